@@ -1,0 +1,222 @@
+"""What an agent can tell us, in the one language that every adapter translates into."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+PermissionMode = Literal["ask", "edits", "plan", "full"]
+OptionName = Literal["model", "permission_mode", "effort"]
+Decision = Literal["allow", "allow_always", "deny"]
+TextKind = Literal["assistant", "reasoning"]
+ToolKind = Literal["read", "search", "edit", "command", "fetch", "agent", "todo", "other"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an agent could not start or finish a turn, in its own words."""
+
+    code: Literal["signed_out", "conversation_missing", "rate_limited", "provider_error"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Model:
+    value: str
+    label: str
+    efforts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Command:
+    """One of the agent's slash commands, named without the slash."""
+
+    name: str
+    description: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call as a person reads it: `subject` is the path, command line, pattern or URL."""
+
+    name: str
+    kind: ToolKind
+    subject: str
+    description: str = ""
+    diff: str = ""  # unified hunks, without file headers
+    arguments: dict[str, Any] = field(default_factory=dict)  # those the fields above leave out
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    choices: tuple[Choice, ...]
+    multiple: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int  # cached ones included
+    output_tokens: int
+    conversation_cost_usd: float | None = None  # of the whole conversation so far
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The agent can take a message."""
+
+    models: tuple[Model, ...] = ()
+    commands: tuple[Command, ...] = ()
+
+
+@dataclass(frozen=True)
+class StartRefused:
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class ConversationKnown:
+    """The id that resumes this conversation. Repeated whenever the agent states it."""
+
+    conversation_id: str
+
+
+@dataclass(frozen=True)
+class ConversationCleared:
+    """The agent forgot the conversation on purpose, and will state a new id."""
+
+
+@dataclass(frozen=True)
+class OptionReported:
+    """The value that the agent is really using."""
+
+    name: OptionName
+    value: str
+
+
+@dataclass(frozen=True)
+class OptionAnswered:
+    """The reply to one `set_option`; `refusal` is empty if the value was taken."""
+
+    name: OptionName
+    value: str
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class OptionChosen:
+    """The user changed an option through an answer, as by approving a plan."""
+
+    name: OptionName
+    value: str
+
+
+@dataclass(frozen=True)
+class Acknowledged:
+    message_id: str
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    """May come without a `TurnStarted`, for a message that was cancelled before it ran."""
+
+    outcome: Literal["completed", "stopped", "failed"]
+    failure: Failure | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    key: str  # names one item for the life of the process
+    kind: TextKind
+    text: str
+
+
+@dataclass(frozen=True)
+class TextFinished:
+    """The whole text, which replaces whatever was streamed under the same key."""
+
+    key: str
+    kind: TextKind
+    text: str
+    parent: str = ""  # the key of the tool call that runs this subagent
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    key: str
+    call: ToolCall
+    parent: str = ""
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    key: str
+    output: str
+    failed: bool = False
+    exit_code: int | None = None
+    diff: str = ""  # what really changed, where the agent reports it
+
+
+@dataclass(frozen=True)
+class RequestOpened:
+    """The agent waits for the user: to allow `call`, answer `questions` or approve `plan`."""
+
+    key: str
+    kind: Literal["approval", "question", "plan"]
+    call: ToolCall | None = None
+    questions: tuple[Question, ...] = ()
+    plan: str = ""
+    always: str = ""  # what `allow_always` would grant, such as "git init *"; empty if not offered
+
+
+@dataclass(frozen=True)
+class RequestWithdrawn:
+    key: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """News that is no part of the answer. A later notice with the same key replaces it."""
+
+    key: str
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class BackgroundTasks:
+    """How many commands and subagents are running apart from any turn."""
+
+    count: int
+
+
+Event = (
+    Ready
+    | StartRefused
+    | ConversationKnown
+    | ConversationCleared
+    | OptionReported
+    | OptionAnswered
+    | OptionChosen
+    | Acknowledged
+    | TurnStarted
+    | TurnEnded
+    | TextDelta
+    | TextFinished
+    | ToolStarted
+    | ToolFinished
+    | RequestOpened
+    | RequestWithdrawn
+    | Notice
+    | BackgroundTasks
+)

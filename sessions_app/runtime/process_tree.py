@@ -1,0 +1,95 @@
+"""Finding and ending everything that a process started, even after that process is gone.
+
+An agent's shell commands leave its process group, and are orphaned when it dies. What they
+keep is their environment, so a tree is known by a *mark*: a variable whose name begins with a
+given prefix. The name carries the identity, so that marks nest.
+"""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Root:
+    """A process that leads its own session. A pid alone may have been given to another."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int) -> "Root":
+        try:
+            return cls(pid, _start_time(psutil.Process(pid)))
+        except psutil.NoSuchProcess:
+            return cls(pid, 0.0)
+
+
+def end_tree(mark: str, roots: Iterable[Root] = (), grace: float = 0.0) -> bool:
+    """End the tree, with `grace` seconds between SIGTERM and SIGKILL. True if nothing is left."""
+    roots = list(roots)
+    members = find_tree(mark, roots)
+    if grace:
+        for process in members:
+            with suppress(psutil.Error):
+                process.terminate()
+        members = _wait(members, grace) | find_tree(mark, roots)
+    # A member may fork between being found and being killed, so look again until none is found.
+    for _ in range(5):
+        if not members:
+            break
+        for process in members:
+            with suppress(psutil.Error):
+                process.kill()
+        members = _wait(members, 1.0) | find_tree(mark, roots)
+    return not members
+
+
+def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
+    """Living processes that bear the mark or are in a root's session, and their descendants."""
+    sessions = {root.pid for root in roots if not _pid_was_reused(root)}
+    children: dict[int, list[psutil.Process]] = {}
+    pending = []
+    for pid in set(psutil.pids()) - {0, os.getpid()}:
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            children.setdefault(process.ppid(), []).append(process)
+            if os.getsid(pid) in sessions or any(n.startswith(mark) for n in process.environ()):
+                pending.append(process)
+    members = set()
+    while pending:
+        process = pending.pop()
+        members.add(process)
+        pending += children.pop(process.pid, [])
+    return set(filter(_is_alive, members))
+
+
+def _start_time(process: psutil.Process) -> float:
+    # Linux counts from boot; its calendar start times move whenever the clock is set.
+    return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+
+
+def _pid_was_reused(root: Root) -> bool:
+    try:
+        return abs(_start_time(psutil.Process(root.pid)) - root.started) > 0.005
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _wait(processes: set[psutil.Process], seconds: float) -> set[psutil.Process]:
+    # Not psutil.wait_procs, which would reap our children and take their exit codes.
+    deadline = time.monotonic() + seconds
+    while (processes := set(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return processes
