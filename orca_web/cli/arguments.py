@@ -1,0 +1,61 @@
+"""The command line's grammar."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+
+from orca_web import __version__
+
+DEFAULT_PORT = 7420
+FLAG_SETTINGS = {"data_dir": "ORCA_DATA_DIR", "host": "ORCA_BIND_HOST"}
+
+
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    if words and words[0] == "manage":
+        # Django reads the rest, --help included.
+        return Namespace(command="manage", words=words[1:])
+    return _parser().parse_args(words)
+
+
+def _parser() -> ArgumentParser:
+    data = ArgumentParser(add_help=False)
+    data.add_argument("--data-dir", metavar="D", help="the folder for the database and secrets")
+    address = ArgumentParser(add_help=False)
+    address.add_argument("--host", metavar="H", help="the address to bind (default: 127.0.0.1)")
+    address.add_argument(
+        "--port",
+        metavar="N",
+        type=_port,
+        default=DEFAULT_PORT,
+        help="the port to bind; 0 picks a free one (default: %(default)s)",
+    )
+
+    parser = ArgumentParser(
+        prog="orca-web", description="Run many coding agents at once, each in its own git worktree."
+    )
+    parser.add_argument("--version", action="version", version=f"orca-web {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *shared: ArgumentParser) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, parents=list(shared))
+
+    serve = command("serve", "start everything and print the sign-in link", address, data)
+    serve.add_argument("path", metavar="PATH", nargs="?", help="a repository to add")
+    serve.add_argument("--no-browser", action="store_true", help="do not open the link")
+
+    web = command("web", "run only the web process", address, data)
+    web.add_argument("--supervised-socket", type=int, help=SUPPRESS)
+
+    worker = command("worker", "run only a worker", data)
+    worker.add_argument("--supervised", action="store_true", help=SUPPRESS)
+
+    command("doctor", "check git, Redis, the database and each agent", data)
+    command("login", "run an agent's own sign-in").add_argument("agent", metavar="AGENT")
+    command("manage", "run one of Django's commands")
+    commands.add_parser("prepare")  # serve's own; without a summary it is not listed
+    return parser
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise ArgumentTypeError("must be a number from 0 to 65535")
+    return int(text)
