@@ -2,8 +2,9 @@ from pathlib import Path
 from typing import Any
 
 import django_stubs_ext
-import environ
+import environ  # type: ignore[import-untyped]
 
+from orca_web.access.hosts import allowed_hosts
 from orca_web.config import load_config
 
 django_stubs_ext.monkeypatch()
@@ -27,19 +28,37 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "orca_web.access",
     "sessions_app",
 ]
 
 MIDDLEWARE = [
+    "orca_web.access.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
+    "orca_web.access.middleware.require_known_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "orca_web.access.middleware.require_sign_in",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
+
+ALLOWED_HOSTS = allowed_hosts(ORCA.bind_host, ORCA.public_url)
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+CSRF_FAILURE_VIEW = "orca_web.access.refusals.csrf_failed"
+CSRF_TRUSTED_ORIGINS = [ORCA.public_url] if ORCA.public_url else []
+SECURE_REFERRER_POLICY = "same-origin"
+
+# Cookies ignore ports, so Django's usual names would clash with other apps on localhost.
+SESSION_COOKIE_NAME = f"orca_session_{ORCA.data.secret_name('cookies')}"
+CSRF_COOKIE_NAME = f"orca_csrf_{ORCA.data.secret_name('cookies')}"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORCA.public_url.startswith("https://")
+SESSION_COOKIE_AGE = 30 * 24 * 60 * 60
 
 TEMPLATES = [
     {

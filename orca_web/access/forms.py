@@ -1,0 +1,32 @@
+from django import forms
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, QueryDict
+from django.utils.translation import gettext_lazy as _
+
+from orca_web.access.tokens import user_for_token
+
+
+class TokenForm(forms.Form):
+    token = forms.CharField(
+        label=_("Token"),
+        widget=forms.PasswordInput(attrs={"autofocus": True, "autocomplete": "off"}),
+    )
+
+    def clean_token(self) -> str:
+        # No token holds a space, but a "+" typed into an address arrives as one.
+        token: str = self.cleaned_data["token"].replace(" ", "+")
+        user = user_for_token(token)
+        if user is None:
+            raise forms.ValidationError(_("That token is wrong or was revoked."))
+        self._user = user
+        return token
+
+    def get_user(self) -> User:
+        return self._user
+
+
+class PasswordForm(AuthenticationForm):
+    def __init__(self, request: HttpRequest, data: QueryDict | None) -> None:
+        super().__init__(request, data)
+        self.fields["username"].widget.attrs["autofocus"] = False  # the token has the focus
