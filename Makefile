@@ -1,0 +1,21 @@
+.PHONY: run demo test lint
+
+# Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
+OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
+	-u MAKE_TERMERR -u MAKE_TERMOUT -u ARGS
+
+run:
+	@bash .ci/setup run
+	@$(OUTSIDE_MAKE) .venv/bin/orca-web serve $(ARGS)
+
+demo:
+	@bash .ci/setup demo
+	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.demo $(ARGS)
+
+test:
+	@bash .ci/setup test
+	@$(OUTSIDE_MAKE) bash .ci/test
+
+lint:
+	@bash .ci/setup lint
+	@$(OUTSIDE_MAKE) bash .ci/lint
