@@ -1,0 +1,82 @@
+"""Claude's tool calls and their results, as a person reads them."""
+
+import os
+import re
+from pathlib import Path
+
+from sessions_app.providers import hunks
+from sessions_app.providers.claude.control import Json
+from sessions_app.providers.events import ToolCall, ToolFinished, ToolKind
+
+# Each tool's kind, and the argument that names what it works on.
+TOOLS: dict[str, tuple[ToolKind, str]] = {
+    "Read": ("read", "file_path"),
+    "Glob": ("search", "pattern"),
+    "Grep": ("search", "pattern"),
+    "Edit": ("edit", "file_path"),
+    "Write": ("edit", "file_path"),
+    "NotebookEdit": ("edit", "notebook_path"),
+    "Bash": ("command", "command"),
+    "WebFetch": ("fetch", "url"),
+    "WebSearch": ("fetch", "query"),
+    "Agent": ("agent", "description"),
+    "Task": ("agent", "description"),
+    "TaskCreate": ("todo", "subject"),
+    "TaskUpdate": ("todo", "taskId"),
+    "TaskGet": ("todo", "taskId"),
+    "TaskList": ("todo", ""),
+    "TodoWrite": ("todo", ""),
+    "Skill": ("other", "skill"),
+    "ToolSearch": ("other", "query"),
+}
+PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
+EXIT_CODE = re.compile(r"Exit code (\d{1,3})(?:\n|$)")
+
+
+def describe_call(name: str, given: Json, folder: Path) -> ToolCall:
+    kind, subject_argument = TOOLS.get(name, ("other", ""))
+    arguments = dict(given)
+    for argument in PATH_ARGUMENTS:
+        if isinstance(path := arguments.get(argument), str):
+            arguments[argument] = shown_path(path, folder)
+
+    def take(argument: str) -> str:
+        # The model writes the arguments, so any of them may be missing or of the wrong type.
+        return str(arguments.pop(argument)) if isinstance(arguments.get(argument), str) else ""
+
+    subject, description, diff = take(subject_argument), take("description"), ""
+    if name == "Edit":
+        diff = hunks.between(take("old_string"), take("new_string"))
+        if arguments.get("replace_all") is False:  # Claude fills this default in
+            del arguments["replace_all"]
+    elif name == "Write":
+        diff = hunks.between("", take("content"))
+    return ToolCall(name, kind, subject, description, diff, arguments)
+
+
+def shown_path(path: str, folder: Path) -> str:
+    normal = Path(os.path.normpath(path))  # so that `..` cannot pass for a path inside the folder
+    return str(normal.relative_to(folder)) if normal.is_relative_to(folder) else path
+
+
+def describe_result(name: str, block: Json, details: object) -> ToolFinished:
+    """`block` is what the model is told; `details` is Claude's own record, in no fixed shape."""
+    key, failed = block["tool_use_id"], bool(block.get("is_error"))
+    output = _text(block.get("content") or "")
+    if failed:
+        output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+        if name == "Bash" and (stated := EXIT_CODE.match(output)):
+            return ToolFinished(key, output[stated.end() :], failed, int(stated[1]))
+    match details:
+        case {"status": "async_launched"}:  # the text is instructions meant for the model alone
+            return ToolFinished(key, "Running in the background.")
+        case {"structuredPatch": list(patch)}:
+            diff = "".join(hunks.hunk(p["oldStart"], p["newStart"], p["lines"]) for p in patch)
+            return ToolFinished(key, output, failed, diff=diff)
+    return ToolFinished(key, output, failed)
+
+
+def _text(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)

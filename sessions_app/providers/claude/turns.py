@@ -1,0 +1,101 @@
+"""Where turns begin and end.
+
+Claude closes each turn that it runs with a `result`, but a message is not a turn: it may join the
+running one, share the next with others, or be dropped with no `result` at all. Whichever happens,
+one `TurnEnded` follows it, and the chat never looks idle while an acknowledged message is waiting.
+"""
+
+from typing import Literal
+
+from sessions_app.providers.claude.control import Json
+from sessions_app.providers.contract import Output, Write
+from sessions_app.providers.events import Acknowledged, Failure, TurnEnded, TurnStarted, Usage
+
+FAILURE_CODES: dict[str, Literal["signed_out", "rate_limited"]] = {
+    "authentication_failed": "signed_out",
+    "rate_limit": "rate_limited",
+}
+INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._sent: set[str] = set()
+        self._unacknowledged: set[str] = set()
+        self._queued: set[str] = set()
+        self._announced = False  # a TurnStarted awaits its TurnEnded
+        self._running = False  # Claude owes a result
+        self._stopping = False
+        self._api_error = ""
+
+    def send(self, message_id: str, text: str) -> list[Output]:
+        if message_id in self._sent:  # Claude would ignore the repeat without a word
+            return [Acknowledged(message_id), *([] if self._busy else [TurnEnded("completed")])]
+        self._sent.add(message_id)
+        self._unacknowledged.add(message_id)
+        message = {"role": "user", "content": text}
+        return [Write({"type": "user", "uuid": message_id, "message": message})]
+
+    def stop(self) -> None:
+        self._stopping = self._busy
+
+    def begin(self) -> list[Output]:
+        self._running = True
+        return self._announce()
+
+    def message_moved(self, message_id: str, state: str) -> list[Output]:
+        events: list[Output] = []
+        if message_id in self._unacknowledged:
+            self._unacknowledged.remove(message_id)
+            self._queued.add(message_id)
+            events.append(Acknowledged(message_id))
+        if state == "queued" or message_id not in self._queued:
+            return events
+        self._queued.remove(message_id)
+        if state == "started":
+            return events + self.begin()
+        if self._running or self._queued:
+            return events
+        stopped = self._stopping or state != "completed"
+        return events + self._end(TurnEnded("stopped" if stopped else "completed"))
+
+    def note_api_error(self, error: str) -> None:
+        """Only the assistant frame says which kind of error the coming result is about."""
+        self._api_error = error
+
+    def finish(self, result: Json) -> list[Output]:
+        usage = _usage(result)
+        if self._stopping or str(result.get("terminal_reason")).startswith("aborted"):
+            return self._end(TurnEnded("stopped", usage=usage))
+        if result.get("is_error"):
+            code = FAILURE_CODES.get(self._api_error) or "provider_error"
+            return self._end(TurnEnded("failed", Failure(code, error_words(result)), usage))
+        return self._end(TurnEnded("completed", usage=usage))
+
+    @property
+    def _busy(self) -> bool:
+        return bool(self._announced or self._queued or self._unacknowledged)
+
+    def _announce(self) -> list[Output]:
+        if self._announced:
+            return []
+        self._announced = True
+        return [TurnStarted()]
+
+    def _end(self, ending: TurnEnded) -> list[Output]:
+        self._announced = self._running = self._stopping = False
+        self._api_error = ""
+        return [ending, *(self._announce() if self._queued else [])]
+
+
+def error_words(result: Json) -> str:
+    words = result.get("result") or "\n".join(map(str, result.get("errors") or ()))
+    return str(words or f"Claude gave no reason ({result.get('subtype')}).")
+
+
+def _usage(result: Json) -> Usage | None:
+    counts = result.get("usage")
+    if not isinstance(counts, dict):
+        return None
+    input_tokens = sum(counts.get(name) or 0 for name in INPUT_COUNTS)
+    return Usage(input_tokens, counts.get("output_tokens") or 0, result.get("total_cost_usd"))

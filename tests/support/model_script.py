@@ -1,0 +1,74 @@
+"""The words in which a test tells a model what to say, whatever API carries them."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class Pause:
+    """Holds a stream where it stands until the test calls `release`, or the model is closed."""
+
+    def __init__(self) -> None:
+        self.reached = threading.Event()
+        self.released = threading.Event()
+
+    def release(self) -> None:
+        self.released.set()
+
+
+class Text:
+    """Streams each chunk as one delta, `delay` seconds apart."""
+
+    def __init__(self, *chunks: str | Pause, delay: float = 0) -> None:
+        self.chunks = chunks
+        self.delay = delay
+
+
+class Thinking(Text):
+    pass
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HttpError:
+    status: int
+    message: str
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    user_texts: list[str]  # all that the user said, without what the agent adds to it
+    tool_results: list[ToolResult]  # those of this turn
+    body: dict[str, Any]  # as it came over the wire
+
+    @property
+    def last_user_text(self) -> str:
+        return self.user_texts[-1] if self.user_texts else ""
+
+
+Block = Text | ToolUse
+Reply = Block | Sequence[Block] | HttpError
+Script = Callable[[Request], Reply]
+
+
+def echo(request: Request) -> Reply:
+    return Text("You said: ", request.last_user_text)
+
+
+def steps(*replies: Reply) -> Script:
+    """In every turn, give the first reply, then the next one after each tool result."""
+    return lambda request: replies[min(len(request.tool_results), len(replies) - 1)]
