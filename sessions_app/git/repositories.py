@@ -1,0 +1,86 @@
+"""What is at a path that the user gave."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sessions_app.git.command import GitError, run_git
+from sessions_app.git.refs import has_commits
+from sessions_app.git.typed_paths import (
+    complete_path,
+    find_folder,
+    is_utf8,
+    printable,
+    require_utf8,
+)
+from sessions_app.git.worktree_list import ListedWorktree, list_worktrees
+
+__all__ = ["RepositoryInfo", "WorktreeInfo", "complete_path", "inspect", "repository_name"]
+
+
+@dataclass(frozen=True)
+class WorktreeInfo:
+    path: str
+    branch: str  # empty when detached, and for a plain folder
+    missing: bool
+
+
+@dataclass(frozen=True)
+class RepositoryInfo:
+    path: str
+    name: str
+    kind: Literal["git", "bare", "folder"]
+    has_commits: bool
+    worktrees: list[WorktreeInfo]
+
+
+def inspect(typed_path: str) -> RepositoryInfo:
+    folder = find_folder(typed_path)
+    try:
+        main, *linked = list_worktrees(folder)
+    except GitError as error:
+        if error.code != "not_a_repository":
+            raise
+        only = WorktreeInfo(str(folder), branch="", missing=False)
+        return RepositoryInfo(str(folder), repository_name(folder), "folder", False, [only])
+
+    checkout = _main_checkout(folder, main)
+    path = checkout or main.path
+    require_utf8(str(path))
+    worktrees = [WorktreeInfo(str(path), printable(main.branch), missing=False)] if checkout else []
+    worktrees += [
+        WorktreeInfo(str(worktree.path), printable(worktree.branch), worktree.missing)
+        for worktree in linked
+        if is_utf8(str(worktree.path))
+    ]
+    return RepositoryInfo(
+        path=str(path),
+        name=repository_name(path),
+        kind="git" if checkout else "bare",
+        has_commits=has_commits(folder),
+        worktrees=worktrees,
+    )
+
+
+def repository_name(path: Path) -> str:
+    if path.name == ".bare":  # a bare repository kept beside its worktrees
+        path = path.parent
+    return path.name.removesuffix(".git") or "root"
+
+
+def _main_checkout(folder: Path, main: ListedWorktree) -> Path | None:
+    if main.bare:
+        return None
+    if not main.missing:
+        return main.path
+    # Where the git folder is kept apart, as a submodule's is, git lists that in its place.
+    if configured := _line(main.path, "config", "--default=", "core.worktree"):
+        return (main.path / configured).resolve()
+    in_main = Path(_line(folder, "rev-parse", "--absolute-git-dir")) == main.path
+    if in_main and _line(folder, "rev-parse", "--is-inside-work-tree") == "true":
+        return Path(_line(folder, "rev-parse", "--show-toplevel"))
+    return None
+
+
+def _line(folder: Path, *command: str) -> str:
+    return run_git(folder, *command).removesuffix("\n")

@@ -1,0 +1,105 @@
+"""Folders as people type and paste them."""
+
+import os
+import shlex
+import stat
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from sessions_app.git.command import GitError
+
+MOST_COMPLETIONS = 20
+QUOTES = "\"'`“”‘’"  # noqa: RUF001 - chat apps and word processors curl them
+
+
+def find_folder(typed: str) -> Path:
+    """The readable folder that was meant, with its links resolved."""
+    if "\0" in typed:
+        raise GitError("invalid_path", "The path holds a NUL character. Type it again.")
+    require_utf8(typed)
+    paths = [path for text in _readings(typed) if (path := _absolute(text))]
+    if not paths:
+        raise GitError(
+            "relative_path",
+            "Give the full path of a folder on the machine that Orca runs on, starting with / "
+            "or ~/, like ~/code/shop.",
+        )
+    # The most literal reading wins, since a name may really hold a quote or a backslash.
+    path = next((path for path in paths if os.path.lexists(path)), paths[-1])
+    require_utf8(str(path))
+    try:
+        if not stat.S_ISDIR(path.stat().st_mode):
+            raise GitError("not_a_folder", f"{path} is a file. Give the folder that holds it.")
+        os.scandir(path).close()
+    except (FileNotFoundError, NotADirectoryError):
+        raise GitError("path_missing", f"There is no folder {path}. Check the spelling.") from None
+    except PermissionError:
+        raise GitError(
+            "no_permission", f"Orca may not read {path}. Give the user it runs as access to it."
+        ) from None
+    except OSError as error:
+        raise GitError("invalid_path", f"{path} cannot be opened: {error.strerror}.") from None
+    folder = path.resolve()
+    require_utf8(str(folder))
+    return folder
+
+
+def complete_path(typed: str) -> list[str]:
+    """Folders that continue what was typed, in the same spelling, each ending in a slash."""
+    typed = typed.lstrip()
+    head, slash, start = ("~/" if typed in ("", "~") else typed).rpartition("/")
+    parent = _absolute(head + slash)
+    if parent is None:
+        return []
+    try:
+        names = [
+            entry.name
+            for entry in parent.iterdir()
+            if entry.name.casefold().startswith(start.casefold())
+            and (start or not entry.name.startswith("."))
+            and is_utf8(entry.name)
+            and os.path.isdir(entry)  # noqa: PTH112 - Path.is_dir raises where access is denied
+        ]
+    except (OSError, ValueError):
+        return []
+    return [f"{head}/{name}/" for name in sorted(names, key=str.casefold)[:MOST_COMPLETIONS]]
+
+
+def is_utf8(text: str) -> bool:
+    return text == printable(text)
+
+
+def printable(text: str) -> str:
+    """The text with a "?" for each byte that is not UTF-8, which no database would store."""
+    return text.encode(errors="replace").decode()
+
+
+def require_utf8(path: str) -> None:
+    if not is_utf8(path):
+        raise GitError(
+            "not_utf8", f"The path {printable(path)} is not valid UTF-8. Rename the folder."
+        )
+
+
+def _readings(typed: str) -> list[str]:
+    """What the text may stand for, from the most literal to the least."""
+    trimmed = typed.strip()
+    unquoted = trimmed.strip(QUOTES).strip()
+    readings = [typed, trimmed, unquoted]
+    with suppress(ValueError):
+        if len(words := shlex.split(trimmed)) == 1:
+            readings += words
+    with suppress(ValueError):
+        url = urlsplit(unquoted, allow_fragments=False)
+        if url.scheme == "file" and url.netloc in ("", "localhost"):
+            readings.append(unquote(url.path, errors="surrogateescape"))
+    return readings
+
+
+def _absolute(text: str) -> Path | None:
+    try:
+        path = Path(text).expanduser()
+    except (RuntimeError, ValueError):  # ~nobody-of-that-name
+        return None
+    return path if path.is_absolute() and "\0" not in text else None

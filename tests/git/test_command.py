@@ -1,0 +1,69 @@
+import os
+import signal
+
+import pytest
+
+from sessions_app.git import command
+from sessions_app.git.command import run_git
+from tests.git.refusal import refused
+from tests.support.repositories import add_hook, commit, git, make_repository, write_script
+
+
+def test_missing_git_says_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with refused("git_missing", "Install git"):
+        run_git(tmp_path, "status")
+
+
+def test_a_name_is_never_an_option(repository):
+    with refused("git_failed", "'--list' is not a valid branch name"):
+        run_git(repository, "branch", names=["--list"], write=True)
+
+
+def test_ambient_variables_do_not_redirect_git(repository, tmp_path, monkeypatch):
+    other = make_repository(tmp_path / "other", {"other.txt": ""})
+    monkeypatch.setenv("GIT_DIR", str(other / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(other / ".git/index"))
+    assert run_git(repository, "ls-files") == "README.md\n"
+
+
+def test_a_read_leaves_the_index_alone(repository):
+    os.utime(repository / "README.md", (1, 1))
+    before = (repository / ".git/index").read_bytes()
+    run_git(repository, "status")
+    assert (repository / ".git/index").read_bytes() == before
+
+
+@pytest.mark.parametrize("read", ["status", "diff", "show"])
+def test_a_read_runs_no_configured_program(repository, tmp_path, read):
+    commit(repository, {".gitattributes": "* filter=a=b diff=words\n"})
+    program = write_script(tmp_path / "program", f"touch '{tmp_path}/ran'")
+    for key in ("core.fsmonitor", "filter.a=b.clean", "diff.external", "diff.words.textconv"):
+        git(repository, "config", key, program)
+    git(repository, "config", "filter.a=b.required", "true")
+    add_hook(repository, "post-index-change", f"touch '{tmp_path}/ran'")
+    (repository / "README.md").write_text("Howdy\n")
+
+    assert run_git(repository, read)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_hook_gets_no_input_and_none_of_our_settings(repository, monkeypatch):
+    monkeypatch.setenv("ORCA_TOKEN", "secret")
+    add_hook(repository, "post-checkout", 'read answer; echo "[$answer$ORCA_TOKEN]"; exit 1')
+    with refused("git_failed", "[]"):
+        run_git(repository, "checkout", write=True)
+
+
+def test_a_server_started_by_a_hook_is_not_waited_for(repository, monkeypatch):
+    monkeypatch.setattr(command, "WRITE_SECONDS", 20)
+    add_hook(repository, "post-checkout", "sleep 60 & echo $! > pid")
+    assert run_git(repository, "checkout", write=True) == ""
+    os.kill(int((repository / "pid").read_text()), signal.SIGKILL)
+
+
+def test_a_hook_that_hangs_is_ended(repository, monkeypatch):
+    monkeypatch.setattr(command, "WRITE_SECONDS", 0.3)
+    add_hook(repository, "post-checkout", "sleep 600")
+    with refused("git_timed_out", "hook"):
+        run_git(repository, "checkout", write=True)
