@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import shutil
 import subprocess
 from importlib.util import find_spec
@@ -15,7 +16,8 @@ SIGN_IN_CHECK_SECONDS = 30
 def locate(configured: str, environment: Environment) -> Path:
     search_path = environment.get("PATH", "")
     if configured:
-        found = shutil.which(Path(configured).expanduser(), path=search_path)
+        # Path would drop a leading "./", and so turn a relative path into a name to search for.
+        found = shutil.which(os.path.expanduser(configured), path=search_path)  # noqa: PTH111
         if found is None:
             raise AgentMissing(
                 f"ORCA_CLAUDE_PATH is set to {configured}, but no executable was found there. "
