@@ -135,17 +135,20 @@ def test_steering_joins_the_turn_and_is_found_in_the_transcript(claude, model, e
     assert not CLAUDE.has_message(str(uuid.uuid4()), first, environment)
 
 
-def test_steering_too_late_to_join_opens_the_next_turn_at_once(claude, model):
+def test_steering_too_late_to_join_opens_the_next_turn_at_once(claude, model, environment):
     pause = Pause()
     model.script = steps(Text("Nearly", pause, " done"))
     claude.send("talk")
     claude.next(TextDelta)
-    claude.send("one more thing")
-    claude.next(Acknowledged)
+    late = [claude.send("one more"), claude.send("and another")]
+    claude.next(Acknowledged, lambda receipt: receipt.message_id == late[-1])
     pause.release()
 
     first = claude.next(TurnEnded)
     assert claude.events[-2:] == [first, TurnStarted()]
     second = claude.next(TurnEnded)
     assert claude.all(TurnStarted, TurnEnded) == [TurnStarted(), first, TurnStarted(), second]
-    assert model.requests[-1].last_user_text == "one more thing"
+    assert model.requests[-1].last_user_text == "one more\nand another"
+    claude.close()
+    conversation_id = claude.seen(ConversationKnown).conversation_id
+    assert all(CLAUDE.has_message(conversation_id, sent, environment) for sent in late)

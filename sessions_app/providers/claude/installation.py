@@ -75,7 +75,8 @@ def _records(line: str, message_id: str) -> bool:
     except ValueError:  # a kill can cut the last line short
         return False
     match entry:
-        # A message that joined a running turn is stored as an attachment.
-        case {"type": "user", "uuid": found} | {"attachment": {"source_uuid": found}}:
-            return bool(found == message_id)
+        case {"type": "user"}:  # messages that waited together are stored as one
+            return message_id in (entry.get("uuid"), *entry.get("mergedSendUuids", ()))
+        case {"attachment": {"source_uuid": str(found)}}:  # one that joined a running turn
+            return found == message_id
     return False
