@@ -1,0 +1,42 @@
+"""The port that the web process listens on, and the addresses that lead to it."""
+
+import errno
+import socket
+from urllib.parse import urlencode
+
+from orca_web.cli.problems import Problem
+from orca_web.config import Config
+
+LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found)  # IPv4, where the name has both
+        return socket.create_server(address, family=family)
+    except UnicodeError:
+        raise Problem(f"{host} is not a host name or an address. Correct --host.") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Problem(f"Port {port} is in use. Choose another with --port.") from None
+        if error.errno == errno.EACCES:
+            raise Problem(
+                f"Port {port} is reserved for root. Choose another with --port."
+            ) from None
+        raise Problem(
+            f"Cannot listen on {host}: it is not an address of this machine. "
+            "Correct --host or ORCA_BIND_HOST."
+        ) from None
+
+
+def local_authority(listener: socket.socket) -> str:
+    """`host:port`, for a client on this machine."""
+    host, port = listener.getsockname()[:2]
+    host = LOOPBACK_FOR_WILDCARD.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def sign_in_link(config: Config, listener: socket.socket, token: str) -> str:
+    origin = config.public_url or f"http://{local_authority(listener)}"
+    return f"{origin}/login?{urlencode({'token': token})}"

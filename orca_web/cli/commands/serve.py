@@ -1,0 +1,135 @@
+"""`orca-web serve`: Redis, the web process and a worker, started, watched and stopped together."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import webbrowser
+from argparse import Namespace
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import NoReturn
+
+from orca_web.cli import checks
+from orca_web.cli.address import listen, local_authority, sign_in_link
+from orca_web.cli.claim import GRACE_SECONDS, claim
+from orca_web.cli.local_api import add_repository, is_healthy
+from orca_web.cli.parts import ORCA_WEB, Part, RedisPart, WebPart, WorkerPart
+from orca_web.cli.problems import Problem
+from orca_web.cli.redis_server import find_redis, is_listening
+from orca_web.cli.supervisor import Supervisor, stop
+from orca_web.config import Config
+from sessions_app.git.command import GitError
+from sessions_app.git.repositories import inspect
+from sessions_app.runtime.reaper import Reaper
+
+HEALTHY_WITHIN_SECONDS = 120
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(config: Config, arguments: Namespace) -> NoReturn:
+    _exit_on_stop_signals()
+    checks.check_git()
+    repository = _checked_repository(arguments.path) if arguments.path else None
+    checks.check_database_driver(config)
+    if config.redis_url:
+        checks.check_running_redis(config)
+    redis_program = None if config.redis_url else find_redis()
+    checks.check_data_folder(config)
+
+    with ExitStack() as running:
+        mark = running.enter_context(claim(config.data))
+        listener = running.enter_context(listen(config.bind_host, arguments.port))
+        reaper = running.enter_context(closing(Reaper(mark, GRACE_SECONDS)))
+        environment = {**os.environ, "ORCA_DATA_DIR": str(config.data.path), mark: "1"}
+
+        worker = WorkerPart(environment, config.data)
+        parts: list[Part] = [worker, WebPart(environment, listener)]
+        if redis_program:
+            parts.insert(0, RedisPart(environment, config.data, redis_program))
+        for part in parts:
+            part.start()
+            running.callback(stop, part)  # undone last to first: web, worker, Redis
+        supervisor = Supervisor(parts, reaper)
+
+        token = _prepare_database(environment)
+        if redis_program:
+            supervisor.wait_until(lambda: is_listening(config.data.redis_socket))
+        for part in parts:
+            part.release()
+        authority = local_authority(listener)
+        _wait_until_healthy(supervisor, worker, authority)
+        if repository:
+            add_repository(authority, token, repository)
+
+        link = sign_in_link(config, listener, token)
+        print(
+            f"Orca is running. Ctrl-C stops it. Sign in with this link:\n\n  {link}\n", flush=True
+        )
+        if not arguments.no_browser:
+            _open_in_browser(link)
+        supervisor.keep_running()
+
+
+def _exit_on_stop_signals() -> None:
+    def leave(*_: object) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)  # a second one must not cut the stopping short
+        sys.exit(0)
+
+    for number in STOP_SIGNALS:
+        under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(number, leave)
+
+
+def _checked_repository(typed_path: str) -> Path:
+    path = Path(os.path.expanduser(typed_path)).absolute()  # noqa: PTH111 - Path's can raise
+    try:
+        inspect(str(path))
+    except GitError as error:
+        raise Problem(error.message) from None
+    return path
+
+
+def _prepare_database(environment: Mapping[str, str]) -> str:
+    """Migrates, and returns the first user's token."""
+    child = subprocess.run(
+        [*ORCA_WEB, "prepare"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        check=False,
+    )
+    if child.returncode < 0:
+        raise Problem("The migration of the database was killed. Start Orca again.")
+    if child.returncode:
+        sys.exit(1)  # it has said why
+    return child.stdout.split()[-1]
+
+
+def _wait_until_healthy(supervisor: Supervisor, worker: WorkerPart, authority: str) -> None:
+    deadline = time.monotonic() + HEALTHY_WITHIN_SECONDS
+
+    def healthy() -> bool:
+        if time.monotonic() > deadline:
+            raise Problem(
+                f"Orca was not healthy after {HEALTHY_WITHIN_SECONDS} s. "
+                "Run `orca-web doctor` to see what it lacks."
+            )
+        # Asking before the worker's first beat would only take CPU time from its start.
+        return worker.heartbeat.exists() and is_healthy(authority)
+
+    supervisor.wait_until(healthy)
+
+
+def _open_in_browser(link: str) -> None:
+    # With no screen, webbrowser would hand this terminal to a text browser.
+    if sys.platform == "darwin" or {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        # In a thread, since some browser commands return only when their window is closed.
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

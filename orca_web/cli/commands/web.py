@@ -1,0 +1,44 @@
+"""`orca-web web`: daphne, on a socket that is already listening."""
+
+import socket
+from argparse import Namespace
+
+# First, since it installs the reactor that the next line imports.
+from daphne.server import Server
+from twisted.internet import reactor
+
+from orca_web.cli.address import listen, sign_in_link
+from orca_web.cli.checks import check_running_redis
+from orca_web.cli.database import check_migrated, reaching_database, set_up_django
+from orca_web.cli.parts import wait_for_release
+from orca_web.config import Config
+
+
+def run(config: Config, arguments: Namespace) -> int:
+    set_up_django(config)
+    from orca_web.access.tokens import ensure_first_user
+    from orca_web.asgi import application
+
+    if arguments.supervised_socket is None:
+        check_running_redis(config)
+        check_migrated(config)
+        listener = listen(config.bind_host, arguments.port)
+        with reaching_database(config):
+            link = sign_in_link(config, listener, ensure_first_user())
+        print(f"Sign in with this link:\n\n  {link}\n", flush=True)
+    else:
+        listener = socket.socket(fileno=arguments.supervised_socket)
+        wait_for_release()
+    _serve(application, listener)
+    return 0
+
+
+def _serve(application: object, listener: socket.socket) -> None:
+    def adopt() -> None:
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+
+    listener.setblocking(False)
+    # With no action logger there is no access log, where sign-in tokens would end up.
+    server = Server(application, endpoints=["adopted"], ready_callable=adopt)
+    server.endpoints = []  # daphne insists on one, but its own `fd:` endpoint cannot do IPv6
+    server.run()

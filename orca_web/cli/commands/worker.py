@@ -1,0 +1,21 @@
+"""`orca-web worker`: one Celery worker, with the runtime that owns agents."""
+
+from argparse import Namespace
+
+from orca_web.cli.checks import check_git, check_running_redis
+from orca_web.cli.database import check_migrated, set_up_django
+from orca_web.cli.parts import wait_for_release
+from orca_web.config import Config
+
+
+def run(config: Config, arguments: Namespace) -> int:
+    set_up_django(config)
+    from sessions_app.runtime.worker import run_worker
+
+    if arguments.supervised:
+        wait_for_release()
+    else:
+        check_git()
+        check_running_redis(config)
+        check_migrated(config)
+    return run_worker()

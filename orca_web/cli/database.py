@@ -1,0 +1,70 @@
+"""Starting Django and reaching its database, for the commands that need them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import django
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from orca_web.cli.checks import (
+    check_data_folder,
+    check_database_driver,
+    uses_postgres,
+    without_secrets,
+)
+from orca_web.cli.problems import Problem, one_line
+from orca_web.config import Config
+
+
+def set_up_django(config: Config) -> None:
+    check_data_folder(config)
+    check_database_driver(config)
+    # Not a default: the user's shell may name the settings of a project of their own.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "orca_web.settings"
+    django.setup()
+
+
+def database_address(config: Config) -> str:
+    return (
+        without_secrets(config.database_url) if config.database_url else str(config.data.database)
+    )
+
+
+@contextmanager
+def reaching_database(config: Config) -> Iterator[None]:
+    """Turns a failure of the database, on entry or inside, into a `Problem`."""
+    try:
+        if uses_postgres(config):
+            _connect_without_pool()
+        yield
+    except Error as error:
+        if uses_postgres(config):
+            mend = "See that it is running, or correct ORCA_DATABASE_URL."
+        else:
+            mend = "See that the file is a SQLite database and that you can write to its folder."
+        raise Problem(
+            f"Cannot use the database at {database_address(config)}: {one_line(error)}. {mend}"
+        ) from None
+    finally:
+        connection.close()
+
+
+def needs_migration() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def check_migrated(config: Config) -> None:
+    with reaching_database(config):
+        if needs_migration():
+            raise Problem("The database is not up to date. Run: orca-web manage migrate")
+
+
+def _connect_without_pool() -> None:
+    # The pool would try for 30 s, and then report a timeout in place of the reason.
+    import psycopg
+
+    with connection.wrap_database_errors:
+        psycopg.connect(**{"connect_timeout": 5, **connection.get_connection_params()}).close()
