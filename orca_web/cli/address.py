@@ -2,19 +2,23 @@
 
 import errno
 import socket
+import time
+from typing import Any
 from urllib.parse import urlencode
 
 from orca_web.cli.problems import Problem
 from orca_web.config import Config
 
 LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+# A process that is exiting drops out of sight a moment before it lets go of its port.
+BUSY_PORT_SECONDS = 2.0
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         family, _, _, _, address = min(found)  # IPv4, where the name has both
-        return socket.create_server(address, family=family)
+        return _bind_patiently(family, address)
     except UnicodeError:
         raise Problem(f"{host} is not a host name or an address. Correct --host.") from None
     except OSError as error:
@@ -28,6 +32,17 @@ def listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}: it is not an address of this machine. "
             "Correct --host or ORCA_BIND_HOST."
         ) from None
+
+
+def _bind_patiently(family: int, address: tuple[Any, ...]) -> socket.socket:
+    deadline = time.monotonic() + BUSY_PORT_SECONDS
+    while True:
+        try:
+            return socket.create_server(address, family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 def local_authority(listener: socket.socket) -> str:

@@ -3,9 +3,11 @@
 import os
 import shutil
 import socket
+import time
 
 import pytest
 
+from orca_web.cli.address import listen
 from orca_web.cli.problems import Problem
 from orca_web.cli.redis_server import make_socket_folder
 from tests.cli.commands import orca_web_without
@@ -58,6 +60,14 @@ def test_a_busy_port(orca_web):
         port = busy.getsockname()[1]
         done = orca_web("serve", "--port", port)
     assert reason(done) == f"Port {port} is in use. Choose another with --port."
+
+
+def test_a_port_that_is_about_to_be_free_is_waited_for(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as leaving:
+        address = leaving.getsockname()
+        monkeypatch.setattr(time, "sleep", lambda _: leaving.close())
+        with listen(*address) as listener:
+            assert listener.getsockname() == address
 
 
 def test_a_malformed_host(orca_web):
