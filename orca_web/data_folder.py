@@ -1,9 +1,11 @@
 """The folder that holds this machine's database, secrets and identity."""
 
+import errno
 import fcntl
 import hashlib
 import os
 import secrets
+import stat
 import tempfile
 import uuid
 from collections.abc import Callable
@@ -21,6 +23,8 @@ class DataFolder:
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
+        if self.path.stat().st_mode & stat.S_ISVTX:  # as /tmp, which we must not close to others
+            raise PermissionError(errno.EPERM, "It is shared with other users")
         self.path.chmod(0o700)
         (self.path / "run").mkdir(exist_ok=True)
 

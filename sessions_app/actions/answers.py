@@ -1,0 +1,222 @@
+"""How things are described to clients. The ledger stores these, so a new field is NotRequired."""
+
+from datetime import datetime
+from typing import Any
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from sessions_app.actions import problems
+from sessions_app.models import Chat, Item, Message, Repository, Request, Worktree
+from sessions_app.rules.lease import Verdict
+from sessions_app.rules.problems import Problem
+from sessions_app.rules.status import Status
+
+
+class WorktreeAnswer(TypedDict):
+    id: str
+    repo: str
+    path: str
+    branch: str
+
+
+class RepositoryAnswer(TypedDict):
+    id: str
+    host: str
+    name: str
+    path: str
+    kind: str
+    worktrees: list[WorktreeAnswer]
+
+
+class ProblemAnswer(TypedDict):
+    code: str
+    kind: str
+    message: str
+    owner_verdict: str
+
+
+class ChatAnswer(TypedDict):
+    id: str
+    worktree: str
+    agent: str
+    title: str
+    status: str
+    phase: str | None
+    pid: int | None
+    fence: int
+    epoch: int
+    revision: int
+    owner_verdict: str
+    error: ProblemAnswer | None
+    stopping: bool
+    unread: bool
+    archived: bool
+    last_activity_at: str
+    saved_options: dict[str, str]
+    reported_options: dict[str, str]
+
+
+class ChatDetailAnswer(ChatAnswer):
+    queued: int
+    waiting_on: ProblemAnswer | None
+
+
+class MessageAnswer(TypedDict):
+    id: str
+    chat: str
+    op_id: str
+    text: str
+    state: str
+    cause: str | None
+    cause_code: str | None
+    paused: bool
+    retry_of: str | None
+    accepted_at: str
+    written_at: str | None
+    settled_at: str | None
+
+
+class StopAnswer(ChatDetailAnswer):
+    withdrawn: list[MessageAnswer]
+
+
+class ItemAnswer(TypedDict):
+    seq: int
+    kind: str
+    state: str
+    text: str
+    revision: int
+    parent: int | None
+    message: str | None
+    data: dict[str, Any]
+    created_at: str
+
+
+class RequestAnswer(TypedDict):
+    id: str
+    chat: str
+    kind: str
+    state: str
+    text: str
+    data: dict[str, Any]
+    decision: str | None
+    answers: dict[str, list[str]]
+
+
+def shown_state(chat: Chat) -> tuple[str, Problem | None]:
+    """Status and error. Without word from its worker, we no longer claim that a chat works."""
+    active = chat.status in (Status.WORKING, Status.NEEDS_INPUT)
+    if active and chat.lease.verdict is Verdict.UNVERIFIABLE:
+        return Status.ERROR, problems.ownership_unknown()
+    return chat.status, chat.problem
+
+
+def of_worktree(worktree: Worktree) -> WorktreeAnswer:
+    return {
+        "id": str(worktree.id),
+        "repo": str(worktree.repository_id),
+        "path": worktree.path,
+        "branch": worktree.branch,
+    }
+
+
+def of_repository(repository: Repository) -> RepositoryAnswer:
+    worktrees = sorted(repository.worktrees.all(), key=lambda worktree: worktree.created_at)
+    return {
+        "id": str(repository.id),
+        "host": repository.host.name,
+        "name": repository.name,
+        "path": repository.path,
+        "kind": repository.kind,
+        "worktrees": [of_worktree(w) for w in worktrees if w.state != Worktree.State.FAILED],
+    }
+
+
+def of_chat(chat: Chat) -> ChatAnswer:
+    status, problem = shown_state(chat)
+    return {
+        "id": str(chat.id),
+        "worktree": str(chat.worktree_id),
+        "agent": chat.agent,
+        "title": chat.title,
+        "status": status,
+        "phase": chat.lease.phase or None,
+        "pid": chat.lease.pid,
+        "fence": chat.lease.fence,
+        "epoch": chat.epoch,
+        "revision": chat.revision,
+        "owner_verdict": chat.lease.verdict,
+        "error": _of_problem(problem),
+        "stopping": chat.stop_requested_at is not None,
+        "unread": chat.unread,
+        "archived": chat.archived_at is not None,
+        "last_activity_at": chat.last_activity_at.isoformat(),
+        "saved_options": chat.saved_options,
+        "reported_options": chat.reported_options,
+    }
+
+
+def of_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
+    queued = chat.messages.queued().count()
+    waiting_on = _of_problem(problems.obstacle(chat)) if queued else None
+    return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on}
+
+
+def of_message(message: Message) -> MessageAnswer:
+    return {
+        "id": str(message.id),
+        "chat": str(message.chat_id),
+        "op_id": message.op_id,
+        "text": message.text,
+        "state": message.state,
+        "cause": message.cause or None,
+        "cause_code": message.cause_code or None,
+        "paused": message.paused,
+        "retry_of": str(message.retry_of_id) if message.retry_of_id else None,
+        "accepted_at": message.accepted_at.isoformat(),
+        "written_at": _of_time(message.written_at),
+        "settled_at": _of_time(message.settled_at),
+    }
+
+
+def of_item(item: Item) -> ItemAnswer:
+    output = item.data.get("output")
+    return {
+        "seq": item.seq,
+        "kind": item.kind,
+        "state": item.message.state if item.message else item.state,
+        "text": f"{item.text}\n{output}" if output else item.text,
+        "revision": item.revision,
+        "parent": item.parent.seq if item.parent else None,
+        "message": str(item.message_id) if item.message_id else None,
+        "data": item.data,
+        "created_at": item.created_at.isoformat(),
+    }
+
+
+def of_request(request: Request) -> RequestAnswer:
+    return {
+        "id": str(request.id),
+        "chat": str(request.chat_id),
+        "kind": request.kind,
+        "state": request.state,
+        "text": request.item.text,
+        "data": request.item.data,
+        "decision": request.decision or None,
+        "answers": request.answers,
+    }
+
+
+def _of_problem(problem: Problem | None) -> ProblemAnswer | None:
+    if problem is None:
+        return None
+    return {
+        "code": problem.code,
+        "kind": problem.kind,
+        "message": problem.text,
+        "owner_verdict": problem.owner_verdict,
+    }
+
+
+def _of_time(time: datetime | None) -> str | None:
+    return time.isoformat() if time else None

@@ -1,0 +1,88 @@
+"""The one way to change a chat.
+
+A change holds the chat's row lock, so a chat's changes happen one after another, and each takes
+the next revision. A worker's change also names the fence it holds, and is refused if that moved.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app import bells
+from sessions_app.models import Chat, Lease, Request
+from sessions_app.rules.lease import LEASE_TERM, LeaseLost
+from sessions_app.rules.refusals import NotFound
+from sessions_app.rules.status import status_of
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A worker's hold on a chat's lease."""
+
+    chat_id: UUID
+    fence: int
+
+
+@contextmanager
+def changing(chat_id: UUID) -> Iterator[Chat]:
+    with transaction.atomic():
+        chat = _lock(chat_id)
+        with _next_revision(chat):
+            yield chat
+
+
+@contextmanager
+def changing_as_owner(claim: Claim) -> Iterator[Chat]:
+    with transaction.atomic():
+        chat = _lock(claim.chat_id)
+        ours = Lease.objects.filter(chat=chat, fence=claim.fence)
+        if not ours.update(expires_at=timezone.now() + LEASE_TERM):
+            raise LeaseLost(claim)
+        with _next_revision(chat):
+            yield chat
+
+
+def call_worker(chat: Chat) -> None:
+    """Have a worker look at the chat. The flag is the promise; the wake only makes it quick."""
+    chat.owed = True
+    owner = chat.lease.worker_id or chat.worktree.repository.host_id
+    transaction.on_commit(partial(bells.wake, owner, chat.id))
+
+
+def _lock(chat_id: UUID) -> Chat:
+    # No joins: PostgreSQL would give their rows as they were before we waited for the lock.
+    try:
+        return Chat.objects.select_for_update(no_key=True).get(id=chat_id)
+    except Chat.DoesNotExist:
+        raise NotFound(_("There is no such chat.")) from None
+
+
+@contextmanager
+def _next_revision(chat: Chat) -> Iterator[None]:
+    before = _as_in_feed(chat)
+    chat.revision += 1
+    yield
+    derive_status(chat)
+    chat.save()
+    transaction.on_commit(partial(bells.chat_changed, chat.id))
+    if _as_in_feed(chat) != before:
+        transaction.on_commit(bells.feed_changed)
+
+
+def derive_status(chat: Chat) -> None:
+    chat.status = status_of(
+        asking=chat.requests.filter(awaited=True, state=Request.State.OPEN).exists(),
+        in_turn=chat.in_turn,
+        failed=chat.error_item_id is not None,
+    )
+
+
+def _as_in_feed(chat: Chat) -> tuple[object, ...]:
+    shown = (chat.status, chat.title, chat.unread, chat.archived_at, chat.last_activity_at)
+    return (*shown, chat.error_item_id, chat.lease.phase)

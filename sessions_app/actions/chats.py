@@ -1,0 +1,141 @@
+"""What a user does with a chat as a whole."""
+
+from collections.abc import Mapping
+from typing import get_args
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app import bells
+from sessions_app.actions import problems
+from sessions_app.actions.answers import (
+    ChatDetailAnswer,
+    StopAnswer,
+    of_chat_in_detail,
+    of_message,
+)
+from sessions_app.actions.changes import call_worker, changing, derive_status
+from sessions_app.actions.delivery import move, pause_queue, reject_due
+from sessions_app.actions.journal import clear_problem
+from sessions_app.actions.leases import want_start
+from sessions_app.actions.ledger import operation, record
+from sessions_app.models import Chat, Lease, Operation, Worktree
+from sessions_app.providers.events import PermissionMode
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.messages import Move, title_from
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+from sessions_app.rules.text import storable
+
+LONGEST_TITLE = 200
+LONGEST_OPTION = 200
+
+
+@operation
+def create_chat(
+    asked: Operation, worktree_id: UUID, agent: str, options: Mapping[str, str]
+) -> ChatDetailAnswer:
+    """Only stores the chat. A view of it, or a message, starts its agent."""
+    if agent not in AGENTS:
+        known = {"agent": storable(agent[:64]), "known": ", ".join(AGENTS)}
+        raise BadInput("unknown_agent", _("There is no agent “%(agent)s”. Use: %(known)s.") % known)
+    saved = {"permission_mode": "ask", **_checked_options(options)}
+    worktree = Worktree.objects.filter(id=worktree_id).first()
+    if worktree is None:
+        raise NotFound(_("There is no such worktree."))
+    if worktree.state == Worktree.State.FAILED:
+        raise Refusal("worktree_failed", worktree.error)
+    with transaction.atomic():
+        chat = Chat.objects.create(
+            worktree=worktree, creator=asked.user, agent=agent, saved_options=saved
+        )
+        Lease.objects.create(chat=chat)
+        transaction.on_commit(bells.feed_changed)
+        return _record(asked, chat)
+
+
+@operation
+def stop_chat(asked: Operation, chat_id: UUID, force: bool = False) -> StopAnswer:
+    with changing(chat_id) as chat:
+        withdrawn = []
+        if chat.in_turn:
+            pause_queue(chat)
+        else:
+            withdrawn = list(chat.messages.due())
+            for message in withdrawn:
+                move(chat, message, Move.WITHDRAW)
+        chat.start_wanted_at = None
+        _request_stop(chat, force)
+        answer = StopAnswer(**of_chat_in_detail(chat), withdrawn=list(map(of_message, withdrawn)))
+        return record(asked, answer, chat)
+
+
+@operation
+def start_chat(asked: Operation, chat_id: UUID) -> ChatDetailAnswer:
+    """Start the agent without sending anything, as to try again after a failed start."""
+    with changing(chat_id) as chat:
+        if chat.archived_at:
+            raise Refusal("chat_archived", _("This chat is archived. Restore it first."))
+        clear_problem(chat)
+        chat.recovered = False
+        want_start(chat)
+        return _record(asked, chat)
+
+
+@operation
+def dismiss_error(asked: Operation, chat_id: UUID) -> ChatDetailAnswer:
+    with changing(chat_id) as chat:
+        clear_problem(chat)
+        return _record(asked, chat)
+
+
+@operation
+def update_chat(
+    asked: Operation,
+    chat_id: UUID,
+    title: str | None = None,
+    archived: bool | None = None,
+    options: Mapping[str, str] | None = None,
+) -> ChatDetailAnswer:
+    chosen = _checked_options(options or {})
+    if title is not None and not title.strip():
+        raise BadInput("title_empty", _("The title is empty."))
+    with changing(chat_id) as chat:
+        if title is not None:
+            chat.title = title_from(storable(title), LONGEST_TITLE)
+        if chosen:
+            chat.saved_options |= chosen
+            chat.unapplied_options = sorted({*chat.unapplied_options, *chosen})
+            call_worker(chat)
+        if archived is not None:
+            chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
+        if archived:
+            reject_due(chat, problems.archived())
+            chat.start_wanted_at = None
+            _request_stop(chat, force=False)
+        return _record(asked, chat)
+
+
+def _request_stop(chat: Chat, force: bool) -> None:
+    if chat.busy or chat.lease.starting:
+        chat.stop_requested_at = chat.stop_requested_at or timezone.now()
+        chat.stop_forced |= force
+    call_worker(chat)
+
+
+def _checked_options(options: Mapping[str, str]) -> dict[str, str]:
+    modes = get_args(PermissionMode)
+    if options.get("permission_mode", "ask") not in modes:
+        message = _("The permission mode is one of: %(modes)s.") % {"modes": ", ".join(modes)}
+        raise BadInput("unknown_permission_mode", message)
+    for name, value in options.items():
+        if not value.strip() or len(value) > LONGEST_OPTION or not value.isprintable():
+            message = _("The %(name)s is a name of up to %(limit)d characters.")
+            raise BadInput("bad_option", message % {"name": name, "limit": LONGEST_OPTION})
+    return {name: value.strip() for name, value in options.items()}
+
+
+def _record(asked: Operation, chat: Chat) -> ChatDetailAnswer:
+    derive_status(chat)
+    return record(asked, of_chat_in_detail(chat), chat)

@@ -1,0 +1,43 @@
+"""Moving messages through their states. Every function here runs inside a change."""
+
+from django.utils import timezone
+
+from sessions_app.actions.journal import add_item
+from sessions_app.models import Chat, Item, Message
+from sessions_app.rules.messages import MessageState, Move, after
+from sessions_app.rules.problems import Problem
+
+
+def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None) -> None:
+    message.state = after(message.state, how)
+    if how is Move.WRITE:
+        message.fence, message.written_at = chat.lease.fence, timezone.now()
+    elif how is Move.TAKE_BACK:
+        message.fence = message.written_at = None
+    else:
+        message.settled_at = timezone.now()
+    if problem:
+        message.cause, message.cause_code = problem.text, problem.code
+    save_message(chat, message)
+
+
+def save_message(chat: Chat, message: Message) -> None:
+    """A message enters the transcript when it first leaves the queue, whatever its outcome."""
+    message.save()
+    shown = Item.objects.filter(message=message).update(revision=chat.revision, text=message.text)
+    if not shown and message.state != MessageState.QUEUED:
+        add_item(chat, Item.Kind.USER, text=message.text, message=message)
+
+
+def reject_due(chat: Chat, problem: Problem) -> list[Message]:
+    rejected = list(chat.messages.due())
+    for message in rejected:
+        move(chat, message, Move.REJECT, problem)
+    return rejected
+
+
+def pause_queue(chat: Chat) -> None:
+    """What was queued counted on a turn that did not finish, so it waits for the user."""
+    for message in chat.messages.due():
+        message.paused, message.steer = True, False
+        save_message(chat, message)

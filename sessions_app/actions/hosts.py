@@ -1,0 +1,62 @@
+"""Asking a host about its files. The web process never reads them itself."""
+
+from typing import Any
+from uuid import UUID
+
+import celery.exceptions
+import kombu.exceptions
+import redis.exceptions
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from orca_web.celery import app
+from sessions_app.bells import queue_of
+from sessions_app.models import Host, Worker
+from sessions_app.rules.refusals import BadInput, Unavailable
+
+PATIENCE = 10  # seconds
+
+
+def find_host(name_or_id: str | None) -> Host:
+    hosts = list(Host.objects.all())
+    if name_or_id:
+        found = [host for host in hosts if name_or_id in (host.name, str(host.id))]
+    else:
+        found = [host for host in hosts if host.id == settings.ORCA.data.host_id()] or hosts
+    if len(found) == 1:
+        return found[0]
+    if not hosts:
+        raise Unavailable("host_unreachable", _("No worker has started yet. Try again shortly."))
+    names = ", ".join(sorted(host.name for host in hosts))
+    raise BadInput("unknown_host", _("Name one of these hosts: %(names)s.") % {"names": names})
+
+
+def ask_host(host: Host, task: str, *arguments: object) -> Any:
+    if not Worker.objects.serving().filter(host=host).exists():
+        raise _unreachable(host)
+    try:
+        reply = _call(host.id, task, arguments)
+    except (
+        celery.exceptions.TimeoutError,
+        celery.exceptions.TaskRevokedError,
+        kombu.exceptions.OperationalError,
+        redis.exceptions.RedisError,
+    ) as error:
+        raise _unreachable(host) from error
+    if "refusal" in reply:
+        raise BadInput(**reply["refusal"])
+    return reply["answer"]
+
+
+def _call(host_id: UUID, task: str, arguments: tuple[object, ...]) -> Any:
+    call = app.send_task(task, arguments, queue=queue_of(host_id), expires=PATIENCE)
+    try:
+        return call.get(timeout=PATIENCE)
+    finally:
+        # Each request has a thread of its own, and Celery keeps this subscription per thread.
+        call.backend.result_consumer.stop()  # type: ignore[attr-defined]
+
+
+def _unreachable(host: Host) -> Unavailable:
+    message = _("The worker on %(host)s is not answering. Nothing was changed; try again.")
+    return Unavailable("host_unreachable", message % {"host": host.name})

@@ -1,0 +1,92 @@
+"""Taking and giving up the right to run a chat's provider."""
+
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from django.utils import timezone
+
+from sessions_app.actions.changes import Claim, call_worker, changing, changing_as_owner
+from sessions_app.actions.journal import clear_problem
+from sessions_app.models import Chat, Lease, Worktree
+from sessions_app.providers.events import PermissionMode
+from sessions_app.rules.lease import LEASE_TERM, LeaseState, Phase
+from sessions_app.rules.problems import Code
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """A claim, with all that it takes to spawn the provider."""
+
+    claim: Claim
+    mark: str
+    agent: str
+    folder: str
+    folder_error: str
+    permission_mode: PermissionMode
+    resume: str
+
+
+def worker_mark(worker_id: UUID) -> str:
+    """How the mark of each of this worker's providers begins."""
+    return f"AGENT_RUN_{worker_id.hex}_"
+
+
+def want_start(chat: Chat) -> None:
+    if chat.lease.released:
+        chat.start_wanted_at = timezone.now()
+        call_worker(chat)
+
+
+def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
+    """Take the lease, if it is free and something wants a provider. This uses up that want."""
+    with changing(chat_id) as chat:
+        lease, now = chat.lease, timezone.now()
+        if not lease.released or chat.worktree.state == Worktree.State.CREATING:
+            return None
+        # A wish left over from before a restart of the server must not spawn anything.
+        wished = chat.start_wanted_at is not None and now - chat.start_wanted_at < LEASE_TERM
+        chat.owed, chat.start_wanted_at = False, None
+        if chat.archived_at or not (wished or chat.messages.due().exists()):
+            return None
+
+        lease.state, lease.worker_id, lease.boot_id = LeaseState.RESERVED, worker_id, boot_id
+        lease.fence += 1
+        # Stored before the spawn, so that a worker killed in mid-spawn leaves a way to find it.
+        lease.mark = worker_mark(worker_id) + uuid4().hex[:12]
+        lease.expires_at, lease.changed_at = now + LEASE_TERM, now
+        lease.save()
+
+        chat.messages.due().filter(start_at=None).update(start_at=now)
+        if not chat.conversation_begun:
+            chat.conversation_id = ""
+        chat.unapplied_options = sorted(set(chat.saved_options) - {"permission_mode"})
+        chat.skipped_options, chat.reported_options = [], {}
+        return Reservation(
+            claim=Claim(chat.id, lease.fence),
+            mark=lease.mark,
+            agent=chat.agent,
+            folder=chat.worktree.path,
+            folder_error=chat.worktree.error,
+            permission_mode=chat.saved_options["permission_mode"],
+            resume=chat.conversation_id,
+        )
+
+
+def go_live(claim: Claim, pid: int, pid_started: float) -> None:
+    with changing_as_owner(claim) as chat:
+        lease = chat.lease
+        lease.state, lease.phase = LeaseState.LIVE, Phase.STARTING
+        lease.pid, lease.pid_started = pid, pid_started
+        lease.save()
+
+
+def finish_start(chat: Chat) -> None:
+    chat.lease.phase, chat.lease.changed_at = Phase.READY, timezone.now()
+    chat.lease.save()
+    if chat.problem and chat.problem.code == Code.START_FAILED:
+        clear_problem(chat)
+
+
+def release(chat: Chat) -> None:
+    chat.lease = Lease(chat=chat, fence=chat.lease.fence + 1)
+    chat.lease.save(force_update=True)

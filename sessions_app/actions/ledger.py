@@ -1,0 +1,85 @@
+"""Making a request take effect once, however often it arrives."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar, cast
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError
+from django.utils.translation import gettext as _
+
+from sessions_app.models import Chat, Operation
+from sessions_app.models.ledger import MAX_OP_ID
+from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.text import storable
+
+P = ParamSpec("P")
+Answer = TypeVar("Answer", bound=Mapping[str, object])
+
+
+@dataclass(frozen=True)
+class Asker:
+    user: User
+    op_id: str | None = None  # made by the client; without one, a repeat is a new request
+
+
+def operation(
+    action: Callable[Concatenate[Operation, P], Answer],
+) -> Callable[Concatenate[Asker, P], Answer]:
+    """Answer a known `op_id` from the ledger; otherwise run the action.
+
+    The action calls `record` in the transaction of its effect. Its positional arguments are the
+    payload, which a repeat must match. Keyword-only ones are preconditions, which may differ.
+    A refusal changed nothing, so it is not recorded.
+    """
+    signature = inspect.signature(action)
+
+    @wraps(action)
+    def once(asker: Asker, /, *args: P.args, **kwargs: P.kwargs) -> Answer:
+        bound = signature.bind(None, *args, **kwargs)
+        bound.apply_defaults()
+        payload = json.dumps([action.__name__, bound.args], sort_keys=True, default=str)
+        asked = Operation(
+            user=asker.user,
+            op_id=_checked(asker.op_id),
+            kind=action.__name__,
+            fingerprint=hashlib.sha256(payload.encode()).hexdigest(),
+        )
+        if known := _recorded(asked):
+            return cast(Answer, known.answer)
+        try:
+            return action(asked, *args, **kwargs)
+        except (IntegrityError, Refusal):
+            # A copy of this request may have committed since we looked.
+            if known := _recorded(asked):
+                return cast(Answer, known.answer)
+            raise
+
+    return once
+
+
+def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer:
+    asked.answer, asked.chat = answer, chat
+    asked.save(force_insert=True)
+    return answer
+
+
+def _checked(op_id: str | None) -> str:
+    if not op_id:
+        return str(uuid4())
+    if len(op_id) > MAX_OP_ID or storable(op_id) != op_id:
+        message = _("An op_id is text of up to %(limit)d characters.") % {"limit": MAX_OP_ID}
+        raise BadInput("bad_op_id", message)
+    return op_id
+
+
+def _recorded(asked: Operation) -> Operation | None:
+    known = Operation.objects.filter(user=asked.user, op_id=asked.op_id).first()
+    if known and known.fingerprint != asked.fingerprint:
+        raise Refusal("op_id_reused", _("This op_id was already used for a different request."))
+    return known

@@ -1,0 +1,153 @@
+"""What a user does with messages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app.actions.answers import MessageAnswer, of_message
+from sessions_app.actions.changes import call_worker, changing
+from sessions_app.actions.delivery import move, save_message
+from sessions_app.actions.journal import clear_problem
+from sessions_app.actions.ledger import operation, record
+from sessions_app.models import Chat, Message, Operation
+from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+from sessions_app.rules.text import storable
+
+UNSENT = (MessageState.REJECTED, MessageState.UNCONFIRMED)
+
+
+@operation
+def send_message(
+    asked: Operation,
+    chat_id: UUID,
+    text: str,
+    *,
+    epoch: int | None = None,
+    viewing: UUID | None = None,
+) -> MessageAnswer:
+    text = _checked_text(text)
+    with changing(chat_id) as chat:
+        if epoch is not None and epoch != chat.epoch:
+            message = _("The conversation was just cleared. Send this again if it still applies.")
+            raise Refusal("checkpoint_stale", message)
+        if viewing and chat.viewings.filter(id=viewing, left=True).exists():
+            raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
+        return record(asked, of_message(_enqueue(chat, asked, text)), chat)
+
+
+@operation
+def retry_message(asked: Operation, message_id: UUID) -> MessageAnswer:
+    """Send the same text as a new message. The old one keeps its outcome."""
+    with _changing_message(message_id) as (chat, message):
+        failed_turn = chat.error_item and chat.error_item.data["again"] == str(message.id)
+        if message.state not in UNSENT and not failed_turn:
+            raise Refusal("not_retryable", _("Only a message that failed can be sent again."))
+        if Message.objects.filter(retry_of=message).exists():
+            raise Refusal("already_retried", _("This message was already sent again."))
+        again = _enqueue(chat, asked, message.text, retry_of=message)
+        save_message(chat, message)
+        return record(asked, of_message(again), chat)
+
+
+@operation
+def dismiss_message(asked: Operation, message_id: UUID) -> MessageAnswer:
+    with _changing_message(message_id) as (chat, message):
+        if message.state not in UNSENT:
+            raise Refusal("not_dismissible", _("Only a message that failed can be dismissed."))
+        message.dismissed = True
+        save_message(chat, message)
+        if not chat.messages.filter(state__in=UNSENT, dismissed=False, retry=None).exists():
+            clear_problem(chat)
+        return record(asked, of_message(message), chat)
+
+
+@operation
+def edit_message(asked: Operation, message_id: UUID, text: str) -> MessageAnswer:
+    text = _checked_text(text)
+    with _changing_queued(message_id) as (chat, message):
+        message.text = text
+        save_message(chat, message)
+        return record(asked, of_message(message), chat)
+
+
+@operation
+def withdraw_message(asked: Operation, message_id: UUID) -> MessageAnswer:
+    with _changing_queued(message_id) as (chat, message):
+        move(chat, message, Move.WITHDRAW)
+        return record(asked, of_message(message), chat)
+
+
+@operation
+def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
+    """Let a paused message go, or have one that waits its turn steer the turn that is running."""
+    with _changing_queued(message_id) as (chat, message):
+        _require_open(chat)
+        message.steer = not message.paused
+        message.paused = False
+        message.start_at = None
+        save_message(chat, message)
+        _user_acted(chat)
+        return record(asked, of_message(message), chat)
+
+
+def _checked_text(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        sizes = {"limit": f"{MAX_CHARACTERS:,}", "size": f"{len(text):,}"}
+        message = _("A message holds up to %(limit)s characters; this one has %(size)s.") % sizes
+        raise Refusal("message_too_long", message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    if not text.strip():
+        raise BadInput("message_empty", _("The message is empty."))
+    return storable(text)
+
+
+def _enqueue(chat: Chat, asked: Operation, text: str, retry_of: Message | None = None) -> Message:
+    _require_open(chat)
+    if chat.messages.queued().count() >= MAX_QUEUED:
+        message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
+        raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
+    chat.last_message_number += 1
+    chat.title = chat.title or title_from(text)
+    _user_acted(chat)
+    return chat.messages.create(
+        number=chat.last_message_number,
+        author=asked.user,
+        op_id=asked.op_id,
+        text=text,
+        epoch=chat.epoch,
+        retry_of=retry_of,
+        start_at=timezone.now() if chat.lease.starting else None,
+    )
+
+
+def _user_acted(chat: Chat) -> None:
+    chat.recovered = False
+    chat.last_activity_at = timezone.now()
+    clear_problem(chat)
+    call_worker(chat)
+
+
+def _require_open(chat: Chat) -> None:
+    if chat.archived_at:
+        raise Refusal("chat_archived", _("This chat is archived. Restore it to send a message."))
+
+
+@contextmanager
+def _changing_message(message_id: UUID) -> Iterator[tuple[Chat, Message]]:
+    chat_id = Message.objects.filter(id=message_id).values_list("chat", flat=True).first()
+    if chat_id is None:
+        raise NotFound(_("There is no such message."))
+    with changing(chat_id) as chat:
+        yield chat, chat.messages.get(id=message_id)
+
+
+@contextmanager
+def _changing_queued(message_id: UUID) -> Iterator[tuple[Chat, Message]]:
+    with _changing_message(message_id) as (chat, message):
+        if message.state != MessageState.QUEUED:
+            raise Refusal("not_queued", _("This message has already left the queue."))
+        yield chat, message

@@ -1,0 +1,104 @@
+"""The exchange between an actor and the database: store the news, and learn what is owed.
+
+Both happen under the chat's lock in one transaction. So a message stored at any moment is either
+seen here or sets `owed` afterwards, and nothing can fall between a turn's end and the next write.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sessions_app.actions import recording
+from sessions_app.actions.changes import Claim, changing_as_owner
+from sessions_app.actions.delivery import move
+from sessions_app.actions.leases import finish_start
+from sessions_app.models import Chat, Message, Request
+from sessions_app.providers.events import OptionName
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.messages import Move
+from sessions_app.rules.problems import Problem
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What only the actor knows."""
+
+    ready: bool  # the provider has finished its handshake
+    gate_open: bool  # and has answered for every option
+    ending: bool = False
+    retire_if_unwanted: bool = False  # idle for too long, or one idle provider too many
+    restart_when_free: bool = False
+
+
+@dataclass
+class Orders:
+    abort: Problem | None = None
+    end: bool = False
+    stop: Literal["cancel", "force"] | None = None
+    replies: list[Request] = field(default_factory=list)
+    options: dict[OptionName, str] = field(default_factory=dict)
+    # Repeated until it is acknowledged, in case the answer to a commit was lost.
+    message: Message | None = None
+    idle: bool = False
+
+
+def exchange(claim: Claim, news: Sequence[recording.News], situation: Situation) -> Orders:
+    with changing_as_owner(claim) as chat:
+        for piece in news:
+            if problem := recording.record(chat, piece):
+                return Orders(abort=problem)
+        chat.owed = False  # releasing the lease looks for what an ending actor leaves
+        return Orders() if situation.ending else _take_orders(chat, situation)
+
+
+def _take_orders(chat: Chat, situation: Situation) -> Orders:
+    if chat.stop_requested_at:
+        if chat.lease.starting or (chat.busy and chat.stop_forced):
+            return Orders(stop="force")
+        if chat.busy:
+            return Orders(stop="cancel")
+        chat.stop_requested_at, chat.stop_forced = None, False
+    if chat.archived_at or (situation.restart_when_free and not chat.busy):
+        return Orders(end=True)
+    if not situation.ready:
+        return Orders()
+
+    orders = Orders(replies=_take_replies(chat), options=_take_options(chat))
+    if orders.options or not situation.gate_open:
+        return orders
+    if chat.lease.starting:
+        finish_start(chat)
+    orders.message = chat.messages.sending().first() or _take_message(chat)
+    orders.idle = not (chat.busy or chat.requests.filter(awaited=True).exists())
+    if orders.idle and situation.retire_if_unwanted:
+        orders.end = not chat.viewings.holding().exists()
+    return orders
+
+
+def _take_replies(chat: Chat) -> list[Request]:
+    settled = chat.requests.filter(awaited=True).exclude(state=Request.State.OPEN)
+    replies = list(settled)
+    if replies:
+        settled.update(awaited=False)
+    return replies
+
+
+def _take_options(chat: Chat) -> dict[OptionName, str]:
+    names, chat.unapplied_options = chat.unapplied_options, []
+    # The efforts on offer depend on the model, so it goes first.
+    names = sorted(names, key=lambda name: name != "model")
+    return {name: chat.saved_options[name] for name in names if name in chat.saved_options}
+
+
+def _take_message(chat: Chat) -> Message | None:
+    due = chat.messages.due()
+    if chat.in_turn:
+        if chat.turn_id is None or not AGENTS[chat.agent].can_steer:
+            return None
+        due = due.filter(steer=True)
+    message = due.first()
+    if message:
+        chat.pending_turn_start = chat.turn_id is None
+        chat.conversation_begun = True
+        move(chat, message, Move.WRITE)
+    return message

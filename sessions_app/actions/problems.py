@@ -1,0 +1,98 @@
+"""The wording of each problem, in one place, so that it reads alike whoever met it."""
+
+from django.utils.translation import gettext as _
+
+from sessions_app.models import Chat, Worker, Worktree
+from sessions_app.providers.contract import Agent
+from sessions_app.providers.events import Failure
+from sessions_app.rules.lease import Verdict
+from sessions_app.rules.problems import Code, Problem
+
+
+def start_failed(agent: Agent, cause: str, remedy: str = "") -> Problem:
+    message = _("%(agent)s could not start: %(cause)s") % {"agent": agent.label, "cause": cause}
+    return Problem(Code.START_FAILED, message, remedy)
+
+
+def folder_gone(agent: Agent, folder: str) -> Problem:
+    cause = _("the folder %(folder)s is gone.") % {"folder": folder}
+    return start_failed(agent, cause, _("Put it back and retry, or use another worktree."))
+
+
+def start_refused(agent: Agent, failure: Failure) -> Problem:
+    if failure.code in ("signed_out", "conversation_missing"):
+        return reported(agent, failure)
+    return start_failed(agent, failure.message)
+
+
+def reported(agent: Agent, failure: Failure) -> Problem:
+    words = {"agent": agent.label, "name": agent.name, "cause": failure.message}
+    match failure.code:
+        case "signed_out":
+            return Problem(
+                Code.SIGNED_OUT,
+                _("%(agent)s is not signed in: %(cause)s") % words,
+                _("Run `orca-web login %(name)s` on the machine that runs Orca, then retry.")
+                % words,
+            )
+        case "conversation_missing":
+            return conversation_lost(agent, failure.message)
+        case "rate_limited":
+            return Problem(Code.RATE_LIMITED, failure.message, _("Retry when the limit has reset."))
+        case "provider_error":
+            return Problem(Code.PROVIDER_ERROR, failure.message)
+
+
+def conversation_lost(agent: Agent, cause: str) -> Problem:
+    words = {"agent": agent.label, "cause": cause}
+    return Problem(
+        Code.CONVERSATION_LOST,
+        _("%(agent)s no longer has this conversation: %(cause)s") % words,
+        _("The transcript stays here. Start a new chat to go on."),
+    )
+
+
+def process_exited(agent: Agent, cause: str) -> Problem:
+    words = {"agent": agent.label, "cause": cause}
+    return Problem(Code.PROCESS_EXITED, _("%(agent)s exited unexpectedly: %(cause)s") % words)
+
+
+def worker_lost() -> Problem:
+    return Problem(
+        Code.WORKER_LOST, _("This turn was interrupted: its worker stopped unexpectedly.")
+    )
+
+
+def shut_down() -> Problem:
+    return Problem(Code.SHUTDOWN, _("This turn was interrupted when Orca shut down."))
+
+
+def archived() -> Problem:
+    return Problem(Code.CHAT_ARCHIVED, _("The chat was archived before this was sent."))
+
+
+def ownership_unknown() -> Problem:
+    return Problem(
+        Code.OWNERSHIP_UNKNOWN,
+        _("The worker that runs this chat is not answering."),
+        _("Messages wait until it returns or is shown to be gone."),
+        Verdict.UNVERIFIABLE,
+    )
+
+
+def obstacle(chat: Chat) -> Problem | None:
+    """What keeps the chat's messages waiting, apart from the agent itself."""
+    if chat.lease.verdict is Verdict.UNVERIFIABLE:
+        return ownership_unknown()
+    if not chat.lease.released:
+        return None
+    host = chat.worktree.repository.host
+    reasons = list(
+        Worker.objects.online().filter(host=host).values_list("incompatibility", flat=True)
+    )
+    if all(reasons):
+        message = _("Waiting for a worker on %(host)s.") % {"host": host.name}
+        return Problem(Code.NO_WORKER, message, reasons[0] if reasons else "")
+    if chat.worktree.state == Worktree.State.CREATING:
+        return Problem(Code.WORKTREE_PREPARING, _("Waiting for the worktree to be created."))
+    return None

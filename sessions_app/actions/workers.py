@@ -1,0 +1,94 @@
+"""A worker's own record, and its look around for work."""
+
+import os
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+import orca_web
+from sessions_app import bells
+from sessions_app.actions import viewings
+from sessions_app.actions.repositories import claim_unbuilt
+from sessions_app.models import Chat, Host, Lease, Viewing, Worker, Worktree
+from sessions_app.rules.lease import LEASE_TERM, LeaseState
+
+APP = "sessions_app"
+
+
+@dataclass(frozen=True)
+class Survey:
+    leases: list[Lease]
+    owed: list[UUID]
+    held: set[UUID]
+    unbuilt: list[Worktree]
+    neighbours: list[UUID]  # the other workers of this host that have not said they stopped
+
+
+def known_migrations() -> frozenset[str]:
+    loader = MigrationLoader(None, load=False)
+    loader.load_disk()
+    return frozenset(name for app, name in loader.disk_migrations if app == APP)
+
+
+@transaction.atomic
+def register(worker_id: UUID, host_id: UUID, host_name: str) -> None:
+    Host.objects.update_or_create(id=host_id, defaults={"name": host_name})
+    Worker.objects.get_or_create(
+        id=worker_id, host_id=host_id, pid=os.getpid(), version=orca_web.__version__
+    )
+    transaction.on_commit(bells.feed_changed)
+
+
+@transaction.atomic
+def beat(worker_id: UUID, migrations: frozenset[str]) -> str:
+    """Extend the worker's leases. Returns why it must take no more, if it must not."""
+    applied = MigrationRecorder(connection).migration_qs.filter(app=APP)
+    incompatibility = ""
+    if set(applied.values_list("name", flat=True)) != migrations:
+        incompatibility = _(
+            "The worker runs Orca %(version)s, which does not match the database. "
+            "Install one version everywhere, run `orca-web manage migrate`, and restart it."
+        ) % {"version": orca_web.__version__}
+    now = timezone.now()
+    Worker.objects.filter(id=worker_id).update(heartbeat_at=now, incompatibility=incompatibility)
+    Lease.objects.filter(worker=worker_id).update(expires_at=now + LEASE_TERM)
+    viewings.forget_old()
+    return incompatibility
+
+
+def survey(worker_id: UUID, host_id: UUID) -> Survey:
+    leases = leases_of(worker_id)
+    ours_or_free = Q(lease__worker=worker_id) | Q(
+        lease__state=LeaseState.RELEASED, worktree__repository__host=host_id
+    )
+    owed = Chat.objects.filter(ours_or_free, owed=True)
+    owed = owed.exclude(worktree__state=Worktree.State.CREATING)
+    running = Worker.objects.filter(host=host_id, stopped_at=None)
+    return Survey(
+        leases=leases,
+        owed=list(owed.values_list("id", flat=True)),
+        held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
+        unbuilt=claim_unbuilt(worker_id, host_id),
+        neighbours=list(running.exclude(id=worker_id).values_list("id", flat=True)),
+    )
+
+
+def leases_of(worker_id: UUID) -> list[Lease]:
+    return list(Lease.objects.filter(worker=worker_id))
+
+
+@transaction.atomic
+def retire(worker_id: UUID) -> bool:
+    """Record that the worker is gone, unless it still has leases for a neighbour to settle."""
+    if Lease.objects.filter(worker=worker_id).exists():
+        return False
+    Worker.objects.filter(id=worker_id).update(stopped_at=timezone.now())
+    Worktree.objects.filter(builder=worker_id).update(builder=None)
+    transaction.on_commit(bells.feed_changed)
+    return True

@@ -1,0 +1,109 @@
+"""Records to look at. Changes go through the actions, which keep the invariants."""
+
+from typing import Any, TypeVar, cast
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from sessions_app import models
+from sessions_app.actions.endings import release_unverifiable_lease
+from sessions_app.actions.ledger import Asker
+from sessions_app.rules.refusals import Refusal
+
+M = TypeVar("M", bound=Model)
+
+admin.site.site_header = admin.site.site_title = _("Orca records")
+admin.site.index_title = _("Records")
+
+
+class RecordAdmin(admin.ModelAdmin[M]):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(models.Operation)
+class OperationAdmin(RecordAdmin[models.Operation]):
+    list_display = ("created_at", "kind", "op_id", "user", "chat")
+    list_filter = ("kind", "created_at", "user")
+    list_select_related = ("user", "chat")
+    search_fields = ("op_id", "chat__id", "chat__title")
+
+
+@admin.register(models.Message)
+class MessageAdmin(RecordAdmin[models.Message]):
+    list_display = ("accepted_at", "__str__", "state", "cause_code", "chat", "author", "fence")
+    list_filter = ("state", "cause_code", "paused", "accepted_at")
+    list_select_related = ("chat", "author")
+    search_fields = ("id", "op_id", "text", "chat__id", "chat__title")
+    ordering = ("-accepted_at",)
+
+
+@admin.register(models.Lease)
+class LeaseAdmin(RecordAdmin[models.Lease]):
+    list_display = ("chat", "state", "verdict", "phase", "fence", "worker", "pid", "expires_at")
+    list_filter = ("state", "phase", "worker__host")
+    list_select_related = ("chat", "worker__host")
+    search_fields = ("chat__id", "chat__title", "pid")
+    ordering = ("-changed_at",)
+    actions = ("release",)
+
+    def has_release_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("sessions_app.change_lease")
+
+    @admin.action(description=_("Release: its host is gone for good"), permissions=["release"])
+    def release(self, request: HttpRequest, leases: QuerySet[models.Lease]) -> None:
+        for lease in leases:
+            try:
+                release_unverifiable_lease(Asker(cast(User, request.user)), lease.chat_id)
+            except Refusal as refusal:
+                self.message_user(request, f"{lease.chat}: {refusal.message}", messages.ERROR)
+            else:
+                self.message_user(request, _("Released: %(chat)s") % {"chat": lease.chat})
+
+
+@admin.register(models.Chat)
+class ChatAdmin(RecordAdmin[models.Chat]):
+    list_display = ("__str__", "status", "agent", "worktree", "last_activity_at", "archived_at")
+    list_filter = ("status", "agent", "worktree__repository", "archived_at")
+    list_select_related = ("worktree",)
+    search_fields = ("id", "title", "conversation_id", "worktree__branch", "worktree__path")
+    ordering = ("-last_activity_at",)
+
+
+@admin.register(models.Item)
+class ItemAdmin(RecordAdmin[models.Item]):
+    list_display = ("created_at", "chat", "seq", "kind", "state")
+    list_filter = ("kind", "state", "created_at")
+    list_select_related = ("chat",)
+    search_fields = ("chat__id", "chat__title", "text")
+
+
+@admin.register(models.Worker)
+class WorkerAdmin(RecordAdmin[models.Worker]):
+    list_display = ("host", "pid", "version", "started_at", "heartbeat_at", "stopped_at")
+    list_filter = ("host", "version", ("stopped_at", admin.EmptyFieldListFilter))
+    search_fields = ("id", "host__name", "pid")
+    ordering = ("-started_at",)
+
+
+@admin.register(models.Repository)
+class RepositoryAdmin(RecordAdmin[models.Repository]):
+    list_display = ("name", "path", "kind", "host")
+    list_filter = ("kind", "host")
+    search_fields = ("name", "path")
+
+
+@admin.register(models.Worktree)
+class WorktreeAdmin(RecordAdmin[models.Worktree]):
+    list_display = ("__str__", "repository", "path", "state")
+    list_filter = ("state", "repository")
+    search_fields = ("branch", "path")

@@ -1,0 +1,104 @@
+"""Telling other processes that the database has changed.
+
+A bell may be lost or repeated, since workers sweep and sockets poll. So ringing never waits
+and never fails: it happens on a thread of its own, where a dead or frozen Redis harms no one.
+"""
+
+import asyncio
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+from uuid import UUID
+
+from channels.layers import get_channel_layer
+
+from orca_web.celery import app
+
+logger = logging.getLogger(__name__)
+
+FEED = "feed"
+BACKLOG = 2000
+TIMEOUT = 5
+
+
+def chat_group(chat_id: UUID) -> str:
+    return f"chat.{chat_id.hex}"
+
+
+def queue_of(host_or_worker_id: UUID) -> str:
+    return f"orca.{host_or_worker_id.hex}"
+
+
+def wake(host_or_worker_id: UUID, chat_id: UUID | None = None) -> None:
+    """Ask a worker to look at one chat, or else at all that its host owes."""
+    arguments = [str(chat_id)] if chat_id else []
+    queue_name = queue_of(host_or_worker_id)
+    _ring("wakes", partial(app.send_task, "wake", arguments, queue=queue_name, expires=TIMEOUT))
+
+
+def chat_changed(chat_id: UUID) -> None:
+    _publish(chat_group(chat_id), {"type": "chat.changed"})
+
+
+def feed_changed() -> None:
+    _publish(FEED, {"type": "feed.changed"})
+
+
+def text_streamed(chat_id: UUID, key: str, offset: int, text: str) -> None:
+    news = {"type": "text.streamed", "chat": str(chat_id), "key": key}
+    _publish(chat_group(chat_id), {**news, "offset": offset, "text": text})
+
+
+def _publish(group: str, message: dict[str, Any]) -> None:
+    def send() -> None:
+        sending = get_channel_layer().group_send(group, message)  # type: ignore[union-attr]
+        _publishing_loop().run_until_complete(asyncio.wait_for(sending, TIMEOUT))
+
+    _ring("news", send)
+
+
+@cache
+def _publishing_loop() -> asyncio.AbstractEventLoop:
+    # The layer keeps a connection per loop; async_to_sync would open one for every message.
+    return asyncio.new_event_loop()
+
+
+class _Ringer(threading.Thread):
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.bells: queue.Queue[Callable[[], object]] = queue.Queue(BACKLOG)
+
+    def run(self) -> None:
+        working = True
+        while True:
+            try:
+                self.bells.get()()
+                working = True
+            except Exception as error:
+                if working:
+                    logger.warning("Redis does not answer, so updates will be slower: %r", error)
+                working = False
+                self._drop_backlog()
+
+    def _drop_backlog(self) -> None:
+        # Each would take its own timeout to fail, and delay the fresh ones after Redis returns.
+        with suppress(queue.Empty):
+            while True:
+                self.bells.get_nowait()
+
+
+_ringers: dict[str, _Ringer] = {}
+_starting = threading.Lock()
+
+
+def _ring(ringer: str, bell: Callable[[], object]) -> None:
+    with _starting:
+        if ringer not in _ringers:
+            _ringers[ringer] = _Ringer(ringer)
+            _ringers[ringer].start()
+    with suppress(queue.Full):
+        _ringers[ringer].bells.put_nowait(bell)

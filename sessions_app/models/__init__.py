@@ -1,0 +1,23 @@
+from sessions_app.models.chats import Chat, Viewing
+from sessions_app.models.journal import FullText, Item, Request, Turn
+from sessions_app.models.leases import Lease
+from sessions_app.models.ledger import Operation
+from sessions_app.models.messages import Message
+from sessions_app.models.repositories import Repository, Worktree
+from sessions_app.models.workers import Host, Worker
+
+__all__ = [
+    "Chat",
+    "FullText",
+    "Host",
+    "Item",
+    "Lease",
+    "Message",
+    "Operation",
+    "Repository",
+    "Request",
+    "Turn",
+    "Viewing",
+    "Worker",
+    "Worktree",
+]

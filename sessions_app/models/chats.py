@@ -1,0 +1,124 @@
+import uuid
+from typing import TYPE_CHECKING, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app.models.choices import choices, one_of
+from sessions_app.models.repositories import Worktree
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.status import Status
+
+if TYPE_CHECKING:
+    from sessions_app.rules.problems import Problem
+
+
+class Chat(models.Model):
+    """One agent session in one worktree. Changed only inside `actions.changes.changing`."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="chats")
+    creator = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    agent = models.CharField(max_length=64)
+    title = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    archived_at = models.DateTimeField(null=True, blank=True)
+
+    revision = models.BigIntegerField(default=0, help_text="Goes up with every change.")
+    epoch = models.IntegerField(default=0, help_text="Goes up when the conversation is cleared.")
+    last_seq = models.IntegerField(default=0)
+    last_message_number = models.IntegerField(default=0)
+
+    status = models.CharField(max_length=12, choices=choices(Status), default=Status.IDLE.value)
+    error_item = models.OneToOneField(
+        "Item", models.PROTECT, null=True, blank=True, related_name="+"
+    )
+    unread = models.BooleanField(default=False)
+    last_activity_at = models.DateTimeField(default=timezone.now)
+
+    turn = models.OneToOneField("Turn", models.PROTECT, null=True, blank=True, related_name="+")
+    pending_turn_start = models.BooleanField(default=False)
+    background_tasks = models.IntegerField(default=0)
+
+    owed = models.BooleanField(default=False, help_text="A worker has yet to look at a change.")
+    start_wanted_at = models.DateTimeField(
+        null=True, blank=True, help_text="By a hold, a retry or recovery."
+    )
+    recovered = models.BooleanField(default=False, help_text="The one automatic restart is spent.")
+    stop_requested_at = models.DateTimeField(null=True, blank=True)
+    stop_forced = models.BooleanField(default=False)
+
+    conversation_id = models.TextField(blank=True, help_text="The agent's id for the conversation.")
+    conversation_begun = models.BooleanField(
+        default=False, help_text="A message was written to it."
+    )
+    conversation_has_history = models.BooleanField(default=False, help_text="A turn was completed.")
+    conversation_cost_usd = models.FloatField(default=0)
+
+    saved_options = models.JSONField(default=dict, help_text="The user's choices.")
+    unapplied_options = models.JSONField(default=list, help_text="Names not yet sent to the agent.")
+    skipped_options = models.JSONField(default=list, help_text="Names that it did not confirm.")
+    reported_options = models.JSONField(default=dict, help_text="What the agent says it uses.")
+    catalog = models.JSONField(default=dict, help_text="The agent's models and commands.")
+
+    class Meta:
+        constraints = [
+            one_of("status", Status, "chat_status_is_known"),
+            models.CheckConstraint(
+                condition=~Q(status="working") | Q(turn__isnull=False) | Q(pending_turn_start=True),
+                name="working_needs_a_turn",
+            ),
+            models.CheckConstraint(
+                condition=~Q(status="error") | Q(error_item__isnull=False), name="error_has_a_cause"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(owed=True), name="owed_chats"),
+            models.Index(fields=["-last_activity_at"], name="recent_chats"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or _("New chat")
+
+    def get_absolute_url(self) -> str:
+        return reverse("chat", args=[self.id])
+
+    @property
+    def agent_label(self) -> str:
+        return AGENTS[self.agent].label
+
+    @property
+    def in_turn(self) -> bool:
+        return self.turn_id is not None or self.pending_turn_start
+
+    @property
+    def busy(self) -> bool:
+        return self.in_turn or self.background_tasks > 0
+
+    @property
+    def problem(self) -> "Problem | None":
+        return self.error_item.problem if self.error_item else None
+
+
+class ViewingQuerySet(models.QuerySet["Viewing"]):
+    def holding(self) -> Self:
+        return self.filter(holds=True, expires_at__gt=timezone.now())
+
+
+class Viewing(models.Model):
+    """One page's stay on one chat. While it holds, the chat keeps its provider."""
+
+    id = models.UUIDField(primary_key=True)
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="viewings")
+    holds = models.BooleanField(default=False)
+    left = models.BooleanField(default=False, help_text="The page has moved on to something else.")
+    expires_at = models.DateTimeField(db_index=True)
+
+    objects = ViewingQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return str(self.id)

@@ -1,0 +1,85 @@
+import uuid
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.chats import Chat
+from sessions_app.models.choices import choices, one_of
+from sessions_app.models.ledger import MAX_OP_ID
+from sessions_app.rules.messages import MessageState, title_from
+
+
+class MessageQuerySet(models.QuerySet["Message"]):
+    def queued(self) -> Self:
+        return self.filter(state=MessageState.QUEUED).order_by("number")
+
+    def due(self) -> Self:
+        """Those that go to the agent as soon as it can take them."""
+        return self.queued().filter(paused=False)
+
+    def sending(self) -> Self:
+        return self.filter(state=MessageState.SENDING)
+
+
+class Message(models.Model):
+    """What a user sent. The agent gets our id with it, and names it when it acknowledges."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    chat = models.ForeignKey(Chat, models.PROTECT, related_name="messages")
+    number = models.IntegerField(help_text="Its place in the order of sending.")
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    op_id = models.CharField(max_length=MAX_OP_ID)
+    text = models.TextField()
+    epoch = models.IntegerField()
+
+    state = models.CharField(
+        max_length=12, choices=choices(MessageState), default=MessageState.QUEUED.value
+    )
+    cause = models.TextField(blank=True)
+    cause_code = models.CharField(max_length=40, blank=True)
+    paused = models.BooleanField(default=False, help_text="It waits for the user's word.")
+    steer = models.BooleanField(default=False, help_text="It may join the running turn.")
+    dismissed = models.BooleanField(default=False)
+    # One-to-one, so that two clicks on Retry cannot make two messages.
+    retry_of = models.OneToOneField(
+        "self", models.PROTECT, null=True, blank=True, related_name="retry"
+    )
+    fence = models.BigIntegerField(null=True, blank=True, help_text="Under which it was written.")
+
+    accepted_at = models.DateTimeField(default=timezone.now)
+    start_at = models.DateTimeField(
+        null=True, blank=True, help_text="It began to wait for a start."
+    )
+    written_at = models.DateTimeField(null=True, blank=True)
+    settled_at = models.DateTimeField(null=True, blank=True)
+
+    objects = MessageQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            one_of("state", MessageState, "message_state_is_known"),
+            models.UniqueConstraint(fields=["chat", "number"], name="messages_have_one_order"),
+            models.UniqueConstraint(fields=["author", "op_id"], name="one_message_per_op_id"),
+            models.UniqueConstraint(
+                fields=["chat"], condition=Q(state="sending"), name="one_message_in_flight"
+            ),
+            models.CheckConstraint(
+                condition=Q(state__in=["queued", "rejected", "withdrawn"], fence=None)
+                | Q(state__in=["sending", "delivered", "unconfirmed"], fence__isnull=False),
+                name="written_only_under_a_fence",
+            ),
+            models.CheckConstraint(
+                condition=~Q(state="rejected", cause=""), name="rejection_has_a_cause"
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["chat", "number"], condition=Q(state="queued"), name="queued_messages"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return title_from(self.text)

@@ -1,0 +1,66 @@
+import uuid
+from enum import StrEnum
+from pathlib import PurePath
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.choices import choices, one_of
+from sessions_app.models.workers import Host, Worker
+
+
+class Repository(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    host = models.ForeignKey(Host, models.PROTECT, related_name="repositories")
+    path = models.TextField()
+    name = models.TextField()
+    kind = models.CharField(max_length=8, help_text="git, bare or folder")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "repositories"
+        constraints = [
+            models.UniqueConstraint(fields=["host", "path"], name="one_row_per_repository")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class WorktreeState(StrEnum):
+    CREATING = "creating"
+    READY = "ready"
+    FAILED = "failed"
+
+
+class Worktree(models.Model):
+    State = WorktreeState
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="worktrees")
+    path = models.TextField()
+    branch = models.TextField(blank=True)
+    start = models.TextField(blank=True, help_text="What its branch was made from, if we made it.")
+    state = models.CharField(max_length=8, choices=choices(State), default=State.READY.value)
+    error = models.TextField(blank=True)
+    builder = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            one_of("state", WorktreeState, "worktree_state_is_known"),
+            models.UniqueConstraint(
+                fields=["repository", "path"],
+                condition=~Q(state="failed"),
+                name="one_worktree_per_folder",
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["repository"], condition=Q(state="creating"), name="unbuilt_worktrees"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.branch or PurePath(self.path).name

@@ -1,0 +1,69 @@
+"""What can keep a message from its answer, and what kind of trouble each is."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import assert_never
+
+from sessions_app.rules.lease import Verdict
+
+
+class Code(StrEnum):
+    NO_WORKER = "no_worker"
+    OWNERSHIP_UNKNOWN = "ownership_unknown"
+    WORKTREE_PREPARING = "worktree_preparing"
+    START_FAILED = "owner_restart_failed"
+    SIGNED_OUT = "signed_out"
+    RATE_LIMITED = "rate_limited"
+    PROVIDER_ERROR = "provider_error"
+    CHAT_ARCHIVED = "chat_archived"
+    PROCESS_EXITED = "provider_process_exited"
+    WORKER_LOST = "worker_lost"
+    SHUTDOWN = "shutdown"
+    CONVERSATION_LOST = "conversation_lost"
+
+
+class Kind(StrEnum):
+    TRANSIENT = "transient"  # the message waits
+    FAILED = "failed"  # only the user tries again
+    INTERRUPTED = "interrupted"  # as failed, and the agent may have done part of the work
+    UNRESUMABLE = "unresumable"  # as failed, and a new chat is the way on
+
+
+def kind_of(code: Code) -> Kind:
+    match code:
+        case Code.NO_WORKER | Code.OWNERSHIP_UNKNOWN | Code.WORKTREE_PREPARING:
+            return Kind.TRANSIENT
+        case (
+            Code.START_FAILED
+            | Code.SIGNED_OUT
+            | Code.RATE_LIMITED
+            | Code.PROVIDER_ERROR
+            | Code.CHAT_ARCHIVED
+        ):
+            return Kind.FAILED
+        case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.SHUTDOWN:
+            return Kind.INTERRUPTED
+        case Code.CONVERSATION_LOST:
+            return Kind.UNRESUMABLE
+        case _:
+            assert_never(code)
+
+
+# After one of these, looking at the chat would only repeat the failure, so it starts nothing.
+BARS_WARMING = frozenset({Code.START_FAILED, Code.SIGNED_OUT, Code.CONVERSATION_LOST})
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: Code
+    message: str
+    remedy: str = ""
+    owner_verdict: Verdict = Verdict.EXITED
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.code)
+
+    @property
+    def text(self) -> str:
+        return f"{self.message}\n{self.remedy}".strip()

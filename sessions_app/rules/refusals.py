@@ -1,0 +1,26 @@
+from http import HTTPStatus
+
+
+class Refusal(Exception):
+    """A request that changed nothing. The message names the cause, and the mend if one is known."""
+
+    def __init__(self, code: str, message: str, status: int = HTTPStatus.CONFLICT) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.status = status
+
+
+class BadInput(Refusal):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class NotFound(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__("not_found", message, HTTPStatus.NOT_FOUND)
+
+
+class Unavailable(Refusal):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message, HTTPStatus.SERVICE_UNAVAILABLE)

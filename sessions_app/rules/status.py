@@ -1,0 +1,18 @@
+"""A chat's status is derived from facts at the end of every change, and never set."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    IDLE = "idle"
+    WORKING = "working"
+    NEEDS_INPUT = "needs_input"
+    ERROR = "error"
+
+
+def status_of(*, asking: bool, in_turn: bool, failed: bool) -> Status:
+    if asking:
+        return Status.NEEDS_INPUT
+    if in_turn:
+        return Status.WORKING
+    return Status.ERROR if failed else Status.IDLE

@@ -1,0 +1,51 @@
+"""Making text from outside safe to store and to show."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+
+HIDDEN = "[hidden]"
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|HEADERS|AUTH(?!OR|_SOCK)", re.I)
+_SHORTEST_SECRET = 8  # hiding every "1" or "true" would leave nothing to read
+_SECRET_SHAPES = re.compile(
+    r"""
+      (?<=://) (?P<user>[^\s/:@]{0,256}:) [^\s/]{1,256} (?=@)
+    | \b (?P<scheme>Bearer[ ]|Authorization:[ ]Basic[ ]) [\w.~+/=-]{8,}
+    | (?P<label>(?:api[_-]?key|token|secret|password) ["']? (?:=|:[ ]?) ["']?) [\w.~+/=-]{8,}
+    | \b (?:sk-|gh[pousr]_|github_pat_|xox[abp]-|AKIA) [\w-]{16,}
+    """,
+    re.I | re.X,
+)
+
+
+def storable(value: T) -> T:
+    """A JSON value without the NULs and lone surrogates that databases refuse."""
+    clean: Any = value
+    if isinstance(value, str):
+        clean = _UNSTORABLE.sub("\ufffd", value)
+    elif isinstance(value, list):
+        clean = [storable(element) for element in value]
+    elif isinstance(value, dict):
+        clean = {storable(name): storable(element) for name, element in value.items()}
+    return cast(T, clean)
+
+
+def secrets_in(environment: Mapping[str, str]) -> list[str]:
+    return [
+        value
+        for name, value in environment.items()
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+    ]
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """Every diagnostic passes through here before it is stored, logged or shown."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return _SECRET_SHAPES.sub(
+        lambda found: (found["user"] or found["scheme"] or found["label"] or "") + HIDDEN, text
+    )

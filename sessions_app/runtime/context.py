@@ -1,0 +1,92 @@
+"""What every part of one worker's runtime shares."""
+
+import asyncio
+import logging
+import subprocess
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+from uuid import UUID, uuid4
+
+import psutil
+from django.db import InterfaceError, OperationalError, connection
+
+from orca_web.config import Config
+from sessions_app.providers.environment import without_ours
+from sessions_app.rules.text import redact, secrets_in
+
+logger = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Timings:
+    """In seconds. There is none for a start or for a silent turn: slowness is no failure."""
+
+    sweep: float = 1
+    heartbeat: float = 10
+    stop_grace: float = 10
+    option_patience: float = 30
+    publish_text: float = 0.02
+    store_text: float = 0.7
+    end_of_input_grace: float = 1
+    sigterm_grace: float = 1.5
+    shutdown: float = 8
+
+
+class Database:
+    """Runs every query on one thread: many would only queue on SQLite's lock, and unfairly."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "database")
+
+    async def __call__(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Waits out a full disk or a restarting server, since giving up would lose output."""
+        delay = 0.1
+        while True:
+            try:
+                return await self._on_thread(partial(action, *args, **kwargs))
+            except (OperationalError, InterfaceError) as error:
+                logger.warning("The database refused a write; trying again: %s", error)
+                await self.disconnect()
+                await asyncio.sleep(delay)
+                delay = min(delay * 2, 2)
+
+    async def disconnect(self) -> None:
+        await self._on_thread(lambda: connection.close())
+
+    async def _on_thread(self, call: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, call)
+
+
+@dataclass
+class Context:
+    config: Config
+    timings: Timings = field(default_factory=Timings)
+    worker_id: UUID = field(default_factory=uuid4)
+    db: Database = field(default_factory=Database)
+    accepting: bool = False  # whether this worker may take leases
+
+    @cached_property
+    def host_id(self) -> UUID:
+        return self.config.data.host_id()
+
+    @cached_property
+    def environment(self) -> Mapping[str, str]:
+        return without_ours(self.config.user_environment)
+
+    def redact(self, diagnostic: str) -> str:
+        return redact(diagnostic, secrets_in(self.config.user_environment))
+
+
+@cache
+def boot_id() -> str:
+    if psutil.LINUX:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
+    return subprocess.check_output(command, text=True).strip()

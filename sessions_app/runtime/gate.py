@@ -1,0 +1,43 @@
+"""The startup gate: no message is written until the provider is ready and has its options."""
+
+import math
+import time
+from collections import Counter
+
+from sessions_app.providers.events import OptionName
+
+
+class Gate:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._unanswered: Counter[OptionName] = Counter()
+        self._deadlines: dict[OptionName, float] = {}
+        self.ready = False
+
+    @property
+    def open(self) -> bool:
+        return self.ready and not self._deadlines and not self.mode_in_doubt
+
+    @property
+    def mode_in_doubt(self) -> bool:
+        """Other options may be skipped, but a turn must not run under a looser mode."""
+        return self._unanswered["permission_mode"] > 0 and "permission_mode" not in self._deadlines
+
+    @property
+    def deadline(self) -> float:
+        return min(self._deadlines.values(), default=math.inf)
+
+    def asked(self, name: OptionName) -> None:
+        self._unanswered[name] += 1
+        self._deadlines[name] = time.monotonic() + self._patience
+
+    def answered(self, name: OptionName) -> None:
+        self._unanswered -= Counter([name])
+        if not self._unanswered[name]:
+            self._deadlines.pop(name, None)
+
+    def skip_overdue(self) -> list[OptionName]:
+        overdue = [name for name, due in self._deadlines.items() if due <= time.monotonic()]
+        for name in overdue:
+            del self._deadlines[name]
+        return overdue

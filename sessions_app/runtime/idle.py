@@ -1,0 +1,24 @@
+"""Which idle providers to let go."""
+
+import time
+from collections.abc import Collection, Iterable
+from uuid import UUID
+
+from orca_web.config import Config
+from sessions_app.runtime.run import Run
+
+
+def retire_idle(runs: Iterable[Run], held: Collection[UUID], config: Config) -> None:
+    now = time.monotonic()
+    spare = []
+    for run in runs:
+        if run.claim.chat_id in held:
+            run.active_at = now
+        elif run.idle and now - run.active_at >= config.idle_seconds:
+            run.retire_if_unwanted()
+        elif run.idle:
+            spare.append(run)
+    if config.max_idle_providers:
+        spare.sort(key=lambda run: (run.used, run.active_at), reverse=True)
+        for run in spare[config.max_idle_providers :]:
+            run.retire_if_unwanted()

@@ -1,0 +1,51 @@
+"""Cleaning up after a worker on this host that died without settling its chats."""
+
+import asyncio
+from contextlib import suppress
+from uuid import UUID
+
+from orca_web.data_folder import try_lock
+from sessions_app.actions import endings, problems, workers
+from sessions_app.actions.changes import Claim
+from sessions_app.actions.endings import Ending, Evidence
+from sessions_app.actions.leases import worker_mark
+from sessions_app.models import Lease, Message
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.lease import LeaseLost
+from sessions_app.runtime.context import Context, boot_id
+from sessions_app.runtime.process_tree import Root, end_tree
+
+
+async def recover_if_dead(context: Context, worker_id: UUID) -> None:
+    """A worker holds its file lock for life, frozen or not, and no lock outlasts a reboot."""
+    path = context.config.data.worker_lock(worker_id)
+    if lock := try_lock(path):
+        with lock:
+            await asyncio.to_thread(end_tree, worker_mark(worker_id))
+            leases = await context.db(workers.leases_of, worker_id)
+            await asyncio.gather(*(settle_abandoned(context, lease) for lease in leases))
+            if await context.db(workers.retire, worker_id):
+                path.unlink(missing_ok=True)
+
+
+async def settle_abandoned(context: Context, lease: Lease) -> None:
+    roots = []
+    if lease.pid and lease.pid_started is not None and lease.boot_id == boot_id():
+        roots.append(Root(lease.pid, lease.pid_started))
+    if not await asyncio.to_thread(end_tree, lease.mark, roots):
+        return  # something would not die, so we have no proof; the next sweep tries again
+    claim = Claim(lease.chat_id, lease.fence)
+    message = await context.db(endings.message_in_flight, claim)
+    evidence = await look_in_transcript(context, message) if message else Evidence.NONE
+    ending = Ending(if_in_turn=problems.worker_lost(), unexpected=True)
+    with suppress(LeaseLost):
+        await context.db(endings.settle, claim, ending, evidence)
+
+
+async def look_in_transcript(context: Context, message: Message) -> Evidence:
+    """Finding our id proves that the agent took the message. Not finding it proves nothing."""
+    chat = message.chat
+    found = await asyncio.to_thread(
+        AGENTS[chat.agent].has_message, chat.conversation_id, str(message.id), context.environment
+    )
+    return Evidence.IN_TRANSCRIPT if found else Evidence.NONE

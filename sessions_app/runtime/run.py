@@ -1,0 +1,269 @@
+"""One provider's life under one claim, from its spawn until the chat is settled.
+
+A single task does everything, and waits only for its inbox and the database. Writes never block
+and replies come back through the inbox, so a Stop gets through whatever state the provider is in.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from django.utils.translation import gettext as _
+
+from sessions_app.actions import endings, leases, problems
+from sessions_app.actions.endings import Ending, Evidence
+from sessions_app.actions.orders import Orders, Situation, exchange
+from sessions_app.actions.recording import News, OptionSkipped
+from sessions_app.providers import events
+from sessions_app.providers.contract import AgentMissing, Launch, Output, Write
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.lease import LeaseLost
+from sessions_app.rules.problems import Problem
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.gate import Gate
+from sessions_app.runtime.open_texts import OpenTexts
+from sessions_app.runtime.process import Exit, Frame, Process
+from sessions_app.runtime.recovery import look_in_transcript
+
+logger = logging.getLogger(__name__)
+
+INBOX_SIZE = 64  # a provider that outruns the database is made to wait
+STDERR_SHOWN = 1500  # characters
+
+
+class Run:
+    def __init__(self, context: Context, reservation: leases.Reservation) -> None:
+        self._context = context
+        self._reservation = reservation
+        self.claim = reservation.claim
+        self._agent = AGENTS[reservation.agent]
+        self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
+        self._process = Process(reservation.mark, self._inbox.put)
+        self._gate = Gate(context.timings.option_patience)
+        self._texts = OpenTexts(self.claim, context.timings)
+        self._news: list[News] = []
+        self._woken = True
+        self._retire = False
+        self._stop_deadline = math.inf
+        self._written: tuple[str, int] | None = None  # the last message, and where its bytes begin
+        self._ending: Ending | None = None
+        self._ender: asyncio.Task[None] | None = None
+        self._disowned = False  # it is not the provider we asked for, so its output is not ours
+        self._exit: Exit | None = None
+        self._spawned = False
+        self.idle = False
+        self.active_at = time.monotonic()
+
+    @property
+    def used(self) -> bool:
+        return self._written is not None
+
+    def wake(self) -> None:
+        self._woken = True
+        with suppress(asyncio.QueueFull):
+            self._inbox.put_nowait(None)
+
+    def retire_if_unwanted(self) -> None:
+        self._retire, self.idle = True, False
+        self.wake()
+
+    def shut_down(self) -> None:
+        self._end(Ending(if_in_turn=problems.shut_down()))
+
+    async def live(self) -> None:
+        try:
+            await self._spawn()
+            while self._spawned and not self._exit:
+                await self._step()
+        except LeaseLost:
+            logger.warning("Chat %s has another owner; ending our provider.", self.claim.chat_id)
+            await self._abandon(Ending())
+            return
+        except Exception as error:
+            logger.exception("Chat %s met a fault in Orca.", self.claim.chat_id)
+            cause = _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
+            await self._abandon(self._failure(cause))
+        with suppress(LeaseLost):
+            ending = self._ending or self._unexpected_exit()
+            await self._context.db(endings.settle, self.claim, ending, await self._evidence())
+
+    async def _spawn(self) -> None:
+        if problem := await self._try_spawn():
+            self._end(Ending(if_starting=problem))
+            return
+        self._spawned = True
+        root = self._process.root
+        await self._context.db(leases.go_live, self.claim, root.pid, root.started)
+        self._carry_out(self._adapter.open())
+        if self._ending:
+            self._end(self._ending)
+        self.wake()
+
+    async def _try_spawn(self) -> Problem | None:
+        wanted, environment = self._reservation, self._context.environment
+        folder = Path(wanted.folder)
+        if wanted.folder_error:
+            return problems.start_failed(self._agent, wanted.folder_error)
+        if not await asyncio.to_thread(folder.is_dir):
+            return problems.folder_gone(self._agent, wanted.folder)
+        try:
+            configured = self._context.config.agent_paths.get(self._agent.name, "")
+            program = self._agent.locate(configured, environment)
+            launch = Launch(program, folder, environment, wanted.permission_mode, wanted.resume)
+            self._adapter = self._agent.adapter(launch)
+            await self._process.spawn(self._adapter.command(), folder, self._adapter.environment())
+        except (AgentMissing, OSError) as error:
+            return problems.start_failed(self._agent, self._context.redact(str(error)))
+        return None
+
+    async def _step(self) -> None:
+        for arrival in await self._arrivals():
+            if isinstance(arrival, Exit):
+                self._exit = arrival
+            elif arrival is not None:
+                self._carry_out(self._adapter.receive(arrival))
+        now = time.monotonic()
+        if now >= self._texts.publish_at:
+            self._texts.publish()
+        if now >= self._stop_deadline:
+            self._end(Ending(), gently=False)
+        self._news += map(OptionSkipped, self._gate.skip_overdue())
+        if self._news or self._woken or self._exit or now >= self._texts.store_at:
+            self._follow(await self._exchange())
+
+    async def _arrivals(self) -> list[Frame | Exit | None]:
+        timers = (self._texts.publish_at, self._texts.store_at, self._gate.deadline)
+        wait = 0 if self._news else min(*timers, self._stop_deadline) - time.monotonic()
+        arrivals = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if wait == math.inf else max(wait, 0)):
+                arrivals.append(await self._inbox.get())
+        while not self._inbox.empty():
+            arrivals.append(self._inbox.get_nowait())
+        return arrivals
+
+    async def _exchange(self) -> Orders:
+        news, self._news = [*self._news, *self._texts.take_unstored()], []
+        situation = Situation(
+            ready=self._gate.ready,
+            gate_open=self._gate.open,
+            ending=self._ending is not None or self._process.exited,
+            retire_if_unwanted=self._retire,
+            restart_when_free=self._gate.mode_in_doubt,
+        )
+        self._woken = self._retire = False
+        return await self._context.db(exchange, self.claim, news, situation)
+
+    def _follow(self, orders: Orders) -> None:
+        self.idle = orders.idle
+        if orders.abort:
+            self._disowned = True
+            self._end(Ending(if_starting=orders.abort, if_in_turn=orders.abort))
+        elif orders.end or orders.stop == "force":
+            self._end(Ending(), gently=orders.end)
+        if self._ending:
+            return
+        if not orders.stop:
+            self._stop_deadline = math.inf
+        elif self._stop_deadline == math.inf:
+            self._stop_deadline = time.monotonic() + self._context.timings.stop_grace
+            self._carry_out(self._adapter.cancel())
+        for reply in orders.replies:
+            decision = cast(events.Decision, reply.decision or "deny")
+            self._carry_out(self._adapter.answer(reply.key, decision, reply.answers, reply.note))
+        for name, value in orders.options.items():
+            self._gate.asked(name)
+            self._carry_out(self._adapter.set_option(name, value))
+        message = orders.message
+        if message and not (self._written and self._written[0] == str(message.id)):
+            self._written = (str(message.id), self._process.bytes_written)
+            self._carry_out(self._adapter.send(str(message.id), message.text))
+
+    def _carry_out(self, outputs: list[Output]) -> None:
+        for output in outputs:
+            if isinstance(output, Write):
+                self._process.write(output.frame)
+            elif not self._disowned or isinstance(output, events.Acknowledged):
+                self.active_at = time.monotonic()
+                self._hear(self._redacted(output))
+
+    def _hear(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta():
+                if self._texts.add(event):
+                    self._news += self._texts.take_unstored()
+                return
+            case events.TextFinished():
+                self._texts.close(event.key)
+            case events.Ready():
+                self._gate.ready = True
+            case events.OptionAnswered():
+                self._gate.answered(event.name)
+            case events.StartRefused():
+                self._end(Ending(if_starting=problems.start_refused(self._agent, event.failure)))
+            case events.TurnEnded():
+                self._news += self._texts.close_all()
+                if self._ending and event.outcome != "completed":
+                    return  # we cut it short, and the ending says why
+                if event.failure and event.failure.code == "signed_out":
+                    self._end(Ending())  # only a fresh process sees a new sign-in
+        self._news.append(event)
+
+    def _redacted(self, event: events.Event) -> events.Event:
+        redact = self._context.redact
+        match event:
+            case events.StartRefused() | events.TurnEnded() if event.failure:
+                failure = replace(event.failure, message=redact(event.failure.message))
+                return replace(event, failure=failure)
+            case events.Notice():
+                return replace(event, text=redact(event.text))
+            case events.OptionAnswered():
+                return replace(event, refusal=redact(event.refusal))
+        return event
+
+    def _end(self, ending: Ending, *, gently: bool = True) -> None:
+        """The first reason stands. The exit comes back through the inbox like any other."""
+        self._ending = self._ending or ending
+        self.idle, self._stop_deadline = False, math.inf
+        if self._spawned and not self._ender:
+            timings = self._context.timings
+            if self._gate.ready:
+                for output in self._adapter.cancel():
+                    if isinstance(output, Write):
+                        self._process.write(output.frame)
+            grace = timings.end_of_input_grace if gently else 0
+            self._ender = asyncio.create_task(self._process.end(grace, timings.sigterm_grace))
+
+    async def _abandon(self, ending: Ending) -> None:
+        self._end(ending, gently=False)
+        while self._spawned and not self._exit:
+            if isinstance(arrival := await self._inbox.get(), Exit):
+                self._exit = arrival
+
+    def _failure(self, cause: str) -> Ending:
+        return Ending(
+            if_starting=problems.start_failed(self._agent, cause),
+            if_in_turn=problems.process_exited(self._agent, cause),
+            unexpected=True,
+        )
+
+    def _unexpected_exit(self) -> Ending:
+        assert self._exit
+        # Redacted before it is cut, or the cut could leave half a secret that nothing matches.
+        words = self._context.redact(self._exit.stderr).strip()[-STDERR_SHOWN:]
+        return self._failure(f"{words} ({self._exit.how})" if words else f"{self._exit.how}.")
+
+    async def _evidence(self) -> Evidence:
+        message = await self._context.db(endings.message_in_flight, self.claim)
+        if message is None:
+            return Evidence.NONE
+        if not (self._written and self._written[0] == str(message.id)):
+            return Evidence.NEVER_READ
+        if self._exit and self._exit.bytes_read <= self._written[1]:
+            return Evidence.NEVER_READ
+        return await look_in_transcript(self._context, message)

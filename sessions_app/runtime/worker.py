@@ -1,0 +1,53 @@
+"""The Celery worker. Tasks only ring the runtime, so a provider never occupies a pool slot."""
+
+import os
+import warnings
+from typing import Any
+from uuid import UUID
+
+from celery import bootsteps
+from celery.exceptions import SecurityWarning
+from django.conf import settings
+
+from orca_web.celery import app
+from sessions_app.actions.leases import worker_mark
+from sessions_app.bells import queue_of
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.runtime import Runtime
+
+POOL_THREADS = 8
+
+
+def run_worker() -> int:
+    context = Context(settings.ORCA)
+    runtime = Runtime(context)
+
+    class RuntimeStep(bootsteps.StartStopStep):
+        def start(self, parent: Any) -> None:
+            runtime.start()
+
+        def close(self, parent: Any) -> None:
+            # Not in `stop`, which waits until the consumer has given up on a broker that is down.
+            runtime.stop()
+
+    @app.task(name="wake")
+    def wake(chat_id: str = "") -> None:
+        runtime.wake(UUID(chat_id) if chat_id else None)
+
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
+    os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle
+    app.steps["worker"].add(RuntimeStep)
+    worker = app.Worker(
+        hostname=f"{context.worker_id}@{context.config.host_name}",
+        queues=[queue_of(context.host_id), queue_of(context.worker_id)],
+        pool_cls="threads",
+        concurrency=POOL_THREADS,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

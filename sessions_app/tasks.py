@@ -1,0 +1,44 @@
+"""Questions about a host's files. Each is quick, since wakes share their pool."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from typing import Any, ParamSpec
+
+from django.conf import settings
+
+from orca_web.celery import app
+from sessions_app.git import repositories, worktrees
+from sessions_app.git.command import GitError
+
+P = ParamSpec("P")
+
+
+def host_question(question: Callable[P, object]) -> None:
+    @app.task(name=question.__name__, ignore_result=False)
+    @wraps(question)
+    def reply(*args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
+        try:
+            return {"answer": question(*args, **kwargs)}
+        except GitError as error:
+            return {"refusal": {"code": error.code, "message": error.message}}
+
+
+@host_question
+def inspect_repository(path: str) -> object:
+    return asdict(repositories.inspect(path))
+
+
+@host_question
+def complete_path(typed: str) -> object:
+    return repositories.complete_path(typed)
+
+
+@host_question
+def plan_worktree(
+    repository: str, name: str, base: str, taken_paths: list[str], taken_branches: list[str]
+) -> object:
+    folder = settings.ORCA.worktrees_dir
+    return asdict(
+        worktrees.plan_worktree(repository, name, base, folder, taken_paths, taken_branches)
+    )
