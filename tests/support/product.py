@@ -17,6 +17,7 @@ import httpx
 import psutil
 
 from sessions_app.runtime.process_tree import end_tree, find_tree
+from tests.support.agents import CLAUDE_PROGRAM, claude_environment
 
 ORCA_WEB = (str(Path(sys.executable).with_name("orca-web")),)
 
@@ -40,6 +41,12 @@ def clean_environment(folder: Path) -> dict[str, str]:
         "ORCA_WORKTREES_DIR": str(folder / "worktrees"),
         "ORCA_CLAUDE_PATH": str(folder / "no-claude"),
     }
+
+
+def claude_settings(folder: Path, model, *, signed_in: bool = True) -> dict[str, str]:
+    """What makes a product run the pinned Claude Code against a scripted model."""
+    environment = claude_environment(folder / "home", model.url, signed_in=signed_in)
+    return environment | {"ORCA_CLAUDE_PATH": str(CLAUDE_PROGRAM)}
 
 
 def wait_until(condition: Callable, what: str, seconds: float = 90):
@@ -88,7 +95,8 @@ class Product:
 
     def _discard(self) -> None:
         end_tree(self._mark)
-        print(self._log.read_text(errors="replace"))  # pytest shows it if the test failed
+        if "PYTEST_CURRENT_TEST" in os.environ or self.process.returncode:
+            print(self._log.read_text(errors="replace"))  # pytest shows it if the test failed
 
     @property
     def output(self) -> str:

@@ -1,0 +1,24 @@
+from contextlib import suppress
+from http import HTTPStatus
+
+import redis
+from django.conf import settings
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+
+from sessions_app.models import Worker
+
+
+def health(request: HttpRequest) -> JsonResponse:
+    up = {"database": False, "redis": False, "worker": False}
+    with suppress(DatabaseError):
+        up |= {"worker": Worker.objects.serving().exists(), "database": True}
+    with (
+        suppress(redis.RedisError),
+        redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2, retry=None) as server,
+    ):
+        up["redis"] = bool(server.ping())
+    if down := [part for part, answers in up.items() if not answers]:
+        refusal = {"code": "unhealthy", "message": f"Not answering: {', '.join(down)}."}
+        return JsonResponse({**refusal, **up}, status=HTTPStatus.SERVICE_UNAVAILABLE)
+    return JsonResponse(up)

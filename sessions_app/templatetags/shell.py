@@ -1,0 +1,74 @@
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+
+from sessions_app.web import markdown as _markdown
+
+register = template.Library()
+
+HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return _markdown.render(text)
+
+
+@register.filter
+def code_spans(text: str) -> SafeString:
+    """Plain text in which only `backticks` mean anything."""
+    return mark_safe(re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return _("%(hours)d h %(minutes)d m") % {"hours": minutes // 60, "minutes": minutes % 60}
+    if minutes:
+        return _("%(minutes)d m %(seconds)d s") % {"minutes": minutes, "seconds": rest}
+    return _("%(seconds)s s") % {"seconds": f"{seconds:.1f}" if seconds < 10 else rest}
+
+
+@register.filter
+def age(moment: datetime) -> str:
+    minutes = int((timezone.now() - moment).total_seconds() // 60)
+    if minutes < 1:
+        return _("now")
+    if minutes < 60:
+        return _("%(n)dm") % {"n": minutes}
+    if minutes < 24 * 60:
+        return _("%(n)dh") % {"n": minutes // 60}
+    return _("%(n)dd") % {"n": minutes // (24 * 60)}
+
+
+@register.filter
+def thousands(count: int) -> str:
+    return f"{count / 1000:.1f}k" if count >= 1000 else str(count)
+
+
+@register.filter
+def diff_lines(diff: str) -> Iterator[tuple[str, int | str, str]]:
+    """Each line's class, number and text. Unlike a patch parser, it takes a clipped diff too."""
+    old = new = 0
+    for index, line in enumerate(diff.removesuffix("\n").split("\n")):
+        if line.startswith("@@"):
+            header = HUNK_HEADER.match(line)
+            old, new = map(int, header.groups()) if header else (1, 1)
+            if index:
+                yield "gap", "", "⋯"
+        elif line.startswith("+"):
+            yield "add", new, line[1:]
+            new += 1
+        elif line.startswith("-"):
+            yield "del", old, line[1:]
+            old += 1
+        elif not line.startswith("\\"):
+            yield "same", new, line[1:]
+            old, new = old + 1, new + 1

@@ -1,0 +1,23 @@
+from typing import cast
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from ninja import Field, Schema
+from pydantic import ConfigDict
+
+from sessions_app.actions.ledger import Asker
+
+
+class Change(Schema):
+    """The body of a request that changes something."""
+
+    # A misspelt `permission_mode` or `op_id` must not be taken for an absent one.
+    model_config = ConfigDict(extra="forbid")
+
+    op_id: str | None = Field(default=None, description="Repeat it to get the first answer again.")
+
+    def asker(self, request: HttpRequest) -> Asker:
+        return Asker(cast(User, request.user), self.op_id)
+
+
+NO_BODY = Change()

@@ -1,0 +1,150 @@
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Router
+from typing_extensions import TypedDict
+
+from sessions_app.actions import answers, chats, requests
+from sessions_app.actions.answers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
+from sessions_app.models import Chat, Operation, Request
+from sessions_app.providers.events import Decision, PermissionMode
+from sessions_app.web import pages
+from sessions_app.web.api.bodies import NO_BODY, Change
+
+router = Router(tags=["chats"])
+
+Position = Annotated[int | None, Field(ge=0, lt=2**31)]
+Limit = Annotated[int, Field(ge=1, le=500)]
+
+
+class Options(Change):
+    model: str | None = None
+    effort: str | None = None
+    permission_mode: PermissionMode | None = None
+
+    def options(self) -> dict[str, str]:
+        return self.model_dump(include={"model", "effort", "permission_mode"}, exclude_none=True)
+
+
+class NewChat(Options):
+    worktree: UUID
+    agent: str
+
+
+class ChatChanges(Options):
+    title: str | None = None
+    archived: bool | None = None
+
+
+class Stop(Change):
+    force: bool = False
+
+
+class Reply(Change):
+    decision: Decision
+    answers: dict[str, str | list[str]] = Field({}, description="By the text of each question.")
+    note: str = Field("", description="What the agent is told with a denial.")
+
+
+class Chats(TypedDict):
+    chats: list[ChatAnswer]
+
+
+class Items(TypedDict):
+    items: list[answers.ItemAnswer]
+
+
+class Requests(TypedDict):
+    requests: list[RequestAnswer]
+
+
+PLAIN_STOP = Stop()
+
+
+@router.get("/chats", response=Chats)
+def list_chats(
+    request: HttpRequest, offset: Query[Position] = 0, limit: Query[Limit] = 200
+) -> Chats:
+    """Most recently active first."""
+    found = Chat.objects.select_related("lease", "error_item").order_by("-last_activity_at")
+    return {"chats": list(map(answers.of_chat, found[offset:][:limit]))}
+
+
+@router.post("/chats", response=ChatDetailAnswer)
+def create_chat(request: HttpRequest, body: NewChat) -> ChatDetailAnswer:
+    return chats.create_chat(body.asker(request), body.worktree, body.agent, body.options())
+
+
+@router.get("/chats/{chat_id}", response=ChatDetailAnswer)
+def read_chat(request: HttpRequest, chat_id: UUID) -> ChatDetailAnswer:
+    return answers.of_chat_in_detail(pages.find_chat(chat_id))
+
+
+@router.patch("/chats/{chat_id}", response=ChatDetailAnswer, url_name="chat")
+def update_chat(request: HttpRequest, chat_id: UUID, body: ChatChanges) -> ChatDetailAnswer:
+    return chats.update_chat(
+        body.asker(request), chat_id, body.title, body.archived, body.options()
+    )
+
+
+@router.post("/chats/{chat_id}/stop", response=StopAnswer)
+def stop_chat(request: HttpRequest, chat_id: UUID, body: Stop = PLAIN_STOP) -> StopAnswer:
+    return chats.stop_chat(body.asker(request), chat_id, body.force)
+
+
+@router.post("/chats/{chat_id}/start", response=ChatDetailAnswer)
+def start_chat(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -> ChatDetailAnswer:
+    """Start the agent without sending anything."""
+    return chats.start_chat(body.asker(request), chat_id)
+
+
+@router.post("/chats/{chat_id}/dismiss-error", response=ChatDetailAnswer)
+def dismiss_error(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -> ChatDetailAnswer:
+    return chats.dismiss_error(body.asker(request), chat_id)
+
+
+@router.get("/chats/{chat_id}/items", response=Items)
+def list_items(
+    request: HttpRequest,
+    chat_id: UUID,
+    after: Query[Position] = None,
+    before: Query[Position] = None,
+    limit: Query[Limit] = 500,
+) -> Items:
+    """Oldest first. With `after`, the first that follow that seq; otherwise the latest."""
+    items = pages.find_chat(chat_id).items.select_related("message", "parent")
+    if before is not None:
+        items = items.filter(seq__lt=before)
+    if after is not None:
+        page = list(items.filter(seq__gt=after).order_by("seq")[:limit])
+    else:
+        page = list(items.order_by("-seq")[:limit])[::-1]
+    return {"items": list(map(answers.of_item, page))}
+
+
+@router.get("/chats/{chat_id}/items/{seq}/{field}")
+def read_full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> HttpResponse:
+    """As plain text, the whole of a field that the item's `data.clipped` names."""
+    return pages.full_text(request, chat_id, seq, field)
+
+
+@router.get("/chats/{chat_id}/requests", response=Requests)
+def list_requests(request: HttpRequest, chat_id: UUID) -> Requests:
+    """The approvals, questions and plans that wait for an answer."""
+    waiting = pages.find_chat(chat_id).requests.filter(awaited=True, state=Request.State.OPEN)
+    waiting = waiting.select_related("item").order_by("item__seq")
+    return {"requests": list(map(answers.of_request, waiting))}
+
+
+@router.post("/requests/{request_id}/answer", response=RequestAnswer)
+def answer_request(request: HttpRequest, request_id: UUID, body: Reply) -> RequestAnswer:
+    given = {text: [a] if isinstance(a, str) else a for text, a in body.answers.items()}
+    return requests.answer_request(body.asker(request), request_id, body.decision, given, body.note)
+
+
+@router.get("/operations/{path:op_id}", response=dict[str, Any], tags=["ledger"])
+def read_operation(request: HttpRequest, op_id: str) -> Any:
+    """The answer that this operation got, or 404 if it never took effect."""
+    return get_object_or_404(Operation, user=request.user, op_id=op_id).answer

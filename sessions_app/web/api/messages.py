@@ -1,0 +1,78 @@
+from uuid import UUID
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router
+from typing_extensions import TypedDict
+
+from sessions_app.actions import messages
+from sessions_app.actions.answers import MessageAnswer, of_message
+from sessions_app.models import Message
+from sessions_app.web.api.bodies import NO_BODY, Change
+from sessions_app.web.pages import find_chat
+
+router = Router(tags=["messages"])
+
+
+class Text(Change):
+    text: str
+
+
+class NewMessage(Text):
+    epoch: int | None = Field(None, description="Refuse if the chat has been cleared since.")
+    viewing: UUID | None = Field(None, description="The shell's: refuse if its page has moved on.")
+
+
+class Messages(TypedDict):
+    messages: list[MessageAnswer]
+
+
+@router.get("/chats/{chat_id}/messages", response=Messages)
+def list_messages(request: HttpRequest, chat_id: UUID) -> Messages:
+    return {"messages": list(map(of_message, find_chat(chat_id).messages.order_by("number")))}
+
+
+@router.post("/chats/{chat_id}/messages", response=MessageAnswer)
+def send_message(request: HttpRequest, chat_id: UUID, body: NewMessage) -> MessageAnswer:
+    """Answers once the message is stored. From then on it reaches the agent at most once."""
+    asker = body.asker(request)
+    return messages.send_message(asker, chat_id, body.text, epoch=body.epoch, viewing=body.viewing)
+
+
+@router.get("/messages/{message_id}", response=MessageAnswer)
+def read_message(request: HttpRequest, message_id: UUID) -> MessageAnswer:
+    return of_message(get_object_or_404(Message, id=message_id))
+
+
+@router.patch("/messages/{message_id}", response=MessageAnswer)
+def edit_message(request: HttpRequest, message_id: UUID, body: Text) -> MessageAnswer:
+    """Only while it is queued."""
+    return messages.edit_message(body.asker(request), message_id, body.text)
+
+
+@router.post("/messages/{message_id}/withdraw", response=MessageAnswer)
+def withdraw_message(
+    request: HttpRequest, message_id: UUID, body: Change = NO_BODY
+) -> MessageAnswer:
+    return messages.withdraw_message(body.asker(request), message_id)
+
+
+@router.post("/messages/{message_id}/send-now", response=MessageAnswer)
+def send_message_now(
+    request: HttpRequest, message_id: UUID, body: Change = NO_BODY
+) -> MessageAnswer:
+    """Let a paused message go, or have a queued one steer the running turn."""
+    return messages.send_message_now(body.asker(request), message_id)
+
+
+@router.post("/messages/{message_id}/retry", response=MessageAnswer)
+def retry_message(request: HttpRequest, message_id: UUID, body: Change = NO_BODY) -> MessageAnswer:
+    """Send a failed message's text as a new message, which is the answer."""
+    return messages.retry_message(body.asker(request), message_id)
+
+
+@router.post("/messages/{message_id}/dismiss", response=MessageAnswer)
+def dismiss_message(
+    request: HttpRequest, message_id: UUID, body: Change = NO_BODY
+) -> MessageAnswer:
+    return messages.dismiss_message(body.asker(request), message_id)

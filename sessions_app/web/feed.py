@@ -1,0 +1,100 @@
+"""The sidebar: every repository, worktree and recent chat, in a fixed number of queries."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, Subquery
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from sessions_app.actions.answers import shown_state
+from sessions_app.models import Chat, Message, Repository, Request, Worker, Worktree
+from sessions_app.rules.lease import LeaseState, Verdict
+from sessions_app.rules.messages import MessageState
+from sessions_app.rules.problems import Code, Kind
+from sessions_app.rules.status import Status
+
+RECENT_CHATS = 100  # the rest are listed on their worktree's page
+
+
+@dataclass(frozen=True)
+class Place:
+    repository: Repository
+    worktrees: list[Worktree]
+
+
+@dataclass(frozen=True)
+class Row:
+    chat: Chat
+    mark: str  # a status, or "starting" or "unread"
+    label: str  # what the mark means
+    needs_you: bool
+
+
+def repositories() -> list[Place]:
+    worktrees = defaultdict(list)
+    for worktree in Worktree.objects.exclude(state=Worktree.State.FAILED).order_by("created_at"):
+        worktrees[worktree.repository_id].append(worktree)
+    found = Repository.objects.order_by("created_at")
+    return [Place(repository, worktrees[repository.id]) for repository in found]
+
+
+def rows() -> list[Row]:
+    unarchived = Chat.objects.filter(archived_at=None)
+    recent = unarchived.order_by("-last_activity_at").values("id")[:RECENT_CHATS]
+    active = ~Q(status=Status.IDLE) | ~Q(lease__state=LeaseState.RELEASED)
+    asking = Request.objects.filter(chat=OuterRef("id"), awaited=True, state=Request.State.OPEN)
+    last = Message.objects.filter(chat=OuterRef("id"), number=OuterRef("last_message_number"))
+    chats = (
+        unarchived.filter(Q(id__in=recent) | active)
+        .select_related("lease", "error_item")
+        .defer("catalog")
+        .annotate(
+            asking=Subquery(asking.values("kind")[:1]),
+            unsent=Exists(last.filter(state=MessageState.REJECTED)),
+            waiting=Exists(last.due()),
+        )
+        .order_by("-created_at")
+    )
+    return [_row(chat, chat.asking, unsent=chat.unsent, waiting=chat.waiting) for chat in chats]
+
+
+def draw() -> str:
+    every = rows()
+    by_worktree: dict[UUID, list[Row]] = defaultdict(list)
+    for row in every:
+        by_worktree[row.chat.worktree_id].append(row)
+    context = {
+        "needs_you": [row for row in every if row.needs_you],
+        "places": [
+            (
+                place.repository,
+                [(worktree, by_worktree[worktree.id]) for worktree in place.worktrees],
+            )
+            for place in repositories()
+        ],
+        "workers": Worker.objects.serving().count(),
+    }
+    return render_to_string("shell/feed.html", context)
+
+
+def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool) -> Row:
+    status, problem = shown_state(chat)
+    if status == Status.NEEDS_INPUT:
+        return Row(chat, status, _("answer") if asking == "question" else _("approve"), True)
+    if status == Status.ERROR and problem:
+        if problem.code == Code.SIGNED_OUT:
+            label = _("sign in")
+        elif problem.kind is Kind.TRANSIENT:
+            label = _("no worker")
+        elif unsent:
+            label = _("not sent")
+        else:
+            label = _("interrupted") if problem.kind is Kind.INTERRUPTED else _("failed")
+        return Row(chat, status, label, True)
+    if status == Status.WORKING:
+        return Row(chat, status, _("working"), False)
+    if waiting and chat.lease.starting and chat.lease.verdict is Verdict.LIVE:
+        return Row(chat, "starting", _("starting"), False)
+    return Row(chat, "unread", _("unread"), False) if chat.unread else Row(chat, status, "", False)

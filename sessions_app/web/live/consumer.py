@@ -1,0 +1,181 @@
+"""One tab's socket.
+
+Bells and timers only set flags. One task reads the database and sends what the page lacks, so a
+lost bell costs a moment, a burst costs one read, and a slow reader is waited for, not buffered.
+Nothing that arrives on the socket can send, stop or answer anything.
+"""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import DatabaseError
+
+from sessions_app import bells
+from sessions_app.actions import viewings
+from sessions_app.rules.refusals import NotFound
+from sessions_app.web import feed
+from sessions_app.web.live.frames import Frame, Framer
+from sessions_app.web.live.watch import Delta, Watch
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+HEARTBEAT = 4  # seconds
+FEED_PACE = 0.1
+MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
+
+
+class ShellConsumer(AsyncWebsocketConsumer):
+    async def connect(self) -> None:
+        self._framer = Framer(lambda text: self.send(text_data=text))
+        self._watch: Watch | None = None
+        self._deltas: list[Delta] = []
+        self._chat_stale = False
+        self._feed, self._feed_stale, self._feed_at = "", True, 0.0
+        self._heartbeat_at = 0.0
+        self._nudge = asyncio.Event()
+        await self.channel_layer.group_add(bells.FEED, self.channel_name)
+        await self.accept()
+        self._pump = asyncio.create_task(self._keep_page_current())
+
+    async def disconnect(self, code: int) -> None:
+        self._pump.cancel()
+        await self._stop_watching(left=False)
+        await self.channel_layer.group_discard(bells.FEED, self.channel_name)
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Bells skip Channels' own dispatch, which waits on a thread that every socket shares."""
+        match message["type"]:
+            case "text.streamed":
+                if self._watch and message["chat"] == str(self._watch.chat_id):
+                    self._deltas.append((message["key"], message["offset"], message["text"]))
+                    del self._deltas[:-MOST_DELTAS]
+            case "chat.changed":
+                self._chat_stale = True
+            case "feed.changed":
+                self._feed_stale = True
+            case _:
+                await super().dispatch(message)
+                return
+        self._nudge.set()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        try:
+            await self._obey(json.loads(text_data or ""))
+        except (ValueError, NotFound, DatabaseError) as error:
+            logger.info("Could not act on a frame from a page: %r", error)
+        self._nudge.set()
+
+    async def _obey(self, wish: object) -> None:
+        watch = self._watch
+        match wish:
+            case {
+                "type": "watch",
+                "id": str(name),
+                "chat": str(chat),
+                "viewing": str(viewing),
+                "revision": int(revision),
+            }:
+                await self._start_watching(Watch(name, UUID(chat), UUID(viewing), revision))
+            case {"type": "unwatch"}:
+                await self._stop_watching(left=True)
+            case {"type": "resync"}:
+                self._feed, self._feed_stale = "", True
+            case {"type": "hold", "typed": bool(typed)} if watch:
+                await _off_loop(lambda: viewings.hold(watch.viewing_id, watch.chat_id, typed=typed))
+            case {"type": "seen"} if watch:
+                await _off_loop(lambda: viewings.mark_read(watch.chat_id))
+            case {"type": "read", "n": int(number)}:
+                self._framer.mark_read(number)
+            case {"type": "alive"} if watch:
+                await _off_loop(lambda: viewings.renew(watch.viewing_id))
+            case {"type": "ping"}:
+                self._heartbeat_at = 0
+
+    async def _start_watching(self, watch: Watch) -> None:
+        if self._watch and self._watch.viewing_id != watch.viewing_id:
+            await self._stop_watching(left=True)
+        # Subscribed before the first read, so that no change falls between the two.
+        await self.channel_layer.group_add(bells.chat_group(watch.chat_id), self.channel_name)
+        self._watch, self._chat_stale = watch, True
+        self._nudge.set()
+        await _off_loop(lambda: viewings.begin(watch.viewing_id, watch.chat_id))
+
+    async def _stop_watching(self, *, left: bool) -> None:
+        watch, self._watch, self._deltas = self._watch, None, []
+        if watch:
+            await self.channel_layer.group_discard(
+                bells.chat_group(watch.chat_id), self.channel_name
+            )
+            with suppress(DatabaseError):  # it expires by itself
+                await _off_loop(lambda: viewings.end(watch.viewing_id, left=left))
+
+    async def _keep_page_current(self) -> None:
+        try:
+            while True:
+                self._nudge.clear()
+                due = time.monotonic() + HEARTBEAT
+                if not self._framer.reader_is_behind:
+                    await self._send_what_is_due()
+                    due = min(self._heartbeat_at, self._feed_at if self._feed_stale else due)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._nudge.wait(), due - time.monotonic())
+        except Exception as error:
+            # The page reconnects and starts from what it has; silence would leave it stale.
+            expected = isinstance(error, NotFound | DatabaseError)
+            logger.log(
+                logging.INFO if expected else logging.ERROR, "Closing a socket.", exc_info=True
+            )
+            await self.close()
+
+    async def _send_what_is_due(self) -> None:
+        beat = time.monotonic() >= self._heartbeat_at
+        if beat:
+            # Some things change with no bell: a lease expires, or Redis was down.
+            self._chat_stale = self._feed_stale = True
+        if watch := self._watch:
+            await self._send_chat(watch)
+        if self._feed_stale and time.monotonic() >= self._feed_at:
+            await self._send_feed()
+        if beat:
+            self._heartbeat_at = time.monotonic() + HEARTBEAT
+            await self._framer.send({"type": "heartbeat", **_position(watch)})
+
+    async def _send_chat(self, watch: Watch) -> None:
+        began = time.monotonic()
+        deltas, self._deltas = self._deltas, []
+        frame: Frame = {}
+        if self._chat_stale:
+            self._chat_stale = False
+            frame |= await _off_loop(watch.catch_up)
+        if frame or deltas or watch.text_behind:
+            frame |= await asyncio.to_thread(watch.stream, deltas)
+        if frame:
+            await self._framer.send({"type": "chat", **_position(watch), **frame})
+            # Rest for as long as drawing took, so that updates coalesce more as load rises.
+            await asyncio.sleep(time.monotonic() - began)
+
+    async def _send_feed(self) -> None:
+        began, self._feed_stale = time.monotonic(), False
+        html = await _off_loop(feed.draw)
+        self._feed_at = time.monotonic() + max(FEED_PACE, (time.monotonic() - began) * 10)
+        if html != self._feed:
+            self._feed = html
+            await self._framer.send({"type": "feed", "html": html})
+
+
+def _position(watch: Watch | None) -> Frame:
+    return {"watch": watch.name, "revision": watch.revision} if watch else {}
+
+
+def _off_loop(work: Callable[[], T]) -> Awaitable[T]:
+    return database_sync_to_async(work, thread_sensitive=False)()

@@ -1,0 +1,88 @@
+"""What one page has been shown of one chat, and so what it needs next."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.db.models import Q
+from django.template.loader import render_to_string
+
+from sessions_app.models import Chat, Item
+from sessions_app.web import regions, transcript
+from sessions_app.web.live.frames import Frame
+from sessions_app.web.live.text import LiveText
+from sessions_app.web.pages import find_chat
+
+Delta = tuple[str, int, str]  # item key, offset, text
+
+
+class Watch:
+    """Its methods block, and are called one at a time."""
+
+    def __init__(self, name: str, chat_id: UUID, viewing_id: UUID, revision: int) -> None:
+        self.name = name
+        self.chat_id = chat_id
+        self.viewing_id = viewing_id
+        self.revision = revision
+        self._first = True
+        self._regions: dict[str, str] = {}
+        self._texts: defaultdict[str, LiveText] = defaultdict(LiveText)
+
+    @property
+    def text_behind(self) -> bool:
+        return any(text.behind for text in self._texts.values())
+
+    def catch_up(self) -> Frame:
+        # Read before the items, so that a change in between is sent again, and never missed.
+        chat = find_chat(self.chat_id)
+        frame = self._changed_blocks(chat)
+        drawn = regions.draw(chat)
+        if changed := {
+            name: html for name, html in drawn.items() if self._regions.get(name) != html
+        }:
+            frame["regions"] = changed
+        self._regions, self.revision, self._first = drawn, chat.revision, False
+        return frame | {"epoch": chat.epoch} if frame else {}
+
+    def stream(self, deltas: Iterable[Delta]) -> Frame:
+        for key, offset, text in deltas:
+            self._texts[key].merge(offset, text)
+        texts = [text.advance() for text in self._texts.values() if text.behind]
+        return {"texts": texts} if texts else {}
+
+    def _changed_blocks(self, chat: Chat) -> Frame:
+        wanted = Q(revision__gt=self.revision)
+        if self._first:
+            wanted |= Q(state=Item.State.OPEN)  # the page may have more or less of their text
+        most = transcript.PAGE_BLOCKS * 5
+        changed = list(chat.items.filter(wanted).defer("data")[: most + 1])
+        if len(changed) > most or self.revision > chat.revision:
+            return self._start_over(chat)
+
+        blocks = set()
+        for item in changed:
+            if item.streaming:
+                self._texts[item.key].merge(0, item.text)
+            else:
+                self._texts.pop(item.key, None)
+            if not item.streaming or self._texts[item.key].seq is None:
+                blocks.add(item.block)
+        if not blocks:
+            return {}
+        streamed = {key: text.text for key, text in self._texts.items()}
+        drawn = transcript.draw_blocks(chat, blocks, streamed)
+        self._note_drawn(chat, drawn.keys())
+        return {"blocks": drawn}
+
+    def _start_over(self, chat: Chat) -> Frame:
+        """For a page so far behind, the latest items are a smaller answer than all that changed."""
+        page = transcript.page(chat)
+        self._texts.clear()
+        self._note_drawn(chat, page.blocks.keys())
+        return {"page": render_to_string("chat/page.html", {"chat": chat, "page": page})}
+
+    def _note_drawn(self, chat: Chat, blocks: Iterable[int]) -> None:
+        for item in chat.items.filter(state=Item.State.OPEN, block__in=blocks).defer("data"):
+            if item.streaming:
+                self._texts[item.key].merge(0, item.text)
+                self._texts[item.key].drawn_whole(item.seq)

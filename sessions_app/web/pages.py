@@ -1,0 +1,88 @@
+"""The shell's pages. Looking at one changes nothing."""
+
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from sessions_app.models import Chat, FullText, Item
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.refusals import NotFound
+from sessions_app.web import feed, regions, transcript
+from sessions_app.web.live.frames import RELEASE
+
+
+def find_chat(chat_id: UUID) -> Chat:
+    chats = Chat.objects.select_related("lease", "turn", "error_item", "worktree__repository__host")
+    try:
+        return chats.get(id=chat_id)
+    except Chat.DoesNotExist:
+        raise NotFound(_("There is no such chat.")) from None
+
+
+@require_safe
+@never_cache
+def new_chat(request: HttpRequest) -> HttpResponse:
+    repositories = feed.repositories()
+    worktrees = [worktree for place in repositories for worktree in place.worktrees]
+    latest = Chat.objects.order_by("-last_activity_at").first()
+    wanted = request.GET.get("worktree") or (latest and str(latest.worktree_id))
+    chosen = next(
+        (w for w in worktrees if str(w.id) == wanted), worktrees[0] if worktrees else None
+    )
+    context = {
+        "title": _("New chat"),
+        "repositories": repositories,
+        "chosen": chosen,
+        "agents": AGENTS.values(),
+        "modes": regions.permission_modes(),
+        "chats": chosen.chats.order_by("-last_activity_at")[:500] if chosen else [],
+    }
+    return _page(request, "shell/new_chat.html" if repositories else "shell/welcome.html", context)
+
+
+@require_safe
+@never_cache
+def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
+    try:
+        found = find_chat(chat_id)
+    except NotFound as refusal:
+        return _page(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+    context = {
+        "title": str(found),
+        "chat": found,
+        "page": transcript.page(found),
+        "regions": regions.draw(found),
+    }
+    return _page(request, "chat/chat.html", context)
+
+
+@require_safe
+@never_cache
+def earlier(request: HttpRequest, chat_id: UUID, block: int) -> HttpResponse:
+    found = get_object_or_404(Chat, id=chat_id)
+    return render(request, "chat/page.html", {"chat": found, "page": transcript.page(found, block)})
+
+
+@require_safe
+def full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> HttpResponse:
+    item = get_object_or_404(Item, chat=chat_id, seq=seq)
+    text = (
+        item.text if field == "text" else get_object_or_404(FullText, item=item, field=field).text
+    )
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def _page(
+    request: HttpRequest, view: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    """The view alone for a move within the shell, and the shell around it for a page load."""
+    if getattr(request, "htmx", False):
+        return render(request, view, context, status=status)
+    shell = {"view": view, "feed": feed.draw(), "release": RELEASE, "banner": settings.ORCA.banner}
+    return render(request, "shell/shell.html", context | shell, status=status)

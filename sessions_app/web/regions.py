@@ -1,0 +1,56 @@
+"""The parts of a chat's page that show its present state, around the transcript."""
+
+from typing import Any
+
+from django.db.models.functions import Left
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from sessions_app.actions import problems
+from sessions_app.actions.answers import shown_state
+from sessions_app.actions.options import options_in_use
+from sessions_app.models import Chat
+from sessions_app.providers.registry import AGENTS
+from sessions_app.web.transcript import MESSAGE_PREVIEW
+
+REGIONS = ("heading", "outgoing", "activity", "queue", "controls")
+
+
+def permission_modes() -> dict[str, str]:
+    return {
+        "ask": _("Ask first"),
+        "edits": _("Accept edits"),
+        "plan": _("Plan only"),
+        "full": _("Full access"),
+    }
+
+
+def draw(chat: Chat) -> dict[str, str]:
+    status, _problem = shown_state(chat)
+    previews = chat.messages.queued().defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
+    queued = list(previews.filter(item=None))
+    # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
+    outgoing = [message for message in queued if not (chat.in_turn or message.paused)]
+    context = {
+        "chat": chat,
+        "status": status,
+        "outgoing": outgoing,
+        "queue": [message for message in queued if message not in outgoing],
+        "can_steer": chat.turn_id and AGENTS[chat.agent].can_steer,
+        "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
+        "last_output_at": chat.items.order_by("-revision")
+        .values_list("updated_at", flat=True)
+        .first(),
+        **_pickers(chat),
+    }
+    return {name: render_to_string(f"chat/{name}.html", context) for name in REGIONS}
+
+
+def _pickers(chat: Chat) -> dict[str, Any]:
+    options = chat.reported_options | options_in_use(chat)
+    catalog = chat.catalog.get("models", [])
+    models = {model["value"]: model["label"] for model in catalog}
+    if model := options.get("model"):
+        models.setdefault(model, model)
+    efforts: list[str] = next((m["efforts"] for m in catalog if m["value"] == model), [])
+    return {"options": options, "models": models, "efforts": efforts, "modes": permission_modes()}

@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.urls import path, re_path
+
+from sessions_app.web import dialogs, pages
+from sessions_app.web.api import api, refusals
+from sessions_app.web.live.consumer import ShellConsumer
+
+urlpatterns = [
+    path("", pages.new_chat, name="new_chat"),
+    path("chats/<uuid:chat_id>", pages.chat, name="chat"),
+    path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
+    path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
+    path("dialogs/repository", dialogs.add_repository, name="add_repository"),
+    path("dialogs/repository/folders", dialogs.suggest_folders, name="suggest_folders"),
+    path(
+        "dialogs/repositories/<uuid:repository_id>/worktree",
+        dialogs.new_worktree,
+        name="new_worktree",
+    ),
+    path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
+    path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),
+    path("api/v1/", api.urls),
+    re_path("^api/", refusals.no_such_route),
+]
+
+socket_patterns: list[Any] = [path("socket", ShellConsumer.as_asgi())]  # type: ignore[arg-type]

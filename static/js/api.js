@@ -1,0 +1,65 @@
+import { word } from "./dom.js";
+
+const PATIENCE = 45_000;
+
+/** The server's word that nothing was changed. Its message is shown whatever the code. */
+export class Refusal extends Error {
+  /** @param {{code: string, message: string}} body */
+  constructor({ code, message }) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/**
+ * Rejects with a Refusal, or with another error if we cannot tell what happened.
+ * @param {"GET" | "POST" | "PATCH"} method
+ * @param {string} url
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function call(method, url, body) {
+  const response = await fetch(url, {
+    method,
+    headers: { "Content-Type": "application/json", "X-CSRFToken": document.body.dataset.csrf ?? "" },
+    body: body && JSON.stringify(body),
+    signal: AbortSignal.timeout(PATIENCE),
+  });
+  const answer = await response.json();
+  if (response.ok) return answer;
+  throw typeof answer.code === "string" ? new Refusal(answer) : new Error(response.statusText);
+}
+
+/** @param {unknown} error */
+export function complaintOf(error) {
+  return error instanceof Refusal ? error : { code: "unreachable", message: word("unreachable") };
+}
+
+/** A UUID's worth of hex. `crypto.randomUUID` is missing over plain HTTP. */
+export function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+/** @type {import("./core/outbox.js").Server} */
+export const promptServer = {
+  async send({ chat, epoch, viewing }, { opId, text }) {
+    try {
+      await call("POST", `/api/v1/chats/${chat}/messages`, { op_id: opId, text, epoch, viewing });
+      return null;
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  },
+  async knows(opId) {
+    try {
+      await call("GET", `/api/v1/operations/${opId}`);
+      return true;
+    } catch (error) {
+      if (error instanceof Refusal && error.code === "not_found") return false;
+      throw error;
+    }
+  },
+};

@@ -1,0 +1,140 @@
+/** One chat on screen, from the moment it is committed until another view replaces it. */
+import { newId } from "./api.js";
+import { Composer } from "./composer.js";
+import { all, morph, one, parse, word } from "./dom.js";
+import { Reading } from "./reading.js";
+import { outbox } from "./state.js";
+import { Transcript } from "./transcript.js";
+
+/** @import { Frame, Link } from "./link.js" */
+
+const HOLD_AFTER = 1000; // a chat that is only passed through starts no agent
+const WARM_EVERY = 5000;
+
+export class ChatView {
+  #element;
+  #link;
+  #viewing = newId();
+  #watch = "";
+  #revision;
+  #epoch;
+  #transcript;
+  #reading;
+  #holdTimer;
+  #holding = false;
+  #warmedAt = -Infinity;
+  /** The revision before the first change that we had no loaded block for. @type {number | null} */
+  #skippedFrom = null;
+
+  /**
+   * @param {HTMLElement} element
+   * @param {Link} link
+   */
+  constructor(element, link) {
+    this.#element = element;
+    this.#link = link;
+    this.chat = element.dataset.chat ?? "";
+    this.#revision = Number(element.dataset.revision);
+    this.#epoch = Number(element.dataset.epoch);
+    this.#transcript = new Transcript(this.chat, element);
+    this.#transcript.dress(element);
+    this.composer = new Composer(element, this.chat, {
+      send: () => this.#send(),
+      typed: () => this.#warm(),
+    });
+    this.#reading = new Reading(this.chat, element);
+    this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
+    // What was accepted before this view was drawn is in it, or in its first update.
+    for (const entry of outbox.entries(this.chat)) {
+      if (entry.state === "accepted") outbox.confirm(entry.opId);
+    }
+    element.addEventListener("htmx:afterSwap", () => this.#earlierLoaded());
+    this.refresh();
+    this.watch();
+  }
+
+  /** Also the cure for any lost frame: the server sends all that changed since our revision. */
+  watch() {
+    this.#watch = newId();
+    const position = { chat: this.chat, viewing: this.#viewing, revision: this.#revision };
+    this.#link.send({ type: "watch", id: this.#watch, ...position });
+    if (this.#holding) this.#hold(false);
+  }
+
+  /** @param {Frame} frame */
+  receive(frame) {
+    // A frame for an earlier watch is about another chat, or builds on a frame that we lost.
+    if (frame.watch !== this.#watch) return;
+    if (frame.type === "heartbeat") return this.#link.send({ type: "alive" });
+    this.#reading.notice();
+    if (frame.page) this.#transcript.replace(frame.page);
+    for (const [number, html] of Object.entries(frame.blocks ?? {})) {
+      if (!this.#transcript.put(Number(number), html)) this.#skippedFrom ??= this.#revision;
+    }
+    for (const text of frame.texts ?? []) this.#transcript.stream(text);
+    for (const [name, html] of Object.entries(frame.regions ?? {})) {
+      const region = one(`[data-region="${name}"]`, this.#element);
+      morph(region, [...this.#transcript.dress(parse(html)).childNodes], "innerHTML");
+      htmx.process(region);
+    }
+    this.#revision = frame.revision;
+    this.#epoch = frame.epoch ?? this.#epoch;
+    if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
+    this.#reading.keep();
+  }
+
+  /** The draft or the outbox has changed. */
+  refresh() {
+    this.composer.refresh();
+    const rows = outbox.entries(this.chat).map(({ opId, text, state }) => {
+      const row = parse('<div class="mine"><div class="bubble" dir="auto"></div><div class="row small dim"></div></div>');
+      one(".mine", row).dataset.pending = opId;
+      one(".bubble", row).textContent = text.slice(0, 4000);
+      one(".row", row).textContent = word(state);
+      return row;
+    });
+    one("[data-outbox]", this.#element).replaceChildren(...rows);
+  }
+
+  /** The page is being hidden or closed. */
+  save() {
+    this.#reading.remember();
+  }
+
+  close() {
+    clearTimeout(this.#holdTimer);
+    this.#reading.close();
+    this.#link.send({ type: "unwatch" });
+  }
+
+  #send() {
+    void outbox.send(this.chat, { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing });
+    this.#reading.follow();
+  }
+
+  #warm() {
+    if (performance.now() - this.#warmedAt < WARM_EVERY) return;
+    this.#warmedAt = performance.now();
+    this.#hold(true);
+  }
+
+  /** @param {boolean} typed */
+  #hold(typed) {
+    this.#holding = true;
+    this.#link.send({ type: "hold", typed });
+  }
+
+  #confirmShown() {
+    if (!outbox.entries(this.chat).length) return;
+    for (const shown of all("[data-op]", this.#element)) outbox.confirm(shown.dataset.op ?? "");
+  }
+
+  /** That page may have been drawn before a change that we had nowhere to put. */
+  #earlierLoaded() {
+    this.#transcript.dress(this.#element);
+    this.#reading.keep();
+    if (this.#skippedFrom === null) return;
+    [this.#revision, this.#skippedFrom] = [this.#skippedFrom, null];
+    this.watch();
+  }
+}

@@ -1,0 +1,33 @@
+/** Times that only the browser can show: in its own zone, and ticking. */
+import { all, one, word } from "./dom.js";
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", dateStyle: "short" });
+let serverAhead = 0;
+
+/** @param {number} now The server's time, which the moments on the page are in. */
+export function setServerTime(now) {
+  serverAhead = now - Date.now();
+}
+
+/** @param {ParentNode} within */
+export function showTimes(within) {
+  for (const time of all("time[data-clock]", within)) {
+    time.textContent = CLOCK.format(new Date(time.getAttribute("datetime") ?? ""));
+  }
+  showElapsed(within);
+}
+
+/** @param {ParentNode} within */
+export function showElapsed(within) {
+  for (const element of all("[data-since]", within)) {
+    const seconds = Math.floor((Date.now() + serverAhead - Date.parse(element.dataset.since ?? "")) / 1000);
+    element.hidden = seconds < Number(element.dataset.after);
+    one("time", element).textContent = duration(seconds);
+  }
+}
+
+/** @param {number} seconds */
+function duration(seconds) {
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return word(parts.h ? "hours" : parts.m ? "minutes" : "seconds", parts);
+}

@@ -1,0 +1,98 @@
+/**
+ * The buttons, pickers and cards that the server draws. Each names its own chat, message or
+ * request in its address, so it cannot act on another. One marked `data-gated` can make an agent
+ * do something, and is dead while the gate is closed.
+ */
+import { call, complaintOf, newId } from "./api.js";
+import { all, on, one, word } from "./dom.js";
+import { drafts, gate } from "./state.js";
+import { hideToast, showToast } from "./toast.js";
+
+/** @type {Set<string>} */
+const inFlight = new Set();
+
+/**
+ * @param {"POST" | "PATCH"} method
+ * @param {string} url
+ * @param {object} body
+ * @returns {Promise<any>} the answer, or null
+ */
+async function act(method, url, body) {
+  const request = JSON.stringify([url, body]);
+  if (inFlight.has(request)) return null;
+  inFlight.add(request);
+  hideToast();
+  try {
+    return await call(method, url, { op_id: newId(), ...body });
+  } catch (error) {
+    showToast(complaintOf(error).message);
+    return null;
+  } finally {
+    inFlight.delete(request);
+  }
+}
+
+// In the capture phase, to come before every other listener, htmx's included.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (gate.closed && event.target instanceof Element && event.target.closest("button[data-gated]")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  true,
+);
+
+on("click", "button[data-post], button[data-patch]", async (button) => {
+  const { post, patch, body = "{}", text, opId, givesBack } = button.dataset;
+  const fields = { ...JSON.parse(body), ...(text && { text, op_id: opId }) };
+  const answer = await act(post ? "POST" : "PATCH", post ?? patch ?? "", fields);
+  if (!answer || givesBack === undefined) return;
+  for (const message of (answer.withdrawn ?? [answer]).reverse()) drafts.giveBack(message.chat, message.text);
+});
+
+on("change", "[data-options] select", async (/** @type {HTMLSelectElement} */ picker) => {
+  const url = picker.parentElement?.dataset.options ?? "";
+  if (gate.closed || !(await act("PATCH", url, { [picker.name]: picker.value }))) {
+    for (const option of picker.options) option.selected = option.defaultSelected;
+  }
+});
+
+on("submit", "form[data-answer]", (/** @type {HTMLFormElement} */ form, event) => {
+  event.preventDefault();
+  if (gate.closed) return;
+  const answers = Object.fromEntries(all("[data-question]", form).map((q) => [q.dataset.question, answersTo(q)]));
+  const note = new FormData(form).get("note") ?? "";
+  void act("POST", form.dataset.answer ?? "", { decision: event.submitter.value, answers, note });
+});
+
+// Enter would press the form's first button, and so allow the very thing that the note objects to.
+on("keydown", "form[data-answer] [name=note]", (/** @type {HTMLInputElement} */ note, event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  if (note.value.trim() && !event.isComposing) one("[value=deny]", note.form ?? undefined).click();
+});
+
+/** @param {HTMLElement} question */
+function answersTo(question) {
+  /** @type {HTMLInputElement[]} */
+  const given = all(":checked, [type=text]", question);
+  const answers = given.map((input) => input.value.trim()).filter(Boolean);
+  return question.querySelector("[type=radio]") ? answers.slice(-1) : answers;
+}
+
+on("click", "[data-copy]", async (button) => {
+  const code = one("code", button.parentElement ?? undefined);
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+  } else {
+    // The clipboard API is missing over plain HTTP.
+    getSelection()?.selectAllChildren(code);
+    document.execCommand("copy");
+    getSelection()?.removeAllRanges();
+  }
+  const label = (button.dataset.copy ||= button.textContent ?? "");
+  button.textContent = word("copied");
+  setTimeout(() => (button.textContent = label), 1200);
+});

@@ -1,0 +1,199 @@
+/** @import { Drafts } from "./drafts.js" */
+/** @import { Gate } from "./gate.js" */
+/** @import { Shelf } from "./shelf.js" */
+
+/**
+ * @typedef {{chat: string, epoch: number, viewing?: string}} Owner
+ * @typedef {{opId: string, chat: string, text: string, tab: string, at: number}} Prompt
+ * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", order: number}} Entry
+ * @typedef {{code: string, message?: string}} Complaint
+ *
+ * @typedef {object} Server Both reject when there is no telling what happened.
+ * @property {(owner: Owner, prompt: Prompt) => Promise<Complaint | null>} send null: accepted
+ * @property {(opId: string) => Promise<boolean>} knows Asks the ledger, which is a read.
+ */
+
+/** Longer than any request may take, so its own tab is no longer waiting on it. */
+const ABANDONED_AFTER = 60_000;
+
+/** @param {any} value */
+export const isPrompt = (value) =>
+  [value.opId, value.chat, value.text, value.tab].every((field) => typeof field === "string") &&
+  typeof value.at === "number";
+
+/**
+ * Prompts between the composer and the server. Each is in exactly one place: a draft, this outbox
+ * or the server. It leaves once, for the chat it was typed for, and is never repeated by us.
+ */
+export class Outbox {
+  #parts;
+  /** By op_id. @type {Map<string, Entry>} */
+  #entries = new Map();
+  /** Prompts still in the composer, waiting for their chat. @type {Set<{key: string, text: string}>} */
+  #waiting = new Set();
+  /** The last request for each chat; the next waits for it, to keep their order. @type {Map<string, Promise<void>>} */
+  #lastRequest = new Map();
+  /** @type {Map<string, {order: number, complaint: Complaint | null}>} */
+  #complaints = new Map();
+  #order = 0;
+  /** @type {(key: string) => void} */
+  onChange = () => {};
+
+  /** @param {{gate: Gate, drafts: Drafts, shelf: Shelf<Prompt>, server: Server, tab: string, newId: () => string}} parts */
+  constructor(parts) {
+    this.#parts = parts;
+  }
+
+  /** @param {string} chat */
+  entries(chat) {
+    return [...this.#entries.values()].filter((entry) => entry.chat === chat);
+  }
+
+  /** Why the latest prompt from this composer was not sent, if it was not. @param {string} key */
+  complaint(key) {
+    return this.#complaints.get(key)?.complaint ?? null;
+  }
+
+  /**
+   * Send the draft under `key`.
+   * @param {string} key
+   * @param {Owner | (() => Promise<Owner>)} destination A function if there is something to wait
+   *   for first. It rejects with a Complaint.
+   * @returns {Promise<Owner | null>} where it went, unless it stayed in the composer
+   */
+  async send(key, destination) {
+    const { gate, drafts, shelf, tab, newId } = this.#parts;
+    const ticket = gate.ticket();
+    const prompt = { key, text: drafts.text(key) };
+    if (ticket === null || !prompt.text.trim()) return null;
+    const order = ++this.#order;
+    this.#complain(key, order, null);
+
+    this.#waiting.add(prompt);
+    let owner;
+    try {
+      owner = typeof destination === "function" ? await destination() : destination;
+    } catch (complaint) {
+      this.#complain(key, order, /** @type {Complaint} */ (complaint));
+      return null;
+    } finally {
+      this.#waiting.delete(prompt);
+    }
+    if (!gate.admits(ticket) || !prompt.text.trim()) return null;
+    // A prompt that joined this wait read the same composer, so its text begins with ours.
+    for (const other of this.#waiting) {
+      if (other.key === key && other.text.startsWith(prompt.text)) {
+        other.text = other.text.slice(prompt.text.length).trimStart();
+      }
+    }
+
+    const opId = drafts.take(key, prompt.text) ?? newId();
+    /** @type {Entry} */
+    const entry = { opId, chat: owner.chat, text: prompt.text, tab, at: Date.now(), state: "sending", order };
+    this.#entries.set(opId, entry);
+    shelf.set(opId, entry);
+    this.onChange(owner.chat);
+    await this.#inTurn(owner.chat, () => this.#post(owner, entry, ticket));
+    return owner;
+  }
+
+  /** The server's own drawing of the message is on the page. @param {string} opId */
+  confirm(opId) {
+    const entry = this.#entries.get(opId);
+    if (entry) this.#remove(entry);
+  }
+
+  /** Take over what a reload or a closed tab left, and ask the ledger about all that is in doubt. */
+  async settleDoubts() {
+    const { shelf, tab } = this.#parts;
+    for (const opId of shelf.keys()) {
+      const left = shelf.get(opId);
+      if (!left || this.#entries.has(opId)) continue;
+      if (left.tab !== tab && Date.now() - left.at < ABANDONED_AFTER) continue;
+      shelf.set(opId, { ...left, tab, at: Date.now() });
+      this.#entries.set(opId, { ...left, state: "doubtful", order: this.#order });
+      this.onChange(left.chat);
+    }
+    // Latest first, since each that comes back goes ahead of what is in the composer.
+    const doubtful = [...this.#entries.values()].filter((entry) => entry.state === "doubtful");
+    for (const entry of doubtful.sort((a, b) => b.at - a.at)) await this.#askLedger(entry);
+  }
+
+  /**
+   * @param {string} chat
+   * @param {() => Promise<void>} request
+   */
+  async #inTurn(chat, request) {
+    const before = this.#lastRequest.get(chat);
+    const ours = before ? before.then(request) : request();
+    this.#lastRequest.set(chat, ours);
+    await ours;
+    if (this.#lastRequest.get(chat) === ours) this.#lastRequest.delete(chat);
+  }
+
+  /**
+   * @param {Owner} owner
+   * @param {Entry} entry
+   * @param {number} ticket
+   */
+  async #post(owner, entry, ticket) {
+    if (!this.#parts.gate.admits(ticket)) return this.#giveBack(entry, { code: "left" });
+    try {
+      const complaint = await this.#parts.server.send(owner, entry);
+      if (complaint) this.#giveBack(entry, complaint);
+      else this.#accept(entry);
+    } catch {
+      entry.state = "doubtful";
+      this.onChange(entry.chat);
+      await this.#askLedger(entry);
+    }
+  }
+
+  /** @param {Entry} entry */
+  async #askLedger(entry) {
+    const known = await this.#parts.server.knows(entry.opId).catch(() => null);
+    if (known) this.#accept(entry);
+    else if (known === false && entry.state === "doubtful") this.#giveBack(entry, { code: "notReceived" });
+  }
+
+  /** @param {Entry} entry */
+  #accept(entry) {
+    if (this.#entries.get(entry.opId) !== entry) return;
+    entry.state = "accepted";
+    this.#parts.shelf.set(entry.opId, null);
+    this.onChange(entry.chat);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {Complaint} complaint
+   */
+  #giveBack(entry, complaint) {
+    if (this.#entries.get(entry.opId) !== entry) return;
+    // With its op_id, so that a first request that is merely late cannot make a second message.
+    this.#parts.drafts.giveBack(entry.chat, entry.text, entry.opId);
+    this.#remove(entry);
+    this.#complain(entry.chat, entry.order, complaint);
+  }
+
+  /** @param {Entry} entry */
+  #remove(entry) {
+    this.#entries.delete(entry.opId);
+    this.#parts.shelf.set(entry.opId, null);
+    this.onChange(entry.chat);
+  }
+
+  /**
+   * The prompt that was started later wins, in whatever order the answers arrive.
+   * @param {string} key
+   * @param {number} order
+   * @param {Complaint | null} complaint
+   */
+  #complain(key, order, complaint) {
+    const current = this.#complaints.get(key);
+    const overtaken = current && current.order > order && (current.complaint || !complaint);
+    if (overtaken) return;
+    this.#complaints.set(key, { order, complaint });
+    this.onChange(key);
+  }
+}

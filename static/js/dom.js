@@ -1,0 +1,76 @@
+/**
+ * An element that the page is known to have.
+ * @template {HTMLElement} [E=HTMLElement]
+ * @param {string} selector
+ * @param {ParentNode} [within]
+ * @returns {E}
+ */
+export function one(selector, within = document) {
+  const found = within.querySelector(selector);
+  if (!found) throw new Error(`The page has no ${selector}`);
+  return /** @type {E} */ (found);
+}
+
+/**
+ * @template {HTMLElement} [E=HTMLElement]
+ * @param {string} selector
+ * @param {ParentNode} [within]
+ * @returns {E[]}
+ */
+export function all(selector, within = document) {
+  return /** @type {E[]} */ ([...within.querySelectorAll(selector)]);
+}
+
+/**
+ * Listen on the document for events from elements that match, whenever those were drawn.
+ * @template {HTMLElement} [E=HTMLElement]
+ * @param {string} type
+ * @param {string} selector
+ * @param {(element: E, event: any) => unknown} handle
+ */
+export function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target instanceof Element && event.target.closest(selector);
+    if (element) handle(/** @type {E} */ (element), event);
+  });
+}
+
+/** @param {string} html Drawn by our server. */
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+/**
+ * Make `old` look like `fresh`, keeping focus, selection and scroll where they are.
+ * @param {Element} old
+ * @param {Node | Node[]} fresh
+ * @param {"innerHTML" | "outerHTML"} morphStyle
+ */
+export function morph(old, fresh, morphStyle) {
+  Idiomorph.morph(old, fresh, { morphStyle, callbacks: { beforeNodeMorphed } });
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+function beforeNodeMorphed(old, fresh) {
+  // Replacing a text node's value would drop a selection inside it; appending does not.
+  if (old instanceof Text && fresh instanceof Text && fresh.data.startsWith(old.data)) {
+    old.appendData(fresh.data.slice(old.length));
+    return false;
+  }
+  // A card that is drawn again keeps the answer that the user is in the middle of.
+  return !(old instanceof HTMLInputElement && old.isEqualNode(fresh));
+}
+
+/**
+ * @param {string} name An entry of the page's list of translated words.
+ * @param {Record<string, string | number>} [values]
+ */
+export function word(name, values = {}) {
+  const text = one("#words").dataset[name] ?? name;
+  return text.replace(/{(\w+)}/g, (_, key) => String(values[key]));
+}

@@ -1,0 +1,24 @@
+/** The user's choice to open or close a fold, kept until a new activity starts in that fold. */
+import { all, on } from "./dom.js";
+import { shelf } from "./state.js";
+
+/** @type {import("./core/shelf.js").Shelf<{open: boolean, activity: string}>} */
+const choices = shelf("fold", 256, (choice) => typeof choice.open === "boolean");
+
+/**
+ * @param {string} chat
+ * @param {ParentNode} within
+ */
+export function restoreFolds(chat, within) {
+  for (const fold of all("details[data-fold]", within)) {
+    const choice = choices.get(`${chat}:${fold.dataset.fold}`);
+    if (choice?.activity === (fold.dataset.activity ?? "")) fold.toggleAttribute("open", choice.open);
+  }
+}
+
+// On the click and not on "toggle", which also fires for what the server opens and closes.
+on("click", "details[data-fold] > summary", (summary) => {
+  const fold = /** @type {HTMLDetailsElement} */ (summary.parentElement);
+  const chat = fold.closest("[data-chat]")?.getAttribute("data-chat");
+  choices.set(`${chat}:${fold.dataset.fold}`, { open: !fold.open, activity: fold.dataset.activity ?? "" });
+});

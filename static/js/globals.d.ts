@@ -1,0 +1,15 @@
+declare const htmx: {
+  process(element: Element): void;
+  trigger(element: Element, name: string): void;
+};
+
+declare const Idiomorph: {
+  morph(
+    old: Element,
+    fresh: Node | Node[],
+    options: {
+      morphStyle: "innerHTML" | "outerHTML";
+      callbacks: { beforeNodeMorphed(old: Node, fresh: Node): boolean };
+    },
+  ): void;
+};

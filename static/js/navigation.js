@@ -1,0 +1,55 @@
+/** Links, Back and Forward within the shell. All they ever do is read. */
+import { Transitions } from "./core/transitions.js";
+import { on, one, parse, word } from "./dom.js";
+import { closeDrawer } from "./sidebar.js";
+import { gate } from "./state.js";
+import { hideToast, showToast } from "./toast.js";
+
+const PATIENCE = 10_000;
+const here = () => location.pathname + location.search;
+
+/**
+ * @param {(view: HTMLElement) => void} show Puts a staged view on screen.
+ * @returns {(url: string) => void} a way to go somewhere, and draw it afresh
+ */
+export function startNavigation(show) {
+  const transitions = new Transitions(gate, here(), {
+    load,
+    commit(url, view) {
+      if (url !== here()) history.pushState(null, "", url);
+      hideToast();
+      show(view);
+    },
+    fail(url) {
+      showToast(word("openFailed"), () => transitions.want(url, true));
+    },
+    changed() {
+      document.body.toggleAttribute("data-moving", gate.closed);
+      // Back had already changed the address, and the move that it began came to nothing.
+      if (!gate.closed && here() !== transitions.source) history.replaceState(null, "", transitions.source);
+    },
+  });
+
+  on("click", 'a[href^="/chats/"], a[href="/"], a[href^="/?"]', (/** @type {HTMLAnchorElement} */ link, event) => {
+    if (link.target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    closeDrawer();
+    transitions.want(link.pathname + link.search);
+  });
+  addEventListener("popstate", () => transitions.want(here()));
+  addEventListener("pagehide", () => gate.close());
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+  return (url) => {
+    closeDrawer();
+    transitions.want(url, true);
+  };
+}
+
+/** @param {string} url */
+async function load(url) {
+  const signal = AbortSignal.timeout(PATIENCE);
+  const response = await fetch(url, { headers: { "HX-Request": "true" }, signal });
+  if (response.status === 401) location.assign(url);
+  return one("#view", parse(await response.text()));
+}

@@ -1,0 +1,103 @@
+/** Where the reader is in a transcript: following its end, or at a place that must not move. */
+import { all, one } from "./dom.js";
+import { shelf } from "./state.js";
+
+/** @typedef {{block: number, top: number}} Place */
+
+const NEAR_END = 24; // pixels
+
+/** @type {import("./core/shelf.js").Shelf<Place>} */
+const places = shelf("place", 200, (place) => Number.isFinite(place.block + place.top));
+
+export class Reading {
+  #chat;
+  #scroller;
+  #jump;
+  #resizes;
+  /** null while following the end. @type {Place | null} */
+  #place;
+  #ownScroll = -1;
+
+  /**
+   * @param {string} chat
+   * @param {HTMLElement} view
+   */
+  constructor(chat, view) {
+    this.#chat = chat;
+    this.#scroller = one(".scroller", view);
+    this.#jump = one("[data-jump]", view);
+    this.#place = places.get(chat) ?? null;
+    this.#scroller.addEventListener("scroll", () => this.notice(), { passive: true });
+    this.#scroller.addEventListener("click", ({ target }) => {
+      const summary = target instanceof Element && target.closest("summary");
+      if (summary) this.#stayFor(summary);
+    });
+    this.#jump.addEventListener("click", () => this.follow());
+    this.#resizes = new ResizeObserver(() => this.keep());
+    this.#resizes.observe(this.#scroller);
+    this.#resizes.observe(one(".log", view));
+    this.keep();
+  }
+
+  follow() {
+    this.#place = null;
+    this.keep();
+  }
+
+  /** Take in a scroll by the user. Call it before a change, as its event may not have come yet. */
+  notice() {
+    if (this.#scroller.scrollTop === this.#ownScroll) return;
+    this.#place = this.#atEnd() ? null : this.#topPlace();
+    this.#ownScroll = this.#scroller.scrollTop;
+    this.#jump.hidden = this.#atEnd();
+  }
+
+  /** Put the reader back after the content has changed. */
+  keep() {
+    const scroller = this.#scroller;
+    const block = this.#place && document.getElementById(`b${this.#place.block}`);
+    if (this.#place && block) {
+      const drift = this.#topOf(block) - this.#place.top;
+      if (Math.abs(drift) >= 1) scroller.scrollTop += drift;
+    } else {
+      // A place that is not loaded yet: showing the top asks for the page before.
+      scroller.scrollTop = this.#place && scroller.querySelector("[data-earlier]") ? 0 : scroller.scrollHeight;
+    }
+    this.#ownScroll = scroller.scrollTop;
+    this.#jump.hidden = this.#atEnd();
+  }
+
+  remember() {
+    places.set(this.#chat, this.#atEnd() ? null : this.#place);
+  }
+
+  close() {
+    this.remember();
+    this.#resizes.disconnect();
+  }
+
+  /** A fold opens under the pointer, even at the end. @param {HTMLElement} summary */
+  #stayFor(summary) {
+    const block = /** @type {HTMLElement} */ (summary.closest("[data-block]"));
+    this.#place = { block: Number(block.dataset.block), top: this.#topOf(block) };
+    requestAnimationFrame(() => {
+      if (this.#atEnd()) this.#place = null;
+    });
+  }
+
+  #atEnd() {
+    const { scrollHeight, scrollTop, clientHeight } = this.#scroller;
+    return scrollHeight - scrollTop - clientHeight < NEAR_END;
+  }
+
+  #topPlace() {
+    const blocks = all("[data-block]", this.#scroller);
+    const block = blocks.find((each) => this.#topOf(each) + each.offsetHeight > 0) ?? blocks.at(-1);
+    return block ? { block: Number(block.dataset.block), top: this.#topOf(block) } : null;
+  }
+
+  /** @param {HTMLElement} block */
+  #topOf(block) {
+    return block.getBoundingClientRect().top - this.#scroller.getBoundingClientRect().top;
+  }
+}

@@ -1,0 +1,76 @@
+/** The entry point: one view at a time, one socket, and the wiring between them. */
+import "./controls.js";
+import { ChatView } from "./chat_view.js";
+import { setServerTime, showElapsed } from "./clock.js";
+import { startDialogs } from "./dialogs.js";
+import { one } from "./dom.js";
+import { Link } from "./link.js";
+import { startNavigation } from "./navigation.js";
+import { NewChatView } from "./new_chat_view.js";
+import { isUnread, markCurrent, showFeed } from "./sidebar.js";
+import { drafts, outbox } from "./state.js";
+
+/** @type {ChatView | NewChatView | null} */
+let view = null;
+const chatView = () => (view instanceof ChatView ? view : null);
+
+const link = new Link(document.body.dataset.release ?? "", {
+  opened() {
+    chatView()?.watch();
+    void outbox.settleDoubts();
+  },
+  status: (online) => document.body.toggleAttribute("data-offline", !online),
+  frame(frame) {
+    if (frame.type === "heartbeat") setServerTime(frame.now);
+    if (frame.type === "feed") showFeed(frame.html);
+    else chatView()?.receive(frame);
+    if (frame.type === "feed" || frame.regions) noteWhatIsShown();
+  },
+  gap() {
+    link.send({ type: "resync" });
+    chatView()?.watch();
+  },
+  outdated: () => location.reload(),
+});
+
+const go = startNavigation((element) => {
+  view?.close(element);
+  one("#view").replaceWith(element);
+  htmx.process(element);
+  mount(element);
+});
+
+/** @param {HTMLElement} element */
+function mount(element) {
+  view = null;
+  if (element.dataset.chat) view = new ChatView(element, link);
+  else if ("newChat" in element.dataset) view = new NewChatView(element, go);
+  if (!document.querySelector("dialog[open]")) view?.composer.focus();
+  markCurrent();
+  noteWhatIsShown();
+}
+
+function noteWhatIsShown() {
+  const title = document.querySelector("[data-chat-title]")?.textContent ?? one("#view").dataset.title;
+  document.title = `${title} · Orca`;
+  const chat = chatView()?.chat;
+  if (chat && isUnread(chat) && !document.hidden) link.send({ type: "seen" });
+}
+
+drafts.onChange = outbox.onChange = (key) => {
+  if (view?.composer.key === key) view.refresh();
+};
+
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return chatView()?.save();
+  link.check();
+  noteWhatIsShown();
+});
+addEventListener("online", () => link.check());
+setInterval(() => showElapsed(document), 1000);
+setInterval(() => outbox.settleDoubts(), 3000);
+
+startDialogs(go);
+mount(one("#view"));
+link.connect();
+void outbox.settleDoubts();

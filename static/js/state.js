@@ -1,0 +1,38 @@
+/** What outlives any one view: the gate, drafts, the outbox and the browser's own memory. */
+import { newId, promptServer } from "./api.js";
+import { Drafts, isDraft } from "./core/drafts.js";
+import { Gate } from "./core/gate.js";
+import { isPrompt, Outbox } from "./core/outbox.js";
+import { Shelf } from "./core/shelf.js";
+
+/**
+ * @template T
+ * @param {string} name
+ * @param {number} capacity
+ * @param {(value: any) => boolean} isValid
+ * @param {() => Storage} [backing]
+ * @returns {Shelf<T>}
+ */
+export function shelf(name, capacity, isValid, backing = () => localStorage) {
+  return new Shelf(backing, `orca:${document.body.dataset.user}:${name}`, capacity, isValid);
+}
+
+/** The same across reloads of this tab, and different in every other. */
+function tabId() {
+  /** @type {Shelf<string>} */
+  const tabs = shelf("tab", 1, (id) => typeof id === "string", () => sessionStorage);
+  const id = tabs.get("id") ?? newId();
+  tabs.set("id", id);
+  return id;
+}
+
+export const gate = new Gate();
+export const drafts = new Drafts(shelf("draft", 200, isDraft));
+export const outbox = new Outbox({
+  gate,
+  drafts,
+  shelf: shelf("outbox", 200, isPrompt),
+  server: promptServer,
+  tab: tabId(),
+  newId,
+});

@@ -1,0 +1,63 @@
+/** Putting what the server drew into the transcript. */
+import { showTimes } from "./clock.js";
+import { morph, one, parse } from "./dom.js";
+import { restoreFolds } from "./folds.js";
+
+export class Transcript {
+  #chat;
+  #blocks;
+
+  /**
+   * @param {string} chat
+   * @param {HTMLElement} view
+   */
+  constructor(chat, view) {
+    this.#chat = chat;
+    this.#blocks = one("[data-blocks]", view);
+  }
+
+  /** Add what only the browser knows. @template {ParentNode} P @param {P} drawn */
+  dress(drawn) {
+    restoreFolds(this.#chat, drawn);
+    showTimes(drawn);
+    return drawn;
+  }
+
+  /** @param {string} html */
+  replace(html) {
+    this.#blocks.replaceChildren(this.dress(parse(html)));
+    htmx.process(this.#blocks);
+  }
+
+  /**
+   * @param {number} number
+   * @param {string} html
+   * @returns {boolean} false if the block belongs to a page that is not loaded
+   */
+  put(number, html) {
+    const fresh = /** @type {Element} */ (this.dress(parse(html)).firstElementChild);
+    const old = document.getElementById(`b${number}`);
+    if (old) {
+      morph(old, fresh, "outerHTML");
+      return true;
+    }
+    let before = /** @type {HTMLElement | null} */ (this.#blocks.lastElementChild);
+    while (before && Number(before.dataset.block) > number) {
+      before = /** @type {HTMLElement | null} */ (before.previousElementSibling);
+    }
+    if (Number(before?.dataset.earlier) > number) return false;
+    if (before) before.after(fresh);
+    else this.#blocks.prepend(fresh);
+    return true;
+  }
+
+  /** @param {{seq: number, keep: number, html: string}} text All but its first `keep` blocks. */
+  stream({ seq, keep, html }) {
+    const prose = document.getElementById(`text-${seq}`);
+    if (!prose) return;
+    const fresh = [...parse(html).children];
+    const old = [...prose.children].slice(keep);
+    fresh.forEach((block, at) => (old[at] ? morph(old[at], block, "outerHTML") : prose.append(block)));
+    for (const extra of old.slice(fresh.length)) extra.remove();
+  }
+}

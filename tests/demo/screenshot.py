@@ -1,0 +1,28 @@
+"""The README's picture, staged by using the demo as a person would."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import Shell, chromium
+
+
+def take(product, file):
+    with chromium() as browser:
+        shell = Shell.open(browser, product.link, device_scale_factor=1.5)
+        shell.page.set_viewport_size({"width": 1280, "height": 800})
+
+        shell.start_chat("Which question about counting sign-ins is still open?")
+        expect(shell.log).to_contain_text("Needs an answer")
+        shell.make_worktree("flaky-checkout")
+        shell.start_chat("Find the slow checkout test")
+        shell.button("Allow").click()
+        shell.make_worktree("rate-limit-login")
+        shell.start_chat("Limit sign-in to 5 tries a minute", mode="Accept edits")
+        shell.button("Allow").click()
+        shell.wait_for_answer("casefold")
+        shell.send("Now run the slow tests")
+        expect(shell.button("Allow")).to_be_visible()
+        shell.send("Also log each lockout.")
+        expect(shell.page.get_by_text("Queued")).to_be_visible()
+        shell.page.mouse.move(0, 0)
+        shell.page.screenshot(path=file)
+        shell.close()

@@ -1,0 +1,103 @@
+"""Chromium, and the shell as a person works it."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE = 30_000  # ms; only a failing test waits this long
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# What Chromium itself prints for a refusal or a server that is down. The page handles those.
+NETWORK_NOISE = re.compile(
+    r"Failed to load resource: (net::|.* status of (401|404|409|413|422|429|503))"
+    r"|WebSocket connection to .* failed"
+)
+
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium")  # else Playwright's own
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+class Shell:
+    """One tab. Closing it fails on any script error, console error or CSP violation."""
+
+    def __init__(self, page):
+        self.page = page
+        self.faults = []
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
+        page.on("console", self._heard)
+        self.log = page.get_by_role("log")
+        self.composer = page.get_by_role("textbox", name="Message")
+        self.sidebar = page.get_by_role("navigation")
+        self.dialog = page.get_by_role("dialog")
+
+    @classmethod
+    def open(cls, browser, link, **options):
+        options.setdefault("viewport", {"width": 1440, "height": 900})
+        shell = cls(browser.new_context(**options).new_page())
+        shell.page.goto(link)
+        return shell
+
+    def another_tab(self):
+        shell = Shell(self.page.context.new_page())
+        shell.faults = self.faults
+        shell.page.goto(self.page.url)
+        return shell
+
+    def close(self):
+        self.page.context.close()
+        assert not self.faults
+
+    def _heard(self, message):
+        if message.type == "error" and not NETWORK_NOISE.search(message.text):
+            self.faults.append(message.text)
+
+    @property
+    def chat_id(self):
+        return self.page.locator("#view").get_attribute("data-chat")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def settled(self):
+        expect(self.page.locator("body")).not_to_have_attribute("data-moving", "")
+
+    def add_first_repository(self, path):
+        self.page.get_by_label("Folder").fill(str(path))
+        self.button("Add").click()
+        expect(self.composer).to_be_visible()
+
+    def make_worktree(self, name):
+        self.page.get_by_role("button", name="New worktree in").first.click()
+        self.dialog.get_by_label("Name").fill(name)
+        self.button("Create").click()
+        expect(self.dialog).to_be_hidden()
+        self.settled()
+
+    def send(self, text):
+        self.composer.fill(text)
+        self.composer.press("Enter")
+
+    def start_chat(self, text, mode=None):
+        if mode:
+            self.page.get_by_label("Permission mode").select_option(label=mode)
+        self.send(text)
+        expect(self.log).to_be_visible()
+
+    def go_to_chat(self, title):
+        self.sidebar.locator("a.chat", has_text=title).click()
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
+
+    def wait_for_answer(self, text):
+        expect(self.log.locator(".answer").last).to_contain_text(text)
+        self.wait_for_status("idle")
+
+    def wait_for_status(self, status):
+        expect(self.page.locator("#chat-status")).to_have_attribute("data-status", status)
