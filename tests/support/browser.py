@@ -39,9 +39,12 @@ class Shell:
         self.dialog = page.get_by_role("dialog")
 
     @classmethod
-    def open(cls, browser, link, **options):
+    def open(cls, browser, link, prepare=None, **options):
+        """`prepare` gets the page before anything is loaded, to set up routes or scripts."""
         options.setdefault("viewport", {"width": 1440, "height": 900})
         shell = cls(browser.new_context(**options).new_page())
+        if prepare:
+            prepare(shell.page)
         shell.page.goto(link)
         return shell
 

@@ -1,0 +1,70 @@
+"""Approvals, questions and plans."""
+
+from playwright.sync_api import expect
+
+from tests.demo import story
+from tests.support.model_script import Text, ToolUse, steps
+
+TOUCH = ToolUse("Bash", {"command": "touch made.txt && git add -A"})
+
+
+def report(request):
+    return Text(f"Result: {request.tool_results[-1].text}")
+
+
+def then_report(call):
+    return lambda request: report(request) if request.tool_results else call
+
+
+def test_an_approval_outlasts_a_reload_and_one_tab_settles_it_in_all(site, shell):
+    site.parts["touch"] = steps(TOUCH, Text("Touched."))
+    shell.send("touch")
+    expect(shell.log.locator(".request pre")).to_have_text("touch made.txt && git add -A")
+    shell.page.reload()
+    other = shell.another_tab()
+    other.button("Allow").click()
+    shell.wait_for_answer("Touched.")
+    expect(shell.button("Allow")).to_have_count(0)
+    assert (site.folder_of(shell.chat_id) / "made.txt").exists()
+
+
+def test_enter_in_the_note_denies_and_tells_the_agent_why(site, shell):
+    site.parts["touch, and report"] = then_report(TOUCH)
+    shell.send("touch, and report")
+    note = shell.page.get_by_label("What to do instead")
+    note.press("Enter")  # empty, so it must decide nothing
+    note.fill("use the Makefile")
+    note.press("Enter")
+    shell.wait_for_answer("use the Makefile")
+    assert not (site.folder_of(shell.chat_id) / "made.txt").exists()
+
+
+def test_a_question_needs_an_answer_and_passes_it_on(site, shell):
+    site.parts["ask"] = then_report(ToolUse("AskUserQuestion", {"questions": [story.QUESTION]}))
+    shell.send("ask")
+    shell.button("Answer").click()
+    expect(shell.page.get_by_role("alert")).to_contain_text("has no answer")
+    shell.page.get_by_label("In Redis").check()
+    shell.button("Answer").click()
+    shell.wait_for_answer("In Redis")
+
+
+def test_approving_a_plan_moves_the_chat_on_to_accepting_edits(site, open_shell):
+    site.parts["plan"] = story.plan
+    shell = open_shell(site.new_chat(permission_mode="plan"))
+    shell.send("plan")
+    expect(shell.log.get_by_role("heading", name="Move to Postgres 17")).to_be_visible()
+    shell.button("Approve plan").click()
+    shell.wait_for_answer("Understood.")
+    expect(shell.page.get_by_label("Permission mode")).to_have_value("edits")
+    assert site.get(f"/chats/{shell.chat_id}")["saved_options"] == {"permission_mode": "edits"}
+
+
+def test_stop_withdraws_an_open_approval(site, shell):
+    site.parts["touch"] = steps(TOUCH, Text("Touched."))
+    shell.send("touch")
+    expect(shell.button("Allow")).to_be_visible()
+    shell.button("Stop").click()
+    shell.wait_for_status("idle")
+    expect(shell.log).to_contain_text("Stopped")
+    expect(shell.button("Allow")).to_have_count(0)
