@@ -35,9 +35,12 @@ def queue_of(host_or_worker_id: UUID) -> str:
 
 def wake(host_or_worker_id: UUID, chat_id: UUID | None = None) -> None:
     """Ask a worker to look at one chat, or else at all that its host owes."""
-    arguments = [str(chat_id)] if chat_id else []
+    send_task(host_or_worker_id, "wake", *([str(chat_id)] if chat_id else []))
+
+
+def send_task(host_or_worker_id: UUID, name: str, *arguments: str) -> None:
     queue_name = queue_of(host_or_worker_id)
-    _ring("wakes", partial(app.send_task, "wake", arguments, queue=queue_name, expires=TIMEOUT))
+    _ring("wakes", partial(app.send_task, name, arguments, queue=queue_name, expires=TIMEOUT))
 
 
 def chat_changed(chat_id: UUID) -> None:

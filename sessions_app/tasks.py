@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
 from typing import Any, ParamSpec
+from uuid import UUID
 
 from django.conf import settings
 
 from orca_web.celery import app
-from sessions_app.git import repositories, worktrees
+from sessions_app.git import files, repositories, worktrees
 from sessions_app.git.command import GitError
+from sessions_app.providers.registry import AGENTS
+from sessions_app.runtime import agent_checks, measuring
 
 P = ParamSpec("P")
 
@@ -42,3 +45,18 @@ def plan_worktree(
     return asdict(
         worktrees.plan_worktree(repository, name, base, folder, taken_paths, taken_branches)
     )
+
+
+@host_question
+def find_files(folder: str, typed: str) -> object:
+    return files.find_files(folder, typed)
+
+
+@host_question
+def check_agents() -> object:
+    return [agent_checks.check(agent, settings.ORCA) for agent in AGENTS.values()]
+
+
+@app.task(name="measure")
+def measure(worktree_id: str) -> None:
+    measuring.measure(UUID(worktree_id))

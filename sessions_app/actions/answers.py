@@ -6,7 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sessions_app.actions import problems
-from sessions_app.models import Chat, Item, Message, Repository, Request, Worktree
+from sessions_app.models import Attachment, Chat, Item, Message, Repository, Request, Worktree
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import Status
@@ -61,11 +61,19 @@ class ChatDetailAnswer(ChatAnswer):
     waiting_on: ProblemAnswer | None
 
 
+class AttachmentAnswer(TypedDict):
+    id: str
+    name: str
+    size: int
+    image: bool
+
+
 class MessageAnswer(TypedDict):
     id: str
     chat: str
     op_id: str
     text: str
+    attachments: list[AttachmentAnswer]
     state: str
     cause: str | None
     cause_code: str | None
@@ -162,12 +170,22 @@ def of_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
     return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on}
 
 
+def of_attachment(attachment: Attachment) -> AttachmentAnswer:
+    return {
+        "id": str(attachment.id),
+        "name": attachment.name,
+        "size": attachment.size,
+        "image": bool(attachment.image_type),
+    }
+
+
 def of_message(message: Message) -> MessageAnswer:
     return {
         "id": str(message.id),
         "chat": str(message.chat_id),
         "op_id": message.op_id,
         "text": message.text,
+        "attachments": list(map(of_attachment, message.attachments.all())),
         "state": message.state,
         "cause": message.cause or None,
         "cause_code": message.cause_code or None,

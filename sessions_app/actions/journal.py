@@ -96,8 +96,8 @@ def _block_for(chat: Chat, item: Item) -> int:
     def has_room(block: int) -> bool:
         return chat.items.filter(block=block).count() < BLOCK_SIZE
 
-    # A subagent's work goes under the call that began it.
-    if item.parent and has_room(item.parent.block):
+    # An approval goes with its call, and a subagent's work under the call that began it.
+    if item.parent and (item.kind == Item.Kind.REQUEST or has_room(item.parent.block)):
         return item.parent.block
     last = chat.items.order_by("-block").only("chat", "block", "kind", "parent", "turn").first()
     if last and last.folded:

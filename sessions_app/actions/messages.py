@@ -1,6 +1,6 @@
 """What a user does with messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from uuid import UUID
@@ -9,11 +9,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.answers import MessageAnswer, of_message
+from sessions_app.actions.attachments import find_uploads
 from sessions_app.actions.changes import call_worker, changing
 from sessions_app.actions.delivery import move, save_message
 from sessions_app.actions.journal import clear_problem
 from sessions_app.actions.ledger import operation, record
-from sessions_app.models import Chat, Message, Operation
+from sessions_app.models import Attachment, Chat, Message, Operation
 from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
@@ -26,18 +27,20 @@ def send_message(
     asked: Operation,
     chat_id: UUID,
     text: str,
+    attachment_ids: Sequence[UUID] = (),
     *,
     epoch: int | None = None,
     viewing: UUID | None = None,
 ) -> MessageAnswer:
-    text = _checked_text(text)
+    text = _checked_text(text, may_be_empty=bool(attachment_ids))
     with changing(chat_id) as chat:
+        attachments = find_uploads(asked.user, attachment_ids)
         if epoch is not None and epoch != chat.epoch:
             message = _("The conversation was just cleared. Send this again if it still applies.")
             raise Refusal("checkpoint_stale", message)
         if viewing and chat.viewings.filter(id=viewing, left=True).exists():
             raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
-        return record(asked, of_message(_enqueue(chat, asked, text)), chat)
+        return record(asked, of_message(_enqueue(chat, asked, text, attachments)), chat)
 
 
 @operation
@@ -49,7 +52,9 @@ def retry_message(asked: Operation, message_id: UUID) -> MessageAnswer:
             raise Refusal("not_retryable", _("Only a message that failed can be sent again."))
         if Message.objects.filter(retry_of=message).exists():
             raise Refusal("already_retried", _("This message was already sent again."))
-        again = _enqueue(chat, asked, message.text, retry_of=message)
+        again = _enqueue(
+            chat, asked, message.text, list(message.attachments.all()), retry_of=message
+        )
         save_message(chat, message)
         return record(asked, of_message(again), chat)
 
@@ -95,25 +100,31 @@ def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
         return record(asked, of_message(message), chat)
 
 
-def _checked_text(text: str) -> str:
+def _checked_text(text: str, *, may_be_empty: bool = False) -> str:
     if len(text) > MAX_CHARACTERS:
         sizes = {"limit": f"{MAX_CHARACTERS:,}", "size": f"{len(text):,}"}
         message = _("A message holds up to %(limit)s characters; this one has %(size)s.") % sizes
         raise Refusal("message_too_long", message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-    if not text.strip():
+    if not (text.strip() or may_be_empty):
         raise BadInput("message_empty", _("The message is empty."))
     return storable(text)
 
 
-def _enqueue(chat: Chat, asked: Operation, text: str, retry_of: Message | None = None) -> Message:
+def _enqueue(
+    chat: Chat,
+    asked: Operation,
+    text: str,
+    attachments: list[Attachment],
+    retry_of: Message | None = None,
+) -> Message:
     _require_open(chat)
     if chat.messages.queued().count() >= MAX_QUEUED:
         message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
         raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
     chat.last_message_number += 1
-    chat.title = chat.title or title_from(text)
+    chat.title = chat.title or title_from(text.strip() or attachments[0].name)
     _user_acted(chat)
-    return chat.messages.create(
+    accepted = chat.messages.create(
         number=chat.last_message_number,
         author=asked.user,
         op_id=asked.op_id,
@@ -122,6 +133,8 @@ def _enqueue(chat: Chat, asked: Operation, text: str, retry_of: Message | None =
         retry_of=retry_of,
         start_at=timezone.now() if chat.lease.starting else None,
     )
+    accepted.attachments.add(*attachments)
+    return accepted
 
 
 def _user_acted(chat: Chat) -> None:

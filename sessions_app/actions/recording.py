@@ -17,7 +17,8 @@ from sessions_app.actions.journal import (
     save_item,
     store_clipped,
 )
-from sessions_app.models import Chat, Item, Request
+from sessions_app.actions.measuring import measure_soon
+from sessions_app.models import Attachment, Chat, Item, Request
 from sessions_app.providers import events
 from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.messages import Move
@@ -80,6 +81,8 @@ def record(chat: Chat, news: News) -> Problem | None:
             add_notice(chat, news.text, warning=news.warning, key=_key(chat, f"notice:{news.key}"))
         case events.BackgroundTasks():
             chat.background_tasks = news.count
+        case events.ContextUsed():
+            chat.context_used = min(news.tokens / news.capacity, 1)
         case events.StartRefused() | events.TextDelta():
             pass  # the actor turns these into an ending, and into text so far
         case _:
@@ -89,6 +92,7 @@ def record(chat: Chat, news: News) -> Problem | None:
 
 def forget_conversation(chat: Chat) -> None:
     chat.conversation_id, chat.conversation_cost_usd = "", 0
+    chat.context_used = None
     chat.conversation_begun = chat.conversation_has_history = False
 
 
@@ -116,6 +120,7 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         # The agent ended a turn that it never began, so it has seen the message.
         for message in chat.messages.sending():
             move(chat, message, Move.ACKNOWLEDGE)
+    measure_soon(chat.worktree)
     if ended.outcome == "completed":
         turns.complete_turn(chat, ended.usage)
     elif ended.outcome == "stopped":
@@ -154,6 +159,12 @@ def _finish_tool(chat: Chat, finished: events.ToolFinished) -> None:
     if cut_short:
         item.state = Item.State.INTERRUPTED
     item.data["exit_code"] = finished.exit_code
+    item.data["images"] = [
+        str(Attachment.objects.store(item.data["name"], image.content, item=item).id)
+        for image in finished.images
+    ]
+    if item.data["tool"] == "edit":
+        measure_soon(chat.worktree)
     texts = {"output": finished.output}
     if finished.diff:
         texts["diff"] = finished.diff
@@ -165,6 +176,8 @@ def _store_call(chat: Chat, item: Item, call: events.ToolCall) -> None:
     item.text = f"{call.name} {call.subject[:500]}".strip()
     item.data |= {"name": call.name, "tool": call.kind, "description": call.description[:500]}
     item.data |= _lines_changed(call.diff)
+    if call.todos:
+        item.data["todos"] = list(map(asdict, call.todos))
     arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False) if call.arguments else ""
     store_clipped(chat, item, {"subject": call.subject, "diff": call.diff, "arguments": arguments})
 
@@ -178,9 +191,12 @@ def _open_request(chat: Chat, opened: events.RequestOpened) -> None:
     key = _key(chat, f"request:{opened.key}")
     if find_item(chat, key):
         return
+    call = _parent(chat, opened.tool_key)
     item = add_item(
         chat,
         Item.Kind.REQUEST,
+        # Drawn with its call, unless that is so far up that the user would not see it.
+        parent=call if call and not chat.items.filter(block__gt=call.block).exists() else None,
         key=key,
         state=Item.State.OPEN,
         text=opened.plan or "\n".join(question.text for question in opened.questions),

@@ -1,3 +1,4 @@
+from sessions_app.models.attachments import Attachment
 from sessions_app.models.chats import Chat, Viewing
 from sessions_app.models.journal import FullText, Item, Request, Turn
 from sessions_app.models.leases import Lease
@@ -7,6 +8,7 @@ from sessions_app.models.repositories import Repository, Worktree
 from sessions_app.models.workers import Host, Worker
 
 __all__ = [
+    "Attachment",
     "Chat",
     "FullText",
     "Host",

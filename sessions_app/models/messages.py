@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from sessions_app.models.attachments import Attachment
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.ledger import MAX_OP_ID
@@ -33,6 +34,7 @@ class Message(models.Model):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     op_id = models.CharField(max_length=MAX_OP_ID)
     text = models.TextField()
+    attachments = models.ManyToManyField(Attachment, blank=True, related_name="messages")
     epoch = models.IntegerField()
 
     state = models.CharField(

@@ -43,6 +43,8 @@ class Worktree(models.Model):
     branch = models.TextField(blank=True)
     start = models.TextField(blank=True, help_text="What its branch was made from, if we made it.")
     state = models.CharField(max_length=8, choices=choices(State), default=State.READY.value)
+    lines_added = models.IntegerField(default=0)
+    lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)
     builder = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from sessions_app.providers.events import Decision, Event, OptionName, PermissionMode
+from sessions_app.providers.events import Decision, Event, Image, OptionName, PermissionMode
 
 Environment = Mapping[str, str]
 
@@ -46,7 +46,9 @@ class Adapter(Protocol):
     def receive(self, frame: dict[str, Any]) -> list[Output]:
         """Translate one frame. An unknown one is logged and gives nothing."""
 
-    def send(self, message_id: str, text: str) -> list[Output]:
+    def send(
+        self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
+    ) -> list[Output]:
         """Leads to `Acknowledged` and then `TurnEnded`. In mid-turn, it steers that turn."""
 
     def answer(

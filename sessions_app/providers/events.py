@@ -34,6 +34,18 @@ class Command:
 
 
 @dataclass(frozen=True)
+class Todo:
+    text: str
+    state: Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class ToolCall:
     """A call as a person reads it: `subject` is the path, command line, pattern or URL."""
 
@@ -43,6 +55,7 @@ class ToolCall:
     description: str = ""
     diff: str = ""  # unified hunks, without file headers
     arguments: dict[str, Any] = field(default_factory=dict)  # those the fields above leave out
+    todos: tuple[Todo, ...] = ()  # the whole list, as this call leaves it
 
 
 @dataclass(frozen=True)
@@ -165,6 +178,7 @@ class ToolFinished:
     failed: bool = False
     exit_code: int | None = None
     diff: str = ""  # what really changed, where the agent reports it
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -177,6 +191,7 @@ class RequestOpened:
     questions: tuple[Question, ...] = ()
     plan: str = ""
     always: str = ""  # what `allow_always` would grant, such as "git init *"; empty if not offered
+    tool_key: str = ""  # the started call that this is about, if there is one
 
 
 @dataclass(frozen=True)
@@ -200,6 +215,12 @@ class BackgroundTasks:
     count: int
 
 
+@dataclass(frozen=True)
+class ContextUsed:
+    tokens: int
+    capacity: int
+
+
 Event = (
     Ready
     | StartRefused
@@ -219,4 +240,5 @@ Event = (
     | RequestWithdrawn
     | Notice
     | BackgroundTasks
+    | ContextUsed
 )

@@ -19,11 +19,13 @@ from sessions_app.actions import endings, leases, problems
 from sessions_app.actions.endings import Ending, Evidence
 from sessions_app.actions.orders import Orders, Situation, exchange
 from sessions_app.actions.recording import News, OptionSkipped
+from sessions_app.models import Message
 from sessions_app.providers import events
 from sessions_app.providers.contract import AgentMissing, Launch, Output, Write
 from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.problems import Problem
+from sessions_app.runtime.attachments import unpack_attachments
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.gate import Gate
 from sessions_app.runtime.open_texts import OpenTexts
@@ -134,7 +136,10 @@ class Run:
             self._end(Ending(), gently=False)
         self._news += map(OptionSkipped, self._gate.skip_overdue())
         if self._news or self._woken or self._exit or now >= self._texts.store_at:
-            self._follow(await self._exchange())
+            orders = await self._exchange()
+            self._follow(orders)
+            if orders.message and not self._ending:
+                await self._write(orders.message)
 
     async def _arrivals(self) -> list[Frame | Exit | None]:
         timers = (self._texts.publish_at, self._texts.store_at, self._gate.deadline)
@@ -179,10 +184,19 @@ class Run:
         for name, value in orders.options.items():
             self._gate.asked(name)
             self._carry_out(self._adapter.set_option(name, value))
-        message = orders.message
-        if message and not (self._written and self._written[0] == str(message.id)):
-            self._written = (str(message.id), self._process.bytes_written)
-            self._carry_out(self._adapter.send(str(message.id), message.text))
+
+    async def _write(self, message: Message) -> None:
+        if self._written and self._written[0] == str(message.id):
+            return
+        try:
+            attachments = await unpack_attachments(self._context, message.id)
+        except OSError as error:
+            self._end(
+                self._failure(_("an attachment could not be saved: %(cause)s") % {"cause": error})
+            )
+            return
+        self._written = (str(message.id), self._process.bytes_written)
+        self._carry_out(self._adapter.send(str(message.id), message.text, attachments))
 
     def _carry_out(self, outputs: list[Output]) -> None:
         for output in outputs:

@@ -8,6 +8,7 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
+from sessions_app.web import ansi as _ansi
 from sessions_app.web import markdown as _markdown
 
 register = template.Library()
@@ -18,6 +19,11 @@ HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 @register.filter
 def markdown(text: str) -> SafeString:
     return _markdown.render(text)
+
+
+@register.filter
+def ansi(output: str) -> SafeString:
+    return _ansi.render(output)
 
 
 @register.filter

@@ -1,7 +1,6 @@
 """Forms that open over the shell. A refusal draws the form again, with what was typed."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, cast
 from uuid import UUID
 
@@ -13,7 +12,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
 
-from sessions_app.actions import chats, hosts, messages, repositories
+from sessions_app.actions import chats, messages, repositories
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository
 from sessions_app.rules.refusals import Refusal
@@ -39,15 +38,6 @@ def add_repository(request: HttpRequest) -> HttpResponse:
         return _new_chat_in(worktrees[0]["id"] if worktrees else "")
 
     return _dialog(request, "dialogs/add_repository.html", RepositoryForm, act)
-
-
-def suggest_folders(request: HttpRequest) -> HttpResponse:
-    folders = []
-    with suppress(Refusal):
-        folders = hosts.ask_host(
-            hosts.find_host(None), "complete_path", request.GET.get("path", "")
-        )
-    return render(request, "dialogs/folders.html", {"folders": folders})
 
 
 def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:

@@ -6,12 +6,14 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
+from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_safe
 
-from sessions_app.models import Chat, FullText, Item
+from sessions_app.models import Attachment, Chat, FullText, Item
 from sessions_app.providers.registry import AGENTS
+from sessions_app.rules import attachments
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import feed, regions, transcript
 from sessions_app.web.live.frames import RELEASE
@@ -78,6 +80,19 @@ def full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> Http
     return HttpResponse(text, content_type="text/plain; charset=utf-8")
 
 
+@require_safe
+@cache_control(private=True, max_age=365 * 24 * 60 * 60, immutable=True)
+def attachment(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
+    """Anything but a plain image is only ever downloaded, so that it cannot run as our page."""
+    found = get_object_or_404(Attachment.objects.defer(None), id=attachment_id)
+    disposition = content_disposition_header(not found.image_type, found.name)
+    return HttpResponse(
+        found.content,
+        content_type=found.image_type or "application/octet-stream",
+        headers={"Content-Disposition": disposition},
+    )
+
+
 def _page(
     request: HttpRequest, view: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
@@ -85,4 +100,5 @@ def _page(
     if getattr(request, "htmx", False):
         return render(request, view, context, status=status)
     shell = {"view": view, "feed": feed.draw(), "release": RELEASE, "banner": settings.ORCA.banner}
+    context["attachment_bytes"] = attachments.MAX_BYTES
     return render(request, "shell/shell.html", context | shell, status=status)

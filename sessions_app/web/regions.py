@@ -28,7 +28,7 @@ def permission_modes() -> dict[str, str]:
 def draw(chat: Chat) -> dict[str, str]:
     status, _problem = shown_state(chat)
     previews = chat.messages.queued().defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
-    queued = list(previews.filter(item=None))
+    queued = list(previews.filter(item=None).prefetch_related("attachments"))
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
     outgoing = [message for message in queued if not (chat.in_turn or message.paused)]
     context = {

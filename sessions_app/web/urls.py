@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import path, re_path
 
-from sessions_app.web import dialogs, pages
+from sessions_app.web import dialogs, pages, suggestions
 from sessions_app.web.api import api, refusals
 from sessions_app.web.live.consumer import ShellConsumer
 
@@ -11,8 +11,8 @@ urlpatterns = [
     path("chats/<uuid:chat_id>", pages.chat, name="chat"),
     path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
     path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
+    path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),
     path("dialogs/repository", dialogs.add_repository, name="add_repository"),
-    path("dialogs/repository/folders", dialogs.suggest_folders, name="suggest_folders"),
     path(
         "dialogs/repositories/<uuid:repository_id>/worktree",
         dialogs.new_worktree,
@@ -20,6 +20,12 @@ urlpatterns = [
     ),
     path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
     path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),
+    path("suggestions/folders", suggestions.folders, name="suggest_folders"),
+    path("suggestions/agents", suggestions.agents, name="suggest_agents"),
+    path("suggestions/palette", suggestions.palette, name="palette"),
+    path("suggestions/worktrees/<uuid:worktree_id>/files", suggestions.files),
+    path("suggestions/worktrees/<uuid:worktree_id>/commands", suggestions.commands),
+    path("suggestions/chats/<uuid:chat_id>/prompts", suggestions.prompts),
     path("api/v1/", api.urls),
     re_path("^api/", refusals.no_such_route),
 ]

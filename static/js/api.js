@@ -16,14 +16,16 @@ export class Refusal extends Error {
  * @param {"GET" | "POST" | "PATCH"} method
  * @param {string} url
  * @param {object} [body]
+ * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function call(method, url, body) {
+export async function call(method, url, body, signal = AbortSignal.timeout(PATIENCE)) {
+  const isForm = body instanceof FormData;
   const response = await fetch(url, {
     method,
-    headers: { "Content-Type": "application/json", "X-CSRFToken": document.body.dataset.csrf ?? "" },
-    body: body && JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE),
+    headers: { "X-CSRFToken": document.body.dataset.csrf ?? "", ...(!isForm && { "Content-Type": "application/json" }) },
+    body: isForm ? body : body && JSON.stringify(body),
+    signal,
   });
   const answer = await response.json();
   if (response.ok) return answer;
@@ -44,9 +46,10 @@ export function newId() {
 
 /** @type {import("./core/outbox.js").Server} */
 export const promptServer = {
-  async send({ chat, epoch, viewing }, { opId, text }) {
+  async send({ chat, epoch, viewing }, { opId, text, attachments }) {
+    const body = { op_id: opId, text, attachments: attachments.map(({ id }) => id), epoch, viewing };
     try {
-      await call("POST", `/api/v1/chats/${chat}/messages`, { op_id: opId, text, epoch, viewing });
+      await call("POST", `/api/v1/chats/${chat}/messages`, body);
       return null;
     } catch (error) {
       if (error instanceof Refusal) return error;

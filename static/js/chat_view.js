@@ -1,6 +1,7 @@
 /** One chat on screen, from the moment it is committed until another view replaces it. */
 import { newId } from "./api.js";
 import { Composer } from "./composer.js";
+import { optionWaits } from "./controls.js";
 import { all, morph, one, parse, word } from "./dom.js";
 import { Reading } from "./reading.js";
 import { outbox } from "./state.js";
@@ -40,6 +41,7 @@ export class ChatView {
     this.#transcript.dress(element);
     this.composer = new Composer(element, this.chat, {
       send: () => this.#send(),
+      scope: () => element.dataset,
       typed: () => this.#warm(),
     });
     this.#reading = new Reading(this.chat, element);
@@ -81,6 +83,7 @@ export class ChatView {
     this.#epoch = frame.epoch ?? this.#epoch;
     if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
     this.#reading.keep();
+    if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
   }
 
   /** The draft or the outbox has changed. */
@@ -108,7 +111,9 @@ export class ChatView {
   }
 
   #send() {
-    void outbox.send(this.chat, { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing });
+    const owner = { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing };
+    const waits = [...this.composer.waits, ...optionWaits(this.chat)];
+    void outbox.send(this.chat, waits.length ? () => Promise.all(waits).then(() => owner) : owner);
     this.#reading.follow();
   }
 

@@ -1,45 +1,58 @@
-/** The text field. It mirrors one draft, and no push from the server ever touches it. */
-import { one, word } from "./dom.js";
+/** The text field and its attachments. It mirrors one draft, and no push from the server touches it. */
+import { Completions } from "./completions.js";
+import { one, parse, word } from "./dom.js";
 import { drafts, outbox } from "./state.js";
+import { upload, uploadsFor } from "./uploads.js";
 
 const TOUCH = matchMedia("(pointer: coarse)");
 const IME_KEY = 229; // Safari ends the composition before the Enter that confirmed it arrives
 
 export class Composer {
   #error;
+  #chips;
+  #chipsShown = "";
 
   /**
    * @param {HTMLElement} view
    * @param {string} key
-   * @param {{send: () => unknown, typed?: () => void}} handlers
+   * @param {{send: () => unknown, scope: () => import("./completions.js").Scope, typed?: () => void}} host
    */
-  constructor(view, key, { send, typed }) {
+  constructor(view, key, { send, scope, typed }) {
     this.key = key;
     /** @type {HTMLFormElement} */
     this.form = one("#composer", view);
     /** @type {HTMLTextAreaElement} */
     this.field = one("textarea", this.form);
     this.#error = one("#composer-error", view);
+    this.#chips = one("[data-attachments]", view);
+    const completions = new Completions(this.field, scope);
 
     this.field.addEventListener("input", () => {
       drafts.type(key, this.field.value);
       typed?.();
     });
     this.field.addEventListener("keydown", (event) => {
-      const composing = event.isComposing || event.keyCode === IME_KEY;
-      if (event.key !== "Enter" || event.shiftKey || composing || event.defaultPrevented) return;
-      if (TOUCH.matches && !event.ctrlKey && !event.metaKey) return;
+      if (event.isComposing || event.keyCode === IME_KEY || completions.takes(event)) return;
+      const breaksLine = event.shiftKey || (TOUCH.matches && !event.ctrlKey && !event.metaKey);
+      if (event.key !== "Enter" || breaksLine) return;
       event.preventDefault();
-      send();
+      this.form.requestSubmit();
     });
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
+      completions.close();
       send();
       this.focus();
     });
+    this.#acceptFiles(view);
     // The user may have begun to type before the scripts had loaded.
     if (this.field.value) drafts.type(key, drafts.text(key) + this.field.value);
     this.refresh();
+  }
+
+  /** What a send must wait for. Each rejects with a complaint. */
+  get waits() {
+    return uploadsFor(this.key).map(({ done }) => done);
   }
 
   focus() {
@@ -49,10 +62,84 @@ export class Composer {
   refresh() {
     const text = drafts.text(this.key);
     if (this.field.value !== text) this.field.value = text;
-    this.field.style.height = "auto";
-    this.field.style.height = `${this.field.scrollHeight}px`;
+    this.#fitField();
+    this.#showChips();
+    this.form.ariaBusy = String(outbox.isWaiting(this.key));
     const complaint = outbox.complaint(this.key);
     this.#error.hidden = !complaint;
     this.#error.textContent = complaint && (complaint.message ?? word(complaint.code));
+  }
+
+  #fitField() {
+    // The form keeps its height meanwhile, or the transcript above would lose its scroll position.
+    this.form.style.minHeight = `${this.form.offsetHeight}px`;
+    this.field.style.height = "auto";
+    this.field.style.height = `${this.field.scrollHeight}px`;
+    this.form.style.minHeight = "";
+  }
+
+  #showChips() {
+    const [attached, uploading] = [drafts.attachments(this.key), uploadsFor(this.key)];
+    const shown = JSON.stringify([attached, uploading.map(({ name }) => name)]);
+    if (shown === this.#chipsShown) return;
+    this.#chipsShown = shown;
+    this.#chips.replaceChildren(
+      ...attached.map(({ id, name, image }) =>
+        this.#chip(name, () => drafts.detach(this.key, id), image ? `/attachments/${id}` : ""),
+      ),
+      ...uploading.map(({ name, stop }) => this.#chip(`${name} · ${word("uploading")}`, () => stop.abort(), "")),
+    );
+  }
+
+  /**
+   * @param {string} name
+   * @param {() => void} remove
+   * @param {string} picture
+   */
+  #chip(name, remove, picture) {
+    const chip = parse('<span class="chip row small"><span class="clip"></span><button type="button" class="icon">×</button></span>');
+    const [label, button] = [one(".clip", chip), one("button", chip)];
+    label.textContent = name;
+    if (picture) label.before(Object.assign(new Image(), { src: picture, alt: "" }));
+    button.ariaLabel = word("remove", { name });
+    button.onclick = () => {
+      remove();
+      this.focus();
+    };
+    return chip;
+  }
+
+  /** @param {HTMLElement} view */
+  #acceptFiles(view) {
+    const take = (/** @type {FileList | null | undefined} */ files) => {
+      for (const file of files ?? []) upload(this.key, file);
+      this.focus();
+    };
+    /** @type {HTMLInputElement} */
+    const picker = one("[type=file]", view);
+    one("[data-attach]", view).addEventListener("click", () => picker.click());
+    picker.addEventListener("change", () => {
+      take(picker.files);
+      picker.value = "";
+    });
+    this.field.addEventListener("paste", (event) => {
+      const { files, types = [] } = event.clipboardData ?? {};
+      // Office programs put a picture of the copied text beside the text.
+      if (!files?.length || (types.includes("text/plain") && types.includes("text/html"))) return;
+      event.preventDefault();
+      take(files);
+    });
+    view.addEventListener("dragover", (event) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      view.toggleAttribute("data-dropping", true);
+    });
+    view.addEventListener("dragleave", () => view.removeAttribute("data-dropping"));
+    view.addEventListener("drop", (event) => {
+      view.removeAttribute("data-dropping");
+      if (!event.dataTransfer?.files.length) return;
+      event.preventDefault();
+      take(event.dataTransfer.files);
+    });
   }
 }

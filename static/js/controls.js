@@ -10,6 +10,8 @@ import { hideToast, showToast } from "./toast.js";
 
 /** @type {Set<string>} */
 const inFlight = new Set();
+/** @type {Set<{url: string, done: Promise<unknown>}>} */
+const optionChanges = new Set();
 
 /**
  * @param {"POST" | "PATCH"} method
@@ -49,15 +51,27 @@ on("click", "button[data-post], button[data-patch]", async (button) => {
   const fields = { ...JSON.parse(body), ...(text && { text, op_id: opId }) };
   const answer = await act(post ? "POST" : "PATCH", post ?? patch ?? "", fields);
   if (!answer || givesBack === undefined) return;
-  for (const message of (answer.withdrawn ?? [answer]).reverse()) drafts.giveBack(message.chat, message.text);
+  for (const message of (answer.withdrawn ?? [answer]).reverse()) drafts.giveBack(message.chat, message);
 });
 
 on("change", "[data-options] select", async (/** @type {HTMLSelectElement} */ picker) => {
   const url = picker.parentElement?.dataset.options ?? "";
-  if (gate.closed || !(await act("PATCH", url, { [picker.name]: picker.value }))) {
-    for (const option of picker.options) option.selected = option.defaultSelected;
-  }
+  const change = { url, done: gate.closed ? Promise.resolve(null) : act("PATCH", url, { [picker.name]: picker.value }) };
+  optionChanges.add(change);
+  if (!(await change.done)) for (const option of picker.options) option.selected = option.defaultSelected;
+  optionChanges.delete(change);
 });
+
+/**
+ * A prompt sent just after a switch to plan mode must not overtake it, nor go without it.
+ * @param {string} chat
+ */
+export function optionWaits(chat) {
+  const pending = [...optionChanges].filter(({ url }) => url.includes(chat));
+  return pending.map(async ({ done }) => {
+    if (!(await done)) throw { code: "optionFailed" };
+  });
+}
 
 on("submit", "form[data-answer]", (/** @type {HTMLFormElement} */ form, event) => {
   event.preventDefault();

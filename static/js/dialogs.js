@@ -41,5 +41,7 @@ for (const failure of ["htmx:sendError", "htmx:responseError"]) {
   });
 }
 
-on("click", "#dialog [data-close]", () => dialog.close());
+on("click", "dialog [data-close]", (button) => button.closest("dialog")?.close());
+// A click on the backdrop. Not for a form, where a slip would lose what was typed.
+on("mousedown", "dialog:not(#dialog)", (/** @type {HTMLDialogElement} */ open, { target }) => target === open && open.close());
 on("click", "[popover] button", (button) => /** @type {HTMLElement} */ (button.parentElement).hidePopover());

@@ -1,6 +1,7 @@
 /** The page that starts a chat. The chat, and its worktree if wanted, are made by the first Send. */
 import { call, complaintOf, newId } from "./api.js";
 import { Composer } from "./composer.js";
+import { isBlank } from "./core/drafts.js";
 import { drafts, gate, outbox } from "./state.js";
 
 /** @import { Owner } from "./core/outbox.js" */
@@ -24,7 +25,7 @@ export class NewChatView {
    */
   constructor(element, go) {
     this.#go = go;
-    this.composer = new Composer(element, KEY, { send: () => this.#send() });
+    this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
   }
 
   refresh() {
@@ -34,19 +35,26 @@ export class NewChatView {
   /** @param {HTMLElement} next What was typed during the move belongs to the chat just begun. */
   close(next) {
     if (this.#sentTo && next.dataset.chat === this.#sentTo) {
-      drafts.giveBack(this.#sentTo, drafts.text(KEY));
-      drafts.type(KEY, "");
+      drafts.giveBack(this.#sentTo, drafts.take(KEY, drafts.text(KEY)));
     }
   }
 
   async #send() {
     const ticket = gate.ticket();
-    this.composer.form.ariaBusy = String(++this.#sending > 0);
-    const owner = await outbox.send(KEY, () => this.#chat());
-    this.composer.form.ariaBusy = String(--this.#sending > 0);
+    const { waits } = this.composer;
+    if (!waits.length && isBlank({ text: drafts.text(KEY), attachments: drafts.attachments(KEY) })) return;
+    this.#sending += 1;
+    const owner = await outbox.send(KEY, async () => (await Promise.all([this.#chat(), ...waits]))[0]);
+    this.#sending -= 1;
     this.#sentTo = owner?.chat ?? this.#sentTo;
     const stillHere = ticket !== null && gate.admits(ticket);
     if (this.#sentTo && !this.#sending && stillHere) this.#go(`/chats/${this.#sentTo}`);
+  }
+
+  #scope() {
+    const { place, agent } = this.composer.form;
+    // A worktree that is yet to be made will have the files of the repository's first.
+    return { worktree: place.selectedOptions[0]?.dataset.like ?? place.value.split(":")[1], agent: agent.value };
   }
 
   #chat() {
@@ -71,7 +79,7 @@ export class NewChatView {
     const [kind, id] = place.split(":");
     let worktree = id;
     if (kind === "repository") {
-      const name = drafts.text(KEY).trim().split(/\s+/, NAME_WORDS).join(" ").slice(0, 60);
+      const name = drafts.text(KEY).trim().split(/\s+/, NAME_WORDS).join(" ").slice(0, 60) || "chat";
       worktree = (await this.#postOnce(`/api/v1/repos/${id}/worktrees`, { name })).id;
     }
     const chat = await this.#postOnce("/api/v1/chats", { worktree, ...options });

@@ -1,13 +1,14 @@
 /** The entry point: one view at a time, one socket, and the wiring between them. */
-import "./controls.js";
+import { drawAttention } from "./attention.js";
 import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
+import { startCommands } from "./commands.js";
 import { startDialogs } from "./dialogs.js";
 import { one } from "./dom.js";
 import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
-import { isUnread, markCurrent, showFeed } from "./sidebar.js";
+import { markCurrent, showFeed } from "./sidebar.js";
 import { drafts, outbox } from "./state.js";
 
 /** @type {ChatView | NewChatView | null} */
@@ -51,10 +52,7 @@ function mount(element) {
 }
 
 function noteWhatIsShown() {
-  const title = document.querySelector("[data-chat-title]")?.textContent ?? one("#view").dataset.title;
-  document.title = `${title} · Orca`;
-  const chat = chatView()?.chat;
-  if (chat && isUnread(chat) && !document.hidden) link.send({ type: "seen" });
+  drawAttention(chatView()?.chat, go);
 }
 
 drafts.onChange = outbox.onChange = (key) => {
@@ -66,11 +64,13 @@ document.addEventListener("visibilitychange", () => {
   link.check();
   noteWhatIsShown();
 });
+addEventListener("focus", () => htmx.trigger(document.body, "window-focused"));
 addEventListener("online", () => link.check());
 setInterval(() => showElapsed(document), 1000);
 setInterval(() => outbox.settleDoubts(), 3000);
 
 startDialogs(go);
+startCommands(go);
 mount(one("#view"));
 link.connect();
 void outbox.settleDoubts();

@@ -19,13 +19,11 @@ export function markCurrent(within = feed) {
   }
 }
 
-/** @param {string} chat */
-export function isUnread(chat) {
-  return document.getElementById(`chat-${chat}`)?.classList.contains("unread");
-}
-
 export function closeDrawer() {
   document.body.removeAttribute("data-drawer-open");
 }
 
-on("click", "[data-drawer]", () => document.body.toggleAttribute("data-drawer-open"));
+on("click", "[data-drawer]", () => {
+  if (document.body.toggleAttribute("data-drawer-open")) requestAnimationFrame(() => one("#sidebar a").focus());
+});
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeDrawer());

@@ -30,7 +30,9 @@ def make_adapter(mode="ask", environment=None):
 
 
 def feed(adapter, *frames):
-    return [output for frame in frames for output in adapter.receive(frame)]
+    """Leaves out the question about the context that follows every result."""
+    outputs = [output for frame in frames for output in adapter.receive(frame)]
+    return [output for output in outputs if "get_context_usage" not in repr(output)]
 
 
 def reply_to(write, **response):

@@ -4,21 +4,25 @@ import logging
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from sessions_app.providers.claude import control, requests
 from sessions_app.providers.claude.content import Content
 from sessions_app.providers.claude.control import Control, Json, Reply
 from sessions_app.providers.claude.notices import Notices, usage_limit
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
+from sessions_app.providers.claude.prompts import prompt_content
 from sessions_app.providers.claude.turns import Turns, error_words
 from sessions_app.providers.contract import Launch, Output
 from sessions_app.providers.events import (
     BackgroundTasks,
     Command,
+    ContextUsed,
     ConversationCleared,
     ConversationKnown,
     Decision,
     Failure,
+    Image,
     Notice,
     OptionName,
     Ready,
@@ -83,13 +87,17 @@ class ClaudeAdapter:
         return command
 
     def environment(self) -> dict[str, str]:
-        return {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", **self._launch.environment}
+        # Of its two kinds of to-do tool, this picks the one that states the whole list each time.
+        todo_list = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_ENABLE_TASKS": "0"}
+        return todo_list | dict(self._launch.environment)
 
     def open(self) -> list[Output]:
         return [self._control.ask("initialize", self._initialized)]
 
-    def send(self, message_id: str, text: str) -> list[Output]:
-        return self._turns.send(message_id, text)
+    def send(
+        self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
+    ) -> list[Output]:
+        return self._turns.send(message_id, prompt_content(text, attachments))
 
     def answer(
         self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
@@ -204,12 +212,20 @@ class ClaudeAdapter:
         outputs = self._turns.finish(result)
         if result.get("local_command") in ("model", "effort"):
             outputs.append(self._options.refresh())
-        return outputs
+        # An estimate; any more detail costs dozens of requests to the API.
+        return [*outputs, self._control.ask("get_context_usage", _context_used, detail="summary")]
 
     def _interrupted(self, reply: Reply) -> list[Output]:
         # The interrupt ends subagents but spares background commands. Stopping tasks any sooner
         # would catch the subagents too, and Claude would start a turn to talk about that.
         return [self._control.ask("stop_task", task_id=task) for task in self._background_tasks]
+
+
+def _context_used(reply: Reply) -> list[Output]:
+    match reply.body:
+        case {"totalTokens": int(tokens), "maxTokens": int(capacity)} if capacity > 0:
+            return [ContextUsed(tokens, capacity)]
+    return []
 
 
 def _start_failure(result: Json) -> Failure:

@@ -26,7 +26,8 @@ def describe_request(key: str, request: Json, folder: Path) -> RequestOpened:
     if tool == PLAN_TOOL:
         return RequestOpened(key, "plan", plan=given.get("plan") or "")
     always = ", ".join(words for words, _ in _grants(request, folder))
-    return RequestOpened(key, "approval", describe_call(tool, given, folder), always=always)
+    call, tool_key = describe_call(tool, given, folder), request.get("tool_use_id", "")
+    return RequestOpened(key, "approval", call, always=always, tool_key=tool_key)
 
 
 def deny(key: str, request: Json, note: str) -> list[Output]:

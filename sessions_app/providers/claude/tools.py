@@ -1,12 +1,13 @@
 """Claude's tool calls and their results, as a person reads them."""
 
+import base64
 import os
 import re
 from pathlib import Path
 
 from sessions_app.providers import hunks
 from sessions_app.providers.claude.control import Json
-from sessions_app.providers.events import ToolCall, ToolFinished, ToolKind
+from sessions_app.providers.events import Image, Todo, ToolCall, ToolFinished, ToolKind
 
 # Each tool's kind, and the argument that names what it works on.
 TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -51,6 +52,10 @@ def describe_call(name: str, given: Json, folder: Path) -> ToolCall:
             del arguments["replace_all"]
     elif name == "Write":
         diff = hunks.between("", take("content"))
+    elif name == "TodoWrite" and isinstance(given.get("todos"), list):
+        todos = tuple(todo for entry in given["todos"] if (todo := _todo(entry)))
+        current = next((todo.text for todo in todos if todo.state == "in_progress"), "")
+        return ToolCall(name, kind, current, todos=todos)
     return ToolCall(name, kind, subject, description, diff, arguments)
 
 
@@ -62,7 +67,10 @@ def shown_path(path: str, folder: Path) -> str:
 def describe_result(name: str, block: Json, details: object) -> ToolFinished:
     """`block` is what the model is told; `details` is Claude's own record, in no fixed shape."""
     key, failed = block["tool_use_id"], bool(block.get("is_error"))
-    output = _text(block.get("content") or "")
+    content = block.get("content") or ""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    texts = (part.get("text", f"[{part.get('type')}]") for part in parts if "source" not in part)
+    output = "\n".join(texts)
     if failed:
         output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         if name == "Bash" and (stated := EXIT_CODE.match(output)):
@@ -73,10 +81,18 @@ def describe_result(name: str, block: Json, details: object) -> ToolFinished:
         case {"structuredPatch": list(patch)}:
             diff = "".join(hunks.hunk(p["oldStart"], p["newStart"], p["lines"]) for p in patch)
             return ToolFinished(key, output, failed, diff=diff)
-    return ToolFinished(key, output, failed)
+    return ToolFinished(key, output, failed, images=tuple(filter(None, map(_image, parts))))
 
 
-def _text(content: str | list[Json]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+def _todo(entry: object) -> Todo | None:
+    match entry:
+        case {"content": str(text), "status": "pending" | "in_progress" | "completed" as state}:
+            return Todo(text, state)
+    return None
+
+
+def _image(part: Json) -> Image | None:
+    match part:
+        case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
+            return Image(media_type, base64.b64decode(data))
+    return None

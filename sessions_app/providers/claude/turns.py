@@ -28,12 +28,12 @@ class Turns:
         self._stopping = False
         self._api_error = ""
 
-    def send(self, message_id: str, text: str) -> list[Output]:
+    def send(self, message_id: str, content: str | list[Json]) -> list[Output]:
         if message_id in self._sent:  # Claude would ignore the repeat without a word
             return [Acknowledged(message_id), *([] if self._busy else [TurnEnded("completed")])]
         self._sent.add(message_id)
         self._unacknowledged.add(message_id)
-        message = {"role": "user", "content": text}
+        message = {"role": "user", "content": content}
         return [Write({"type": "user", "uuid": message_id, "message": message})]
 
     def stop(self) -> None:

@@ -19,6 +19,7 @@ class Text(Change):
 
 
 class NewMessage(Text):
+    attachments: list[UUID] = Field([], description="Ids from POST /attachments.")
     epoch: int | None = Field(None, description="Refuse if the chat has been cleared since.")
     viewing: UUID | None = Field(None, description="The shell's: refuse if its page has moved on.")
 
@@ -29,14 +30,17 @@ class Messages(TypedDict):
 
 @router.get("/chats/{chat_id}/messages", response=Messages)
 def list_messages(request: HttpRequest, chat_id: UUID) -> Messages:
-    return {"messages": list(map(of_message, find_chat(chat_id).messages.order_by("number")))}
+    found = find_chat(chat_id).messages.prefetch_related("attachments").order_by("number")
+    return {"messages": list(map(of_message, found))}
 
 
 @router.post("/chats/{chat_id}/messages", response=MessageAnswer)
 def send_message(request: HttpRequest, chat_id: UUID, body: NewMessage) -> MessageAnswer:
     """Answers once the message is stored. From then on it reaches the agent at most once."""
     asker = body.asker(request)
-    return messages.send_message(asker, chat_id, body.text, epoch=body.epoch, viewing=body.viewing)
+    return messages.send_message(
+        asker, chat_id, body.text, body.attachments, epoch=body.epoch, viewing=body.viewing
+    )
 
 
 @router.get("/messages/{message_id}", response=MessageAnswer)

@@ -20,10 +20,12 @@ from django.db import DatabaseError
 
 from sessions_app import bells
 from sessions_app.actions import viewings
+from sessions_app.actions.measuring import measure_soon
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import feed
 from sessions_app.web.live.frames import Frame, Framer
 from sessions_app.web.live.watch import Delta, Watch
+from sessions_app.web.pages import find_chat
 
 logger = logging.getLogger(__name__)
 
@@ -92,6 +94,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 self._feed, self._feed_stale = "", True
             case {"type": "hold", "typed": bool(typed)} if watch:
                 await _off_loop(lambda: viewings.hold(watch.viewing_id, watch.chat_id, typed=typed))
+                if not typed:  # the user's own editor may have been at work
+                    await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
             case {"type": "seen"} if watch:
                 await _off_loop(lambda: viewings.mark_read(watch.chat_id))
             case {"type": "read", "n": int(number)}:

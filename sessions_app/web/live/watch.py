@@ -42,6 +42,8 @@ class Watch:
         }:
             frame["regions"] = changed
         self._regions, self.revision, self._first = drawn, chat.revision, False
+        if chat.unread:
+            frame["unread"] = True
         return frame | {"epoch": chat.epoch} if frame else {}
 
     def stream(self, deltas: Iterable[Delta]) -> Frame:

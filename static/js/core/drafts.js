@@ -1,15 +1,24 @@
 /** @import { Shelf } from "./shelf.js" */
 
 /**
- * @typedef {object} Draft
- * @property {string} text
- * @property {{text: string, opId: string}[]} returned Prompts that came back, with their ids.
+ * @typedef {{id: string, name: string, image: boolean}} Attachment Already uploaded.
+ * @typedef {{text: string, attachments: Attachment[]}} Content
+ * @typedef {Content & {returned: (Content & {opId: string})[]}} Draft With the prompts that came back.
  */
 
 /** @param {any} value */
-export const isDraft = (value) =>
+export const isContent = (value) =>
   typeof value.text === "string" &&
-  value.returned.every((/** @type {any} */ r) => typeof r.text === "string" && typeof r.opId === "string");
+  value.attachments.every((/** @type {any} */ { id, name }) => typeof id === "string" && typeof name === "string");
+
+/** @param {any} value */
+export const isDraft = (value) => isContent(value) && value.returned.every(isContent);
+
+/** @param {Content} content */
+export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.length;
+
+/** @param {Content} content */
+const gist = ({ text, attachments }) => JSON.stringify([text.trim(), attachments.map(({ id }) => id)]);
 
 /** What is in each chat's composer. The field on screen only mirrors this. */
 export class Drafts {
@@ -29,61 +38,85 @@ export class Drafts {
     return this.#get(key).text;
   }
 
+  /** @param {string} key */
+  attachments(key) {
+    return this.#get(key).attachments;
+  }
+
   /**
    * @param {string} key
    * @param {string} text
    */
   type(key, text) {
-    this.#set(key, { text, returned: text ? this.#get(key).returned : [] });
+    this.#change(key, { text, ...(!text && { returned: [] }) });
   }
 
   /**
-   * Remove a prompt that is leaving, and keep whatever was typed after it.
+   * @param {string} key
+   * @param {Attachment} attachment
+   */
+  attach(key, attachment) {
+    this.#change(key, { attachments: [...this.attachments(key), attachment] });
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} id
+   */
+  detach(key, id) {
+    this.#change(key, { attachments: this.attachments(key).filter((attachment) => attachment.id !== id) });
+  }
+
+  /**
+   * Remove a prompt that is leaving, with the attachments, and keep whatever was typed after it.
    * @param {string} key
    * @param {string} text
-   * @returns {string | undefined} its earlier op_id, if it came back and is unchanged
+   * @returns {Content & {opId?: string}} as it first left, if it came back and is unchanged
    */
   take(key, text) {
     const draft = this.#get(key);
-    const earlier = draft.returned.find((prompt) => prompt.text.trim() === text.trim());
-    if (draft.text.startsWith(text)) {
-      const returned = draft.returned.filter((prompt) => prompt !== earlier);
-      this.#set(key, { text: draft.text.slice(text.length).trimStart(), returned });
-    }
-    return earlier?.opId;
+    const taken = { text, attachments: draft.attachments };
+    const earlier = draft.returned.find((prompt) => gist(prompt) === gist(taken));
+    this.#change(key, {
+      text: draft.text.startsWith(text) ? draft.text.slice(text.length).trimStart() : draft.text,
+      attachments: [],
+      returned: draft.returned.filter((prompt) => prompt !== earlier),
+    });
+    return earlier ?? taken;
   }
 
   /**
-   * Put text back, ahead of anything typed since.
+   * Put a prompt back, ahead of anything typed since.
    * @param {string} key
-   * @param {string} text
-   * @param {string} [opId]
+   * @param {Content & {opId?: string}} prompt
    */
-  giveBack(key, text, opId) {
+  giveBack(key, { text, attachments, opId }) {
     const draft = this.#get(key);
-    this.#set(key, {
+    this.#change(key, {
       text: [text, draft.text].filter((part) => part.trim()).join("\n\n"),
-      returned: opId ? [...draft.returned, { text, opId }] : draft.returned,
+      attachments: [...attachments, ...draft.attachments],
+      returned: opId ? [...draft.returned, { text, attachments, opId }] : draft.returned,
     });
   }
 
   /** @param {string} key */
   #get(key) {
-    const draft = this.#mine.get(key) ?? this.#shelf.get(key) ?? { text: "", returned: [] };
+    const draft = this.#mine.get(key) ?? this.#shelf.get(key) ?? { text: "", attachments: [], returned: [] };
     this.#mine.set(key, draft);
     return draft;
   }
 
   /**
    * @param {string} key
-   * @param {Draft} draft
+   * @param {Partial<Draft>} changes
    */
-  #set(key, draft) {
-    // Emptying this tab's composer must not remove what another tab has stored since.
-    const storedIsOurs = this.#shelf.get(key)?.text === this.#get(key).text;
+  #change(key, changes) {
+    const before = this.#get(key);
+    const draft = { ...before, ...changes };
     this.#mine.set(key, draft);
-    if (draft.text) this.#shelf.set(key, draft);
-    else if (storedIsOurs) this.#shelf.set(key, null);
+    if (!isBlank(draft)) this.#shelf.set(key, draft);
+    // Emptying this tab's composer must not remove what another tab has stored since.
+    else if (this.#shelf.get(key)?.text === before.text) this.#shelf.set(key, null);
     this.onChange(key);
   }
 }

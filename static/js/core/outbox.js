@@ -1,10 +1,12 @@
-/** @import { Drafts } from "./drafts.js" */
+import { isBlank, isContent } from "./drafts.js";
+
+/** @import { Content, Drafts } from "./drafts.js" */
 /** @import { Gate } from "./gate.js" */
 /** @import { Shelf } from "./shelf.js" */
 
 /**
  * @typedef {{chat: string, epoch: number, viewing?: string}} Owner
- * @typedef {{opId: string, chat: string, text: string, tab: string, at: number}} Prompt
+ * @typedef {Content & {opId: string, chat: string, tab: string, at: number}} Prompt
  * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", order: number}} Entry
  * @typedef {{code: string, message?: string}} Complaint
  *
@@ -18,7 +20,8 @@ const ABANDONED_AFTER = 60_000;
 
 /** @param {any} value */
 export const isPrompt = (value) =>
-  [value.opId, value.chat, value.text, value.tab].every((field) => typeof field === "string") &&
+  isContent(value) &&
+  [value.opId, value.chat, value.tab].every((field) => typeof field === "string") &&
   typeof value.at === "number";
 
 /**
@@ -49,6 +52,11 @@ export class Outbox {
     return [...this.#entries.values()].filter((entry) => entry.chat === chat);
   }
 
+  /** @param {string} key */
+  isWaiting(key) {
+    return [...this.#waiting].some((prompt) => prompt.key === key);
+  }
+
   /** Why the latest prompt from this composer was not sent, if it was not. @param {string} key */
   complaint(key) {
     return this.#complaints.get(key)?.complaint ?? null;
@@ -65,11 +73,11 @@ export class Outbox {
     const { gate, drafts, shelf, tab, newId } = this.#parts;
     const ticket = gate.ticket();
     const prompt = { key, text: drafts.text(key) };
-    if (ticket === null || !prompt.text.trim()) return null;
+    if (ticket === null) return null;
     const order = ++this.#order;
+    this.#waiting.add(prompt);
     this.#complain(key, order, null);
 
-    this.#waiting.add(prompt);
     let owner;
     try {
       owner = typeof destination === "function" ? await destination() : destination;
@@ -78,8 +86,9 @@ export class Outbox {
       return null;
     } finally {
       this.#waiting.delete(prompt);
+      this.onChange(key);
     }
-    if (!gate.admits(ticket) || !prompt.text.trim()) return null;
+    if (!gate.admits(ticket) || isBlank({ ...prompt, attachments: drafts.attachments(key) })) return null;
     // A prompt that joined this wait read the same composer, so its text begins with ours.
     for (const other of this.#waiting) {
       if (other.key === key && other.text.startsWith(prompt.text)) {
@@ -87,9 +96,9 @@ export class Outbox {
       }
     }
 
-    const opId = drafts.take(key, prompt.text) ?? newId();
+    const { text, attachments, opId = newId() } = drafts.take(key, prompt.text);
     /** @type {Entry} */
-    const entry = { opId, chat: owner.chat, text: prompt.text, tab, at: Date.now(), state: "sending", order };
+    const entry = { opId, chat: owner.chat, text, attachments, tab, at: Date.now(), state: "sending", order };
     this.#entries.set(opId, entry);
     shelf.set(opId, entry);
     this.onChange(owner.chat);
@@ -171,7 +180,7 @@ export class Outbox {
   #giveBack(entry, complaint) {
     if (this.#entries.get(entry.opId) !== entry) return;
     // With its op_id, so that a first request that is merely late cannot make a second message.
-    this.#parts.drafts.giveBack(entry.chat, entry.text, entry.opId);
+    this.#parts.drafts.giveBack(entry.chat, entry);
     this.#remove(entry);
     this.#complain(entry.chat, entry.order, complaint);
   }

@@ -1,0 +1,27 @@
+"""Getting a message's attachments from the database to where an agent can take them."""
+
+import asyncio
+from pathlib import Path
+from uuid import UUID
+
+from sessions_app.actions.attachments import attachments_of
+from sessions_app.models import Attachment
+from sessions_app.providers.events import Image
+from sessions_app.runtime.context import Context
+
+
+async def unpack_attachments(context: Context, message_id: UUID) -> list[Image | Path]:
+    """Raises OSError if a file cannot be written."""
+    # Not in the worktree, where it would be committed, nor beside our database and secrets.
+    folder = context.config.worktrees_dir / ".attachments"
+    stored = await context.db(attachments_of, message_id)
+    return [await asyncio.to_thread(_unpack, attachment, folder) for attachment in stored]
+
+
+def _unpack(attachment: Attachment, folder: Path) -> Image | Path:
+    if attachment.image_type:
+        return Image(attachment.image_type, bytes(attachment.content))
+    path = folder / attachment.id.hex / attachment.name
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.write_bytes(attachment.content)
+    return path

@@ -1,0 +1,109 @@
+"""Lists that follow what the user types. Each is only a read, and may come back empty."""
+
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+
+from sessions_app.actions import hosts
+from sessions_app.models import Chat, Host, Message, Worktree
+from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.text import storable
+
+MOST_SHOWN = 12
+PROMPTS_RECALLED = 50
+
+
+def folders(request: HttpRequest) -> HttpResponse:
+    found = _ask(None, "complete_path", storable(request.GET.get("path", "")))
+    return render(request, "dialogs/folders.html", {"folders": found})
+
+
+def agents(request: HttpRequest) -> HttpResponse:
+    found = [{"agent": AGENTS[state["name"]], **state} for state in _ask(None, "check_agents")]
+    return render(request, "shell/agents.html", {"agents": found})
+
+
+def files(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+    found = _ask(worktree.repository.host, "find_files", worktree.path, _typed(request))
+    # An agent reads a mention as far as the first space, unless it is quoted.
+    rows = [(f'@"{path}"' if " " in path else f"@{path}", path, "") for path in found]
+    return render(request, "chat/completions.html", {"completions": rows})
+
+
+def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    """What the agent reported in this chat, or else the last time that it ran in this worktree."""
+    started = Chat.objects.filter(
+        worktree=worktree_id, agent=storable(request.GET.get("agent", ""))
+    )
+    latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
+    typed = _typed(request).casefold()
+    found = [
+        c for c in (latest.catalog["commands"] if latest else []) if typed in c["name"].casefold()
+    ]
+    found.sort(key=lambda command: (not command["name"].startswith(typed), command["name"]))
+    rows = [(f"/{c['name']}", f"/{c['name']}", c["description"]) for c in found]
+    return render(request, "chat/completions.html", {"completions": rows})
+
+
+def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
+    """Latest first."""
+    sent = Message.objects.filter(chat=chat_id).exclude(text="").order_by("-number")
+    texts = sent.values_list("text", flat=True)[:PROMPTS_RECALLED]
+    return JsonResponse({"prompts": list(dict.fromkeys(texts))})
+
+
+def palette(request: HttpRequest) -> HttpResponse:
+    words = _typed(request).casefold().split()
+
+    def matches(*texts: str) -> bool:
+        text = " ".join(texts).casefold()
+        return all(word in text for word in words)
+
+    # Matched here, since SQLite ignores the case of ASCII letters only.
+    places = Worktree.objects.filter(~Q(state=Worktree.State.FAILED)).select_related("repository")
+    worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
+    chats = Chat.objects.filter(worktree__in=places).order_by("-last_activity_at")
+    found_chats = []
+    for chat in chats.values("id", "title", "worktree", "archived_at").iterator():
+        place = worktrees.get(chat["worktree"], (None, ""))[1]
+        if matches(chat["title"] or _("New chat"), place):
+            found_chats.append({**chat, "place": place})
+            if len(found_chats) == (MOST_SHOWN if words else MOST_SHOWN // 2):
+                break
+    context = {
+        "chats": found_chats,
+        "worktrees": [w for w in worktrees.values() if words and matches(w[1])][:MOST_SHOWN],
+        "commands": {name: label for name, label in _commands().items() if matches(label)},
+    }
+    return render(request, "dialogs/palette_results.html", context)
+
+
+def _commands() -> dict[str, str]:
+    return {
+        "new-chat": _("New chat"),
+        "next-needing": _("Go to the next chat that needs you"),
+        "add-repository": _("Add a repository"),
+        "stop": _("Stop the agent"),
+        "rename": _("Rename this chat"),
+        "archive": _("Archive or restore this chat"),
+        "theme": _("Switch between light and dark"),
+        "settings": _("Settings"),
+        "keys": _("Keyboard shortcuts"),
+    }
+
+
+def _typed(request: HttpRequest) -> str:
+    return storable(request.GET.get("q", "")[:500])
+
+
+def _ask(host: Host | None, question: str, *arguments: str) -> Any:
+    with suppress(Refusal):
+        return hosts.ask_host(host or hosts.find_host(None), question, *arguments)
+    return []

@@ -1,0 +1,81 @@
+/** A list of options that the server draws for what is typed in a field, worked from that field. */
+import { all, parse } from "./dom.js";
+
+export class Listbox {
+  #field;
+  #list;
+  #pick;
+  /** @type {AbortController | null} */
+  #request = null;
+  /** @type {Promise<void> | null} */
+  #loading = null;
+
+  /**
+   * @param {HTMLElement} field
+   * @param {HTMLElement} list
+   * @param {(option: HTMLElement) => void} pick
+   */
+  constructor(field, list, pick) {
+    this.#field = field;
+    this.#list = list;
+    this.#pick = pick;
+    list.addEventListener("mousedown", (event) => event.preventDefault()); // the field keeps the focus
+    list.addEventListener("click", ({ target }) => {
+      const option = target instanceof Element && target.closest("li");
+      if (option) pick(option);
+    });
+  }
+
+  get selected() {
+    return this.#list.hidden ? undefined : all("[aria-selected=true]", this.#list)[0];
+  }
+
+  /** An answer for older typing never replaces one for newer. @param {string} url */
+  load(url) {
+    this.#request?.abort();
+    const { signal } = (this.#request = new AbortController());
+    this.#loading = fetch(url, { signal, headers: { "HX-Request": "true" } })
+      .then((response) => (response.ok ? response.text() : ""))
+      .catch(() => "")
+      .then((html) => {
+        if (signal.aborted) return;
+        this.#loading = null;
+        this.#list.replaceChildren(parse(html));
+        this.#list.hidden = !this.#list.children.length;
+        this.#select(0);
+      });
+    return this.#loading;
+  }
+
+  close() {
+    this.#request?.abort();
+    this.#loading = null;
+    this.#list.hidden = true;
+    this.#field.removeAttribute("aria-activedescendant");
+  }
+
+  /** Pick for what is typed now, even if the list still shows what was typed before. */
+  async pickSelected() {
+    while (this.#loading) await this.#loading;
+    if (this.selected) this.#pick(this.selected);
+  }
+
+  /** @param {KeyboardEvent} event @returns {boolean} whether it was an arrow for this list */
+  moveFor(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step || !this.selected) return false;
+    event.preventDefault();
+    this.#select([...this.#list.children].indexOf(this.selected) + step);
+    return true;
+  }
+
+  /** @param {number} index */
+  #select(index) {
+    const options = all("li:not([aria-disabled])", this.#list);
+    const chosen = options.at(index % options.length);
+    for (const option of options) option.ariaSelected = String(option === chosen);
+    if (!chosen) return this.#field.removeAttribute("aria-activedescendant");
+    this.#field.setAttribute("aria-activedescendant", chosen.id);
+    chosen.scrollIntoView({ block: "nearest" });
+  }
+}
