@@ -1,5 +1,6 @@
 """Questions about a host's files. Each is quick, since wakes share their pool."""
 
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
@@ -12,6 +13,7 @@ from orca_web.celery import app
 from sessions_app.git import files, repositories, worktrees
 from sessions_app.git.command import GitError
 from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.text import redact, secrets_in
 from sessions_app.runtime import agent_checks, measuring
 
 P = ParamSpec("P")
@@ -24,7 +26,10 @@ def host_question(question: Callable[P, object]) -> None:
         try:
             return {"answer": question(*args, **kwargs)}
         except GitError as error:
-            return {"refusal": {"code": error.code, "message": error.message}}
+            code, message = error.code, error.message
+        except OSError as error:
+            code, message = "file_error", str(error)
+        return {"refusal": {"code": code, "message": redact(message, secrets_in(os.environ))}}
 
 
 @host_question

@@ -24,6 +24,7 @@ from sessions_app.actions.ledger import operation, record
 from sessions_app.models import Chat, Lease, Operation, Worktree
 from sessions_app.providers.events import PermissionMode
 from sessions_app.providers.registry import AGENTS
+from sessions_app.rules.lease import Verdict
 from sessions_app.rules.messages import Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
@@ -77,6 +78,9 @@ def start_chat(asked: Operation, chat_id: UUID) -> ChatDetailAnswer:
     with changing(chat_id) as chat:
         if chat.archived_at:
             raise Refusal("chat_archived", _("This chat is archived. Restore it first."))
+        if chat.lease.verdict is Verdict.UNVERIFIABLE:
+            unknown = problems.ownership_unknown()
+            raise Refusal(unknown.code, unknown.message, owner_verdict=unknown.owner_verdict)
         clear_problem(chat)
         chat.recovered = False
         want_start(chat)

@@ -41,6 +41,7 @@ def ask_host(host: Host, task: str, *arguments: object) -> Any:
         celery.exceptions.TaskRevokedError,
         kombu.exceptions.OperationalError,
         redis.exceptions.RedisError,
+        RuntimeError,  # how Celery gives up on a Redis that went away in mid-call
     ) as error:
         raise _unreachable(host) from error
     if "refusal" in reply:
@@ -49,12 +50,14 @@ def ask_host(host: Host, task: str, *arguments: object) -> Any:
 
 
 def _call(host_id: UUID, task: str, arguments: tuple[object, ...]) -> Any:
-    call = app.send_task(task, arguments, queue=queue_of(host_id), expires=PATIENCE)
+    backend: Any = app.backend
     try:
+        backend.client.ping()  # Celery would take 20 s to admit that Redis is down
+        call = app.send_task(task, arguments, queue=queue_of(host_id), expires=PATIENCE)
         return call.get(timeout=PATIENCE)
     finally:
         # Each request has a thread of its own, and Celery keeps this subscription per thread.
-        call.backend.result_consumer.stop()  # type: ignore[attr-defined]
+        backend.result_consumer.stop()
 
 
 def _unreachable(host: Host) -> Unavailable:

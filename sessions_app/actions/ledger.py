@@ -16,7 +16,6 @@ from django.utils.translation import gettext as _
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
 from sessions_app.rules.refusals import BadInput, Refusal
-from sessions_app.rules.text import storable
 
 P = ParamSpec("P")
 Answer = TypeVar("Answer", bound=Mapping[str, object])
@@ -72,8 +71,8 @@ def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer
 def _checked(op_id: str | None) -> str:
     if not op_id:
         return str(uuid4())
-    if len(op_id) > MAX_OP_ID or storable(op_id) != op_id:
-        message = _("An op_id is text of up to %(limit)d characters.") % {"limit": MAX_OP_ID}
+    if len(op_id) > MAX_OP_ID or not op_id.isprintable():
+        message = _("An op_id is up to %(limit)d printable characters.") % {"limit": MAX_OP_ID}
         raise BadInput("bad_op_id", message)
     return op_id
 

@@ -66,7 +66,9 @@ def dismiss_message(asked: Operation, message_id: UUID) -> MessageAnswer:
             raise Refusal("not_dismissible", _("Only a message that failed can be dismissed."))
         message.dismissed = True
         save_message(chat, message)
-        if not chat.messages.filter(state__in=UNSENT, dismissed=False, retry=None).exists():
+        # The chat's error goes with the last message that it cost, and with no other.
+        untended = chat.messages.filter(cause=message.cause, dismissed=False, retry=None)
+        if chat.problem and chat.problem.text == message.cause and not untended.exists():
             clear_problem(chat)
         return record(asked, of_message(message), chat)
 

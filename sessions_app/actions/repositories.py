@@ -4,7 +4,8 @@ import time
 from functools import partial
 from uuid import UUID
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from sessions_app import bells
@@ -16,18 +17,19 @@ from sessions_app.actions.answers import (
 )
 from sessions_app.actions.hosts import ask_host, find_host
 from sessions_app.actions.ledger import operation, record
-from sessions_app.models import Chat, Operation, Repository, Worktree
+from sessions_app.models import Chat, Host, Operation, Repository, Worktree
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 from sessions_app.rules.text import storable
 
 BUILD_PATIENCE = 60  # seconds
+LONGEST_PATH = 4096
 
 
 @operation
 def add_repository(asked: Operation, path: str, host_name: str | None = None) -> RepositoryAnswer:
     """Adding one that we already have looks for its worktrees again."""
     host = find_host(host_name)
-    found = ask_host(host, "inspect_repository", storable(path))
+    found = ask_host(host, "inspect_repository", _checked(path))
     with transaction.atomic():
         repository, _new = Repository.objects.update_or_create(
             host=host, path=found["path"], defaults={"name": found["name"], "kind": found["kind"]}
@@ -53,23 +55,24 @@ def create_worktree(
         raise NotFound(_("There is no such repository."))
     if not name.strip():
         raise BadInput("name_empty", _("The worktree needs a name."))
+    wish = (repository.path, _checked(name), _checked(base))
+    on_host = Worktree.objects.filter(repository__host=repository.host)
+    on_host = on_host.exclude(state=Worktree.State.FAILED)
     while True:
-        ours = Worktree.objects.filter(repository__host=repository.host)
-        paths = list(ours.exclude(state=Worktree.State.FAILED).values_list("path", flat=True))
-        unbuilt = repository.worktrees.filter(state=Worktree.State.CREATING)
-        branches = list(unbuilt.values_list("branch", flat=True))
-        wish = storable([repository.path, name, base])
-        plan = ask_host(repository.host, "plan_worktree", *wish, paths, branches)
-        try:
-            with transaction.atomic():
-                worktree = repository.worktrees.create(state=Worktree.State.CREATING, **plan)
-                transaction.on_commit(partial(bells.wake, repository.host_id))
-                transaction.on_commit(bells.feed_changed)
-                return record(asked, of_worktree(worktree))
-        except IntegrityError:
-            if Operation.objects.filter(user=asked.user, op_id=asked.op_id).exists():
-                raise
-            # Another request took that folder while we were planning.
+        known = list(on_host.all())
+        unbuilt = [w for w in known if w.state == Worktree.State.CREATING]
+        branches = [w.branch for w in unbuilt if w.repository_id == repository.id]
+        plan = ask_host(repository.host, "plan_worktree", *wish, [w.path for w in known], branches)
+        with transaction.atomic():
+            # Repositories of one name share a folder, so plans take turns across the host.
+            Host.objects.select_for_update(no_key=True).get(id=repository.host_id)
+            rivals = Q(path=plan["path"]) | Q(repository=repository, branch=plan["branch"])
+            if set(on_host.filter(rivals)) - set(known):
+                continue  # another request took the folder or the branch while we were planning
+            worktree = repository.worktrees.create(state=Worktree.State.CREATING, **plan)
+            transaction.on_commit(partial(bells.wake, repository.host_id))
+            transaction.on_commit(bells.feed_changed)
+            return record(asked, of_worktree(worktree))
 
 
 def wait_until_built(worktree_id: UUID) -> None:
@@ -99,3 +102,10 @@ def finish_building(worktree_id: UUID, error: str) -> None:
     transaction.on_commit(bells.feed_changed)
     for chat_id in Chat.objects.filter(worktree=worktree_id).values_list("id", flat=True):
         transaction.on_commit(partial(bells.chat_changed, chat_id))
+
+
+def _checked(typed: str) -> str:
+    if len(typed) > LONGEST_PATH:
+        message = _("A path or a name holds up to %(limit)d characters.")
+        raise BadInput("too_long", message % {"limit": LONGEST_PATH})
+    return storable(typed)

@@ -33,7 +33,8 @@ def answer_request(
             raise Refusal("already_answered", _("This was already answered."))
         # Releasing a lease interrupts its requests, so an open one is under the current fence.
         if request.state == Request.State.INTERRUPTED:
-            raise Refusal("request_stale", _("The agent is no longer waiting for this answer."))
+            message = _("The agent is no longer waiting for this answer.")
+            raise Refusal("request_stale", message, owner_verdict=chat.lease.verdict)
         if decision != "deny":
             request.answers = _checked_answers(request, storable(dict(answers or {})))
         request.state, request.decision = Request.State.ANSWERED, decision

@@ -24,7 +24,9 @@ def begin(viewing_id: UUID, chat_id: UUID) -> None:
 def hold(viewing_id: UUID, chat_id: UUID, *, typed: bool) -> None:
     """Only a viewing's first hold, or typing, asks for a start: a reconnect does not."""
     with changing(chat_id) as chat:
-        first = chat.viewings.filter(id=viewing_id, holds=False, left=False).update(holds=True)
+        if chat.viewings.filter(id=viewing_id, left=True).exists():
+            return
+        first = chat.viewings.filter(id=viewing_id, holds=False).update(holds=True)
         barred = chat.archived_at or (chat.problem and chat.problem.code in BARS_WARMING)
         if (first or typed) and not barred:
             want_start(chat)
@@ -37,7 +39,11 @@ def renew(viewing_id: UUID) -> None:
 
 def end(viewing_id: UUID, *, left: bool) -> None:
     """A dropped socket ends the hold too, but its page has not left and may still send."""
-    Viewing.objects.filter(id=viewing_id, left=False).update(expires_at=timezone.now(), left=left)
+    staying = Viewing.objects.filter(id=viewing_id, left=False)
+    if left:
+        staying.update(expires_at=timezone.now(), left=True, holds=False)
+    else:
+        staying.update(expires_at=timezone.now())
 
 
 def forget_old() -> None:

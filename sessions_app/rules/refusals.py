@@ -1,14 +1,24 @@
 from http import HTTPStatus
 
+from sessions_app.rules.lease import Verdict
+
 
 class Refusal(Exception):
     """A request that changed nothing. The message names the cause, and the mend if one is known."""
 
-    def __init__(self, code: str, message: str, status: int = HTTPStatus.CONFLICT) -> None:
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        status: int = HTTPStatus.CONFLICT,
+        *,
+        owner_verdict: Verdict | None = None,
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.status = status
+        self.owner_verdict = owner_verdict
 
 
 class BadInput(Refusal):

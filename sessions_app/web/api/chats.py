@@ -1,22 +1,20 @@
-from typing import Annotated, Any
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Field, Query, Router
+from ninja import Field, Query, Router, Schema
 from typing_extensions import TypedDict
 
 from sessions_app.actions import answers, chats, requests
 from sessions_app.actions.answers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
 from sessions_app.models import Chat, Operation, Request
 from sessions_app.providers.events import Decision, PermissionMode
+from sessions_app.rules.text import storable
 from sessions_app.web import pages
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["chats"])
-
-Position = Annotated[int | None, Field(ge=0, lt=2**31)]
-Limit = Annotated[int, Field(ge=1, le=500)]
 
 
 class Options(Change):
@@ -48,6 +46,17 @@ class Reply(Change):
     note: str = Field("", description="What the agent is told with a denial.")
 
 
+class ChatPage(Schema):
+    offset: int = Field(0, ge=0, lt=2**31)
+    limit: int = Field(200, ge=1, le=500)
+
+
+class ItemPage(Schema):
+    after: int | None = Field(None, ge=0, lt=2**31)
+    before: int | None = Field(None, ge=0, lt=2**31)
+    limit: int = Field(500, ge=1, le=500)
+
+
 class Chats(TypedDict):
     chats: list[ChatAnswer]
 
@@ -64,12 +73,10 @@ PLAIN_STOP = Stop()
 
 
 @router.get("/chats", response=Chats)
-def list_chats(
-    request: HttpRequest, offset: Query[Position] = 0, limit: Query[Limit] = 200
-) -> Chats:
+def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
     found = Chat.objects.select_related("lease", "error_item").order_by("-last_activity_at")
-    return {"chats": list(map(answers.of_chat, found[offset:][:limit]))}
+    return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
 
 
 @router.post("/chats", response=ChatDetailAnswer)
@@ -106,25 +113,19 @@ def dismiss_error(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -
 
 
 @router.get("/chats/{chat_id}/items", response=Items)
-def list_items(
-    request: HttpRequest,
-    chat_id: UUID,
-    after: Query[Position] = None,
-    before: Query[Position] = None,
-    limit: Query[Limit] = 500,
-) -> Items:
+def list_items(request: HttpRequest, chat_id: UUID, page: Query[ItemPage]) -> Items:
     """Oldest first. With `after`, the first that follow that seq; otherwise the latest."""
     items = pages.find_chat(chat_id).items.select_related("message", "parent")
-    if before is not None:
-        items = items.filter(seq__lt=before)
-    if after is not None:
-        page = list(items.filter(seq__gt=after).order_by("seq")[:limit])
+    if page.before is not None:
+        items = items.filter(seq__lt=page.before)
+    if page.after is not None:
+        found = list(items.filter(seq__gt=page.after).order_by("seq")[: page.limit])
     else:
-        page = list(items.order_by("-seq")[:limit])[::-1]
-    return {"items": list(map(answers.of_item, page))}
+        found = list(items.order_by("-seq")[: page.limit])[::-1]
+    return {"items": list(map(answers.of_item, found))}
 
 
-@router.get("/chats/{chat_id}/items/{seq}/{field}")
+@router.get("/chats/{chat_id}/items/{seq}/{slug:field}")
 def read_full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> HttpResponse:
     """As plain text, the whole of a field that the item's `data.clipped` names."""
     return pages.full_text(request, chat_id, seq, field)
@@ -147,4 +148,4 @@ def answer_request(request: HttpRequest, request_id: UUID, body: Reply) -> Reque
 @router.get("/operations/{path:op_id}", response=dict[str, Any], tags=["ledger"])
 def read_operation(request: HttpRequest, op_id: str) -> Any:
     """The answer that this operation got, or 404 if it never took effect."""
-    return get_object_or_404(Operation, user=request.user, op_id=op_id).answer
+    return get_object_or_404(Operation, user=request.user, op_id=storable(op_id)).answer

@@ -1,11 +1,15 @@
 """Every refusal has one shape: a code for programs and a message for people."""
 
 import logging
+from collections.abc import Callable
+from functools import wraps
 from http import HTTPStatus
+from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.db import OperationalError
-from django.http import Http404, HttpRequest, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -16,11 +20,23 @@ from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
 
+LONGEST_COMPLAINT = 1000  # it quotes the names of fields, which the client chose
 
-def install(api: NinjaAPI) -> None:
-    kinds = (Refusal, ValidationError, HttpError, Http404, OperationalError, RequestDataTooBig)
-    for kind in kinds:
-        api.add_exception_handler(kind, _refuse)
+
+class RefusingAPI(NinjaAPI):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        kinds = (Refusal, ValidationError, HttpError, Http404, OperationalError, RequestDataTooBig)
+        for kind in kinds:
+            self.add_exception_handler(kind, _refuse)
+
+    @property
+    def urls(self) -> tuple[list[Any], str, str]:
+        patterns, app, namespace = super().urls
+        for pattern in patterns:
+            if isinstance(pattern, URLPattern):
+                pattern.callback = _refusing(pattern.callback)
+        return patterns, app, namespace
 
 
 @csrf_exempt
@@ -32,9 +48,9 @@ def as_refusal(error: object) -> Refusal:
     match error:
         case Refusal():
             return error
-        case ValidationError():
+        case ValidationError() if all(fault["loc"][0] != "path" for fault in error.errors):
             faults = [f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors]
-            return BadInput("invalid_request", "; ".join(faults))
+            return BadInput("invalid_request", "; ".join(faults)[:LONGEST_COMPLAINT])
         case RequestDataTooBig() | HttpError(__cause__=RequestDataTooBig()):
             message = _("The request is too large. A message holds up to %(limit)s characters.")
             message %= {"limit": f"{MAX_CHARACTERS:,}"}
@@ -52,4 +68,29 @@ def as_refusal(error: object) -> Refusal:
 
 def _refuse(request: HttpRequest, error: object) -> JsonResponse:
     refusal = as_refusal(error)
-    return JsonResponse({"code": refusal.code, "message": refusal.message}, status=refusal.status)
+    body = {"code": refusal.code, "message": refusal.message}
+    if refusal.owner_verdict:
+        body["owner_verdict"] = refusal.owner_verdict
+    return JsonResponse(body, status=refusal.status)
+
+
+def _refusing(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
+    """Ninja answers for its root, and to a wrong method, without asking our handlers."""
+
+    @csrf_exempt
+    @wraps(view)
+    def refusing(request: HttpRequest, **ids: object) -> HttpResponse:
+        try:
+            response: HttpResponse = view(request, **ids)
+        except Http404:
+            return no_such_route(request)
+        if response.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            allowed = response["Allow"]
+            message = _("This route takes only %(methods)s.") % {"methods": allowed}
+            response = _refuse(
+                request, Refusal("method_not_allowed", message, response.status_code)
+            )
+            response["Allow"] = allowed
+        return response
+
+    return refusing

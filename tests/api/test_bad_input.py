@@ -1,0 +1,162 @@
+"""Every route is tried, so that a new one cannot forget the shape of a refusal."""
+
+import re
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+
+from sessions_app.models import Message, Operation
+from sessions_app.providers import events
+from sessions_app.web.api import api as ninja
+from tests.api.refusals import refusal_of
+from tests.support import records
+
+UNSTORABLE = ["a\0b", "a\ud800b"]
+
+
+def routes(*methods):
+    """Apart from uploads, whose bodies are no JSON."""
+    paths = ninja.get_openapi_schema(path_prefix="/")["paths"]
+    return [
+        (method.upper(), route)
+        for route, operations in paths.items()
+        for method, described in operations.items()
+        if method.upper() in methods and "multipart/form-data" not in str(described)
+    ]
+
+
+@pytest.fixture
+def filled(chat):
+    """Puts the ids of real rows into a route."""
+    claim = records.make_ready(chat)
+    records.begin_turn(claim)
+    records.hear(claim, events.RequestOpened("key", "plan", plan="Do it."))
+    ids = {
+        "chat_id": chat.id,
+        "message_id": records.send(chat).id,
+        "request_id": chat.requests.get().id,
+        "repository_id": chat.worktree.repository_id,
+    }
+    return lambda route: route.format(**ids)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"{", 400),
+        (b'{"text": "\xff"}', 400),
+        pytest.param(b"[" * 100_000, 400, id="deep"),
+        (b"[]", 422),
+        (b'"words"', 422),
+        (b"7", 422),
+        ({"op_id": 7}, 422),
+        ({"misspelt": True}, 422),
+        ({"\ud800": True}, 422),
+        ({"x" * 10_000: True}, 422),
+    ],
+)
+def test_a_malformed_body_is_refused_by_every_route(api, filled, body, status):
+    before = Operation.objects.count()
+    for method, route in routes("POST", "PATCH"):
+        refusal = refusal_of(api.call(method, filled(route), body))
+        assert refusal == (status, "invalid_request"), route
+    assert Operation.objects.count() == before
+
+
+@pytest.mark.parametrize("body", [{}, b"", {"text": 7}, {"text": None}, {"text": ["Hello"]}])
+def test_a_missing_or_mistyped_field_is_refused(api, chat, body):
+    response = api.call("POST", f"/chats/{chat.id}/messages", body)
+    assert refusal_of(response) == (422, "invalid_request")
+    assert ("text" if body != b"" else "body") in response.json()["message"]
+
+
+@pytest.mark.parametrize("unknown", [str(uuid4()), "7", "%00"])
+def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
+    bodies = {
+        ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
+        ("PATCH", "/messages/{message_id}"): {"text": "Hello"},
+        ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},
+        ("POST", "/repos/{repository_id}/worktrees"): {"name": "fix"},
+    }
+    for method, route in routes("GET", "POST", "PATCH"):
+        if "{" in route:
+            body = bodies.get((method, route), {})
+            response = api.call(method, re.sub(r"{.*?}", unknown, route), body)
+            assert refusal_of(response) == (404, "not_found"), route
+
+
+@pytest.mark.parametrize("route", ["/", "/nothing", "/chats/", "/../v2/chats"])
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_an_unknown_route_is_not_found(api, method, route):
+    assert refusal_of(api.call(method, route)) == (404, "not_found")
+
+
+def test_a_wrong_method_is_told_the_right_ones(api, chat):
+    response = api.call("PUT", f"/chats/{chat.id}/messages")
+    assert refusal_of(response) == (405, "method_not_allowed")
+    assert set(response["Allow"].split(", ")) == {"GET", "POST"}
+    assert "POST" in response.json()["message"]
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "/chats/{chat_id}/stop",
+        "/chats/{chat_id}/start",
+        "/chats/{chat_id}/dismiss-error",
+        "/messages/{message_id}/withdraw",
+        "/messages/{message_id}/send-now",
+    ],
+)
+def test_a_body_of_optional_fields_may_be_left_out(api, filled, route):
+    assert api.call("POST", filled(route)).status_code == 200
+
+
+@pytest.mark.parametrize("text", UNSTORABLE, ids=ascii)
+def test_prose_is_kept_with_its_unstorable_characters_replaced(api, filled, text):
+    kept = "a\ufffdb"
+    assert api.post(filled("/chats/{chat_id}/messages"), text=text)["text"] == kept
+    assert api.patch(filled("/messages/{message_id}"), text=text)["text"] == kept
+    assert api.patch(filled("/chats/{chat_id}"), title=text)["title"] == kept
+    reply = {"decision": "allow", "note": text, "answers": {text: [text]}}
+    assert api.post(filled("/requests/{request_id}/answer"), **reply)["state"] == "answered"
+
+
+@pytest.mark.parametrize("text", [*UNSTORABLE, "a\nb", "x" * 10_000], ids=lambda t: ascii(t[:3]))
+@pytest.mark.parametrize(
+    "field", ["op_id", "agent", "model", "effort", "permission_mode", "worktree"]
+)
+def test_a_name_that_cannot_be_one_is_refused(api, field, text):
+    body = {"worktree": str(records.make_worktree().id), "agent": "claude", field: text}
+    assert refusal_of(api.call("POST", "/chats", body))[0] == 422
+
+
+def test_an_oversized_body_names_the_limit(api, chat, settings):
+    text = "x" * settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    response = api.call("POST", f"/chats/{chat.id}/messages", {"text": text})
+    assert refusal_of(response) == (413, "request_too_large")
+    assert "1,000,000" in response.json()["message"]
+
+
+def test_the_longest_message_fits_even_when_every_character_is_escaped(api, chat):
+    text = "\N{WHALE}" * 1_000_000
+    assert api.post(f"/chats/{chat.id}/messages", text=text)["text"] == text
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite has a size to set.")
+def test_a_full_disk_refuses_the_send_and_stores_nothing(transactional_db, api, chat):
+    route, body = f"/chats/{chat.id}/messages", {"text": "x" * 1_000_000, "op_id": "full"}
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")  # or pages that earlier tests freed would make room
+        [usual] = cursor.execute("PRAGMA max_page_count").fetchone()
+        cursor.execute("PRAGMA max_page_count = 1")
+        try:
+            response = api.call("POST", route, body)
+        finally:
+            cursor.execute(f"PRAGMA max_page_count = {usual}")
+    assert refusal_of(response) == (503, "storage_unavailable")
+    assert "disk is full" in response.json()["message"]
+    assert not Message.objects.exists()
+    assert api.call("GET", "/operations/full").status_code == 404
+    assert api.post(route, **body)["state"] == "queued"
