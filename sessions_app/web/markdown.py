@@ -84,7 +84,18 @@ def _cell(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, en
     return self.renderToken(tokens, at, options, env)
 
 
+def _task_box(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    """With HTML off, a task list's box is the only inline HTML that there is."""
+    done = "checked" in tokens[at].content
+    return format_html(
+        '<input type="checkbox" class="task-list-item-checkbox" disabled {} aria-label="{}">',
+        "checked" if done else "",
+        _("done") if done else _("to do"),
+    )
+
+
 for _name, _rule in {
+    "html_inline": _task_box,
     "fence": _code,
     "code_block": _code,
     "link_open": _link,

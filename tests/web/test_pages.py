@@ -1,0 +1,150 @@
+import re
+from datetime import timedelta
+from uuid import uuid4
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+from django.utils.html import strip_tags
+
+from sessions_app.actions.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
+from sessions_app.models import Lease, Worker
+from sessions_app.providers import events
+from sessions_app.web import feed
+from sessions_app.web.transcript import PAGE_BLOCKS
+from tests.support import records
+from tests.support.records import hear
+
+MARKUP = '<img src=x hx-get="/logout">'
+
+
+def words(response):
+    return " ".join(strip_tags(response.text).split())
+
+
+def view(client, chat):
+    return client.get(chat.get_absolute_url(), headers={"HX-Request": "true"})
+
+
+def run_tool(claim, key, kind, subject, **result):
+    call = events.ToolCall(kind.title(), kind, subject)
+    hear(claim, events.ToolStarted(key, call), events.ToolFinished(key, **{"output": ""} | result))
+
+
+def test_a_fold_counts_only_what_really_happened(client, chat, claim):
+    run_tool(claim, "1", "read", "a.py")
+    run_tool(claim, "2", "read", "a.py")
+    run_tool(claim, "3", "read", "b.py")
+    run_tool(claim, "4", "edit", "a.py", failed=True)
+    run_tool(claim, "5", "command", "make", failed=True, exit_code=2)
+    assert "Read 2 files, ran 1 command · 2 failed" in words(view(client, chat))
+
+
+def test_text_from_users_agents_and_tools_stays_text(client, chat, claim):
+    call = events.ToolCall(MARKUP, "edit", MARKUP, MARKUP, f"+{MARKUP}", {MARKUP: MARKUP})
+    todo = events.ToolCall("Todo", "todo", MARKUP, todos=(events.Todo(MARKUP, "pending"),))
+    question = events.Question(MARKUP, (events.Choice(MARKUP, MARKUP),))
+    records.send(chat, MARKUP)
+    hear(
+        claim,
+        events.Ready((events.Model(MARKUP, MARKUP),)),
+        events.TextFinished("r", "reasoning", MARKUP),
+        events.ToolStarted("t", call),
+        events.RequestOpened("a", "approval", call, always=MARKUP, tool_key="t"),
+        events.ToolFinished("t", MARKUP, failed=True),
+        events.ToolStarted("d", todo),
+        events.RequestOpened("q", "question", questions=(question,)),
+        events.RequestOpened("p", "plan", plan=MARKUP),
+        events.Notice("n", MARKUP),
+    )
+    asking = client.get(chat.get_absolute_url()).text
+    hear(claim, events.TurnEnded("failed", events.Failure("provider_error", MARKUP)))
+    for page in (asking, client.get(chat.get_absolute_url()).text):
+        assert "<img" not in page
+        assert page.count("&lt;img") > 15
+
+
+def test_long_output_is_shown_clipped_and_served_whole_as_plain_text(client, chat, claim):
+    output = "x" * PREVIEW_CHARACTERS + "<b>the end"
+    run_tool(claim, "1", "command", "make", output=output)
+    page = view(client, chat).text
+    assert "the end" not in page
+    whole = client.get(re.search(r'show-all" href="([^"]+)"', page)[1])
+    assert (whole.text, whole["Content-Type"]) == (output, "text/plain; charset=utf-8")
+
+
+def test_pages_of_a_long_chat_join_up_without_a_gap_or_a_repeat(client, chat, claim):
+    said = [f"line-{number}." for number in range(PAGE_BLOCKS * 2 + 5)]
+    hear(claim, *(events.TextFinished(text, "assistant", text) for text in said))
+    pages = [view(client, chat).text]
+    while earlier := re.search(r'data-earlier="\d+" hx-get="([^"]+)"', pages[0]):
+        pages.insert(0, client.get(earlier[1]).text)
+    assert len(pages) == 3
+    assert re.findall(r"line-\d+\.", "".join(pages)) == said
+
+
+def test_an_endless_run_of_tools_is_split_into_folds_of_bounded_size(client, chat, claim):
+    for number in range(BLOCK_SIZE + 1):
+        run_tool(claim, str(number), "command", "true")
+    summaries = re.findall(r"Ran \d+ commands?", words(view(client, chat)))
+    assert summaries == [f"Ran {BLOCK_SIZE} commands", "Ran 1 command"]
+
+
+def test_an_approval_for_a_call_far_above_is_asked_at_the_end(client, chat, claim):
+    call = events.ToolCall("Bash", "command", "make")
+    hear(
+        claim,
+        events.ToolStarted("t", call),
+        events.TextFinished("a", "assistant", "Meanwhile."),
+        events.RequestOpened("r", "approval", call, tool_key="t"),
+    )
+    page = words(view(client, chat))
+    assert page.index("Meanwhile.") < page.index("Needs approval")
+
+
+def test_a_finished_turn_shows_its_tokens_and_its_own_share_of_the_cost(client, chat, claim):
+    hear(claim, events.TurnEnded("completed", usage=events.Usage(100, 5, 0.50)))
+    records.begin_turn(claim)
+    hear(claim, events.TurnEnded("completed", usage=events.Usage(12_340, 56, 0.75)))
+    assert re.search(r"\d s 12.3k tokens in, 56 out \$0.25", words(view(client, chat)))
+
+
+def test_a_chat_whose_worker_is_silent_is_not_shown_as_working(client, chat, claim):
+    assert "Working" in words(view(client, chat))
+    Lease.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+    page = words(view(client, chat))
+    assert "Working" not in page
+    assert "The worker that runs this chat is not answering." in page
+    assert [row.label for row in feed.rows() if row.needs_you] == ["no worker"]
+
+
+def test_a_message_says_that_it_waits_for_a_worker_and_can_be_withdrawn(client, chat):
+    records.send(chat)
+    assert not Worker.objects.exists()
+    assert "Withdraw Waiting for a worker on laptop." in words(view(client, chat))
+
+
+def test_an_unknown_chat_is_a_404_inside_the_shell(client):
+    response = client.get(f"/chats/{uuid4()}")
+    assert response.status_code == 404
+    assert "There is no such chat. Start a new chat" in words(response)
+
+
+def test_the_sidebar_takes_as_many_queries_for_many_chats_as_for_one(claim):
+    with CaptureQueriesContext(connection) as for_one:
+        feed.draw()
+    for name in "abcde":
+        other = records.make_chat(records.make_worktree(records.make_repository(name)))
+        other_claim = records.make_ready(other)
+        records.begin_turn(other_claim)
+        hear(other_claim, events.TurnEnded("failed"))
+    with CaptureQueriesContext(connection) as for_many:
+        assert "Needs you · 5" in feed.draw()
+    assert len(for_many) == len(for_one)
+
+
+def test_an_old_chat_that_needs_you_stays_in_the_sidebar(monkeypatch, chat, claim):
+    monkeypatch.setattr(feed, "RECENT_CHATS", 1)
+    hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
+    _dropped, newest = records.make_chat(), records.make_chat()
+    assert [row.chat for row in feed.rows()] == [newest, chat]
