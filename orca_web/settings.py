@@ -105,9 +105,9 @@ REDIS_URL = ORCA.redis_url or f"unix://{ORCA.data.redis_socket}"
 
 CHANNEL_LAYERS = {
     "default": {
-        # The core layer drops messages under load without saying so.
-        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
-        "CONFIG": {"hosts": [REDIS_URL], "prefix": "orca"},
+        # Built on pub/sub: the core layer drops messages under load without saying so.
+        "BACKEND": "sessions_app.bell_layer.BellLayer",
+        "CONFIG": {"url": REDIS_URL, "prefix": "orca"},
     }
 }
 
@@ -120,8 +120,11 @@ CELERY_ACCEPT_CONTENT = ["json"]
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_RESULT_EXPIRES = 60
-CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5}
+CELERY_WORKER_CONSUMER = "orca_web.broker:PromptConsumer"
+# No task of ours is acknowledged late, but Celery warns at every outage unless this is set.
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
+# No retries: a sender that slept between them would hold up wakes after Redis is back.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "max_retries": 0}
 CELERY_REDIS_SOCKET_TIMEOUT = 5
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -39,16 +39,23 @@ def wake(host_or_worker_id: UUID, chat_id: UUID | None = None) -> None:
 
 
 def send_task(host_or_worker_id: UUID, name: str, *arguments: str) -> None:
-    queue_name = queue_of(host_or_worker_id)
-    _ring("wakes", partial(app.send_task, name, arguments, queue=queue_name, expires=TIMEOUT))
+    send = partial(app.send_task, name, arguments, queue=queue_of(host_or_worker_id))
+    # Celery disregards the setting here, and would subscribe for ever to each task's result.
+    _ring("wakes", partial(send, expires=TIMEOUT, ignore_result=True))
+
+
+def change_of(group: str) -> dict[str, Any]:
+    """The bell that has a group's sockets read the database again."""
+    return {"type": "feed.changed" if group == FEED else "chat.changed"}
 
 
 def chat_changed(chat_id: UUID) -> None:
-    _publish(chat_group(chat_id), {"type": "chat.changed"})
+    group = chat_group(chat_id)
+    _publish(group, change_of(group))
 
 
 def feed_changed() -> None:
-    _publish(FEED, {"type": "feed.changed"})
+    _publish(FEED, change_of(FEED))
 
 
 def text_streamed(chat_id: UUID, key: str, offset: int, text: str) -> None:
@@ -79,13 +86,19 @@ class _Ringer(threading.Thread):
         working = True
         while True:
             try:
-                self.bells.get()()
+                self._try_twice(self.bells.get())
                 working = True
             except Exception as error:
                 if working:
                     logger.warning("Redis does not answer, so updates will be slower: %r", error)
                 working = False
                 self._drop_backlog()
+
+    def _try_twice(self, bell: Callable[[], object]) -> None:
+        try:
+            bell()
+        except Exception:  # the connection may be one to a Redis that has since been replaced
+            bell()
 
     def _drop_backlog(self) -> None:
         # Each would take its own timeout to fail, and delay the fresh ones after Redis returns.

@@ -4,6 +4,7 @@ The web process and the worker are started early, to load their code while the d
 migrated. Each then waits in `wait_for_release` until `serve` calls `release`.
 """
 
+import signal
 import socket
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def wait_for_release() -> None:
 
 class Part(ABC):
     label: str
+    stop_signal = signal.SIGTERM
     process: subprocess.Popen[bytes]
     started_at: float
 
@@ -99,6 +101,7 @@ class WorkerPart(Part):
 
 class RedisPart(Part):
     label = "Redis"
+    stop_signal = signal.SIGKILL  # it has nothing to save, and a frozen one would keep us waiting
 
     def __init__(self, environment: Mapping[str, str], data: DataFolder, program: str) -> None:
         super().__init__(environment)

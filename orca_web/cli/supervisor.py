@@ -79,7 +79,7 @@ class Supervisor:
 
 
 def stop(part: Part) -> None:
-    part.process.terminate()
+    part.process.send_signal(part.stop_signal)
     try:
         part.process.wait(STOP_SECONDS)
     except subprocess.TimeoutExpired:

@@ -2,8 +2,11 @@
 
 import socket
 from argparse import Namespace
+from contextlib import suppress
 
-# First, since it installs the reactor that the next line imports.
+from autobahn.exception import Disconnected
+
+# Before Twisted, since it installs the reactor that the next line imports.
 from daphne.server import Server
 from twisted.internet import reactor
 
@@ -33,12 +36,19 @@ def run(config: Config, arguments: Namespace) -> int:
     return 0
 
 
+class _Server(Server):  # type: ignore[misc]
+    async def handle_reply(self, protocol: object, message: object) -> None:
+        # A socket may drop just before a frame for it. Its consumer is about to be told.
+        with suppress(Disconnected):
+            await super().handle_reply(protocol, message)
+
+
 def _serve(application: object, listener: socket.socket) -> None:
     def adopt() -> None:
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
 
     listener.setblocking(False)
     # With no action logger there is no access log, where sign-in tokens would end up.
-    server = Server(application, endpoints=["adopted"], ready_callable=adopt)
+    server = _Server(application, endpoints=["adopted"], ready_callable=adopt)
     server.endpoints = []  # daphne insists on one, but its own `fd:` endpoint cannot do IPv6
     server.run()
