@@ -1,0 +1,21 @@
+"""Short rounds. They assert no timings, which a busy machine would spoil."""
+
+import pytest
+
+from tests.chaos.judge import judge
+from tests.chaos.report import report
+from tests.chaos.round import Size, play
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    "size",
+    [Size(messages=150, faults=14), Size(messages=20, faults=7, chats=3, provider="claude")],
+    ids=lambda size: size.provider,
+)
+def test_no_promise_breaks_under_faults(size, tmp_path):
+    record = play(size, tmp_path)
+    print(report(record))
+
+    assert {promise: cases for promise, cases in judge(record).items() if cases} == {}
+    assert record.receipts
