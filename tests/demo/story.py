@@ -39,6 +39,7 @@ def hit(address):
     return 0
 '''
 CHECK = "python3 -c \"from accounts.throttle import hit; print([hit('a') for _ in range(6)])\""
+SLOW = "for n in $(seq 100); do echo test $n; sleep 1; done"
 SUMMARY = """Sign-in now allows **5 tries a minute** for each account.
 
 | Try | Answer |
@@ -120,7 +121,7 @@ PARTS = {
     "question": question,
     "plan": plan,
     "slow": steps(
-        ToolUse("Bash", {"command": "for n in $(seq 100); do echo $n; sleep 1; done"}),
+        ToolUse("Bash", {"command": SLOW, "description": "Stand in for a long test run"}),
         spoken("It has ended."),
     ),
     "fail": steps(HttpError(503, "The scripted model is unavailable, as you asked.")),

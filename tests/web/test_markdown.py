@@ -68,7 +68,23 @@ def test_a_file_name_is_not_taken_for_a_web_address():
     assert Outline(html).attributes[0] == ("href", "https://example.com/a")
 
 
-PIECES = ["word", " ", "\n", "\n\n", "- ", "1. ", "2", "> ", "# ", "```\n", "    ", "---", "| a | b |\n", "| - | - |\n", "\r\n"]  # fmt: skip
+PIECES = [
+    "word",
+    " ",
+    "\n",
+    "\n\n",
+    "- ",
+    "1. ",
+    "2",
+    "> ",
+    "# ",
+    "```\n",
+    "    ",
+    "---",
+    "| a | b |\n",
+    "| - | - |\n",
+    "\r\n",
+]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
