@@ -20,7 +20,7 @@ from sessions_app.actions.journal import add_notice, report_problem
 from sessions_app.actions.leases import release, want_start
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.recording import forget_conversation
-from sessions_app.models import Chat, Message, Operation
+from sessions_app.models import Chat, Message, Operation, Turn
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Code, Problem
@@ -34,6 +34,7 @@ class Ending:
     if_starting: Problem | None = None
     if_in_turn: Problem | None = None
     unexpected: bool = False
+    replace_if_held: bool = False
 
 
 class Evidence(Enum):
@@ -69,20 +70,19 @@ def release_unverifiable_lease(asked: Operation, chat_id: UUID) -> ChatAnswer:
 
 
 def _settle(chat: Chat, ending: Ending, evidence: Evidence) -> None:
-    stopped, was_starting = chat.stop_requested_at is not None, chat.lease.starting
+    stopped = chat.stop_requested_at is not None
     for message in chat.messages.sending():
         _settle_message(chat, message, ending, evidence)
 
-    again = False
-    if was_starting:
-        if ending.if_starting and not stopped:
-            again = _fail_start(chat, ending.if_starting)
-    elif chat.in_turn and ending.if_in_turn and not stopped:
-        turns.fail_turn(chat, ending.if_in_turn)
-    elif chat.in_turn:
-        turns.stop_turn(chat)
-    if ending.unexpected and not (was_starting or stopped or chat.recovered):
-        again = chat.recovered = chat.viewings.holding().exists()
+    if chat.lease.starting and ending.if_starting and not stopped:
+        again = _fail_start(chat, ending.if_starting)
+        turns.close_turn(chat, Turn.State.FAILED)  # the agent may have begun one by itself
+    else:
+        if chat.in_turn and ending.if_in_turn and not stopped:
+            turns.fail_turn(chat, ending.if_in_turn)
+        elif chat.in_turn:
+            turns.stop_turn(chat)
+        again = not stopped and _replace_for_hold(chat, ending)
 
     turns.interrupt_work(chat)
     chat.requests.filter(awaited=True).update(awaited=False)
@@ -109,6 +109,15 @@ def _settle_message(chat: Chat, message: Message, ending: Ending, evidence: Evid
             move(chat, message, Move.REJECT, ending.if_in_turn)
         else:
             chat.pending_turn_start = False
+
+
+def _replace_for_hold(chat: Chat, ending: Ending) -> bool:
+    if not chat.viewings.holding().exists():
+        return False
+    if ending.unexpected and not chat.recovered:
+        chat.recovered = True
+        return True
+    return ending.replace_if_held
 
 
 def _fail_start(chat: Chat, problem: Problem) -> bool:

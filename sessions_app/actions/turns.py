@@ -30,7 +30,7 @@ def complete_turn(chat: Chat, usage: Usage | None) -> None:
     if chat.turn:
         add_item(chat, Item.Kind.TURN, data=_measures(chat, usage))
     call_for_attention(chat)
-    _close_turn(chat, Turn.State.COMPLETED)
+    close_turn(chat, Turn.State.COMPLETED)
 
 
 def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
@@ -38,7 +38,7 @@ def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
     data = _measures(chat, usage)
     add_item(chat, Item.Kind.TURN, state=Item.State.INTERRUPTED, text=_("Stopped"), data=data)
     chat.last_activity_at = timezone.now()
-    _close_turn(chat, Turn.State.STOPPED)
+    close_turn(chat, Turn.State.STOPPED)
 
 
 def fail_turn(chat: Chat, problem: Problem) -> None:
@@ -48,7 +48,7 @@ def fail_turn(chat: Chat, problem: Problem) -> None:
     again = prompt if prompt and prompt.state == MessageState.DELIVERED else None
     report_problem(chat, problem, again=again)
     pause_queue(chat)
-    _close_turn(chat, Turn.State.FAILED)
+    close_turn(chat, Turn.State.FAILED)
 
 
 def interrupt_work(chat: Chat) -> None:
@@ -86,7 +86,7 @@ def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
     return measures
 
 
-def _close_turn(chat: Chat, state: str) -> None:
+def close_turn(chat: Chat, state: str) -> None:
     chat.turns.filter(id=chat.turn_id or 0).update(state=state, ended_at=timezone.now())
     chat.turn = None
     # A message written during this turn, and not yet taken, will begin the next.

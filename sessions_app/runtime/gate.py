@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 
 from sessions_app.providers.events import OptionName
 
@@ -10,7 +9,7 @@ from sessions_app.providers.events import OptionName
 class Gate:
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._unanswered: Counter[OptionName] = Counter()
+        self._unanswered: dict[OptionName, list[str]] = {}  # values, in the order asked
         self._deadlines: dict[OptionName, float] = {}
         self.ready = False
 
@@ -21,19 +20,24 @@ class Gate:
     @property
     def mode_in_doubt(self) -> bool:
         """Other options may be skipped, but a turn must not run under a looser mode."""
-        return self._unanswered["permission_mode"] > 0 and "permission_mode" not in self._deadlines
+        return "permission_mode" in self._unanswered and "permission_mode" not in self._deadlines
 
     @property
     def deadline(self) -> float:
         return min(self._deadlines.values(), default=math.inf)
 
-    def asked(self, name: OptionName) -> None:
-        self._unanswered[name] += 1
+    def asked(self, name: OptionName, value: str) -> None:
+        awaited = self._unanswered[name] if name in self._deadlines else []
+        self._unanswered[name] = [*awaited, value]
         self._deadlines[name] = time.monotonic() + self._patience
 
-    def answered(self, name: OptionName) -> None:
-        self._unanswered -= Counter([name])
-        if not self._unanswered[name]:
+    def answered(self, name: OptionName, value: str) -> None:
+        """An answer overtakes whatever was asked before it."""
+        awaited = self._unanswered.get(name, [])
+        if value in awaited:
+            del awaited[: awaited.index(value) + 1]
+        if not awaited:
+            self._unanswered.pop(name, None)
             self._deadlines.pop(name, None)
 
     def skip_overdue(self) -> list[OptionName]:

@@ -129,7 +129,7 @@ class Process:
             while line := await stream.readline():
                 if frame := _parse(line):
                     await self._deliver(frame)
-                else:
+                elif not line.startswith(b"{"):  # a frame cut short explains nothing
                     self._keep_diagnostic(line)
         except ValueError:
             self._fault = _("it sent a frame over the limit of 64 MB, so we ended it")

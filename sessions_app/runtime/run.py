@@ -124,11 +124,8 @@ class Run:
         return None
 
     async def _step(self) -> None:
-        for arrival in await self._arrivals():
-            if isinstance(arrival, Exit):
-                self._exit = arrival
-            elif arrival is not None:
-                self._carry_out(self._adapter.receive(arrival))
+        for frame in await self._frames():
+            self._carry_out(self._adapter.receive(frame))
         now = time.monotonic()
         if now >= self._texts.publish_at:
             self._texts.publish()
@@ -141,7 +138,8 @@ class Run:
             if orders.message and not self._ending:
                 await self._write(orders.message)
 
-    async def _arrivals(self) -> list[Frame | Exit | None]:
+    async def _frames(self) -> list[Frame]:
+        """Empties the inbox. An exit is noted here, so that a fault over a frame cannot lose it."""
         timers = (self._texts.publish_at, self._texts.store_at, self._gate.deadline)
         wait = 0 if self._news else min(*timers, self._stop_deadline) - time.monotonic()
         arrivals = []
@@ -150,7 +148,8 @@ class Run:
                 arrivals.append(await self._inbox.get())
         while not self._inbox.empty():
             arrivals.append(self._inbox.get_nowait())
-        return arrivals
+        self._exit = next((each for each in arrivals if isinstance(each, Exit)), None)
+        return [each for each in arrivals if isinstance(each, dict)]
 
     async def _exchange(self) -> Orders:
         news, self._news = [*self._news, *self._texts.take_unstored()], []
@@ -169,8 +168,10 @@ class Run:
         if orders.abort:
             self._disowned = True
             self._end(Ending(if_starting=orders.abort, if_in_turn=orders.abort))
-        elif orders.end or orders.stop == "force":
-            self._end(Ending(), gently=orders.end)
+        elif orders.end:
+            self._end(Ending(replace_if_held=True))  # a hold may come while it is on its way out
+        elif orders.stop == "force":
+            self._end(Ending(), gently=False)
         if self._ending:
             return
         if not orders.stop:
@@ -182,7 +183,7 @@ class Run:
             decision = cast(events.Decision, reply.decision or "deny")
             self._carry_out(self._adapter.answer(reply.key, decision, reply.answers, reply.note))
         for name, value in orders.options.items():
-            self._gate.asked(name)
+            self._gate.asked(name, value)
             self._carry_out(self._adapter.set_option(name, value))
 
     async def _write(self, message: Message) -> None:
@@ -217,7 +218,7 @@ class Run:
             case events.Ready():
                 self._gate.ready = True
             case events.OptionAnswered():
-                self._gate.answered(event.name)
+                self._gate.answered(event.name, event.value)
             case events.StartRefused():
                 self._end(Ending(if_starting=problems.start_refused(self._agent, event.failure)))
             case events.TurnEnded():
