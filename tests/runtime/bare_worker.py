@@ -1,0 +1,23 @@
+"""A runtime in a process of its own, for tests to freeze and kill."""
+
+import os
+import sys
+import threading
+
+import django
+
+if __name__ == "__main__":
+    django.setup()
+    from django.conf import settings
+
+    from sessions_app.actions import leases
+    from sessions_app.runtime.context import Context, Timings
+    from sessions_app.runtime.runtime import Runtime
+
+    if "--hang-in-mid-spawn" in sys.argv:  # the provider runs, and its pid is not yet stored
+        leases.go_live = lambda *_: threading.Event().wait()
+    # No further heartbeat, so that a test never freezes it while it holds a database lock.
+    context = Context(settings.ORCA, Timings(sweep=0.05, heartbeat=1000, sigterm_grace=0.1))
+    os.environ[leases.worker_mark(context.worker_id) + "git"] = "1"  # as the real worker does
+    Runtime(context).start()
+    sys.stdin.read()

@@ -1,0 +1,148 @@
+"""Trouble on our side: the database, Redis, and faults in our own code."""
+
+import asyncio
+import signal
+from unittest.mock import patch
+
+import pytest
+from django.db import OperationalError, connection
+
+from sessions_app.actions import endings, orders, recording
+from sessions_app.runtime import process
+from sessions_app.runtime.context import Context
+from tests.runtime.interference import pausing, refusing_writes, wait_for_sweeps
+from tests.runtime.stage import LONG
+from tests.support.product import wait_until
+
+
+def test_output_waits_for_a_database_that_refuses_writes(worker, chat):
+    agent = chat.begin_turn()
+    chat.send("second")
+    with refusing_writes(worker) as refused:
+        for number in range(100):
+            agent.say_text(str(number))
+        agent.end_turn()
+        wait_until(lambda: len(refused) > 1, "the write to be tried again")
+        assert agent.received == ["first"]
+    agent.answer()
+    chat.wait_for_turns("completed", "completed")
+    assert chat.texts("assistant") == [*map(str, range(100)), "Done."]
+
+
+def test_an_exit_is_settled_once_the_database_is_back(worker, chat):
+    agent = chat.begin_turn()
+    with refusing_writes(worker) as refused:
+        agent.begin_text("So far")
+        agent.kill()
+        wait_until(lambda: len(refused) > 1, "the write to be tried again")
+    chat.wait_until_at_rest()
+    assert (chat.texts("assistant"), chat.failures) == (["So far"], ["provider_process_exited"])
+
+
+def test_a_turn_outlasts_the_loss_of_the_connection(worker, chat):
+    agent = chat.begin_turn()
+    if connection.vendor == "sqlite":
+        pytest.skip("SQLite has no connection to lose.")
+    backend = asyncio.run(worker.context.db(lambda: connection.connection.info.backend_pid))
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [backend])
+    agent.say_text("Still here")
+    agent.end_turn()
+    chat.wait_for_turns("completed")
+    assert chat.texts("assistant") == ["Still here"]
+
+
+@pytest.fixture
+def quiet_worker(stage):
+    """One that commits only for its chats."""
+    worker = stage.start_worker({"heartbeat": LONG})
+    wait_for_sweeps(1)
+    return worker
+
+
+def losing_the_answer_to_a_commit(runtime):
+    """The runtime's next commit takes effect, and its connection breaks before it hears so."""
+
+    def arrange():
+        def commit():
+            del connection.commit
+            connection.commit()
+            raise OperationalError("server closed the connection unexpectedly")
+
+        connection.commit = commit
+
+    asyncio.run(runtime.context.db(arrange))
+
+
+def test_a_reservation_whose_commit_went_unanswered_is_given_back(quiet_worker, chat, puppets):
+    losing_the_answer_to_a_commit(quiet_worker)
+    chat.send("first")
+    puppets.next().ready().answer()
+    chat.wait_for_turns("completed")
+    assert (chat.starts, puppets.started, chat.failures) == (2, 1, [])
+
+
+@pytest.mark.xfail(strict=True, reason="Nothing stored tells a retry that the commit took effect.")
+def test_an_exchange_whose_commit_went_unanswered_takes_effect_once(quiet_worker, chat):
+    agent = chat.begin_turn()
+    chat.send("second")
+    chat.wait_until_seen(agent)
+    losing_the_answer_to_a_commit(quiet_worker)
+    agent.end_turn()
+    wait_until(lambda: chat.states[1] != "queued", "the next message to be taken")
+    agent.sync()
+    assert (agent.received, chat.states) == (["first", "second"], ["delivered", "sending"])
+
+
+def test_a_frozen_redis_does_not_disturb_a_turn(worker, chat, redis_server):
+    agent = chat.begin_turn()
+    redis_server.send_signal(signal.SIGSTOP)
+    try:
+        agent.begin_text("Still here")
+        chat.send("second")
+        agent.end_turn()
+        agent.answer()
+        chat.wait_for_turns("completed", "completed")
+    finally:
+        redis_server.send_signal(signal.SIGCONT)
+    assert chat.texts("assistant") == ["Still here", "Done."]
+
+
+def test_a_fault_of_ours_fails_one_turn_and_ends_its_provider(stage, worker, chat, errors):
+    neighbour, agent = stage.new_chat().begin_turn(), chat.begin_turn()
+    agent.linger()
+    agent.sync()
+    with patch.object(recording, "_store_text", side_effect=KeyError):
+        agent.say_text("Poison")
+        chat.wait_until_at_rest()
+    assert "a fault of its own (KeyError)" in chat.shown["error"]["message"]
+    assert (agent.alive, neighbour.alive, len(errors)) == (False, True, 1)
+    errors.clear()
+
+
+def test_a_fault_over_a_providers_last_words_does_not_hide_its_exit(worker, chat, errors):
+    agent = chat.begin_turn()
+    agent.sync()
+    with (
+        patch.object(Context, "redact", side_effect=KeyError),
+        patch.object(process, "Exit", wraps=process.Exit) as exited,
+    ):
+        with pausing(orders, "changing_as_owner") as reached:
+            agent.say_text("Fine")
+            reached()
+            agent.fail_turn("Poison")
+            agent.exit()
+            wait_until(lambda: exited.called, "the exit to join the poison in the inbox")
+        chat.wait_until_at_rest()
+    assert (chat.turns, len(errors)) == (["failed"], 1)
+    errors.clear()
+
+
+def test_a_chat_whose_settling_failed_is_settled_by_the_sweep(worker, chat, errors):
+    agent = chat.begin_turn()
+    with patch.object(endings, "settle", side_effect=KeyError):
+        agent.kill()
+        wait_until(lambda: errors, "the fault")
+    chat.wait_until_at_rest()
+    assert (chat.turns, chat.shown["status"]) == (["failed"], "error")
+    errors.clear()
