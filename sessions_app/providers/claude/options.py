@@ -26,7 +26,7 @@ class Options:
         return tuple(
             Model(
                 model["value"],
-                (model.get("displayName") or model["value"]).removesuffix(" (recommended)"),
+                (model.get("displayName") or model["value"]).replace("(recommended)", "model"),
                 tuple(model.get("supportedEffortLevels") or ()),
             )
             for model in offered
