@@ -1,6 +1,8 @@
 """Records to look at. Changes go through the actions, which keep the invariants."""
 
+from contextlib import suppress
 from typing import Any, TypeVar, cast
+from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
@@ -20,6 +22,15 @@ admin.site.index_title = _("Records")
 
 
 class RecordAdmin(admin.ModelAdmin[M]):
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[M], search_term: str
+    ) -> tuple[QuerySet[M], bool]:
+        found, repeats = super().get_search_results(request, queryset, search_term)
+        # PostgreSQL spells an id with dashes, and the names of queues and marks have none.
+        with suppress(ValueError):
+            found |= super().get_search_results(request, queryset, str(UUID(search_term)))[0]
+        return found, repeats
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -99,11 +110,11 @@ class WorkerAdmin(RecordAdmin[models.Worker]):
 class RepositoryAdmin(RecordAdmin[models.Repository]):
     list_display = ("name", "path", "kind", "host")
     list_filter = ("kind", "host")
-    search_fields = ("name", "path")
+    search_fields = ("id", "name", "path")
 
 
 @admin.register(models.Worktree)
 class WorktreeAdmin(RecordAdmin[models.Worktree]):
     list_display = ("__str__", "repository", "path", "state")
     list_filter = ("state", "repository")
-    search_fields = ("branch", "path")
+    search_fields = ("id", "branch", "path")

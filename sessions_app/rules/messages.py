@@ -46,8 +46,8 @@ def after(state: str, move: Move) -> MessageState:
 
 
 def title_from(text: str, longest: int = 60) -> str:
-    words = text.strip().partition("\n")[0][: longest * 2].split()
+    words = text.strip().partition("\n")[0].split(maxsplit=longest)
     line = " ".join(words)
     if len(line) <= longest:
         return line
-    return line[:longest].rsplit(" ", 1)[0] + "…"
+    return line[: longest + 1].rsplit(" ", 1)[0][:longest] + "…"

@@ -13,9 +13,10 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|HEADERS|AUTH(?!OR|
 _SHORTEST_SECRET = 8  # hiding every "1" or "true" would leave nothing to read
 _SECRET_SHAPES = re.compile(
     r"""
-      (?<=://) (?P<user>[^\s/:@]{0,256}:) [^\s/]{1,256} (?=@)
+      (?<=://) (?P<user>[^\s/:@]*:) [^\s/]+ (?=@)
     | \b (?P<scheme>Bearer[ ]|Authorization:[ ]Basic[ ]) [\w.~+/=-]{8,}
-    | (?P<label>(?:api[_-]?key|token|secret|password) ["']? (?:=|:[ ]?) ["']?) [\w.~+/=-]{8,}
+    | (?P<label>(?:(?:api|access|secret)[_-]?key|token|secret|password) ["']? (?:=|:[ ]?) ["']?)
+      [^\s"'&,;]{8,}
     | \b (?:sk-|gh[pousr]_|github_pat_|xox[abp]-|AKIA) [\w-]{16,}
     """,
     re.I | re.X,
