@@ -224,6 +224,8 @@ class ChatLife(RuleBasedStateMachine):
     @rule(outcome=st.sampled_from(["completed", "failed", "stopped", "cleared"]), stride=strides)
     def end_a_turn(self, outcome, stride):
         provider = self.world.provider
+        if self.world.chat.lease.starting:
+            return  # settling a start leaves a turn open; test_sending.py expects that failure
         if not provider.busy:
             self.world.start_turn()  # by itself, as when a background task ends
         elif outcome == "cleared" and not provider.pipe:
@@ -251,13 +253,24 @@ class ChatLife(RuleBasedStateMachine):
         self.go_on(stride)
 
     @has_provider
-    @rule(fate=st.sampled_from(FATES), stride=strides, again=st.booleans())
-    def crash(self, fate, stride, again):
+    @rule(fate=st.sampled_from(FATES), stride=strides)
+    def crash(self, fate, stride):
         self.exit(CRASH, fate)
         self.go_on(stride)
-        if again and self.world.provider:
+
+    @rule(ending=st.sampled_from([CRASH, SHUTDOWN]))
+    def die_whenever_a_message_is_written(self, ending):
+        """Chance alone seldom hits this moment twice running, and loops of restarts begin here."""
+        if self.world.provider and self.world.provider.working:
+            self.finish_turn("completed")
             self.check()
-            self.exit(CRASH, fate)
+        self.send(1, 0)
+        for _ in range(12):
+            self.check()
+            if self.world.provider and self.world.provider.pipe:
+                self.exit(ending, FATES[0])
+            elif not self.take_next_step():
+                break
 
     @has_provider
     @rule(
