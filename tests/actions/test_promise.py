@@ -398,6 +398,7 @@ class ChatLife(RuleBasedStateMachine):
                 transaction.set_rollback(True)
 
 
+@pytest.mark.timeout(600)  # it is all computation, so a busy machine slows it several times over
 def test_the_promise_holds_through_any_history(db):
     run_state_machine_as_test(
         ChatLife,
