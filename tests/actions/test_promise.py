@@ -131,7 +131,8 @@ class ChatLife(RuleBasedStateMachine):
             self.held_back.update(self.ids("queued") + self.ids("sending"))
         if ending is not CRASH or stopping:
             self.had_a_start.clear()  # that start was cut short by us, and did not fail
-        if ending.unexpected and provider.ready and self.viewed and not self.recovered:
+        failed_start = ending.if_starting and not provider.ready
+        if ending.unexpected and not failed_start and self.viewed and not self.recovered:
             self.recovered = not stopping
             self.start_allowed |= self.recovered
         self.world.exit(ending, fate)
@@ -224,8 +225,6 @@ class ChatLife(RuleBasedStateMachine):
     @rule(outcome=st.sampled_from(["completed", "failed", "stopped", "cleared"]), stride=strides)
     def end_a_turn(self, outcome, stride):
         provider = self.world.provider
-        if self.world.chat.lease.starting:
-            return  # settling a start leaves a turn open; test_sending.py expects that failure
         if not provider.busy:
             self.world.start_turn()  # by itself, as when a background task ends
         elif outcome == "cleared" and not provider.pipe:

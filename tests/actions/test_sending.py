@@ -93,7 +93,6 @@ def test_dismissing_an_old_message_leaves_a_later_failure_to_be_retried(chat, as
     assert messages.retry_message(asker, prompt.id)["retry_of"] == str(prompt.id)
 
 
-@pytest.mark.xfail(strict=True, reason="Settling a start leaves the turn open.")
 def test_a_turn_that_the_agent_began_during_its_start_ends_with_the_agent(chat):
     claim = records.make_starting(chat)
     exchange(claim, [events.Ready(), events.TurnStarted()], Situation(ready=True, gate_open=False))
