@@ -54,4 +54,5 @@ def find_commit(repository: str | Path, revision: str) -> str | None:
 
 
 def has_commits(repository: str | Path) -> bool:
-    return bool(run_git(repository, "rev-list", "--max-count=1", "--all"))
+    # Another worktree may be half made just now, with a HEAD that names nothing.
+    return bool(run_git(repository, "rev-list", "--max-count=1", "--single-worktree", "--all"))

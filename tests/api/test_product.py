@@ -113,17 +113,12 @@ def test_a_worktree_needs_a_name_and_a_real_base(http, shop, body, code):
     assert refusal_of(http.post(worktrees_route(http, shop), json=body)) == (422, code)
 
 
-HALF_MADE = "Git's search for commits trips over a worktree that is being added."
-
-
-@pytest.mark.xfail(strict=True, reason=HALF_MADE)
 def test_a_worktree_that_is_half_made_is_no_obstacle(http, shop):
     git(shop, "worktree", "add", "../side")
     (shop / ".git/worktrees/side/HEAD").write_text("0" * 40 + "\n")  # as git first writes it
     assert http.post("/repos", json={"path": str(shop)}).status_code == 200
 
 
-@pytest.mark.xfail(strict=False, reason=HALF_MADE)
 def test_worktrees_of_one_name_asked_for_at_once_each_get_their_own(http, shop, tmp_path):
     namesake = make_repository(tmp_path / "other" / "shop")
     routes = [worktrees_route(http, shop), worktrees_route(http, namesake)] * 3
@@ -133,7 +128,6 @@ def test_worktrees_of_one_name_asked_for_at_once_each_get_their_own(http, shop, 
     assert all(git(w["path"], "branch", "--show-current") == w["branch"] for w in made)
 
 
-@pytest.mark.xfail(strict=False, reason=HALF_MADE)
 def test_copies_of_one_request_make_one_worktree(http, shop):
     route, body = worktrees_route(http, shop), {"name": "once", "op_id": "one-worktree"}
     with ThreadPoolExecutor(4) as pool:
