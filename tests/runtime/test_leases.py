@@ -87,9 +87,13 @@ def test_a_write_under_an_old_fence_is_refused_and_its_provider_ended(stage, cha
         agent.say_text("From the old owner")
         reached()
         take_lease_away(stage, chat)
+        assert chat.shown["error"]["owner_verdict"] == "unverifiable"
+        stage.start_worker()
+        successor = chat.begin_turn("second")
     agent.wait_until_gone()
+    successor.end_turn()
+    chat.wait_for_turns("failed", "completed")
     assert (chat.texts("assistant"), chat.failures) == ([], ["worker_lost"])
-    assert chat.shown["error"]["owner_verdict"] == "unverifiable"
     assert Operation.objects.get(kind="release_unverifiable_lease").user == stage.asker.user
 
 

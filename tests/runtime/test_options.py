@@ -49,6 +49,16 @@ def test_saved_options_are_restored_before_the_first_message(stage, worker, pupp
     assert chat.row.reported_options == {"model": "opus", "effort": "high"}
 
 
+def test_a_slow_start_does_not_use_up_a_restores_time(chat, puppets, clock):
+    chat.send("first")
+    agent = puppets.next()
+    chat.wait_until_seen(agent)
+    clock.advance(LONG)
+    agent.ready().expect("set_model")
+    agent.sync()
+    assert (agent.received, chat.row.skipped_options) == ([], [])
+
+
 def test_an_unanswered_restore_is_skipped_and_tried_at_the_next_start(chat, agent, puppets, clock):
     agent.reply(agent.expect("get_settings"), applied={"model": "haiku"})
     agent.expect("set_model")
