@@ -1,5 +1,6 @@
 """Writing to a chat's transcript. Every function here runs inside a change."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -35,7 +36,8 @@ def redraw(chat: Chat, **which: Any) -> None:
 
 
 def item_key(fence: int, provider_key: str) -> str:
-    return f"{fence}:{provider_key}"
+    # Hashed, since the agent chooses its length and PostgreSQL's indexes have a limit.
+    return f"{fence}:{hashlib.blake2s(provider_key.encode(), digest_size=12).hexdigest()}"
 
 
 def find_item(chat: Chat, key: str) -> Item | None:

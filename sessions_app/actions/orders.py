@@ -4,9 +4,10 @@ Both happen under the chat's lock in one transaction. So a message stored at any
 seen here or sets `owed` afterwards, and nothing can fall between a turn's end and the next write.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+from uuid import uuid4
 
 from sessions_app.actions import recording
 from sessions_app.actions.changes import Claim, changing_as_owner
@@ -37,18 +38,38 @@ class Orders:
     stop: Literal["cancel", "force"] | None = None
     replies: list[Request] = field(default_factory=list)
     options: dict[OptionName, str] = field(default_factory=dict)
-    # Repeated until it is acknowledged, in case the answer to a commit was lost.
-    message: Message | None = None
+    message: Message | None = None  # repeated until it is acknowledged
     idle: bool = False
 
 
 def exchange(claim: Claim, news: Sequence[recording.News], situation: Situation) -> Orders:
-    with changing_as_owner(claim) as chat:
-        for piece in news:
-            if problem := recording.record(chat, piece):
-                return Orders(abort=problem)
-        chat.owed = False  # releasing the lease looks for what an ending actor leaves
-        return Orders() if situation.ending else _take_orders(chat, situation)
+    return repeatable_exchange(claim, news, situation)()
+
+
+def repeatable_exchange(
+    claim: Claim, news: Sequence[recording.News], situation: Situation
+) -> Callable[[], Orders]:
+    """Takes effect once however often it is tried: a commit may land and its answer be lost."""
+    key, orders = uuid4(), Orders()
+
+    def attempt() -> Orders:
+        nonlocal orders
+        with changing_as_owner(claim) as chat:
+            if chat.lease.last_exchange != key:
+                chat.lease.last_exchange = key
+                chat.lease.save(update_fields=["last_exchange"])
+                orders = _exchange(chat, news, situation)
+        return orders
+
+    return attempt
+
+
+def _exchange(chat: Chat, news: Sequence[recording.News], situation: Situation) -> Orders:
+    for piece in news:
+        if problem := recording.record(chat, piece):
+            return Orders(abort=problem)
+    chat.owed = False  # releasing the lease looks for what an ending actor leaves
+    return Orders() if situation.ending else _take_orders(chat, situation)
 
 
 def _take_orders(chat: Chat, situation: Situation) -> Orders:

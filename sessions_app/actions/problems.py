@@ -57,6 +57,11 @@ def process_exited(agent: Agent, cause: str) -> Problem:
     return Problem(Code.PROCESS_EXITED, _("%(agent)s exited unexpectedly: %(cause)s") % words)
 
 
+def attachment_unsaved(cause: str) -> Problem:
+    message = _("An attachment could not be saved for the agent: %(cause)s") % {"cause": cause}
+    return Problem(Code.ATTACHMENT_UNSAVED, message)
+
+
 def worker_lost() -> Problem:
     return Problem(
         Code.WORKER_LOST, _("This turn was interrupted: its worker stopped unexpectedly.")

@@ -70,7 +70,7 @@ class Item(models.Model):
     block = models.IntegerField(help_text="The seq of the first item that it is drawn with.")
     kind = models.CharField(max_length=16)
     state = models.CharField(max_length=12, choices=choices(State), default=State.DONE.value)
-    key = models.TextField(blank=True, help_text="The fence, and the provider's name for it.")
+    key = models.TextField(blank=True, help_text="The fence, and a hash of the provider's id.")
     text = models.TextField(blank=True)
     data = models.JSONField(default=dict)
     turn = models.ForeignKey(Turn, models.PROTECT, null=True, blank=True, related_name="items")

@@ -30,6 +30,7 @@ class Lease(models.Model):
     pid = models.IntegerField(null=True, blank=True)
     pid_started = models.FloatField(null=True, blank=True)
     phase = models.CharField(max_length=8, choices=choices(Phase), blank=True)
+    last_exchange = models.UUIDField(null=True, blank=True)
     changed_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -16,6 +16,7 @@ class Code(StrEnum):
     RATE_LIMITED = "rate_limited"
     PROVIDER_ERROR = "provider_error"
     CHAT_ARCHIVED = "chat_archived"
+    ATTACHMENT_UNSAVED = "attachment_unsaved"
     PROCESS_EXITED = "provider_process_exited"
     WORKER_LOST = "worker_lost"
     SHUTDOWN = "shutdown"
@@ -39,6 +40,7 @@ def kind_of(code: Code) -> Kind:
             | Code.RATE_LIMITED
             | Code.PROVIDER_ERROR
             | Code.CHAT_ARCHIVED
+            | Code.ATTACHMENT_UNSAVED
         ):
             return Kind.FAILED
         case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.SHUTDOWN:

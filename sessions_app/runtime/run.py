@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import endings, leases, problems
 from sessions_app.actions.endings import Ending, Evidence
-from sessions_app.actions.orders import Orders, Situation, exchange
+from sessions_app.actions.orders import Orders, Situation, repeatable_exchange
 from sessions_app.actions.recording import News, OptionSkipped
 from sessions_app.models import Message
 from sessions_app.providers import events
@@ -161,7 +161,7 @@ class Run:
             restart_when_free=self._gate.mode_in_doubt,
         )
         self._woken = self._retire = False
-        return await self._context.db(exchange, self.claim, news, situation)
+        return await self._context.db(repeatable_exchange(self.claim, news, situation))
 
     def _follow(self, orders: Orders) -> None:
         self.idle = orders.idle
@@ -192,9 +192,7 @@ class Run:
         try:
             attachments = await unpack_attachments(self._context, message.id)
         except OSError as error:
-            self._end(
-                self._failure(_("an attachment could not be saved: %(cause)s") % {"cause": error})
-            )
+            self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
         self._written = (str(message.id), self._process.bytes_written)
         self._carry_out(self._adapter.send(str(message.id), message.text, attachments))

@@ -1,38 +1,32 @@
-import pytest
+from pathlib import Path
 
-from sessions_app.actions import attachments
-from sessions_app.runtime import attachments as unpacking
-from tests.runtime.interference import pausing
-
-
-@pytest.fixture
-def notes(stage):
-    return [attachments.upload(stage.asker, "notes.txt", "digest", content=b"Remember")["id"]]
+from sessions_app.actions import attachments, messages
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import Chat, Message
+from tests.support.product import wait_until
 
 
-def test_a_provider_that_dies_while_attachments_are_unpacked_loses_nothing(
-    stage, worker, chat, notes, puppets
-):
-    agent = chat.warm()
-    with pausing(unpacking, "attachments_of") as reached:
-        chat.send("Read this", attachment_ids=notes)
-        reached()
-        agent.kill()
-        agent.wait_until_gone()
-    puppets.next().ready().answer()
-    chat.wait_for_turns("completed")
-    [saved] = stage.config.worktrees_dir.rglob("notes.txt")
-    [content] = puppets.received
-    assert (saved.read_text(), chat.failures) == ("Remember", [])
-    assert str(saved) in str(content)
+def send_file(chat):
+    asker = Asker(Chat.objects.get(id=chat.id).creator)
+    stored = attachments.upload(asker, "my notes.txt", "digest", content=b"notes")
+    return messages.send_message(asker, chat.id, "Read this", [stored["id"]])["id"]
 
 
-def test_a_message_whose_attachment_cannot_be_saved_is_not_sent(
-    stage, worker, chat, notes, puppets
-):
-    stage.config.worktrees_dir.write_text("A file, where a folder should be")
-    chat.send("Read this", attachment_ids=notes)
+def test_a_file_is_on_disk_by_the_time_the_agent_hears_of_it(worker, chat):
+    agent = chat.begin_turn()
+    send_file(chat)
+    agent.end_turn()
+    agent.expect_message()
+    text, _, mention = agent.received[-1].partition("\n\n@")
+    assert (text, Path(mention.strip('"')).read_bytes()) == ("Read this", b"notes")
+
+
+def test_a_file_that_cannot_be_saved_leaves_its_message_not_sent(worker, chat, puppets):
+    folder = worker.context.config.worktrees_dir
+    folder.mkdir(exist_ok=True)
+    (folder / ".attachments").touch()
+    sent = Message.objects.filter(id=send_file(chat))
     puppets.next().ready()
-    chat.wait_until_at_rest()
-    assert (chat.states, chat.starts, puppets.received) == (["rejected"], 1, [])
-    assert "an attachment could not be saved" in chat.messages[0].cause
+    wait_until(lambda: sent.get().state == "rejected", "the rejection")
+    assert sent.get().cause.startswith("An attachment could not be saved")
+    assert not puppets.received

@@ -82,7 +82,6 @@ def test_a_reservation_whose_commit_went_unanswered_is_given_back(quiet_worker, 
     assert (chat.starts, puppets.started, chat.failures) == (2, 1, [])
 
 
-@pytest.mark.xfail(strict=True, reason="Nothing stored tells a retry that the commit took effect.")
 def test_an_exchange_whose_commit_went_unanswered_takes_effect_once(quiet_worker, chat):
     agent = chat.begin_turn()
     chat.send("second")

@@ -32,7 +32,7 @@ class Notices:
     def remark(self, frame: Json) -> list[Output]:
         """A line that Claude has already worded for the user."""
         warning = frame["subtype"] == "model_fallback" or frame.get("level") == "warning"
-        return [Notice(next(self._keys), frame["content"], warning)]
+        return [Notice(next(self._keys), str(frame["content"]), warning)]
 
     def compaction(self, frame: Json) -> list[Output]:
         match frame:
