@@ -1,6 +1,7 @@
 import { word } from "./dom.js";
 
 const PATIENCE = 45_000;
+const READ_PATIENCE = 10_000;
 
 /** The server's word that nothing was changed. Its message is shown whatever the code. */
 export class Refusal extends Error {
@@ -19,7 +20,7 @@ export class Refusal extends Error {
  * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function call(method, url, body, signal = AbortSignal.timeout(PATIENCE)) {
+export async function call(method, url, body, signal = AbortSignal.timeout(method === "GET" ? READ_PATIENCE : PATIENCE)) {
   const isForm = body instanceof FormData;
   const response = await fetch(url, {
     method,
@@ -28,8 +29,35 @@ export async function call(method, url, body, signal = AbortSignal.timeout(PATIE
     signal,
   });
   const answer = await response.json();
+  if (response.status === 401) reload(); // which leads to the sign-in page, and from there back here
   if (response.ok) return answer;
   throw typeof answer.code === "string" ? new Refusal(answer) : new Error(response.statusText);
+}
+
+let reloading = false;
+
+/** Once, since each call would begin the load again. */
+export function reload() {
+  if (!reloading) location.reload();
+  reloading = true;
+}
+
+/** A browser does not say why a socket was refused. If we are signed out, any read finds out. */
+export function checkSignedIn() {
+  return call("GET", "/api/v1/chats?limit=1").catch(() => null);
+}
+
+/**
+ * The answer that an operation got, or null if it has not taken effect. Asking is a read.
+ * @param {string} opId
+ */
+export async function answerTo(opId) {
+  try {
+    return await call("GET", `/api/v1/operations/${opId}`);
+  } catch (error) {
+    if (error instanceof Refusal && error.code === "not_found") return null;
+    throw error;
+  }
 }
 
 /** @param {unknown} error */
@@ -56,13 +84,5 @@ export const promptServer = {
       throw error;
     }
   },
-  async knows(opId) {
-    try {
-      await call("GET", `/api/v1/operations/${opId}`);
-      return true;
-    } catch (error) {
-      if (error instanceof Refusal && error.code === "not_found") return false;
-      throw error;
-    }
-  },
+  knows: async (opId) => (await answerTo(opId)) !== null,
 };

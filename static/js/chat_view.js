@@ -1,5 +1,5 @@
 /** One chat on screen, from the moment it is committed until another view replaces it. */
-import { newId } from "./api.js";
+import { newId, reload } from "./api.js";
 import { Composer } from "./composer.js";
 import { optionWaits } from "./controls.js";
 import { all, morph, one, parse, word } from "./dom.js";
@@ -47,8 +47,8 @@ export class ChatView {
     this.#reading = new Reading(this.chat, element);
     this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
     // What was accepted before this view was drawn is in it, or in its first update.
-    for (const entry of outbox.entries(this.chat)) {
-      if (entry.state === "accepted") outbox.confirm(entry.opId);
+    for (const { state, opId } of outbox.entries(this.chat)) {
+      if (state === "accepted") outbox.confirm(this.chat, opId);
     }
     element.addEventListener("htmx:afterSwap", () => this.#earlierLoaded());
     this.refresh();
@@ -67,7 +67,8 @@ export class ChatView {
   receive(frame) {
     // A frame for an earlier watch is about another chat, or builds on a frame that we lost.
     if (frame.watch !== this.#watch) return;
-    if (frame.type === "heartbeat") return this.#link.send({ type: "alive" });
+    if (frame.type === "heartbeat") return this.#beat();
+    if (frame.gone) return reload();
     this.#reading.notice();
     if (frame.page) this.#transcript.replace(frame.page);
     for (const [number, html] of Object.entries(frame.blocks ?? {})) {
@@ -129,9 +130,14 @@ export class ChatView {
     this.#link.send({ type: "hold", typed });
   }
 
+  #beat() {
+    this.#link.send({ type: "alive" });
+    // A prompt taken over from a closed tab may have been drawn long ago.
+    this.#confirmShown();
+  }
+
   #confirmShown() {
-    if (!outbox.entries(this.chat).length) return;
-    for (const shown of all("[data-op]", this.#element)) outbox.confirm(shown.dataset.op ?? "");
+    for (const shown of all("[data-op]", this.#element)) outbox.confirm(this.chat, shown.dataset.op ?? "");
   }
 
   /** That page may have been drawn before a change that we had nowhere to put. */

@@ -3,7 +3,7 @@
  * request in its address, so it cannot act on another. One marked `data-gated` can make an agent
  * do something, and is dead while the gate is closed.
  */
-import { call, complaintOf, newId } from "./api.js";
+import { answerTo, call, complaintOf, newId, Refusal } from "./api.js";
 import { all, on, one, word } from "./dom.js";
 import { drafts, gate } from "./state.js";
 import { hideToast, showToast } from "./toast.js";
@@ -24,11 +24,14 @@ async function act(method, url, body) {
   if (inFlight.has(request)) return null;
   inFlight.add(request);
   hideToast();
+  const fields = { op_id: newId(), ...body };
   try {
-    return await call(method, url, { op_id: newId(), ...body });
+    return await call(method, url, fields);
   } catch (error) {
-    showToast(complaintOf(error).message);
-    return null;
+    // A lost answer may hold the only copy of a withdrawn prompt.
+    const answer = error instanceof Refusal ? null : await answerTo(fields.op_id).catch(() => null);
+    if (!answer) showToast(complaintOf(error).message);
+    return answer;
   } finally {
     inFlight.delete(request);
   }
@@ -49,6 +52,7 @@ document.addEventListener(
 on("click", "button[data-post], button[data-patch]", async (button) => {
   const { post, patch, body = "{}", text, opId, givesBack } = button.dataset;
   const fields = { ...JSON.parse(body), ...(text && { text, op_id: opId }) };
+  if (post && "gated" in button.dataset && !(await mayGo(button))) return;
   const answer = await act(post ? "POST" : "PATCH", post ?? patch ?? "", fields);
   if (!answer || givesBack === undefined) return;
   for (const message of (answer.withdrawn ?? [answer]).reverse()) drafts.giveBack(message.chat, message);
@@ -56,19 +60,32 @@ on("click", "button[data-post], button[data-patch]", async (button) => {
 
 on("change", "[data-options] select", async (/** @type {HTMLSelectElement} */ picker) => {
   const url = picker.parentElement?.dataset.options ?? "";
-  const change = { url, done: gate.closed ? Promise.resolve(null) : act("PATCH", url, { [picker.name]: picker.value }) };
+  const choice = { [picker.name]: picker.value };
+  // One at a time: arrow keys make a change of every option on the way, and the last must win.
+  const earlier = Promise.all(changesTo(url));
+  const change = { url, done: gate.closed ? Promise.resolve(null) : earlier.then(() => act("PATCH", url, choice)) };
   optionChanges.add(change);
   if (!(await change.done)) for (const option of picker.options) option.selected = option.defaultSelected;
   optionChanges.delete(change);
 });
+
+/** @param {string} chat Its id or its address. */
+const changesTo = (chat) => [...optionChanges].filter(({ url }) => url.includes(chat)).map(({ done }) => done);
+
+/** Retry and its like start a turn, so they wait for options as a prompt does. @param {HTMLElement} button */
+async function mayGo(button) {
+  const ticket = gate.ticket();
+  const chat = button.closest("[data-chat]")?.getAttribute("data-chat");
+  const changed = await Promise.all(chat ? changesTo(chat) : []);
+  return changed.every(Boolean) && ticket !== null && gate.admits(ticket);
+}
 
 /**
  * A prompt sent just after a switch to plan mode must not overtake it, nor go without it.
  * @param {string} chat
  */
 export function optionWaits(chat) {
-  const pending = [...optionChanges].filter(({ url }) => url.includes(chat));
-  return pending.map(async ({ done }) => {
+  return changesTo(chat).map(async (done) => {
     if (!(await done)) throw { code: "optionFailed" };
   });
 }

@@ -10,6 +10,7 @@ const ACKNOWLEDGE_EVERY = 100_000; // characters
  *
  * @typedef {object} Listener
  * @property {() => void} opened
+ * @property {() => void} refused The socket closed before it had opened.
  * @property {(online: boolean) => void} status
  * @property {(frame: Frame) => void} frame
  * @property {() => void} gap Something was lost, repeated or out of order.
@@ -41,9 +42,15 @@ export class Link {
     this.#socket = socket;
     this.#number = 0;
     this.#pieces = "";
-    socket.onopen = () => this.#listener.opened();
+    socket.onopen = () => {
+      socket.onclose = () => this.#lose();
+      this.#listener.opened();
+    };
     socket.onmessage = ({ data }) => this.#receive(data);
-    socket.onclose = () => this.#lose();
+    socket.onclose = () => {
+      this.#lose();
+      this.#listener.refused();
+    };
     this.#expectWord(SILENCE_LIMIT);
   }
 
@@ -93,7 +100,10 @@ export class Link {
     } catch {
       return this.#listener.gap();
     }
-    if (frame.v !== this.#release) return this.#listener.outdated();
+    if (frame.v !== this.#release) {
+      this.#lose();
+      return this.#listener.outdated();
+    }
     if (frame.n <= this.#number) return;
     const follows = frame.n === this.#number + 1;
     this.#number = frame.n;

@@ -26,7 +26,8 @@ export function startNavigation(show) {
     changed() {
       document.body.toggleAttribute("data-moving", gate.closed);
       // Back had already changed the address, and the move that it began came to nothing.
-      if (!gate.closed && here() !== transitions.source) history.replaceState(null, "", transitions.source);
+      // Pushed, since replacing would erase the entry that Back was meant to reach.
+      if (!gate.closed && here() !== transitions.source) history.pushState(null, "", transitions.source);
     },
   });
 

@@ -15,8 +15,10 @@ export class NewChatView {
   #opIds = new Map();
   /** By the choices they were made with. @type {Map<string, Promise<Owner>>} */
   #creations = new Map();
-  /** @type {string | null} */
-  #sentTo = null;
+  /** The chat that a prompt has left for, and on what ticket. @type {{chat: string, ticket: number} | null} */
+  #begun = null;
+  /** The chat that we took the user to. @type {string | null} */
+  #following = null;
   #sending = 0;
 
   /**
@@ -34,21 +36,34 @@ export class NewChatView {
 
   /** @param {HTMLElement} next What was typed during the move belongs to the chat just begun. */
   close(next) {
-    if (this.#sentTo && next.dataset.chat === this.#sentTo) {
-      drafts.giveBack(this.#sentTo, drafts.take(KEY, drafts.text(KEY)));
+    if (this.#following && next.dataset.chat === this.#following) {
+      drafts.giveBack(this.#following, drafts.take(KEY, drafts.text(KEY)));
     }
   }
 
   async #send() {
     const ticket = gate.ticket();
     const { waits } = this.composer;
-    if (!waits.length && isBlank({ text: drafts.text(KEY), attachments: drafts.attachments(KEY) })) return;
+    const blank = !waits.length && isBlank({ text: drafts.text(KEY), attachments: drafts.attachments(KEY) });
+    if (ticket === null || blank) return;
+    // After any move, even one that came to nothing, this page stands for a new chat again.
+    if (this.#begun && this.#begun.ticket !== ticket) this.#startAfresh();
     this.#sending += 1;
-    const owner = await outbox.send(KEY, async () => (await Promise.all([this.#chat(), ...waits]))[0]);
+    await outbox.send(
+      KEY,
+      async () => (await Promise.all([this.#chat(), ...waits]))[0],
+      ({ chat }) => (this.#begun = { chat, ticket }),
+    );
     this.#sending -= 1;
-    this.#sentTo = owner?.chat ?? this.#sentTo;
-    const stillHere = ticket !== null && gate.admits(ticket);
-    if (this.#sentTo && !this.#sending && stillHere) this.#go(`/chats/${this.#sentTo}`);
+    if (this.#sending || !this.#begun || !gate.admits(this.#begun.ticket)) return;
+    this.#following = this.#begun.chat;
+    this.#go(`/chats/${this.#following}`);
+  }
+
+  #startAfresh() {
+    this.#opIds.clear();
+    this.#creations.clear();
+    this.#begun = this.#following = null;
   }
 
   #scope() {

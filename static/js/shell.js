@@ -1,4 +1,5 @@
 /** The entry point: one view at a time, one socket, and the wiring between them. */
+import { checkSignedIn, reload } from "./api.js";
 import { drawAttention } from "./attention.js";
 import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
@@ -11,17 +12,23 @@ import { NewChatView } from "./new_chat_view.js";
 import { markCurrent, showFeed } from "./sidebar.js";
 import { drafts, outbox } from "./state.js";
 
+const SLEPT_AFTER = 5000;
+
 /** @type {ChatView | NewChatView | null} */
 let view = null;
 const chatView = () => (view instanceof ChatView ? view : null);
+/** A reload that has just failed to bring the server's release would fail again, for ever. */
+let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
 
 const link = new Link(document.body.dataset.release ?? "", {
   opened() {
     chatView()?.watch();
     void outbox.settleDoubts();
   },
+  refused: checkSignedIn,
   status: (online) => document.body.toggleAttribute("data-offline", !online),
   frame(frame) {
+    reloadMayHelp = true;
     if (frame.type === "heartbeat") setServerTime(frame.now);
     if (frame.type === "feed") showFeed(frame.html);
     else chatView()?.receive(frame);
@@ -31,7 +38,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     link.send({ type: "resync" });
     chatView()?.watch();
   },
-  outdated: () => location.reload(),
+  outdated: () => reloadMayHelp && reload(),
 });
 
 const go = startNavigation((element) => {
@@ -66,7 +73,13 @@ document.addEventListener("visibilitychange", () => {
 });
 addEventListener("focus", () => htmx.trigger(document.body, "window-focused"));
 addEventListener("online", () => link.check());
-setInterval(() => showElapsed(document), 1000);
+let tickedAt = Date.now();
+setInterval(() => {
+  // No event tells of waking from sleep, but the clock jumps.
+  if (Date.now() - tickedAt > SLEPT_AFTER) link.check();
+  tickedAt = Date.now();
+  showElapsed(document);
+}, 1000);
 setInterval(() => outbox.settleDoubts(), 3000);
 
 startDialogs(go);

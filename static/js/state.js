@@ -17,17 +17,21 @@ export function shelf(name, capacity, isValid, backing = () => localStorage) {
   return new Shelf(backing, `orca:${document.body.dataset.user}:${name}`, capacity, isValid);
 }
 
-/** The same across reloads of this tab, and different in every other. */
+/**
+ * The same across reloads of this tab, and different in every other. It is stored only between
+ * pages, since a duplicated tab gets a copy of the storage.
+ */
 function tabId() {
   /** @type {Shelf<string>} */
   const tabs = shelf("tab", 1, (id) => typeof id === "string", () => sessionStorage);
   const id = tabs.get("id") ?? newId();
-  tabs.set("id", id);
+  tabs.set("id", null);
+  addEventListener("pagehide", () => tabs.set("id", id));
   return id;
 }
 
 export const gate = new Gate();
-export const drafts = new Drafts(shelf("draft", 200, isDraft));
+export const drafts = new Drafts(shelf("draft", 200, isDraft), shelf("draft", 200, isDraft, () => sessionStorage));
 export const outbox = new Outbox({
   gate,
   drafts,

@@ -11,12 +11,19 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
+from autobahn.exception import Disconnected
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
+from django.http import HttpRequest
+from redis.exceptions import RedisError
 
 from sessions_app import bells
 from sessions_app.actions import viewings
@@ -34,10 +41,12 @@ T = TypeVar("T")
 HEARTBEAT = 4  # seconds
 FEED_PACE = 0.1
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
+REDIS_TROUBLE = (RedisError, OSError)  # which includes TimeoutError
 
 
 class ShellConsumer(AsyncWebsocketConsumer):
-    async def connect(self) -> None:
+    def __init__(self) -> None:
+        super().__init__()
         self._framer = Framer(lambda text: self.send(text_data=text))
         self._watch: Watch | None = None
         self._deltas: list[Delta] = []
@@ -45,14 +54,25 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._feed, self._feed_stale, self._feed_at = "", True, 0.0
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
-        await self.channel_layer.group_add(bells.FEED, self.channel_name)
+        self._pump: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except REDIS_TROUBLE as error:
+            logger.warning("Closing a socket, since Redis does not answer: %r", error)
+            await send({"type": "websocket.close"})
+        finally:
+            # Not in `disconnect`, which Channels skips after an error.
+            if self._pump:
+                self._pump.cancel()
+                await self._stop_watching(left=False)
+                await self._leave(bells.FEED)
+
+    async def connect(self) -> None:
+        await self._join(bells.FEED)
         await self.accept()
         self._pump = asyncio.create_task(self._keep_page_current())
-
-    async def disconnect(self, code: int) -> None:
-        self._pump.cancel()
-        await self._stop_watching(left=False)
-        await self.channel_layer.group_discard(bells.FEED, self.channel_name)
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         """Bells skip Channels' own dispatch, which waits on a thread that every socket shares."""
@@ -109,7 +129,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if self._watch and self._watch.viewing_id != watch.viewing_id:
             await self._stop_watching(left=True)
         # Subscribed before the first read, so that no change falls between the two.
-        await self.channel_layer.group_add(bells.chat_group(watch.chat_id), self.channel_name)
+        await self._join(bells.chat_group(watch.chat_id))
         self._watch, self._chat_stale = watch, True
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(watch.viewing_id, watch.chat_id))
@@ -117,11 +137,19 @@ class ShellConsumer(AsyncWebsocketConsumer):
     async def _stop_watching(self, *, left: bool) -> None:
         watch, self._watch, self._deltas = self._watch, None, []
         if watch:
-            await self.channel_layer.group_discard(
-                bells.chat_group(watch.chat_id), self.channel_name
-            )
             with suppress(DatabaseError):  # it expires by itself
                 await _off_loop(lambda: viewings.end(watch.viewing_id, left=left))
+            await self._leave(bells.chat_group(watch.chat_id))
+
+    async def _join(self, group: str) -> None:
+        # A frozen Redis would leave the page with heartbeats, and nothing of its chat.
+        async with asyncio.timeout(bells.TIMEOUT):
+            await self.channel_layer.group_add(group, self.channel_name)
+
+    async def _leave(self, group: str) -> None:
+        with suppress(*REDIS_TROUBLE):
+            async with asyncio.timeout(bells.TIMEOUT):
+                await self.channel_layer.group_discard(group, self.channel_name)
 
     async def _keep_page_current(self) -> None:
         try:
@@ -133,17 +161,19 @@ class ShellConsumer(AsyncWebsocketConsumer):
                     due = min(self._heartbeat_at, self._feed_at if self._feed_stale else due)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._nudge.wait(), due - time.monotonic())
+        except Disconnected:
+            pass  # daphne's word for a page that has begun to close its socket
         except Exception as error:
             # The page reconnects and starts from what it has; silence would leave it stale.
-            expected = isinstance(error, NotFound | DatabaseError)
-            logger.log(
-                logging.INFO if expected else logging.ERROR, "Closing a socket.", exc_info=True
-            )
+            expected = isinstance(error, PermissionDenied | DatabaseError)
+            level = logging.INFO if expected else logging.ERROR
+            logger.log(level, "Closing a socket: %r", error, exc_info=not expected)
             await self.close()
 
     async def _send_what_is_due(self) -> None:
         beat = time.monotonic() >= self._heartbeat_at
         if beat:
+            await _off_loop(self._check_session)
             # Some things change with no bell: a lease expires, or Redis was down.
             self._chat_stale = self._feed_stale = True
         if watch := self._watch:
@@ -153,6 +183,12 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if beat:
             self._heartbeat_at = time.monotonic() + HEARTBEAT
             await self._framer.send({"type": "heartbeat", **_position(watch)})
+
+    def _check_session(self) -> None:
+        """The handshake's check is not enough: a socket outlasts signing out."""
+        request = SimpleNamespace(session=SessionStore(self.scope["session"].session_key))
+        if not get_user(cast(HttpRequest, request)).is_authenticated:
+            raise PermissionDenied
 
     async def _send_chat(self, watch: Watch) -> None:
         began = time.monotonic()

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.template.loader import render_to_string
 
 from sessions_app.models import Chat, Item
+from sessions_app.rules.refusals import NotFound
 from sessions_app.web import regions, transcript
 from sessions_app.web.live.frames import Frame
 from sessions_app.web.live.text import LiveText
@@ -34,7 +35,10 @@ class Watch:
 
     def catch_up(self) -> Frame:
         # Read before the items, so that a change in between is sent again, and never missed.
-        chat = find_chat(self.chat_id)
+        try:
+            chat = find_chat(self.chat_id)
+        except NotFound:
+            return {"gone": True}
         frame = self._changed_blocks(chat)
         drawn = regions.draw(chat)
         if changed := {

@@ -12,7 +12,8 @@ export const isContent = (value) =>
   value.attachments.every((/** @type {any} */ { id, name }) => typeof id === "string" && typeof name === "string");
 
 /** @param {any} value */
-export const isDraft = (value) => isContent(value) && value.returned.every(isContent);
+export const isDraft = (value) =>
+  isContent(value) && value.returned.every((/** @type {any} */ each) => isContent(each) && typeof each.opId === "string");
 
 /** @param {Content} content */
 export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.length;
@@ -20,17 +21,25 @@ export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.l
 /** @param {Content} content */
 const gist = ({ text, attachments }) => JSON.stringify([text.trim(), attachments.map(({ id }) => id)]);
 
+/** @type {Draft} */
+const EMPTY = { text: "", attachments: [], returned: [] };
+
 /** What is in each chat's composer. The field on screen only mirrors this. */
 export class Drafts {
   #shelf;
+  #tabShelf;
   /** This tab's own, which another tab's typing must not change. @type {Map<string, Draft>} */
   #mine = new Map();
   /** @type {(key: string) => void} */
   onChange = () => {};
 
-  /** @param {Shelf<Draft>} shelf */
-  constructor(shelf) {
+  /**
+   * @param {Shelf<Draft>} shelf The latest of any tab.
+   * @param {Shelf<Draft>} tabShelf This tab's, so that a reload does not bring another's instead.
+   */
+  constructor(shelf, tabShelf) {
     this.#shelf = shelf;
+    this.#tabShelf = tabShelf;
   }
 
   /** @param {string} key */
@@ -48,7 +57,7 @@ export class Drafts {
    * @param {string} text
    */
   type(key, text) {
-    this.#change(key, { text, ...(!text && { returned: [] }) });
+    this.#change(key, { text });
   }
 
   /**
@@ -70,7 +79,7 @@ export class Drafts {
   /**
    * Remove a prompt that is leaving, with the attachments, and keep whatever was typed after it.
    * @param {string} key
-   * @param {string} text
+   * @param {string} text What the draft begins with.
    * @returns {Content & {opId?: string}} as it first left, if it came back and is unchanged
    */
   take(key, text) {
@@ -78,7 +87,7 @@ export class Drafts {
     const taken = { text, attachments: draft.attachments };
     const earlier = draft.returned.find((prompt) => gist(prompt) === gist(taken));
     this.#change(key, {
-      text: draft.text.startsWith(text) ? draft.text.slice(text.length).trimStart() : draft.text,
+      text: draft.text.slice(text.length).trimStart(),
       attachments: [],
       returned: draft.returned.filter((prompt) => prompt !== earlier),
     });
@@ -99,9 +108,27 @@ export class Drafts {
     });
   }
 
+  /**
+   * A prompt that came back has reached the server after all. Remove it, unless it was edited.
+   * @param {string} key
+   * @param {string} opId
+   * @returns {boolean} whether it had come back here
+   */
+  arrived(key, opId) {
+    const draft = this.#get(key);
+    const prompt = draft.returned.find((each) => each.opId === opId);
+    if (!prompt) return false;
+    this.#change(key, {
+      text: `\n\n${draft.text}\n\n`.replace(`\n\n${prompt.text}\n\n`, "\n\n").slice(2, -2),
+      attachments: draft.attachments.filter(({ id }) => !prompt.attachments.some((sent) => sent.id === id)),
+      returned: draft.returned.filter((each) => each !== prompt),
+    });
+    return true;
+  }
+
   /** @param {string} key */
   #get(key) {
-    const draft = this.#mine.get(key) ?? this.#shelf.get(key) ?? { text: "", attachments: [], returned: [] };
+    const draft = this.#mine.get(key) ?? this.#tabShelf.get(key) ?? this.#shelf.get(key) ?? EMPTY;
     this.#mine.set(key, draft);
     return draft;
   }
@@ -113,7 +140,10 @@ export class Drafts {
   #change(key, changes) {
     const before = this.#get(key);
     const draft = { ...before, ...changes };
+    // The same words, typed afresh, are a new prompt.
+    if (isBlank(draft)) draft.returned = [];
     this.#mine.set(key, draft);
+    this.#tabShelf.set(key, isBlank(draft) ? null : draft);
     if (!isBlank(draft)) this.#shelf.set(key, draft);
     // Emptying this tab's composer must not remove what another tab has stored since.
     else if (this.#shelf.get(key)?.text === before.text) this.#shelf.set(key, null);

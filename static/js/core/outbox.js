@@ -6,8 +6,9 @@ import { isBlank, isContent } from "./drafts.js";
 
 /**
  * @typedef {{chat: string, epoch: number, viewing?: string}} Owner
- * @typedef {Content & {opId: string, chat: string, tab: string, at: number}} Prompt
- * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", order: number}} Entry
+ * @typedef {Content & {opId: string, chat: string, order: number}} Prompt
+ * @typedef {Prompt & {tab: string, heldAt: number}} Stored
+ * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", hasLeft: boolean}} Entry
  * @typedef {{code: string, message?: string}} Complaint
  *
  * @typedef {object} Server Both reject when there is no telling what happened.
@@ -15,14 +16,14 @@ import { isBlank, isContent } from "./drafts.js";
  * @property {(opId: string) => Promise<boolean>} knows Asks the ledger, which is a read.
  */
 
-/** Longer than any request may take, so its own tab is no longer waiting on it. */
+/** A tab that is open renews its hold on its prompts more often than this. */
 const ABANDONED_AFTER = 60_000;
 
 /** @param {any} value */
 export const isPrompt = (value) =>
   isContent(value) &&
   [value.opId, value.chat, value.tab].every((field) => typeof field === "string") &&
-  typeof value.at === "number";
+  [value.order, value.heldAt].every(Number.isFinite);
 
 /**
  * Prompts between the composer and the server. Each is in exactly one place: a draft, this outbox
@@ -38,11 +39,13 @@ export class Outbox {
   #lastRequest = new Map();
   /** @type {Map<string, {order: number, complaint: Complaint | null}>} */
   #complaints = new Map();
+  /** When the latest prompt was started. It only rises, and so orders prompts across reloads too. */
   #order = 0;
+  #settling = false;
   /** @type {(key: string) => void} */
   onChange = () => {};
 
-  /** @param {{gate: Gate, drafts: Drafts, shelf: Shelf<Prompt>, server: Server, tab: string, newId: () => string}} parts */
+  /** @param {{gate: Gate, drafts: Drafts, shelf: Shelf<Stored>, server: Server, tab: string, newId: () => string}} parts */
   constructor(parts) {
     this.#parts = parts;
   }
@@ -67,14 +70,14 @@ export class Outbox {
    * @param {string} key
    * @param {Owner | (() => Promise<Owner>)} destination A function if there is something to wait
    *   for first. It rejects with a Complaint.
-   * @returns {Promise<Owner | null>} where it went, unless it stayed in the composer
+   * @param {(owner: Owner) => void} [taken] Called as it leaves the composer.
    */
-  async send(key, destination) {
-    const { gate, drafts, shelf, tab, newId } = this.#parts;
+  async send(key, destination, taken) {
+    const { gate, drafts, newId } = this.#parts;
     const ticket = gate.ticket();
     const prompt = { key, text: drafts.text(key) };
-    if (ticket === null) return null;
-    const order = ++this.#order;
+    if (ticket === null) return;
+    const order = (this.#order = Math.max(Date.now(), this.#order + 1));
     this.#waiting.add(prompt);
     this.#complain(key, order, null);
 
@@ -82,13 +85,17 @@ export class Outbox {
     try {
       owner = typeof destination === "function" ? await destination() : destination;
     } catch (complaint) {
-      this.#complain(key, order, /** @type {Complaint} */ (complaint));
-      return null;
+      return this.#complain(key, order, /** @type {Complaint} */ (complaint));
     } finally {
       this.#waiting.delete(prompt);
       this.onChange(key);
     }
-    if (!gate.admits(ticket) || isBlank({ ...prompt, attachments: drafts.attachments(key) })) return null;
+    if (isBlank({ ...prompt, attachments: drafts.attachments(key) })) return;
+    // It waited in the composer, where the user may have changed it, or an earlier one come back.
+    const intact = drafts.text(key).startsWith(prompt.text);
+    if (!gate.admits(ticket) || !intact) {
+      return this.#complain(key, order, this.complaint(key) ?? { code: intact ? "left" : "edited" });
+    }
     // A prompt that joined this wait read the same composer, so its text begins with ours.
     for (const other of this.#waiting) {
       if (other.key === key && other.text.startsWith(prompt.text)) {
@@ -98,18 +105,25 @@ export class Outbox {
 
     const { text, attachments, opId = newId() } = drafts.take(key, prompt.text);
     /** @type {Entry} */
-    const entry = { opId, chat: owner.chat, text, attachments, tab, at: Date.now(), state: "sending", order };
+    const entry = { opId, chat: owner.chat, text, attachments, order, state: "sending", hasLeft: false };
     this.#entries.set(opId, entry);
-    shelf.set(opId, entry);
+    this.#hold(entry);
     this.onChange(owner.chat);
+    this.#complain(key, order, null); // an earlier press may have failed during the wait
+    taken?.(owner);
     await this.#inTurn(owner.chat, () => this.#post(owner, entry, ticket));
-    return owner;
   }
 
-  /** The server's own drawing of the message is on the page. @param {string} opId */
-  confirm(opId) {
+  /**
+   * The server's own drawing of the message is on the page.
+   * @param {string} chat
+   * @param {string} opId
+   */
+  confirm(chat, opId) {
+    const { drafts } = this.#parts;
     const entry = this.#entries.get(opId);
     if (entry) this.#remove(entry);
+    else if (drafts.arrived(chat, opId) && !drafts.text(chat)) this.#complain(chat, this.#order, null);
   }
 
   /** Take over what a reload or a closed tab left, and ask the ledger about all that is in doubt. */
@@ -118,14 +132,25 @@ export class Outbox {
     for (const opId of shelf.keys()) {
       const left = shelf.get(opId);
       if (!left || this.#entries.has(opId)) continue;
-      if (left.tab !== tab && Date.now() - left.at < ABANDONED_AFTER) continue;
-      shelf.set(opId, { ...left, tab, at: Date.now() });
-      this.#entries.set(opId, { ...left, state: "doubtful", order: this.#order });
+      if (left.tab !== tab && Date.now() - left.heldAt < ABANDONED_AFTER) continue;
+      this.#entries.set(opId, { ...left, state: "doubtful", hasLeft: true });
       this.onChange(left.chat);
     }
+    const unsettled = [...this.#entries.values()].filter((entry) => entry.state !== "accepted");
+    for (const entry of unsettled) this.#hold(entry);
+    // Questions to a silent server would pile up, and use all of the browser's connections.
+    if (this.#settling) return;
+    this.#settling = true;
     // Latest first, since each that comes back goes ahead of what is in the composer.
-    const doubtful = [...this.#entries.values()].filter((entry) => entry.state === "doubtful");
-    for (const entry of doubtful.sort((a, b) => b.at - a.at)) await this.#askLedger(entry);
+    const doubtful = unsettled.filter((entry) => entry.state === "doubtful");
+    for (const entry of doubtful.sort((a, b) => b.order - a.order)) await this.#askLedger(entry);
+    this.#settling = false;
+  }
+
+  /** @param {Entry} entry */
+  #hold({ opId, chat, text, attachments, order }) {
+    const { shelf, tab } = this.#parts;
+    shelf.set(opId, { opId, chat, text, attachments, order, tab, heldAt: Date.now() });
   }
 
   /**
@@ -146,7 +171,9 @@ export class Outbox {
    * @param {number} ticket
    */
   async #post(owner, entry, ticket) {
+    if (this.#entries.get(entry.opId) !== entry) return;
     if (!this.#parts.gate.admits(ticket)) return this.#giveBack(entry, { code: "left" });
+    entry.hasLeft = true;
     try {
       const complaint = await this.#parts.server.send(owner, entry);
       if (complaint) this.#giveBack(entry, complaint);
@@ -179,9 +206,13 @@ export class Outbox {
    */
   #giveBack(entry, complaint) {
     if (this.#entries.get(entry.opId) !== entry) return;
-    // With its op_id, so that a first request that is merely late cannot make a second message.
-    this.#parts.drafts.giveBack(entry.chat, entry);
-    this.#remove(entry);
+    // Those that wait behind it may make no sense without it.
+    const behind = this.entries(entry.chat).filter((other) => !other.hasLeft && other.order > entry.order);
+    for (const each of [entry, ...behind].reverse()) {
+      this.#remove(each);
+      // With its op_id, so that a first request that is merely late cannot make a second message.
+      this.#parts.drafts.giveBack(each.chat, each);
+    }
     this.#complain(entry.chat, entry.order, complaint);
   }
 

@@ -1,0 +1,214 @@
+"""The shell's socket, with a stand-in for the page."""
+
+import asyncio
+import json
+from uuid import uuid4
+
+import pytest
+from channels.db import database_sync_to_async
+from channels.layers import InMemoryChannelLayer, get_channel_layer
+from channels.testing import WebsocketCommunicator
+from django.contrib.sessions.models import Session
+from django.utils import timezone
+from redis.exceptions import ConnectionError as RedisDown
+
+from orca_web.asgi import application
+from sessions_app import bells
+from sessions_app.actions.journal import item_key
+from sessions_app.actions.recording import TextSoFar
+from sessions_app.models import Chat, Viewing
+from sessions_app.providers import events
+from sessions_app.web.live import consumer, frames
+from tests.support import records
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+PATIENCE = 60
+DAPHNE_LIMIT = 2**20
+
+
+def in_thread(work, *arguments, **options):
+    return database_sync_to_async(work)(*arguments, **options)
+
+
+class Page:
+    def __init__(self, cookie):
+        headers = {"cookie": cookie, "host": "localhost", "origin": "http://localhost"}
+        pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+        self.socket = WebsocketCommunicator(application, "/socket", pairs)
+        self.pieces = []
+        self.number = 0
+
+    async def say(self, kind, **fields):
+        await self.socket.send_json_to({"type": kind, **fields})
+
+    async def watch(self, chat, revision=0):
+        viewing = str(uuid4())
+        await self.say("watch", id="w", chat=str(chat.id), viewing=viewing, revision=revision)
+        return viewing
+
+    async def frame(self):
+        text = ""
+        while True:
+            self.pieces.append(await self.socket.receive_from(PATIENCE))
+            text += self.pieces[-1][1:]
+            if not self.pieces[-1].startswith("+"):
+                frame = json.loads(text)
+                assert (frame["v"], frame["n"]) == (frames.RELEASE, self.number + 1)
+                self.number += 1
+                return frame
+
+    async def frame_with(self, key):
+        while key not in (frame := await self.frame()):
+            pass
+        return frame
+
+    async def is_closed(self):
+        while (await self.socket.receive_output(PATIENCE))["type"] != "websocket.close":
+            pass
+        return True
+
+
+@pytest.fixture(autouse=True)
+def no_bells(settings, monkeypatch):
+    """Only a test rings, and a quick heartbeat finds the rest."""
+    settings.CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+    monkeypatch.setattr(bells, "_ring", lambda *_: None)
+    monkeypatch.setattr(consumer, "HEARTBEAT", 0.02)
+
+
+@pytest.fixture
+async def page(client, chat, settings):
+    name = settings.SESSION_COOKIE_NAME
+    page = Page(f"{name}={client.cookies[name].value}")
+    assert (await page.socket.connect(PATIENCE))[0]
+    yield page
+    await page.socket.disconnect(timeout=PATIENCE)
+
+
+async def answer(claim, key, text):
+    await in_thread(records.hear, claim, events.TextFinished(key, "assistant", text))
+
+
+async def until(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not await in_thread(condition):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+    return True
+
+
+async def test_a_page_gets_what_follows_its_revision_even_if_no_bell_rings(chat, claim, page):
+    await answer(claim, "one", "Seen already.")
+    await chat.arefresh_from_db()
+    await page.watch(chat, chat.revision)
+    assert "blocks" not in await page.frame_with("regions")
+    await answer(claim, "two", "News.")
+    [block] = (await page.frame_with("blocks"))["blocks"].values()
+    assert "News." in block
+
+
+async def test_a_page_that_is_ahead_of_the_database_starts_over(chat, claim, page):
+    await page.watch(chat, 10**6)
+    assert "Hello" in (await page.frame_with("page"))["page"]
+
+
+async def test_streamed_text_waits_at_a_gap_for_the_database(chat, claim, page):
+    await in_thread(records.hear, claim, TextSoFar("k", "assistant", "aa"))
+    await page.watch(chat)
+    await page.frame_with("blocks")
+    news = {"type": "text.streamed", "chat": str(chat.id), "key": item_key(claim.fence, "k")}
+    for offset, text in [(8, "ee"), (4, "cc"), (4, "cc"), (1, "abb")]:
+        delta = news | {"offset": offset, "text": text}
+        await get_channel_layer().group_send(bells.chat_group(chat.id), delta)
+
+    async def streams_to(whole):
+        shown = ""
+        while shown != whole:
+            [text] = (await page.frame_with("texts"))["texts"]
+            shown = text["html"].strip().removeprefix("<p>").removesuffix("</p>")
+            assert whole.startswith(shown)
+
+    await streams_to("aabbcc")
+    await in_thread(records.hear, claim, TextSoFar("k", "assistant", "aabbccdd"))
+    await streams_to("aabbccddee")
+
+
+async def test_a_large_frame_comes_in_pieces_that_daphne_accepts(chat, claim, page):
+    text = "🐋" * 700_000
+    await answer(claim, "large", text)
+    await page.watch(chat)
+    assert text in "".join((await page.frame_with("blocks"))["blocks"].values())
+    assert max(len(piece.encode()) for piece in page.pieces) < DAPHNE_LIMIT
+
+
+async def test_a_reader_that_is_behind_is_sent_nothing_and_then_only_the_outcome(
+    chat, claim, page, monkeypatch
+):
+    monkeypatch.setattr(frames, "WINDOW", 50_000)
+    await answer(claim, "large", "x" * 50_000)
+    await page.watch(chat)
+    await page.frame_with("blocks")
+    for number in range(10):
+        await answer(claim, "rewritten", f"Version {number}.")
+        await page.say("ping")
+    viewings = Viewing.objects.filter(holds=True)
+    await page.say("hold", typed=False)
+    await until(viewings.exists)  # so the server has had its chance
+    # It finishes the round that it was in, with at most the feed and a heartbeat.
+    assert page.socket.output_queue.qsize() <= 2
+
+    await page.say("read", n=page.number)
+    [block] = (await page.frame_with("blocks"))["blocks"].values()
+    assert "Version 9." in block
+
+
+async def test_what_a_page_should_never_say_changes_nothing(chat, claim, page):
+    await page.watch(chat)
+    before = await page.frame_with("regions")
+    for text in ["{", "null", "[]", '{"type": "stop"}', '{"type": "send", "text": "Go"}']:
+        await page.socket.send_to(text)
+    await page.socket.send_to(bytes_data=b"\0")
+    await page.say("watch", id="x", chat="no id", viewing="", revision=0)
+    await page.say("read", n="all")
+    await page.say("resync")
+    await page.frame_with("html")
+    after = await page.frame_with("watch")
+    assert (after["watch"], after["revision"]) == ("w", before["revision"])
+
+
+async def test_moving_on_leaves_a_view_but_a_dropped_socket_only_ends_its_hold(chat, page):
+    first, second = await page.watch(chat), await page.watch(chat)
+    await page.say("hold", typed=False)
+    await until(lambda: Viewing.objects.holding().filter(id=second).exists())
+    await page.socket.disconnect(timeout=PATIENCE)
+    left = {str(viewing.id): viewing.left async for viewing in Viewing.objects.all()}
+    assert left == {first: True, second: False}
+    assert not await in_thread(lambda: Viewing.objects.holding().exists())
+
+
+async def test_the_socket_closes_when_its_session_expires(page):
+    await page.frame()
+    await Session.objects.aupdate(expire_date=timezone.now())
+    assert await page.is_closed()
+
+
+async def test_a_page_is_told_that_its_chat_is_gone(page):
+    await page.watch(Chat(id=uuid4()))
+    assert (await page.frame_with("gone"))["watch"] == "w"
+
+
+@pytest.mark.parametrize("redis", ["down", "frozen"])
+async def test_the_socket_closes_and_leaves_no_task_if_redis_is(redis, chat, page, monkeypatch):
+    async def fail(*_):
+        if redis == "frozen":
+            await asyncio.Event().wait()
+        raise RedisDown
+
+    monkeypatch.setattr(bells, "TIMEOUT", 0.01)
+    monkeypatch.setattr(InMemoryChannelLayer, "group_add", fail)
+    monkeypatch.setattr(InMemoryChannelLayer, "group_discard", fail)
+    await page.watch(chat)
+    assert await page.is_closed()
+    await page.socket.wait(PATIENCE)
+    pumps = [task for task in asyncio.all_tasks() if "_keep_page_current" in repr(task.get_coro())]
+    assert all(pump.cancelling() for pump in pumps)
