@@ -32,7 +32,8 @@ def find_chat(chat_id: UUID) -> Chat:
 def new_chat(request: HttpRequest) -> HttpResponse:
     repositories = feed.repositories()
     worktrees = [worktree for place in repositories for worktree in place.worktrees]
-    latest = Chat.objects.order_by("-last_activity_at").first()
+    recent = Chat.objects.order_by("-last_activity_at")
+    latest, reported = recent.first(), recent.filter(catalog__has_key="models").first()
     wanted = request.GET.get("worktree") or (latest and str(latest.worktree_id))
     chosen = next(
         (w for w in worktrees if str(w.id) == wanted), worktrees[0] if worktrees else None
@@ -42,6 +43,8 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "repositories": repositories,
         "chosen": chosen,
         "agents": AGENTS.values(),
+        # As the agent reported them the last time that it ran; this chat has none yet.
+        "models": reported.catalog["models"] if reported else [],
         "modes": regions.permission_modes(),
         "chats": chosen.chats.order_by("-last_activity_at")[:500] if chosen else [],
     }

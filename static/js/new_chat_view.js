@@ -2,6 +2,7 @@
 import { call, complaintOf, newId } from "./api.js";
 import { Composer } from "./composer.js";
 import { isBlank } from "./core/drafts.js";
+import { all } from "./dom.js";
 import { drafts, gate, outbox } from "./state.js";
 
 /** @import { Owner } from "./core/outbox.js" */
@@ -73,11 +74,13 @@ export class NewChatView {
   }
 
   #chat() {
-    const { place, agent, permission_mode } = Object.fromEntries(new FormData(this.composer.form));
-    const choices = JSON.stringify([place, agent, permission_mode]);
+    /** @type {HTMLSelectElement[]} */
+    const picked = all("select", this.composer.form);
+    const { place, ...options } = Object.fromEntries(picked.filter((p) => p.value).map((p) => [p.name, p.value]));
+    const choices = JSON.stringify([place, options]);
     const creation =
       this.#creations.get(choices) ??
-      this.#create(String(place), { agent, permission_mode }).catch((error) => {
+      this.#create(place, options).catch((error) => {
         this.#creations.delete(choices);
         throw complaintOf(error);
       });

@@ -5,12 +5,13 @@ import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "./dialogs.js";
-import { one } from "./dom.js";
+import { one, word } from "./dom.js";
 import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
-import { markCurrent, showFeed } from "./sidebar.js";
+import { markRows, showFeed } from "./sidebar.js";
 import { drafts, outbox } from "./state.js";
+import { showToast } from "./toast.js";
 
 const SLEPT_AFTER = 5000;
 
@@ -54,7 +55,7 @@ function mount(element) {
   if (element.dataset.chat) view = new ChatView(element, link);
   else if ("newChat" in element.dataset) view = new NewChatView(element, go);
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
-  markCurrent();
+  markRows();
   noteWhatIsShown();
 }
 
@@ -64,6 +65,11 @@ function noteWhatIsShown() {
 
 drafts.onChange = outbox.onChange = (key) => {
   if (view?.composer.key === key) view.refresh();
+  const row = document.getElementById(`chat-${key}`);
+  if (row && row.hasAttribute("data-unsent") !== drafts.cameBack(key)) {
+    markRows();
+    noteWhatIsShown();
+  }
 };
 
 document.addEventListener("visibilitychange", () => {
@@ -81,6 +87,12 @@ setInterval(() => {
   showElapsed(document);
 }, 1000);
 setInterval(() => outbox.settleDoubts(), 3000);
+
+outbox.onComplaint = (key) => {
+  if (view?.composer.key === key) return;
+  const title = document.querySelector(`#chat-${key} .clip`)?.textContent ?? word("newChat");
+  showToast(word("notSentElsewhere", { title }));
+};
 
 startDialogs(go);
 startCommands(go);

@@ -1,21 +1,23 @@
 import { all, morph, on, one, parse } from "./dom.js";
+import { drafts } from "./state.js";
 
 const feed = one("#feed");
 
 /** @param {string} html */
 export function showFeed(html) {
   const fresh = parse(html);
-  markCurrent(fresh);
+  markRows(fresh);
   morph(feed, [...fresh.childNodes], "innerHTML");
   htmx.process(feed);
 }
 
-/** @param {ParentNode} [within] */
-export function markCurrent(within = feed) {
+/** Add what only the browser knows. @param {ParentNode} [within] */
+export function markRows(within = feed) {
   for (const link of all("a.chat, a.worktree", within)) {
     const here = link.getAttribute("href") === location.pathname + location.search;
     if (here) link.setAttribute("aria-current", "page");
     else link.removeAttribute("aria-current");
+    link.toggleAttribute("data-unsent", drafts.cameBack(link.id.replace("chat-", "")));
   }
 }
 

@@ -111,7 +111,9 @@ def test_the_palette_finds_chats_worktrees_and_commands(site, open_shell):
 
 
 def test_a_new_chat_makes_its_own_worktree_and_its_title_in_one_step(site, open_shell):
+    site.converse(site.new_chat(), "so that the agent has reported its models")
     shell = open_shell()
+    shell.page.get_by_label("Model").select_option(label="Haiku")
     expect(shell.page.get_by_text("Claude is installed and signed in.")).to_be_visible()
     shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
     shell.start_chat("Fix the cart's total, which is off\nby a cent")
@@ -119,6 +121,7 @@ def test_a_new_chat_makes_its_own_worktree_and_its_title_in_one_step(site, open_
     expect(shell.page.get_by_role("heading", level=1)).to_have_text(
         "Fix the cart's total, which is off"
     )
+    assert "haiku" in site.model.requests[-1].model
     assert site.folder_of(shell.chat_id).name.startswith("fix-the-cart")
     expect(shell.sidebar.locator("a.chat[aria-current]")).to_contain_text("Fix the cart")
 

@@ -104,6 +104,8 @@ def test_the_server_refuses_a_send_from_a_view_that_was_left_and_a_new_view_may_
     assert answer.value.json()["code"] == "attachment_detached"
     expect(shell.composer).to_have_value("")
     expect(complaint(shell)).to_be_hidden()
+    expect(shell.page.locator("#toast")).to_contain_text("was not sent")
+    expect(shell.sidebar.locator(f"#chat-{a.id}").get_by_text("not sent")).to_be_visible()
 
     a.visit(shell)
     expect(complaint(shell)).to_contain_text("You had left this chat")

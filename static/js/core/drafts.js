@@ -52,6 +52,11 @@ export class Drafts {
     return this.#get(key).attachments;
   }
 
+  /** Whether a prompt that the user believed sent is back in this draft. @param {string} key */
+  cameBack(key) {
+    return this.#peek(key).returned.length > 0;
+  }
+
   /**
    * @param {string} key
    * @param {string} text
@@ -127,8 +132,13 @@ export class Drafts {
   }
 
   /** @param {string} key */
+  #peek(key) {
+    return this.#mine.get(key) ?? this.#tabShelf.get(key) ?? this.#shelf.get(key) ?? EMPTY;
+  }
+
+  /** @param {string} key */
   #get(key) {
-    const draft = this.#mine.get(key) ?? this.#tabShelf.get(key) ?? this.#shelf.get(key) ?? EMPTY;
+    const draft = this.#peek(key);
     this.#mine.set(key, draft);
     return draft;
   }

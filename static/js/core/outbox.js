@@ -44,6 +44,8 @@ export class Outbox {
   #settling = false;
   /** @type {(key: string) => void} */
   onChange = () => {};
+  /** A prompt was not sent, and is in the draft under `key`. @type {(key: string) => void} */
+  onComplaint = () => {};
 
   /** @param {{gate: Gate, drafts: Drafts, shelf: Shelf<Stored>, server: Server, tab: string, newId: () => string}} parts */
   constructor(parts) {
@@ -235,5 +237,6 @@ export class Outbox {
     if (overtaken) return;
     this.#complaints.set(key, { order, complaint });
     this.onChange(key);
+    if (complaint) this.onComplaint(key);
   }
 }
