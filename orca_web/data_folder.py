@@ -53,6 +53,10 @@ class DataFolder:
         """Touched at each of that worker's heartbeats."""
         return self.path / "run" / f"worker-{worker_pid}.heartbeat"
 
+    def handover(self, provider_mark: str) -> Path:
+        """How far each message to that provider got."""
+        return self.path / "run" / f"{provider_mark}.handover"
+
     def secret_key(self) -> str:
         return self._value("secret-key", lambda: secrets.token_urlsafe(48))
 

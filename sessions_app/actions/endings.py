@@ -43,6 +43,7 @@ class Evidence(Enum):
     NONE = auto()
     NEVER_READ = auto()
     IN_TRANSCRIPT = auto()
+    ACKNOWLEDGED = auto()  # to a worker that did not live to store it
 
 
 def message_in_flight(claim: Claim) -> Message | None:
@@ -96,7 +97,7 @@ def _settle(chat: Chat, ending: Ending, evidence: Evidence) -> None:
 
 
 def _settle_message(chat: Chat, message: Message, ending: Ending, evidence: Evidence) -> None:
-    if evidence is Evidence.IN_TRANSCRIPT:
+    if evidence in (Evidence.IN_TRANSCRIPT, Evidence.ACKNOWLEDGED):
         move(chat, message, Move.ACKNOWLEDGE)
     elif evidence is Evidence.NONE:
         move(chat, message, Move.LOSE_TRACK, ending.if_in_turn)

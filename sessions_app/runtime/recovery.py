@@ -13,6 +13,7 @@ from sessions_app.models import Lease, Message
 from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.runtime.context import Context, boot_id
+from sessions_app.runtime.handover import Handover
 from sessions_app.runtime.process_tree import Root, end_tree
 
 
@@ -26,6 +27,9 @@ async def recover_if_dead(context: Context, worker_id: UUID) -> None:
             await asyncio.gather(*(settle_abandoned(context, lease) for lease in leases))
             if await context.db(workers.retire, worker_id):
                 path.unlink(missing_ok=True)
+                notes = context.config.data.handover(worker_mark(worker_id) + "*")
+                for left in notes.parent.glob(notes.name):
+                    left.unlink(missing_ok=True)
 
 
 async def settle_abandoned(context: Context, lease: Lease) -> None:
@@ -36,10 +40,15 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
         return  # something would not die, so we have no proof; the next sweep tries again
     claim = Claim(lease.chat_id, lease.fence)
     message = await context.db(endings.message_in_flight, claim)
-    evidence = await look_in_transcript(context, message) if message else Evidence.NONE
+    handover, evidence = Handover(context.config.data.handover(lease.mark)), Evidence.NONE
+    if message and lease.boot_id == boot_id():
+        evidence = handover.evidence(str(message.id))
+    if message and evidence is Evidence.NONE:
+        evidence = await look_in_transcript(context, message)
     ending = Ending(if_in_turn=problems.worker_lost(), unexpected=True)
     with suppress(LeaseLost):
         await context.db(endings.settle, claim, ending, evidence)
+    handover.discard()
 
 
 async def look_in_transcript(context: Context, message: Message) -> Evidence:

@@ -28,6 +28,7 @@ from sessions_app.rules.problems import Problem
 from sessions_app.runtime.attachments import unpack_attachments
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.gate import Gate
+from sessions_app.runtime.handover import Handover
 from sessions_app.runtime.open_texts import OpenTexts
 from sessions_app.runtime.process import Exit, Frame, Process
 from sessions_app.runtime.recovery import look_in_transcript
@@ -48,6 +49,7 @@ class Run:
         self._process = Process(reservation.mark, self._inbox.put)
         self._gate = Gate(context.timings.option_patience)
         self._texts = OpenTexts(self.claim, context.timings)
+        self._handover = Handover(context.config.data.handover(reservation.mark))
         self._news: list[News] = []
         self._woken = True
         self._retire = False
@@ -85,6 +87,7 @@ class Run:
         except LeaseLost:
             logger.warning("Chat %s has another owner; ending our provider.", self.claim.chat_id)
             await self._abandon(Ending())
+            self._handover.discard()
             return
         except Exception as error:
             logger.exception("Chat %s met a fault in Orca.", self.claim.chat_id)
@@ -93,12 +96,14 @@ class Run:
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
             await self._context.db(endings.settle, self.claim, ending, await self._evidence())
+        self._handover.discard()
 
     async def _spawn(self) -> None:
         if problem := await self._try_spawn():
             self._end(Ending(if_starting=problem))
             return
         self._spawned = True
+        self._handover.begin()
         root = self._process.root
         await self._context.db(leases.go_live, self.claim, root.pid, root.started)
         self._carry_out(self._adapter.open())
@@ -194,6 +199,7 @@ class Run:
         except OSError as error:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
+        self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
         self._carry_out(self._adapter.send(str(message.id), message.text, attachments))
 
@@ -213,6 +219,8 @@ class Run:
                 return
             case events.TextFinished():
                 self._texts.close(event.key)
+            case events.Acknowledged():
+                self._handover.acknowledged(event.message_id)
             case events.Ready():
                 self._gate.ready = True
             case events.OptionAnswered():

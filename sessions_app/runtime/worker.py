@@ -1,11 +1,12 @@
 """The Celery worker. Tasks only ring the runtime, so a provider never occupies a pool slot."""
 
 import os
+import threading
 import warnings
 from typing import Any
 from uuid import UUID
 
-from celery import bootsteps
+from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 
@@ -29,6 +30,11 @@ def run_worker() -> int:
         def close(self, parent: Any) -> None:
             # Not in `stop`, which waits until the consumer has given up on a broker that is down.
             runtime.stop()
+
+    @signals.worker_shutting_down.connect(weak=False)
+    def stop_at_once(**_: object) -> None:
+        # Celery itself may be waiting on a frozen Redis. This is a signal handler, so no waiting.
+        threading.Thread(target=runtime.stop).start()
 
     @app.task(name="wake")
     def wake(chat_id: str = "") -> None:
