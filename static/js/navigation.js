@@ -17,13 +17,13 @@ export function startNavigation(show) {
     load,
     commit(url, view) {
       if (url !== here()) history.pushState(null, "", url);
-      hideToast();
       show(view);
     },
     fail(url) {
       showToast(word("openFailed"), () => transitions.want(url, true));
     },
     changed() {
+      if (gate.closed && !document.body.hasAttribute("data-moving")) hideToast();
       document.body.toggleAttribute("data-moving", gate.closed);
       // Back had already changed the address, and the move that it began came to nothing.
       // Pushed, since replacing would erase the entry that Back was meant to reach.

@@ -10,7 +10,7 @@ import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
 import { markRows, showFeed } from "./sidebar.js";
-import { drafts, outbox } from "./state.js";
+import { drafts, gate, outbox } from "./state.js";
 import { showToast } from "./toast.js";
 
 const SLEPT_AFTER = 5000;
@@ -89,7 +89,7 @@ setInterval(() => {
 setInterval(() => outbox.settleDoubts(), 3000);
 
 outbox.onComplaint = (key) => {
-  if (view?.composer.key === key) return;
+  if (view?.composer.key === key && !gate.closed) return;
   const title = document.querySelector(`#chat-${key} .clip`)?.textContent ?? word("newChat");
   showToast(word("notSentElsewhere", { title }));
 };

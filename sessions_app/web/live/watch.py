@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from uuid import UUID
 
-from django.db.models import Q
 from django.template.loader import render_to_string
 
 from sessions_app.models import Chat, Item
@@ -57,11 +56,11 @@ class Watch:
         return {"texts": texts} if texts else {}
 
     def _changed_blocks(self, chat: Chat) -> Frame:
-        wanted = Q(revision__gt=self.revision)
+        items, most = chat.items.defer("data"), transcript.PAGE_BLOCKS * 5
+        changed = list(items.filter(revision__gt=self.revision)[: most + 1])
         if self._first:
-            wanted |= Q(state=Item.State.OPEN)  # the page may have more or less of their text
-        most = transcript.PAGE_BLOCKS * 5
-        changed = list(chat.items.filter(wanted).defer("data")[: most + 1])
+            # The page may have more or less of their text. Apart, since an OR would use no index.
+            changed += items.filter(state=Item.State.OPEN).exclude(id__in=[i.id for i in changed])
         if len(changed) > most or self.revision > chat.revision:
             return self._start_over(chat)
 
