@@ -10,9 +10,9 @@ if __name__ == "__main__":
     django.setup()
     from django.conf import settings
 
-    from sessions_app.actions import leases
+    from sessions_app.actions import leases, recording
     from sessions_app.providers.events import Acknowledged
-    from sessions_app.runtime import attachments, run
+    from sessions_app.runtime import attachments
     from sessions_app.runtime.context import Context, Timings
     from sessions_app.runtime.runtime import Runtime
 
@@ -22,12 +22,10 @@ if __name__ == "__main__":
         attachments.attachments_of = lambda *_: threading.Event().wait()
     if "--hang-once-acknowledged" in sys.argv:
 
-        def exchange(claim, news, *rest, real=run.exchange):
-            if any(isinstance(piece, Acknowledged) for piece in news):
-                threading.Event().wait()
-            return real(claim, news, *rest)
+        def record(chat, news, real=recording.record):
+            return threading.Event().wait() if isinstance(news, Acknowledged) else real(chat, news)
 
-        run.exchange = exchange
+        recording.record = record
     # No further heartbeat, so that a test never freezes it while it holds a database lock.
     context = Context(settings.ORCA, Timings(sweep=0.05, heartbeat=1000, sigterm_grace=0.1))
     os.environ[leases.worker_mark(context.worker_id) + "git"] = "1"  # as the real worker does
