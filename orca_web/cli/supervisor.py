@@ -21,7 +21,7 @@ class Backoff:
     """No wait after a first death, and a growing one while deaths follow each other closely."""
 
     LONGEST_WAIT = 15.0
-    SETTLED_SECONDS = 30.0
+    SETTLED_SECONDS = 10.0
 
     def __init__(self) -> None:
         self._next = 0.0

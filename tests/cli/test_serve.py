@@ -190,7 +190,8 @@ def test_a_frozen_worker_is_replaced(tmp_path):
 
 
 def test_a_part_that_keeps_dying_is_restarted_after_a_wait(tmp_path):
-    with Product(tmp_path) as product:
+    unsettled = "from orca_web.cli.supervisor import Backoff; Backoff.SETTLED_SECONDS = 3600"
+    with Product(tmp_path, command=orca_web_after(unsettled)) as product:
         replace(product, "redis")
         assert "Starting it again." in product.output
         replace(product, "redis")

@@ -13,7 +13,7 @@ def test_a_crash_loop_waits_longer_each_time_up_to_a_limit():
 
 def test_a_part_that_ran_for_a_while_is_restarted_at_once():
     backoff = Backoff()
-    assert [backoff.wait_after(life) for life in (1, 1, 1, 60, 1)] == [0, 0.5, 1, 0, 0.5]
+    assert [backoff.wait_after(life) for life in (1, 1, 1, 10, 1)] == [0, 0.5, 1, 0, 0.5]
 
 
 def first_expiry(watchdog, times):
