@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.chaos.record import CHAT_NAME, Record
+from tests.support.puppet import is_alive
 
 # A new process may not have run its own program yet, so it is looked at again for this long.
 YOUTH = 1.0
@@ -23,13 +24,6 @@ class Member:
     run: frozenset[str]  # the variables that one spawn adds, and all its descendants inherit
     is_provider: bool
     description: str
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 class Census:

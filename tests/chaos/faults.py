@@ -9,13 +9,14 @@ from random import Random
 import psutil
 
 from orca_web.data_folder import DataFolder
-from tests.chaos.census import Census, is_alive
+from tests.chaos.census import Census
 from tests.chaos.client import PATIENCE, Client
 from tests.chaos.plan import Fault
 from tests.chaos.record import Blow, Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
 from tests.support.product import Product
+from tests.support.puppet import is_alive
 
 
 async def until(condition: Callable, seconds: float = PATIENCE, every: float = 0.05):

@@ -11,7 +11,7 @@ import httpx
 import psutil
 
 from tests.chaos.agents import AGENTS, Agent
-from tests.chaos.census import Census, is_alive
+from tests.chaos.census import Census
 from tests.chaos.client import Client
 from tests.chaos.faults import Saboteur, until
 from tests.chaos.plan import plan
@@ -20,6 +20,7 @@ from tests.chaos.record import Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
 from tests.support.product import Product
+from tests.support.puppet import is_alive
 from tests.support.repositories import make_repository
 
 CENSUS_EVERY = 0.1

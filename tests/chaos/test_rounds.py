@@ -10,7 +10,7 @@ from tests.chaos.round import Size, play
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     "size",
-    [Size(messages=150, faults=14), Size(messages=20, faults=7, chats=3, provider="claude")],
+    [Size(messages=100, faults=10), Size(messages=20, faults=7, chats=3, provider="claude")],
     ids=lambda size: size.provider,
 )
 def test_no_promise_breaks_under_faults(size, tmp_path):

@@ -10,7 +10,7 @@ from tests.chaos.client import PATIENCE, Client
 from tests.chaos.record import Record, Sent
 
 LOOK_EVERY = 1.0
-LONGEST_THOUGHT = 6.0
+LONGEST_THOUGHT = 10.0
 MOST_WAITING = 8
 MOST_RETRIES = 5
 
