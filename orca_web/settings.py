@@ -90,9 +90,8 @@ _database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": ORCA.data.database}
 )
 if _database["ENGINE"].endswith("sqlite3"):
+    _database["ENGINE"] = "orca_web.sqlite"
     _database["OPTIONS"] = {
-        # IMMEDIATE makes writers wait their turn; without it they fail as "database is locked".
-        "transaction_mode": "IMMEDIATE",
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }

@@ -6,6 +6,7 @@ from orca_web.cli.checks import check_git, check_running_redis
 from orca_web.cli.database import check_migrated, set_up_django
 from orca_web.cli.parts import wait_for_release
 from orca_web.config import Config
+from orca_web.sqlite.base import go_first
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -18,4 +19,5 @@ def run(config: Config, arguments: Namespace) -> int:
         check_git()
         check_running_redis(config)
         check_migrated(config)
+    go_first()
     return run_worker()
