@@ -6,11 +6,10 @@ from uuid import uuid4
 
 import pytest
 from channels.db import database_sync_to_async
-from channels.layers import InMemoryChannelLayer, get_channel_layer
+from channels.layers import get_channel_layer
 from channels.testing import WebsocketCommunicator
 from django.contrib.sessions.models import Session
 from django.utils import timezone
-from redis.exceptions import ConnectionError as RedisDown
 
 from orca_web.asgi import application
 from sessions_app import bells
@@ -197,18 +196,14 @@ async def test_a_page_is_told_that_its_chat_is_gone(page):
     assert (await page.frame_with("gone"))["watch"] == "w"
 
 
-@pytest.mark.parametrize("redis", ["down", "frozen"])
-async def test_the_socket_closes_and_leaves_no_task_if_redis_is(redis, chat, page, monkeypatch):
-    async def fail(*_):
-        if redis == "frozen":
-            await asyncio.Event().wait()
-        raise RedisDown
+async def test_a_socket_that_has_closed_leaves_no_task(chat, page):
+    def pumps():
+        return [
+            task for task in asyncio.all_tasks() if "_keep_page_current" in repr(task.get_coro())
+        ]
 
-    monkeypatch.setattr(bells, "TIMEOUT", 0.01)
-    monkeypatch.setattr(InMemoryChannelLayer, "group_add", fail)
-    monkeypatch.setattr(InMemoryChannelLayer, "group_discard", fail)
     await page.watch(chat)
-    assert await page.is_closed()
-    await page.socket.wait(PATIENCE)
-    pumps = [task for task in asyncio.all_tasks() if "_keep_page_current" in repr(task.get_coro())]
-    assert all(pump.cancelling() for pump in pumps)
+    await page.frame_with("regions")
+    assert pumps()
+    await page.socket.disconnect(timeout=PATIENCE)
+    assert all(pump.cancelling() for pump in pumps())

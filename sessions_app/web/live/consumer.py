@@ -15,7 +15,6 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from autobahn.exception import Disconnected
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.contrib.auth import get_user
@@ -23,7 +22,6 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
 from django.http import HttpRequest
-from redis.exceptions import RedisError
 
 from sessions_app import bells
 from sessions_app.actions import viewings
@@ -41,7 +39,6 @@ T = TypeVar("T")
 HEARTBEAT = 4  # seconds
 FEED_PACE = 0.1
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
-REDIS_TROUBLE = (RedisError, OSError)  # which includes TimeoutError
 
 
 class ShellConsumer(AsyncWebsocketConsumer):
@@ -59,18 +56,15 @@ class ShellConsumer(AsyncWebsocketConsumer):
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:
             await super().__call__(scope, receive, send)
-        except REDIS_TROUBLE as error:
-            logger.warning("Closing a socket, since Redis does not answer: %r", error)
-            await send({"type": "websocket.close"})
         finally:
             # Not in `disconnect`, which Channels skips after an error.
             if self._pump:
                 self._pump.cancel()
                 await self._stop_watching(left=False)
-                await self._leave(bells.FEED)
+                await self.channel_layer.group_discard(bells.FEED, self.channel_name)
 
     async def connect(self) -> None:
-        await self._join(bells.FEED)
+        await self.channel_layer.group_add(bells.FEED, self.channel_name)
         await self.accept()
         self._pump = asyncio.create_task(self._keep_page_current())
 
@@ -129,7 +123,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if self._watch and self._watch.viewing_id != watch.viewing_id:
             await self._stop_watching(left=True)
         # Subscribed before the first read, so that no change falls between the two.
-        await self._join(bells.chat_group(watch.chat_id))
+        await self.channel_layer.group_add(bells.chat_group(watch.chat_id), self.channel_name)
         self._watch, self._chat_stale = watch, True
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(watch.viewing_id, watch.chat_id))
@@ -139,17 +133,9 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if watch:
             with suppress(DatabaseError):  # it expires by itself
                 await _off_loop(lambda: viewings.end(watch.viewing_id, left=left))
-            await self._leave(bells.chat_group(watch.chat_id))
-
-    async def _join(self, group: str) -> None:
-        # A frozen Redis would leave the page with heartbeats, and nothing of its chat.
-        async with asyncio.timeout(bells.TIMEOUT):
-            await self.channel_layer.group_add(group, self.channel_name)
-
-    async def _leave(self, group: str) -> None:
-        with suppress(*REDIS_TROUBLE):
-            async with asyncio.timeout(bells.TIMEOUT):
-                await self.channel_layer.group_discard(group, self.channel_name)
+            await self.channel_layer.group_discard(
+                bells.chat_group(watch.chat_id), self.channel_name
+            )
 
     async def _keep_page_current(self) -> None:
         try:
@@ -161,8 +147,6 @@ class ShellConsumer(AsyncWebsocketConsumer):
                     due = min(self._heartbeat_at, self._feed_at if self._feed_stale else due)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._nudge.wait(), due - time.monotonic())
-        except Disconnected:
-            pass  # daphne's word for a page that has begun to close its socket
         except Exception as error:
             # The page reconnects and starts from what it has; silence would leave it stale.
             expected = isinstance(error, PermissionDenied | DatabaseError)
