@@ -2,7 +2,8 @@
 import { newId, reload } from "./api.js";
 import { Composer } from "./composer.js";
 import { optionWaits } from "./controls.js";
-import { all, morph, one, parse, word } from "./dom.js";
+import { all, morph, one, parse } from "./dom.js";
+import { pendingRows } from "./pending.js";
 import { Reading } from "./reading.js";
 import { outbox } from "./state.js";
 import { Transcript } from "./transcript.js";
@@ -90,14 +91,7 @@ export class ChatView {
   /** The draft or the outbox has changed. */
   refresh() {
     this.composer.refresh();
-    const rows = outbox.entries(this.chat).map(({ opId, text, state }) => {
-      const row = parse('<div class="mine"><div class="bubble" dir="auto"></div><div class="row small dim"></div></div>');
-      one(".mine", row).dataset.pending = opId;
-      one(".bubble", row).textContent = text.slice(0, 4000);
-      one(".row", row).textContent = word(state);
-      return row;
-    });
-    one("[data-outbox]", this.#element).replaceChildren(...rows);
+    one("[data-outbox]", this.#element).replaceChildren(...pendingRows(this.chat));
   }
 
   /** The page is being hidden or closed. */

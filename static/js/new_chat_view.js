@@ -2,13 +2,15 @@
 import { call, complaintOf, newId } from "./api.js";
 import { Composer } from "./composer.js";
 import { isBlank } from "./core/drafts.js";
-import { all } from "./dom.js";
+import { all, one, parse, word } from "./dom.js";
+import { pendingRows } from "./pending.js";
 import { drafts, gate, outbox } from "./state.js";
 
 /** @import { Owner } from "./core/outbox.js" */
 
 const KEY = "new";
 const NAME_WORDS = 5;
+const CHECKOUT_PATIENCE = 75_000; // the server waits a minute, and then says that it is still at work
 
 export class NewChatView {
   #go;
@@ -21,6 +23,9 @@ export class NewChatView {
   /** The chat that we took the user to. @type {string | null} */
   #following = null;
   #sending = 0;
+  /** The word for what is being made. */
+  #making = "";
+  #progress = one("div", parse('<div class="progress" role="status"></div>'));
 
   /**
    * @param {HTMLElement} element
@@ -29,10 +34,25 @@ export class NewChatView {
   constructor(element, go) {
     this.#go = go;
     this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
+    this.composer.form.after(this.#progress);
+  }
+
+  /** The chat that this page's prompts have left for. */
+  get chat() {
+    return this.#begun?.chat;
   }
 
   refresh() {
     this.composer.refresh();
+    const rows = this.chat ? pendingRows(this.chat) : [];
+    if (this.#making) {
+      const note = parse('<p class="row small dim"><span class="dot working"></span></p>');
+      one("p", note).append(word(this.#making));
+      rows.push(note);
+    }
+    // Every key comes here, and a screen reader would say the same words again.
+    const shown = rows.map((row) => row.textContent).join("");
+    if (shown !== this.#progress.textContent) this.#progress.replaceChildren(...rows);
   }
 
   /** @param {HTMLElement} next What was typed during the move belongs to the chat just begun. */
@@ -53,7 +73,10 @@ export class NewChatView {
     await outbox.send(
       KEY,
       async () => (await Promise.all([this.#chat(), ...waits]))[0],
-      ({ chat }) => (this.#begun = { chat, ticket }),
+      ({ chat }) => {
+        this.#begun = { chat, ticket };
+        this.refresh();
+      },
     );
     this.#sending -= 1;
     if (this.#sending || !this.#begun || !gate.admits(this.#begun.ticket)) return;
@@ -98,25 +121,33 @@ export class NewChatView {
     let worktree = id;
     if (kind === "repository") {
       const name = drafts.text(KEY).trim().split(/\s+/, NAME_WORDS).join(" ").slice(0, 60) || "chat";
-      worktree = (await this.#postOnce(`/api/v1/repos/${id}/worktrees`, { name })).id;
+      const patience = AbortSignal.timeout(CHECKOUT_PATIENCE);
+      worktree = (await this.#postOnce("makingWorktree", `/api/v1/repos/${id}/worktrees`, { name }, patience)).id;
     }
-    const chat = await this.#postOnce("/api/v1/chats", { worktree, ...options });
+    const chat = await this.#postOnce("makingChat", "/api/v1/chats", { worktree, ...options });
     return { chat: chat.id, epoch: chat.epoch };
   }
 
   /**
+   * @param {string} making The word to show meanwhile.
    * @param {string} url
    * @param {object} body
+   * @param {AbortSignal} [signal]
    */
-  async #postOnce(url, body) {
+  async #postOnce(making, url, body, signal) {
     const request = JSON.stringify([url, body]);
     const opId = this.#opIds.get(request) ?? newId();
     this.#opIds.set(request, opId);
+    this.#making = making;
+    this.refresh();
     try {
-      return await call("POST", url, { ...body, op_id: opId });
+      return await call("POST", url, { ...body, op_id: opId }, signal);
     } catch (error) {
       if (complaintOf(error).code === "worktree_failed") this.#opIds.delete(request);
       throw error;
+    } finally {
+      this.#making = "";
+      this.refresh();
     }
   }
 }

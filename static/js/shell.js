@@ -64,7 +64,7 @@ function noteWhatIsShown() {
 }
 
 drafts.onChange = outbox.onChange = (key) => {
-  if (view?.composer.key === key) view.refresh();
+  if (view?.composer.key === key || view?.chat === key) view.refresh();
   const row = document.getElementById(`chat-${key}`);
   if (row && row.hasAttribute("data-unsent") !== drafts.cameBack(key)) {
     markRows();

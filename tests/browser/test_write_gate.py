@@ -12,6 +12,7 @@ from tests.support.races import CHAT_PAGE, SEND, Held, record_writes, refuse, st
 FILE = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"notes"}
 OPTIONS = r"/api/v1/chats/[^/]+$"
 NEW_CHAT = r"/api/v1/chats$"
+NEW_WORKTREE = r"/api/v1/repos/[^/]+/worktrees"
 
 
 @pytest.fixture
@@ -226,7 +227,7 @@ def test_a_prompt_stays_if_its_change_to_plan_mode_meets(trouble, site, a, b, sh
 
 def test_prompts_that_join_a_creation_make_one_worktree_and_one_chat(site, first_page):
     shell, writes = first_page, record_writes(first_page.page)
-    worktrees = Held(shell.page, r"/api/v1/repos/[^/]+/worktrees")
+    worktrees = Held(shell.page, NEW_WORKTREE)
     shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
     shell.send("one")
     shell.composer.press("Enter")
@@ -237,6 +238,33 @@ def test_prompts_that_join_a_creation_make_one_worktree_and_one_chat(site, first
     expect(shell.composer).to_have_value("three")
     assert writes == ["worktrees", "chats", "messages", "messages"]
     assert site.texts(shell.chat_id) == ["one", "two"]
+
+
+def test_the_first_page_shows_each_step_from_send_until_its_chat_is_open(first_page):
+    shell = first_page
+    worktrees, chats, sends, loads = (
+        Held(shell.page, path) for path in (NEW_WORKTREE, NEW_CHAT, SEND, CHAT_PAGE)
+    )
+    progress = shell.page.locator("#view").get_by_role("status")
+    shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
+    shell.send("step by step")
+    expect(progress).to_have_text("Creating the worktree…")
+    refuse(worktrees.next(), "Not now.")
+    expect(shell.page.locator("#composer-error")).to_have_text("Not now.")
+    expect(progress).to_be_empty()
+
+    shell.composer.press("Enter")
+    checkout = worktrees.last()
+    shell.page.clock.run_for(60_000)  # as long as the server may take to answer
+    checkout.continue_()
+    expect(progress).to_have_text("Creating the chat…")
+    chats.last().continue_()
+    expect(progress.locator(".bubble")).to_have_text("step by step")
+    expect(progress).to_contain_text("Sending…")
+    sends.last().continue_()
+    expect(progress).to_contain_text("Accepted")
+    loads.last().continue_()
+    expect(shell.log.locator(".bubble")).to_have_text(["step by step"])
 
 
 def test_prompts_stay_if_the_user_moved_while_their_chat_was_made(site, b, first_page):
