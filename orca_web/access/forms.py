@@ -14,8 +14,11 @@ class TokenForm(forms.Form):
     )
 
     def clean_token(self) -> str:
+        given: str = self.cleaned_data["token"]
+        # The field hides what is pasted, so a whole link cannot be trimmed there.
+        token = QueryDict(given.partition("/login?")[2]).get("token", given)
         # No token holds a space, but a "+" typed into an address arrives as one.
-        token: str = self.cleaned_data["token"].replace(" ", "+")
+        token = token.replace(" ", "+")
         user = user_for_token(token)
         if user is None:
             raise forms.ValidationError(_("That token is wrong or was revoked."))

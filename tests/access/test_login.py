@@ -32,6 +32,13 @@ def test_pasted_token_signs_in_and_goes_on_to_the_page(visitor, token):
     assert visitor.get("/page").text == "owner"
 
 
+def test_the_whole_link_can_be_pasted_for_its_token(visitor, configure):
+    configure(token="a+b/c=")
+    ensure_first_user()
+    assert submit(visitor, token="http://127.0.0.1:7420/login?token=a%2Bb").status_code == 403
+    assert submit(visitor, token="http://127.0.0.1:7420/login?token=a%2Bb%2Fc%3D").url == "/"
+
+
 @pytest.mark.parametrize("elsewhere", ["https://example.com/", "//example.com", "/\\example.com"])
 def test_next_never_leaves_the_site(visitor, token, elsewhere):
     assert visitor.get("/login", {"token": token, "next": elsewhere}).url == "/"

@@ -79,6 +79,9 @@ def test_the_theme_follows_the_system_until_it_is_chosen(open_shell):
     shell.page.get_by_label("Theme").select_option("light")
     shell.page.reload()
     expect(body).to_have_css("background-color", WHITE)
+    shell.button("Settings").click()
+    shell.button("Sign out").click()
+    expect(shell.page.locator(".login main")).to_have_css("background-color", WHITE)
 
 
 def test_on_a_phone_the_sidebar_is_a_drawer_and_every_control_is_in_reach(busy_chat, open_shell):
