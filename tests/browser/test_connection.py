@@ -103,7 +103,7 @@ def test_a_frame_of_several_megabytes_arrives_whole(site, open_shell):
 
 
 def test_offline_the_page_says_so_claims_no_work_and_then_catches_up(chat, open_wired):
-    shell, wire = open_wired()
+    shell, wire = open_wired(stop_clock)  # a closed socket must show with no timer's help
     pause = chat.begin_turn("go on without me")
     claims = shell.page.get_by_text("Working").filter(visible=True)
     expect(claims).to_have_count(2)
@@ -115,6 +115,7 @@ def test_offline_the_page_says_so_claims_no_work_and_then_catches_up(chat, open_
     pause.release()
     chat.wait_until_quiet()
     wire.cut = False
+    shell.page.clock.resume()
     shell.wait_for_answer("Begun and ended.")
     expect(banner(shell)).to_be_hidden()
 

@@ -97,6 +97,7 @@ def test_one_load_is_in_flight_and_only_the_last_wish_is_ever_watched(site, chat
     until(shell.page, lambda: len(wire.wished("watch")) > 1, "the next watch")
     assert loaded(loads) == [b.id, c.id]
     assert [wish["chat"] for wish in wire.wished("watch")] == [a.id, c.id]
+    assert len(wire.sockets) == 1
 
 
 @pytest.mark.parametrize("first_load", ["works", "fails", "times out"])

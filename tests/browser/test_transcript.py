@@ -167,12 +167,15 @@ def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reade
     assert abs(top_of(reading) - place) <= 1
 
 
-def test_a_message_can_open_its_delivery_history(shell):
-    shell.send("hello")
-    shell.wait_for_answer("You said: hello")
+def test_a_message_can_open_its_delivery_history(site, open_shell):
+    chat = site.new_chat()
+    site.converse(chat, "hello")  # before the page is open, which would start the agent early
+    shell = open_shell(chat)
     shell.log.get_by_text("Delivered").click()
     history = shell.log.locator(".history")
-    expect(history.locator("dt")).to_contain_text(["Accepted", "Written", "Acknowledged"])
+    expect(history.locator("dt")).to_have_text(
+        ["Accepted", "Waiting for a start", "Written", "Acknowledged"]
+    )
     expect(history.locator("dd").last).to_have_text(re.compile(r"\d:\d\d:\d\d"))
 
 
