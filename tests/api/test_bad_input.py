@@ -1,7 +1,7 @@
 """Every route is tried, so that a new one cannot forget the shape of a refusal."""
 
 import re
-from uuid import uuid4
+from uuid import UUID
 
 import pytest
 from django.db import connection
@@ -71,7 +71,7 @@ def test_a_missing_or_mistyped_field_is_refused(api, chat, body):
     assert ("text" if body != b"" else "body") in response.json()["message"]
 
 
-@pytest.mark.parametrize("unknown", [str(uuid4()), "7", "%00"])
+@pytest.mark.parametrize("unknown", [str(UUID(int=7)), "7", "%00"])
 def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
     bodies = {
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
