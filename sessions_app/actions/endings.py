@@ -43,7 +43,7 @@ class Evidence(Enum):
     NONE = auto()
     NEVER_READ = auto()
     IN_TRANSCRIPT = auto()
-    ACKNOWLEDGED = auto()  # to a worker that did not live to store it
+    ACKNOWLEDGED = auto()  # to a worker that did not get to store it
 
 
 def message_in_flight(claim: Claim) -> Message | None:

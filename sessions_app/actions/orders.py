@@ -69,7 +69,10 @@ def _exchange(chat: Chat, news: Sequence[recording.News], situation: Situation) 
         if problem := recording.record(chat, piece):
             return Orders(abort=problem)
     chat.owed = False  # releasing the lease looks for what an ending actor leaves
-    return Orders() if situation.ending else _take_orders(chat, situation)
+    orders = Orders() if situation.ending else _take_orders(chat, situation)
+    if orders.idle and situation.retire_if_unwanted:
+        orders.end = not chat.viewings.holding().exists()
+    return orders
 
 
 def _take_orders(chat: Chat, situation: Situation) -> Orders:
@@ -82,7 +85,7 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
     if chat.archived_at or (situation.restart_when_free and not chat.busy):
         return Orders(end=True)
     if not situation.ready:
-        return Orders()
+        return Orders(idle=not chat.messages.due().exists())
 
     orders = Orders(replies=_take_replies(chat), options=_take_options(chat))
     if orders.options or not situation.gate_open:
@@ -91,8 +94,6 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
         finish_start(chat)
     orders.message = chat.messages.sending().first() or _take_message(chat)
     orders.idle = not (chat.busy or chat.requests.filter(awaited=True).exists())
-    if orders.idle and situation.retire_if_unwanted:
-        orders.end = not chat.viewings.holding().exists()
     return orders
 
 

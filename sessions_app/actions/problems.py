@@ -57,6 +57,13 @@ def process_exited(agent: Agent, cause: str) -> Problem:
     return Problem(Code.PROCESS_EXITED, _("%(agent)s exited unexpectedly: %(cause)s") % words)
 
 
+def not_taken(agent: Agent, refusal: str) -> Problem:
+    words = {"agent": agent.label, "cause": refusal}
+    if refusal:
+        return Problem(Code.NOT_TAKEN, _("%(agent)s refused this message: %(cause)s") % words)
+    return Problem(Code.NOT_TAKEN, _("The turn ended before %(agent)s took this message.") % words)
+
+
 def attachment_unsaved(cause: str) -> Problem:
     message = _("An attachment could not be saved for the agent: %(cause)s") % {"cause": cause}
     return Problem(Code.ATTACHMENT_UNSAVED, message)

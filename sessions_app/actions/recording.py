@@ -7,18 +7,19 @@ from typing import assert_never
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import options, problems, turns
-from sessions_app.actions.delivery import move
+from sessions_app.actions.delivery import move, pause_queue
 from sessions_app.actions.journal import (
     add_item,
     add_notice,
     call_for_attention,
     find_item,
     item_key,
+    report_problem,
     save_item,
     store_clipped,
 )
 from sessions_app.actions.measuring import measure_soon
-from sessions_app.models import Attachment, Chat, Item, Request
+from sessions_app.models import Attachment, Chat, Item, Message, Request
 from sessions_app.providers import events
 from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.messages import Move
@@ -59,10 +60,10 @@ def record(chat: Chat, news: News) -> Problem | None:
             options.record_choice(chat, news)
         case OptionSkipped():
             options.record_skip(chat, news.name)
-        case events.Acknowledged():
+        case events.Acknowledged() | events.NotTaken():
             for message in chat.messages.sending():
                 if str(message.id) == news.message_id:
-                    move(chat, message, Move.ACKNOWLEDGE)
+                    _settle_message(chat, message, news)
         case events.TurnStarted():
             turns.start_turn(chat)
         case events.TurnEnded():
@@ -111,6 +112,22 @@ def _know_conversation(chat: Chat, stated: str) -> Problem | None:
     ids = {"asked": chat.conversation_id, "stated": stated}
     cause = _("we asked for %(asked)s, and it opened %(stated)s.") % ids
     return problems.conversation_lost(AGENTS[chat.agent], cause)
+
+
+def _settle_message(
+    chat: Chat, message: Message, receipt: events.Acknowledged | events.NotTaken
+) -> None:
+    if isinstance(receipt, events.Acknowledged):
+        chat.conversation_begun = True  # again, as it may have been written before a /clear ran
+        move(chat, message, Move.ACKNOWLEDGE)
+        return
+    problem = problems.not_taken(AGENTS[chat.agent], receipt.refusal)
+    move(chat, message, Move.TAKE_BACK)
+    move(chat, message, Move.REJECT, problem)
+    chat.pending_turn_start = False
+    if receipt.refusal and not chat.in_turn:
+        report_problem(chat, problem, again=message)
+        pause_queue(chat)
 
 
 def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:

@@ -28,7 +28,8 @@ def hold(viewing_id: UUID, chat_id: UUID, *, typed: bool) -> None:
             return
         first = chat.viewings.filter(id=viewing_id, holds=False).update(holds=True)
         barred = chat.archived_at or (chat.problem and chat.problem.code in BARS_WARMING)
-        if (first or typed) and not barred:
+        # If the one automatic restart has died too, each keystroke must not bring another.
+        if (first or (typed and not chat.recovered)) and not barred:
             want_start(chat)
 
 

@@ -49,7 +49,7 @@ class Adapter(Protocol):
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
     ) -> list[Output]:
-        """Leads to `Acknowledged` and then `TurnEnded`. In mid-turn, it steers that turn."""
+        """Leads to `Acknowledged` and `TurnEnded`, or to `NotTaken`. In mid-turn, it steers."""
 
     def answer(
         self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str

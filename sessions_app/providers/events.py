@@ -134,6 +134,14 @@ class Acknowledged:
 
 
 @dataclass(frozen=True)
+class NotTaken:
+    """In place of `Acknowledged`: the agent refused the message, or its turn ended without it."""
+
+    message_id: str
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
 class TurnStarted:
     pass
 
@@ -230,6 +238,7 @@ Event = (
     | OptionAnswered
     | OptionChosen
     | Acknowledged
+    | NotTaken
     | TurnStarted
     | TurnEnded
     | TextDelta

@@ -20,7 +20,7 @@ class Move(StrEnum):
     ACKNOWLEDGE = "acknowledge"
     REJECT = "reject"
     WITHDRAW = "withdraw"
-    TAKE_BACK = "take_back"  # the agent died with every byte of it still in the pipe
+    TAKE_BACK = "take_back"  # the agent turned it down, or died with all of it in the pipe
     LOSE_TRACK = "lose_track"
 
 

@@ -17,6 +17,7 @@ class Code(StrEnum):
     PROVIDER_ERROR = "provider_error"
     CHAT_ARCHIVED = "chat_archived"
     ATTACHMENT_UNSAVED = "attachment_unsaved"
+    NOT_TAKEN = "not_taken"
     PROCESS_EXITED = "provider_process_exited"
     WORKER_LOST = "worker_lost"
     SHUTDOWN = "shutdown"
@@ -41,6 +42,7 @@ def kind_of(code: Code) -> Kind:
             | Code.PROVIDER_ERROR
             | Code.CHAT_ARCHIVED
             | Code.ATTACHMENT_UNSAVED
+            | Code.NOT_TAKEN
         ):
             return Kind.FAILED
         case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.SHUTDOWN:

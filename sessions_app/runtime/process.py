@@ -106,7 +106,7 @@ class Process:
             asyncio.create_task(self._read_errors(errors)),
         ]
         code = await self._child.wait()
-        await asyncio.to_thread(end_tree, self._mark, [self.root])
+        await self._end_descendants()
         bytes_read = self.bytes_written - self._take_back_input()
         # Whatever the child wrote is in the pipes by now. Only an escaped process could add more.
         await asyncio.wait(reading, timeout=0.3)
@@ -115,6 +115,16 @@ class Process:
         await asyncio.wait(reading)
         stderr_text = storable(self._stderr.decode(errors="replace"))
         await self._deliver(Exit(self._fault or _describe(code), stderr_text, bytes_read))
+
+    async def _end_descendants(self) -> None:
+        """Waits out a shortage of files or threads: giving up would leave the exit unreported."""
+        while True:
+            try:
+                await asyncio.to_thread(end_tree, self._mark, [self.root])
+                return
+            except (OSError, RuntimeError) as error:
+                logger.warning("Could not look for what a provider left; trying again: %s", error)
+                await asyncio.sleep(0.5)
 
     def _take_back_input(self) -> int:
         unread = self._input.get_write_buffer_size()

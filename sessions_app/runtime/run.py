@@ -243,7 +243,7 @@ class Run:
                 return replace(event, failure=failure)
             case events.Notice():
                 return replace(event, text=redact(event.text))
-            case events.OptionAnswered():
+            case events.OptionAnswered() | events.NotTaken():
                 return replace(event, refusal=redact(event.refusal))
         return event
 
@@ -285,6 +285,8 @@ class Run:
             return Evidence.NONE
         if not (self._written and self._written[0] == str(message.id)):
             return Evidence.NEVER_READ
+        if self._handover.evidence(str(message.id)) is Evidence.ACKNOWLEDGED:
+            return Evidence.ACKNOWLEDGED  # a fault kept it from being stored
         if self._exit and self._exit.bytes_read <= self._written[1]:
             return Evidence.NEVER_READ
         return await look_in_transcript(self._context, message)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.chaos.agents import AGENTS
 from tests.chaos.judge import judge
+from tests.chaos.measures import missed_targets
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
 
@@ -38,7 +39,7 @@ def main() -> int:
     record = play(Size(**arguments), folder, partial(print, flush=True))
     (folder / "record.json").write_text(json.dumps(asdict(record)))
     print(f"\n{report(record)}")
-    broken = any(judge(record).values())
+    broken = any(judge(record).values()) or bool(missed_targets(record))
     if not (broken or keep):
         shutil.rmtree(folder)
     return int(broken)

@@ -77,24 +77,26 @@ class RealClaude:
 
     def _answer(self, request: Request) -> Reply:
         self._model.requests.clear()  # each holds a whole conversation
-        if request.tool_results:
-            return Text("Done.")
         folder = re.search(rf"working directory: \S*/({CHAT_NAME.pattern})", str(request.body))
         said = MESSAGE_TEXT.findall("\n".join(request.user_texts))
-        new = newly_said(said, {receipt.text for receipt in self._receipts})
+        known = {receipt.text for receipt in self._receipts}
+        new = newly_said(said, known, opens_turn=not request.tool_results)
         self._receipts += [Receipt(folder[1], text, time()) for text in new]
+        if request.tool_results:
+            return Text("Done.")
         dice = random.Random(request.last_user_text)
         if dice.random() < 0.15:
             return ToolUse("Bash", {"command": "sleep 1"})  # harmless, so Claude does not ask
         return Text(*["word "] * dice.choice([1, 3, 10]), delay=0.08)
 
 
-def newly_said(conversation: list[str], known: set[str]) -> list[str]:
-    """A request repeats the conversation. Its last message is news, and so is any unknown one."""
+def newly_said(conversation: list[str], known: set[str], opens_turn: bool = True) -> list[str]:
+    """A request repeats the conversation. An unknown message is news, and so is a turn's own."""
+    prompt = len(conversation) - 1 if opens_turn else None
     return [
         text
         for place, text in enumerate(conversation)
-        if text not in known or text in conversation[:place] or place == len(conversation) - 1
+        if text not in known or text in conversation[:place] or place == prompt
     ]
 
 

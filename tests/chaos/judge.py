@@ -37,7 +37,7 @@ def judge(record: Record) -> dict[str, list[str]]:
         "left working": [
             name
             for name, chat in record.chats.items()
-            if chat.status not in ("idle", "error") or chat.stopping
+            if chat.status not in ("idle", "error") or chat.unsettled
         ],
         "orphans": record.orphans,
         "watchers left behind": [name for name in record.pages if _page_is_behind(record, name)],

@@ -14,6 +14,20 @@ DEATH_TARGET = 1.0
 RECOVERY_TARGET = 10.0
 
 
+def timings(record: Record) -> dict[str, tuple[list[float], float]]:
+    """Each timing's cases, and its target."""
+    return {
+        "a death shows in the API": (deaths_in_api(record), DEATH_TARGET),
+        "a death shows on a page": (deaths_on_page(record), DEATH_TARGET),
+        "every chat works again": (recoveries(record), RECOVERY_TARGET),
+    }
+
+
+def missed_targets(record: Record) -> list[str]:
+    measured = timings(record).items()
+    return [what for what, (seconds, target) in measured if max(seconds, default=0) > target]
+
+
 def deaths_in_api(record: Record) -> list[float]:
     return [blow.over_at - blow.killed_at for blow in _deaths(record)]
 

@@ -33,7 +33,12 @@ async def read_chat(client: Client, name: str, chat_id: str) -> tuple[ChatAtEnd,
         if item["data"].get("problem", {}).get("code") == "provider_process_exited"
     }
     chat = await client.get(path)
-    return ChatAtEnd(chat["status"], chat["revision"], chat["stopping"], deaths), stored
+    return ChatAtEnd(chat["status"], chat["revision"], is_unsettled(chat), deaths), stored
+
+
+def is_unsettled(chat: dict) -> bool:
+    lost = chat["owner_verdict"] == "unverifiable"
+    return chat["stopping"] or chat["phase"] == "starting" or lost
 
 
 def _prompts_of_cut_turns(items: list[dict]) -> set[str]:

@@ -51,7 +51,7 @@ class Receipt:
 class ChatAtEnd:
     status: str
     revision: int
-    stopping: bool = False
+    unsettled: bool = False  # starting, stopping, or with a lease that nobody answers for
     deaths: dict[int, float] = field(default_factory=dict)  # when each was stored, by its block
 
 

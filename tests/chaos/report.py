@@ -26,9 +26,7 @@ def report(record: Record) -> str:
         lines += [f"{len(cases):6}  {promise}", *(f"{'':10}{c}" for c in cases[:CASES_SHOWN])]
     lines += [
         "\nTimings",
-        _timing("a death shows in the API", measures.deaths_in_api(record), measures.DEATH_TARGET),
-        _timing("a death shows on a page", measures.deaths_on_page(record), measures.DEATH_TARGET),
-        _timing("every chat works again", measures.recoveries(record), measures.RECOVERY_TARGET),
+        *(_timing(what, *measured) for what, measured in measures.timings(record).items()),
         f"\nOrca printed {len(record.output.splitlines())} lines, "
         f"with {record.output.count('Traceback (most recent call last)')} tracebacks.",
     ]

@@ -15,7 +15,7 @@ from tests.chaos.census import Census
 from tests.chaos.client import Client
 from tests.chaos.faults import Saboteur, until
 from tests.chaos.plan import plan
-from tests.chaos.reading import read_chat
+from tests.chaos.reading import is_unsettled, read_chat
 from tests.chaos.record import Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
@@ -110,7 +110,7 @@ class Round:
         for name, user in self._users.items():
             chat = await self._client.get(f"/chats/{user.chat_id}")
             watcher = self._watchers.get(name)
-            if chat["status"] == "working" or chat["stopping"] or chat["phase"] == "starting":
+            if chat["status"] == "working" or is_unsettled(chat):
                 return False
             if watcher and watcher.page.revision != chat["revision"]:
                 return False

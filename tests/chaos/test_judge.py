@@ -59,7 +59,7 @@ HARMS = {
     "chats with two live providers": [lambda r: r.twins.append("a")],
     "left working": [
         lambda r: r.chats.update(a=ChatAtEnd("working", 9)),
-        lambda r: r.chats.update(a=ChatAtEnd("idle", 9, stopping=True)),
+        lambda r: r.chats.update(a=ChatAtEnd("idle", 9, unsettled=True)),
     ],
     "orphans": [lambda r: r.orphans.append("sleep")],
     "watchers left behind": [

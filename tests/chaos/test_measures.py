@@ -34,3 +34,13 @@ def test_a_recovery_lasts_until_the_slowest_chat_receives_what_the_new_worker_wr
     assert measures.recoveries(record) == [6]
     record.receipts.pop()
     assert measures.recoveries(record) == [math.inf]
+
+
+def test_a_slow_death_and_a_recovery_that_never_comes_miss_their_targets():
+    record = Record(chats={"a": ChatAtEnd("idle", 1)})
+    assert measures.missed_targets(record) == []
+    record.blows = [
+        Blow("provider", "kill", 100, 160, "a", killed_at=100),
+        Blow("worker", "kill", 200, 201, killed_at=200),
+    ]
+    assert measures.missed_targets(record) == ["a death shows in the API", "every chat works again"]

@@ -13,6 +13,7 @@ LOOK_EVERY = 1.0
 LONGEST_THOUGHT = 10.0
 MOST_WAITING = 8
 MOST_RETRIES = 5
+STEERING_SHARE = 0.15
 
 
 class User:
@@ -74,6 +75,10 @@ class User:
                 await self._client.post(f"{path}/send-now", self._dice)
                 sent.released = next(self._steps)
                 continue
+            if message["state"] == "queued" and self._dice.random() < STEERING_SHARE:
+                # Only the first in line, so that it overtakes nothing.
+                await self._client.post(f"{path}/send-now", self._dice)
+                sent.released = next(self._steps)  # it may have been paused since we looked
             if message["state"] in ("queued", "sending"):
                 break
             settled = True

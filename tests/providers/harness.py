@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 
 from sessions_app.providers.contract import Adapter, Launch, Output, Write
-from sessions_app.providers.events import Event, TurnEnded
+from sessions_app.providers.events import Event, OptionAnswered, TurnEnded
 
 PATIENCE_SECONDS = 30
 
@@ -50,6 +50,11 @@ class RunningAgent:
 
     def cancel(self) -> None:
         self.apply(self.adapter.cancel())
+
+    def sync(self) -> None:
+        """After this, the agent has read all that was written to it."""
+        self.apply(self.adapter.set_option("effort", "high"))
+        self.next(OptionAnswered)
 
     def run_turn(self, text: str) -> TurnEnded:
         self.send(text)

@@ -10,6 +10,7 @@ from sessions_app.providers.events import (
     Acknowledged,
     BackgroundTasks,
     ConversationKnown,
+    NotTaken,
     RequestOpened,
     RequestWithdrawn,
     TextDelta,
@@ -44,11 +45,11 @@ def test_stop_while_streaming_keeps_the_text_and_drops_the_queue(claude, model):
     model.script = steps(Text("Half", Pause(), " of it"))
     claude.send("talk")
     delta = claude.next(TextDelta)
-    claude.send("queued")
-    claude.next(Acknowledged)
+    queued = claude.send("queued")
     claude.cancel()
 
     assert claude.next(TurnEnded).outcome == "stopped"
+    assert claude.seen(NotTaken) == NotTaken(queued)
     assert claude.all(TextFinished) == [TextFinished(delta.key, "assistant", "Half")]
     assert_next_turn_is_undisturbed(claude, model)
     assert model.requests[-1].user_texts == ["talk", "again"]
@@ -121,8 +122,9 @@ def test_steering_joins_the_turn_and_is_found_in_the_transcript(claude, model, e
     first = claude.send("run it")
     request = claude.next(RequestOpened)
     steering = claude.send("and be brief")
-    assert claude.next(Acknowledged).message_id == steering
+    claude.sync()
     claude.answer(request, "allow")
+    assert claude.next(Acknowledged).message_id == steering
     ended = claude.next(TurnEnded)
 
     assert claude.all(TurnStarted, TurnEnded) == [TurnStarted(), ended]
@@ -141,7 +143,7 @@ def test_steering_too_late_to_join_opens_the_next_turn_at_once(claude, model, en
     claude.send("talk")
     claude.next(TextDelta)
     late = [claude.send("one more"), claude.send("and another")]
-    claude.next(Acknowledged, lambda receipt: receipt.message_id == late[-1])
+    claude.sync()
     pause.release()
 
     first = claude.next(TurnEnded)

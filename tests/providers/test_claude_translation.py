@@ -12,6 +12,7 @@ from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import (
     Acknowledged,
     Failure,
+    NotTaken,
     OptionReported,
     StartRefused,
     TextDelta,
@@ -134,8 +135,8 @@ def test_turn_opened_for_late_steering_ends_when_that_is_cancelled(working):
         TurnStarted(),
     ]
     working.cancel()
-    assert feed(working, moved("second", "cancelled")) == []
-    assert feed(working, moved("third", "cancelled")) == [TurnEnded("stopped")]
+    assert feed(working, moved("second", "cancelled")) == [NotTaken("second")]
+    assert feed(working, moved("third", "cancelled")) == [NotTaken("third"), TurnEnded("stopped")]
 
 
 def test_repeated_message_is_settled_without_being_written(working):

@@ -1,8 +1,10 @@
+import errno
 from uuid import uuid4
 
+import psutil
 import pytest
 
-from sessions_app.actions import endings, orders, requests
+from sessions_app.actions import endings, orders, recording, requests, viewings
 from sessions_app.rules.refusals import Refusal
 from tests.runtime.interference import pausing
 from tests.support.product import wait_until
@@ -219,3 +221,45 @@ def test_another_restart_can_be_earned(chat, puppets, earned_by):
     agent.kill()
     puppets.next()
     assert chat.starts == 3
+
+
+def test_an_exit_is_noticed_though_the_worker_is_out_of_files_just_then(worker, chat, monkeypatch):
+    agent = chat.begin_turn()
+    left = agent.spawn(new_session=True)
+    shortages, pids = [OSError(errno.EMFILE, "Too many open files")], psutil.pids
+
+    def pids_after_a_shortage():
+        if shortages:
+            raise shortages.pop()
+        return pids()
+
+    monkeypatch.setattr(psutil, "pids", pids_after_a_shortage)
+    agent.kill()
+    chat.wait_for(status="error")
+    assert not shortages
+    assert not is_alive(left)
+
+
+def test_an_acknowledgement_outlasts_a_fault_beside_it(worker, chat, errors, monkeypatch):
+    agent = chat.warm()
+    chat.send("first")
+    monkeypatch.setattr(recording, "_store_text", lambda *_: 1 / 0)
+    agent.say(
+        {"type": "command_lifecycle", "command_uuid": agent.expect_message(), "state": "started"},
+        {"type": "assistant", "message": {"content": [{"type": "text", "text": "Hi"}]}},
+    )
+    chat.wait_until_at_rest()
+    assert chat.states == ["delivered"]
+    errors.clear()
+
+
+def test_typing_does_not_respawn_a_provider_that_keeps_dying_once_ready(worker, chat, puppets):
+    viewing = chat.hold()
+    for _ in range(2):
+        agent = puppets.next().ready()
+        chat.wait_for(phase="ready", pid=agent.pid)
+        agent.exit()
+    chat.wait_until_at_rest()
+    viewings.hold(viewing, chat.id, typed=True)
+    chat.wait_until_looked_at()
+    assert chat.starts == 2

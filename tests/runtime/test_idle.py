@@ -122,3 +122,22 @@ def test_the_cap_neither_takes_nor_counts_held_and_busy_providers(stage, puppets
 def test_a_cap_of_zero_is_no_cap(stage, chat):
     stage.start_worker(max_idle_providers=0)
     assert is_kept(chat, chat.warm())
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_hung_start_is_released_only_if_nothing_waits_for_it(
+    worker, chat, puppets, clock, awaited
+):
+    chat.send("first") if awaited else chat.start()
+    agent = puppets.next()
+    handshake = agent.expect("initialize")
+    wait_for_sweeps()
+    clock.advance(24 * 3600)
+    if awaited:
+        wait_for_sweeps()
+        agent.reply(handshake)
+        agent.answer()
+        chat.wait_for_turns("completed")
+    else:
+        chat.wait_until_at_rest()
+        assert (agent.alive, chat.failures) == (False, [])

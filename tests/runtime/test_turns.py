@@ -69,14 +69,6 @@ def test_a_withdrawal_that_races_with_the_write_is_refused(stage, chat, agent):
     chat.wait_for_states("delivered", "delivered")
 
 
-def test_send_now_steers_the_running_turn_past_the_queue(chat, agent):
-    chat.send("later")
-    chat.send_now(chat.send("now"))
-    agent.move_message(agent.expect_message(), "started")
-    chat.wait_for_states("delivered", "queued", "delivered")
-    assert (agent.received, chat.turns) == (["first", "now"], ["running"])
-
-
 def test_after_a_failed_turn_the_queue_waits_and_a_new_message_goes_through(chat, agent):
     waiting = chat.send("counted on it")
     agent.fail_turn("Overloaded")

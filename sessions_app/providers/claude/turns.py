@@ -3,13 +3,22 @@
 Claude closes each turn that it runs with a `result`, but a message is not a turn: it may join the
 running one, share the next with others, or be dropped with no `result` at all. Whichever happens,
 one `TurnEnded` follows it, and the chat never looks idle while an acknowledged message is waiting.
+
+A steering message counts as taken only once it starts: until then a Stop or a crash drops it.
 """
 
 from typing import Literal
 
 from sessions_app.providers.claude.control import Json
 from sessions_app.providers.contract import Output, Write
-from sessions_app.providers.events import Acknowledged, Failure, TurnEnded, TurnStarted, Usage
+from sessions_app.providers.events import (
+    Acknowledged,
+    Failure,
+    NotTaken,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+)
 
 FAILURE_CODES: dict[str, Literal["signed_out", "rate_limited"]] = {
     "authentication_failed": "signed_out",
@@ -23,6 +32,7 @@ class Turns:
         self._sent: set[str] = set()
         self._unacknowledged: set[str] = set()
         self._queued: set[str] = set()
+        self._steering: set[str] = set()
         self._announced = False  # a TurnStarted awaits its TurnEnded
         self._running = False  # Claude owes a result
         self._stopping = False
@@ -32,6 +42,8 @@ class Turns:
         if message_id in self._sent:  # Claude would ignore the repeat without a word
             return [Acknowledged(message_id), *([] if self._busy else [TurnEnded("completed")])]
         self._sent.add(message_id)
+        if self._busy:
+            self._steering.add(message_id)
         self._unacknowledged.add(message_id)
         message = {"role": "user", "content": content}
         return [Write({"type": "user", "uuid": message_id, "message": message})]
@@ -48,10 +60,15 @@ class Turns:
         if message_id in self._unacknowledged:
             self._unacknowledged.remove(message_id)
             self._queued.add(message_id)
-            events.append(Acknowledged(message_id))
+            if message_id not in self._steering:
+                events.append(Acknowledged(message_id))
         if state == "queued" or message_id not in self._queued:
             return events
         self._queued.remove(message_id)
+        if message_id in self._steering:
+            self._steering.remove(message_id)
+            taken = state in ("started", "completed")
+            events.append(Acknowledged(message_id) if taken else NotTaken(message_id))
         if state == "started":
             return events + self.begin()
         if self._running or self._queued:
