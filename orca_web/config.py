@@ -30,7 +30,7 @@ class Config:
     bind_host: str
     public_url: str  # an origin, with no trailing slash
     token: str = field(repr=False)
-    agent_paths: Mapping[str, str]
+    agent_paths: Mapping[str, str]  # by protocol, for a profile that names no command
     idle_seconds: float
     max_idle_providers: int
     banner: str
@@ -71,7 +71,10 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
             "ORCA_PUBLIC_URL", _origin, "", "an address with no path, like https://orca.example.com"
         ),
         token=read("ORCA_TOKEN", _token, "", "printable ASCII without spaces"),
-        agent_paths={"claude": read("ORCA_CLAUDE_PATH", _program, "", "the path of a program")},
+        agent_paths={
+            name.lower(): read(f"ORCA_{name}_PATH", _program, "", "the path of a program")
+            for name in ("CLAUDE", "CODEX")
+        },
         idle_seconds=read("ORCA_IDLE_SECONDS", _seconds, 1800.0, "a number of seconds, 0 or more"),
         max_idle_providers=read("ORCA_MAX_IDLE_PROVIDERS", _count, 16, "a whole number, 0 or more"),
         banner=read("ORCA_BANNER", str, ""),

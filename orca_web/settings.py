@@ -19,6 +19,7 @@ SECRET_KEY = ORCA.data.secret_key()
 ROOT_URLCONF = "orca_web.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
+FORMAT_MODULE_PATH = "orca_web.formats"
 
 INSTALLED_APPS = [
     "django.contrib.admin",

@@ -12,9 +12,8 @@ from django.conf import settings
 from orca_web.celery import app
 from sessions_app.git import files, repositories, worktrees
 from sessions_app.git.command import GitError
-from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.text import redact, secrets_in
-from sessions_app.runtime import agent_checks, measuring
+from sessions_app.runtime import measuring
 
 P = ParamSpec("P")
 
@@ -55,11 +54,6 @@ def plan_worktree(
 @host_question
 def find_files(folder: str, typed: str) -> object:
     return files.find_files(folder, typed)
-
-
-@host_question
-def check_agents() -> object:
-    return [agent_checks.check(agent, settings.ORCA) for agent in AGENTS.values()]
 
 
 @app.task(name="measure")

@@ -1,17 +1,18 @@
-"""Finding an agent's program, as a worker would."""
+"""The agents that a worker would know."""
 
-from pathlib import Path
+from django.db import connection
 
-from orca_web.cli.problems import Problem
+from orca_web.cli.database import reaching_database, set_up_django
 from orca_web.config import Config
-from sessions_app.providers.contract import Agent, AgentMissing
-from sessions_app.providers.environment import without_ours
+from sessions_app.providers.agents import Agent
+from sessions_app.providers.registry import PRESETS
 
 
-def locate_agent(config: Config, agent: Agent) -> tuple[Path, dict[str, str]]:
-    """Its program, and the environment to run that in."""
-    environment = without_ours(config.user_environment)
-    try:
-        return agent.locate(config.agent_paths[agent.name], environment), environment
-    except AgentMissing as missing:
-        raise Problem(str(missing)) from None
+def known_agents(config: Config) -> dict[str, Agent]:
+    """Before the first `serve` there are only the presets."""
+    set_up_django(config)
+    from sessions_app.models import AgentProfile, all_agents
+
+    with reaching_database(config):
+        migrated = AgentProfile._meta.db_table in connection.introspection.table_names()
+        return all_agents() if migrated else PRESETS

@@ -49,7 +49,7 @@ def _parser() -> ArgumentParser:
     worker.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
     command("doctor", "check git, Redis, the database and each agent", data)
-    command("login", "run an agent's own sign-in").add_argument("agent", metavar="AGENT")
+    command("login", "run an agent's own sign-in", data).add_argument("agent", metavar="AGENT")
     command("manage", "run one of Django's commands")
     commands.add_parser("prepare")  # serve's own; without a summary it is not listed
     return parser

@@ -7,9 +7,19 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from sessions_app.actions import problems
 from sessions_app.models import Attachment, Chat, Item, Message, Repository, Request, Worktree
+from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import Status
+
+
+class AgentAnswer(TypedDict):
+    name: str
+    label: str
+    protocol: str
+    command: str
+    arguments: list[str]
+    environment: list[str]  # the names alone
 
 
 class WorktreeAnswer(TypedDict):
@@ -117,6 +127,17 @@ def shown_state(chat: Chat) -> tuple[str, Problem | None]:
     if active and chat.lease.verdict is Verdict.UNVERIFIABLE:
         return Status.ERROR, problems.ownership_unknown()
     return chat.status, chat.problem
+
+
+def of_agent(agent: Agent) -> AgentAnswer:
+    return {
+        "name": agent.name,
+        "label": agent.label,
+        "protocol": agent.protocol.name,
+        "command": agent.command,
+        "arguments": list(agent.arguments),
+        "environment": [name for name, _value in agent.variables],
+    }
 
 
 def of_worktree(worktree: Worktree) -> WorktreeAnswer:

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app import bells
 from sessions_app.actions import problems
+from sessions_app.actions.agents import find_agent
 from sessions_app.actions.answers import (
     ChatDetailAnswer,
     StopAnswer,
@@ -23,7 +24,6 @@ from sessions_app.actions.leases import want_start
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import Chat, Lease, Operation, Worktree
 from sessions_app.providers.events import PermissionMode
-from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.messages import Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
@@ -38,9 +38,10 @@ def create_chat(
     asked: Operation, worktree_id: UUID, agent: str, options: Mapping[str, str]
 ) -> ChatDetailAnswer:
     """Only stores the chat. A view of it, or a message, starts its agent."""
-    if agent not in AGENTS:
-        known = {"agent": storable(agent[:64]), "known": ", ".join(AGENTS)}
-        raise BadInput("unknown_agent", _("There is no agent “%(agent)s”. Use: %(known)s.") % known)
+    try:
+        find_agent(agent)
+    except NotFound as refusal:
+        raise BadInput("unknown_agent", refusal.message) from None
     saved = {"permission_mode": "ask", **_checked_options(options)}
     worktree = Worktree.objects.filter(id=worktree_id).first()
     if worktree is None:

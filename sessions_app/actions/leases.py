@@ -8,6 +8,7 @@ from django.utils import timezone
 from sessions_app.actions.changes import Claim, call_worker, changing, changing_as_owner
 from sessions_app.actions.journal import clear_problem
 from sessions_app.models import Chat, Lease, Worktree
+from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
 from sessions_app.rules.lease import LEASE_TERM, LeaseState, Phase
 from sessions_app.rules.problems import Code
@@ -19,7 +20,7 @@ class Reservation:
 
     claim: Claim
     mark: str
-    agent: str
+    agent: Agent
     folder: str
     folder_error: str
     permission_mode: PermissionMode
@@ -61,10 +62,11 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             chat.conversation_id = ""
         chat.unapplied_options = sorted(set(chat.saved_options) - {"permission_mode"})
         chat.skipped_options, chat.reported_options = [], {}
+        chat.profile_changed = False
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
-            agent=chat.agent,
+            agent=chat.profile,
             folder=chat.worktree.path,
             folder_error=chat.worktree.error,
             permission_mode=chat.saved_options["permission_mode"],

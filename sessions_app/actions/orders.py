@@ -15,7 +15,6 @@ from sessions_app.actions.delivery import move
 from sessions_app.actions.leases import finish_start
 from sessions_app.models import Chat, Message, Request
 from sessions_app.providers.events import OptionName
-from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
 
@@ -82,7 +81,8 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
         if chat.busy:
             return Orders(stop="cancel")
         chat.stop_requested_at, chat.stop_forced = None, False
-    if chat.archived_at or (situation.restart_when_free and not chat.busy):
+    outdated = situation.restart_when_free or chat.profile_changed
+    if chat.archived_at or (outdated and not chat.busy):
         return Orders(end=True)
     if not situation.ready:
         return Orders(idle=not chat.messages.due().exists())
@@ -115,7 +115,7 @@ def _take_options(chat: Chat) -> dict[OptionName, str]:
 def _take_message(chat: Chat) -> Message | None:
     due = chat.messages.due()
     if chat.in_turn:
-        if chat.turn_id is None or not AGENTS[chat.agent].can_steer:
+        if chat.turn_id is None or not chat.can_steer:
             return None
         due = due.filter(steer=True)
     message = due.first()

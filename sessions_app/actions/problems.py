@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from sessions_app.models import Chat, Worker, Worktree
-from sessions_app.providers.contract import Agent
+from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import Failure
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Code, Problem

@@ -21,7 +21,6 @@ from sessions_app.actions.journal import (
 from sessions_app.actions.measuring import measure_soon
 from sessions_app.models import Attachment, Chat, Item, Message, Request
 from sessions_app.providers import events
-from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
 
@@ -111,7 +110,7 @@ def _know_conversation(chat: Chat, stated: str) -> Problem | None:
         return None
     ids = {"asked": chat.conversation_id, "stated": stated}
     cause = _("we asked for %(asked)s, and it opened %(stated)s.") % ids
-    return problems.conversation_lost(AGENTS[chat.agent], cause)
+    return problems.conversation_lost(chat.profile, cause)
 
 
 def _settle_message(
@@ -121,7 +120,7 @@ def _settle_message(
         chat.conversation_begun = True  # again, as it may have been written before a /clear ran
         move(chat, message, Move.ACKNOWLEDGE)
         return
-    problem = problems.not_taken(AGENTS[chat.agent], receipt.refusal)
+    problem = problems.not_taken(chat.profile, receipt.refusal)
     move(chat, message, Move.TAKE_BACK)
     move(chat, message, Move.REJECT, problem)
     chat.pending_turn_start = False
@@ -144,7 +143,7 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         turns.stop_turn(chat, ended.usage)
     else:
         failure = ended.failure or events.Failure("provider_error", _("The turn failed."))
-        turns.fail_turn(chat, problems.reported(AGENTS[chat.agent], failure))
+        turns.fail_turn(chat, problems.reported(chat.profile, failure))
 
 
 def _store_text(chat: Chat, text: TextSoFar | events.TextFinished) -> None:

@@ -62,6 +62,17 @@ def inspect(typed_path: str) -> RepositoryInfo:
     )
 
 
+def linked_git_folder(worktree: Path) -> Path | None:
+    """Where git keeps a linked worktree's index. None for any other kind of folder."""
+    if not (worktree / ".git").is_file():
+        return None
+    try:
+        own = Path(_line(worktree, "rev-parse", "--absolute-git-dir"))
+    except GitError:
+        return None
+    return own if own.parent.name == "worktrees" else None  # a submodule's has a file too
+
+
 def repository_name(path: Path) -> str:
     if path.name == ".bare":  # a bare repository kept beside its worktrees
         path = path.parent

@@ -1,3 +1,4 @@
+from sessions_app.models.agents import AgentProfile, agent_named, all_agents
 from sessions_app.models.attachments import Attachment
 from sessions_app.models.chats import Chat, Viewing
 from sessions_app.models.journal import FullText, Item, Request, Turn
@@ -8,6 +9,7 @@ from sessions_app.models.repositories import Repository, Worktree
 from sessions_app.models.workers import Host, Worker
 
 __all__ = [
+    "AgentProfile",
     "Attachment",
     "Chat",
     "FullText",
@@ -22,4 +24,6 @@ __all__ = [
     "Viewing",
     "Worker",
     "Worktree",
+    "agent_named",
+    "all_agents",
 ]

@@ -1,4 +1,5 @@
 import uuid
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
@@ -8,9 +9,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from sessions_app.models.agents import agent_named
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
-from sessions_app.providers.registry import AGENTS
+from sessions_app.providers.agents import Agent
 from sessions_app.rules.status import Status
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class Chat(models.Model):
         null=True, blank=True, help_text="By a hold, a retry or recovery."
     )
     recovered = models.BooleanField(default=False, help_text="The one automatic restart is spent.")
+    profile_changed = models.BooleanField(default=False, help_text="Since its provider started.")
     stop_requested_at = models.DateTimeField(null=True, blank=True)
     stop_forced = models.BooleanField(default=False)
 
@@ -64,7 +67,7 @@ class Chat(models.Model):
     unapplied_options = models.JSONField(default=list, help_text="Names not yet sent to the agent.")
     skipped_options = models.JSONField(default=list, help_text="Names that it did not confirm.")
     reported_options = models.JSONField(default=dict, help_text="What the agent says it uses.")
-    catalog = models.JSONField(default=dict, help_text="The agent's models and commands.")
+    catalog = models.JSONField(default=dict, help_text="What the agent offers and can do.")
 
     class Meta:
         constraints = [
@@ -88,9 +91,21 @@ class Chat(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("chat", args=[self.id])
 
+    @cached_property
+    def profile(self) -> Agent:
+        return agent_named(self.agent)
+
     @property
     def agent_label(self) -> str:
-        return AGENTS[self.agent].label
+        return self.profile.label
+
+    @property
+    def can_steer(self) -> bool:
+        return bool(self.catalog.get("can_steer"))
+
+    @property
+    def takes_images(self) -> bool:
+        return bool(self.catalog.get("takes_images", True))
 
     @property
     def in_turn(self) -> bool:

@@ -1,4 +1,4 @@
-"""What Orca needs from each kind of agent."""
+"""What Orca needs from each protocol that agents speak."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,16 @@ from typing import Any, Protocol
 from sessions_app.providers.events import Decision, Event, Image, OptionName, PermissionMode
 
 Environment = Mapping[str, str]
-
-
-class AgentMissing(Exception):
-    """The agent's program was not found. The text says where we looked and what to do."""
+Json = dict[str, Any]
+# What reading a frame of the wrong shape raises.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
 class Write:
     """One JSON frame for the agent's standard input."""
 
-    frame: dict[str, Any]
+    frame: Json
 
 
 Output = Event | Write
@@ -29,12 +28,19 @@ class Launch:
     program: Path
     folder: Path
     environment: Environment
-    permission_mode: PermissionMode  # applies from the spawn, so no turn runs under a looser one
+    permission_mode: PermissionMode  # applies before `Ready`, so no turn runs under a looser one
     resume: str = ""  # a conversation id; empty for a new conversation
+    arguments: tuple[str, ...] = ()  # the profile's, which go before the protocol's own
+    secret_names: tuple[str, ...] = ()  # of the variables that hold the profile's secrets
+    git_folder: Path | None = None  # of a linked worktree: REPOSITORY/.git/worktrees/NAME
+
+    @property
+    def command(self) -> list[str]:
+        return [str(self.program), *self.arguments]
 
 
 class Adapter(Protocol):
-    """One process's side of a wire protocol. It does no I/O: every method returns at once."""
+    """One process's side of a wire protocol. Every method returns at once."""
 
     def command(self) -> list[str]: ...
 
@@ -43,7 +49,7 @@ class Adapter(Protocol):
     def open(self) -> list[Output]:
         """Begin the handshake, which leads to `Ready`, `StartRefused` or the process's exit."""
 
-    def receive(self, frame: dict[str, Any]) -> list[Output]:
+    def receive(self, frame: Json) -> list[Output]:
         """Translate one frame. An unknown one is logged and gives nothing."""
 
     def send(
@@ -64,14 +70,18 @@ class Adapter(Protocol):
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentProtocol:
     name: str
     label: str
-    can_steer: bool
     adapter: Callable[[Launch], Adapter]
-    # Takes the configured path (or "") and the environment; raises AgentMissing.
-    locate: Callable[[str, Environment], Path]
-    sign_in_arguments: tuple[str, ...]
-    is_signed_in: Callable[[Path, Environment], bool]
+    sign_in_command: Callable[[Launch], list[str]]
+    # The program of a profile that names none; with no usual one, a profile must.
+    usual_program: str = ""
+    packaged_program: Callable[[], str | None] = lambda: None
+    how_to_install: str = ""
+    # Without this, an agent counts as signed in if it completes a handshake.
+    is_signed_in: Callable[[Launch], bool] | None = None
     # Takes a conversation id and a message id: is that message in the agent's own transcript?
-    has_message: Callable[[str, str, Environment], bool]
+    has_message: Callable[[str, str, Environment], bool] = lambda *_: False
+    # The first start sets up the agent's home, and a second one at that time can fail.
+    first_start_alone: bool = False

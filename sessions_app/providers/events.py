@@ -1,7 +1,9 @@
 """What an agent can tell us, in the one language that every adapter translates into."""
 
+import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 PermissionMode = Literal["ask", "edits", "plan", "full"]
 OptionName = Literal["model", "permission_mode", "effort"]
@@ -38,11 +40,23 @@ class Todo:
     text: str
     state: Literal["pending", "in_progress", "completed"]
 
+    @classmethod
+    def of(cls, text: str, state: Any) -> Self:
+        return cls(text, state if state in ("in_progress", "completed") else "pending")
+
 
 @dataclass(frozen=True)
 class Image:
     media_type: str
     content: bytes
+
+    @classmethod
+    def decoded(cls, media_type: str, encoded: str) -> Self:
+        return cls(media_type, base64.b64decode(encoded))
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.content).decode()
 
 
 @dataclass(frozen=True)
@@ -53,9 +67,14 @@ class ToolCall:
     kind: ToolKind
     subject: str
     description: str = ""
-    diff: str = ""  # unified hunks, without file headers
+    diff: str = ""  # unified hunks; with several files, each begins with a line "diff NAME"
     arguments: dict[str, Any] = field(default_factory=dict)  # those the fields above leave out
     todos: tuple[Todo, ...] = ()  # the whole list, as this call leaves it
+
+    @classmethod
+    def for_todos(cls, todos: Sequence[Todo], name: str = "To do") -> Self:
+        current = next((todo.text for todo in todos if todo.state == "in_progress"), "")
+        return cls(name, "todo", current, todos=tuple(todos))
 
 
 @dataclass(frozen=True)
@@ -80,10 +99,12 @@ class Usage:
 
 @dataclass(frozen=True)
 class Ready:
-    """The agent can take a message."""
+    """The agent can take a message. Repeated whenever what it offers changes."""
 
     models: tuple[Model, ...] = ()
     commands: tuple[Command, ...] = ()
+    can_steer: bool = False
+    takes_images: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Unified diff hunks for an edit that an agent proposes."""
 
 import difflib
+from collections.abc import Mapping
 from itertools import islice
 
 CONTEXT_LINES = 3
@@ -16,6 +17,18 @@ def between(before: str, after: str) -> str:
         return _one_hunk(old, new)
     with_file_headers = difflib.unified_diff(old, new, n=CONTEXT_LINES, lineterm="")
     return "".join(f"{line}\n" for line in islice(with_file_headers, 2, None))
+
+
+def of_files(diffs: Mapping[str, str]) -> str:
+    """The hunks of several files, each under its name."""
+    if len(diffs) == 1:
+        return "".join(diffs.values())
+    lines = [line for name, diff in diffs.items() for line in [_heading(name), *_lines(diff)]]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _heading(name: str) -> str:
+    return f"diff {name if name.isprintable() else repr(name)}"
 
 
 def hunk(old_start: int, new_start: int, lines: list[str]) -> str:

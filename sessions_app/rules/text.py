@@ -36,17 +36,26 @@ def storable(value: T) -> T:
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
+    return [environment[name] for name in secret_names(environment)]
+
+
+def secret_names(environment: Mapping[str, str]) -> list[str]:
     return [
-        value
+        name
         for name, value in environment.items()
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
     ]
 
 
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """Every diagnostic passes through here before it is stored, logged or shown."""
+def hide(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
+    return text
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """Every diagnostic passes through here before it is stored, logged or shown."""
     return _SECRET_SHAPES.sub(
-        lambda found: (found["user"] or found["scheme"] or found["label"] or "") + HIDDEN, text
+        lambda found: (found["user"] or found["scheme"] or found["label"] or "") + HIDDEN,
+        hide(text, secrets),
     )

@@ -10,16 +10,18 @@ from sessions_app.providers.events import Image
 from sessions_app.runtime.context import Context
 
 
-async def unpack_attachments(context: Context, message_id: UUID) -> list[Image | Path]:
+async def unpack_attachments(
+    context: Context, message_id: UUID, takes_images: bool
+) -> list[Image | Path]:
     """Raises OSError if a file cannot be written."""
     # Not in the worktree, where it would be committed, nor beside our database and secrets.
     folder = context.config.worktrees_dir / ".attachments"
     stored = await context.db(attachments_of, message_id)
-    return [await asyncio.to_thread(_unpack, attachment, folder) for attachment in stored]
+    return [await asyncio.to_thread(_unpack, each, folder, takes_images) for each in stored]
 
 
-def _unpack(attachment: Attachment, folder: Path) -> Image | Path:
-    if attachment.image_type:
+def _unpack(attachment: Attachment, folder: Path, takes_images: bool) -> Image | Path:
+    if attachment.image_type and takes_images:
         return Image(attachment.image_type, bytes(attachment.content))
     path = folder / attachment.id.hex / attachment.name
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,8 +9,7 @@ from sessions_app.actions import endings, problems, workers
 from sessions_app.actions.changes import Claim
 from sessions_app.actions.endings import Ending, Evidence
 from sessions_app.actions.leases import worker_mark
-from sessions_app.models import Lease, Message
-from sessions_app.providers.registry import AGENTS
+from sessions_app.models import Lease, Message, agent_named
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.runtime.context import Context, boot_id
 from sessions_app.runtime.handover import Handover
@@ -54,7 +53,9 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
 async def look_in_transcript(context: Context, message: Message) -> Evidence:
     """Finding our id proves that the agent took the message. Not finding it proves nothing."""
     chat = message.chat
+    agent = await context.db(agent_named, chat.agent)
+    environment = agent.environment(context.environment)
     found = await asyncio.to_thread(
-        AGENTS[chat.agent].has_message, chat.conversation_id, str(message.id), context.environment
+        agent.protocol.has_message, chat.conversation_id, str(message.id), environment
     )
     return Evidence.IN_TRANSCRIPT if found else Evidence.NONE

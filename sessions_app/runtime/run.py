@@ -19,12 +19,15 @@ from sessions_app.actions import endings, leases, problems
 from sessions_app.actions.endings import Ending, Evidence
 from sessions_app.actions.orders import Orders, Situation, repeatable_exchange
 from sessions_app.actions.recording import News, OptionSkipped
+from sessions_app.git.repositories import linked_git_folder
 from sessions_app.models import Message
 from sessions_app.providers import events
-from sessions_app.providers.contract import AgentMissing, Launch, Output, Write
-from sessions_app.providers.registry import AGENTS
+from sessions_app.providers.agents import AgentMissing
+from sessions_app.providers.contract import Launch, Output, Write
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.problems import Problem
+from sessions_app.rules.text import secrets_in
+from sessions_app.runtime import first_starts
 from sessions_app.runtime.attachments import unpack_attachments
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.gate import Gate
@@ -32,6 +35,7 @@ from sessions_app.runtime.handover import Handover
 from sessions_app.runtime.open_texts import OpenTexts
 from sessions_app.runtime.process import Exit, Frame, Process
 from sessions_app.runtime.recovery import look_in_transcript
+from sessions_app.runtime.secrets import Secrets
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +48,10 @@ class Run:
         self._context = context
         self._reservation = reservation
         self.claim = reservation.claim
-        self._agent = AGENTS[reservation.agent]
+        self._agent = reservation.agent
+        inherited = secrets_in(context.config.user_environment)
+        self._secrets = Secrets(inherited, list(self._agent.secrets.values()))
+        self._takes_images = True
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
         self._process = Process(reservation.mark, self._inbox.put)
         self._gate = Gate(context.timings.option_patience)
@@ -93,12 +100,20 @@ class Run:
             logger.exception("Chat %s met a fault in Orca.", self.claim.chat_id)
             cause = _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
             await self._abandon(self._failure(cause))
+        finally:
+            first_starts.end(self._agent, self, ready=False)
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
             await self._context.db(endings.settle, self.claim, ending, await self._evidence())
         self._handover.discard()
 
     async def _spawn(self) -> None:
+        while not (self._ending or first_starts.may_begin(self._agent, self)):
+            await asyncio.sleep(0.05)
+            if self._woken:
+                self._follow(await self._exchange())
+        if self._ending:
+            return
         if problem := await self._try_spawn():
             self._end(Ending(if_starting=problem))
             return
@@ -112,21 +127,24 @@ class Run:
         self.wake()
 
     async def _try_spawn(self) -> Problem | None:
-        wanted, environment = self._reservation, self._context.environment
+        wanted = self._reservation
         folder = Path(wanted.folder)
         if wanted.folder_error:
             return problems.start_failed(self._agent, wanted.folder_error)
         if not await asyncio.to_thread(folder.is_dir):
             return problems.folder_gone(self._agent, wanted.folder)
         try:
-            configured = self._context.config.agent_paths.get(self._agent.name, "")
-            program = self._agent.locate(configured, environment)
-            launch = Launch(program, folder, environment, wanted.permission_mode, wanted.resume)
-            self._adapter = self._agent.adapter(launch)
+            self._adapter = self._agent.protocol.adapter(await asyncio.to_thread(self._launch))
             await self._process.spawn(self._adapter.command(), folder, self._adapter.environment())
         except (AgentMissing, OSError) as error:
-            return problems.start_failed(self._agent, self._context.redact(str(error)))
+            return problems.start_failed(self._agent, self._secrets.redact(str(error)))
         return None
+
+    def _launch(self) -> Launch:
+        wanted, context = self._reservation, self._context
+        folder, paths = Path(wanted.folder), context.config.agent_paths
+        launch = self._agent.launch(paths, context.environment, folder, wanted.permission_mode)
+        return replace(launch, resume=wanted.resume, git_folder=linked_git_folder(folder))
 
     async def _step(self) -> None:
         for frame in await self._frames():
@@ -161,7 +179,7 @@ class Run:
         situation = Situation(
             ready=self._gate.ready,
             gate_open=self._gate.open,
-            ending=self._ending is not None or self._process.exited,
+            ending=self._ending is not None or (self._spawned and self._process.exited),
             retire_if_unwanted=self._retire,
             restart_when_free=self._gate.mode_in_doubt,
         )
@@ -195,7 +213,7 @@ class Run:
         if self._written and self._written[0] == str(message.id):
             return
         try:
-            attachments = await unpack_attachments(self._context, message.id)
+            attachments = await unpack_attachments(self._context, message.id, self._takes_images)
         except OSError as error:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
@@ -209,7 +227,7 @@ class Run:
                 self._process.write(output.frame)
             elif not self._disowned or isinstance(output, events.Acknowledged):
                 self.active_at = time.monotonic()
-                self._hear(self._redacted(output))
+                self._hear(self._secrets.kept_from(output))
 
     def _hear(self, event: events.Event) -> None:
         match event:
@@ -222,7 +240,8 @@ class Run:
             case events.Acknowledged():
                 self._handover.acknowledged(event.message_id)
             case events.Ready():
-                self._gate.ready = True
+                self._gate.ready, self._takes_images = True, event.takes_images
+                first_starts.end(self._agent, self, ready=True)
             case events.OptionAnswered():
                 self._gate.answered(event.name, event.value)
             case events.StartRefused():
@@ -234,18 +253,6 @@ class Run:
                 if event.failure and event.failure.code == "signed_out":
                     self._end(Ending())  # only a fresh process sees a new sign-in
         self._news.append(event)
-
-    def _redacted(self, event: events.Event) -> events.Event:
-        redact = self._context.redact
-        match event:
-            case events.StartRefused() | events.TurnEnded() if event.failure:
-                failure = replace(event.failure, message=redact(event.failure.message))
-                return replace(event, failure=failure)
-            case events.Notice():
-                return replace(event, text=redact(event.text))
-            case events.OptionAnswered() | events.NotTaken():
-                return replace(event, refusal=redact(event.refusal))
-        return event
 
     def _end(self, ending: Ending, *, gently: bool = True) -> None:
         """The first reason stands. The exit comes back through the inbox like any other."""
@@ -276,7 +283,7 @@ class Run:
     def _unexpected_exit(self) -> Ending:
         assert self._exit
         # Redacted before it is cut, or the cut could leave half a secret that nothing matches.
-        words = self._context.redact(self._exit.stderr).strip()[-STDERR_SHOWN:]
+        words = self._secrets.redact(self._exit.stderr).strip()[-STDERR_SHOWN:]
         return self._failure(f"{words} ({self._exit.how})" if words else f"{self._exit.how}.")
 
     async def _evidence(self) -> Evidence:

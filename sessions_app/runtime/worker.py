@@ -3,18 +3,24 @@
 import os
 import threading
 import warnings
+from contextlib import closing
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
+from django.db import connection
 
 from orca_web.celery import app
 from sessions_app.actions.leases import worker_mark
 from sessions_app.bells import queue_of
+from sessions_app.models import agent_named
+from sessions_app.runtime.agent_checks import standing_soon
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.runtime import Runtime
+from sessions_app.tasks import host_question
 
 POOL_THREADS = 8
 
@@ -39,6 +45,13 @@ def run_worker() -> int:
     @app.task(name="wake")
     def wake(chat_id: str = "") -> None:
         runtime.wake(UUID(chat_id) if chat_id else None)
+
+    @host_question
+    def check_agent(name: str) -> object:
+        """Takes only the name, so that no secret passes through Redis."""
+        with closing(connection):
+            agent = agent_named(name)
+        return asdict(standing_soon(agent, context.config, worker_mark(context.worker_id)))
 
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
     os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us

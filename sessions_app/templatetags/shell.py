@@ -62,12 +62,15 @@ def thousands(count: int) -> str:
 @register.filter
 def diff_lines(diff: str) -> Iterator[tuple[str, int | str, str]]:
     """Each line's class, number and text. Unlike a patch parser, it takes a clipped diff too."""
-    old = new = 0
+    old = new = file_begins = 0
     for index, line in enumerate(diff.removesuffix("\n").split("\n")):
-        if line.startswith("@@"):
+        if line.startswith("diff "):
+            file_begins = index + 1
+            yield "file", "", line.removeprefix("diff ")
+        elif line.startswith("@@"):
             header = HUNK_HEADER.match(line)
             old, new = map(int, header.groups()) if header else (1, 1)
-            if index:
+            if index > file_begins:
                 yield "gap", "", "⋯"
         elif line.startswith("+"):
             yield "add", new, line[1:]

@@ -11,8 +11,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_safe
 
-from sessions_app.models import Attachment, Chat, FullText, Item
-from sessions_app.providers.registry import AGENTS
+from sessions_app.models import Attachment, Chat, FullText, Item, all_agents
 from sessions_app.rules import attachments
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import feed, regions, transcript
@@ -33,7 +32,9 @@ def new_chat(request: HttpRequest) -> HttpResponse:
     repositories = feed.repositories()
     worktrees = [worktree for place in repositories for worktree in place.worktrees]
     recent = Chat.objects.order_by("-last_activity_at")
-    latest, reported = recent.first(), recent.filter(catalog__has_key="models").first()
+    latest, agents = recent.first(), all_agents()
+    # As each agent reported them the last time that it ran; this chat has none yet.
+    reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
     wanted = request.GET.get("worktree") or (latest and str(latest.worktree_id))
     chosen = next(
         (w for w in worktrees if str(w.id) == wanted), worktrees[0] if worktrees else None
@@ -42,9 +43,8 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "title": _("New chat"),
         "repositories": repositories,
         "chosen": chosen,
-        "agents": AGENTS.values(),
-        # As the agent reported them the last time that it ran; this chat has none yet.
-        "models": reported.catalog["models"] if reported else [],
+        "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
+        "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
         "modes": regions.permission_modes(),
         "chats": chosen.chats.order_by("-last_activity_at")[:500] if chosen else [],
     }

@@ -10,7 +10,6 @@ from sessions_app.actions import problems
 from sessions_app.actions.answers import shown_state
 from sessions_app.actions.options import options_in_use
 from sessions_app.models import Chat
-from sessions_app.providers.registry import AGENTS
 from sessions_app.web.transcript import MESSAGE_PREVIEW
 
 REGIONS = ("heading", "outgoing", "activity", "queue", "controls")
@@ -36,7 +35,7 @@ def draw(chat: Chat) -> dict[str, str]:
         "status": status,
         "outgoing": outgoing,
         "queue": [message for message in queued if message not in outgoing],
-        "can_steer": chat.turn_id and AGENTS[chat.agent].can_steer,
+        "can_steer": chat.turn_id and chat.can_steer,
         "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
         "last_output_at": chat.items.order_by("-revision")
         .values_list("updated_at", flat=True)

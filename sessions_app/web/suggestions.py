@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import hosts
 from sessions_app.models import Chat, Host, Message, Worktree
-from sessions_app.providers.registry import AGENTS
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.text import storable
 
@@ -22,11 +21,6 @@ PROMPTS_RECALLED = 50
 def folders(request: HttpRequest) -> HttpResponse:
     found = _ask(None, "complete_path", storable(request.GET.get("path", "")))
     return render(request, "dialogs/folders.html", {"folders": found})
-
-
-def agents(request: HttpRequest) -> HttpResponse:
-    found = [{"agent": AGENTS[state["name"]], **state} for state in _ask(None, "check_agents")]
-    return render(request, "shell/agents.html", {"agents": found})
 
 
 def files(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
@@ -94,6 +88,7 @@ def _commands() -> dict[str, str]:
         "rename": _("Rename this chat"),
         "archive": _("Archive or restore this chat"),
         "theme": _("Switch between light and dark"),
+        "agents": _("Agents"),
         "settings": _("Settings"),
         "keys": _("Keyboard shortcuts"),
     }

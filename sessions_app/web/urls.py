@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import path, re_path
 
-from sessions_app.web import dialogs, pages, suggestions
+from sessions_app.web import agents, dialogs, pages, suggestions
 from sessions_app.web.api import api, refusals
 from sessions_app.web.live.consumer import ShellConsumer
 
@@ -20,8 +20,12 @@ urlpatterns = [
     ),
     path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
     path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),
+    path("dialogs/agents", agents.listing, name="agents"),
+    path("dialogs/new-agent", agents.profile, name="new_agent"),
+    path("dialogs/agents/<str:name>", agents.profile, name="agent_profile"),
+    path("dialogs/agents/<str:name>/removal", agents.remove, name="remove_agent"),
     path("suggestions/folders", suggestions.folders, name="suggest_folders"),
-    path("suggestions/agents", suggestions.agents, name="suggest_agents"),
+    path("suggestions/agent-standing", agents.standing, name="agent_standing"),
     path("suggestions/palette", suggestions.palette, name="palette"),
     path("suggestions/worktrees/<uuid:worktree_id>/files", suggestions.files),
     path("suggestions/worktrees/<uuid:worktree_id>/commands", suggestions.commands),

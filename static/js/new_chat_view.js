@@ -35,6 +35,10 @@ export class NewChatView {
     this.#go = go;
     this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
     this.composer.form.after(this.#progress);
+    const { agent } = this.composer.form;
+    agent.addEventListener("change", () => {
+      for (const models of all("[data-of-agent]", element)) models.hidden = models.dataset.ofAgent !== agent.value;
+    });
   }
 
   /** The chat that this page's prompts have left for. */
@@ -98,7 +102,7 @@ export class NewChatView {
 
   #chat() {
     /** @type {HTMLSelectElement[]} */
-    const picked = all("select", this.composer.form);
+    const picked = all("select:not([hidden])", this.composer.form);
     const { place, ...options } = Object.fromEntries(picked.filter((p) => p.value).map((p) => [p.name, p.value]));
     const choices = JSON.stringify([place, options]);
     const creation =

@@ -94,6 +94,8 @@ outbox.onComplaint = (key) => {
   showToast(word("notSentElsewhere", { title }));
 };
 
+document.addEventListener("agents-changed", () => view instanceof NewChatView && go(location.pathname + location.search));
+
 startDialogs(go);
 startCommands(go);
 mount(one("#view"));

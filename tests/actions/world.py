@@ -9,12 +9,12 @@ from sessions_app.actions.endings import Ending, Evidence
 from sessions_app.actions.orders import Situation, exchange
 from sessions_app.models import Chat, Message
 from sessions_app.providers import events
-from sessions_app.providers.registry import AGENTS
+from sessions_app.providers.registry import PRESETS
 from tests.support import records
 
 CRASH = Ending(
-    if_starting=problems.start_failed(AGENTS["claude"], "signal 9."),
-    if_in_turn=problems.process_exited(AGENTS["claude"], "signal 9."),
+    if_starting=problems.start_failed(PRESETS["claude"], "signal 9."),
+    if_in_turn=problems.process_exited(PRESETS["claude"], "signal 9."),
     unexpected=True,
 )
 WORKER_LOST = Ending(if_in_turn=problems.worker_lost(), unexpected=True)
@@ -76,7 +76,7 @@ class World:
 
     def become_ready(self):
         self.provider.ready = True
-        self.exchange(events.Ready())
+        self.exchange(events.Ready(can_steer=True))
 
     def exchange(self, *news):
         provider = self.provider

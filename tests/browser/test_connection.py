@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 
 import pytest
@@ -107,6 +108,7 @@ def test_offline_the_page_says_so_claims_no_work_and_then_catches_up(chat, open_
     pause = chat.begin_turn("go on without me")
     claims = shell.page.get_by_text("Working").filter(visible=True)
     expect(claims).to_have_count(2)
+    expect(shell.sidebar.locator(".dot.working")).to_be_visible()
     wire.cut = True
     wire.drop()
     expect(banner(shell)).to_be_visible()
@@ -197,3 +199,14 @@ def test_an_answer_outlasts_restarts_of_the_web_process_and_redis(browser, site,
         expect_same_as_fresh_load(shell)
         assert site.model.requests[-1].user_texts == ["outlast", "and after"]
         shell.close()
+
+
+def test_a_silent_turn_shows_for_how_long(chat, open_shell):
+    shell = open_shell(chat.id, stop_clock)
+    pause = chat.begin_turn("say little")
+    expect(shell.log).to_contain_text("Begun")
+    silence = shell.log.get_by_text("no output for")
+    until(shell.page, lambda: shell.page.clock.run_for(20_000) or silence.is_visible(), "the line")
+    expect(silence).to_contain_text(re.compile(r"for \d+ [smh]"))
+    pause.release()
+    shell.wait_for_answer("Begun and ended.")

@@ -130,6 +130,18 @@ def test_an_unknown_refusal_is_shown_and_not_repeated_and_prompts_return_in_orde
     assert len(sends.routes) == 1
 
 
+def test_a_send_that_a_full_disk_refuses_keeps_its_draft_for_later(shell, a):
+    sends = Held(shell.page, SEND)
+    shell.send("no room")
+    refusal = {"code": "storage_unavailable", "message": "The disk is full."}
+    sends.last().fulfill(status=503, json=refusal)
+    expect(complaint(shell)).to_have_text("The disk is full.")
+    expect(shell.composer).to_have_value("no room")
+    shell.composer.press("Enter")
+    shell.wait_for_answer("You said: no room")
+    assert a.sent() == ["no room"]
+
+
 def test_a_later_prompts_failure_is_not_hidden_by_an_earlier_ones(shell):
     sends, ledger = Held(shell.page, SEND), Held(shell.page, LEDGER)
     shell.send("earlier")

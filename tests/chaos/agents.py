@@ -1,4 +1,4 @@
-"""The agents that a round can run. A new one needs a class like these, and a line in AGENTS."""
+"""The agents that a round can run."""
 
 import json
 import random
@@ -7,15 +7,19 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from time import time
 from typing import Protocol
 
+from sessions_app.providers.registry import PRESETS
 from tests.chaos.record import CHAT_NAME, MESSAGE_TEXT, Receipt
-from tests.support.model_script import Reply, Request, Text, ToolUse
-from tests.support.product import claude_settings
+from tests.support.agents import CLAUDE, CODEX, OPENCODE, RealAgent
+from tests.support.model_script import Reply, Request, Text
 from tests.support.repositories import write_script
 from tests.support.scripted_model import ScriptedModel
+
+PROVIDER_ARGUMENTS = {"claude": "--input-format=stream-json", "codex": "app-server", "acp": "acp"}
 
 
 class Agent(Protocol):
@@ -23,6 +27,7 @@ class Agent(Protocol):
     argument: str  # one that tells a provider from the commands that it runs
     receipts_lag: bool
     settings: dict[str, str]  # for the product's environment
+    profile: dict  # changes to its preset
 
     def receipts(self) -> list[Receipt]: ...
 
@@ -32,8 +37,9 @@ class Agent(Protocol):
 
 class ScriptedClaude:
     chat_options = {"agent": "claude"}
-    argument = "--input-format=stream-json"
+    argument = PROVIDER_ARGUMENTS["claude"]
     receipts_lag = False
+    profile = {}
 
     def __init__(self, folder: Path) -> None:
         self._log = folder / "providers.log"
@@ -56,15 +62,17 @@ class ScriptedClaude:
         return [e for e in map(json.loads, self._log.read_text().splitlines()) if kind in e]
 
 
-class RealClaude:
+class Real:
     """Its receipts are the requests that reach the scripted model."""
 
-    chat_options = {"agent": "claude"}
-    argument = "--input-format=stream-json"
     receipts_lag = True
 
-    def __init__(self, folder: Path, model: ScriptedModel) -> None:
-        self.settings = claude_settings(folder, model)
+    def __init__(self, agent: RealAgent, folder: Path, model: ScriptedModel) -> None:
+        self.chat_options = {"agent": agent.name, "permission_mode": "full"}
+        self.argument = PROVIDER_ARGUMENTS[PRESETS[agent.name].protocol.name]
+        self.profile = agent.profile(folder / "home", model.url)
+        self.settings = {"IS_SANDBOX": "1"}  # without which Claude denies root full access
+        self._agent = agent
         self._model = model
         self._receipts: list[Receipt] = []
         model.script = self._answer
@@ -77,7 +85,9 @@ class RealClaude:
 
     def _answer(self, request: Request) -> Reply:
         self._model.requests.clear()  # each holds a whole conversation
-        folder = re.search(rf"working directory: \S*/({CHAT_NAME.pattern})", str(request.body))
+        folder = re.search(
+            rf"(?:orking directory: |<cwd>)\S*/({CHAT_NAME.pattern})", str(request.body)
+        )
         said = MESSAGE_TEXT.findall("\n".join(request.user_texts))
         known = {receipt.text for receipt in self._receipts}
         new = newly_said(said, known, opens_turn=not request.tool_results)
@@ -86,7 +96,7 @@ class RealClaude:
             return Text("Done.")
         dice = random.Random(request.last_user_text)
         if dice.random() < 0.15:
-            return ToolUse("Bash", {"command": "sleep 1"})  # harmless, so Claude does not ask
+            return self._agent.run("sleep 1")
         return Text(*["word "] * dice.choice([1, 3, 10]), delay=0.08)
 
 
@@ -106,9 +116,9 @@ def _scripted(folder: Path) -> Iterator[Agent]:
 
 
 @contextmanager
-def _claude(folder: Path) -> Iterator[Agent]:
+def _real(agent: RealAgent, folder: Path) -> Iterator[Agent]:
     with ScriptedModel() as model:
-        yield RealClaude(folder, model)
+        yield Real(agent, folder, model)
 
 
-AGENTS = {"scripted": _scripted, "claude": _claude}
+AGENTS = {"scripted": _scripted} | {a.name: partial(_real, a) for a in (CLAUDE, CODEX, OPENCODE)}

@@ -146,6 +146,9 @@ def _create_chats(product: Product, agent: Agent, count: int) -> dict[str, str]:
     def create(route: str, **body: str) -> str:
         return product.api.post(route, json=body).raise_for_status().json()["id"]
 
+    product.api.patch(
+        f"/agents/{agent.chat_options['agent']}", json=agent.profile
+    ).raise_for_status()
     repository = create("/repos", path=str(make_repository(product.folder / "project")))
     chats = {}
     for name in (f"chat-{number:02}" for number in range(count)):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.chaos.agents import AGENTS
 from tests.chaos.judge import judge
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
@@ -10,7 +11,14 @@ from tests.chaos.round import Size, play
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     "size",
-    [Size(messages=100, faults=10), Size(messages=20, faults=7, chats=3, provider="claude")],
+    [
+        Size(messages=100, faults=10),
+        *(
+            Size(messages=20, faults=7, chats=3, provider=name)
+            for name in AGENTS
+            if name != "scripted"
+        ),
+    ],
     ids=lambda size: size.provider,
 )
 def test_no_promise_breaks_under_faults(size, tmp_path):

@@ -8,7 +8,12 @@ import pytest
 
 from orca_web import __version__
 from orca_web.data_folder import DataFolder
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
+from tests.support.agents import (
+    CLAUDE_PROGRAM,
+    CODEX_PROGRAM,
+    claude_environment,
+    codex_environment,
+)
 from tests.support.product import ORCA_WEB, clean_environment, wait_until
 from tests.support.redis import private_redis
 from tests.support.scripted_model import ScriptedModel
@@ -30,23 +35,27 @@ def test_login_becomes_the_agents_own_sign_in(orca_web, write_program):
 
 @pytest.mark.parametrize(
     ("signed_in", "exit_code", "verdict"),
-    [(True, 0, "signed in"), (False, 1, "Run: orca-web login claude")],
+    [(True, 0, "signed in"), (False, 1, "Run: orca-web login {}")],
 )
 def test_doctor_asks_the_real_agent(orca_web, tmp_path, signed_in, exit_code, verdict):
     with ScriptedModel() as model:
         environment = claude_environment(tmp_path / "home", model.url, signed_in=signed_in)
-        done = orca_web("doctor", ORCA_CLAUDE_PATH=CLAUDE_PROGRAM, **environment)
+        environment |= codex_environment(tmp_path / "home", model.url, signed_in=signed_in)
+        paths = {"ORCA_CLAUDE_PATH": CLAUDE_PROGRAM, "ORCA_CODEX_PATH": CODEX_PROGRAM}
+        done = orca_web("doctor", **paths, **environment)
 
-    *machine, claude = done.stdout.splitlines()
+    *machine, claude, codex, opencode, _qwen, _gemini = done.stdout.splitlines()
     assert [line.split()[0] for line in machine] == ["ok"] * 4
-    assert claude.endswith(verdict)
+    assert claude.endswith(verdict.format("claude"))
+    assert codex.endswith(verdict.format("codex"))
+    assert opencode.startswith("--    OpenCode: `opencode` is not on PATH. Install it with")
     assert done.returncode == exit_code
 
 
 def test_doctor_goes_on_after_a_failure(orca_web, tmp_path):
     done = orca_web("doctor", PATH=tmp_path, ORCA_REDIS_URL=f"unix://{tmp_path}/absent")
     failed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("FAIL")]
-    assert failed == ["git:", "Redis:", "Claude:"]
+    assert failed == ["git:", "Redis:", "Claude:", "Codex:"]
     assert done.returncode == 1
 
 

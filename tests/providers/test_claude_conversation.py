@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sessions_app.providers.claude import CLAUDE
+from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import (
     Acknowledged,
     ConversationCleared,
@@ -113,7 +114,7 @@ def test_signed_out_claude_starts_and_then_fails_the_turn(start_claude, tmp_path
 @pytest.mark.parametrize("signed_in", [True, False])
 def test_sign_in_is_checked_without_a_conversation(tmp_path, model, signed_in):
     environment = claude_environment(tmp_path, model.url, signed_in=signed_in)
-    assert CLAUDE.is_signed_in(CLAUDE_PROGRAM, environment) is signed_in
+    assert CLAUDE.is_signed_in(Launch(CLAUDE_PROGRAM, tmp_path, environment, "ask")) is signed_in
 
 
 @pytest.mark.parametrize(("status", "code"), [(429, "rate_limited"), (503, "provider_error")])

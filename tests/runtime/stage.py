@@ -43,7 +43,7 @@ class Stage:
             agent_paths={"claude": str(puppets.program)},
             user_environment={"HOME": str(self.folder / "home"), "PATH": os.environ["PATH"]},
         )
-        self.asker = Asker(User.objects.create(username="ada"))
+        self.asker = Asker(User.objects.create(username="ada", is_staff=True))
         host = Host.objects.create(id=self.config.data.host_id(), name="laptop")
         path = self.folder / "project"
         path.mkdir()
@@ -52,8 +52,10 @@ class Stage:
         self._runtimes: list[Runtime] = []
         self._processes: list[subprocess.Popen] = []
 
-    def new_chat(self, worktree: Worktree | None = None, **options: str) -> OpenChat:
-        chat = chats.create_chat(self.asker, (worktree or self.worktree).id, "claude", options)
+    def new_chat(
+        self, worktree: Worktree | None = None, agent: str = "claude", **options: str
+    ) -> OpenChat:
+        chat = chats.create_chat(self.asker, (worktree or self.worktree).id, agent, options)
         return OpenChat(chat["id"], self.asker, self.puppets)
 
     def start_worker(self, timings: dict | None = None, **config) -> Runtime:

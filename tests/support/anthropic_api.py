@@ -8,16 +8,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tests.support.model_script import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
     Block,
     HttpError,
     Pause,
     Request,
+    Text,
     Thinking,
     ToolResult,
     ToolUse,
 )
 
-INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 20, 7
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -64,8 +67,11 @@ def read_request(body: dict[str, Any]) -> Request:
     return Request(body["model"], user_texts, tool_results, body)
 
 
-def asks_for_summary(request: Request) -> bool:
-    return COMPACTION_PROMPT in request.last_user_text
+def aside(request: Request) -> Text | None:
+    """The reply to a streamed request that the script is not to see."""
+    if COMPACTION_PROMPT in request.last_user_text:
+        return Text("<summary>The conversation so far.</summary>")
+    return None
 
 
 def error_body(error: HttpError) -> dict[str, Any]:

@@ -20,6 +20,8 @@ class Chat:
         self.site, self.title = site, title
         self.id = _shared(site, title)
         self.path = f"/chats/{self.id}"
+        if site.get(self.path)["status"] != "idle":  # as a test that failed may have left it
+            site.post(f"{self.path}/stop")
         self.wait_until_quiet()
         self._earlier = len(site.texts(self.id))
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 20, 7  # of every reply
+
 
 class Pause:
     """Holds a stream where it stands until the test calls `release`, or the model is closed."""
@@ -32,7 +34,8 @@ class Thinking(Text):
 @dataclass(frozen=True)
 class ToolUse:
     name: str
-    arguments: dict[str, Any]
+    arguments: dict[str, Any] | str  # a string for a tool that takes free text
+    namespace: str = ""
 
 
 @dataclass(frozen=True)

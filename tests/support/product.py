@@ -17,7 +17,7 @@ import httpx
 import psutil
 
 from sessions_app.runtime.process_tree import end_tree, find_tree
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
+from tests.support.agents import CLAUDE_PROGRAM, claude_environment, path_without_agents
 
 ORCA_WEB = (str(Path(sys.executable).with_name("orca-web")),)
 
@@ -35,11 +35,12 @@ def clean_environment(folder: Path) -> dict[str, str]:
     """Nothing of the user's but PATH, and no way to an agent that a test has not named."""
     (folder / "home").mkdir(parents=True, exist_ok=True)
     return {
-        "PATH": os.environ["PATH"],
+        "PATH": path_without_agents(),
         "HOME": str(folder / "home"),
         "ORCA_DATA_DIR": str(folder / "data"),
         "ORCA_WORKTREES_DIR": str(folder / "worktrees"),
         "ORCA_CLAUDE_PATH": str(folder / "no-claude"),
+        "ORCA_CODEX_PATH": str(folder / "no-codex"),
     }
 
 

@@ -7,10 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from tests.support import anthropic_api
-from tests.support.model_script import Block, HttpError, Pause, Request, Script, Text, echo
+from tests.support import anthropic_api, completions_api, responses_api
+from tests.support.model_script import Block, HttpError, Pause, Request, Script, echo
 
 POLL_SECONDS = 0.02
+OPENAI_APIS = {"/v1/responses": responses_api, "/v1/chat/completions": completions_api}
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -51,26 +52,25 @@ class _Handler(BaseHTTPRequestHandler):
         sent = self.rfile.read(length)
         if len(sent) < length:  # the agent was stopped in mid-request
             return
-        body = json.loads(sent)
-        side_answer = anthropic_api.side_answer(urlsplit(self.path).path, body)
+        body, path = json.loads(sent), urlsplit(self.path).path
+        self._api = OPENAI_APIS.get(path, anthropic_api)
+        side_answer = self._api.side_answer(path, body)
         if side_answer is None:
-            self._play(anthropic_api.read_request(body))
+            self._play(self._api.read_request(body))
         elif isinstance(side_answer, HttpError):
             self._refuse(side_answer)
         else:
             self._send_json(200, side_answer, {})
 
     def _play(self, request: Request) -> None:
-        if anthropic_api.asks_for_summary(request):
-            reply = Text("<summary>The conversation so far.</summary>")
-        else:
+        if not (reply := self._api.aside(request)):
             self.server.requests.append(request)
             reply = self.server.script(request)
         if isinstance(reply, HttpError):
             self._refuse(reply)
             return
         self._send_head(200, {"Content-Type": "text/event-stream"})
-        for part in anthropic_api.stream(request, [reply] if isinstance(reply, Block) else reply):
+        for part in self._api.stream(request, [reply] if isinstance(reply, Block) else reply):
             if isinstance(part, Pause):
                 self._hold(part)
             else:
@@ -82,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
             pass
 
     def _refuse(self, error: HttpError) -> None:
-        self._send_json(error.status, anthropic_api.error_body(error), error.headers)
+        self._send_json(error.status, self._api.error_body(error), error.headers)
 
     def _send_json(self, status: int, body: dict[str, Any], headers: dict[str, str]) -> None:
         self._send_head(status, {"Content-Type": "application/json", **headers})

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 
-from orca_web.cli.agents import locate_agent
+from orca_web.cli.agents import known_agents
 from orca_web.cli.checks import check_data_folder, check_git, check_running_redis
 from orca_web.cli.database import (
     database_address,
@@ -16,8 +16,10 @@ from orca_web.cli.database import (
 from orca_web.cli.problems import Problem
 from orca_web.cli.redis_server import find_redis
 from orca_web.config import Config
-from sessions_app.providers.contract import Agent
-from sessions_app.providers.registry import AGENTS
+from sessions_app.providers.agents import Agent
+from sessions_app.providers.registry import PRESETS
+from sessions_app.rules.agents import Standing, State
+from sessions_app.runtime.agent_checks import standing_of
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -26,18 +28,26 @@ def run(config: Config, arguments: Namespace) -> int:
         "Data folder": partial(check_data_folder, config),
         "Redis": partial(check_running_redis, config) if config.redis_url else find_redis,
         "Database": partial(_check_database, config),
-        **{agent.label: partial(_check_agent, config, agent) for agent in AGENTS.values()},
     }
     passed = [_report(name, check) for name, check in checks.items()]
-    return 0 if all(passed) else 1
+    agents = known_agents(config) if all(passed) else PRESETS
+    standings = {agent: standing_of(agent, config) for agent in agents.values()}
+    has_an_agent = any(standing.state is State.READY for standing in standings.values())
+    for agent, standing in standings.items():
+        # Nobody needs every preset, so one that was never set up is no fault.
+        set_up = agent != PRESETS.get(agent.name) or config.agent_paths.get(agent.protocol.name)
+        optional = not set_up and (has_an_agent or standing.state is State.MISSING)
+        passed.append(_report(agent.label, partial(_check_agent, agent, standing), optional))
+    return 0 if all(passed) and has_an_agent else 1
 
 
-def _report(name: str, check: Callable[[], str]) -> bool:
+def _report(name: str, check: Callable[[], str], optional: bool = False) -> bool:
     try:
         print(f"ok    {name}: {check()}", flush=True)
     except Problem as problem:
-        print("FAIL  " + textwrap.indent(f"{name}: {problem}", " " * 6).lstrip(), flush=True)
-        return False
+        words = textwrap.indent(f"{name}: {problem}", " " * 6).lstrip()
+        print(("--    " if optional else "FAIL  ") + words, flush=True)
+        return optional
     return True
 
 
@@ -48,8 +58,13 @@ def _check_database(config: Config) -> str:
     return database_address(config) + note
 
 
-def _check_agent(config: Config, agent: Agent) -> str:
-    program, environment = locate_agent(config, agent)
-    if not agent.is_signed_in(program, environment):
-        raise Problem(f"{program} is not signed in. Run: orca-web login {agent.name}")
-    return f"{program}, signed in"
+def _check_agent(agent: Agent, standing: Standing) -> str:
+    match standing.state:
+        case State.READY:
+            return f"{standing.program}, signed in"
+        case State.SIGNED_OUT:
+            raise Problem(f"{standing.program} is not signed in. Run: orca-web login {agent.name}")
+        case State.FAILED:
+            raise Problem(f"{standing.program} did not start: {standing.cause}")
+        case _:
+            raise Problem(standing.cause)

@@ -1,16 +1,18 @@
 """Claude Code, driven over its stream-json protocol."""
 
+from sessions_app.providers import files
 from sessions_app.providers.claude import installation
 from sessions_app.providers.claude.adapter import ClaudeAdapter
-from sessions_app.providers.contract import Agent
+from sessions_app.providers.contract import AgentProtocol
 
-CLAUDE = Agent(
+CLAUDE = AgentProtocol(
     name="claude",
-    label="Claude",
-    can_steer=True,
+    label="Claude Code",
     adapter=ClaudeAdapter,
-    locate=installation.locate,
-    sign_in_arguments=("auth", "login"),
+    sign_in_command=lambda launch: [*launch.command, "auth", "login"],
+    usual_program="claude",
+    packaged_program=lambda: files.packaged_program("claude_agent_sdk", "_bundled", "claude"),
+    how_to_install="Install it",
     is_signed_in=installation.is_signed_in,
     has_message=installation.has_message,
 )

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sessions_app.providers.claude import control, requests
 from sessions_app.providers.claude.content import Content
-from sessions_app.providers.claude.control import Control, Json, Reply
+from sessions_app.providers.claude.control import Control, Reply
 from sessions_app.providers.claude.notices import Notices, usage_limit
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.prompts import prompt_content
 from sessions_app.providers.claude.turns import Turns, error_words
-from sessions_app.providers.contract import Launch, Output
+from sessions_app.providers.contract import MALFORMED, Json, Launch, Output
 from sessions_app.providers.events import (
     BackgroundTasks,
     Command,
@@ -56,7 +56,6 @@ QUIET_FRAMES = frozenset(
         "thinking_tokens",
     }
 )
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class ClaudeAdapter:
@@ -76,7 +75,7 @@ class ClaudeAdapter:
         launch = self._launch
         conversation_flag = "--resume" if launch.resume else "--session-id"
         command = [
-            str(launch.program),
+            *launch.command,
             *PROTOCOL_FLAGS,
             f"--permission-mode={CLAUDE_MODES[launch.permission_mode]}",
             f"{conversation_flag}={self._first_conversation_id}",
@@ -202,7 +201,7 @@ class ClaudeAdapter:
             self._options.refresh(),
             *self._options.report(mode=reply.body.get("current_permission_mode")),
             ConversationKnown(self._first_conversation_id),
-            Ready(models, commands),
+            Ready(models, commands, can_steer=True),
         ]
 
     def _result(self, result: Json) -> list[Output]:

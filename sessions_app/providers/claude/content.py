@@ -4,10 +4,9 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.providers.claude.control import Json
 from sessions_app.providers.claude.requests import PLAN_TOOL, QUESTION_TOOL
 from sessions_app.providers.claude.tools import describe_call, describe_result
-from sessions_app.providers.contract import Output
+from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import TextDelta, TextFinished, TextKind, ToolStarted
 
 # By block type, which is also the name of the field that holds the text.

@@ -3,11 +3,8 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from sessions_app.providers.contract import Output, Write
-
-Json = dict[str, Any]
+from sessions_app.providers.contract import Json, Output, Write
 
 
 @dataclass(frozen=True)

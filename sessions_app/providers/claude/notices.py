@@ -4,8 +4,7 @@ import itertools
 import math
 from datetime import UTC, datetime
 
-from sessions_app.providers.claude.control import Json
-from sessions_app.providers.contract import Output
+from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
 
 LIMIT_NEWS = {"allowed_warning": "Close to Claude's", "rejected": "Reached Claude's"}

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from sessions_app.providers.claude.control import Control, Json, Reply
-from sessions_app.providers.contract import Output, Write
+from sessions_app.providers.claude.control import Control, Reply
+from sessions_app.providers.contract import Json, Output, Write
 from sessions_app.providers.events import Model, OptionAnswered, OptionName, OptionReported
 
 CLAUDE_MODES = {

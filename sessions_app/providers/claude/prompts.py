@@ -1,10 +1,9 @@
 """A message and its attachments, as Claude takes them."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-from sessions_app.providers.claude.control import Json
+from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Image
 
 
@@ -19,6 +18,5 @@ def prompt_content(text: str, attachments: Sequence[Image | Path]) -> str | list
 
 
 def _block(image: Image) -> Json:
-    data = base64.b64encode(image.content).decode()
-    source = {"type": "base64", "media_type": image.media_type, "data": data}
+    source = {"type": "base64", "media_type": image.media_type, "data": image.encoded}
     return {"type": "image", "source": source}

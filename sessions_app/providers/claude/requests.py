@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sessions_app.providers.claude import control
-from sessions_app.providers.claude.control import Json
 from sessions_app.providers.claude.options import OUR_MODES
-from sessions_app.providers.claude.tools import describe_call, shown_path
-from sessions_app.providers.contract import Output
+from sessions_app.providers.claude.tools import describe_call
+from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Choice, Decision, OptionChosen, Question, RequestOpened
+from sessions_app.providers.paths import shown_path
 
 QUESTION_TOOL = "AskUserQuestion"
 PLAN_TOOL = "ExitPlanMode"

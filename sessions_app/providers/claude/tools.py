@@ -1,13 +1,12 @@
 """Claude's tool calls and their results, as a person reads them."""
 
-import base64
-import os
 import re
 from pathlib import Path
 
 from sessions_app.providers import hunks
-from sessions_app.providers.claude.control import Json
+from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Image, Todo, ToolCall, ToolFinished, ToolKind
+from sessions_app.providers.paths import shown_path
 
 # Each tool's kind, and the argument that names what it works on.
 TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -53,15 +52,8 @@ def describe_call(name: str, given: Json, folder: Path) -> ToolCall:
     elif name == "Write":
         diff = hunks.between("", take("content"))
     elif name == "TodoWrite" and isinstance(given.get("todos"), list):
-        todos = tuple(todo for entry in given["todos"] if (todo := _todo(entry)))
-        current = next((todo.text for todo in todos if todo.state == "in_progress"), "")
-        return ToolCall(name, kind, current, todos=todos)
+        return ToolCall.for_todos([todo for e in given["todos"] if (todo := _todo(e))], name)
     return ToolCall(name, kind, subject, description, diff, arguments)
-
-
-def shown_path(path: str, folder: Path) -> str:
-    normal = Path(os.path.normpath(path))  # so that `..` cannot pass for a path inside the folder
-    return str(normal.relative_to(folder)) if normal.is_relative_to(folder) else path
 
 
 def describe_result(name: str, block: Json, details: object) -> ToolFinished:
@@ -94,5 +86,5 @@ def _todo(entry: object) -> Todo | None:
 def _image(part: Json) -> Image | None:
     match part:
         case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
-            return Image(media_type, base64.b64decode(data))
+            return Image.decoded(media_type, data)
     return None

@@ -9,8 +9,7 @@ A steering message counts as taken only once it starts: until then a Stop or a c
 
 from typing import Literal
 
-from sessions_app.providers.claude.control import Json
-from sessions_app.providers.contract import Output, Write
+from sessions_app.providers.contract import Json, Output, Write
 from sessions_app.providers.events import (
     Acknowledged,
     Failure,

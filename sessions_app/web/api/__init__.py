@@ -2,7 +2,7 @@ from ninja.renderers import JSONRenderer
 
 import orca_web
 from orca_web.access.api_auth import API_AUTH
-from sessions_app.web.api import attachments, chats, messages, refusals, repositories
+from sessions_app.web.api import agents, attachments, chats, messages, refusals, repositories
 
 
 class SortedJSON(JSONRenderer):
@@ -19,5 +19,5 @@ api = refusals.RefusingAPI(
     urls_namespace="api",
     renderer=SortedJSON(),
 )
-for module in (repositories, chats, messages, attachments):
+for module in (agents, repositories, chats, messages, attachments):
     api.add_router("", module.router)

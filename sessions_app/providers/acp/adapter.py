@@ -1,0 +1,198 @@
+"""One ACP process with one session, and where each of its frames goes."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sessions_app.providers.acp import requests, tools
+from sessions_app.providers.acp.content import Content
+from sessions_app.providers.acp.options import Options
+from sessions_app.providers.acp.requests import CANCELLED, Request
+from sessions_app.providers.acp.start import Start
+from sessions_app.providers.acp.turns import Turns
+from sessions_app.providers.approvals import Approvals, Asked
+from sessions_app.providers.contract import Json, Launch, Output
+from sessions_app.providers.events import (
+    Command,
+    ContextUsed,
+    Decision,
+    Image,
+    Notice,
+    OptionChosen,
+    OptionName,
+    Ready,
+    RequestOpened,
+    RequestWithdrawn,
+    TextKind,
+)
+from sessions_app.providers.rpc import Peer, Reply, RequestId, text
+
+TEXT_KINDS: dict[str, TextKind] = {
+    "agent_message_chunk": "assistant",
+    "agent_thought_chunk": "reasoning",
+}
+QUIET_UPDATES = ("user_message_chunk", "session_info_update")
+# OpenCode asks for nothing unless it is told to. Other agents ignore the variable.
+ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(["bash", "edit", "webfetch"], "ask"))}
+
+
+class AcpAdapter:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._peer = Peer(envelope={"jsonrpc": "2.0"})
+        self._approvals = Approvals(launch.folder, launch.permission_mode)
+        self._options = Options(self._peer, self._approvals)
+        self._content = Content(launch.folder)
+        self._turns = Turns(self._peer, lambda: self._withdraw_all() + self._content.end_turn())
+        self._open_requests: dict[str, Request] = {}
+        self._offered: Ready | None = None  # until the handshake is over
+        self._commands: tuple[Command, ...] = ()
+
+    def command(self) -> list[str]:
+        return self._launch.command
+
+    def environment(self) -> dict[str, str]:
+        return ASK_FIRST | dict(self._launch.environment)
+
+    def open(self) -> list[Output]:
+        return Start(self._peer, self._launch, self._options, self._opened).begin()
+
+    def send(
+        self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
+    ) -> list[Output]:
+        said = [{"type": "text", "text": text}] if text else []
+        blocks = [*said, *map(_attached, attachments)]
+        between_turns = [] if self._turns.running else self._content.finish_text()
+        return between_turns + self._turns.send(message_id, blocks)
+
+    def answer(
+        self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
+    ) -> list[Output]:
+        request = self._open_requests.pop(key, None)
+        if request is None:  # withdrawn while the answer was on its way
+            return []
+        if decision == "deny":
+            if note:
+                self._turns.add_note(note)
+            return [self._peer.reply(request.id, request.denied())]
+        outputs: list[Output] = [self._peer.reply(request.id, request.allowed(answers))]
+        always = decision == "allow_always" and request.approval
+        if mode := "edits" if request.plan else always and self._approvals.grant(always):
+            # The agent leaves its planning mode itself, and would take our doing so for a refusal.
+            self._approvals.mode = mode
+            outputs.append(OptionChosen("permission_mode", mode))
+        return outputs
+
+    def set_option(self, name: OptionName, value: str) -> list[Output]:
+        return self._options.change(name, value, self._restate)
+
+    def cancel(self) -> list[Output]:
+        return self._turns.stop() + self._withdraw_all()
+
+    def receive(self, frame: Json) -> list[Output]:
+        return self._peer.receive(frame, self._notified, self._asked)
+
+    def _opened(self, session: str, offered: Ready) -> list[Output]:
+        self._turns.session, self._offered = session, offered
+        return self._restate(Reply())
+
+    def _restate(self, reply: Reply) -> list[Output]:
+        if self._offered is None:
+            return []
+        offered = replace(self._offered, models=self._options.models, commands=self._commands)
+        return [*self._options.report(), offered]
+
+    def _withdraw_all(self) -> list[Output]:
+        withdrawn, self._open_requests = self._open_requests, {}
+        replies = [self._peer.reply(request.id, CANCELLED) for request in withdrawn.values()]
+        return [*replies, *map(RequestWithdrawn, withdrawn)]
+
+    def _asked(self, request_id: RequestId, method: str, params: Json) -> list[Output] | None:
+        if method == "session/request_permission":
+            opened = self._permission_asked(request_id, params)
+            return self._turns.heard() + opened
+        if method == "craft/drainMidTurnQueue":
+            texts, receipts = self._turns.drain()
+            answer = {"messages": texts, "hasQueuedPrompt": False}
+            return [self._peer.reply(request_id, answer), *receipts]
+        return None
+
+    def _permission_asked(self, request_id: RequestId, params: Json) -> list[Output]:
+        if self._turns.stopping:
+            return [self._peer.reply(request_id, CANCELLED)]
+        key, options = f"request-{request_id}", list(map(dict, params["options"]))
+        tool_key, call = self._content.merge(params["toolCall"])
+        call.asked = True
+        questions, plan = requests.questions_in(call.known), requests.plan_in(call.known)
+        if questions or plan:
+            self._open_requests[key] = Request(request_id, options, None, questions, plan)
+            opened = RequestOpened(key, "plan" if plan else "question", None, questions, plan)
+            return [*self._content.finish_text(), opened]
+        described = tools.describe_call(call.known, self._launch.folder)
+        asked = Asked(described, tools.touched_paths(call.known))
+        request, verdict = Request(request_id, options, asked), self._approvals.verdict(asked)
+        outputs = self._content.show(tool_key, call)
+        if verdict is not None:
+            answer = request.allowed({}) if verdict else request.denied()
+            return [*outputs, self._peer.reply(request_id, answer)]
+        self._open_requests[key] = request
+        always = self._approvals.offer(asked)
+        return [
+            *outputs,
+            RequestOpened(key, "approval", described, always=always, tool_key=tool_key),
+        ]
+
+    def _notified(self, method: str, params: Json) -> list[Output] | None:
+        if method != "session/update":
+            return None
+        update = params["update"]
+        kind = update["sessionUpdate"]
+        if kind == "available_commands_update":
+            offered = update["availableCommands"]
+            self._commands = tuple(
+                Command(text(c["name"]), text(c["description"])) for c in offered
+            )
+            return self._restate(Reply())
+        # Before it is ready, an agent replays a history that we have; a subagent has its own id.
+        if self._offered is None or params["sessionId"] != self._turns.session:
+            return []
+        if kind in ("current_mode_update", "config_option_update"):
+            return self._options.restated(update) + self._restate(Reply())
+        if kind == "usage_update":
+            self._turns.note_cost(update.get("cost"))
+            used, size = int(update["used"]), int(update["size"])
+            return [ContextUsed(used, size)] if used > 0 and size > 0 else []
+        if kind in QUIET_UPDATES:
+            return []
+        outputs = self._output(kind, update)
+        return None if outputs is None else self._turns.heard() + outputs
+
+    def _output(self, kind: str, update: Json) -> list[Output] | None:
+        if kind in TEXT_KINDS:
+            if usage := (update.get("_meta") or {}).get("usage"):
+                self._turns.count(usage)
+            streamed = self._content.streamed(TEXT_KINDS[kind], update)
+            # No turn's end will close what the agent says between turns.
+            return streamed if self._turns.running else self._content.text_so_far()
+        if kind == "plan":
+            return self._content.plan_updated(update["entries"])
+        if kind not in ("tool_call", "tool_call_update"):
+            return None
+        if kind == "tool_call_update" and self._content.is_over(update, self._turns.running):
+            return []
+        key, call = self._content.merge(update)
+        return self._content.show(key, call) + self._warn_if_unasked(call.known, call.asked)
+
+    def _warn_if_unasked(self, known: Json, asked: bool) -> list[Output]:
+        edited = (known.get("kind"), known.get("status")) == ("edit", "completed")
+        if asked or not edited or self._approvals.mode not in ("ask", "plan"):
+            return []
+        words = "The agent changed a file without asking. Its own settings must allow that."
+        return [Notice("unasked-edit", words, warning=True)]
+
+
+def _attached(attachment: Image | Path) -> Json:
+    if isinstance(attachment, Image):
+        return {"type": "image", "mimeType": attachment.media_type, "data": attachment.encoded}
+    return {"type": "resource_link", "uri": attachment.as_uri(), "name": attachment.name}

@@ -1,0 +1,141 @@
+"""Where turns begin and end.
+
+The protocol has no receipt and no turn id. The first output after a prompt shows that the agent
+has it, and the prompt's reply ends the turn.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sessions_app.providers.contract import Json, Output
+from sessions_app.providers.events import (
+    Acknowledged,
+    Failure,
+    Notice,
+    NotTaken,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+)
+from sessions_app.providers.rpc import Peer, Reply
+
+AUTHENTICATION_REQUIRED = -32000
+# Agents report the model's refusal as an internal error, so only its words tell.
+SIGNED_OUT = re.compile(r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key", re.I)
+RATE_LIMITED = re.compile(r"\b429\b|rate.?limit|quota", re.I)
+CUT_SHORT = {
+    "max_tokens": "The answer was cut short at the model's limit of tokens.",
+    "max_turn_requests": "The agent stopped at its limit of steps for one turn.",
+    "refusal": "The model declined to go on.",
+}
+
+
+@dataclass(frozen=True)
+class _Message:
+    id: str  # empty for words of our own
+    blocks: list[Json]
+
+
+class Turns:
+    def __init__(self, peer: Peer, close_content: Callable[[], list[Output]]) -> None:
+        self._peer = peer
+        self._close_content = close_content
+        self.session = ""
+        self.running = False
+        self.stopping = False
+        self._count = 0
+        self._unacknowledged = ""
+        self._steering: _Message | None = None  # a second prompt would fail the first
+        self._notes: list[str] = []
+        self._tokens = (0, 0)
+        self._cost: float | None = None
+
+    def send(self, message_id: str, blocks: list[Json]) -> list[Output]:
+        if self.running:
+            self._steering = _Message(message_id, blocks)
+            return []
+        return self._prompt(_Message(message_id, blocks))
+
+    def add_note(self, note: str) -> None:
+        """A denial has no room for the user's reason, so that follows at the next chance."""
+        if self.running:
+            self._notes.append(note)
+
+    def drain(self) -> tuple[list[str], list[Output]]:
+        """For an agent that asks between its steps whether the user has said more."""
+        if self.stopping:
+            return [], []
+        texts, self._notes, message = self._notes, [], self._steering
+        if message is None or any(block["type"] != "text" for block in message.blocks):
+            return texts, []
+        self._steering = None
+        return texts + [block["text"] for block in message.blocks], [Acknowledged(message.id)]
+
+    def stop(self) -> list[Output]:
+        self.stopping = self.running
+        return self._cancel_if_stopping()
+
+    def heard(self) -> list[Output]:
+        if not self._unacknowledged:
+            return []
+        message_id, self._unacknowledged = self._unacknowledged, ""
+        # A cancel that came before the agent had begun may have found nothing to end.
+        return [Acknowledged(message_id), TurnStarted(), *self._cancel_if_stopping()]
+
+    def count(self, usage: Json) -> None:
+        """Agents differ on whether `inputTokens` has the cached ones, but not on the total."""
+        total, written = int(usage["totalTokens"]), int(usage["outputTokens"])
+        self._tokens = (self._tokens[0] + total - written, self._tokens[1] + written)
+
+    def note_cost(self, cost: object) -> None:
+        match cost:
+            case {"amount": int(amount) | float(amount), "currency": "USD"}:
+                self._cost = amount
+
+    def _cancel_if_stopping(self) -> list[Output]:
+        if not (self.stopping and self.running):
+            return []
+        return [self._peer.tell("session/cancel", {"sessionId": self.session})]
+
+    def _prompt(self, message: _Message) -> list[Output]:
+        self.running, self._unacknowledged = True, message.id
+        params = {"sessionId": self.session, "prompt": message.blocks}
+        return [self._peer.ask("session/prompt", params, self._replied)]
+
+    def _replied(self, reply: Reply) -> list[Output]:
+        reason = str(reply.result.get("stopReason"))
+        if self._tokens == (0, 0) and reply.result.get("usage"):
+            self.count(reply.result["usage"])
+        self.running = False
+        outputs = self.heard() + self._close_content()
+        notes, self._notes = self._notes, []
+        if self.stopping:  # not by the reason: during a retry's wait, OpenCode says `end_turn`
+            return outputs + self._end(TurnEnded("stopped"))
+        if reply.error:
+            return outputs + self._end(TurnEnded("failed", failure_of(reply)))
+        if notes:
+            blocks = [{"type": "text", "text": note} for note in notes]
+            return outputs + self._prompt(_Message("", blocks))
+        if reason in CUT_SHORT:
+            outputs.append(Notice(f"cut-short-{self._count}", CUT_SHORT[reason], warning=True))
+        return outputs + self._end(TurnEnded("stopped" if reason == "cancelled" else "completed"))
+
+    def _end(self, ending: TurnEnded) -> list[Output]:
+        usage = Usage(*self._tokens, self._cost) if any(self._tokens) else None
+        ended = TurnEnded(ending.outcome, ending.failure, usage)
+        late, self._steering, self._tokens, self.stopping = self._steering, None, (0, 0), False
+        self._count += 1
+        if late is None:
+            return [ended]
+        if ending.outcome == "completed":
+            return [ended, *self._prompt(late)]
+        return [NotTaken(late.id), ended]
+
+
+def failure_of(reply: Reply) -> Failure:
+    if RATE_LIMITED.search(reply.error):
+        return Failure("rate_limited", reply.error)
+    if reply.code == AUTHENTICATION_REQUIRED or SIGNED_OUT.search(reply.error):
+        return Failure("signed_out", reply.error)
+    return Failure("provider_error", reply.error)

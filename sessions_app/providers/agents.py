@@ -1,0 +1,88 @@
+"""An agent: a protocol, and the program and environment that speak it."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sessions_app.providers.contract import AgentProtocol, Environment, Launch
+from sessions_app.providers.events import PermissionMode
+from sessions_app.rules.text import secret_names
+
+
+class AgentMissing(Exception):
+    """The agent's program was not found. The text says where we looked and what to do."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    label: str
+    protocol: AgentProtocol
+    command: str = ""
+    arguments: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    how_to_install: str = ""
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        variables = dict(self.variables)
+        return {name: variables[name] for name in secret_names(variables)}
+
+    def environment(self, inherited: Environment) -> dict[str, str]:
+        # No shell stands between the profile and the program to expand a home folder.
+        home = inherited.get("HOME") or str(Path.home())
+        return dict(inherited) | {
+            name: home + value[1:] if value.startswith("~/") else value
+            for name, value in self.variables
+        }
+
+    def launch(
+        self,
+        paths: Environment,
+        inherited: Environment,
+        folder: Path,
+        permission_mode: PermissionMode = "ask",
+    ) -> Launch:
+        """`paths` has the configured program of each protocol. Raises AgentMissing."""
+        environment = self.environment(inherited)
+        found = self._locate(paths.get(self.protocol.name, ""), environment.get("PATH", ""))
+        return Launch(
+            Path(found).absolute(),  # it will be started from another folder
+            folder,
+            environment,
+            permission_mode,
+            arguments=self.arguments,
+            secret_names=tuple(self.secrets),
+        )
+
+    def _locate(self, configured: str, search_path: str) -> str:
+        def find(program: str) -> str | None:
+            # Path would drop a leading "./", and so turn a relative path into a name to search for.
+            return shutil.which(os.path.expanduser(program), path=search_path)  # noqa: PTH111
+
+        protocol = self.protocol
+        setting = f"ORCA_{protocol.name.upper()}_PATH"
+        if self.command:
+            found = find(self.command)
+            where = "is not an executable file" if os.sep in self.command else "is not on PATH"
+            mend = self.how_to_install or "Install it, or correct the command in Settings."
+            complaint = f"`{self.command}` {where}. {mend}"
+        elif configured:
+            found = find(configured)
+            complaint = (
+                f"{setting} is set to {configured}, but no executable was found there. "
+                f"Correct the setting, or remove it to let Orca find {protocol.label}."
+            )
+        elif protocol.usual_program:
+            found = find(protocol.usual_program) or protocol.packaged_program()
+            complaint = (
+                f"{protocol.label} was found neither on PATH nor among Orca's packages. "
+                f"{protocol.how_to_install}, or set {setting} to the program."
+            )
+        else:
+            found = None
+            complaint = f"There is no agent named “{self.name}” any more. Add it again in Settings."
+        if found is None:
+            raise AgentMissing(complaint)
+        return found

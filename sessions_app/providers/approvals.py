@@ -1,0 +1,66 @@
+"""Which of an agent's requests the permission mode, or an earlier "always", answers unasked."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sessions_app.providers.events import PermissionMode, ToolCall
+
+# An edit to one of these changes what runs unasked, so it is never an ordinary edit.
+SETTINGS = frozenset(
+    {".git", ".mcp.json", ".agents", ".claude", ".codex", ".gemini", ".qwen"}
+    | {".opencode", "opencode.json", "opencode.jsonc"}
+)
+
+
+@dataclass(frozen=True)
+class Asked:
+    call: ToolCall
+    paths: Sequence[str] = ()  # all that an edit touches
+
+
+class Approvals:
+    def __init__(self, folder: Path, mode: PermissionMode) -> None:
+        self._folder = folder
+        self.mode = mode
+        self._always: set[str] = set()
+
+    def verdict(self, asked: Asked) -> bool | None:
+        """None if only the user can say."""
+        if self.mode == "full":
+            return True
+        if self.mode == "plan":
+            return False if asked.call.kind == "edit" else None
+        if self.mode == "edits" and self._is_ordinary_edit(asked):
+            return True
+        return True if _fingerprint(asked.call) in self._always else None
+
+    def offer(self, asked: Asked) -> str:
+        """What "always" would grant. An agent's own would write rules into its settings."""
+        if self.mode != "plan" and asked.call.kind == "command":
+            return "this command"
+        return "all edits" if self._is_ordinary_edit(asked) else ""
+
+    def grant(self, asked: Asked) -> PermissionMode | None:
+        """Returns the mode that this amounts to choosing, if any."""
+        if self._is_ordinary_edit(asked):
+            return "edits"
+        if self.offer(asked):
+            self._always.add(_fingerprint(asked.call))
+        return None
+
+    def _is_ordinary_edit(self, asked: Asked) -> bool:
+        return asked.call.kind == "edit" and bool(asked.paths) and all(map(self._ours, asked.paths))
+
+    def _ours(self, path: str) -> bool:
+        folder = os.path.realpath(self._folder)
+        real = Path(os.path.realpath(self._folder / path))  # a link may lead out of the worktree
+        if not real.is_relative_to(folder):
+            return False
+        return SETTINGS.isdisjoint(part.lower() for part in real.relative_to(folder).parts)
+
+
+def _fingerprint(call: ToolCall) -> str:
+    return json.dumps([call.kind, call.subject, call.arguments], sort_keys=True)

@@ -1,0 +1,191 @@
+"""One `codex app-server` process with one thread, and where each of its frames goes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sessions_app.providers.approvals import Approvals
+from sessions_app.providers.codex.background import Background
+from sessions_app.providers.codex.content import DELTAS, Content
+from sessions_app.providers.codex.options import Options
+from sessions_app.providers.codex.requests import Request, read_request
+from sessions_app.providers.codex.start import COMPACT, Start
+from sessions_app.providers.codex.turns import Turns, error_words
+from sessions_app.providers.contract import Json, Launch, Output
+from sessions_app.providers.events import (
+    Decision,
+    Image,
+    Notice,
+    OptionChosen,
+    OptionName,
+    RequestOpened,
+    RequestWithdrawn,
+    ToolStarted,
+)
+from sessions_app.providers.rpc import Peer, RequestId, text
+
+PLAN_APPROVED = "I approve the plan. Implement it."
+# How the names begin of notifications that say nothing we show.
+QUIET = (
+    *("account/", "app/", "hook/", "item/", "mcpServer/", "model/", "remoteControl/", "skills/"),
+    *("thread/", "turn/", "configWarning", "deprecationNotice", "warning", "error"),
+)
+
+
+class CodexAdapter:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._peer = Peer(envelope={})
+        self._approvals = Approvals(launch.folder, launch.permission_mode)
+        self._options = Options(self._peer, self._approvals)
+        self._turns = Turns(self._peer)
+        self._content = Content(launch.folder)
+        self._background = Background(self._peer, self._content)
+        self._open_requests: dict[str, tuple[RequestId, Request]] = {}
+
+    def command(self) -> list[str]:
+        return [*self._launch.command, "app-server"]
+
+    def environment(self) -> dict[str, str]:
+        return dict(self._launch.environment)
+
+    def open(self) -> list[Output]:
+        return Start(self._peer, self._launch, self._options, self._turns.open).begin()
+
+    def send(
+        self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
+    ) -> list[Output]:
+        if text.strip() == f"/{COMPACT.name}" and not (attachments or self._turns.running):
+            return self._turns.compact(message_id)
+        return self._turns.send(_input(text, attachments), message_id)
+
+    def answer(
+        self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
+    ) -> list[Output]:
+        if key == self._turns.plan_request:
+            return self._answer_plan(decision, note)
+        if key not in self._open_requests:  # withdrawn while the answer was on its way
+            return []
+        request_id, request = self._open_requests.pop(key)
+        if decision == "deny":
+            # No answer has room for a note, so it joins the turn, which is still waiting.
+            noted = self._turns.send(_input(note)) if note and self._turns.running else []
+            return [*noted, self._peer.reply(request_id, request.denied)]
+        outputs: list[Output] = [self._peer.reply(request_id, request.allowed(answers))]
+        always = decision == "allow_always" and request.approval
+        if mode := always and self._approvals.grant(always):
+            outputs += self._choose_mode(mode)
+        return outputs
+
+    def set_option(self, name: OptionName, value: str) -> list[Output]:
+        outputs = [self._options.change(name, value)]
+        if name == "permission_mode" and self._turns.running:
+            words = "Codex keeps its sandbox until this turn ends. Stop it to change that now."
+            outputs.append(Notice(f"mode-{self._turns.running}", words, warning=True))
+        return outputs
+
+    def cancel(self) -> list[Output]:
+        outputs = self._turns.stop()
+        return outputs if self._turns.running else self._end_background() + outputs
+
+    def receive(self, frame: Json) -> list[Output]:
+        return self._peer.receive(frame, self._notified, self._asked)
+
+    def _answer_plan(self, decision: Decision, note: str) -> list[Output]:
+        if decision != "deny":
+            return [*self._choose_mode("edits"), *self._turns.send(_input(PLAN_APPROVED))]
+        return self._turns.send(_input(note)) if note else self._turns.drop_plan()
+
+    def _choose_mode(self, mode: str) -> list[Output]:
+        return [
+            OptionChosen("permission_mode", mode),
+            self._options.change("permission_mode", mode),
+        ]
+
+    def _end_background(self) -> list[Output]:
+        withdrawn = [RequestWithdrawn(key) for key in self._open_requests]
+        self._open_requests.clear()
+        return [*withdrawn, *self._background.end(self._turns.thread)]
+
+    def _asked(self, request_id: RequestId, method: str, params: Json) -> list[Output] | None:
+        request = read_request(method, params, self._content, self._launch.folder)
+        if request is None:
+            return None
+        key, asked = f"request-{request_id}", request.approval
+        verdict = self._approvals.verdict(asked) if asked else None
+        if verdict is not None:
+            return [
+                self._peer.reply(request_id, request.allowed({}) if verdict else request.denied)
+            ]
+        self._open_requests[key] = (request_id, request)
+        if asked is None:
+            return [RequestOpened(key, "question", questions=request.questions)]
+        always, tool_key = self._approvals.offer(asked), text(params.get("itemId"))
+        opened = RequestOpened(key, "approval", asked.call, always=always, tool_key=tool_key)
+        # What Codex took for a read is shown as the command that it is.
+        is_command = tool_key in self._content.commands
+        return [ToolStarted(tool_key, asked.call), opened] if is_command else [opened]
+
+    def _notified(self, method: str, params: Json) -> list[Output] | None:
+        thread = params.get("threadId") or self._turns.thread
+        match method, params:
+            case "item/started", {"item": item}:
+                return self._content.started(item, thread)
+            case "item/completed", {"item": item} if item["type"] not in ("userMessage", "plan"):
+                return self._content.completed(item, thread) + self._background.recount()
+            case "serverRequest/resolved", _:
+                key = f"request-{params['requestId']}"
+                return [RequestWithdrawn(key)] if self._open_requests.pop(key, None) else []
+        ours = thread == self._turns.thread
+        outputs = self._in_thread(method, params) if ours else self._in_subagent(method, params)
+        return [] if outputs is None and method.startswith(QUIET) else outputs
+
+    def _in_thread(self, method: str, params: Json) -> list[Output] | None:
+        turns = self._turns
+        if method in DELTAS or method == "item/reasoning/summaryPartAdded":
+            late = params["turnId"] != turns.running
+            return [] if late else self._content.streamed(method, params)
+        match method, params:
+            case "turn/started", {"turn": {"id": str(turn_id)}}:
+                return turns.started(turn_id)
+            case "item/completed", {"item": {"type": "userMessage"} as message}:
+                return turns.took(message.get("clientId"))
+            case "item/completed", {"item": {"type": "plan", "text": str(plan)}}:
+                turns.planned(plan)
+            case "turn/plan/updated", {"plan": plan}:
+                return self._content.plan_updated(plan)
+            case "thread/tokenUsage/updated", {"tokenUsage": usage}:
+                return turns.counted(usage)
+            case "turn/completed", {"turn": turn}:
+                self._content.end_turn()
+                stopped = turns.stopping or turn["status"] != "completed"
+                left = self._end_background() if stopped else self._background.adopt(turns.thread)
+                return left + turns.completed(turn)
+            case "error", {"willRetry": True, "error": error}:
+                return [Notice(f"retry-{turns.running}", error_words(error), warning=True)]
+            case "warning", {"message": str(words)}:
+                return [Notice(words, words, warning=True)]
+            case "model/rerouted", {"toModel": str(model)}:
+                return [Notice(f"rerouted-{turns.running}", f"{model} is answering.", warning=True)]
+            case "mcpServer/startupStatus/updated", {"error": str(words), "name": name}:
+                return [Notice(f"mcp-{name}", words, warning=True)]
+        return None
+
+    def _in_subagent(self, method: str, params: Json) -> list[Output] | None:
+        if method == "turn/started":
+            self._background.subagents[params["threadId"]] = params["turn"]["id"]
+        elif method == "turn/completed":
+            self._background.subagents.pop(params["threadId"], None)
+        else:
+            return None
+        return self._background.recount()
+
+
+def _input(words: str, attachments: Sequence[Image | Path] = ()) -> list[Json]:
+    files = [f"Attached: {path}" for path in attachments if isinstance(path, Path)]
+    said = "\n\n".join(filter(None, [words, *files]))
+    images = [
+        {"type": "image", "url": f"data:{image.media_type};base64,{image.encoded}"}
+        for image in attachments
+        if isinstance(image, Image)
+    ]
+    return [*images, {"type": "text", "text": said}] if said else images

@@ -1,0 +1,51 @@
+"""Commands and subagents that go on after their turn."""
+
+from functools import partial
+
+from sessions_app.providers.codex.content import Content
+from sessions_app.providers.contract import Output
+from sessions_app.providers.events import BackgroundTasks, ToolFinished
+from sessions_app.providers.rpc import Peer, Reply
+
+
+class Background:
+    def __init__(self, peer: Peer, content: Content) -> None:
+        self._peer = peer
+        self._content = content
+        self._commands: set[str] = set()
+        self._count = 0
+        self.subagents: dict[str, str] = {}  # the running turn of each, by its thread
+
+    def recount(self) -> list[Output]:
+        self._commands &= self._content.commands
+        before, self._count = self._count, len(self._commands) + len(self.subagents)
+        return [] if self._count == before else [BackgroundTasks(self._count)]
+
+    def adopt(self, thread: str) -> list[Output]:
+        """Not every command that is open still runs: Codex may never report one's end."""
+        self._commands = self._content.commands
+        if not self._commands or self.subagents:
+            return self.recount()
+        listed = partial(self._listed, set(self._commands))
+        asking = self._peer.ask("thread/backgroundTerminals/list", {"threadId": thread}, listed)
+        return [*self.recount(), asking]
+
+    def end(self, thread: str) -> list[Output]:
+        """An interrupt spares all of these, even the command that the turn was waiting for."""
+        ask = self._peer.ask
+        turns = self.subagents.items()
+        outputs: list[Output] = [
+            ask("turn/interrupt", {"threadId": t, "turnId": i}) for t, i in turns
+        ]
+        for each in (thread, *self.subagents):
+            outputs.append(ask("thread/backgroundTerminals/clean", {"threadId": each}))
+        outputs += [ToolFinished(key, "", failed=True) for key in self._content.commands]
+        self._content.forget(self._content.commands)
+        self.subagents.clear()
+        return outputs + self.recount()
+
+    def _listed(self, asked_about: set[str], reply: Reply) -> list[Output]:
+        running = {terminal["itemId"] for terminal in reply.result.get("data", ())}
+        gone = (asked_about & self._content.commands) - running
+        self._content.forget(gone)
+        return [*(ToolFinished(key, "") for key in gone), *self.recount()]

@@ -1,0 +1,182 @@
+"""Where turns begin and end.
+
+Codex has a message only once it reports it as an item: a kill or an interrupt before then drops
+it. It also does not ask for approval of a plan, but ends its turn. So we keep ours open, ask,
+and run the next of its turns as part of the same one.
+"""
+
+from functools import partial
+
+from sessions_app.providers.contract import Json, Output
+from sessions_app.providers.events import (
+    Acknowledged,
+    ContextUsed,
+    Failure,
+    NotTaken,
+    RequestOpened,
+    RequestWithdrawn,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+)
+from sessions_app.providers.rpc import Peer, Reply, text
+
+PLAN_KEY = "plan-"
+LIMITS = ("usageLimitExceeded", "rateLimitExceeded", 429)
+
+
+class Turns:
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self.thread = ""
+        self.running = ""  # the id of Codex's turn
+        self.stopping = False
+        self.plan_request = ""  # the key of the open request
+        self._announced = False  # a TurnStarted awaits its TurnEnded
+        self._starts_asked = 0  # requests for a turn that are not answered yet
+        self._promised = ""  # a turn that Codex has granted and not started
+        self._last_ended = ""
+        self._prompted = False  # the running turn has taken a message
+        self._interrupted = False
+        self._awaited = ""  # the message that Codex has yet to report
+        self._awaited_in = ""  # the turn that it was given to
+        self._plan = ""
+        self._usage: Usage | None = None
+        self._total: Json = {}
+
+    def open(self, thread: str) -> None:
+        self.thread = thread
+
+    def send(self, parts: list[Json], message_id: str = "") -> list[Output]:
+        """Starts a turn, or joins the running one. Without an id, the words are our own."""
+        params = {
+            "threadId": self.thread,
+            "input": parts,
+            "clientUserMessageId": message_id or None,
+        }
+        return self._ask_for_turn("turn/start", params, message_id)
+
+    def compact(self, message_id: str) -> list[Output]:
+        return self._ask_for_turn("thread/compact/start", {"threadId": self.thread}, message_id)
+
+    def stop(self) -> list[Output]:
+        if self.plan_request:
+            return [*self._withdraw_plan(), *self._end(TurnEnded("stopped"))]
+        self.stopping = self._busy
+        return self._interrupt_when_safe()
+
+    def drop_plan(self) -> list[Output]:
+        self.plan_request = ""
+        return self._end(TurnEnded("completed"))
+
+    def started(self, turn_id: str) -> list[Output]:
+        self.running, self._prompted, self._interrupted = turn_id, False, False
+        self._promised = ""
+        events: list[Output] = [] if self._announced else [TurnStarted()]
+        self._announced = True
+        return [*self._withdraw_plan(), *events, *self._interrupt_when_safe()]
+
+    def took(self, message_id: str | None) -> list[Output]:
+        self._prompted = True
+        events = self._acknowledge() if message_id and message_id == self._awaited else []
+        return events + self._interrupt_when_safe()
+
+    def planned(self, plan: str) -> None:
+        self._plan = plan
+
+    def counted(self, usage: Json) -> list[Output]:
+        last, so_far = usage["last"], self._usage or Usage(0, 0)
+        if self.running and usage["total"] != self._total:  # Codex repeats itself
+            self._usage = Usage(
+                so_far.input_tokens + last["inputTokens"],
+                so_far.output_tokens + last["outputTokens"],
+            )
+        self._total = usage["total"]
+        capacity = int(usage.get("modelContextWindow") or 0)
+        return [ContextUsed(int(last["totalTokens"]), capacity)] if capacity > 0 else []
+
+    def completed(self, turn: Json) -> list[Output]:
+        self.running, self._last_ended = "", turn["id"]
+        plan, self._plan = self._plan, ""
+        events = self._settle_if_left_out()
+        if self.stopping or turn["status"] == "interrupted":
+            return events + self._end(TurnEnded("stopped"))
+        if turn["status"] == "failed":
+            return events + self._end(TurnEnded("failed", _failure(turn.get("error") or {})))
+        if plan:
+            self.plan_request = PLAN_KEY + turn["id"]
+            return [*events, RequestOpened(self.plan_request, "plan", plan=plan)]
+        return events + self._end(TurnEnded("completed"))
+
+    @property
+    def _busy(self) -> bool:
+        return bool(self.running or self._promised or self._starts_asked or self._awaited)
+
+    def _ask_for_turn(self, method: str, params: Json, message_id: str) -> list[Output]:
+        if message_id:
+            self._awaited, self._awaited_in = message_id, ""
+        self._starts_asked += 1
+        asking = self._peer.ask(method, params, partial(self._answered, message_id))
+        return [*self._withdraw_plan(), asking]
+
+    def _answered(self, message_id: str, reply: Reply) -> list[Output]:
+        turn_id = text(reply.result.get("turn", {}).get("id"))
+        self._starts_asked -= 1
+        awaited = bool(message_id) and message_id == self._awaited
+        if reply.error:
+            events: list[Output] = [NotTaken(message_id, reply.error)] if awaited else []
+            self._awaited = "" if awaited else self._awaited
+            if self._busy or not self._announced:
+                self.stopping &= self._busy
+                return events
+            return events + self._end(TurnEnded("failed", Failure("provider_error", reply.error)))
+        if not self.running and turn_id != self._last_ended:
+            self._promised = turn_id or "compaction"
+        if not awaited:
+            return []
+        self._awaited_in = turn_id
+        return self._settle_if_left_out() if turn_id else self._acknowledge()
+
+    def _settle_if_left_out(self) -> list[Output]:
+        if not self._awaited or self._awaited_in != self._last_ended:
+            return []
+        if not self._prompted:  # it began that turn, and a hook or a failure turned it back
+            return self._acknowledge()
+        message_id, self._awaited = self._awaited, ""
+        self.stopping &= self._announced
+        return [NotTaken(message_id)]
+
+    def _acknowledge(self) -> list[Output]:
+        message_id, self._awaited = self._awaited, ""
+        return [Acknowledged(message_id)]
+
+    def _interrupt_when_safe(self) -> list[Output]:
+        """An interrupt fails before the turn starts, and leaves its prompt in doubt just after."""
+        safe = self.running and (self._prompted or not self._awaited)
+        if self._interrupted or not (self.stopping and safe):
+            return []
+        self._interrupted = True
+        return [self._peer.ask("turn/interrupt", {"threadId": self.thread, "turnId": self.running})]
+
+    def _withdraw_plan(self) -> list[Output]:
+        key, self.plan_request = self.plan_request, ""
+        return [RequestWithdrawn(key)] if key else []
+
+    def _end(self, ending: TurnEnded) -> list[Output]:
+        usage, self._usage, self._announced = self._usage, None, False
+        self.stopping &= self._busy  # a message that just missed this turn is about to start one
+        return [TurnEnded(ending.outcome, ending.failure, usage)]
+
+
+def error_words(error: Json) -> str:
+    words = [error.get("message") or "Codex gave no reason.", error.get("additionalDetails")]
+    return " ".join(dict.fromkeys(map(str, filter(None, words))))
+
+
+def _failure(error: Json) -> Failure:
+    kind = error.get("codexErrorInfo")
+    if isinstance(kind, dict):  # as {"httpConnectionFailed": {"httpStatusCode": 401}}
+        kind = next((v.get("httpStatusCode") for v in kind.values() if isinstance(v, dict)), None)
+    if kind in ("unauthorized", 401):
+        return Failure("signed_out", error_words(error))
+    return Failure("rate_limited" if kind in LIMITS else "provider_error", error_words(error))

@@ -1,0 +1,126 @@
+"""The agents' part of the settings."""
+
+import shlex
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+from django.contrib.auth.models import User
+from django.db import OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import retarget, trigger_client_event
+
+from sessions_app.actions import agents, hosts
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import AgentProfile, all_agents
+from sessions_app.providers.agents import Agent
+from sessions_app.providers.registry import PRESETS, PROTOCOLS
+from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.web.api.refusals import as_refusal
+
+KEPT = "••••••"  # stands for a stored value
+
+
+@require_safe
+@never_cache
+def listing(request: HttpRequest) -> HttpResponse:
+    return _list(request)
+
+
+@require_safe
+@never_cache
+def standing(request: HttpRequest) -> HttpResponse:
+    agent = _agent(request.GET.get("agent") or next(iter(PRESETS)))
+    try:
+        found = hosts.ask_host(hosts.find_host(None), "check_agent", agent.name)
+    except Refusal as refusal:
+        found = {"state": "unknown", "cause": refusal.message}
+    return render(request, "agents/standing.html", {"agent": agent, **found})
+
+
+@never_cache
+@sensitive_post_parameters()
+def profile(request: HttpRequest, name: str = "") -> HttpResponse:
+    if request.method == "POST":
+        return _change(request, partial(_save, request, name))
+    context: dict[str, object] = {"protocols": PROTOCOLS.values(), "kept": KEPT}
+    if name:
+        agent = _agent(name)
+        context |= {
+            "agent": agent,
+            "arguments": shlex.join(agent.arguments),
+            "environment": "".join(f"{variable}={KEPT}\n" for variable, _value in agent.variables),
+            "is_preset": name in PRESETS,
+            "is_stored": AgentProfile.objects.filter(name=name).exists(),
+        }
+    return render(request, "agents/profile.html", context)
+
+
+@require_POST
+def remove(request: HttpRequest, name: str) -> HttpResponse:
+    return _change(request, lambda asker: agents.remove_agent(asker, name))
+
+
+def _agent(name: str) -> Agent:
+    if agent := all_agents().get(name):
+        return agent
+    raise Http404
+
+
+def _list(request: HttpRequest) -> HttpResponse:
+    return render(request, "agents/list.html", {"agents": all_agents().values()})
+
+
+def _change(request: HttpRequest, act: Callable[[Asker], object]) -> HttpResponse:
+    try:
+        act(Asker(cast(User, request.user), request.POST.get("op_id")))
+    except (Refusal, OperationalError) as error:
+        # Only the error is drawn: the form stays as it was typed, and no secret is sent back.
+        refused = render(request, "agents/refusal.html", {"refusal": as_refusal(error)})
+        return retarget(refused, "#dialog [data-errors]")
+    return trigger_client_event(_list(request), "agents-changed")
+
+
+def _save(request: HttpRequest, name: str, asker: Asker) -> object:
+    typed = request.POST
+    command = typed.get("command", "").strip()
+    # A path may have spaces in it. Anything else with a space is a whole command line.
+    words = [command] if command.startswith(("/", "~")) else _words(command, _("the command"))
+    words = [*(words or [""]), *_words(typed.get("arguments", ""), _("the arguments"))]
+    variables = read_variables(typed.get("environment", ""))
+    changes = agents.Changes(typed.get("label", ""), words[0], words[1:], variables)
+    if name:
+        return agents.change_agent(asker, name, changes)
+    return agents.add_agent(asker, typed.get("protocol", ""), changes)
+
+
+def _words(text: str, what: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        message = _("A quote is left open in %(what)s.") % {"what": what}
+        raise BadInput("bad_command", message) from None
+
+
+def read_variables(text: str) -> dict[str, str | None]:
+    """Lines as they stand in a shell's profile or a .env file."""
+    variables: dict[str, str | None] = {}
+    for number, whole in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+        line = whole.strip().removeprefix("export ")
+        if not line or line.startswith("#"):
+            continue
+        name, equals, value = (part.strip() for part in line.partition("="))
+        if not equals or (KEPT[0] in value and value != KEPT):
+            message = _(
+                "Line %(number)d of the environment must be NAME=value, with a whole value."
+            )
+            raise BadInput("bad_variable", message % {"number": number})
+        if value.startswith(("'", '"')):
+            value = " ".join(_words(value, _("line %(number)d") % {"number": number}))
+        variables[name] = None if value == KEPT else value
+    return variables

@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Field, Router
+from typing_extensions import TypedDict
+
+from sessions_app.actions import agents, hosts
+from sessions_app.actions.answers import AgentAnswer, of_agent
+from sessions_app.models import all_agents
+from sessions_app.web.api.bodies import NO_BODY, Change
+
+router = Router(tags=["agents"])
+
+
+class AgentChanges(Change):
+    label: str | None = None
+    command: str | None = None
+    arguments: list[str] | None = None
+    environment: dict[str, str | None] | None = Field(
+        None, description="All of its variables. A null keeps the stored value."
+    )
+
+    def changes(self) -> agents.Changes:
+        return agents.Changes(self.label, self.command, self.arguments, self.environment)
+
+
+class NewAgent(AgentChanges):
+    label: str
+    protocol: str
+
+
+class Agents(TypedDict):
+    agents: list[AgentAnswer]
+
+
+class StandingAnswer(TypedDict):
+    state: str
+    cause: str
+    program: str
+
+
+@router.get("/agents", response=Agents)
+def list_agents(request: HttpRequest) -> Agents:
+    return {"agents": list(map(of_agent, all_agents().values()))}
+
+
+@router.post("/agents", response=AgentAnswer)
+def add_agent(request: HttpRequest, body: NewAgent) -> AgentAnswer:
+    """Its `name` is made from the label."""
+    return agents.add_agent(body.asker(request), body.protocol, body.changes())
+
+
+@router.patch("/agents/{name}", response=AgentAnswer)
+def change_agent(request: HttpRequest, name: str, body: AgentChanges) -> AgentAnswer:
+    """A chat's agent is restarted with the changes once its turn is over."""
+    return agents.change_agent(body.asker(request), name, body.changes())
+
+
+@router.delete("/agents/{name}", response=AgentAnswer)
+def remove_agent(request: HttpRequest, name: str) -> AgentAnswer:
+    """A preset goes back to how it came."""
+    return agents.remove_agent(NO_BODY.asker(request), name)
+
+
+@router.get("/agents/{name}/status", response=StandingAnswer)
+def check_agent(request: HttpRequest, name: str, host: str | None = None) -> Any:
+    """Whether it is installed and signed in. Ask again while the state is `checking`."""
+    return hosts.ask_host(hosts.find_host(host), "check_agent", agents.find_agent(name).name)

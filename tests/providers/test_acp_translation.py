@@ -1,0 +1,198 @@
+"""ACP agents other than the one that the tests run: older, smaller or less careful."""
+
+from pathlib import Path
+
+import pytest
+
+from sessions_app.providers.acp import ACP
+from sessions_app.providers.contract import Launch
+from sessions_app.providers.events import (
+    Acknowledged,
+    Model,
+    Notice,
+    NotTaken,
+    OptionAnswered,
+    OptionChosen,
+    Ready,
+    RequestOpened,
+    TextFinished,
+    TurnEnded,
+    TurnStarted,
+)
+from tests.providers.wire import Wire
+
+OPTIONS = [
+    {"optionId": "for-ever", "kind": "allow_always"},
+    {"optionId": "yes", "kind": "allow_once"},
+    {"optionId": "no", "kind": "reject_once"},
+]
+
+
+def modes(current, *others):
+    offered = [{"id": mode, "name": mode} for mode in (current, *others)]
+    return {"modes": {"currentModeId": current, "availableModes": offered}}
+
+
+def greeted(mode="ask", resume="", folder=Path("/work"), **hello):
+    wire = Wire(ACP.adapter(Launch(Path("agent"), folder, {}, mode, resume)))
+    wire.apply(wire.adapter.open())
+    return wire, wire.answer("initialize", {"protocolVersion": 1, **hello})
+
+
+def opened(session=None, **how):
+    wire, _ = greeted(**how)
+    return wire, wire.answer("session/new", {"sessionId": "s", **(session or {})})
+
+
+def update(wire, kind, /, **fields):
+    return wire.notify("session/update", sessionId="s", update={"sessionUpdate": kind, **fields})
+
+
+def say(wire, text):
+    return update(wire, "agent_message_chunk", content={"type": "text", "text": text})
+
+
+def working(session=None, **how):
+    wire, _ = opened(session, **how)
+    wire.send("first")
+    say(wire, "Hi")
+    return wire
+
+
+def ask_permission(wire, **call):
+    call = {"toolCallId": "call", **call}
+    events = wire.ask("session/request_permission", toolCall=call, options=OPTIONS)
+    return next((event for event in events if isinstance(event, RequestOpened)), None)
+
+
+def of_kind(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def test_an_agent_that_offers_nothing_is_ready_and_says_so():
+    wire, events = opened()
+    assert events[-1] == Ready(can_steer=False, takes_images=False)
+    refused = wire.apply(wire.adapter.set_option("model", "big"))[0]
+    assert refused == OptionAnswered("model", "big", "It offers no such choice.")
+
+
+def test_it_is_not_ready_before_it_has_left_a_looser_mode_and_may_not_go_back():
+    models = {"currentModelId": "a", "availableModels": [{"modelId": "a", "name": "A"}]}
+    wire, events = opened(modes("yolo", "default") | {"models": models})
+    assert not of_kind(Ready, events)
+    assert wire.answer("session/set_mode")[-1].models == (Model("a", "A"),)
+
+    update(wire, "current_mode_update", currentModeId="yolo")
+    assert [asked["modeId"] for asked in wire.sent("session/set_mode")] == ["default", "default"]
+
+
+def test_an_agent_that_refuses_the_asking_mode_does_not_start():
+    wire, _ = opened(modes("yolo", "default"))
+    [refused] = wire.answer("session/set_mode", error={"code": -32602, "message": "No."})
+    assert refused.failure.message == "It refused the permission mode: No."
+
+
+def test_unknown_modes_and_unasked_edits_are_warned_of():
+    wire, events = opened(modes("code", "architect"))
+    assert "may act without asking" in of_kind(Notice, events)[0].text
+    wire.send("first")
+    events = update(wire, "tool_call", toolCallId="c", kind="edit", status="completed")
+    assert "without asking" in of_kind(Notice, events)[0].text
+
+
+def test_a_replayed_history_is_not_shown_again():
+    wire, _ = greeted(resume="s", agentCapabilities={"loadSession": True})
+    assert say(wire, "Long ago") == []
+    assert of_kind(Ready, wire.answer("session/load"))
+
+
+@pytest.mark.parametrize(
+    ("how", "code"),
+    [({"resume": "s"}, "conversation_missing"), ({"protocolVersion": 2}, "provider_error")],
+)
+def test_an_agent_that_cannot_resume_or_speaks_another_version_does_not_start(how, code):
+    [refused] = greeted(**how)[1]
+    assert refused.failure.code == code
+
+
+@pytest.mark.parametrize(
+    ("paths", "asks"),
+    [
+        (["src/a.py", "b.py"], False),
+        (["a.py", "../b.py"], True),
+        (["link/a.py"], True),
+        ([".git"], True),
+        (["OpenCode.json"], True),
+        ([], True),
+    ],
+)
+def test_accepting_edits_covers_only_the_worktrees_ordinary_files(tmp_path, paths, asks):
+    (tmp_path / "link").symlink_to(tmp_path.parent)
+    wire = working(mode="edits", folder=tmp_path)
+    places = [{"path": f"{tmp_path}/{path}"} for path in paths]
+    assert bool(ask_permission(wire, kind="edit", locations=places)) is asks
+    if not asks:
+        assert wire.written[-1]["result"]["outcome"]["optionId"] == "yes"
+
+
+def test_a_question_and_a_plan_are_asked_whatever_the_mode():
+    wire = working(mode="full")
+    questions = [{"question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}]
+    asked = ask_permission(wire, kind="think", rawInput={"questions": questions})
+    wire.apply(wire.adapter.answer(asked.key, "allow", {"Which?": ["B"]}, ""))
+    assert wire.written[-1]["result"]["answers"] == {"0": "B"}
+
+    asked = ask_permission(wire, toolCallId="2", kind="switch_mode", rawInput={"plan": "Do it"})
+    assert (asked.kind, asked.plan) == ("plan", "Do it")
+    chosen = wire.apply(wire.adapter.answer(asked.key, "allow", {}, ""))
+    assert chosen == [OptionChosen("permission_mode", "edits")]
+
+
+def test_a_command_cannot_pass_for_a_to_do_list_or_a_subagent():
+    given = {"command": "rm -r src", "todos": [], "subagent_type": "x", "description": "Tidy"}
+    assert ask_permission(working(), kind="execute", rawInput=given).call.subject == "rm -r src"
+
+
+def test_a_steering_message_is_taken_between_steps_or_opens_the_next_turn():
+    wire = working(agentInfo={"name": "qwen-code"})
+    wire.send("second", "Be brief")
+    assert wire.ask("craft/drainMidTurnQueue") == [Acknowledged("second")]
+    assert wire.written[-1]["result"]["messages"] == ["Be brief"]
+
+    wire.send("third")
+    assert wire.answer("session/prompt", {"stopReason": "end_turn"})[-1] == TurnEnded("completed")
+    assert say(wire, "Yes")[:2] == [Acknowledged("third"), TurnStarted()]
+
+    wire.send("fourth")
+    wire.cancel()
+    ended = wire.answer("session/prompt", {"stopReason": "end_turn"})
+    assert ended[-2:] == [NotTaken("fourth"), TurnEnded("stopped")]
+    assert len(wire.sent("session/prompt")) == 2
+
+
+def test_a_cancel_that_came_too_early_is_repeated():
+    wire, _ = opened()
+    wire.send("first")
+    wire.cancel()
+    say(wire, "Going on")
+    assert len(wire.sent("session/cancel")) == 2
+
+
+def test_what_is_said_between_turns_is_not_left_open():
+    wire, _ = opened()
+    say(wire, "The build ")
+    [said] = say(wire, "is done.")
+    assert said == TextFinished(said.key, "assistant", "The build is done.")
+
+
+@pytest.mark.parametrize("result", [[1], {"usage": {"totalTokens": "many"}}, {"usage": 3}])
+def test_a_reply_that_cannot_be_read_still_ends_the_turn(result):
+    [ended] = of_kind(TurnEnded, working().answer("session/prompt", result))
+    assert ended.outcome == "failed"
+
+
+@pytest.mark.parametrize("method", ["fs/read_text_file", "session/request_permission"])
+def test_an_unknown_or_malformed_request_is_refused(method):
+    wire = working()
+    assert wire.ask(method, toolCall=7) == []
+    assert wire.written[-1]["error"]["code"] == -32601

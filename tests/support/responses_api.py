@@ -1,0 +1,106 @@
+"""OpenAI's Responses API, which Codex calls, as the scripted model speaks it."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tests.support.model_script import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    Block,
+    HttpError,
+    Pause,
+    Request,
+    Text,
+    Thinking,
+    ToolResult,
+    ToolUse,
+)
+
+# What Codex says in the user's name, such as <environment_context>.
+ADDITION = re.compile(r"\s*(<[\w ]+[ >]|</image>|# AGENTS\.md)")
+COMPACTION_PROMPT = "CONTEXT CHECKPOINT COMPACTION"
+
+
+def side_answer(path: str, body: dict[str, Any]) -> None:
+    return None
+
+
+def read_request(body: dict[str, Any]) -> Request:
+    user_texts: list[str] = []
+    tool_results: list[ToolResult] = []
+    for item in body["input"]:
+        if item["type"].endswith("_call_output"):
+            tool_results.append(ToolResult("".join(_texts(item["output"])), failed=False))
+        elif item.get("role") == "user":
+            said = [text for text in _texts(item["content"]) if not ADDITION.match(text)]
+            user_texts += said
+            tool_results = [] if said else tool_results
+    return Request(body["model"], user_texts, tool_results, body)
+
+
+def aside(request: Request) -> Text | None:
+    return Text("The conversation so far.") if COMPACTION_PROMPT in request.last_user_text else None
+
+
+def error_body(error: HttpError) -> dict[str, Any]:
+    return {"error": {"type": "scripted_error", "message": error.message}}
+
+
+def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]:
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    yield _event("created", response=response)
+    for block in blocks:
+        if isinstance(block, ToolUse):
+            yield _event("output_item.done", item=_call(block))
+        else:
+            yield from _stream_text(block)
+    usage = {
+        "input_tokens": INPUT_TOKENS + CACHED_TOKENS,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS,
+    }
+    yield _event("completed", response={**response, "usage": usage})
+
+
+def _call(use: ToolUse) -> dict[str, str]:
+    call = {"call_id": f"call_{uuid.uuid4().hex}", "name": use.name}
+    if use.namespace:
+        call["namespace"] = use.namespace
+    if isinstance(use.arguments, str):
+        return {**call, "type": "custom_tool_call", "input": use.arguments}
+    return {**call, "type": "function_call", "arguments": json.dumps(use.arguments)}
+
+
+def _stream_text(block: Text) -> Iterator[bytes | Pause]:
+    if isinstance(block, Thinking):
+        item = {"type": "reasoning", "id": f"rs_{uuid.uuid4().hex}"}
+        field, part = "summary", "summary_text"
+        delta, place = "reasoning_summary_text.delta", {"summary_index": 0}
+    else:
+        item = {"type": "message", "role": "assistant", "id": f"msg_{uuid.uuid4().hex}"}
+        field, part = "content", "output_text"
+        delta, place = "output_text.delta", {}
+    yield _event("output_item.added", item={**item, field: []})
+    for chunk in block.chunks:
+        if isinstance(chunk, Pause):
+            yield chunk
+        else:
+            yield _event(delta, item_id=item["id"], delta=chunk, **place)
+            time.sleep(block.delay)
+    text = "".join(chunk for chunk in block.chunks if isinstance(chunk, str))
+    yield _event("output_item.done", item={**item, field: [{"type": part, "text": text}]})
+
+
+def _texts(content: str | list[dict[str, Any]]) -> list[str]:
+    return [content] if isinstance(content, str) else [p["text"] for p in content if "text" in p]
+
+
+def _event(name: str, **fields: object) -> bytes:
+    name = f"response.{name}"
+    return f"event: {name}\ndata: {json.dumps({'type': name, **fields})}\n\n".encode()
