@@ -11,19 +11,13 @@ def agent():
     return OPENCODE
 
 
-def test_a_subagent_asks_before_it_runs_a_command(desk, chat, agent, model):
+def test_no_subagent_is_offered_since_none_could_ask(desk, chat, model):
     task = {"description": "Touch it", "prompt": "touch", "subagent_type": "general"}
-    delegate = steps(ToolUse("task", task), Text("Done"))
-    work = steps(agent.run("touch made"), Text("Touched"))
-    model.script = lambda asked: (work if asked.last_user_text == "touch" else delegate)(asked)
-    chat.send("delegate")
-    assert desk.request(chat).item.data["subject"] == "touch made"
-    assert not (desk.folder / "made").exists()
-    desk.answer(chat, "allow")
-    assert desk.finish(chat) == "completed"
-    assert (desk.folder / "made").exists()
-    delegation = chat.items("tool")[0]
-    assert (delegation.data["tool"], delegation.state) == ("agent", "done")
+    model.script = steps(ToolUse("task", task), Text("Done"))
+    assert desk.finish(chat, "delegate") == "completed"
+    offered = {tool["function"]["name"] for tool in model.requests[0].body["tools"]}
+    assert offered & {"task", "bash"} == {"bash"}
+    assert {request.last_user_text for request in model.requests} == {"delegate"}
 
 
 def test_always_is_for_one_command_and_full_access_for_all(desk, chat, agent, model):

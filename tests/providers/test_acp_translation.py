@@ -170,6 +170,18 @@ def test_a_steering_message_is_taken_between_steps_or_opens_the_next_turn():
     assert len(wire.sent("session/prompt")) == 2
 
 
+def test_nothing_is_handed_over_in_a_turn_that_a_denial_is_ending():
+    wire = working(agentInfo={"name": "qwen-code"})
+    asked = ask_permission(wire, kind="execute", rawInput={"command": "make"})
+    wire.send("second", "Be brief")
+    wire.apply(wire.adapter.answer(asked.key, "deny", {}, "Use a pencil"))
+    assert wire.ask("craft/drainMidTurnQueue") == []
+    for _ in range(2):
+        wire.answer("session/prompt", {"stopReason": "end_turn"})
+    prompts = [asked["prompt"][0]["text"] for asked in wire.sent("session/prompt")]
+    assert prompts == ["Hello", "Use a pencil", "Be brief"]
+
+
 def test_a_cancel_that_came_too_early_is_repeated():
     wire, _ = opened()
     wire.send("first")

@@ -34,7 +34,9 @@ TEXT_KINDS: dict[str, TextKind] = {
 }
 QUIET_UPDATES = ("user_message_chunk", "session_info_update")
 # OpenCode asks for nothing unless it is told to. Other agents ignore the variable.
-ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(["bash", "edit", "webfetch"], "ask"))}
+# What one of its subagents asks never reaches the client, so their turn would hang.
+PERMISSIONS = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
+ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(PERMISSIONS)}
 
 
 class AcpAdapter:
@@ -61,8 +63,7 @@ class AcpAdapter:
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
     ) -> list[Output]:
-        said = [{"type": "text", "text": text}] if text else []
-        blocks = [*said, *map(_attached, attachments)]
+        blocks = _blocks(text, attachments)
         between_turns = [] if self._turns.running else self._content.finish_text()
         return between_turns + self._turns.send(message_id, blocks)
 
@@ -73,8 +74,7 @@ class AcpAdapter:
         if request is None:  # withdrawn while the answer was on its way
             return []
         if decision == "deny":
-            if note:
-                self._turns.add_note(note)
+            self._turns.deny(note)
             return [self._peer.reply(request.id, request.denied())]
         outputs: list[Output] = [self._peer.reply(request.id, request.allowed(answers))]
         always = decision == "allow_always" and request.approval
@@ -133,6 +133,8 @@ class AcpAdapter:
         asked = Asked(described, tools.touched_paths(call.known))
         request, verdict = Request(request_id, options, asked), self._approvals.verdict(asked)
         outputs = self._content.show(tool_key, call)
+        if verdict is False:
+            self._turns.deny("")
         if verdict is not None:
             answer = request.allowed({}) if verdict else request.denied()
             return [*outputs, self._peer.reply(request_id, answer)]
@@ -182,6 +184,8 @@ class AcpAdapter:
         if kind == "tool_call_update" and self._content.is_over(update, self._turns.running):
             return []
         key, call = self._content.merge(update)
+        if self._turns.stopping and call.known.get("kind") == "execute":
+            return []  # OpenCode calls a command that it has cut short "completed"
         return self._content.show(key, call) + self._warn_if_unasked(call.known, call.asked)
 
     def _warn_if_unasked(self, known: Json, asked: bool) -> list[Output]:
@@ -192,7 +196,12 @@ class AcpAdapter:
         return [Notice("unasked-edit", words, warning=True)]
 
 
-def _attached(attachment: Image | Path) -> Json:
-    if isinstance(attachment, Image):
-        return {"type": "image", "mimeType": attachment.media_type, "data": attachment.encoded}
-    return {"type": "resource_link", "uri": attachment.as_uri(), "name": attachment.name}
+def _blocks(text: str, attachments: Sequence[Image | Path]) -> list[Json]:
+    # Not a `resource_link`: Qwen Code drops one that leads out of the worktree.
+    mentions = [f"Attached file: {each}" for each in attachments if isinstance(each, Path)]
+    words = "\n\n".join(filter(None, [text, *mentions]))
+    images = [each for each in attachments if isinstance(each, Image)]
+    return [
+        *([{"type": "text", "text": words}] if words else []),
+        *({"type": "image", "mimeType": i.media_type, "data": i.encoded} for i in images),
+    ]

@@ -47,6 +47,7 @@ class Turns:
         self._count = 0
         self._unacknowledged = ""
         self._steering: _Message | None = None  # a second prompt would fail the first
+        self._denied = False
         self._notes: list[str] = []
         self._tokens = (0, 0)
         self._cost: float | None = None
@@ -57,20 +58,22 @@ class Turns:
             return []
         return self._prompt(_Message(message_id, blocks))
 
-    def add_note(self, note: str) -> None:
-        """A denial has no room for the user's reason, so that follows at the next chance."""
-        if self.running:
+    def deny(self, note: str) -> None:
+        """A denial has no room for the user's reason, so that follows as a prompt of its own."""
+        self._denied = self.running
+        if self.running and note:
             self._notes.append(note)
 
     def drain(self) -> tuple[list[str], list[Output]]:
         """For an agent that asks between its steps whether the user has said more."""
-        if self.stopping:
+        message = self._steering
+        # After a denial, Qwen Code asks and then ends the turn without reading the answer.
+        if message is None or self.stopping or self._denied:
             return [], []
-        texts, self._notes, message = self._notes, [], self._steering
-        if message is None or any(block["type"] != "text" for block in message.blocks):
-            return texts, []
+        if any(block["type"] != "text" for block in message.blocks):
+            return [], []
         self._steering = None
-        return texts + [block["text"] for block in message.blocks], [Acknowledged(message.id)]
+        return [block["text"] for block in message.blocks], [Acknowledged(message.id)]
 
     def stop(self) -> list[Output]:
         self.stopping = self.running
@@ -109,7 +112,7 @@ class Turns:
             self.count(reply.result["usage"])
         self.running = False
         outputs = self.heard() + self._close_content()
-        notes, self._notes = self._notes, []
+        notes, self._notes, self._denied = self._notes, [], False
         if self.stopping:  # not by the reason: during a retry's wait, OpenCode says `end_turn`
             return outputs + self._end(TurnEnded("stopped"))
         if reply.error:
