@@ -30,9 +30,11 @@ def routes(*methods):
 def filled(chat):
     """Puts the ids of real rows into a route."""
     claim = records.make_ready(chat)
+    records.hear(claim, events.Ready(can_steer=True))
     records.begin_turn(claim)
     records.hear(claim, events.RequestOpened("key", "plan", plan="Do it."))
     ids = {
+        "name": "claude",
         "chat_id": chat.id,
         "message_id": records.send(chat).id,
         "request_id": chat.requests.get().id,

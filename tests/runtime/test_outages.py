@@ -9,7 +9,7 @@ from django.db import OperationalError, connection
 
 from sessions_app.actions import endings, orders, recording
 from sessions_app.runtime import process
-from sessions_app.runtime.context import Context
+from sessions_app.runtime.secrets import Secrets
 from tests.runtime.interference import pausing, refusing_writes, wait_for_sweeps
 from tests.runtime.stage import LONG
 from tests.support.product import wait_until
@@ -119,11 +119,17 @@ def test_a_fault_of_ours_fails_one_turn_and_ends_its_provider(stage, worker, cha
     errors.clear()
 
 
+def _choking_on_failures(secrets, event):
+    if getattr(event, "failure", None):
+        raise KeyError
+    return event
+
+
 def test_a_fault_over_a_providers_last_words_does_not_hide_its_exit(worker, chat, errors):
     agent = chat.begin_turn()
     agent.sync()
     with (
-        patch.object(Context, "redact", side_effect=KeyError),
+        patch.object(Secrets, "kept_from", _choking_on_failures),
         patch.object(process, "Exit", wraps=process.Exit) as exited,
     ):
         with pausing(orders, "changing_as_owner") as reached:

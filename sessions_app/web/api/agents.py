@@ -65,4 +65,5 @@ def remove_agent(request: HttpRequest, name: str) -> AgentAnswer:
 @router.get("/agents/{name}/status", response=StandingAnswer)
 def check_agent(request: HttpRequest, name: str, host: str | None = None) -> Any:
     """Whether it is installed and signed in. Ask again while the state is `checking`."""
-    return hosts.ask_host(hosts.find_host(host), "check_agent", agents.find_agent(name).name)
+    agent = agents.find_agent(name)
+    return hosts.ask_host(hosts.find_host(host), "check_agent", agent.name)
