@@ -17,7 +17,7 @@ from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS
 from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
-from sessions_app.rules.text import redact, secrets_in, storable
+from sessions_app.rules.text import redact, storable
 
 LONGEST_LABEL = 60
 MOST_CHARACTERS = 100_000  # in all; Linux takes no longer variable or argument
@@ -146,7 +146,7 @@ def _check(profile: AgentProfile) -> None:
         raise BadInput("bad_command", _("The command is a name on PATH, or a full path."))
     # The second spelling catches an option whose value is the next argument.
     spellings = [" ".join(command_line), "=".join(command_line)]
-    if any(redact(line, secrets_in(profile.environment)) != line for line in spellings):
+    if any(redact(line, profile.agent.secrets) != line for line in spellings):
         message = _(
             "The command line seems to hold a secret, and any user of the machine can read it "
             "there. Put it in the environment."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sessions_app.providers.contract import AgentProtocol, Environment, Launch
 from sessions_app.providers.events import PermissionMode
-from sessions_app.rules.text import secret_names
+from sessions_app.rules.text import secret_names, secrets_in, secrets_within
 
 
 class AgentMissing(Exception):
@@ -25,9 +25,10 @@ class Agent:
     how_to_install: str = ""
 
     @property
-    def secrets(self) -> dict[str, str]:
+    def secrets(self) -> list[str]:
         variables = dict(self.variables)
-        return {name: variables[name] for name in secret_names(variables)}
+        shaped = (secret for value in variables.values() for secret in secrets_within(value))
+        return [*secrets_in(variables), *shaped]
 
     def environment(self, inherited: Environment) -> dict[str, str]:
         # No shell stands between the profile and the program to expand a home folder.
@@ -53,7 +54,7 @@ class Agent:
             environment,
             permission_mode,
             arguments=self.arguments,
-            secret_names=tuple(self.secrets),
+            secret_names=tuple(secret_names(dict(self.variables))),
         )
 
     def _locate(self, configured: str, search_path: str) -> str:

@@ -47,6 +47,12 @@ def secret_names(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
+def secrets_within(text: str) -> list[str]:
+    """Those that their shape gives away, such as the password in a URL."""
+    found = (each[0].removeprefix(_lead_in(each)) for each in _SECRET_SHAPES.finditer(text))
+    return [secret for secret in found if len(secret) >= _SHORTEST_SECRET]
+
+
 def hide(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
@@ -55,7 +61,8 @@ def hide(text: str, secrets: Iterable[str]) -> str:
 
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Every diagnostic passes through here before it is stored, logged or shown."""
-    return _SECRET_SHAPES.sub(
-        lambda found: (found["user"] or found["scheme"] or found["label"] or "") + HIDDEN,
-        hide(text, secrets),
-    )
+    return _SECRET_SHAPES.sub(lambda found: _lead_in(found) + HIDDEN, hide(text, secrets))
+
+
+def _lead_in(found: re.Match[str]) -> str:
+    return found["user"] or found["scheme"] or found["label"] or ""

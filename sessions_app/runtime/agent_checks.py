@@ -68,7 +68,7 @@ def standing_of(agent: Agent, config: Config, mark: str = "AGENT_CHECK_") -> Sta
             found = Standing(State.READY if is_signed_in(launch) else State.SIGNED_OUT)
         else:
             found = _start_once(agent, launch, mark + uuid4().hex[:12])
-    cause = redact(found.cause, secrets_in(launch.environment))[-500:]
+    cause = redact(found.cause, [*secrets_in(inherited), *agent.secrets])[-500:]
     return Standing(found.state, cause, str(launch.program))
 
 

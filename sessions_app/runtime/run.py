@@ -50,7 +50,7 @@ class Run:
         self.claim = reservation.claim
         self._agent = reservation.agent
         inherited = secrets_in(context.config.user_environment)
-        self._secrets = Secrets(inherited, list(self._agent.secrets.values()))
+        self._secrets = Secrets(inherited, self._agent.secrets)
         self._takes_images = True
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
         self._process = Process(reservation.mark, self._inbox.put)

@@ -22,8 +22,10 @@ def test_a_secret_reaches_the_agent_and_nothing_that_is_stored_or_logged(chat, c
     assert "--mine" in agent.arguments
     assert SECRET not in str(agent.arguments)
 
-    agent.finish_tool(agent.start_tool("env"), f"GATEWAY_KEY={SECRET}")
+    agent.finish_tool(agent.start_tool(f"env | grep {SECRET}"), f"GATEWAY_KEY={SECRET}")
     agent.say_text(f"It is {SECRET}.")
+    agent.begin_text(f"Again: {SECRET[:9]}")
+    agent.stream(f"{SECRET[9:]}, and")
     agent.complain(f"The gateway refused {SECRET}")
     agent.exit()
     chat.wait_for(status="error")
