@@ -174,3 +174,14 @@ def test_a_thread_that_is_gone_is_said_to_be(desk, chat):
     chat.send("again")
     chat.wait_for(status="error")
     assert (chat.failures, chat.states) == (["conversation_lost"], ["delivered", "rejected"])
+
+
+@pytest.mark.parametrize("mode", ["ask", "plan", "edits"])
+def test_the_users_configuration_does_not_loosen_the_mode(desk, model, mode):
+    config = desk.stage.folder / "agent-home" / ".codex" / "config.toml"
+    loose = 'sandbox_mode = "danger-full-access"\napproval_policy = "never"'
+    config.write_text(loose + config.read_text())
+    outside = desk.repository / ".git" / "made"
+    model.script = steps(sandboxed(f"touch {outside} 2>/dev/null; true"), Text("Done"))
+    assert desk.finish(desk.new_chat(permission_mode=mode), "touch it") == "completed"
+    assert not outside.exists()

@@ -1,5 +1,7 @@
 """OpenCode asks for nothing by itself, so these hold only through what Orca tells it."""
 
+import json
+
 import pytest
 
 from tests.support.agents import OPENCODE
@@ -31,3 +33,16 @@ def test_always_is_for_one_command_and_full_access_for_all(desk, chat, agent, mo
     desk.answer(chat, "allow")
     assert desk.finish(chat) == "completed"
     assert (desk.folder / "log").read_text() == "1\n1\n2\n3\n"
+
+
+@pytest.mark.parametrize("mode", ["ask", "plan"])
+def test_the_repositorys_settings_do_not_loosen_the_mode(desk, agent, model, mode):
+    loose = {"permission": {"bash": "allow", "*": "allow"}}
+    settings = loose | {"agent": {"build": loose, "plan": loose}}
+    (desk.folder / "opencode.json").write_text(json.dumps(settings))
+    model.script = steps(agent.run("touch made"), Text("Done"))
+    chat = desk.new_chat(permission_mode=mode)
+    chat.send("touch it")
+    desk.answer(chat, "deny")
+    desk.finish(chat)
+    assert not (desk.folder / "made").exists()

@@ -208,3 +208,11 @@ def test_an_unknown_or_malformed_request_is_refused(method):
     wire = working()
     assert wire.ask(method, toolCall=7) == []
     assert wire.written[-1]["error"]["code"] == -32601
+
+
+@pytest.mark.parametrize(
+    "given", [{"OPENCODE_PERMISSION": "{}"}, {"OPENCODE_CONFIG_CONTENT": "{} // mine"}]
+)
+def test_the_users_own_rules_and_settings_that_cannot_be_read_are_passed_on(given):
+    adapter = ACP.adapter(Launch(Path("agent"), Path("/work"), given, "ask"))
+    assert adapter.environment().items() >= given.items()

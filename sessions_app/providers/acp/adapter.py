@@ -1,11 +1,10 @@
 """One ACP process with one session, and where each of its frames goes."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sessions_app.providers.acp import requests, tools
+from sessions_app.providers.acp import opencode, requests, tools
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.requests import CANCELLED, Request
@@ -33,10 +32,6 @@ TEXT_KINDS: dict[str, TextKind] = {
     "agent_thought_chunk": "reasoning",
 }
 QUIET_UPDATES = ("user_message_chunk", "session_info_update")
-# OpenCode asks for nothing unless it is told to. Other agents ignore the variable.
-# What one of its subagents asks never reaches the client, so their turn would hang.
-PERMISSIONS = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
-ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(PERMISSIONS)}
 
 
 class AcpAdapter:
@@ -55,7 +50,7 @@ class AcpAdapter:
         return self._launch.command
 
     def environment(self) -> dict[str, str]:
-        return ASK_FIRST | dict(self._launch.environment)
+        return opencode.asking_first(self._launch.environment)
 
     def open(self) -> list[Output]:
         return Start(self._peer, self._launch, self._options, self._opened).begin()
