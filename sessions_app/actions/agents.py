@@ -53,15 +53,14 @@ def add_agent(asked: Operation, protocol: str, changes: Changes) -> AgentAnswer:
     profile.name = slugify(profile.label, allow_unicode=True)[:64]
     if not profile.name:
         raise BadInput("bad_name", _("The name needs a letter or a digit."))
-    taken = Refusal("name_taken", _("There is already an agent of that name. Edit that one."))
     if profile.name in PRESETS:
-        raise taken
+        raise _name_taken()
     try:
         with transaction.atomic():
             profile.save(force_insert=True)
             return record(asked, of_agent(profile.agent))
     except IntegrityError:
-        raise taken from None
+        raise _name_taken() from None
 
 
 @operation
@@ -98,6 +97,10 @@ def _require_staff(asked: Operation) -> None:
         raise Refusal("forbidden", _("Only staff can change agents."), HTTPStatus.FORBIDDEN)
 
 
+def _name_taken() -> Refusal:
+    return Refusal("name_taken", _("There is already an agent of that name."))
+
+
 def _restart_providers(name: str) -> None:
     running = Chat.objects.filter(agent=name).exclude(lease__state=LeaseState.RELEASED)
     for chat_id in running.order_by("id").values_list("id", flat=True):
@@ -109,6 +112,9 @@ def _restart_providers(name: str) -> None:
 def _apply(profile: AgentProfile, changes: Changes) -> None:
     if changes.label is not None:
         profile.label = " ".join(changes.label.split())
+        others = (agent for agent in all_agents().values() if agent.name != profile.name)
+        if any(agent.label.casefold() == profile.label.casefold() for agent in others):
+            raise _name_taken()
     if changes.command is not None:
         profile.command = changes.command.strip()
     if changes.arguments is not None:
@@ -142,6 +148,8 @@ def _check(profile: AgentProfile) -> None:
         raise BadInput("bad_text", _("A profile cannot hold NUL characters or broken Unicode."))
     if not (profile.command or PROTOCOLS[profile.protocol].usual_program):
         raise BadInput("bad_command", _("This protocol needs a command."))
+    if VARIABLE_NAME.fullmatch(profile.command.partition("=")[0]) and "=" in profile.command:
+        raise BadInput("bad_command", _("Variables go in the environment, not in the command."))
     if "/" in profile.command and not profile.command.startswith(("/", "~")):
         raise BadInput("bad_command", _("The command is a name on PATH, or a full path."))
     # The second spelling catches an option whose value is the next argument.

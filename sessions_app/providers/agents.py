@@ -31,11 +31,8 @@ class Agent:
         return [*secrets_in(variables), *shaped]
 
     def environment(self, inherited: Environment) -> dict[str, str]:
-        # No shell stands between the profile and the program to expand a home folder.
-        home = inherited.get("HOME") or str(Path.home())
         return dict(inherited) | {
-            name: home + value[1:] if value.startswith("~/") else value
-            for name, value in self.variables
+            name: _at_home(value, inherited) for name, value in self.variables
         }
 
     def launch(
@@ -53,7 +50,7 @@ class Agent:
             folder,
             environment,
             permission_mode,
-            arguments=self.arguments,
+            arguments=tuple(_at_home(word, inherited) for word in self.arguments),
             secret_names=tuple(secret_names(dict(self.variables))),
         )
 
@@ -87,3 +84,10 @@ class Agent:
         if found is None:
             raise AgentMissing(complaint)
         return found
+
+
+def _at_home(value: str, inherited: Environment) -> str:
+    """No shell stands between the profile and the program to expand a home folder."""
+    if not value.startswith("~/"):
+        return value
+    return (inherited.get("HOME") or str(Path.home())) + value[1:]

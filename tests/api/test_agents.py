@@ -47,6 +47,8 @@ def test_a_preset_is_changed_in_part_and_reset(api):
     [
         ({"label": "Codex"}, (409, "name_taken")),
         ({"label": "TAKEN"}, (409, "name_taken")),
+        ({"label": "Qwen Code"}, (409, "name_taken")),
+        ({"command": f"MINE={SECRET}"}, (422, "bad_command")),
         ({"label": "…"}, (422, "bad_name")),
         ({"label": "x" * 61}, (422, "bad_name")),
         ({"protocol": "telnet"}, (422, "unknown_protocol")),
@@ -66,6 +68,12 @@ def test_a_bad_profile_is_refused_without_being_quoted(api, body, refusal):
     assert refusal_of(response) == refusal
     assert SECRET not in response.text
     assert AgentProfile.objects.count() == 1
+
+
+def test_no_two_agents_look_alike_in_the_picker(api):
+    response = api.call("PATCH", "/agents/codex", {"label": "claude"})
+    assert refusal_of(response) == (409, "name_taken")
+    assert api.patch("/agents/codex", label="CODEX")["label"] == "CODEX"
 
 
 def test_only_staff_change_profiles(api):

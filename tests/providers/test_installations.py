@@ -83,3 +83,8 @@ def test_only_a_whole_entry_with_our_id_proves_delivery(tmp_path):
     environment = {"HOME": str(tmp_path)}
     found = [m for m in ("stored", "quoted", "cut") if CLAUDE.has_message("talk", m, environment)]
     assert found == ["stored"]
+
+
+def test_an_argument_may_name_the_home_folder(tmp_path):
+    agent = Agent("mine", "Mine", ACP, str(make_program(tmp_path / "node")), ("~/cli.js", "a~/b"))
+    assert agent.launch({}, {"HOME": "/home/me"}, Path()).arguments == ("/home/me/cli.js", "a~/b")
