@@ -1,5 +1,6 @@
 """The agents' part of the settings."""
 
+import re
 import shlex
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,10 @@ from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.web.api.refusals import as_refusal
 
 KEPT = "••••••"  # stands for a stored value
+COMMENT = re.compile(r"""^("(?:[^"\\]|\\.)*"|'[^']*'|[^"'\s]+)\s+#.*""")
+HOME = re.compile(r"""^("?)\$(?:HOME|\{HOME\})/""")
+# Only where a path would have one, since a password may have a "$" anywhere.
+EXPANSION = re.compile(r"""(?:^"?|:)\$(?:[({]|[A-Z_][A-Z\d_]*(?:[/:"]|$))""")
 
 
 @require_safe
@@ -48,13 +53,14 @@ def standing(request: HttpRequest) -> HttpResponse:
 def profile(request: HttpRequest, name: str = "") -> HttpResponse:
     if request.method == "POST":
         return _change(request, partial(_save, request, name))
-    context: dict[str, object] = {"protocols": PROTOCOLS.values(), "kept": KEPT}
+    context: dict[str, object] = {"protocols": PROTOCOLS.values(), "kept": KEPT, "rows": 4}
     if name:
         agent = _agent(name)
         context |= {
             "agent": agent,
             "arguments": shlex.join(agent.arguments),
             "environment": "".join(f"{variable}={KEPT}\n" for variable, _value in agent.variables),
+            "rows": min(max(4, len(agent.variables) + 1), 12),
             "is_preset": name in PRESETS,
             "is_stored": AgentProfile.objects.filter(name=name).exists(),
         }
@@ -82,6 +88,7 @@ def _change(request: HttpRequest, act: Callable[[Asker], object]) -> HttpRespons
     except (Refusal, OperationalError) as error:
         # Only the error is drawn: the form stays as it was typed, and no secret is sent back.
         refused = render(request, "agents/refusal.html", {"refusal": as_refusal(error)})
+        refused["HX-Reswap"] = "innerHTML scroll:#dialog:bottom"
         return retarget(refused, "#dialog [data-errors]")
     return trigger_client_event(_list(request), "agents-changed")
 
@@ -115,9 +122,17 @@ def read_variables(text: str) -> dict[str, str | None]:
         if not line or line.startswith("#"):
             continue
         name, equals, value = (part.strip() for part in line.partition("="))
+        value = HOME.sub(r"\1~/", COMMENT.sub(r"\1", value))
         if not equals or (KEPT[0] in value and value != KEPT):
             message = _(
                 "Line %(number)d of the environment must be NAME=value, with a whole value."
+            )
+            raise BadInput("bad_variable", message % {"number": number})
+        # A saved value is never shown, so nobody could see later that it was taken literally.
+        if not value.startswith("'") and EXPANSION.search(value):
+            message = _(
+                "Line %(number)d of the environment has a $ that Orca cannot expand. "
+                "Write the value out, or put it in single quotes to keep it as it is."
             )
             raise BadInput("bad_variable", message % {"number": number})
         if value.startswith(("'", '"')):

@@ -83,3 +83,14 @@ def test_a_profile_is_added_signed_in_used_and_removed(site, open_shell, tmp_pat
     shell.page.once("dialog", lambda question: question.accept())
     shell.button("Remove").click()
     expect(rows).to_have_count(5)
+
+
+def test_the_form_can_be_saved_on_a_short_screen(open_shell):
+    shell = open_shell(viewport={"width": 1280, "height": 560})
+    shell.button("Agents").click()
+    shell.button("+ Add agent").click()
+    shell.dialog.get_by_label("Name").fill("Codex")
+    shell.page.keyboard.press("Enter")
+    expect(shell.dialog.get_by_role("alert")).to_be_in_viewport(ratio=0.9)
+    shell.button("Save").focus()
+    expect(shell.button("Save")).to_be_in_viewport(ratio=0.9)

@@ -39,6 +39,28 @@ def test_variables_are_taken_as_people_paste_them(client):
     assert dict(agent_named("mine").variables) == wanted
 
 
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("abc  # for work", "abc"),
+        ('"a # b" # it\'s mine', "a # b"),
+        ('"$HOME/.codex work"', "~/.codex work"),
+        ("${HOME}/x", "~/x"),
+        ("'$PATH:/opt'", "$PATH:/opt"),
+        ("pa$SWORD", "pa$SWORD"),
+        ('{"$schema": "x", "a": "b # c"}', '{"$schema": "x", "a": "b # c"}'),
+    ],
+)
+def test_a_value_means_what_it_meant_in_the_shell(client, typed, value):
+    add(client, command="goose", environment=f"A={typed}")
+    assert agent_named("mine").variables == (("A", value),)
+
+
+@pytest.mark.parametrize("typed", ["/opt:$PATH", '"$OTHER_KEY"', "$(pass show key)", "${A}b"])
+def test_a_value_that_needs_a_shell_is_refused(client, typed):
+    assert "cannot expand" in add(client, command="goose", environment=f"A={typed}").text
+
+
 def test_a_saved_value_is_kept_and_never_drawn(client):
     pages = [
         add(client, command="goose", environment=f"A={SECRET}\n{SECRET}"),
