@@ -75,8 +75,8 @@ class User:
                 await self._client.post(f"{path}/send-now", self._dice)
                 sent.released = next(self._steps)
                 continue
-            if message["state"] == "queued" and self._dice.random() < STEERING_SHARE:
-                # Only the first in line, so that it overtakes nothing.
+            first = waiting is self._waiting[0]  # steering any other would overtake, as it should
+            if first and message["state"] == "queued" and self._dice.random() < STEERING_SHARE:
                 await self._client.post(f"{path}/send-now", self._dice)
                 sent.released = next(self._steps)  # it may have been paused since we looked
             if message["state"] in ("queued", "sending"):

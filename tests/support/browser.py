@@ -56,7 +56,7 @@ class Shell:
 
     def close(self):
         self.page.context.close()
-        assert not self.faults
+        assert not self.faults, self.faults
 
     def _heard(self, message):
         if message.type == "error" and not NETWORK_NOISE.search(message.text):
