@@ -88,3 +88,11 @@ test("the source can be asked for afresh", async () => {
   await works();
   assert.deepEqual(shown, ["A, load 1"]);
 });
+
+test("a wish for a fresh page is not met by a load that began before it", async () => {
+  const { moves, shown, works } = clicking("B");
+  moves.want("B", true);
+  await works();
+  await works();
+  assert.deepEqual(shown, ["B, load 2"]);
+});

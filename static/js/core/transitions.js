@@ -19,7 +19,7 @@ export class Transitions {
   #stage;
   /** @type {string | null} */
   #wanted = null;
-  /** @type {{target: string, wantedAgain: boolean} | null} */
+  /** @type {{target: string, wantedAgain: boolean, stale: boolean} | null} */
   #loading = null;
 
   /**
@@ -48,6 +48,7 @@ export class Transitions {
     this.#gate.close();
     if (staying) return this.#settle();
     if (this.#loading?.target === target && this.#wanted !== target) this.#loading.wantedAgain = true;
+    if (this.#loading && afresh) this.#loading.stale = true;
     this.#wanted = target;
     if (!this.#loading) void this.#load(target);
     this.#stage.changed();
@@ -55,14 +56,14 @@ export class Transitions {
 
   /** @param {string} target */
   async #load(target) {
-    const loading = (this.#loading = { target, wantedAgain: false });
+    const loading = (this.#loading = { target, wantedAgain: false, stale: false });
     const outcome = await this.#stage.load(target).then(
       (staged) => ({ staged }),
       () => null,
     );
     this.#loading = null;
     if (this.#wanted === null) return;
-    if (this.#wanted !== target || (!outcome && loading.wantedAgain)) {
+    if (this.#wanted !== target || loading.stale || (!outcome && loading.wantedAgain)) {
       void this.#load(this.#wanted);
       return this.#stage.changed();
     }
