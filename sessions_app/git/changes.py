@@ -1,61 +1,198 @@
-"""How far a worktree has come from where it began."""
+"""Which files of a worktree differ from a commit, or between two snapshots."""
 
+import os
 import stat
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sessions_app.git.command import run_git
+from sessions_app.git.checkout import empty_tree, operation_under_way
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.refs import current_branch, find_commit, merge_base
+from sessions_app.git.trees import (
+    SUBMODULE,
+    Difference,
+    index_info,
+    read_raw,
+    scratch_index,
+    shown_name,
+)
+from sessions_app.git.typed_paths import printable
 
-# Untracked files are read to count their lines, and a build folder may not be ignored yet.
-MOST_UNTRACKED_BYTES = 20_000_000
-MOST_UNTRACKED_FILES = 2000
+# A build folder may not be ignored yet.
+MOST_FILES = 5000
+LARGEST_FILE = 20_000_000
+MOST_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
-class Measure:
+class ChangedFile:
+    path: str
+    status: str  # added, modified, deleted or renamed
+    added: int = 0
+    removed: int = 0
+    old_path: str = ""
+    kind: str = "text"  # or binary, repository, or large, which is not read
+    old_mode: str = ""
+    new_mode: str = ""
+    old_blob: str = ""
+    new_blob: str = ""
+
+
+@dataclass(frozen=True)
+class Changes:
+    files: list[ChangedFile]
+    unlisted: int = 0
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a worktree stands."""
+
     branch: str
-    added: int
-    removed: int
+    head: str
+    base: str
+    fork_point: str  # what it last shared with its base
+    ahead: int
+    behind: int
+    under_way: str
 
 
-def measure(worktree: str, repository: str) -> Measure:
-    """Against the merge base with the main checkout: commits, edits and untracked files alike."""
-    branch = run_git(worktree, "branch", "--show-current").strip()
-    base = _base(worktree, repository)
-    counts = run_git(
-        worktree, "diff", "--numstat", "--find-renames", "--ignore-submodules", base, "--"
-    )
-    # A binary file has dashes for counts.
-    rows = [row.split("\t", 2) for row in counts.split("\n") if row[:1].isdigit()]
-    added, removed = (sum(int(row[column]) for row in rows) for column in (0, 1))
-    return Measure(branch, added + _untracked_lines(worktree), removed)
+def position(worktree: str, repository: str, wanted_base: str) -> Position:
+    head = find_commit(worktree, "HEAD") or ""
+    base, tip = wanted_base, wanted_base and find_commit(worktree, f"refs/heads/{wanted_base}")
+    if not tip:
+        base, tip = current_branch(repository), find_commit(repository, "HEAD")
+    fork_point, ahead, behind = head or empty_tree(worktree), 0, 0
+    if head and tip and head != tip:
+        fork_point = merge_base(worktree, head, tip) or head
+        counts = run_git(worktree, "rev-list", "--count", "--left-right", f"{head}...{tip}", "--")
+        ahead, behind = map(int, counts.split())
+    branch, under_way = printable(current_branch(worktree)), operation_under_way(worktree)
+    return Position(branch, head, printable(base), fork_point, ahead, behind, under_way)
 
 
-def _base(worktree: str, repository: str) -> str:
-    ours, theirs = _head(worktree), _head(repository)
-    if not ours:
-        return run_git(worktree, "hash-object", "-t", "tree", "--stdin").strip()  # the empty tree
-    common = theirs and run_git(worktree, "merge-base", ours, theirs, ok_statuses=(0, 1)).strip()
-    return common or ours
+def changes_since(worktree: str, commit: str) -> Changes:
+    """Commits, edits and untracked files alike."""
+    return _changes_since(worktree, commit, shown=True)
 
 
-def _head(folder: str) -> str:
-    return run_git(folder, "rev-parse", "--quiet", "--verify", "HEAD", ok_statuses=(0, 1)).strip()
+def uncommitted(worktree: str) -> list[ChangedFile]:
+    """With paths as the file system takes them."""
+    head = find_commit(worktree, "HEAD") or empty_tree(worktree)
+    return _changes_since(worktree, head, shown=False).files
 
 
-def _untracked_lines(worktree: str) -> int:
-    names = run_git(worktree, "ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
-    lines, budget = 0, MOST_UNTRACKED_BYTES
-    for name in names[:MOST_UNTRACKED_FILES]:
+def changes_between(folder: str, old_tree: str, new_tree: str) -> Changes:
+    return _bounded(_compare(folder, old_tree, new_tree), 0, shown=True)
+
+
+def chosen_files(worktree: str, names: list[str] | None) -> list[ChangedFile]:
+    """The uncommitted files that the user saw under these names, or all of them."""
+    found = {shown_name(file.path): file for file in uncommitted(worktree)}
+    for name in names or ():
+        if name not in found:
+            raise GitError("not_changed", f"“{name}” has no uncommitted change any more.")
+    return list(found.values()) if names is None else [found[name] for name in names]
+
+
+def _changes_since(worktree: str, commit: str, *, shown: bool) -> Changes:
+    """Two trees are made of just the files that may differ, so that git can find the renames."""
+    with ThreadPoolExecutor(1) as aside:
+        walk = aside.submit(git_fields, worktree, "ls-files", "-z", "-o", "--exclude-standard")
+        listing = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty")
+        suspects, _ = read_raw(git_fields(worktree, *listing, commit, "--"))
+        untracked = walk.result()
+    if not (suspects or untracked):
+        return Changes([])
+
+    edited = [each.new.path for each in suspects if each.new.exists and not each.new.hashed]
+    to_read, unread = _within_limits(worktree, edited + untracked[:MOST_FILES])
+    known = [each.new for each in suspects if each.new.hashed or not each.new.exists]
+    with scratch_index() as index:
+
+        def update(*options: str, given: str) -> None:
+            if given:
+                run_git(worktree, "update-index", "-z", *options, stdin=given, variables=index)
+
+        # The old entries stay until they are replaced: git looks at them to decide on line ends.
+        update("--index-info", given=index_info(each.old for each in suspects if each.old.exists))
+        old_tree = git_line(worktree, "write-tree", "--missing-ok", variables=index)
+        update("--index-info", given=index_info(known))
+        update("--add", "--remove", "--replace", "--stdin", given=nul_ended(to_read))
+        new_tree = git_line(worktree, "write-tree", "--missing-ok", variables=index)
+
+    existed = {each.old.path for each in suspects if each.old.exists}
+    files = _compare(worktree, old_tree, new_tree) + [
+        ChangedFile(path, "modified" if path in existed else "added", kind=kind)
+        for path, kind in unread.items()
+    ]
+    return _bounded(files, max(len(untracked) - MOST_FILES, 0), shown=shown)
+
+
+def _within_limits(worktree: str, paths: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The paths to read, and the kind of each that is only to be named."""
+    to_read, unread, budget = [], {}, MOST_BYTES
+    for name in paths:
         path = Path(worktree, name)
         try:
             status = path.lstat()
-            if not stat.S_ISREG(status.st_mode) or status.st_size > budget:
-                continue
-            content = path.read_bytes()
         except OSError:  # the agent is at work, and may have removed it
             continue
-        budget -= len(content)
-        if content and b"\0" not in content[:8000]:  # git's own test for text
-            lines += content.count(b"\n") + (not content.endswith(b"\n"))
-    return lines
+        if name.endswith("/"):
+            unread[name[:-1]] = "repository"
+        elif stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
+            to_read.append(name)
+        elif not (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK)):
+            unread[name] = "binary"
+        elif status.st_size > min(LARGEST_FILE, budget):
+            unread[name] = "large"
+        else:
+            to_read.append(name)
+            budget -= status.st_size
+    return to_read, unread
+
+
+def _compare(folder: str, old_tree: str, new_tree: str) -> list[ChangedFile]:
+    listing = ("diff-tree", "-r", "-z", "--raw", "--numstat", "-M", "-l1000")
+    fields = git_fields(folder, *listing, "--ignore-submodules=none", old_tree, new_tree)
+    differences, rest = read_raw(fields)
+    counts, files = iter(rest), []
+    for difference in differences:
+        added, removed, path = next(counts).split("\t", 2)
+        if not path:  # a rename's two paths follow
+            next(counts), next(counts)
+        files.append(_described(difference, added, removed))
+    return files
+
+
+def _described(difference: Difference, added: str, removed: str) -> ChangedFile:
+    old, new = difference.old, difference.new
+    status = "renamed" if old.path != new.path else "modified"
+    if not (old.exists and new.exists):
+        status = "added" if new.exists else "deleted"
+    kind = "repository" if SUBMODULE in (old.mode, new.mode) else "text"
+    kind = kind if added.isdigit() else "binary"
+    return ChangedFile(
+        new.path,
+        status,
+        added=int(added) if kind == "text" else 0,
+        removed=int(removed) if kind == "text" else 0,
+        old_path=old.path if status == "renamed" else "",
+        kind=kind,
+        old_mode=old.mode if old.exists else "",
+        new_mode=new.mode if new.exists else "",
+        old_blob=old.blob if old.exists else "",
+        new_blob=new.blob if new.exists else "",
+    )
+
+
+def _bounded(files: list[ChangedFile], unlisted: int, *, shown: bool) -> Changes:
+    files.sort(key=lambda file: file.path)
+    if not shown:
+        return Changes(files, unlisted)
+    listed = [
+        replace(file, path=shown_name(file.path), old_path=shown_name(file.old_path))
+        for file in files[:MOST_FILES]
+    ]
+    return Changes(listed, unlisted + len(files) - len(listed))

@@ -11,29 +11,30 @@ INCLUDE_FILE = ".worktreeinclude"
 PARTIAL_COPY = ".orca-partial-copy"
 
 
-def included_files(checkout: Path) -> list[Path]:
-    """The files that are both ignored and listed, relative to the checkout."""
-    if not (checkout / INCLUDE_FILE).is_file():
+def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
+    """Those that are ignored here, and listed here or in another checkout. They are relative."""
+    listing = (listed_in or checkout) / INCLUDE_FILE
+    if not listing.is_file():
         return []
 
     def untracked(*options: str) -> set[str]:
         return set(run_git(checkout, "ls-files", "-z", "--others", *options).split("\0")[:-1])
 
-    listed = untracked("--ignored", f"--exclude-from={INCLUDE_FILE}")
+    listed = untracked("--ignored", f"--exclude-from={listing}")
     not_ignored = untracked("--exclude-standard")
     # Git ends a nested repository's name with a slash, and does not look inside.
     return [Path(name) for name in sorted(listed - not_ignored) if not name.endswith("/")]
 
 
-def copy_included_files(checkout: Path, worktree: Path) -> None:
-    for file in included_files(checkout):
+def copy_included_files(checkout: Path, worktree: Path, listed_in: Path | None = None) -> None:
+    for file in included_files(checkout, listed_in):
         try:
             with suppress(FileNotFoundError):  # a cache file, gone since it was listed
                 _copy(file, checkout, worktree)
         except OSError as error:
             raise GitError(
                 "copy_failed",
-                f"{str(file)!r} could not be copied to the new worktree: {error.strerror}. "
+                f"{str(file)!r} could not be copied to {worktree}: {error.strerror}. "
                 f"Mend that, or take it out of {INCLUDE_FILE}.",
             ) from None
 

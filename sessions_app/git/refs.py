@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.command import run_git
+from sessions_app.git.command import git_line, run_git
 
 REMOTES = "refs/remotes/"
 
@@ -56,3 +56,17 @@ def find_commit(repository: str | Path, revision: str) -> str | None:
 def has_commits(repository: str | Path) -> bool:
     # Another worktree may be half made just now, with a HEAD that names nothing.
     return bool(run_git(repository, "rev-list", "--max-count=1", "--single-worktree", "--all"))
+
+
+def current_branch(folder: str | Path) -> str:
+    """Empty when HEAD is detached."""
+    ref = git_line(folder, "symbolic-ref", "--quiet", "HEAD", ok_statuses=(0, 1))
+    return ref.removeprefix("refs/heads/")
+
+
+def merge_base(folder: str | Path, one: str, other: str) -> str:
+    return git_line(folder, "merge-base", one, other, ok_statuses=(0, 1))
+
+
+def setting(folder: str | Path, key: str, *options: str) -> str:
+    return git_line(folder, "config", "--get", *options, key, ok_statuses=(0, 1))

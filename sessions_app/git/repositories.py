@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import GitError, git_line
 from sessions_app.git.refs import has_commits
 from sessions_app.git.typed_paths import (
     complete_path,
@@ -67,7 +67,7 @@ def linked_git_folder(worktree: Path) -> Path | None:
     if not (worktree / ".git").is_file():
         return None
     try:
-        own = Path(_line(worktree, "rev-parse", "--absolute-git-dir"))
+        own = Path(git_line(worktree, "rev-parse", "--absolute-git-dir"))
     except GitError:
         return None
     return own if own.parent.name == "worktrees" else None  # a submodule's has a file too
@@ -85,13 +85,9 @@ def _main_checkout(folder: Path, main: ListedWorktree) -> Path | None:
     if not main.missing:
         return main.path
     # Where the git folder is kept apart, as a submodule's is, git lists that in its place.
-    if configured := _line(main.path, "config", "--default=", "core.worktree"):
+    if configured := git_line(main.path, "config", "--default=", "core.worktree"):
         return (main.path / configured).resolve()
-    in_main = Path(_line(folder, "rev-parse", "--absolute-git-dir")) == main.path
-    if in_main and _line(folder, "rev-parse", "--is-inside-work-tree") == "true":
-        return Path(_line(folder, "rev-parse", "--show-toplevel"))
+    in_main = Path(git_line(folder, "rev-parse", "--absolute-git-dir")) == main.path
+    if in_main and git_line(folder, "rev-parse", "--is-inside-work-tree") == "true":
+        return Path(git_line(folder, "rev-parse", "--show-toplevel"))
     return None
-
-
-def _line(folder: Path, *command: str) -> str:
-    return run_git(folder, *command).removesuffix("\n")

@@ -1,21 +1,19 @@
 """The worktrees that git has on record."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.command import run_git
-
-# A path may hold a line break. The -z option would be simpler, but needs git 2.36.
-RECORD = re.compile(r"^worktree (.*?)\n((?:bare|HEAD [0-9a-f]+)\n.*?)^\n", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class ListedWorktree:
     path: Path
     branch: str
+    head: str
     bare: bool
+    locked: bool
     lock_reason: str
 
     @property
@@ -26,14 +24,20 @@ class ListedWorktree:
 def list_worktrees(folder: str | Path) -> list[ListedWorktree]:
     """The main one comes first."""
     worktrees = []
-    for path, lines in RECORD.findall(run_git(folder, "worktree", "list", "--porcelain")):
-        fields = dict(line.partition(" ")[::2] for line in lines.split("\n"))
+    for record in run_git(folder, "worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+        fields = dict(line.partition(" ")[::2] for line in record.split("\0"))
         worktrees.append(
             ListedWorktree(
-                path=Path(os.path.realpath(path)),
+                path=Path(os.path.realpath(fields["worktree"])),
                 branch=fields.get("branch", "").removeprefix("refs/heads/"),
+                head=fields.get("HEAD", ""),
                 bare="bare" in fields,
+                locked="locked" in fields,
                 lock_reason=fields.get("locked", ""),
             )
         )
     return worktrees
+
+
+def find_listed(repository: str, path: Path) -> ListedWorktree | None:
+    return next((found for found in list_worktrees(repository) if found.path == path), None)

@@ -13,9 +13,10 @@ from pathlib import Path
 from sessions_app.git.command import GitError, run_git
 from sessions_app.git.included_files import copy_included_files
 from sessions_app.git.names import unused_branch, unused_folder
-from sessions_app.git.refs import REMOTES, Refs, find_commit, has_commits, read_refs
+from sessions_app.git.refs import REMOTES, Refs, current_branch, find_commit, has_commits, read_refs
 from sessions_app.git.repositories import repository_name
-from sessions_app.git.worktree_list import ListedWorktree, list_worktrees
+from sessions_app.git.typed_paths import printable
+from sessions_app.git.worktree_list import find_listed, list_worktrees
 
 BEING_CREATED = "Orca is creating this worktree"
 
@@ -25,6 +26,7 @@ class WorktreePlan:
     path: str
     branch: str
     start: str  # a commit; a remote's ref, to be tracked; or empty if the branch exists
+    base: str = ""  # the branch that it is compared with, and merged into
 
 
 def plan_worktree(
@@ -43,13 +45,15 @@ def plan_worktree(
     parent = (worktrees_dir / repository_name(Path(repository))).resolve()
     paths = [*parent.glob("*"), *(worktree.path for worktree in worktrees), *map(Path, taken_paths)]
     siblings = (path.name for path in paths if path.parent.resolve() == parent)
-    return WorktreePlan(str(parent / unused_folder(branch, siblings)), branch, start)
+    path = str(parent / unused_folder(branch, siblings))
+    named = base.strip() if find_commit(repository, f"refs/heads/{base.strip()}") else ""
+    return WorktreePlan(path, branch, start, printable(named or current_branch(repository)))
 
 
 def create_worktree(repository: str, plan: WorktreePlan) -> None:
     """Safe to call again with the same plan, however far the last call got."""
     path = Path(plan.path).resolve()
-    found = _listed(repository, path)
+    found = find_listed(repository, path)
     if found and found.lock_reason == BEING_CREATED and _contents(path) <= {".git"}:
         _forget_empty(repository, path)
         found = None
@@ -156,7 +160,7 @@ def _forget_empty(repository: str, path: Path) -> None:
 
 def _remove_half_made(repository: str, path: Path, keep_folder: bool) -> None:
     with suppress(GitError):  # the user needs the first failure's reason, not this one's
-        found = _listed(repository, path)
+        found = find_listed(repository, path)
         if found and found.lock_reason == BEING_CREATED:
             _remove(repository, path)
     if keep_folder:
@@ -171,10 +175,6 @@ def _delete_branch(repository: str, branch: str) -> None:
 def _remove(repository: str, path: Path) -> None:
     # The second --force overrides the lock.
     run_git(repository, "worktree", "remove", "--force", "--force", names=[str(path)], write=True)
-
-
-def _listed(repository: str, path: Path) -> ListedWorktree | None:
-    return next((found for found in list_worktrees(repository) if found.path == path), None)
 
 
 def _contents(folder: Path) -> set[str]:

@@ -1,0 +1,76 @@
+"""What a checkout is in the middle of, and whether it is still on the branch that was meant."""
+
+import os
+from pathlib import Path
+
+from sessions_app.git.command import GitError, git_line
+from sessions_app.git.refs import current_branch
+from sessions_app.git.typed_paths import printable
+
+UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+def git_folder(worktree: str | Path) -> Path:
+    """Without running git, as it is asked every few seconds. Raises OSError if there is none."""
+    link = Path(worktree, ".git")
+    if link.is_dir():
+        return link
+    return Path(worktree, os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n"))
+
+
+def file_stamp(path: Path) -> list[int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return []
+    return [status.st_ino, status.st_mtime_ns, status.st_size]
+
+
+def checkout_stamp(worktree: str, *, is_git: bool) -> list[list[int]] | None:
+    """Changes with a commit or a change of branch. None if the worktree is missing."""
+    if not is_git:
+        return [] if Path(worktree).is_dir() else None
+    try:
+        own = git_folder(worktree)
+    except OSError:
+        return None
+    stamps = [file_stamp(own / name) for name in ("HEAD", "index", "logs/HEAD")]
+    return stamps if stamps[0] else None
+
+
+def operation_under_way(worktree: str | Path) -> str:
+    own = git_folder(worktree)
+    return next((name for file, name in UNDER_WAY.items() if (own / file).exists()), "")
+
+
+def branch_being_rebased(worktree: Path) -> str:
+    for name in git_folder(worktree).glob("rebase-*/head-name"):
+        return os.fsdecode(name.read_bytes()).strip().removeprefix("refs/heads/")
+    return ""
+
+
+def require_branch(worktree: str | Path, expected: str) -> None:
+    if operation := operation_under_way(worktree):
+        raise GitError(
+            "operation_under_way",
+            f"A {operation} is under way in {worktree}. Finish or abort it first.",
+        )
+    found = current_branch(worktree)
+    if not found:
+        raise GitError("detached_head", f"{worktree} is on no branch. Check one out first.")
+    if found != expected:
+        raise GitError(
+            "branch_changed",
+            f"{worktree} is now on “{printable(found)}”, not “{expected}”. Nothing was changed.",
+        )
+
+
+def empty_tree(folder: str | Path) -> str:
+    return git_line(folder, "hash-object", "-t", "tree", "--stdin")

@@ -1,0 +1,25 @@
+"""One file's diff. It is named by its two blobs, so it cannot change while it is being read."""
+
+import os
+
+from sessions_app.git.command import GitError, git_line, run_git
+
+LARGEST_BLOB = 20_000_000
+MOST_LINES = 20_000
+MOST_CHARACTERS = 2_000_000
+
+
+def hunks_between(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]:
+    """Unified hunks, and whether they were cut. An empty id stands for no file."""
+    for blob in filter(None, (old_blob, new_blob)):
+        if int(git_line(folder, "cat-file", "-s", blob)) > LARGEST_BLOB:
+            raise GitError("file_too_large", "This file is too large to show: it is over 20 MB.")
+    if not (old_blob and new_blob):
+        nothing = git_line(folder, "hash-object", "-w", "--stdin")
+        old_blob, new_blob = old_blob or nothing, new_blob or nothing
+    plain = ("--no-color", "--text", "--unified=3", "--inter-hunk-context=0", "--no-relative")
+    patch = run_git(folder, "diff", *plain, old_blob, new_blob, "--", variables={"GIT_DIFF_OPTS": ""})
+    _header, mark, rest = patch.partition("\n@@")
+    whole = os.fsencode(mark[1:] + rest).decode(errors="replace")
+    kept = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])
+    return kept, len(kept) < len(whole)

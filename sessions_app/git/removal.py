@@ -1,0 +1,156 @@
+"""Removing a worktree, in steps that can each be repeated after a kill.
+
+The folder is renamed before anything in it is deleted. So at its own path it is always whole,
+and under the other name it has always been saved.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sessions_app.git.changes import uncommitted
+from sessions_app.git.checkout import operation_under_way
+from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from sessions_app.git.included_files import copy_included_files
+from sessions_app.git.refs import current_branch, find_commit
+from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.trees import SUBMODULE, some_of
+from sessions_app.git.worktree_list import find_listed, list_worktrees
+
+SAVER = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in {"NAME": "Orca", "EMAIL": "orca@localhost"}.items()
+}
+
+
+@dataclass(frozen=True)
+class Saved:
+    branch: str = ""
+    head: str = ""
+    tree: str = ""
+    ref: str = ""  # only if there was work that no branch holds
+    folder: str = ""  # only if there were ignored files to keep
+
+
+def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
+    """Returns whether it has uncommitted work."""
+    path = Path(worktree)
+    main, *linked = list_worktrees(repository)
+    if path in (main.path, Path(repository)):
+        raise GitError("main_checkout", "This is the repository itself, which Orca never removes.")
+    listed = next((each for each in linked if each.path == path), None)
+    if listed and listed.locked:
+        raise GitError("worktree_locked", f"It is locked. Run `git worktree unlock {path}` first.")
+    if listed is None or listed.missing:
+        return False
+    inside = [str(e.path) for e in linked if path in e.path.parents and not e.missing]
+    inside += [str(nested) for nested in _nested_repositories(path) if _has_own_work(nested)]
+    if inside:
+        raise GitError(
+            "nested_repository",
+            f"A snapshot cannot hold the work in {some_of(set(inside))}, which is a repository of "
+            "its own. Commit and push it there, or move it out.",
+        )
+    unsaved = _unsaved(worktree)
+    if unsaved and not force:
+        raise GitError("unsaved_work", f"This worktree has uncommitted work: {unsaved}.")
+    return bool(unsaved)
+
+
+def save(repository: str, snapshots: Snapshots, place: Path, *, dirty: bool) -> Saved:
+    """`place` is for the ignored files, and also gives the ref its name."""
+    path = Path(snapshots.worktree)
+    listed = find_listed(repository, path)
+    if listed is None:
+        return Saved()
+    head, tree = listed.head if listed.head.strip("0") else "", ""
+    commit = head if not listed.branch else ""
+    if not listed.missing:
+        # Taken even if git sees no change, since it can be told not to look at a file.
+        left_out = snapshots.take().left_out
+        changed = {file.path for file in uncommitted(str(path))} if left_out else set()
+        tree = snapshots.take(changed.intersection(left_out), for_safety=True).tree
+        shutil.rmtree(place, ignore_errors=True)  # an earlier try's, which may be out of date
+        place.mkdir(parents=True, mode=0o700)
+        for listed_in in (path, Path(repository)):
+            copy_included_files(path, place, listed_in)
+        with suppress(OSError):
+            place.rmdir()
+    if dirty:
+        parents = ("-p", head) if head else ()
+        words = f"Uncommitted work in {path.name}"
+        commit = git_line(path, "commit-tree", *parents, tree, stdin=words, variables=SAVER)
+    ref = _keep(repository, place.name, commit) if commit else ""
+    return Saved(listed.branch, head, tree, ref, str(place) if place.exists() else "")
+
+
+def set_aside(repository: str, worktree: str, aside: Path) -> None:
+    listed = find_listed(repository, Path(worktree))
+    # A folder that is no longer a worktree has not been saved, and is not ours to delete.
+    if listed and not listed.missing:
+        listed.path.rename(aside)
+
+
+def forget(repository: str, worktree: str) -> None:
+    """Drop git's record of a worktree whose folder is gone."""
+    if find_listed(repository, Path(worktree)) and not os.path.lexists(worktree):
+        run_git(repository, "worktree", "remove", "--force", names=[worktree], write=True)
+
+
+def delete_folder(aside: Path) -> None:
+    for parent, folders, _files in os.walk(aside):
+        # Some package managers make their folders read-only.
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                with suppress(OSError):
+                    folder.chmod(0o700)
+    if aside.exists():
+        shutil.rmtree(aside)
+
+
+def delete_branch(repository: str, saved: Saved, name: str) -> str:
+    """Returns a ref that keeps its commits, if no other branch has them."""
+    ref = saved.ref
+    others = ("--not", f"--exclude={saved.branch}", "--branches", "--remotes")
+    if not ref and run_git(repository, "rev-list", "--max-count=1", saved.head, *others, "--"):
+        ref = _keep(repository, name, saved.head)
+    if find_commit(repository, f"refs/heads/{saved.branch}") == saved.head:
+        run_git(repository, "branch", "--delete", "--force", names=[saved.branch], write=True)
+    return ref
+
+
+def _keep(repository: str, name: str, commit: str) -> str:
+    ref = f"refs/orca/saved/{name}"
+    run_git(repository, "update-ref", ref, commit)
+    return ref
+
+
+def _unsaved(worktree: str) -> str:
+    if operation := operation_under_way(worktree):
+        return f"a {operation} is under way"
+    paths = {file.path for file in uncommitted(worktree)}
+    if find_commit(worktree, "HEAD"):
+        paths |= set(git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", "HEAD", "--"))
+    return some_of(paths)
+
+
+def _nested_repositories(folder: Path) -> Iterator[Path]:
+    staged = git_fields(folder, "ls-files", "-z", "--stage")
+    names = [entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
+    others = git_fields(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    for name in names + [other for other in others if other.endswith("/")]:
+        if (folder / name / ".git").exists():
+            yield folder / name
+            yield from _nested_repositories(folder / name)
+
+
+def _has_own_work(nested: Path) -> bool:
+    """Its commits and stash go with the worktree, unless a remote has them."""
+    tips = ["--branches", "--glob=refs/stas[h]"]
+    tips += ["HEAD"] if not current_branch(nested) else []
+    unpushed = run_git(nested, "rev-list", "--max-count=1", *tips, "--not", "--remotes", "--")
+    return bool(unpushed or _unsaved(str(nested)))

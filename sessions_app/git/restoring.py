@@ -1,0 +1,106 @@
+"""Putting a snapshot's files back. Nothing is overwritten that a safety snapshot does not hold."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from sessions_app.git.command import GitError
+from sessions_app.git.snapshots import IGNORED, Snapshot, Snapshots
+from sessions_app.git.trees import (
+    Difference,
+    Entry,
+    index_info,
+    read_raw,
+    scratch_index,
+    shown_name,
+)
+
+
+def save_before_restoring(
+    snapshots: Snapshots, target: str, only: Collection[str] | None = None
+) -> Snapshot:
+    snapshots.require(target)
+    differences = _differences(snapshots, snapshots.take().tree, target, only)
+    returning = [each.new.path for each in differences if not each.old.exists]
+    return save_before_writing(snapshots, returning)
+
+
+def save_before_writing(snapshots: Snapshots, paths: Iterable[str]) -> Snapshot:
+    """Also holds whatever lies at these paths, even if it is ignored."""
+    root = Path(snapshots.worktree)
+    in_the_way = {name for path in paths for name in _in_the_way(root, PurePath(path))}
+    return snapshots.take(in_the_way, for_safety=True)
+
+
+def restore(
+    snapshots: Snapshots, safety: str, target: str, only: Collection[str] | None = None
+) -> None:
+    """From the files as `safety` has them. If that fails half way, they are put back."""
+    try:
+        _write(snapshots, _differences(snapshots, safety, target, only))
+    except (GitError, OSError):
+        with suppress(GitError, OSError):  # the user needs the first failure's reason
+            half_done = save_before_restoring(snapshots, safety, only).tree
+            _write(snapshots, _differences(snapshots, half_done, safety, only))
+        raise
+
+
+def delete_files(root: Path, names: Iterable[str]) -> None:
+    for path in map(PurePath, names):
+        # Something else may stand there by now: a folder, or a link that leads elsewhere.
+        if _blocking_parent(root, path) is None and not _is_folder(root / path):
+            (root / path).unlink(missing_ok=True)
+            with suppress(OSError):
+                for parent in path.parents[:-1]:
+                    (root / parent).rmdir()
+
+
+def _write(snapshots: Snapshots, differences: list[Difference]) -> None:
+    root = Path(snapshots.worktree)
+    surplus = [each.old for each in differences if not each.new.exists]
+    delete_files(root, (e.path for e in surplus if PurePath(e.path).name == ".gitignore"))
+    wanted = [each.new for each in differences if each.new.exists]
+    _with_index_of(snapshots, wanted, "checkout-index", "--all", "--force")
+    # A file that was ignored back then is missing from the snapshot, but was not missing.
+    ignored = _with_index_of(snapshots, surplus, *IGNORED)
+    delete_files(root, {entry.path for entry in surplus} - set(ignored))
+
+
+def _with_index_of(snapshots: Snapshots, entries: list[Entry], *command: str) -> list[str]:
+    with scratch_index() as index:
+        snapshots.git("update-index", "-z", "--index-info", stdin=index_info(entries), index=index)
+        return snapshots.fields(*command, index=index)
+
+
+def _differences(
+    snapshots: Snapshots, old: str, new: str, only: Collection[str] | None
+) -> list[Difference]:
+    found, _ = read_raw(snapshots.fields("diff-tree", "-r", "-z", "--raw", old, new))
+    chosen = set(only or ())
+    return [each for each in found if only is None or shown_name(each.new.path) in chosen]
+
+
+def _in_the_way(root: Path, path: PurePath) -> list[str]:
+    if blocker := _blocking_parent(root, path):
+        return [str(blocker)]
+    if not _is_folder(root / path):
+        return [str(path)]
+    names = []
+    for parent, folders, files in os.walk(root / path):
+        if ".git" in folders + files:
+            raise GitError(
+                "nested_repository",
+                f"The repository {shown_name(parent)} is in the way, and a snapshot cannot hold "
+                "it. Move it first.",
+            )
+        names += [str(Path(parent, name).relative_to(root)) for name in folders + files]
+    return names
+
+
+def _blocking_parent(root: Path, path: PurePath) -> PurePath | None:
+    return next((up for up in reversed(path.parents[:-1]) if not _is_folder(root / up)), None)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

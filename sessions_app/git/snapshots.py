@@ -1,0 +1,186 @@
+"""A worktree's files, byte for byte, as git trees under private refs.
+
+The trees are in the repository's objects, but are made through a git folder of our own. Its index
+is reused, so cost follows what changed, and its attributes switch off every conversion and filter.
+It is not in the repository, where a sandboxed agent could write to its configuration.
+"""
+
+import fcntl
+import json
+import os
+import stat
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sessions_app.git.checkout import file_stamp, git_folder
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.trees import read_raw
+
+LARGEST_FILE = 100_000_000
+LARGEST_LFS_FILE = 1_000_000  # a copy in git's objects would undo the point of LFS
+DAY = 24 * 60 * 60
+KEPT_FOR = 30 * DAY
+MOST_TURN_SNAPSHOTS = 200
+
+ATTRIBUTES = "* -text -crlf -filter -ident !working-tree-encoding\n"
+COPIED_SETTINGS = (
+    r"^(core\.(filemode|symlinks|ignorecase|precomposeunicode|sharedrepository|excludesfile)"
+    r"|extensions\.objectformat)$"
+)
+IGNORED = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    nested: list[str]  # repositories, which it cannot hold
+    left_out: list[str]  # files that are too large, or unreadable
+
+
+class Snapshots:
+    def __init__(self, worktree: str, store: Path) -> None:
+        """`store` is this worktree's own, and its name goes into the refs."""
+        self.worktree = worktree
+        self._store = store
+        self._refs = f"refs/orca/snapshots/{store.name}"
+        self._state: dict[str, Any] = {}
+
+    def take(self, also: Collection[str] = (), *, for_safety: bool = False) -> Snapshot:
+        """It holds the files in `also` even if they are ignored or large."""
+        with self._locked():
+            try:
+                return self._take(also, for_safety)
+            except GitError as error:
+                if error.code != "git_failed":
+                    raise
+                # Our index may name objects that are gone, as in a repository cloned afresh.
+                self._state = {}
+                (self._store / "index").unlink(missing_ok=True)
+                return self._take(also, for_safety)
+
+    def prune(self) -> None:
+        listing = ("for-each-ref", "--sort=-refname", "--format=%(refname)", self._refs)
+        refs = run_git(self.worktree, *listing).split()
+        turns = [ref for ref in refs if "/turn/" in ref]
+        since = (time.time() - KEPT_FOR) * 1000
+        old = {ref for ref in refs if int(ref.rpartition("/")[2]) < since}
+        if unwanted := (old | set(turns[MOST_TURN_SNAPSHOTS:])) - set(turns[:1]):
+            orders = "".join(f"delete {ref}\n" for ref in unwanted)
+            run_git(self.worktree, "update-ref", "--stdin", stdin=orders)
+
+    def require(self, tree: str) -> None:
+        asking = ("rev-parse", "--verify", "--quiet", f"{tree}^{{tree}}")
+        if not (tree and run_git(self.worktree, *asking, ok_statuses=(0, 1))):
+            raise GitError("no_snapshot", "There is no snapshot of the files at that point.")
+
+    def git(self, *command: str, stdin: str = "", index: dict[str, str] | None = None) -> str:
+        """Git as our own folder sets it up. Only after a `take`."""
+        variables = {
+            "GIT_DIR": str(self._store),
+            "GIT_WORK_TREE": self.worktree,
+            "GIT_OBJECT_DIRECTORY": f"{self._state['common']}/objects",
+            **(index or {}),
+        }
+        return run_git(self.worktree, *command, stdin=stdin, variables=variables)
+
+    def fields(self, *command: str, index: dict[str, str] | None = None) -> list[str]:
+        return self.git(*command, index=index).split("\0")[:-1]
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        for folder in ("info", "refs"):
+            (self._store / folder).mkdir(parents=True, exist_ok=True)
+        with (self._store / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (self._store / "index.lock").unlink(missing_ok=True)  # left by a kill
+            state, draft = self._store / "state", self._store / "state.new"
+            self._state = json.loads(state.read_text()) if state.exists() else {}
+            before = dict(self._state)
+            yield
+            if self._state != before:
+                draft.write_text(json.dumps(self._state))
+                draft.replace(state)
+
+    def _take(self, also: Collection[str], for_safety: bool) -> Snapshot:
+        own, state = git_folder(self.worktree), self._state
+        common = Path(state.get("common", own))
+        stamp = [*map(file_stamp, (own / "index", common / "config", common / "info/exclude"))]
+        if stamp[1:] != state.get("stamp", [])[1:]:
+            self._set_up()
+
+        with ThreadPoolExecutor(1) as aside:
+            walk = aside.submit(self.fields, "ls-files", "-z", "--others", "--exclude-standard")
+            differences, _ = read_raw(self.fields("diff-files", "-z", "--raw"))
+            others = walk.result()
+        gone = {each.new.path for each in differences if not each.new.exists}
+        wanted = {each.new.path for each in differences if each.new.exists}
+        wanted |= {name for name in others if not name.endswith("/")}
+        if stamp != state.get("stamp") or any(".gitignore" in name for name in wanted | gone):
+            # Of the ignored files, we hold just those that the user's index tracks.
+            tracked, ours = set(git_fields(self.worktree, *IGNORED)), set(self.fields(*IGNORED))
+            wanted, gone = (wanted - (ours - tracked)) | (tracked - ours), gone | (ours - tracked)
+        held, left_out = self._sort(wanted, set(also))
+
+        if dropped := (gone | wanted) - held:
+            self.git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_ended(dropped))
+        if held:
+            adding = ("--add", "--remove", "--replace", "--stdin")
+            self.git("update-index", "-z", *adding, stdin=nul_ended(sorted(held)))
+        tree = self.git("write-tree").strip()
+
+        now = time.time()
+        if for_safety or tree != state.get("tree") or now > state["at"] + DAY:
+            ref = f"{self._refs}/{'safety' if for_safety else 'turn'}/{int(now * 1000)}"
+            run_git(self.worktree, "update-ref", ref, tree)
+            if not for_safety:
+                state |= {"tree": tree, "at": now}
+        # What was held by force has to be looked at again the next time.
+        state["stamp"] = [None, *stamp[1:]] if also else stamp
+        return Snapshot(tree, [name[:-1] for name in others if name.endswith("/")], left_out)
+
+    def _set_up(self) -> None:
+        asking = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+        common = self._state["common"] = git_line(self.worktree, *asking)
+        settings = ["[core]", "repositoryformatversion = 1", "bare = false", "autocrlf = false"]
+        settings += ["sparseCheckout = false", "ignoreStat = false", "untrackedCache = false"]
+        listing = ("config", "-z", "--get-regexp", COPIED_SETTINGS)
+        for found in git_fields(self.worktree, *listing, ok_statuses=(0, 1)):
+            key, has_value, value = found.partition("\n")
+            quoted = json.dumps(value if has_value else "true", ensure_ascii=False)
+            settings.append("[{}]\n{} = {}".format(*key.split("."), quoted))
+        exclude = Path(common, "info/exclude")
+        for name, content in {
+            "HEAD": b"ref: refs/heads/none\n",
+            "config": os.fsencode("\n".join(settings) + "\n"),
+            "info/attributes": ATTRIBUTES.encode(),
+            "info/exclude": exclude.read_bytes() if exclude.is_file() else b"",
+        }.items():
+            (self._store / name).write_bytes(content)
+
+    def _sort(self, wanted: set[str], forced: set[str]) -> tuple[set[str], list[str]]:
+        """The files to hold, and those to leave out."""
+        held, left_out, perhaps_lfs = set(), set(), []
+        for name in wanted | forced:
+            path = f"{self.worktree}/{name}"
+            try:
+                status = os.lstat(path)
+            except OSError:
+                continue
+            regular = stat.S_ISREG(status.st_mode)
+            if stat.S_ISLNK(status.st_mode) or (regular and name in forced):
+                held.add(name)
+            elif regular and (status.st_size > LARGEST_FILE or not os.access(path, os.R_OK)):
+                left_out.add(name)
+            elif regular:
+                held.add(name)
+                perhaps_lfs += [name] if status.st_size > LARGEST_LFS_FILE else []
+        if perhaps_lfs:
+            asking = ("check-attr", "-z", "--stdin", "filter")
+            found = git_fields(self.worktree, *asking, stdin=nul_ended(perhaps_lfs))
+            left_out |= {n for n, f in zip(found[::3], found[2::3], strict=True) if f == "lfs"}
+        return held - left_out, sorted(left_out)
