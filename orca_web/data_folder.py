@@ -57,6 +57,10 @@ class DataFolder:
         """How far each message to that provider got."""
         return self.path / "run" / f"{provider_mark}.handover"
 
+    def snapshots(self, worktree_id: uuid.UUID) -> Path:
+        """The git folder through which that worktree's snapshots are made. It is only a cache."""
+        return self.path / "snapshots" / worktree_id.hex
+
     def secret_key(self) -> str:
         return self._value("secret-key", lambda: secrets.token_urlsafe(48))
 

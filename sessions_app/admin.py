@@ -118,3 +118,12 @@ class WorktreeAdmin(RecordAdmin[models.Worktree]):
     list_display = ("__str__", "repository", "path", "state")
     list_filter = ("state", "repository")
     search_fields = ("id", "branch", "path")
+
+
+@admin.register(models.WorktreeJob)
+class WorktreeJobAdmin(RecordAdmin[models.WorktreeJob]):
+    list_display = ("created_at", "kind", "state", "error_code", "worktree", "tries")
+    list_filter = ("kind", "state", "created_at")
+    list_select_related = ("worktree",)
+    search_fields = ("id", "worktree__branch", "worktree__path", "error")
+    ordering = ("-created_at",)

@@ -1,6 +1,8 @@
 """Questions about a host's files. Each is quick, since wakes share their pool."""
 
 import os
+import shutil
+from contextlib import closing
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
@@ -8,12 +10,16 @@ from typing import Any, ParamSpec
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 
 from orca_web.celery import app
-from sessions_app.git import files, repositories, worktrees
+from sessions_app.git import changes, diffs, files, merging, publishing, repositories, worktrees
 from sessions_app.git.command import GitError
-from sessions_app.rules.text import redact, secrets_in
-from sessions_app.runtime import measuring
+from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.typed_paths import printable
+from sessions_app.providers.environment import without_ours
+from sessions_app.rules.text import redact, secrets_in, storable
+from sessions_app.runtime import conversations, measuring
 
 P = ParamSpec("P")
 
@@ -28,7 +34,8 @@ def host_question(question: Callable[P, object]) -> None:
             code, message = error.code, error.message
         except OSError as error:
             code, message = "file_error", str(error)
-        return {"refusal": {"code": code, "message": redact(message, secrets_in(os.environ))}}
+        message = storable(redact(message, secrets_in(os.environ)))
+        return {"refusal": {"code": code, "message": message}}
 
 
 @host_question
@@ -54,6 +61,53 @@ def plan_worktree(
 @host_question
 def find_files(folder: str, typed: str) -> object:
     return files.find_files(folder, typed)
+
+
+@host_question
+def read_position(worktree: str, repository: str, base: str) -> object:
+    return asdict(changes.position(worktree, repository, base))
+
+
+@host_question
+def read_changes(
+    worktree_id: str, worktree: str, repository: str, base: str, since_base: bool, *trees: str
+) -> object:
+    position = changes.position(worktree, repository, base)
+    if trees:
+        snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
+        snapshots.require(trees[0])
+        found = changes.changes_between(worktree, trees[0], trees[1] or snapshots.take().tree)
+    else:
+        since = position.fork_point if since_base else position.head or position.fork_point
+        found = changes.changes_since(worktree, since)
+    listed = list(map(vars, found.files))
+    return {"position": asdict(position), "files": listed, "unlisted": found.unlisted}
+
+
+@host_question
+def read_diff(worktree: str, old_blob: str, new_blob: str) -> object:
+    return diffs.hunks_between(worktree, old_blob, new_blob)
+
+
+@host_question
+def describe_branch(worktree: str, repository: str, base: str) -> object:
+    """What the dialogs that merge and publish it show."""
+    position = changes.position(worktree, repository, base)
+    subjects = merging.subjects_since(worktree, position.fork_point) if position.ahead else []
+    return {
+        "position": asdict(position),
+        "subjects": list(map(printable, subjects)),
+        "uncommitted": len(changes.uncommitted(worktree)),
+        "remote": printable(publishing.push_remote(worktree, position.branch)),
+        "has_gh": shutil.which("gh") is not None,
+    }
+
+
+@host_question
+def find_conversations(repository_id: str, only: str) -> object:
+    inherited = without_ours(settings.ORCA.user_environment)
+    with closing(connection):
+        return conversations.find_conversations(UUID(repository_id), inherited, only)
 
 
 @app.task(name="measure")

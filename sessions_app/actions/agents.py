@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions.answers import AgentAnswer, of_agent
 from sessions_app.actions.changes import call_worker, changing
+from sessions_app.actions.leases import outdate_providers
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import AgentProfile, Chat, Operation, all_agents
 from sessions_app.providers.agents import Agent
@@ -77,7 +78,7 @@ def change_agent(asked: Operation, name: str, changes: Changes) -> AgentAnswer:
         profile = AgentProfile.objects.select_for_update().get_or_create(as_it_is, name=name)[0]
         _apply(profile, changes)
         profile.save()
-        _restart_providers(name)
+        outdate_providers(Chat.objects.filter(agent=name))
         return record(asked, of_agent(profile.agent))
 
 
@@ -88,7 +89,7 @@ def remove_agent(asked: Operation, name: str) -> AgentAnswer:
     with transaction.atomic():
         agent = find_agent(name)
         AgentProfile.objects.filter(name=name).delete()
-        _restart_providers(name)
+        outdate_providers(Chat.objects.filter(agent=name))
         return record(asked, of_agent(PRESETS.get(name, agent)))
 
 
@@ -99,14 +100,6 @@ def _require_staff(asked: Operation) -> None:
 
 def _name_taken() -> Refusal:
     return Refusal("name_taken", _("There is already an agent of that name."))
-
-
-def _restart_providers(name: str) -> None:
-    running = Chat.objects.filter(agent=name).exclude(lease__state=LeaseState.RELEASED)
-    for chat_id in running.order_by("id").values_list("id", flat=True):
-        with changing(chat_id) as chat:
-            chat.profile_changed = True
-            call_worker(chat)
 
 
 def _apply(profile: AgentProfile, changes: Changes) -> None:

@@ -1,12 +1,12 @@
 """How things are described to clients. The ledger stores these, so a new field is NotRequired."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sessions_app.actions import problems
-from sessions_app.models import Attachment, Chat, Item, Message, Repository, Request, Worktree
+from sessions_app.models import Attachment, Chat, Item, Message, Repository, Request, Worktree, WorktreeJob
 from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Problem
@@ -27,6 +27,7 @@ class WorktreeAnswer(TypedDict):
     repo: str
     path: str
     branch: str
+    state: NotRequired[str]
 
 
 class RepositoryAnswer(TypedDict):
@@ -35,7 +36,19 @@ class RepositoryAnswer(TypedDict):
     name: str
     path: str
     kind: str
+    setup_command: NotRequired[str]
     worktrees: list[WorktreeAnswer]
+
+
+class JobAnswer(TypedDict):
+    id: str
+    kind: str
+    state: str
+    worktree: str
+    chat: str | None
+    result: dict[str, Any]
+    output: str
+    error: str | None
 
 
 class ProblemAnswer(TypedDict):
@@ -146,18 +159,34 @@ def of_worktree(worktree: Worktree) -> WorktreeAnswer:
         "repo": str(worktree.repository_id),
         "path": worktree.path,
         "branch": worktree.branch,
+        "state": worktree.state,
+    }
+
+
+def of_job(job: WorktreeJob) -> JobAnswer:
+    return {
+        "id": str(job.id),
+        "kind": job.kind,
+        "state": job.state,
+        "worktree": str(job.worktree_id),
+        "chat": str(job.chat_id) if job.chat_id else None,
+        "result": job.result,
+        "output": job.output,
+        "error": job.error or None,
     }
 
 
 def of_repository(repository: Repository) -> RepositoryAnswer:
     worktrees = sorted(repository.worktrees.all(), key=lambda worktree: worktree.created_at)
+    unlisted = (Worktree.State.FAILED, Worktree.State.REMOVED)
     return {
         "id": str(repository.id),
         "host": repository.host.name,
         "name": repository.name,
         "path": repository.path,
         "kind": repository.kind,
-        "worktrees": [of_worktree(w) for w in worktrees if w.state != Worktree.State.FAILED],
+        "setup_command": repository.setup_command,
+        "worktrees": [of_worktree(w) for w in worktrees if w.state not in unlisted],
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import get_args
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -22,7 +23,9 @@ from sessions_app.actions.delivery import move, pause_queue, reject_due
 from sessions_app.actions.journal import clear_problem
 from sessions_app.actions.leases import want_start
 from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.repositories import find_worktree
 from sessions_app.models import Chat, Lease, Operation, Worktree
+from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.messages import Move, title_from
@@ -38,23 +41,31 @@ def create_chat(
     asked: Operation, worktree_id: UUID, agent: str, options: Mapping[str, str]
 ) -> ChatDetailAnswer:
     """Only stores the chat. A view of it, or a message, starts its agent."""
+    saved = _checked_options(options)
+    require_agent(agent)
+    worktree = find_worktree(worktree_id)
+    problems.require_present(worktree)
+    with transaction.atomic():
+        return _record(asked, add_chat(asked.user, worktree, agent, saved))
+
+
+def require_agent(name: str) -> Agent:
     try:
-        find_agent(agent)
+        return find_agent(name)
     except NotFound as refusal:
         raise BadInput("unknown_agent", refusal.message) from None
-    saved = {"permission_mode": "ask", **_checked_options(options)}
-    worktree = Worktree.objects.filter(id=worktree_id).first()
-    if worktree is None:
-        raise NotFound(_("There is no such worktree."))
-    if worktree.state == Worktree.State.FAILED:
-        raise Refusal("worktree_failed", worktree.error)
-    with transaction.atomic():
-        chat = Chat.objects.create(
-            worktree=worktree, creator=asked.user, agent=agent, saved_options=saved
-        )
-        Lease.objects.create(chat=chat)
-        transaction.on_commit(bells.feed_changed)
-        return _record(asked, chat)
+
+
+def add_chat(
+    creator: User, worktree: Worktree, agent: str, options: Mapping[str, str], title: str = ""
+) -> Chat:
+    saved = {"permission_mode": "ask", **options}
+    chat = Chat.objects.create(
+        worktree=worktree, creator=creator, agent=agent, saved_options=saved, title=title
+    )
+    Lease.objects.create(chat=chat)
+    transaction.on_commit(bells.feed_changed)
+    return chat
 
 
 @operation
@@ -68,7 +79,7 @@ def stop_chat(asked: Operation, chat_id: UUID, force: bool = False) -> StopAnswe
             for message in withdrawn:
                 move(chat, message, Move.WITHDRAW)
         chat.start_wanted_at = None
-        _request_stop(chat, force)
+        request_stop(chat, force)
         answer = StopAnswer(**of_chat_in_detail(chat), withdrawn=list(map(of_message, withdrawn)))
         return record(asked, answer, chat)
 
@@ -118,11 +129,11 @@ def update_chat(
         if archived:
             reject_due(chat, problems.archived())
             chat.start_wanted_at = None
-            _request_stop(chat, force=False)
+            request_stop(chat, force=False)
         return _record(asked, chat)
 
 
-def _request_stop(chat: Chat, force: bool) -> None:
+def request_stop(chat: Chat, force: bool) -> None:
     if chat.busy or chat.lease.starting:
         chat.stop_requested_at = chat.stop_requested_at or timezone.now()
         chat.stop_forced |= force

@@ -16,6 +16,8 @@ def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None
         message.fence = message.written_at = None
     else:
         message.settled_at = timezone.now()
+    if message.agent_ref:
+        message.conversation_id = chat.conversation_id
     if problem:
         message.cause, message.cause_code = problem.text, problem.code
     save_message(chat, message)
@@ -24,7 +26,8 @@ def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None
 def save_message(chat: Chat, message: Message) -> None:
     """A message enters the transcript when it first leaves the queue, whatever its outcome."""
     message.save()
-    shown = Item.objects.filter(message=message).update(revision=chat.revision, text=message.text)
+    fresh = {"revision": chat.revision, "text": message.text, "indexed": False}
+    shown = Item.objects.filter(message=message).update(**fresh)
     if not shown and message.state != MessageState.QUEUED:
         add_item(chat, Item.Kind.USER, text=message.text, message=message)
 

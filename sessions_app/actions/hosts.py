@@ -31,9 +31,13 @@ def find_host(name_or_id: str | None) -> Host:
     raise BadInput("unknown_host", _("Name one of these hosts: %(names)s.") % {"names": names})
 
 
-def ask_host(host: Host, task: str, *arguments: object) -> Any:
+def require_worker(host: Host) -> None:
     if not Worker.objects.serving().filter(host=host).exists():
         raise _unreachable(host)
+
+
+def ask_host(host: Host, task: str, *arguments: object) -> Any:
+    require_worker(host)
     try:
         reply = _call(host.id, task, arguments)
     except (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app.actions.changes import Claim, call_worker, changing, changing_as_owner
@@ -25,6 +26,7 @@ class Reservation:
     folder_error: str
     permission_mode: PermissionMode
     resume: str
+    snapshots_of: UUID | None  # its worktree's id, unless that is a plain folder
 
 
 def worker_mark(worker_id: UUID) -> str:
@@ -38,16 +40,27 @@ def want_start(chat: Chat) -> None:
         call_worker(chat)
 
 
+def outdate_providers(chats: QuerySet[Chat]) -> None:
+    running = chats.exclude(lease__state=LeaseState.RELEASED)
+    for chat_id in running.order_by("id").values_list("id", flat=True):
+        with changing(chat_id) as chat:
+            chat.provider_outdated = True
+            call_worker(chat)
+
+
 def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
     """Take the lease, if it is free and something wants a provider. This uses up that want."""
     with changing(chat_id) as chat:
         lease, now = chat.lease, timezone.now()
         if not lease.released or chat.worktree.state == Worktree.State.CREATING:
             return None
+        if chat.holding_job():
+            return None  # it stays owed
         # A wish left over from before a restart of the server must not spawn anything.
         wished = chat.start_wanted_at is not None and now - chat.start_wanted_at < LEASE_TERM
         chat.owed, chat.start_wanted_at = False, None
-        if chat.archived_at or not (wished or chat.messages.due().exists()):
+        wanted = (wished and not chat.worktree.is_gone) or chat.messages.due().exists()
+        if chat.archived_at or not wanted:
             return None
 
         lease.state, lease.worker_id, lease.boot_id = LeaseState.RESERVED, worker_id, boot_id
@@ -62,7 +75,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             chat.conversation_id = ""
         chat.unapplied_options = sorted(set(chat.saved_options) - {"permission_mode"})
         chat.skipped_options, chat.reported_options = [], {}
-        chat.profile_changed = False
+        chat.provider_outdated = False
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
@@ -71,6 +84,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             folder_error=chat.worktree.error,
             permission_mode=chat.saved_options["permission_mode"],
             resume=chat.conversation_id,
+            snapshots_of=chat.worktree_id if chat.worktree.repository.is_git else None,
         )
 
 

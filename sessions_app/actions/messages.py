@@ -14,6 +14,7 @@ from sessions_app.actions.changes import call_worker, changing
 from sessions_app.actions.delivery import move, save_message
 from sessions_app.actions.journal import clear_problem
 from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.problems import require_present
 from sessions_app.models import Attachment, Chat, Message, Operation
 from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
@@ -152,6 +153,7 @@ def _user_acted(chat: Chat) -> None:
 def _require_open(chat: Chat) -> None:
     if chat.archived_at:
         raise Refusal("chat_archived", _("This chat is archived. Restore it to send a message."))
+    require_present(chat.worktree)
 
 
 @contextmanager

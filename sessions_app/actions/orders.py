@@ -7,16 +7,28 @@ seen here or sets `owed` afterwards, and nothing can fall between a turn's end a
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
-from uuid import uuid4
+from uuid import UUID, uuid4
+
+from django.utils.translation import gettext as _
 
 from sessions_app.actions import recording
 from sessions_app.actions.changes import Claim, changing_as_owner
 from sessions_app.actions.delivery import move
+from sessions_app.actions.journal import add_notice
 from sessions_app.actions.leases import finish_start
 from sessions_app.models import Chat, Message, Request
 from sessions_app.providers.events import OptionName
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The files as they are just before a message begins a turn."""
+
+    message_id: UUID
+    tree: str = ""
+    trouble: str = ""  # why there is no tree
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class Situation:
     ending: bool = False
     retire_if_unwanted: bool = False  # idle for too long, or one idle provider too many
     restart_when_free: bool = False
+    takes_snapshots: bool = False
+    baseline: Baseline | None = None
 
 
 @dataclass
@@ -38,6 +52,7 @@ class Orders:
     replies: list[Request] = field(default_factory=list)
     options: dict[OptionName, str] = field(default_factory=dict)
     message: Message | None = None  # repeated until it is acknowledged
+    snapshot_for: UUID | None = None  # the message that waits for its baseline
     idle: bool = False
 
 
@@ -81,7 +96,7 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
         if chat.busy:
             return Orders(stop="cancel")
         chat.stop_requested_at, chat.stop_forced = None, False
-    outdated = situation.restart_when_free or chat.profile_changed
+    outdated = situation.restart_when_free or chat.provider_outdated
     if chat.archived_at or (outdated and not chat.busy):
         return Orders(end=True)
     if not situation.ready:
@@ -92,7 +107,14 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
         return orders
     if chat.lease.starting:
         finish_start(chat)
-    orders.message = chat.messages.sending().first() or _take_message(chat)
+    orders.message = chat.messages.sending().first()
+    if not orders.message and (message := _next_message(chat)):
+        baseline = situation.baseline
+        baseline = baseline if baseline and baseline.message_id == message.id else None
+        if situation.takes_snapshots and not (chat.in_turn or baseline):
+            orders.snapshot_for = message.id
+            return orders
+        orders.message = _take(chat, message, baseline)
     orders.idle = not (chat.busy or chat.requests.filter(awaited=True).exists())
     return orders
 
@@ -112,15 +134,24 @@ def _take_options(chat: Chat) -> dict[OptionName, str]:
     return {name: chat.saved_options[name] for name in names if name in chat.saved_options}
 
 
-def _take_message(chat: Chat) -> Message | None:
+def _next_message(chat: Chat) -> Message | None:
     due = chat.messages.due()
     if chat.in_turn:
-        if chat.turn_id is None or not chat.can_steer:
-            return None
-        due = due.filter(steer=True)
+        return due.filter(steer=True).first() if chat.turn_id and chat.can_steer else None
     message = due.first()
-    if message:
-        chat.pending_turn_start = chat.turn_id is None
-        chat.conversation_begun = True
-        move(chat, message, Move.WRITE)
+    if message and chat.holding_job():
+        chat.owed = True  # so that the job's end needs no bell
+        return None
+    return message
+
+
+def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:
+    chat.pending_turn_start = begins_turn = chat.turn_id is None
+    chat.conversation_begun = True
+    message.agent_ref = str(message.id) if begins_turn else ""
+    message.tree_before = baseline.tree if baseline and begins_turn else ""
+    move(chat, message, Move.WRITE)
+    if baseline and baseline.trouble:
+        words = _("The files cannot be rewound to this point, as no snapshot was taken: %(why)s")
+        add_notice(chat, words % {"why": baseline.trouble}, warning=True)
     return message

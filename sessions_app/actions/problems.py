@@ -5,8 +5,10 @@ from django.utils.translation import gettext as _
 from sessions_app.models import Chat, Worker, Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import Failure
+from sessions_app.rules.jobs import JobKind
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Code, Problem
+from sessions_app.rules.refusals import Refusal
 
 
 def start_failed(agent: Agent, cause: str, remedy: str = "") -> Problem:
@@ -17,6 +19,22 @@ def start_failed(agent: Agent, cause: str, remedy: str = "") -> Problem:
 def folder_gone(agent: Agent, folder: str) -> Problem:
     cause = _("the folder %(folder)s is gone.") % {"folder": folder}
     return start_failed(agent, cause, _("Put it back and retry, or use another worktree."))
+
+
+def absence(worktree: Worktree) -> str:
+    if worktree.state == Worktree.State.REMOVED:
+        return _("This worktree was removed. Recreate it to go on.")
+    words = _("The folder %(folder)s is gone. Put it back, or recreate the worktree.")
+    if not worktree.is_linked:
+        words = _("The folder %(folder)s is gone. Put it back to go on.")
+    return words % {"folder": worktree.path}
+
+
+def require_present(worktree: Worktree) -> None:
+    if worktree.state == Worktree.State.FAILED:
+        raise Refusal("worktree_failed", worktree.error)
+    if worktree.is_gone:
+        raise Refusal(f"worktree_{worktree.state}", absence(worktree))
 
 
 def start_refused(agent: Agent, failure: Failure) -> Problem:
@@ -97,7 +115,7 @@ def obstacle(chat: Chat) -> Problem | None:
     if chat.lease.verdict is Verdict.UNVERIFIABLE:
         return ownership_unknown()
     if not chat.lease.released:
-        return None
+        return None if chat.in_turn else _wait_for_job(chat)
     host = chat.worktree.repository.host
     reasons = list(
         Worker.objects.online().filter(host=host).values_list("incompatibility", flat=True)
@@ -107,4 +125,17 @@ def obstacle(chat: Chat) -> Problem | None:
         return Problem(Code.NO_WORKER, message, reasons[0] if reasons else "")
     if chat.worktree.state == Worktree.State.CREATING:
         return Problem(Code.WORKTREE_PREPARING, _("Waiting for the worktree to be created."))
-    return None
+    return _wait_for_job(chat)
+
+
+def _wait_for_job(chat: Chat) -> Problem | None:
+    job = chat.holding_job()
+    if job is None:
+        return None
+    words = {
+        JobKind.SETUP: _("Waiting for the setup command."),
+        JobKind.REMOVE: _("The worktree is being removed."),
+        JobKind.RECREATE: _("Waiting for the worktree to be created."),
+        JobKind.REWIND: _("Waiting for a rewind to finish."),
+    }.get(JobKind(job.kind), _("Waiting for the earlier messages to be copied."))
+    return Problem(Code.WORKTREE_PREPARING, words)

@@ -19,7 +19,7 @@ from sessions_app.actions.journal import (
     store_clipped,
 )
 from sessions_app.actions.measuring import measure_soon
-from sessions_app.models import Attachment, Chat, Item, Message, Request
+from sessions_app.models import Attachment, Chat, Conversation, Item, Message, Request
 from sessions_app.providers import events
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
@@ -90,6 +90,13 @@ def record(chat: Chat, news: News) -> Problem | None:
     return None
 
 
+def adopt_conversation(chat: Chat, conversation_id: str) -> None:
+    chat.conversation_id = conversation_id
+    if conversation_id and chat.profile.protocol.history:
+        known = Conversation(id=conversation_id, chat=chat)
+        Conversation.objects.bulk_create([known], ignore_conflicts=True)
+
+
 def forget_conversation(chat: Chat) -> None:
     chat.conversation_id, chat.conversation_cost_usd = "", 0
     chat.context_used = None
@@ -105,7 +112,8 @@ def _parent(chat: Chat, provider_key: str) -> Item | None:
 
 
 def _know_conversation(chat: Chat, stated: str) -> Problem | None:
-    chat.conversation_id = chat.conversation_id or stated
+    if not chat.conversation_id:
+        adopt_conversation(chat, stated)
     if stated == chat.conversation_id:
         return None
     ids = {"asked": chat.conversation_id, "stated": stated}
@@ -179,7 +187,7 @@ def _finish_tool(chat: Chat, finished: events.ToolFinished) -> None:
         str(Attachment.objects.store(item.data["name"], image.content, item=item).id)
         for image in finished.images
     ]
-    if item.data["tool"] == "edit":
+    if item.data["tool"] not in ("read", "search", "fetch", "todo"):
         measure_soon(chat.worktree)
     texts = {"output": finished.output}
     if finished.diff:

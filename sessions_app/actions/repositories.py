@@ -1,11 +1,14 @@
 """Adding repositories and making worktrees."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from sessions_app import bells
@@ -18,11 +21,13 @@ from sessions_app.actions.answers import (
 from sessions_app.actions.hosts import ask_host, find_host
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import Chat, Host, Operation, Repository, Worktree
+from sessions_app.rules.jobs import JobKind
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 from sessions_app.rules.text import storable
 
 BUILD_PATIENCE = 60  # seconds
 LONGEST_PATH = 4096
+LONGEST_COMMAND = 20_000
 
 
 @operation
@@ -41,18 +46,49 @@ def add_repository(asked: Operation, path: str, host_name: str | None = None) ->
                     path=worktree["path"],
                     defaults={"branch": worktree["branch"]},
                 )
+        present = [worktree["path"] for worktree in found["worktrees"] if not worktree["missing"]]
+        back = repository.worktrees.filter(path__in=present, state=Worktree.State.REMOVED)
+        back.update(state=Worktree.State.READY, saved={})
         transaction.on_commit(bells.feed_changed)
         return record(asked, of_repository(repository))
+
+
+@operation
+def set_setup_command(asked: Operation, repository_id: UUID, command: str | None) -> RepositoryAnswer:
+    repository = find_repository(repository_id)
+    if command is not None:
+        if len(command) > LONGEST_COMMAND:
+            message = _("A setup command holds up to %(limit)s characters.")
+            raise BadInput("too_long", message % {"limit": f"{LONGEST_COMMAND:,}"})
+        repository.setup_command = storable(command).replace("\r\n", "\n").strip()
+    with transaction.atomic():
+        repository.save(update_fields=["setup_command"])
+        return record(asked, of_repository(repository))
+
+
+def find_repository(repository_id: UUID) -> Repository:
+    if repository := Repository.objects.select_related("host").filter(id=repository_id).first():
+        return repository
+    raise NotFound(_("There is no such repository."))
+
+
+def find_worktree(worktree_id: UUID) -> Worktree:
+    if found := Worktree.objects.select_related("repository__host").filter(id=worktree_id).first():
+        return found
+    raise NotFound(_("There is no such worktree."))
 
 
 @operation
 def create_worktree(
     asked: Operation, repository_id: UUID, name: str, base: str = ""
 ) -> WorktreeAnswer:
+    with new_worktree(find_repository(repository_id), name, base) as worktree:
+        return record(asked, of_worktree(worktree))
+
+
+@contextmanager
+def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Worktree]:
     """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker."""
-    repository = Repository.objects.filter(id=repository_id).first()
-    if repository is None:
-        raise NotFound(_("There is no such repository."))
     if not name.strip():
         raise BadInput("name_empty", _("The worktree needs a name."))
     wish = (repository.path, _checked(name), _checked(base))
@@ -72,7 +108,14 @@ def create_worktree(
             worktree = repository.worktrees.create(state=Worktree.State.CREATING, **plan)
             transaction.on_commit(partial(bells.wake, repository.host_id))
             transaction.on_commit(bells.feed_changed)
-            return record(asked, of_worktree(worktree))
+            yield worktree
+            set_up_later(worktree)
+            return
+
+
+def set_up_later(worktree: Worktree) -> None:
+    if command := worktree.repository.setup_command:
+        worktree.jobs.create(kind=JobKind.SETUP, arguments={"command": command})
 
 
 def wait_until_built(worktree_id: UUID) -> None:
@@ -99,8 +142,14 @@ def claim_unbuilt(worker_id: UUID, host_id: UUID) -> list[Worktree]:
 def finish_building(worktree_id: UUID, error: str) -> None:
     state = Worktree.State.FAILED if error else Worktree.State.READY
     Worktree.objects.filter(id=worktree_id).update(state=state, error=error, builder=None)
+    announce(worktree_id)
+
+
+def announce(worktree_id: UUID) -> None:
+    """Have every page that shows the worktree look again."""
     transaction.on_commit(bells.feed_changed)
-    for chat_id in Chat.objects.filter(worktree=worktree_id).values_list("id", flat=True):
+    watched = Chat.objects.filter(worktree=worktree_id, viewings__expires_at__gt=timezone.now())
+    for chat_id in set(watched.values_list("id", flat=True)):
         transaction.on_commit(partial(bells.chat_changed, chat_id))
 
 

@@ -7,15 +7,16 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 import orca_web
 from sessions_app import bells
 from sessions_app.actions import viewings
+from sessions_app.actions.jobs import claim_jobs
 from sessions_app.actions.repositories import claim_unbuilt
-from sessions_app.models import Chat, Host, Lease, Viewing, Worker, Worktree
+from sessions_app.models import Chat, Host, Lease, Viewing, Worker, Worktree, WorktreeJob
 from sessions_app.rules.lease import LEASE_TERM, LeaseState
 
 APP = "sessions_app"
@@ -27,6 +28,7 @@ class Survey:
     owed: list[UUID]
     held: set[UUID]
     unbuilt: list[Worktree]
+    jobs: list[UUID]
     neighbours: list[UUID]  # the other workers of this host that have not said they stopped
 
 
@@ -69,12 +71,15 @@ def survey(worker_id: UUID, host_id: UUID) -> Survey:
     )
     owed = Chat.objects.filter(ours_or_free, owed=True)
     owed = owed.exclude(worktree__state=Worktree.State.CREATING)
+    held = Exists(WorktreeJob.objects.holding(OuterRef("id"), OuterRef("worktree")))
+    owed = owed.exclude(held, lease__state=LeaseState.RELEASED)
     running = Worker.objects.filter(host=host_id, stopped_at=None)
     return Survey(
         leases=leases,
         owed=list(owed.values_list("id", flat=True)),
         held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
         unbuilt=claim_unbuilt(worker_id, host_id),
+        jobs=claim_jobs(worker_id, host_id),
         neighbours=list(running.exclude(id=worker_id).values_list("id", flat=True)),
     )
 
@@ -90,5 +95,6 @@ def retire(worker_id: UUID) -> bool:
         return False
     Worker.objects.filter(id=worker_id).update(stopped_at=timezone.now())
     Worktree.objects.filter(builder=worker_id).update(builder=None)
+    WorktreeJob.objects.filter(worker=worker_id).update(worker=None)
     transaction.on_commit(bells.feed_changed)
     return True

@@ -1,7 +1,7 @@
 """Putting a snapshot's files back. Nothing is overwritten that a safety snapshot does not hold."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -17,33 +17,42 @@ from sessions_app.git.trees import (
 )
 
 
-def save_before_restoring(
-    snapshots: Snapshots, target: str, only: Collection[str] | None = None
-) -> Snapshot:
+def restore(
+    snapshots: Snapshots,
+    target: str,
+    saved: Callable[[Snapshot], object],
+    *,
+    only: Collection[str] | None = None,
+    began_from: str = "",
+) -> None:
+    """`saved` hears of the safety snapshot before any file is touched.
+
+    To finish a try that was cut short, pass its safety snapshot as `began_from`. A failure puts
+    the files back as they were before the first try.
+    """
     snapshots.require(target)
-    differences = _differences(snapshots, snapshots.take().tree, target, only)
-    returning = [each.new.path for each in differences if not each.old.exists]
-    return save_before_writing(snapshots, returning)
+    if began_from:
+        snapshots.take()
+        # A file that was made since is no part of it.
+        only = [shown_name(d.new.path) for d in _differences(snapshots, began_from, target, only)]
+    safety = _save_before_restoring(snapshots, target, only)
+    if not began_from:
+        saved(safety)
+    try:
+        _write(snapshots, _differences(snapshots, safety.tree, target, only))
+    except (GitError, OSError):
+        with suppress(GitError, OSError):  # the user needs the first failure's reason
+            origin = began_from or safety.tree
+            half_done = _save_before_restoring(snapshots, origin, only).tree
+            _write(snapshots, _differences(snapshots, half_done, origin, only))
+        raise
 
 
 def save_before_writing(snapshots: Snapshots, paths: Iterable[str]) -> Snapshot:
     """Also holds whatever lies at these paths, even if it is ignored."""
     root = Path(snapshots.worktree)
     in_the_way = {name for path in paths for name in _in_the_way(root, PurePath(path))}
-    return snapshots.take(in_the_way, for_safety=True)
-
-
-def restore(
-    snapshots: Snapshots, safety: str, target: str, only: Collection[str] | None = None
-) -> None:
-    """From the files as `safety` has them. If that fails half way, they are put back."""
-    try:
-        _write(snapshots, _differences(snapshots, safety, target, only))
-    except (GitError, OSError):
-        with suppress(GitError, OSError):  # the user needs the first failure's reason
-            half_done = save_before_restoring(snapshots, safety, only).tree
-            _write(snapshots, _differences(snapshots, half_done, safety, only))
-        raise
+    return snapshots.take("safety", in_the_way)
 
 
 def delete_files(root: Path, names: Iterable[str]) -> None:
@@ -54,6 +63,13 @@ def delete_files(root: Path, names: Iterable[str]) -> None:
             with suppress(OSError):
                 for parent in path.parents[:-1]:
                     (root / parent).rmdir()
+
+
+def _save_before_restoring(
+    snapshots: Snapshots, target: str, only: Collection[str] | None
+) -> Snapshot:
+    differences = _differences(snapshots, snapshots.take().tree, target, only)
+    return save_before_writing(snapshots, (d.new.path for d in differences if not d.old.exists))
 
 
 def _write(snapshots: Snapshots, differences: list[Difference]) -> None:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sessions_app.git.checkout import file_stamp, git_folder
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
@@ -35,6 +35,9 @@ COPIED_SETTINGS = (
 IGNORED = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 
 
+Purpose = Literal["turn", "safety"]
+
+
 @dataclass(frozen=True)
 class Snapshot:
     tree: str
@@ -50,18 +53,18 @@ class Snapshots:
         self._refs = f"refs/orca/snapshots/{store.name}"
         self._state: dict[str, Any] = {}
 
-    def take(self, also: Collection[str] = (), *, for_safety: bool = False) -> Snapshot:
-        """It holds the files in `also` even if they are ignored or large."""
+    def take(self, keep: Purpose | None = None, also: Collection[str] = ()) -> Snapshot:
+        """It holds the files in `also` even if ignored or large. Without `keep` it gets no ref."""
         with self._locked():
             try:
-                return self._take(also, for_safety)
+                return self._take(keep, also)
             except GitError as error:
                 if error.code != "git_failed":
                     raise
                 # Our index may name objects that are gone, as in a repository cloned afresh.
                 self._state = {}
                 (self._store / "index").unlink(missing_ok=True)
-                return self._take(also, for_safety)
+                return self._take(keep, also)
 
     def prune(self) -> None:
         listing = ("for-each-ref", "--sort=-refname", "--format=%(refname)", self._refs)
@@ -106,7 +109,7 @@ class Snapshots:
                 draft.write_text(json.dumps(self._state))
                 draft.replace(state)
 
-    def _take(self, also: Collection[str], for_safety: bool) -> Snapshot:
+    def _take(self, keep: Purpose | None, also: Collection[str]) -> Snapshot:
         own, state = git_folder(self.worktree), self._state
         common = Path(state.get("common", own))
         stamp = [*map(file_stamp, (own / "index", common / "config", common / "info/exclude"))]
@@ -134,10 +137,10 @@ class Snapshots:
         tree = self.git("write-tree").strip()
 
         now = time.time()
-        if for_safety or tree != state.get("tree") or now > state["at"] + DAY:
-            ref = f"{self._refs}/{'safety' if for_safety else 'turn'}/{int(now * 1000)}"
-            run_git(self.worktree, "update-ref", ref, tree)
-            if not for_safety:
+        already_kept = tree == state.get("tree") and now < state["at"] + DAY
+        if keep == "safety" or (keep and not already_kept):
+            run_git(self.worktree, "update-ref", f"{self._refs}/{keep}/{int(now * 1000)}", tree)
+            if keep == "turn":
                 state |= {"tree": tree, "at": now}
         # What was held by force has to be looked at again the next time.
         state["stamp"] = [None, *stamp[1:]] if also else stamp

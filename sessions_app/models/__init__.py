@@ -1,6 +1,7 @@
 from sessions_app.models.agents import AgentProfile, agent_named, all_agents
 from sessions_app.models.attachments import Attachment
-from sessions_app.models.chats import Chat, Viewing
+from sessions_app.models.chats import Chat, Conversation, Viewing
+from sessions_app.models.jobs import WorktreeJob
 from sessions_app.models.journal import FullText, Item, Request, Turn
 from sessions_app.models.leases import Lease
 from sessions_app.models.ledger import Operation
@@ -12,6 +13,7 @@ __all__ = [
     "AgentProfile",
     "Attachment",
     "Chat",
+    "Conversation",
     "FullText",
     "Host",
     "Item",
@@ -24,6 +26,7 @@ __all__ = [
     "Viewing",
     "Worker",
     "Worktree",
+    "WorktreeJob",
     "agent_named",
     "all_agents",
 ]

@@ -16,6 +16,8 @@ from sessions_app.providers.agents import Agent
 from sessions_app.rules.status import Status
 
 if TYPE_CHECKING:
+    from sessions_app.models.jobs import WorktreeJob
+    from sessions_app.models.journal import Item
     from sessions_app.rules.problems import Problem
 
 
@@ -51,7 +53,7 @@ class Chat(models.Model):
         null=True, blank=True, help_text="By a hold, a retry or recovery."
     )
     recovered = models.BooleanField(default=False, help_text="The one automatic restart is spent.")
-    profile_changed = models.BooleanField(default=False, help_text="Since its provider started.")
+    provider_outdated = models.BooleanField(default=False, help_text="It ends once it is free.")
     stop_requested_at = models.DateTimeField(null=True, blank=True)
     stop_forced = models.BooleanField(default=False)
 
@@ -118,6 +120,24 @@ class Chat(models.Model):
     @property
     def problem(self) -> "Problem | None":
         return self.error_item.problem if self.error_item else None
+
+    @property
+    def shown_items(self) -> "models.QuerySet[Item]":
+        return self.items.filter(rewound_by=None)
+
+    def holding_job(self) -> "WorktreeJob | None":
+        jobs = self.worktree.jobs.holding(self.id, self.worktree_id)
+        return jobs.order_by("created_at").first()
+
+
+class Conversation(models.Model):
+    """One of an agent's own conversations that a chat has, or had. It cannot be imported again."""
+
+    id = models.TextField(primary_key=True)
+    chat = models.ForeignKey(Chat, models.PROTECT, related_name="conversations")
+
+    def __str__(self) -> str:
+        return self.id
 
 
 class ViewingQuerySet(models.QuerySet["Viewing"]):

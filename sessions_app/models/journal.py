@@ -78,6 +78,10 @@ class Item(models.Model):
     message = models.OneToOneField(
         Message, models.PROTECT, null=True, blank=True, related_name="item"
     )
+    rewound_by = models.ForeignKey(
+        "WorktreeJob", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
+    indexed = models.BooleanField(default=False, help_text="Search knows its present text.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -94,6 +98,7 @@ class Item(models.Model):
             models.Index(fields=["chat", "revision"], name="changed_items"),
             models.Index(fields=["chat", "block"], name="items_by_block"),
             models.Index(fields=["chat"], condition=Q(state="open"), name="open_items"),
+            models.Index(fields=["id"], condition=Q(indexed=False), name="unindexed_items"),
         ]
 
     def __str__(self) -> str:

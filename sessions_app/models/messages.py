@@ -51,6 +51,12 @@ class Message(models.Model):
     )
     fence = models.BigIntegerField(null=True, blank=True, help_text="Under which it was written.")
 
+    # What it takes to go back to just before it. All are empty for one that joined a running turn.
+    conversation_id = models.TextField(blank=True, default="")
+    agent_ref = models.TextField(blank=True, default="", help_text="In the agent's transcript.")
+    tree_before = models.TextField(blank=True, default="")
+    tree_after = models.TextField(blank=True, default="")
+
     accepted_at = models.DateTimeField(default=timezone.now)
     start_at = models.DateTimeField(
         null=True, blank=True, help_text="It began to wait for a start."

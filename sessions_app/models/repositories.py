@@ -1,6 +1,7 @@
 import uuid
 from enum import StrEnum
 from pathlib import PurePath
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
@@ -16,6 +17,7 @@ class Repository(models.Model):
     path = models.TextField()
     name = models.TextField()
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
+    setup_command = models.TextField(blank=True, default="", help_text="Run in each new worktree.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -27,11 +29,22 @@ class Repository(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def is_git(self) -> bool:
+        return self.kind in ("git", "bare")
+
 
 class WorktreeState(StrEnum):
     CREATING = "creating"
     READY = "ready"
     FAILED = "failed"
+    MISSING = "missing"  # its folder went without our doing
+    REMOVED = "removed"
+
+
+class WorktreeQuerySet(models.QuerySet["Worktree"]):
+    def listed(self) -> Self:
+        return self.exclude(state__in=[WorktreeState.FAILED, WorktreeState.REMOVED])
 
 
 class Worktree(models.Model):
@@ -42,12 +55,17 @@ class Worktree(models.Model):
     path = models.TextField()
     branch = models.TextField(blank=True)
     start = models.TextField(blank=True, help_text="What its branch was made from, if we made it.")
+    base = models.TextField(blank=True, default="", help_text="The branch to merge it into.")
+    stamp = models.TextField(blank=True, default="", help_text="Changes when its changes do.")
+    saved = models.JSONField(default=dict, help_text="What was kept when it was removed.")
     state = models.CharField(max_length=8, choices=choices(State), default=State.READY.value)
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)
     builder = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = WorktreeQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -66,3 +84,11 @@ class Worktree(models.Model):
 
     def __str__(self) -> str:
         return self.branch or PurePath(self.path).name
+
+    @property
+    def is_gone(self) -> bool:
+        return self.state in (WorktreeState.MISSING, WorktreeState.REMOVED)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.path != self.repository.path

@@ -1,6 +1,6 @@
 """What Orca needs from each protocol that agents speak."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,6 +30,7 @@ class Launch:
     environment: Environment
     permission_mode: PermissionMode  # applies before `Ready`, so no turn runs under a looser one
     resume: str = ""  # a conversation id; empty for a new conversation
+    fork_before: str | None = None  # open a copy of it, up to this place, or whole if empty
     arguments: tuple[str, ...] = ()  # the profile's, which go before the protocol's own
     secret_names: tuple[str, ...] = ()  # of the variables that hold the profile's secrets
     git_folder: Path | None = None  # of a linked worktree: REPOSITORY/.git/worktrees/NAME
@@ -70,6 +71,44 @@ class Adapter(Protocol):
 
 
 @dataclass(frozen=True)
+class Prompt:
+    ref: str  # what the agent's own transcript knows it by
+    text: str
+
+
+@dataclass(frozen=True)
+class Recorded:
+    at: str  # in ISO 8601; empty if it is not known
+    what: Prompt | Event
+
+
+@dataclass(frozen=True)
+class SavedConversation:
+    id: str
+    folder: str
+    first_prompt: str
+    changed_at: float
+
+
+class NoSuchPrompt(Exception):
+    """The agent's own transcript is gone, or lacks the message."""
+
+
+@dataclass(frozen=True)
+class History:
+    """The conversations that an agent keeps on this machine, whoever began them."""
+
+    # Latest first, of those whose folder passes the test.
+    find: Callable[[Environment, Callable[[str], bool]], Iterator[SavedConversation]]
+    read: Callable[[str, Environment, Path], Iterator[Recorded]]
+    # Copies `launch.resume` up to a prompt, or whole, and leaves the original alone. Returns the
+    # copy's id, or nothing if it would be empty. The callable runs a handshake and gives its id.
+    fork: Callable[[Launch, str, Callable[[Launch], str]], str]
+    resume_argument: str
+    home_variable: str
+
+
+@dataclass(frozen=True)
 class AgentProtocol:
     name: str
     label: str
@@ -83,5 +122,6 @@ class AgentProtocol:
     is_signed_in: Callable[[Launch], bool] | None = None
     # Takes a conversation id and a message id: is that message in the agent's own transcript?
     has_message: Callable[[str, str, Environment], bool] = lambda *_: False
+    history: History | None = None
     # The first start sets up the agent's home, and a second one at that time can fail.
     first_start_alone: bool = False

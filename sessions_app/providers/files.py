@@ -2,11 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from sessions_app.providers.contract import Environment
+from sessions_app.providers.contract import Environment, Json
+from sessions_app.rules.text import storable
 
 
 def packaged_program(package: str, folder: str, program: str) -> str | None:
@@ -21,20 +23,25 @@ def agent_home(environment: Environment, variable: str, usual_name: str) -> Path
     return Path(environment.get(variable) or home / usual_name)
 
 
+def entries(transcript: Path, naming: str = "") -> Iterator[Json]:
+    """The JSON objects on those lines that contain `naming`."""
+    with suppress(OSError), transcript.open(encoding="utf-8-sig", errors="replace") as lines:
+        for line in lines:
+            try:
+                entry = json.loads(line) if naming in line else None
+            except (ValueError, RecursionError):  # a kill can cut the last line short
+                continue
+            if isinstance(entry, dict):
+                yield storable(entry)
+
+
 def any_entry(transcripts: Iterable[Path], naming: str, test: Callable[[object], bool]) -> bool:
-    """Whether one of the JSON lines that contain `naming` passes the test."""
+    return any(test(entry) for transcript in transcripts for entry in entries(transcript, naming))
 
-    def passes(line: str) -> bool:
-        try:
-            return naming in line and test(json.loads(line))
-        except ValueError:  # a kill can cut the last line short
-            return False
 
-    def holds(transcript: Path) -> bool:
-        try:
-            with transcript.open(encoding="utf-8", errors="replace") as lines:
-                return any(map(passes, lines))
-        except OSError:
-            return False
-
-    return any(map(holds, transcripts))
+def latest_first(transcripts: Iterable[Path]) -> list[tuple[float, Path]]:
+    found = []
+    for transcript in transcripts:
+        with suppress(OSError):
+            found.append((transcript.stat().st_mtime, transcript))
+    return sorted(found, reverse=True)

@@ -11,6 +11,7 @@ class Code(StrEnum):
     NO_WORKER = "no_worker"
     OWNERSHIP_UNKNOWN = "ownership_unknown"
     WORKTREE_PREPARING = "worktree_preparing"
+    WORKTREE_UNREADY = "worktree_unready"
     START_FAILED = "owner_restart_failed"
     SIGNED_OUT = "signed_out"
     RATE_LIMITED = "rate_limited"
@@ -43,6 +44,7 @@ def kind_of(code: Code) -> Kind:
             | Code.CHAT_ARCHIVED
             | Code.ATTACHMENT_UNSAVED
             | Code.NOT_TAKEN
+            | Code.WORKTREE_UNREADY
         ):
             return Kind.FAILED
         case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.SHUTDOWN:

@@ -16,10 +16,9 @@ from sessions_app.providers.environment import without_ours
 from sessions_app.providers.events import Ready, StartRefused
 from sessions_app.rules.agents import Standing, State
 from sessions_app.rules.text import redact, secrets_in
-from sessions_app.runtime import first_starts
+from sessions_app.runtime.handshake import start_once
 from sessions_app.runtime.process import Exit, Frame, Process
 
-HANDSHAKE_SECONDS = 60
 ANSWER_WITHIN = 1  # seconds, since wakes share the caller's pool
 # Asking starts the agent's program. A "no" is kept briefly, as the user may be signing in now.
 READY_FOR, UNREADY_FOR = 900, 3
@@ -67,54 +66,6 @@ def standing_of(agent: Agent, config: Config, mark: str = "AGENT_CHECK_") -> Sta
         if is_signed_in := agent.protocol.is_signed_in:
             found = Standing(State.READY if is_signed_in(launch) else State.SIGNED_OUT)
         else:
-            found = _start_once(agent, launch, mark + uuid4().hex[:12])
+            found, _conversation = start_once(agent, launch, mark)
     cause = redact(found.cause, [*secrets_in(inherited), *agent.secrets])[-500:]
     return Standing(found.state, cause, str(launch.program))
-
-
-def _start_once(agent: Agent, launch: Launch, mark: str) -> Standing:
-    while not first_starts.may_begin(agent, launch):
-        time.sleep(0.1)
-    try:
-        found = asyncio.run(_shake_hands(agent, launch, mark))
-    except OSError as error:
-        found = Standing(State.FAILED, str(error))
-    first_starts.end(agent, launch, ready=found.state is State.READY)
-    return found
-
-
-async def _shake_hands(agent: Agent, launch: Launch, mark: str) -> Standing:
-    adapter = agent.protocol.adapter(launch)
-    found: asyncio.Future[Standing] = asyncio.Future()
-    exited = asyncio.Event()
-
-    def conclude(state: State, cause: str = "") -> None:
-        if not found.done():
-            found.set_result(Standing(state, cause))
-
-    def carry_out(outputs: list[Output]) -> None:
-        for output in outputs:
-            match output:
-                case Write():
-                    process.write(output.frame)
-                case Ready():
-                    conclude(State.READY)
-                case StartRefused(failure):
-                    signed_out = failure.code == "signed_out"
-                    conclude(State.SIGNED_OUT if signed_out else State.FAILED, failure.message)
-
-    async def deliver(arrival: Frame | Exit) -> None:
-        if isinstance(arrival, Exit):
-            conclude(State.FAILED, f"{arrival.stderr.strip()} ({arrival.how})".lstrip())
-            exited.set()
-        else:
-            carry_out(adapter.receive(arrival))
-
-    process = Process(mark, deliver)
-    await process.spawn(adapter.command(), launch.folder, adapter.environment())
-    carry_out(adapter.open())
-    await asyncio.wait([found], timeout=HANDSHAKE_SECONDS)
-    conclude(State.FAILED, f"It did not answer within {HANDSHAKE_SECONDS} seconds.")
-    await process.end(end_of_input_grace=1, sigterm_grace=1)
-    await exited.wait()
-    return found.result()

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import subprocess
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -37,6 +38,8 @@ class Timings:
     end_of_input_grace: float = 1
     sigterm_grace: float = 1.5
     shutdown: float = 8
+    snapshot_patience: float = 5
+    folders: float = 2
 
 
 class Database:
@@ -71,6 +74,7 @@ class Context:
     worker_id: UUID = field(default_factory=uuid4)
     db: Database = field(default_factory=Database)
     accepting: bool = False  # whether this worker may take leases
+    stopping: threading.Event = field(default_factory=threading.Event)
 
     @cached_property
     def host_id(self) -> UUID:
@@ -82,6 +86,21 @@ class Context:
 
     def redact(self, diagnostic: str) -> str:
         return redact(diagnostic, secrets_in(self.config.user_environment))
+
+
+def on_own_thread(work: Callable[[], T]) -> Awaitable[T]:
+    """For what may take minutes. A pool's thread would hold up others, and the worker's exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)
 
 
 @cache

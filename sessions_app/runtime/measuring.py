@@ -1,5 +1,6 @@
 """Measuring worktrees on at most one of the pool's threads, so that wakes always find one free."""
 
+import hashlib
 import logging
 import threading
 from uuid import UUID
@@ -31,8 +32,15 @@ def _measure(worktree_id: UUID) -> None:
     if worktree.state != Worktree.State.READY:
         return
     try:
-        found = changes.measure(worktree.path, worktree.repository.path)
-    except GitError as error:
-        logger.info("Could not measure %s: %s", worktree.path, error.code)
-    else:
-        store_measure(worktree, found.branch, found.added, found.removed)
+        position = changes.position(worktree.path, worktree.repository.path, worktree.base)
+        found = changes.changes_since(worktree.path, position.fork_point)
+    except (GitError, OSError) as error:
+        logger.info("Could not measure %s: %s", worktree.path, type(error).__name__)
+        return
+    store_measure(
+        worktree.id,
+        branch=position.branch,
+        lines_added=sum(file.added for file in found.files),
+        lines_removed=sum(file.removed for file in found.files),
+        stamp=hashlib.blake2s(ascii((position, found)).encode(), digest_size=8).hexdigest(),
+    )

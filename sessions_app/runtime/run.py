@@ -36,6 +36,7 @@ from sessions_app.runtime.open_texts import OpenTexts
 from sessions_app.runtime.process import Exit, Frame, Process
 from sessions_app.runtime.recovery import look_in_transcript
 from sessions_app.runtime.secrets import Secrets
+from sessions_app.runtime.turn_snapshots import TurnSnapshots
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class Run:
         self._gate = Gate(context.timings.option_patience)
         self._texts = OpenTexts(self.claim, context.timings)
         self._handover = Handover(context.config.data.handover(reservation.mark))
+        self._snapshots = TurnSnapshots(context, reservation, self.wake)
         self._news: list[News] = []
         self._woken = True
         self._retire = False
@@ -106,6 +108,7 @@ class Run:
             ending = self._ending or self._unexpected_exit()
             await self._context.db(endings.settle, self.claim, ending, await self._evidence())
         self._handover.discard()
+        await self._snapshots.close()
 
     async def _spawn(self) -> None:
         while not (self._ending or first_starts.may_begin(self._agent, self)):
@@ -119,6 +122,7 @@ class Run:
             return
         self._spawned = True
         self._handover.begin()
+        self._snapshots.warm()
         root = self._process.root
         await self._context.db(leases.go_live, self.claim, root.pid, root.started)
         self._carry_out(self._adapter.open())
@@ -182,6 +186,8 @@ class Run:
             ending=self._ending is not None or (self._spawned and self._process.exited),
             retire_if_unwanted=self._retire,
             restart_when_free=self._gate.mode_in_doubt,
+            takes_snapshots=self._snapshots.wanted,
+            baseline=self._snapshots.hand_over_baseline(),
         )
         self._woken = self._retire = False
         return await self._context.db(repeatable_exchange(self.claim, news, situation))
@@ -197,6 +203,8 @@ class Run:
             self._end(Ending(), gently=False)
         if self._ending:
             return
+        if orders.snapshot_for:
+            self._snapshots.ask_for_baseline(orders.snapshot_for)
         if not orders.stop:
             self._stop_deadline = math.inf
         elif self._stop_deadline == math.inf:
@@ -217,6 +225,8 @@ class Run:
         except OSError as error:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
+        if message.tree_before:
+            self._snapshots.turn_began(message.id)
         self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
         self._carry_out(self._adapter.send(str(message.id), message.text, attachments))
@@ -248,6 +258,7 @@ class Run:
                 self._end(Ending(if_starting=problems.start_refused(self._agent, event.failure)))
             case events.TurnEnded():
                 self._news += self._texts.close_all()
+                self._snapshots.turn_ended()
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why
                 if event.failure and event.failure.code == "signed_out":

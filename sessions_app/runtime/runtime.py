@@ -12,13 +12,15 @@ from typing import Any
 from uuid import UUID
 
 from orca_web.data_folder import try_lock
-from sessions_app.actions import repositories, workers
+from sessions_app.actions import repositories, search, workers
 from sessions_app.actions.leases import worker_mark
 from sessions_app.git.command import GitError
 from sessions_app.git.worktrees import WorktreePlan, create_worktree
 from sessions_app.models import Worktree
 from sessions_app.runtime.actor import Actor
-from sessions_app.runtime.context import Context
+from sessions_app.runtime.context import Context, on_own_thread
+from sessions_app.runtime.folders import FolderWatch
+from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.idle import retire_idle
 from sessions_app.runtime.reaper import Reaper
 from sessions_app.runtime.recovery import recover_if_dead, settle_abandoned
@@ -32,7 +34,7 @@ class Runtime:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._actors: dict[UUID, Actor] = {}
-        # At most one job for each chat, worktree or dead worker, by its id.
+        # At most one task for each chat, worktree, worktree's job or dead worker, by its id.
         self._jobs: dict[UUID, asyncio.Task[None]] = {}
         self._builders = ThreadPoolExecutor(2, "checkout")
         self._migrations = workers.known_migrations()
@@ -88,11 +90,14 @@ class Runtime:
             asyncio.create_task(_repeat(self._show_life, timings.heartbeat, asyncio.Event())),
             asyncio.create_task(_repeat(self._beat, timings.heartbeat, asyncio.Event())),
             asyncio.create_task(_repeat(self._sweep, timings.sweep, self._sweep_now)),
+            asyncio.create_task(_repeat(self._index, timings.heartbeat, asyncio.Event())),
+            asyncio.create_task(self._watch_folders()),
         ]
         await self._stopping.wait()
         for chore in chores:
             chore.cancel()
         context.accepting = False
+        context.stopping.set()
         for actor in self._actors.values():
             actor.shut_down()
         # What is not settled in time, the next worker on this host settles.
@@ -113,6 +118,15 @@ class Runtime:
             logger.error("Taking no chats. %s", reason)
         self.context.accepting = not reason
 
+    async def _index(self) -> None:
+        while self.context.accepting and await self.context.db(search.index_some):
+            await asyncio.sleep(0.05)
+
+    async def _watch_folders(self) -> None:
+        every = self.context.timings.folders
+        await asyncio.sleep(every)  # its first look measures them all, which would slow the start
+        await _repeat(FolderWatch(self.context).look, every, asyncio.Event())
+
     async def _sweep(self) -> None:
         context = self.context
         survey = await context.db(workers.survey, context.worker_id, context.host_id)
@@ -120,6 +134,8 @@ class Runtime:
             self._begin(neighbour, partial(recover_if_dead, context, neighbour))
         for worktree in survey.unbuilt:
             self._begin(worktree.id, partial(self._build, worktree))
+        for job_id in survey.jobs if context.accepting else ():
+            self._begin(job_id, partial(self._do, job_id))
         # An actor is a job too, so this reaches only leases that have lost theirs.
         for lease in survey.leases:
             self._begin(lease.chat_id, partial(settle_abandoned, context, lease))
@@ -149,6 +165,10 @@ class Runtime:
 
         if key not in self._jobs:
             self._jobs[key] = asyncio.create_task(attend())
+
+    async def _do(self, job_id: UUID) -> None:
+        await on_own_thread(partial(run_job, self.context, job_id))
+        self._sweep_now.set()
 
     async def _build(self, worktree: Worktree) -> None:
         plan = WorktreePlan(worktree.path, worktree.branch, worktree.start)

@@ -1,7 +1,7 @@
 """Claude Code, driven over its stream-json protocol."""
 
 from sessions_app.providers import files
-from sessions_app.providers.claude import installation
+from sessions_app.providers.claude import history, installation
 from sessions_app.providers.claude.adapter import ClaudeAdapter
 from sessions_app.providers.contract import AgentProtocol
 
@@ -14,5 +14,6 @@ CLAUDE = AgentProtocol(
     packaged_program=lambda: files.packaged_program("claude_agent_sdk", "_bundled", "claude"),
     how_to_install="Install it",
     is_signed_in=installation.is_signed_in,
-    has_message=installation.has_message,
+    has_message=history.has_message,
+    history=history.HISTORY,
 )

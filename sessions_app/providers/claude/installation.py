@@ -1,4 +1,4 @@
-"""Claude Code as it lies on this machine: its sign-in and its transcripts."""
+"""Whether Claude Code is signed in on this machine."""
 
 import glob
 import subprocess
@@ -21,19 +21,3 @@ def is_signed_in(launch: Launch) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return status.returncode == 0
-
-
-def has_message(conversation_id: str, message_id: str, environment: Environment) -> bool:
-    def records_it(entry: object) -> bool:
-        match entry:
-            case {"type": "user", "mergedSendUuids": list(merged)} if message_id in merged:
-                return True  # messages that waited together are stored as one
-            case {"type": "user", "uuid": str(found)}:
-                return found == message_id
-            case {"attachment": {"source_uuid": str(found)}}:  # one that joined a running turn
-                return found == message_id
-        return False
-
-    home = files.agent_home(environment, "CLAUDE_CONFIG_DIR", ".claude")
-    transcripts = home.glob(f"projects/*/{glob.escape(conversation_id)}.jsonl")
-    return files.any_entry(transcripts, message_id, records_it)

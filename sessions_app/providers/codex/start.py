@@ -55,7 +55,10 @@ class Start:
         if not launch.resume:
             return self._ask("thread/start", thread, self._thread_opened)
         thread |= {"threadId": launch.resume, "excludeTurns": True}
-        return self._ask("thread/resume", thread, self._thread_opened)
+        if launch.fork_before is None:
+            return self._ask("thread/resume", thread, self._thread_opened)
+        thread["beforeTurnId"] = launch.fork_before or None
+        return self._ask("thread/fork", thread, self._thread_opened)
 
     def _thread_opened(self, result: Json) -> list[Output]:
         thread_id = text(result["thread"]["id"])

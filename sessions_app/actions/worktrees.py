@@ -1,0 +1,143 @@
+"""What a user does with a worktree's changes, and with the worktree itself."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from uuid import UUID
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from sessions_app.actions import jobs, problems
+from sessions_app.actions.answers import JobAnswer
+from sessions_app.actions.changes import changing
+from sessions_app.actions.chats import request_stop
+from sessions_app.actions.jobs import enqueue, usable
+from sessions_app.actions.leases import outdate_providers
+from sessions_app.actions.ledger import operation
+from sessions_app.actions.repositories import find_worktree, set_up_later
+from sessions_app.git.removal import Saved
+from sessions_app.models import Operation, Worktree, WorktreeJob
+from sessions_app.rules.jobs import JobKind, JobState
+from sessions_app.rules.lease import LeaseState
+from sessions_app.rules.refusals import BadInput, Refusal
+
+
+@operation
+def commit(
+    asked: Operation, worktree_id: UUID, branch: str, message: str, paths: Sequence[str] | None
+) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    if not message.strip():
+        raise BadInput("message_empty", _("A commit needs a message."))
+    chosen = None if paths is None else _some(paths)
+    arguments = {"branch": branch, "message": message, "paths": chosen}
+    return enqueue(asked, worktree, JobKind.COMMIT, arguments)
+
+
+@operation
+def discard(asked: Operation, worktree_id: UUID, branch: str, paths: Sequence[str]) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    return enqueue(asked, worktree, JobKind.DISCARD, {"branch": branch, "paths": _some(paths)})
+
+
+@operation
+def update_from_base(asked: Operation, worktree_id: UUID, branch: str, base: str) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    return enqueue(asked, worktree, JobKind.UPDATE, {"branch": branch, "base": base})
+
+
+@operation
+def merge_into_base(
+    asked: Operation, worktree_id: UUID, branch: str, base: str, squash: bool, message: str
+) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    if squash and not message.strip():
+        raise BadInput("message_empty", _("A squash needs a message."))
+    arguments = {"branch": branch, "base": base, "squash": squash, "message": message}
+    return enqueue(asked, worktree, JobKind.MERGE, arguments)
+
+
+@operation
+def push(asked: Operation, worktree_id: UUID, branch: str) -> JobAnswer:
+    return enqueue(asked, usable(find_worktree(worktree_id)), JobKind.PUSH, {"branch": branch})
+
+
+@operation
+def open_pull_request(
+    asked: Operation, worktree_id: UUID, branch: str, base: str, title: str, body: str
+) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    if not title.strip():
+        raise BadInput("title_empty", _("The title is empty."))
+    arguments = {"branch": branch, "base": base, "title": title.strip(), "body": body}
+    return enqueue(asked, worktree, JobKind.PULL_REQUEST, arguments)
+
+
+@operation
+def run_setup(asked: Operation, worktree_id: UUID) -> JobAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    if not (command := worktree.repository.setup_command):
+        raise Refusal("no_setup_command", _("This repository has no setup command."))
+    return enqueue(asked, worktree, JobKind.SETUP, {"command": command})
+
+
+@operation
+def remove(
+    asked: Operation, worktree_id: UUID, force: bool, delete_branch: str | None
+) -> JobAnswer:
+    worktree = find_worktree(worktree_id)
+    if not worktree.is_linked:
+        raise Refusal("main_checkout", _("This is the repository itself, which is never removed."))
+    if worktree.state != Worktree.State.MISSING:
+        usable(worktree)
+    with transaction.atomic():
+        worktree.jobs.open().filter(kind=JobKind.SETUP).update(cancelled=True)
+        arguments = {"force": force, "delete_branch": delete_branch}
+        return enqueue(asked, worktree, JobKind.REMOVE, arguments)
+
+
+@operation
+def recreate(asked: Operation, worktree_id: UUID) -> JobAnswer:
+    worktree = find_worktree(worktree_id)
+    if not worktree.is_gone:
+        raise Refusal("worktree_present", _("This worktree is still there."))
+    if not worktree.is_linked:
+        raise Refusal("main_checkout", problems.absence(worktree))
+    return enqueue(asked, worktree, JobKind.RECREATE, {})
+
+
+def stop_providers(worktree: Worktree) -> None:
+    outdate_providers(worktree.chats.all())
+    running = worktree.chats.exclude(lease__state=LeaseState.RELEASED)
+    for chat_id in running.values_list("id", flat=True):
+        with changing(chat_id) as chat:
+            request_stop(chat, force=True)
+
+
+@transaction.atomic
+def finish_removal(job: WorktreeJob, saved: Saved, warning: str) -> None:
+    worktree = job.worktree
+    worktree.state, worktree.saved = Worktree.State.REMOVED, asdict(saved)
+    worktree.save(update_fields=["state", "saved"])
+    jobs.turn_back_messages(worktree.chats.all(), problems.absence(worktree))
+    jobs.finish(job, **asdict(saved), warning=warning)
+
+
+@transaction.atomic
+def finish_recreation(job: WorktreeJob, branch: str) -> None:
+    ready = {"state": Worktree.State.READY, "branch": branch, "saved": {}}
+    Worktree.objects.filter(id=job.worktree_id).update(**ready)
+    set_up_later(job.worktree)
+    jobs.finish(job)
+
+
+def setup_to_show(worktree: Worktree) -> WorktreeJob | None:
+    latest = worktree.jobs.filter(kind=JobKind.SETUP).order_by("created_at").last()
+    failed = latest and latest.state == JobState.FAILED and not latest.cancelled
+    return latest if latest and (latest.is_open or failed) else None
+
+
+def _some(paths: Sequence[str]) -> list[str]:
+    if not paths:
+        raise BadInput("no_files", _("Choose at least one file."))
+    return list(paths)

@@ -1,0 +1,64 @@
+import uuid
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.chats import Chat
+from sessions_app.models.choices import choices, one_of
+from sessions_app.models.repositories import Worktree
+from sessions_app.models.workers import Worker
+from sessions_app.rules.jobs import FILLS_CHAT, HOLDS_WORKTREE, OPEN, JobKind, JobState
+
+
+class JobQuerySet(models.QuerySet["WorktreeJob"]):
+    def open(self) -> Self:
+        return self.filter(state__in=OPEN)
+
+    def holding(self, chat_id: object, worktree_id: object) -> Self:
+        in_worktree = Q(worktree=worktree_id, kind__in=HOLDS_WORKTREE)
+        return self.open().filter(in_worktree | Q(chat=chat_id, kind__in=FILLS_CHAT))
+
+
+class WorktreeJob(models.Model):
+    """Something that a worker does to a worktree. A worktree's jobs run one after another."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="jobs")
+    chat = models.ForeignKey(Chat, models.PROTECT, null=True, blank=True, related_name="jobs")
+    kind = models.CharField(max_length=16, choices=choices(JobKind))
+    arguments = models.JSONField(default=dict)
+    # One-to-one, so that two clicks on Undo cannot undo twice.
+    undoes = models.OneToOneField(
+        "self", models.SET_NULL, null=True, blank=True, related_name="undone_by"
+    )
+    state = models.CharField(
+        max_length=8, choices=choices(JobState), default=JobState.WAITING.value, db_index=True
+    )
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+    tries = models.IntegerField(default=0)
+    cancelled = models.BooleanField(default=False)
+    result = models.JSONField(default=dict, help_text="While it runs, what the next try needs.")
+    output = models.TextField(blank=True)
+    error_code = models.CharField(max_length=40, blank=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            one_of("state", JobState, "job_state_is_known"),
+            models.UniqueConstraint(
+                fields=["worktree"], condition=Q(state="running"), name="one_running_job"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.state} {self.kind}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN

@@ -1,0 +1,152 @@
+"""Claude Code's own transcripts: a file of JSON lines for each conversation."""
+
+import glob
+import json
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from sessions_app.providers import files
+from sessions_app.providers.claude.content import Content
+from sessions_app.providers.contract import (
+    MALFORMED,
+    Environment,
+    History,
+    Json,
+    Launch,
+    NoSuchPrompt,
+    Output,
+    Prompt,
+    Recorded,
+    SavedConversation,
+    Write,
+)
+from sessions_app.providers.events import Notice
+
+HOME_VARIABLE = "CLAUDE_CONFIG_DIR"
+COMMAND_PART = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
+# What Claude itself records as if the user had said it.
+NOT_TYPED = re.compile(
+    r"<(local-command-|bash-std|system-reminder|task-notification|ide_)|\[Request interrupted"
+)
+
+
+def has_message(conversation_id: str, message_id: str, environment: Environment) -> bool:
+    transcripts = _transcripts(environment, conversation_id)
+    return files.any_entry(transcripts, message_id, lambda entry: _records(entry, message_id))
+
+
+def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[SavedConversation]:
+    for changed_at, transcript in files.latest_first(_transcripts(environment)):
+        for entry in files.entries(transcript, '"cwd"'):
+            if entry.get("isSidechain") or not wanted(str(entry.get("cwd"))):
+                break
+            if text := _typed(entry):
+                yield SavedConversation(transcript.stem, entry["cwd"], text, changed_at)
+                break
+
+
+def read(conversation_id: str, environment: Environment, folder: Path) -> Iterator[Recorded]:
+    content = Content(folder)
+    for entry in _still_in_use(_transcript(environment, conversation_id)):
+        with suppress(*MALFORMED):
+            for what in _translate(entry, content):
+                if not isinstance(what, Write):
+                    yield Recorded(str(entry.get("timestamp", "")), what)
+
+
+def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
+    source = _transcript(launch.environment, launch.resume)
+    if before and not has_message(launch.resume, before, launch.environment):
+        raise NoSuchPrompt
+    copy_id, answered = str(uuid.uuid4()), False
+    copy, draft = source.with_stem(copy_id), source.with_name(f"{copy_id}.new")
+    draft.touch(mode=0o600)
+    with draft.open("w", encoding="utf-8") as lines:
+        for entry in takewhile(lambda entry: not _records(entry, before), files.entries(source)):
+            # It would take a prompt that is noted as queued for one that it has yet to run.
+            if entry.get("type") != "queue-operation":
+                entry |= {"sessionId": copy_id} if "sessionId" in entry else {}
+                print(json.dumps(entry, ensure_ascii=False, separators=(",", ":")), file=lines)
+                answered |= entry.get("type") == "assistant"
+    if not answered:
+        draft.unlink()
+        return ""
+    draft.rename(copy)
+    return copy_id
+
+
+HISTORY = History(find, read, fork, "--resume", HOME_VARIABLE)
+
+
+def _transcripts(environment: Environment, conversation_id: str | None = None) -> list[Path]:
+    home = files.agent_home(environment, HOME_VARIABLE, ".claude")
+    name = "*" if conversation_id is None else glob.escape(conversation_id)
+    return list(home.glob(f"projects/*/{name}.jsonl"))
+
+
+def _transcript(environment: Environment, conversation_id: str) -> Path:
+    for _changed_at, path in files.latest_first(_transcripts(environment, conversation_id)):
+        return path
+    raise NoSuchPrompt
+
+
+def _records(entry: object, message_id: str) -> bool:
+    match entry:
+        case {"type": "user", "mergedSendUuids": list(merged)} if message_id in merged:
+            return True  # messages that waited together are stored as one
+        case {"type": "user", "uuid": str(found)}:
+            return found == message_id
+        case {"attachment": {"source_uuid": str(found)}}:  # one that joined a running turn
+            return found == message_id
+    return False
+
+
+def _still_in_use(transcript: Path) -> Iterator[Json]:
+    """A rewind in the terminal leaves the old turns in the file, and gives their parent a new one."""
+
+    def linked() -> Iterator[tuple[str, Json]]:
+        for entry in files.entries(transcript, '"uuid"'):
+            if not entry.get("isSidechain"):
+                yield str(entry.get("parentUuid") or entry.get("logicalParentUuid")), entry
+
+    latest = {parent: entry.get("uuid") for parent, entry in linked() if _typed(entry)}
+    abandoned = set()
+    for parent, entry in linked():
+        if parent in abandoned or (_typed(entry) and latest.get(parent) != entry.get("uuid")):
+            abandoned.add(str(entry.get("uuid")))
+        else:
+            yield entry
+
+
+def _translate(entry: Json, content: Content) -> list[Output] | list[Prompt]:
+    if text := _typed(entry):
+        return [Prompt(str(entry["uuid"]), text)]
+    match entry:
+        case {"type": "assistant", "message": {"content": list(blocks)}}:
+            return content.said(blocks, "")
+        case {"type": "user", "message": {"content": list(blocks)}}:
+            return content.tools_answered(blocks, entry.get("toolUseResult"))
+        case {"attachment": {"type": "queued_command", "prompt": str(text)}} if not NOT_TYPED.match(text):
+            return [Prompt("", text)]
+        case {"subtype": "compact_boundary"}:
+            return [Notice(str(entry["uuid"]), "Compacted the conversation.")]
+    return []
+
+
+def _typed(entry: Json) -> str:
+    if entry.get("type") != "user" or entry.get("isMeta") or entry.get("isCompactSummary"):
+        return ""
+    try:
+        content = entry["message"]["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        texts = [b.get("text", "[image]") for b in blocks if b["type"] in ("text", "image")]
+        text = "\n\n".join(each for each in texts if not NOT_TYPED.match(each))
+    except MALFORMED:
+        return ""
+    if text.startswith("<command-"):
+        return " ".join(part for _name, part in COMMAND_PART.findall(text)).strip()
+    return text.strip()

@@ -1,0 +1,93 @@
+"""Jobs that work on an agent's own conversation: rewind, fork and import."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+
+from sessions_app.actions import forking, importing, jobs, rewinding
+from sessions_app.actions.leases import outdate_providers, worker_mark
+from sessions_app.models import Chat
+from sessions_app.providers.contract import History, Launch, Prompt
+from sessions_app.rules.agents import State
+from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.text import hide, redact, secrets_in
+from sessions_app.runtime.handshake import start_once
+from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.secrets import Secrets
+
+IMPORT_BATCH = 50  # other chats get their turn at the database in between
+
+
+def rewind(work: Work) -> None:
+    rewinding.require_nobody_working(work.worktree)
+    if "from_seq" in work.job.arguments:
+        chats = Chat.objects.filter(id=_chat(work).id)
+        outdate_providers(chats)
+        work.wait_for_providers_to_end(chats)
+        if not work.job.undoes_id:
+            _copy_conversation(work)
+    # Last, since it alone changes anything that the user has.
+    if tree := work.job.arguments.get("tree"):
+        work.restore(tree)
+    rewinding.finish_rewind(work.job)
+
+
+def fork(work: Work) -> None:
+    _copy_conversation(work)
+    if "tree" in work.job.arguments:
+        source = Chat.objects.get(id=work["source"]).worktree
+        work.restore(work["tree"] or work.snapshots(source).take("turn").tree)
+    forking.finish_fork(work.job)
+
+
+def import_conversation(work: Work) -> None:
+    agent = _chat(work).profile
+    environment, secrets = agent.environment(work.context.environment), Secrets((), agent.secrets)
+    recorded = _history(work).read(work["conversation"], environment, Path(work.worktree.path))
+    remaining = islice(recorded, work.job.result.get("stored", 0), None)
+    while batch := list(islice(remaining, IMPORT_BATCH)):
+        for at, each in enumerate(batch):
+            if isinstance(each.what, Prompt):
+                prompt = Prompt(each.what.ref, hide(each.what.text, agent.secrets))
+                batch[at] = replace(each, what=prompt)
+            else:
+                batch[at] = replace(each, what=secrets.kept_from(each.what))
+        importing.store_batch(work.job, batch)
+        work.pause(0)
+    importing.finish_import(work.job)
+
+
+def _copy_conversation(work: Work) -> None:
+    if "conversation" in work.job.result:
+        return
+    context, agent = work.context, _chat(work).profile
+
+    def open_once(launch: Launch) -> str:
+        standing, conversation_id = start_once(agent, launch, worker_mark(context.worker_id))
+        if standing.state is not State.READY:
+            cause = redact(standing.cause, secrets_in(launch.environment))[-500:]
+            words = _("%(agent)s could not copy the conversation: %(cause)s")
+            raise Refusal("provider_error", words % {"agent": agent.label, "cause": cause})
+        return conversation_id
+
+    copy = ""
+    if work["conversation"]:
+        folder = Path(work.worktree.path)
+        launch = agent.launch(context.config.agent_paths, context.environment, folder)
+        launch = replace(launch, resume=work["conversation"])
+        copy = _history(work).fork(launch, work["before"], open_once)
+    jobs.note(work.job, conversation=copy)
+
+
+def _chat(work: Work) -> Chat:
+    assert work.job.chat
+    return work.job.chat
+
+
+def _history(work: Work) -> History:
+    chat = _chat(work)
+    if history := chat.profile.protocol.history:
+        return history
+    raise Refusal("cannot_rewind", rewinding.why_not_conversation(chat, None))

@@ -1,0 +1,41 @@
+"""Jobs that are one piece of git each."""
+
+from sessions_app.actions.jobs import finish
+from sessions_app.git import committing, merging, publishing
+from sessions_app.git.checkout import require_branch
+from sessions_app.runtime.jobs.work import Work
+
+
+def commit(work: Work) -> None:
+    made = committing.commit(work.worktree.path, work["branch"], work["message"], work["paths"])
+    finish(work.job, commit=made)
+
+
+def discard(work: Work) -> None:
+    snapshot, paths = committing.discard(work.snapshots(), work["branch"], work["paths"])
+    finish(work.job, snapshot=snapshot, paths=paths)
+
+
+def restore(work: Work) -> None:
+    work.restore(work["tree"], work["paths"])
+    finish(work.job)
+
+
+def update(work: Work) -> None:
+    require_branch(work.worktree.path, work["branch"])
+    finish(work.job, commit=merging.merge(work.worktree.path, work["base"], into=work["branch"]))
+
+
+def merge(work: Work) -> None:
+    require_branch(work.worktree.path, work["branch"])
+    how = {"squash": work["squash"], "message": work["message"]}
+    finish(work.job, commit=merging.merge(work.worktree.path, work["branch"], work["base"], **how))
+
+
+def push(work: Work) -> None:
+    finish(work.job, remote=publishing.push(work.worktree.path, work["branch"]))
+
+
+def open_pull_request(work: Work) -> None:
+    what = (work["branch"], work["base"], work["title"], work["body"])
+    finish(work.job, url=publishing.open_pull_request(work.worktree.path, *what))

@@ -1,0 +1,93 @@
+"""The snapshots on either side of each turn. They run beside the provider, and never fail it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from sessions_app.actions.leases import Reservation
+from sessions_app.actions.measuring import store_tree_after
+from sessions_app.actions.orders import Baseline
+from sessions_app.git.command import GitError
+from sessions_app.git.snapshots import Purpose, Snapshots
+from sessions_app.rules.text import storable
+from sessions_app.runtime.context import Context, on_own_thread
+
+
+class TurnSnapshots:
+    def __init__(self, context: Context, reservation: Reservation, wake: Callable[[], None]) -> None:
+        self._context, self._wake = context, wake
+        self._folder, self._worktree_id = reservation.folder, reservation.snapshots_of
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._asked_for: UUID | None = None
+        self._baseline: Baseline | None = None
+        self._turn: UUID | None = None  # the message that began it
+
+    @property
+    def wanted(self) -> bool:
+        return self._worktree_id is not None
+
+    def warm(self) -> None:
+        """The first reads every file, so it is best done while the provider starts."""
+        if self.wanted:
+            self._begin(self._take(None))
+
+    def ask_for_baseline(self, message_id: UUID) -> None:
+        if self._asked_for != message_id:
+            self._asked_for = message_id
+            self._begin(self._take_baseline(message_id))
+
+    def hand_over_baseline(self) -> Baseline | None:
+        """Only once: if its message does not go now, the files may have changed by then."""
+        baseline, self._baseline = self._baseline, None
+        if baseline and baseline.message_id == self._asked_for:
+            self._asked_for = None
+        return baseline
+
+    def turn_began(self, message_id: UUID) -> None:
+        self._turn = message_id
+
+    def turn_ended(self) -> None:
+        if self._turn:
+            self._begin(self._take_after(self._turn))
+            self._turn = None
+
+    async def close(self) -> None:
+        self.turn_ended()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=self._context.timings.snapshot_patience)
+
+    def _begin(self, work: Coroutine[Any, Any, object]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _take_baseline(self, message_id: UUID) -> None:
+        baseline = Baseline(message_id, *await self._take("turn"))
+        if self._asked_for == message_id:
+            self._baseline = baseline
+            self._wake()
+
+    async def _take_after(self, message_id: UUID) -> None:
+        tree, _trouble = await self._take("turn")
+        await self._context.db(store_tree_after, message_id, tree)
+        with suppress(GitError, OSError):
+            await on_own_thread(self._snapshots().prune)
+
+    async def _take(self, keep: Purpose | None) -> tuple[str, str]:
+        """The tree, or why there is none. One that is too slow goes on, and speeds up the next."""
+        patience = self._context.timings.snapshot_patience
+        try:
+            async with asyncio.timeout(patience):
+                return (await on_own_thread(lambda: self._snapshots().take(keep))).tree, ""
+        except TimeoutError:
+            return "", _("it took more than %(seconds)g seconds.") % {"seconds": patience}
+        except Exception as error:
+            return "", storable(self._context.redact(str(error)))
+
+    def _snapshots(self) -> Snapshots:
+        assert self._worktree_id
+        return Snapshots(self._folder, self._context.config.data.snapshots(self._worktree_id))
