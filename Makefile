@@ -1,4 +1,4 @@
-.PHONY: run demo test chaos lint
+.PHONY: run demo test chaos bench lint
 
 # Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
 OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
@@ -19,6 +19,10 @@ test:
 chaos:
 	@bash .ci/setup chaos
 	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.chaos $(ARGS)
+
+bench:
+	@bash .ci/setup bench
+	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.benchmarks.worktrees
 
 lint:
 	@bash .ci/setup lint

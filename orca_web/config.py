@@ -29,6 +29,7 @@ class Config:
     host_name: str
     bind_host: str
     public_url: str  # an origin, with no trailing slash
+    url: str  # of the Orca that the terminal commands talk to; empty for this machine's
     token: str = field(repr=False)
     agent_paths: Mapping[str, str]  # by protocol, for a profile that names no command
     idle_seconds: float
@@ -70,6 +71,7 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         public_url=read(
             "ORCA_PUBLIC_URL", _origin, "", "an address with no path, like https://orca.example.com"
         ),
+        url=read("ORCA_URL", _origin, "", "an address with no path, like https://orca.example.com"),
         token=read("ORCA_TOKEN", _token, "", "printable ASCII without spaces"),
         agent_paths={
             name.lower(): read(f"ORCA_{name}_PATH", _program, "", "the path of a program")

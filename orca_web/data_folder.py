@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import hashlib
+import hmac
 import os
 import secrets
 import stat
@@ -37,6 +38,11 @@ class DataFolder:
         return self.path / "run" / "serve.lock"
 
     @property
+    def address(self) -> Path:
+        """Where `serve` listens. It is locked for as long as that is true."""
+        return self.path / "run" / "address"
+
+    @property
     def redis_socket(self) -> Path:
         inside = self.path / "run" / "redis.sock"
         # Redis clients take the path as part of a URL, and not all of them undo its escapes.
@@ -67,6 +73,10 @@ class DataFolder:
     def secret_name(self, purpose: str) -> str:
         """A short name that is stable, and differs between installations."""
         return hashlib.sha256(f"{purpose}:{self.secret_key()}".encode()).hexdigest()[:12]
+
+    def terminal_token(self) -> str:
+        """What `orca-web ask` and its like sign in with. It is never printed."""
+        return hmac.new(self.secret_key().encode(), b"terminal token", "sha256").hexdigest()
 
     def host_id(self) -> uuid.UUID:
         return uuid.UUID(self._value("host-id", lambda: str(uuid.uuid4())))

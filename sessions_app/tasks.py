@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from contextlib import closing
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from functools import wraps
 from typing import Any, ParamSpec

@@ -9,6 +9,7 @@ from django.utils.crypto import salted_hmac
 
 FIRST_USERNAME = "owner"
 STARTUP_TOKEN_NAME = "start-up"
+TERMINAL_TOKEN_NAME = "terminal"
 
 
 @transaction.atomic
@@ -25,6 +26,14 @@ def ensure_first_user() -> str:
         stored.delete()
         user.tokens.create(name=STARTUP_TOKEN_NAME, hash=_hash(token), salt=salt)
     return token
+
+
+@transaction.atomic
+def ensure_terminal_token() -> None:
+    tokens, hashed = _lock_first_user().tokens, _hash(settings.ORCA.data.terminal_token())
+    if not tokens.filter(hash=hashed).exists():
+        tokens.filter(name=TERMINAL_TOKEN_NAME).delete()
+        tokens.create(name=TERMINAL_TOKEN_NAME, hash=hashed)
 
 
 def user_for_token(token: str) -> User | None:

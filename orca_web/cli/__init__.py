@@ -4,6 +4,7 @@ Each subcommand is imported only when it is chosen, so that `serve`, which lives
 everything it starts, never loads Django.
 """
 
+import json
 import os
 import sys
 from argparse import Namespace
@@ -22,10 +23,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = import_module(f"orca_web.cli.commands.{arguments.command}")
         exit_code: int = command.run(config, arguments)
     except Problem as problem:
+        if vars(arguments).get("json"):
+            print(json.dumps({"code": problem.code, "message": str(problem)}))
         print(problem, file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as when `head` has read enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return exit_code
 
 

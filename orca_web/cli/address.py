@@ -1,13 +1,15 @@
 """The port that the web process listens on, and the addresses that lead to it."""
 
 import errno
+import fcntl
 import socket
 import time
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import urlencode
 
 from orca_web.cli.problems import Problem
 from orca_web.config import Config
+from orca_web.data_folder import DataFolder
 
 LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # A process that is exiting drops out of sight a moment before it lets go of its port.
@@ -55,3 +57,26 @@ def local_authority(listener: socket.socket) -> str:
 def sign_in_link(config: Config, listener: socket.socket, token: str) -> str:
     origin = config.public_url or f"http://{local_authority(listener)}"
     return f"{origin}/login?{urlencode({'token': token})}"
+
+
+def publish_address(data: DataFolder, origin: str) -> TextIO:
+    """For the terminal commands, until the returned file is closed."""
+    draft = data.address.with_suffix(".new")
+    file = draft.open("w")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    print(origin, file=file, flush=True)
+    draft.replace(data.address)
+    return file
+
+
+def published_address(data: DataFolder) -> str:
+    """Empty if no `serve` is running: another program may have its port by now."""
+    try:
+        with data.address.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return file.read().strip()
+    except OSError:
+        pass
+    return ""

@@ -48,6 +48,30 @@ def _parser() -> ArgumentParser:
     worker = command("worker", "run only a worker", data)
     worker.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
+    client = ArgumentParser(add_help=False, parents=[data])
+    client.add_argument("--json", action="store_true", help="print one JSON value")
+    of_chat = ArgumentParser(add_help=False, parents=[client])
+    of_chat.add_argument("chat", metavar="CHAT", help="its id, the start of that, or its address")
+    text = ArgumentParser(add_help=False)
+    text.add_argument(
+        "text", metavar="TEXT", nargs="+", help="the message, or - for standard input"
+    )
+    waiting = ArgumentParser(add_help=False)
+    waiting.add_argument("--timeout", metavar="S", type=_seconds, help="give up after S seconds")
+
+    ask = command("ask", "start a chat in this folder and print the answer", client, text, waiting)
+    ask.add_argument("--worktree", metavar="NAME", help="work there instead, making it if need be")
+    ask.add_argument("--agent", metavar="A", help="default: that of the latest chat")
+    ask.add_argument("--model", metavar="M")
+    ask.add_argument("--mode", choices=("ask", "edits", "plan", "full"), help="default: ask")
+    listing = command("ls", "list the chats, most recently active first", client)
+    listing.add_argument("--all", action="store_true", help="archived ones too")
+    send = command("send", "send a message to a chat", of_chat, text, waiting)
+    send.add_argument("--wait", action="store_true", help="and print the answer")
+    stop = command("stop", "stop a chat's turn", of_chat)
+    stop.add_argument("--force", action="store_true", help="end its agent's process at once")
+    command("wait", "wait for a chat's last message to be answered", of_chat, waiting)
+
     command("doctor", "check git, Redis, the database and each agent", data)
     command("login", "run an agent's own sign-in", data).add_argument("agent", metavar="AGENT")
     command("manage", "run one of Django's commands")
@@ -59,3 +83,9 @@ def _port(text: str) -> int:
     if not (text.isdecimal() and int(text) <= 65535):
         raise ArgumentTypeError("must be a number from 0 to 65535")
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise ArgumentTypeError("must be a number of seconds")
+    return float(text)

@@ -17,6 +17,10 @@ PACKAGE_MANAGERS = {
 class Problem(Exception):
     """Something the user can mend. The text names the cause and the mend, and is all they see."""
 
+    def __init__(self, text: str, code: str = "problem") -> None:
+        super().__init__(text)
+        self.code = code
+
 
 def system_install_command(package: str, debian_package: str = "") -> str:
     usual = "brew" if sys.platform == "darwin" else "apt-get"

@@ -10,13 +10,11 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.answers import AgentAnswer, of_agent
-from sessions_app.actions.changes import call_worker, changing
 from sessions_app.actions.leases import outdate_providers
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import AgentProfile, Chat, Operation, all_agents
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS
-from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import redact, storable
 

@@ -6,7 +6,16 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sessions_app.actions import problems
-from sessions_app.models import Attachment, Chat, Item, Message, Repository, Request, Worktree, WorktreeJob
+from sessions_app.models import (
+    Attachment,
+    Chat,
+    Item,
+    Message,
+    Repository,
+    Request,
+    Worktree,
+    WorktreeJob,
+)
 from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Problem

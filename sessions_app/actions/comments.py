@@ -1,10 +1,11 @@
 """Comments on lines of a diff, as one message for the agent."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
+
+from sessions_app.rules.text import fenced
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,6 @@ def as_message(comments: Sequence[Comment]) -> str:
         place = _("%(path)s, line %(line)d:")
         if comment.removed:
             place = _("%(path)s, removed line %(line)d:")
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", comment.code))])
         heading = place % {"path": comment.path, "line": comment.line}
-        parts.append("\n".join([heading, fence, comment.code, fence, comment.text.strip()]))
+        parts.append("\n".join([heading, fenced(comment.code), comment.text.strip()]))
     return "\n\n".join(parts)

@@ -1,6 +1,7 @@
 """Asking a worktree's host what has changed in it."""
 
 import re
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -17,6 +18,11 @@ OBJECT_ID = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
 
 def read_position(worktree: Worktree) -> Position:
     return Position(**ask_host(worktree.repository.host, "read_position", *_place(worktree)))
+
+
+def describe_branch(worktree: Worktree) -> dict[str, Any]:
+    about: dict[str, Any] = ask_host(worktree.repository.host, "describe_branch", *_place(worktree))
+    return about
 
 
 def read_changes(worktree: Worktree, scope: str = BASE) -> tuple[Position, Changes]:

@@ -63,7 +63,9 @@ def fork(
                 raise Refusal("no_snapshot", reason)
             arguments["tree"] = message.tree_before if message else ""
             at = read_position(worktree)
-            worktree = stored.enter_context(new_worktree(worktree.repository, worktree_name, at.head))
+            worktree = stored.enter_context(
+                new_worktree(worktree.repository, worktree_name, at.head)
+            )
             worktree.base = at.base
             worktree.save(update_fields=["base"])
         title = _("Fork of %(title)s") % {"title": source}
@@ -121,7 +123,10 @@ def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
     }
     Item.objects.bulk_create(copies.values())
     for item in items:
-        copies[item.id].parent, copies[item.id].updated_at = copies.get(item.parent_id), item.updated_at
+        copies[item.id].parent, copies[item.id].updated_at = (
+            copies.get(item.parent_id),
+            item.updated_at,
+        )
     Item.objects.bulk_update(copies.values(), ["parent", "updated_at"], batch_size=100)
     chat.last_seq += to_seq
 

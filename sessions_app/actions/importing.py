@@ -71,7 +71,7 @@ def store_batch(job: WorktreeJob, batch: Sequence[Recorded]) -> None:
         for recorded in batch:
             at, last_seq = _moment(recorded.at), chat.last_seq
             if isinstance(recorded.what, Prompt):
-                _store_prompt(chat, recorded.what, job.arguments["conversation"], at)
+                store_prompt(chat, recorded.what, job.arguments["conversation"], at)
             else:
                 recording.record(chat, recorded.what)
             chat.items.filter(seq__gt=last_seq).update(created_at=at)
@@ -88,7 +88,7 @@ def finish_import(job: WorktreeJob) -> None:
         jobs.finish(job)
 
 
-def _store_prompt(chat: Chat, prompt: Prompt, conversation_id: str, at: datetime) -> None:
+def store_prompt(chat: Chat, prompt: Prompt, conversation_id: str, at: datetime) -> None:
     chat.last_message_number += 1
     message = chat.messages.create(
         number=chat.last_message_number,

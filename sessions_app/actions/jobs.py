@@ -92,7 +92,10 @@ def claim_jobs(worker_id: UUID, host_id: UUID) -> list[UUID]:
         job.id
         for job in next_up.values()
         if job.worker_id == worker_id
-        or (not job.worker_id and WorktreeJob.objects.filter(id=job.id, worker=None).open().update(**taking))
+        or (
+            not job.worker_id
+            and WorktreeJob.objects.filter(id=job.id, worker=None).open().update(**taking)
+        )
     ]
 
 

@@ -101,7 +101,9 @@ def _block_for(chat: Chat, item: Item) -> int:
     # An approval goes with its call, and a subagent's work under the call that began it.
     if item.parent and (item.kind == Item.Kind.REQUEST or has_room(item.parent.block)):
         return item.parent.block
-    last = chat.shown_items.order_by("-block").only("chat", "block", "kind", "parent", "turn").first()
+    last = (
+        chat.shown_items.order_by("-block").only("chat", "block", "kind", "parent", "turn").first()
+    )
     if last and last.folded:
         if item.folded and last.turn_id == item.turn_id and has_room(last.block):
             return last.block

@@ -54,7 +54,9 @@ def add_repository(asked: Operation, path: str, host_name: str | None = None) ->
 
 
 @operation
-def set_setup_command(asked: Operation, repository_id: UUID, command: str | None) -> RepositoryAnswer:
+def set_setup_command(
+    asked: Operation, repository_id: UUID, command: str | None
+) -> RepositoryAnswer:
     repository = find_repository(repository_id)
     if command is not None:
         if len(command) > LONGEST_COMMAND:

@@ -89,7 +89,9 @@ def undo(asked: Operation, job_id: UUID) -> JobAnswer:
     if "from_seq" in done.arguments:
         arguments |= {"from_seq": done.arguments["from_seq"], "state": done.result["state"]}
     arguments |= {"prompt": done.arguments["prompt"], "forward": not done.arguments.get("forward")}
-    return jobs.enqueue(asked, done.worktree, JobKind.REWIND, arguments, chat=done.chat, undoes=done)
+    return jobs.enqueue(
+        asked, done.worktree, JobKind.REWIND, arguments, chat=done.chat, undoes=done
+    )
 
 
 def place_before(message: Message) -> dict[str, str]:

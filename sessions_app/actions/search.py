@@ -22,7 +22,8 @@ STORE = {
 }
 FIND = {
     "sqlite": """
-        SELECT item.id FROM item_words CROSS JOIN sessions_app_item item ON item.id = item_words.rowid
+        SELECT item.id FROM item_words
+        CROSS JOIN sessions_app_item item ON item.id = item_words.rowid
         WHERE item_words MATCH %s AND item_words.rowid < %s AND item.rewound_by_id IS NULL
         ORDER BY item_words.rowid DESC LIMIT %s""",
     "postgresql": """
@@ -46,7 +47,9 @@ def index_some() -> bool:
     if not waiting.exists():
         return False
     with transaction.atomic(), connection.cursor() as cursor:
-        items = list(waiting.select_for_update(skip_locked=True, no_key=True).order_by("-id")[:BATCH])
+        items = list(
+            waiting.select_for_update(skip_locked=True, no_key=True).order_by("-id")[:BATCH]
+        )
         rows = [(item.id, " ".join(indexed_words(_text_of(item)))) for item in items]
         cursor.executemany(STORE[connection.vendor], rows)
         Item.objects.filter(id__in=[item.id for item in items]).update(indexed=True)

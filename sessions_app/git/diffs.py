@@ -18,7 +18,9 @@ def hunks_between(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]
         nothing = git_line(folder, "hash-object", "-w", "--stdin")
         old_blob, new_blob = old_blob or nothing, new_blob or nothing
     plain = ("--no-color", "--text", "--unified=3", "--inter-hunk-context=0", "--no-relative")
-    patch = run_git(folder, "diff", *plain, old_blob, new_blob, "--", variables={"GIT_DIFF_OPTS": ""})
+    patch = run_git(
+        folder, "diff", *plain, old_blob, new_blob, "--", variables={"GIT_DIFF_OPTS": ""}
+    )
     _header, mark, rest = patch.partition("\n@@")
     whole = os.fsencode(mark[1:] + rest).decode(errors="replace")
     kept = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])

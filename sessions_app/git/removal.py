@@ -134,7 +134,9 @@ def _unsaved(worktree: str) -> str:
         return f"a {operation} is under way"
     paths = {file.path for file in uncommitted(worktree)}
     if find_commit(worktree, "HEAD"):
-        paths |= set(git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", "HEAD", "--"))
+        paths |= set(
+            git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", "HEAD", "--")
+        )
     return some_of(paths)
 
 

@@ -104,8 +104,7 @@ class History:
     # Copies `launch.resume` up to a prompt, or whole, and leaves the original alone. Returns the
     # copy's id, or nothing if it would be empty. The callable runs a handshake and gives its id.
     fork: Callable[[Launch, str, Callable[[Launch], str]], str]
-    resume_argument: str
-    home_variable: str
+    resume_argument: str  # in a terminal, before the id
 
 
 @dataclass(frozen=True)

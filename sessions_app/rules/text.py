@@ -66,3 +66,9 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 def _lead_in(found: re.Match[str]) -> str:
     return found["user"] or found["scheme"] or found["label"] or ""
+
+
+def fenced(code: str, language: str = "") -> str:
+    """A Markdown code block that nothing inside can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return "\n".join([fence + language, code.removesuffix("\n"), fence])

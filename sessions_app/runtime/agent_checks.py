@@ -1,23 +1,18 @@
 """Whether an agent is installed and signed in on this host."""
 
-import asyncio
 import tempfile
 import threading
 import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from uuid import uuid4
 
 from orca_web.config import Config
 from sessions_app.providers.agents import Agent, AgentMissing
-from sessions_app.providers.contract import Launch, Output, Write
 from sessions_app.providers.environment import without_ours
-from sessions_app.providers.events import Ready, StartRefused
 from sessions_app.rules.agents import Standing, State
 from sessions_app.rules.text import redact, secrets_in
 from sessions_app.runtime.handshake import start_once
-from sessions_app.runtime.process import Exit, Frame, Process
 
 ANSWER_WITHIN = 1  # seconds, since wakes share the caller's pool
 # Asking starts the agent's program. A "no" is kept briefly, as the user may be signing in now.

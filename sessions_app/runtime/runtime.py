@@ -20,8 +20,8 @@ from sessions_app.models import Worktree
 from sessions_app.runtime.actor import Actor
 from sessions_app.runtime.context import Context, on_own_thread
 from sessions_app.runtime.folders import FolderWatch
-from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.idle import retire_idle
+from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.reaper import Reaper
 from sessions_app.runtime.recovery import recover_if_dead, settle_abandoned
 
@@ -119,8 +119,10 @@ class Runtime:
         self.context.accepting = not reason
 
     async def _index(self) -> None:
-        while self.context.accepting and await self.context.db(search.index_some):
-            await asyncio.sleep(0.05)
+        more = True
+        while more and self.context.accepting:
+            more = await self.context.db(search.index_some)
+            await asyncio.sleep(0.05)  # the web process has writes of its own
 
     async def _watch_folders(self) -> None:
         every = self.context.timings.folders

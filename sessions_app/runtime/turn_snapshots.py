@@ -18,7 +18,9 @@ from sessions_app.runtime.context import Context, on_own_thread
 
 
 class TurnSnapshots:
-    def __init__(self, context: Context, reservation: Reservation, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, context: Context, reservation: Reservation, wake: Callable[[], None]
+    ) -> None:
         self._context, self._wake = context, wake
         self._folder, self._worktree_id = reservation.folder, reservation.snapshots_of
         self._tasks: set[asyncio.Task[object]] = set()

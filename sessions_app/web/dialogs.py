@@ -18,6 +18,8 @@ from sessions_app.models import Chat, Message, Repository
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.api.refusals import as_refusal
 
+STILL_RUNNING = ("job_running", "worktree_preparing")
+
 
 class RepositoryForm(forms.Form):
     path = forms.CharField()
@@ -37,7 +39,7 @@ def add_repository(request: HttpRequest) -> HttpResponse:
         worktrees = repositories.add_repository(asker, typed["path"])["worktrees"]
         return _new_chat_in(worktrees[0]["id"] if worktrees else "")
 
-    return _dialog(request, "dialogs/add_repository.html", RepositoryForm, act)
+    return dialog(request, "dialogs/add_repository.html", RepositoryForm, act)
 
 
 def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:
@@ -48,7 +50,7 @@ def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:
         repositories.wait_until_built(UUID(worktree["id"]))
         return _new_chat_in(worktree["id"])
 
-    return _dialog(request, "dialogs/new_worktree.html", WorktreeForm, act, repository=repository)
+    return dialog(request, "dialogs/new_worktree.html", WorktreeForm, act, repository=repository)
 
 
 def rename_chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
@@ -56,7 +58,7 @@ def rename_chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
         chats.update_chat(asker, chat_id, typed["text"])
 
     title = get_object_or_404(Chat, id=chat_id).title
-    return _dialog(request, "dialogs/rename_chat.html", TextForm, act, text=title)
+    return dialog(request, "dialogs/rename_chat.html", TextForm, act, text=title)
 
 
 def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
@@ -64,29 +66,46 @@ def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
         messages.edit_message(asker, message_id, typed["text"].replace("\r\n", "\n"))
 
     text = get_object_or_404(Message, id=message_id).text
-    return _dialog(request, "dialogs/edit_message.html", TextForm, act, text=text)
+    return dialog(request, "dialogs/edit_message.html", TextForm, act, text=text)
 
 
 def _new_chat_in(worktree_id: str) -> str:
     return reverse("new_chat", query={"worktree": worktree_id})
 
 
-def _dialog(
+def dialog(
     request: HttpRequest,
     template: str,
     form_class: type[forms.Form],
-    act: Callable[[Asker, dict[str, str]], str | None],
+    act: Callable[[Asker, dict[str, Any]], HttpResponse | str | None],
+    facts: Callable[[], dict[str, Any]] = dict,
     **context: Any,
 ) -> HttpResponse:
-    """`act` makes the change, and may return the address to go to next."""
+    """`act` makes the change, and may return the address to go to next, or what to show.
+
+    `facts` is for what must be asked of a worker, and only if the form is to be drawn.
+    """
     form = form_class(request.POST if request.method == "POST" else None, initial=context)
     if form.is_valid():
+        asker = Asker(cast(User, request.user), request.POST.get("op_id"))
         try:
-            go_to = act(
-                Asker(cast(User, request.user), request.POST.get("op_id")), form.cleaned_data
-            )
+            outcome = act(asker, form.cleaned_data)
         except (Refusal, OperationalError) as error:
-            form.add_error(None, as_refusal(error).message)
+            refusal = context["refusal"] = as_refusal(error)
+            form.add_error(None, refusal.message)
+            if refusal.code in STILL_RUNNING:
+                context["op_id"] = asker.op_id  # so that pressing again only goes on waiting
         else:
-            return trigger_client_event(HttpResponse(status=204), "dialog-done", {"go": go_to})
-    return render(request, template, {"form": form, **context})
+            return outcome if isinstance(outcome, HttpResponse) else done(go=outcome)
+    try:
+        known = facts()
+    except Refusal as refusal:
+        if not form.is_bound:
+            return render(request, "dialogs/outcome.html", {"trouble": refusal.message})
+        known = {}
+    form.initial = {**form.initial, **known}
+    return render(request, template, {"form": form, **context, **known})
+
+
+def done(**detail: object) -> HttpResponse:
+    return trigger_client_event(HttpResponse(status=204), "dialog-done", detail)

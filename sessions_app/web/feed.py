@@ -34,14 +34,16 @@ class Row:
 
 def repositories() -> list[Place]:
     worktrees = defaultdict(list)
-    for worktree in Worktree.objects.exclude(state=Worktree.State.FAILED).order_by("created_at"):
+    for worktree in Worktree.objects.listed().order_by("created_at"):
         worktrees[worktree.repository_id].append(worktree)
     found = Repository.objects.order_by("created_at")
     return [Place(repository, worktrees[repository.id]) for repository in found]
 
 
 def rows() -> list[Row]:
-    unarchived = Chat.objects.filter(archived_at=None)
+    unarchived = Chat.objects.filter(archived_at=None).exclude(
+        worktree__state=Worktree.State.REMOVED
+    )
     recent = unarchived.order_by("-last_activity_at").values("id")[:RECENT_CHATS]
     active = ~Q(status=Status.IDLE) | ~Q(lease__state=LeaseState.RELEASED)
     asking = Request.objects.filter(chat=OuterRef("id"), awaited=True, state=Request.State.OPEN)

@@ -43,6 +43,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "title": _("New chat"),
         "repositories": repositories,
         "chosen": chosen,
+        "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
         "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
         "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
         "modes": regions.permission_modes(),
@@ -58,10 +59,13 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
         found = find_chat(chat_id)
     except NotFound as refusal:
         return _page(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+    seq = request.GET.get("at", "")[:9]
+    sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
     context = {
         "title": str(found),
         "chat": found,
-        "page": transcript.page(found),
+        "sought": sought,
+        "page": transcript.page(found, reaching=sought.block if sought else None),
         "regions": regions.draw(found),
     }
     return _page(request, "chat/chat.html", context)

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from sessions_app.actions import problems
 from sessions_app.actions.answers import shown_state
 from sessions_app.actions.options import options_in_use
-from sessions_app.models import Chat
+from sessions_app.actions.worktrees import setup_to_show
+from sessions_app.models import Chat, Worktree
 from sessions_app.web.transcript import MESSAGE_PREVIEW
 
 REGIONS = ("heading", "outgoing", "activity", "queue", "controls")
@@ -40,9 +41,21 @@ def draw(chat: Chat) -> dict[str, str]:
         "last_output_at": chat.items.order_by("-revision")
         .values_list("updated_at", flat=True)
         .first(),
+        "notice": worktree_notice(chat.worktree),
         **_pickers(chat),
     }
     return {name: render_to_string(f"chat/{name}.html", context) for name in REGIONS}
+
+
+def worktree_notice(worktree: Worktree, *, polls: bool = False) -> str:
+    """That it is gone, or its setup command's output. A page with no chat `polls` for news."""
+    setup = None if worktree.is_gone else setup_to_show(worktree)
+    if not (setup or worktree.is_gone):
+        return ""
+    context = {"worktree": worktree, "setup": setup, "polls": polls}
+    return render_to_string(
+        "changes/notice.html", context | {"absence": problems.absence(worktree)}
+    )
 
 
 def _pickers(chat: Chat) -> dict[str, Any]:

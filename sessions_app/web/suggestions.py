@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
-from sessions_app.actions import hosts
+from sessions_app.actions import hosts, search
 from sessions_app.models import Chat, Host, Message, Worktree
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.text import storable
 
 MOST_SHOWN = 12
+MOST_HITS = 30
 PROMPTS_RECALLED = 50
 
 
@@ -71,9 +72,11 @@ def palette(request: HttpRequest) -> HttpResponse:
             found_chats.append({**chat, "place": place})
             if len(found_chats) == (MOST_SHOWN if words else MOST_SHOWN // 2):
                 break
+    listed = [w for w in worktrees.values() if w[0].state != Worktree.State.REMOVED]
     context = {
         "chats": found_chats,
-        "worktrees": [w for w in worktrees.values() if words and matches(w[1])][:MOST_SHOWN],
+        "worktrees": [w for w in listed if words and matches(w[1])][:MOST_SHOWN],
+        "hits": search.search(_typed(request), MOST_HITS),
         "commands": {name: label for name, label in _commands().items() if matches(label)},
     }
     return render(request, "dialogs/palette_results.html", context)
@@ -84,6 +87,7 @@ def _commands() -> dict[str, str]:
         "new-chat": _("New chat"),
         "next-needing": _("Go to the next chat that needs you"),
         "add-repository": _("Add a repository"),
+        "changes": _("Show or hide the changes"),
         "stop": _("Stop the agent"),
         "rename": _("Rename this chat"),
         "archive": _("Archive or restore this chat"),

@@ -2,9 +2,27 @@ from typing import Any
 
 from django.urls import path, re_path
 
-from sessions_app.web import agents, dialogs, pages, suggestions
+from sessions_app.web import (
+    agents,
+    changes,
+    dialogs,
+    history_dialogs,
+    pages,
+    suggestions,
+    worktree_dialogs,
+)
 from sessions_app.web.api import api, refusals
 from sessions_app.web.live.consumer import ShellConsumer
+
+WORKTREE_DIALOGS = [
+    worktree_dialogs.commit,
+    worktree_dialogs.discard,
+    worktree_dialogs.update,
+    worktree_dialogs.merge,
+    worktree_dialogs.push,
+    worktree_dialogs.pull_request,
+    worktree_dialogs.remove,
+]
 
 urlpatterns = [
     path("", pages.new_chat, name="new_chat"),
@@ -12,6 +30,28 @@ urlpatterns = [
     path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
     path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
     path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),
+    path("worktrees/<uuid:worktree_id>/changes", changes.panel, name="changes"),
+    path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", changes.panel, name="changes"),
+    path("worktrees/<uuid:worktree_id>/diff", changes.diff, name="diff"),
+    path("worktrees/<uuid:worktree_id>/notice", changes.notice, name="worktree_notice"),
+    *(
+        path(f"dialogs/worktrees/<uuid:worktree_id>/{view.__name__}", view, name=view.__name__)
+        for view in WORKTREE_DIALOGS
+    ),
+    path(
+        "dialogs/repositories/<uuid:repository_id>",
+        worktree_dialogs.repository_settings,
+        name="repository_settings",
+    ),
+    path(
+        "dialogs/repositories/<uuid:repository_id>/import",
+        history_dialogs.import_conversation,
+        name="import",
+    ),
+    path("dialogs/messages/<uuid:message_id>/rewind", history_dialogs.rewind, name="rewind"),
+    path("dialogs/chats/<uuid:chat_id>/fork", history_dialogs.fork, name="fork"),
+    path("dialogs/chats/<uuid:chat_id>/fork/<uuid:message_id>", history_dialogs.fork, name="fork"),
+    path("dialogs/chats/<uuid:chat_id>/terminal", history_dialogs.terminal, name="terminal"),
     path("dialogs/repository", dialogs.add_repository, name="add_repository"),
     path(
         "dialogs/repositories/<uuid:repository_id>/worktree",

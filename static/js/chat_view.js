@@ -105,8 +105,12 @@ export class ChatView {
     this.#link.send({ type: "unwatch" });
   }
 
+  get owner() {
+    return { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing };
+  }
+
   #send() {
-    const owner = { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing };
+    const { owner } = this;
     const waits = [...this.composer.waits, ...optionWaits(this.chat)];
     void outbox.send(this.chat, waits.length ? () => Promise.all(waits).then(() => owner) : owner);
     this.#reading.follow();

@@ -11,6 +11,7 @@ const KEYS = {
   palette: "K",
   "new-chat": "Shift O",
   "next-needing": "J",
+  changes: "Shift G",
   stop: ".",
   allow: "Shift Enter",
   deny: "Shift Backspace",

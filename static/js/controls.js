@@ -19,7 +19,7 @@ const optionChanges = new Set();
  * @param {object} body
  * @returns {Promise<any>} the answer, or null
  */
-async function act(method, url, body) {
+export async function act(method, url, body) {
   const request = JSON.stringify([url, body]);
   if (inFlight.has(request)) return null;
   inFlight.add(request);
@@ -73,7 +73,7 @@ on("change", "[data-options] select", async (/** @type {HTMLSelectElement} */ pi
 const changesTo = (chat) => [...optionChanges].filter(({ url }) => url.includes(chat)).map(({ done }) => done);
 
 /** Retry and its like start a turn, so they wait for options as a prompt does. @param {HTMLElement} button */
-async function mayGo(button) {
+export async function mayGo(button) {
   const ticket = gate.ticket();
   const chat = button.closest("[data-chat]")?.getAttribute("data-chat");
   const changed = await Promise.all(chat ? changesTo(chat) : []);

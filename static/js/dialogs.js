@@ -1,24 +1,49 @@
 /** The forms that htmx loads into the page's one dialog. */
-import { newId } from "./api.js";
-import { on, one, word } from "./dom.js";
+import { call, newId } from "./api.js";
+import { all, on, one, word } from "./dom.js";
+import { drafts, gate } from "./state.js";
 import { showToast } from "./toast.js";
 
 /** @type {HTMLDialogElement} */
 const dialog = one("#dialog");
 
-/** @param {(url: string) => void} go */
-export function startDialogs(go) {
-  on("dialog-done", "form", (_form, { detail }) => {
+/**
+ * @param {(url: string) => void} go
+ * @param {() => import("./composer.js").Composer | undefined} composer The one on screen.
+ */
+export function startDialogs(go, composer) {
+  on("dialog-done", "form", async (_form, { detail }) => {
     dialog.close();
     if (detail.go) go(detail.go);
+    // The message that was gone back to, ready to be changed and sent again.
+    const prompt = detail.prompt && (await call("GET", `/api/v1/messages/${detail.prompt}`).catch(() => null));
+    if (prompt) drafts.giveBack(detail.chat, prompt);
+  });
+  on("click", "[data-suggest]", ({ dataset }) => {
+    const shown = composer();
+    if (shown) drafts.giveBack(shown.key, { text: dataset.suggest ?? "", attachments: [] });
+    setTimeout(() => shown?.focus());
   });
 }
+
+/** @param {string} url */
+export function openDialog(url) {
+  if (!gate.closed) htmx.ajax("GET", url, { source: dialog, target: dialog }).catch(() => null);
+}
+
+on("click", "button[data-dialog]", ({ dataset }) => openDialog(dataset.dialog ?? ""));
+
+on("change", "[data-tick-all]", (/** @type {HTMLInputElement} */ { checked }) => {
+  for (const box of all("[data-paths] input", dialog)) Object.assign(box, { checked });
+});
 
 on("htmx:configRequest", "form", (form, { detail }) => {
   if (detail.verb !== "post") return;
   detail.headers["X-CSRFToken"] = document.body.dataset.csrf;
   // Kept until there is an answer, so that pressing again after a lost one does not do it twice.
   detail.parameters.op_id = form.dataset.opId ??= newId();
+  const ticked = all("[data-paths] :checked", form).map((box) => box.getAttribute("value"));
+  if (ticked.length) detail.parameters.paths = JSON.stringify(ticked);
 });
 
 on("htmx:beforeOnLoad", "form[data-op-id]", (form, { detail }) => {
@@ -30,9 +55,9 @@ on("htmx:afterSwap", "#dialog", (_dialog, event) => {
 });
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
-  on(failure, "button, form", (element, { target }) => {
+  on(failure, "button, form, #dialog", (element, { target }) => {
     if (target !== element) return;
-    if (!dialog.contains(element)) return showToast(word("unreachable"));
+    if (!dialog.open || !dialog.contains(element)) return showToast(word("unreachable"));
     // A toast would lie behind the dialog.
     dialog.querySelector(".error")?.remove();
     const error = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
@@ -44,4 +69,4 @@ for (const failure of ["htmx:sendError", "htmx:responseError"]) {
 on("click", "dialog [data-close]", (button) => button.closest("dialog")?.close());
 // A click on the backdrop. Not for a form, where a slip would lose what was typed.
 on("mousedown", "dialog:not(#dialog)", (/** @type {HTMLDialogElement} */ open, { target }) => target === open && open.close());
-on("click", "[popover] button", (button) => /** @type {HTMLElement} */ (button.parentElement).hidePopover());
+on("click", "[popover] :is(button, a)", (button) => /** @type {HTMLElement} */ (button.parentElement).hidePopover());

@@ -1,4 +1,5 @@
 declare const htmx: {
+  ajax(verb: string, url: string, context: { source: Element; target: Element }): Promise<void>;
   process(element: Element): void;
   trigger(element: Element, name: string): void;
 };

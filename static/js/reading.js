@@ -5,6 +5,7 @@ import { shelf } from "./state.js";
 /** @typedef {{block: number, top: number}} Place */
 
 const NEAR_END = 24; // pixels
+const SOUGHT_TOP = 80;
 
 /** @type {import("./core/shelf.js").Shelf<Place>} */
 const places = shelf("place", 200, (place) => Number.isFinite(place.block + place.top));
@@ -17,6 +18,8 @@ export class Reading {
   /** null while following the end. @type {Place | null} */
   #place;
   #ownScroll = -1;
+  /** The item that a search has led to, until it is shown. */
+  #sought;
 
   /**
    * @param {string} chat
@@ -26,7 +29,8 @@ export class Reading {
     this.#chat = chat;
     this.#scroller = one(".scroller", view);
     this.#jump = one("[data-jump]", view);
-    this.#place = places.get(chat) ?? null;
+    this.#sought = view.dataset.sought;
+    this.#place = this.#sought ? { block: Number(view.dataset.soughtBlock), top: SOUGHT_TOP } : (places.get(chat) ?? null);
     this.#scroller.addEventListener("scroll", () => this.notice(), { passive: true });
     this.#scroller.addEventListener("click", ({ target }) => {
       const summary = target instanceof Element && target.closest("summary");
@@ -57,6 +61,7 @@ export class Reading {
     const scroller = this.#scroller;
     const block = this.#place && document.getElementById(`b${this.#place.block}`);
     if (this.#place && block) {
+      if (this.#sought) this.#reveal(block, this.#place);
       const drift = this.#topOf(block) - this.#place.top;
       if (Math.abs(drift) >= 1) scroller.scrollTop += drift;
     } else {
@@ -74,6 +79,18 @@ export class Reading {
   close() {
     this.remember();
     this.#resizes.disconnect();
+  }
+
+  /**
+   * @param {HTMLElement} block
+   * @param {Place} place
+   */
+  #reveal(block, place) {
+    const item = document.getElementById(`step-${this.#sought}`) ?? document.getElementById(`text-${this.#sought}`) ?? block;
+    for (let fold = item.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
+    item.classList.add("sought");
+    place.top -= this.#topOf(item) - this.#topOf(block);
+    this.#sought = undefined;
   }
 
   /** A fold opens under the pointer, even at the end. @param {HTMLElement} summary */

@@ -1,6 +1,7 @@
 /** The entry point: one view at a time, one socket, and the wiring between them. */
 import { checkSignedIn, reload } from "./api.js";
 import { drawAttention } from "./attention.js";
+import { ChangesPanel } from "./changes.js";
 import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
 import { startCommands } from "./commands.js";
@@ -17,6 +18,8 @@ const SLEPT_AFTER = 5000;
 
 /** @type {ChatView | NewChatView | null} */
 let view = null;
+/** @type {ChangesPanel | null} */
+let changes = null;
 const chatView = () => (view instanceof ChatView ? view : null);
 /** A reload that has just failed to bring the server's release would fail again, for ever. */
 let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
@@ -33,6 +36,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     if (frame.type === "heartbeat") setServerTime(frame.now);
     if (frame.type === "feed") showFeed(frame.html);
     else chatView()?.receive(frame);
+    if (frame.type === "feed") changes?.follow();
     if (frame.type === "feed" || frame.regions) noteWhatIsShown();
   },
   gap() {
@@ -54,6 +58,8 @@ function mount(element) {
   view = null;
   if (element.dataset.chat) view = new ChatView(element, link);
   else if ("newChat" in element.dataset) view = new NewChatView(element, go);
+  const chat = chatView();
+  changes = element.querySelector("#changes") && new ChangesPanel(element, chat && (() => chat.owner));
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();
@@ -77,7 +83,10 @@ document.addEventListener("visibilitychange", () => {
   link.check();
   noteWhatIsShown();
 });
-addEventListener("focus", () => htmx.trigger(document.body, "window-focused"));
+addEventListener("focus", () => {
+  htmx.trigger(document.body, "window-focused");
+  void changes?.load(); // the user's own editor may have been at work
+});
 addEventListener("online", () => link.check());
 let tickedAt = Date.now();
 setInterval(() => {
@@ -94,9 +103,11 @@ outbox.onComplaint = (key) => {
   showToast(word("notSentElsewhere", { title }));
 };
 
-document.addEventListener("agents-changed", () => view instanceof NewChatView && go(location.pathname + location.search));
+for (const change of ["agents-changed", "worktree-changed"]) {
+  document.addEventListener(change, () => view instanceof NewChatView && go(location.pathname + location.search));
+}
 
-startDialogs(go);
+startDialogs(go, () => view?.composer);
 startCommands(go);
 mount(one("#view"));
 link.connect();

@@ -39,6 +39,8 @@ def filled(chat):
         "message_id": records.send(chat).id,
         "request_id": chat.requests.get().id,
         "repository_id": chat.worktree.repository_id,
+        "worktree_id": chat.worktree_id,
+        "job_id": chat.worktree.jobs.create(kind="discard", state="done").id,
     }
     return lambda route: route.format(**ids)
 
@@ -75,13 +77,23 @@ def test_a_missing_or_mistyped_field_is_refused(api, chat, body):
 
 @pytest.mark.parametrize("unknown", [str(UUID(int=7)), "7", "%00"])
 def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
+    branches = {"branch": "a", "base": "main"}
+    comment = {"path": "a", "line": 1, "code": "x", "text": "Why?"}
     bodies = {
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
         ("PATCH", "/messages/{message_id}"): {"text": "Hello"},
         ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},
         ("POST", "/repos/{repository_id}/worktrees"): {"name": "fix"},
+        ("POST", "/repos/{repository_id}/imports"): {"agent": "claude", "conversation": "a"},
+        ("POST", "/chats/{chat_id}/comments"): {"comments": [comment]},
+        ("POST", "/worktrees/{worktree_id}/commit"): {"branch": "a", "message": "Fix"},
+        ("POST", "/worktrees/{worktree_id}/discard"): {"branch": "a", "paths": ["a"]},
+        ("POST", "/worktrees/{worktree_id}/push"): {"branch": "a"},
+        ("POST", "/worktrees/{worktree_id}/update"): branches,
+        ("POST", "/worktrees/{worktree_id}/merge"): branches,
+        ("POST", "/worktrees/{worktree_id}/pull-request"): branches | {"title": "Fix"},
     }
-    for method, route in routes("GET", "POST", "PATCH"):
+    for method, route in routes("GET", "POST", "PATCH", "DELETE"):
         if "{" in route:
             body = bodies.get((method, route), {})
             response = api.call(method, re.sub(r"{.*?}", unknown, route), body)

@@ -36,6 +36,8 @@ class Desk:
         git(self.repository, "worktree", "add", "-b", "work", str(self.folder))
         self.notes = self.folder / "notes.txt"
         self.notes.write_text("one\ntwo\nthree\n")
+        stage.repository.path, stage.repository.kind = str(self.repository), "git"
+        stage.repository.save()
         self._worktree = Worktree.objects.create(repository=stage.repository, path=str(self.folder))
         self.configure()
 

@@ -6,8 +6,10 @@ import pytest
 
 from sessions_app.models import Chat, Message
 from tests.runtime.interference import Clock
+from tests.runtime.project import Project
 from tests.runtime.stage import Stage
 from tests.support.puppet import Puppets
+from tests.support.repositories import ISOLATED
 
 
 @pytest.fixture
@@ -55,3 +57,10 @@ def worker(stage):
 @pytest.fixture
 def chat(stage):
     return stage.new_chat()
+
+
+@pytest.fixture
+def project(stage, monkeypatch):
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
+    return Project(stage)

@@ -27,6 +27,8 @@ TIMINGS = Timings(
     sweep=0.03,
     stop_grace=LONG,
     option_patience=LONG,
+    snapshot_patience=LONG,
+    folders=LONG,
     end_of_input_grace=0.1,
     sigterm_grace=0.1,
     shutdown=60,
@@ -64,17 +66,20 @@ class Stage:
         self._runtimes[-1].start()
         return self._runtimes[-1]
 
-    def start_worker_process(self, *arguments: str) -> "WorkerProcess":
+    def start_worker_process(self, *arguments: str, script="bare_worker.py") -> "WorkerProcess":
         environment = {
             **self.config.user_environment,
             "DJANGO_SETTINGS_MODULE": "orca_web.settings",
             "ORCA_DATA_DIR": str(self.config.data.path),
+            "ORCA_WORKTREES_DIR": str(self.config.worktrees_dir),
             "ORCA_DATABASE_URL": _database_url(),
             "ORCA_REDIS_URL": settings.REDIS_URL,
             "ORCA_CLAUDE_PATH": str(self.puppets.program),
         }
-        command = [sys.executable, "-P", Path(__file__).with_name("bare_worker.py"), *arguments]
-        self._processes.append(WorkerProcess(command, env=environment, stdin=subprocess.PIPE))
+        command = [sys.executable, "-P", Path(__file__).with_name(script), *arguments]
+        self._processes.append(
+            WorkerProcess(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        )
         return self._processes[-1]
 
     def close(self) -> None:

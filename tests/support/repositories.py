@@ -54,3 +54,41 @@ def write_script(path, body):
 
 def add_hook(repository, name, body):
     return write_script(repository / ".git" / "hooks" / name, body)
+
+
+def contents(folder):
+    """Every file's bytes, every link's target and every executable bit, outside .git."""
+    found = {}
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(parent, name) for name in folders + files if name != ".git"):
+            name = str(path.relative_to(folder))
+            if path.is_symlink():
+                found[name] = path.readlink()
+            elif path.is_file():
+                found[name] = (path.read_bytes(), bool(path.stat().st_mode & 0o100))
+    return found
+
+
+def everything(folder):
+    """What a failed action must leave as it was."""
+    views = [
+        ("ls-files", "--stage"),
+        ("for-each-ref", "refs/heads", "refs/stash"),
+        ("rev-parse", "HEAD"),
+    ]
+    return contents(folder), [git(folder, *view) for view in views]
+
+
+def add_worktree(repository, branch="topic"):
+    path = repository.with_name(branch.replace("/", "-"))
+    git(repository, "worktree", "add", "-b", branch, path)
+    return path
+
+
+def add_submodule(folder, source, name="vendor"):
+    git(folder, "-c", "protocol.file.allow=always", "submodule", "add", source, name)
+    commit(folder, {})
+    for key in ("user.name", "user.email"):
+        git(folder / name, "config", key, git(folder, "config", key))
+    return folder / name

@@ -10,10 +10,11 @@ from orca_web.config import Config
 
 def run(config: Config, arguments: Namespace) -> int:
     set_up_django(config)
-    from orca_web.access.tokens import ensure_first_user
+    from orca_web.access.tokens import ensure_first_user, ensure_terminal_token
 
     with reaching_database(config):
         if needs_migration():  # even with nothing to do, migrate is slow
             call_command("migrate", interactive=False, verbosity=0)
+        ensure_terminal_token()
         print(ensure_first_user())
     return 0

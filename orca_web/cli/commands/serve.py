@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from orca_web.cli import checks
-from orca_web.cli.address import listen, local_authority, sign_in_link
+from orca_web.cli.address import listen, local_authority, publish_address, sign_in_link
 from orca_web.cli.claim import GRACE_SECONDS, claim
 from orca_web.cli.local_api import add_repository, is_healthy
 from orca_web.cli.parts import ORCA_WEB, Part, RedisPart, WebPart, WorkerPart
@@ -62,6 +62,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
             part.release()
         authority = local_authority(listener)
         _wait_until_healthy(supervisor, worker, authority)
+        running.enter_context(publish_address(config.data, f"http://{authority}"))
         if repository:
             add_repository(authority, token, repository)
 

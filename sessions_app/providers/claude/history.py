@@ -26,7 +26,6 @@ from sessions_app.providers.contract import (
 )
 from sessions_app.providers.events import Notice
 
-HOME_VARIABLE = "CLAUDE_CONFIG_DIR"
 COMMAND_PART = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 # What Claude itself records as if the user had said it.
 NOT_TYPED = re.compile(
@@ -79,11 +78,11 @@ def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
     return copy_id
 
 
-HISTORY = History(find, read, fork, "--resume", HOME_VARIABLE)
+HISTORY = History(find, read, fork, "--resume")
 
 
 def _transcripts(environment: Environment, conversation_id: str | None = None) -> list[Path]:
-    home = files.agent_home(environment, HOME_VARIABLE, ".claude")
+    home = files.agent_home(environment, "CLAUDE_CONFIG_DIR", ".claude")
     name = "*" if conversation_id is None else glob.escape(conversation_id)
     return list(home.glob(f"projects/*/{name}.jsonl"))
 
@@ -106,7 +105,7 @@ def _records(entry: object, message_id: str) -> bool:
 
 
 def _still_in_use(transcript: Path) -> Iterator[Json]:
-    """A rewind in the terminal leaves the old turns in the file, and gives their parent a new one."""
+    """A rewind in the terminal leaves the old turns in the file, beside the new ones."""
 
     def linked() -> Iterator[tuple[str, Json]]:
         for entry in files.entries(transcript, '"uuid"'):
@@ -130,7 +129,9 @@ def _translate(entry: Json, content: Content) -> list[Output] | list[Prompt]:
             return content.said(blocks, "")
         case {"type": "user", "message": {"content": list(blocks)}}:
             return content.tools_answered(blocks, entry.get("toolUseResult"))
-        case {"attachment": {"type": "queued_command", "prompt": str(text)}} if not NOT_TYPED.match(text):
+        case {"attachment": {"type": "queued_command", "prompt": str(text)}} if not NOT_TYPED.match(
+            text
+        ):
             return [Prompt("", text)]
         case {"subtype": "compact_boundary"}:
             return [Notice(str(entry["uuid"]), "Compacted the conversation.")]

@@ -1,10 +1,8 @@
 """Whether Claude Code is signed in on this machine."""
 
-import glob
 import subprocess
 
-from sessions_app.providers import files
-from sessions_app.providers.contract import Environment, Launch
+from sessions_app.providers.contract import Launch
 
 SIGN_IN_CHECK_SECONDS = 30
 

@@ -1,12 +1,9 @@
 """Codex, driven over the JSON-RPC protocol of `codex app-server`."""
 
-import glob
-
 from sessions_app.providers import files
 from sessions_app.providers.codex import history
 from sessions_app.providers.codex.adapter import CodexAdapter
-from sessions_app.providers.contract import AgentProtocol, Environment
-
+from sessions_app.providers.contract import AgentProtocol
 
 CODEX = AgentProtocol(
     name="codex",

@@ -23,8 +23,6 @@ from sessions_app.providers.contract import (
 from sessions_app.providers.events import Event, TextFinished, ToolStarted
 from sessions_app.providers.rpc import text
 
-HOME_VARIABLE = "CODEX_HOME"
-
 
 def has_message(thread_id: str, message_id: str, environment: Environment) -> bool:
     rollouts = _rollouts(environment, thread_id)
@@ -50,11 +48,11 @@ def fork(launch: Launch, before: str, open_thread: Callable[[Launch], str]) -> s
     return open_thread(replace(launch, fork_before=before and _turn_of(rollout, before)))
 
 
-HISTORY = History(find, read, fork, "resume", HOME_VARIABLE)
+HISTORY = History(find, read, fork, "resume")
 
 
 def _rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
-    home = files.agent_home(environment, HOME_VARIABLE, ".codex")
+    home = files.agent_home(environment, "CODEX_HOME", ".codex")
     name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
     return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
 

@@ -55,7 +55,9 @@ def run_job(context: Context, job_id: UUID) -> None:
 def _attempt(work: Work) -> tuple[str, str] | None:
     kind = JobKind(work.job.kind)
     if work.job.tries > 1 and kind not in RESUMABLE:
-        return "interrupted", _("Orca stopped while this was running. It may have been done in part.")
+        return "interrupted", _(
+            "Orca stopped while this was running. It may have been done in part."
+        )
     try:
         if kind not in (JobKind.REMOVE, JobKind.RECREATE):
             require_present(work.worktree)
@@ -70,5 +72,7 @@ def _attempt(work: Work) -> tuple[str, str] | None:
         raise
     except Exception as error:
         logger.exception("A %s job met a fault in Orca.", kind)
-        return "fault", _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
+        return "fault", _("Orca met a fault of its own (%(type)s).") % {
+            "type": type(error).__name__
+        }
     return None

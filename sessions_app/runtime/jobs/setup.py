@@ -46,7 +46,9 @@ def set_up(work: Work) -> None:
     if status is None:
         raise Refusal("setup_cancelled", _("The setup command was stopped."))
     if status:
-        raise Refusal("setup_failed", _("The setup command ended with status %(n)d.") % {"n": status})
+        raise Refusal(
+            "setup_failed", _("The setup command ended with status %(n)d.") % {"n": status}
+        )
     jobs.finish(job)
 
 

@@ -2,7 +2,16 @@ from ninja.renderers import JSONRenderer
 
 import orca_web
 from orca_web.access.api_auth import API_AUTH
-from sessions_app.web.api import agents, attachments, chats, messages, refusals, repositories
+from sessions_app.web.api import (
+    agents,
+    attachments,
+    chats,
+    history,
+    messages,
+    refusals,
+    repositories,
+    worktrees,
+)
 
 
 class SortedJSON(JSONRenderer):
@@ -19,5 +28,5 @@ api = refusals.RefusingAPI(
     urls_namespace="api",
     renderer=SortedJSON(),
 )
-for module in (agents, repositories, chats, messages, attachments):
+for module in (agents, repositories, worktrees, chats, messages, history, attachments):
     api.add_router("", module.router)

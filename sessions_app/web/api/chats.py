@@ -115,7 +115,7 @@ def dismiss_error(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -
 @router.get("/chats/{chat_id}/items", response=Items)
 def list_items(request: HttpRequest, chat_id: UUID, page: Query[ItemPage]) -> Items:
     """Oldest first. With `after`, the first that follow that seq; otherwise the latest."""
-    items = pages.find_chat(chat_id).items.select_related("message", "parent")
+    items = pages.find_chat(chat_id).shown_items.select_related("message", "parent")
     if page.before is not None:
         items = items.filter(seq__lt=page.before)
     if page.after is not None:

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from sessions_app.actions import messages
 from sessions_app.actions.answers import MessageAnswer, of_message
+from sessions_app.actions.comments import Comment, as_message
 from sessions_app.models import Message
 from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.pages import find_chat
@@ -22,6 +23,12 @@ class NewMessage(Text):
     attachments: list[UUID] = Field([], description="Ids from POST /attachments.")
     epoch: int | None = Field(None, description="Refuse if the chat has been cleared since.")
     viewing: UUID | None = Field(None, description="The shell's: refuse if its page has moved on.")
+
+
+class Comments(Change):
+    comments: list[Comment] = Field(min_length=1)
+    epoch: int | None = None
+    viewing: UUID | None = None
 
 
 class Messages(TypedDict):
@@ -41,6 +48,13 @@ def send_message(request: HttpRequest, chat_id: UUID, body: NewMessage) -> Messa
     return messages.send_message(
         asker, chat_id, body.text, body.attachments, epoch=body.epoch, viewing=body.viewing
     )
+
+
+@router.post("/chats/{chat_id}/comments", response=MessageAnswer)
+def send_comments(request: HttpRequest, chat_id: UUID, body: Comments) -> MessageAnswer:
+    """Comments on lines, as one message that names each file and line and quotes its code."""
+    asker, text = body.asker(request), as_message(body.comments)
+    return messages.send_message(asker, chat_id, text, epoch=body.epoch, viewing=body.viewing)
 
 
 @router.get("/messages/{message_id}", response=MessageAnswer)

@@ -23,6 +23,10 @@ class NewWorktree(Change):
     base: str | None = None
 
 
+class RepositoryChanges(Change):
+    setup_command: str | None = None
+
+
 class Repositories(TypedDict):
     repos: list[RepositoryAnswer]
 
@@ -42,6 +46,13 @@ def add_repository(request: HttpRequest, body: NewRepository) -> RepositoryAnswe
 @router.get("/repos/{repository_id}", response=RepositoryAnswer)
 def read_repository(request: HttpRequest, repository_id: UUID) -> RepositoryAnswer:
     return of_repository(get_object_or_404(Repository, id=repository_id))
+
+
+@router.patch("/repos/{repository_id}", response=RepositoryAnswer)
+def change_repository(
+    request: HttpRequest, repository_id: UUID, body: RepositoryChanges
+) -> RepositoryAnswer:
+    return repositories.set_setup_command(body.asker(request), repository_id, body.setup_command)
 
 
 @router.post("/repos/{repository_id}/worktrees", response=WorktreeAnswer)

@@ -61,7 +61,8 @@ class Watch:
         if self._first:
             # The page may have more or less of their text. Apart, since an OR would use no index.
             changed += items.filter(state=Item.State.OPEN).exclude(id__in=[i.id for i in changed])
-        if len(changed) > most or self.revision > chat.revision:
+        rewound = any(item.rewound_by_id for item in changed)
+        if rewound or len(changed) > most or self.revision > chat.revision:
             return self._start_over(chat)
 
         blocks = set()

@@ -1,0 +1,169 @@
+"""A route that makes a job answers once the job has ended, and refuses if it failed."""
+
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router
+from typing_extensions import TypedDict
+
+from sessions_app.actions import diffs, jobs, rewinding, worktrees
+from sessions_app.actions.answers import JobAnswer, WorktreeAnswer, of_job, of_worktree
+from sessions_app.actions.jobs import outcome_of
+from sessions_app.actions.repositories import find_worktree
+from sessions_app.git.changes import ChangedFile
+from sessions_app.web.api.bodies import NO_BODY, Change
+
+router = Router(tags=["worktrees"])
+
+
+class OnBranch(Change):
+    branch: str = Field(description="Refuse if the worktree is no longer on this one.")
+
+
+class Commit(OnBranch):
+    message: str
+    paths: list[str] | None = Field(None, description="As the changes list them; all if left out.")
+
+
+class Discard(OnBranch):
+    paths: list[str]
+
+
+class WithBase(OnBranch):
+    base: str
+
+
+class Merge(WithBase):
+    squash: bool = False
+    message: str = ""
+
+
+class PullRequest(WithBase):
+    title: str
+    body: str = ""
+
+
+class Removal(Change):
+    force: bool = Field(False, description="Save uncommitted work under a ref, and go on.")
+    delete_branch: str | None = Field(None, description="Its branch's name, to delete that too.")
+
+
+class WorktreeDetail(WorktreeAnswer):
+    setup: JobAnswer | None
+
+
+class ChangesAnswer(TypedDict):
+    branch: str
+    head: str
+    base: str
+    fork_point: str
+    ahead: int
+    behind: int
+    under_way: str
+    files: list[ChangedFile]
+    unlisted: int
+
+
+class DiffAnswer(TypedDict):
+    diff: str
+    cut: bool
+
+
+PLAIN_REMOVAL = Removal()
+
+
+@router.get("/worktrees/{worktree_id}", response=WorktreeDetail)
+def read_worktree(request: HttpRequest, worktree_id: UUID) -> WorktreeDetail:
+    """With its setup job, while that runs or if it has failed."""
+    worktree = find_worktree(worktree_id)
+    setup = worktrees.setup_to_show(worktree)
+    return {**of_worktree(worktree), "setup": of_job(setup) if setup else None}
+
+
+@router.delete("/worktrees/{worktree_id}", response=JobAnswer)
+def remove_worktree(
+    request: HttpRequest, worktree_id: UUID, query: Query[Removal], body: Removal = PLAIN_REMOVAL
+) -> JobAnswer:
+    """Takes its fields in the query or in a body."""
+    how = query.model_copy(update=body.model_dump(exclude_unset=True))
+    return outcome_of(
+        worktrees.remove(how.asker(request), worktree_id, how.force, how.delete_branch)
+    )
+
+
+@router.get("/worktrees/{worktree_id}/changes", response=ChangesAnswer)
+def read_changes(request: HttpRequest, worktree_id: UUID, scope: str = diffs.BASE) -> Any:
+    """`scope` is `base`, `uncommitted`, or the id of the message that began a turn."""
+    position, changes = diffs.read_changes(find_worktree(worktree_id), scope)
+    return asdict(position) | vars(changes)
+
+
+@router.get("/worktrees/{worktree_id}/diff", response=DiffAnswer)
+def read_diff(request: HttpRequest, worktree_id: UUID, old: str = "", new: str = "") -> DiffAnswer:
+    """Unified hunks between a changed file's `old_blob` and `new_blob`."""
+    diff, cut = diffs.read_diff(find_worktree(worktree_id), old, new)
+    return {"diff": diff, "cut": cut}
+
+
+@router.post("/worktrees/{worktree_id}/commit", response=JobAnswer)
+def commit(request: HttpRequest, worktree_id: UUID, body: Commit) -> JobAnswer:
+    what = (body.branch, body.message, body.paths)
+    return outcome_of(worktrees.commit(body.asker(request), worktree_id, *what))
+
+
+@router.post("/worktrees/{worktree_id}/discard", response=JobAnswer)
+def discard(request: HttpRequest, worktree_id: UUID, body: Discard) -> JobAnswer:
+    return outcome_of(worktrees.discard(body.asker(request), worktree_id, body.branch, body.paths))
+
+
+@router.post("/worktrees/{worktree_id}/update", response=JobAnswer)
+def update_from_base(request: HttpRequest, worktree_id: UUID, body: WithBase) -> JobAnswer:
+    asker = body.asker(request)
+    return outcome_of(worktrees.update_from_base(asker, worktree_id, body.branch, body.base))
+
+
+@router.post("/worktrees/{worktree_id}/merge", response=JobAnswer)
+def merge_into_base(request: HttpRequest, worktree_id: UUID, body: Merge) -> JobAnswer:
+    what = (body.branch, body.base, body.squash, body.message)
+    return outcome_of(worktrees.merge_into_base(body.asker(request), worktree_id, *what))
+
+
+@router.post("/worktrees/{worktree_id}/push", response=JobAnswer)
+def push(request: HttpRequest, worktree_id: UUID, body: OnBranch) -> JobAnswer:
+    return outcome_of(worktrees.push(body.asker(request), worktree_id, body.branch))
+
+
+@router.post("/worktrees/{worktree_id}/pull-request", response=JobAnswer)
+def open_pull_request(request: HttpRequest, worktree_id: UUID, body: PullRequest) -> JobAnswer:
+    """Pushes first."""
+    what = (body.branch, body.base, body.title, body.body)
+    return outcome_of(worktrees.open_pull_request(body.asker(request), worktree_id, *what))
+
+
+@router.post("/worktrees/{worktree_id}/recreate", response=JobAnswer)
+def recreate(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -> JobAnswer:
+    return outcome_of(worktrees.recreate(body.asker(request), worktree_id))
+
+
+@router.post("/worktrees/{worktree_id}/setup", response=JobAnswer)
+def run_setup(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -> JobAnswer:
+    """Answers at once. Read the job for its output."""
+    return worktrees.run_setup(body.asker(request), worktree_id)
+
+
+@router.get("/worktree-jobs/{job_id}", response=JobAnswer)
+def read_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
+    return of_job(jobs.find_job(job_id))
+
+
+@router.post("/worktree-jobs/{job_id}/cancel", response=JobAnswer)
+def cancel_setup(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
+    return jobs.cancel_setup(body.asker(request), job_id)
+
+
+@router.post("/worktree-jobs/{job_id}/undo", response=JobAnswer)
+def undo(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
+    """For a rewind or a discard."""
+    return outcome_of(rewinding.undo(body.asker(request), job_id))

@@ -1,0 +1,93 @@
+"""The forms that rewind, fork and import, and the way out to a terminal."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.dateparse import parse_datetime
+
+from sessions_app.actions import forking, importing, rewinding
+from sessions_app.actions.jobs import outcome_of
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import Chat, Message, Repository, all_agents
+from sessions_app.web import export
+from sessions_app.web.dialogs import dialog, done
+
+Typed = dict[str, Any]
+
+
+class RewindForm(forms.Form):
+    what = forms.ChoiceField(choices=[(name, name) for name in ("both", "conversation", "files")])
+
+
+class ForkForm(forms.Form):
+    worktree_name = forms.CharField(required=False)
+
+
+class ImportForm(forms.Form):
+    conversation = forms.RegexField("^[^:]+:.")
+
+
+def rewind(request: HttpRequest, message_id: UUID) -> HttpResponse:
+    message = get_object_or_404(Message, id=message_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        outcome_of(rewinding.rewind(asker, message.id, typed["what"]))
+        gives_back = typed["what"] != "files"
+        return done(prompt=str(message.id) if gives_back else None, chat=str(message.chat_id))
+
+    no_conversation = rewinding.why_not_conversation(message.chat, message)
+    no_files = rewinding.why_not_files(message)
+    what = "files" if no_conversation else "conversation" if no_files else "both"
+    shown = {"message": message, "no_conversation": no_conversation, "no_files": no_files}
+    return dialog(request, "dialogs/rewind.html", RewindForm, act, dict, what=what, **shown)
+
+
+def fork(request: HttpRequest, chat_id: UUID, message_id: UUID | None = None) -> HttpResponse:
+    chat = get_object_or_404(Chat, id=chat_id)
+    message = get_object_or_404(chat.messages, id=message_id) if message_id else None
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        job = outcome_of(forking.fork(asker, chat.id, message_id, typed["worktree_name"] or None))
+        prompt = str(message_id) if message_id else None
+        return done(go=reverse("chat", args=[job["chat"]]), prompt=prompt, chat=job["chat"])
+
+    shown = {
+        "message": message,
+        "chat": chat,
+        "no_conversation": rewinding.why_not_conversation(chat, message),
+        "no_files": message and rewinding.why_not_files(message),
+    }
+    return dialog(request, "dialogs/fork.html", ForkForm, act, dict, **shown)
+
+
+def import_conversation(request: HttpRequest, repository_id: UUID) -> HttpResponse:
+    repository = get_object_or_404(Repository, id=repository_id)
+
+    def act(asker: Asker, typed: Typed) -> str:
+        agent, conversation = typed["conversation"].split(":", 1)
+        job = outcome_of(importing.import_conversation(asker, repository.id, agent, conversation))
+        return reverse("chat", args=[job["chat"]])
+
+    def facts() -> Typed:
+        agents = all_agents()
+        found = [
+            {**each, "label": agents[each["agent"]].label, "at": parse_datetime(each["changed_at"])}
+            for each in importing.find_conversations(repository)
+        ]
+        return {"found": found}
+
+    return dialog(request, "dialogs/import.html", ImportForm, act, facts, repository=repository)
+
+
+def terminal(request: HttpRequest, chat_id: UUID) -> HttpResponse:
+    chat = get_object_or_404(Chat, id=chat_id)
+
+    def facts() -> Typed:
+        variables = [name for name, _value in chat.profile.variables]
+        return {"command": export.terminal_command(chat), "variables": variables}
+
+    return dialog(request, "dialogs/terminal.html", forms.Form, lambda *_: None, facts, chat=chat)

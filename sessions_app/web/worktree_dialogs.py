@@ -1,0 +1,167 @@
+"""The forms that commit, merge, publish and remove. Each posts the branch that it showed."""
+
+import json
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+from django_htmx.http import trigger_client_event
+
+from sessions_app.actions import diffs, repositories, worktrees
+from sessions_app.actions.jobs import outcome_of
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import Repository, Worktree
+from sessions_app.rules.refusals import Refusal
+from sessions_app.web.dialogs import dialog
+
+Typed = dict[str, Any]
+
+
+class Prose(forms.CharField):
+    def clean(self, value: Any) -> str:
+        return str(super().clean(value)).replace("\r\n", "\n")
+
+
+class BranchForm(forms.Form):
+    branch = forms.CharField(required=False)
+    base = forms.CharField(required=False)
+    message = Prose(required=False)
+    title = forms.CharField(required=False)
+    squash = forms.BooleanField(required=False)
+
+
+class RemovalForm(forms.Form):
+    force = forms.BooleanField(required=False)
+    delete_branch = forms.CharField(required=False)
+
+
+class SetupForm(forms.Form):
+    setup_command = Prose(required=False)
+
+
+def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
+    repository = get_object_or_404(Repository, id=repository_id)
+
+    def act(asker: Asker, typed: Typed) -> None:
+        repositories.set_setup_command(asker, repository.id, typed["setup_command"])
+
+    shown = {"repository": repository, "setup_command": repository.setup_command}
+    return dialog(request, "dialogs/repository.html", SetupForm, act, dict, **shown)
+
+
+def commit(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+    paths = _ticked(request)
+
+    def act(asker: Asker, typed: Typed) -> None:
+        outcome_of(worktrees.commit(asker, worktree.id, typed["branch"], typed["message"], paths))
+
+    def facts() -> Typed:
+        position, changes = diffs.read_changes(worktree, diffs.UNCOMMITTED)
+        if not changes.files:
+            raise Refusal("nothing_to_commit", _("There is nothing to commit."))
+        ticked = set(paths) if request.method == "POST" else {file.path for file in changes.files}
+        return {"position": position, "changes": changes, "ticked": ticked}
+
+    return dialog(request, "dialogs/commit.html", BranchForm, act, facts)
+
+
+def discard(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree, path = get_object_or_404(Worktree, id=worktree_id), request.GET.get("path", "")
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        job = outcome_of(worktrees.discard(asker, worktree.id, typed["branch"], [path]))
+        words = _("Discarded the uncommitted changes to %(path)s.") % {"path": path}
+        return _outcome(request, worktree, words, undo=job["id"])
+
+    def facts() -> Typed:
+        return {"position": diffs.read_position(worktree)}
+
+    return dialog(request, "dialogs/discard.html", BranchForm, act, facts, path=path)
+
+
+def update(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        outcome_of(worktrees.update_from_base(asker, worktree.id, typed["branch"], typed["base"]))
+        return _outcome(request, worktree, _("Updated “%(branch)s” from “%(base)s”.") % typed)
+
+    return dialog(request, "dialogs/update.html", BranchForm, act, partial(_about, worktree))
+
+
+def merge(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        message = typed["message"] if typed["squash"] else ""
+        what = (typed["branch"], typed["base"], typed["squash"], message)
+        outcome_of(worktrees.merge_into_base(asker, worktree.id, *what))
+        words = _("Merged “%(branch)s” into “%(base)s”.") % typed
+        return _outcome(request, worktree, words, offer="remove")
+
+    def facts() -> Typed:
+        about = _about(worktree)
+        return about | {"message": "\n\n".join(filter(None, [about["title"], about["message"]]))}
+
+    return dialog(request, "dialogs/merge.html", BranchForm, act, facts)
+
+
+def push(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        job = outcome_of(worktrees.push(asker, worktree.id, typed["branch"]))
+        words = _("Pushed “%(branch)s” to %(remote)s.") % (typed | job["result"])
+        return _outcome(request, worktree, words)
+
+    return dialog(request, "dialogs/push.html", BranchForm, act, partial(_about, worktree))
+
+
+def pull_request(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        what = (typed["branch"], typed["base"], typed["title"], typed["message"])
+        url = outcome_of(worktrees.open_pull_request(asker, worktree.id, *what))["result"]["url"]
+        link = url if url.startswith(("https://", "http://")) else ""
+        return _outcome(request, worktree, _("The pull request is open."), link=link)
+
+    return dialog(request, "dialogs/pull_request.html", BranchForm, act, partial(_about, worktree))
+
+
+def remove(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        how = (typed["force"], typed["delete_branch"] or None)
+        saved = outcome_of(worktrees.remove(asker, worktree.id, *how))["result"]
+        words = _("Removed the worktree “%(name)s”. Its chats stay readable.") % {"name": worktree}
+        return _outcome(request, worktree, words, saved=saved, trouble=saved["warning"])
+
+    return dialog(request, "dialogs/remove.html", RemovalForm, act, worktree=worktree)
+
+
+def _about(worktree: Worktree) -> Typed:
+    about = diffs.describe_branch(worktree)
+    title, *others = about["subjects"] or [""]
+    return about | {"title": title, "message": "\n".join(f"- {subject}" for subject in others)}
+
+
+def _ticked(request: HttpRequest) -> list[str]:
+    """They come as one field, since Django takes no more than a thousand."""
+    try:
+        return [str(path) for path in json.loads(request.POST.get("paths", "[]"))]
+    except (ValueError, TypeError):
+        return []
+
+
+def _outcome(request: HttpRequest, worktree: Worktree, words: str, **more: Any) -> HttpResponse:
+    context = {"worktree": worktree, "words": words, **more}
+    return trigger_client_event(
+        render(request, "dialogs/outcome.html", context), "worktree-changed"
+    )

@@ -1,0 +1,32 @@
+from sessions_app.providers import events
+from tests.api.refusals import refusal_of
+from tests.support import records
+
+
+def test_an_export_holds_whole_outputs_that_cannot_break_out_of_their_fence(api, chat):
+    claim, output = records.make_ready(chat), "```\n" + "x" * 10_000
+    records.begin_turn(claim, "Run ../it")
+    records.hear(
+        claim,
+        events.ToolStarted("call", events.ToolCall("Bash", "command", "make")),
+        events.ToolFinished("call", output, failed=True),
+        events.TextFinished("text", "assistant", "It **failed**."),
+    )
+    response = api.call("GET", f"/chats/{chat.id}/export")
+    assert response["Content-Disposition"] == 'attachment; filename="run-it.md"'
+    assert response.content.decode().split("\n\n")[2:] == [
+        *("## You", "Run ../it", "## Claude", "**Bash** (failed)", "```\nmake\n```"),
+        *(f"````\n{output}\n````", "It **failed**.\n"),
+    ]
+    items = api.get(f"/chats/{chat.id}/export?format=json")["items"]
+    assert (len(items), items[1]["data"]["output"]) == (3, output)
+
+
+def test_the_terminal_command_is_quoted_and_needs_a_conversation(api):
+    chat = records.make_chat(records.make_worktree(path="/my shop; x"))
+    route = f"/chats/{chat.id}/terminal-command"
+    assert refusal_of(api.call("GET", route)) == (409, "no_terminal_command")
+    claim = records.make_ready(chat)
+    records.hear(claim, events.ConversationKnown("abc"))
+    records.begin_turn(claim)
+    assert api.get(route)["command"] == "cd '/my shop; x' && claude --resume abc"

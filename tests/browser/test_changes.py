@@ -1,0 +1,206 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.fresh_load import expect_same_as_fresh_load
+from tests.support.model_script import Pause, Text, ToolUse, steps
+from tests.support.product import wait_until
+from tests.support.repositories import add_hook, commit, git, write_files
+
+
+def writes(path, content, *then):
+    return steps(ToolUse("Write", {"file_path": path, "content": content}), Text("Written.", *then))
+
+
+def open_changes(shell):
+    shell.page.locator("header").get_by_role("button", name="Changes").click()
+    return shell.page.get_by_role("complementary", name="Changes")
+
+
+def press(shell, name):
+    shell.dialog.get_by_role("button", name=name, exact=True).click()
+
+
+@pytest.fixture
+def folder(site, shell):
+    return site.folder_of(shell.chat_id)
+
+
+def test_from_a_prompt_to_a_merged_branch(site, open_shell):
+    shell = open_shell()
+    shell.make_worktree("Limit sign-in")
+    still_working = Pause()
+    site.parts["Add a limit"] = writes("limit.py", "TRIES = 500\nWINDOW = 60\n", still_working)
+    shell.start_chat("Add a limit", mode="Accept edits")
+    folder, panel = site.folder_of(shell.chat_id), open_changes(shell)
+    expect(panel.locator(".line.add code")).to_have_text(["TRIES = 500", "WINDOW = 60"])
+    still_working.release()
+    shell.wait_for_answer("Written.")
+
+    panel.get_by_role("button", name="1", exact=True).click()
+    shell.page.keyboard.type("Too many. Five.")
+    shell.page.reload()
+    expect(panel.locator(".line + .comment textarea")).to_have_value("Too many. Five.")
+    comment = "Please address these comments on your changes.\n\nlimit.py, line 1:\n```\nTRIES = 500\n```\nToo many. Five."
+    edit = {"file_path": "limit.py", "old_string": "500", "new_string": "5"}
+    site.parts[comment] = steps(ToolUse("Edit", edit), Text("Five it is."))
+    shell.button("Send 1 comment").click()
+    shell.wait_for_answer("Five it is.")
+    expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")
+    expect(panel.locator(".comment")).to_have_count(0)
+    shell.button("Its changes").last.click()
+    expect(panel.locator("mark")).to_have_text(["500", "5"])
+    panel.get_by_label("Which changes").select_option("base")
+
+    shell.button("Rewind to here").last.click()
+    press(shell, "Rewind")
+    expect(shell.log).not_to_contain_text("Five it is.")
+    expect(shell.composer).to_have_value(comment)
+    expect(panel.locator(".line.add code").first).to_have_text("TRIES = 500")
+    shell.composer.clear()
+    shell.button("Undo").click()
+    expect(shell.log).to_contain_text("Five it is.")
+    expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")
+
+    shell.button("Commit…").click()
+    shell.dialog.get_by_label("Commit message").fill("Limit sign-in")
+    press(shell, "Commit")
+    expect(panel).to_contain_text("1 commit to merge")
+    shell.button("Merge…").click()
+    expect(shell.dialog).to_contain_text("Merge limit-sign-in into main")
+    press(shell, "Merge")
+    press(shell, "Remove the worktree…")
+    shell.dialog.get_by_label("Delete the branch").check()
+    press(shell, "Remove")
+    expect(shell.dialog).to_contain_text("Removed the worktree")
+    press(shell, "Close")
+
+    assert (site.repository / "limit.py").read_text() == "TRIES = 5\nWINDOW = 60\n"
+    assert (folder.exists(), git(site.repository, "branch", "--list", "limit*")) == (False, "")
+    expect(shell.sidebar).not_to_contain_text("limit-sign-in")
+    expect(shell.log).to_contain_text("This worktree was removed.")
+    shell.button("Close the changes").click()
+    shell.page.reload()
+    expect(shell.log).to_contain_text("Five it is.")
+
+
+def test_a_rewound_page_equals_a_fresh_load_and_a_fork_opens_with_the_prompt(site, shell):
+    for text in ("first", "second", "third"):
+        shell.send(text)
+        shell.wait_for_answer(f"You said: {text}")
+    site.post(
+        f"/messages/{site.get(f'/chats/{shell.chat_id}/messages')['messages'][2]['id']}/rewind"
+    )
+    expect(shell.log.locator(".answer")).to_have_count(2)
+    expect_same_as_fresh_load(shell)
+    shell.button("Fork from here").last.click()
+    press(shell, "Fork")
+    expect(shell.page.get_by_role("heading", level=1)).to_have_text("Fork of first")
+    expect(shell.composer).to_have_value("second")
+    expect(shell.log.locator(".answer")).to_have_text(["You said: first"])
+
+
+def test_a_failing_hook_keeps_what_was_typed_and_a_discard_is_undone(site, shell, folder):
+    write_files(folder, {"<b>one": "1\n", "two": "2\n"})
+    hook, panel = (
+        add_hook(site.repository, "pre-commit", "echo not today; exit 1"),
+        open_changes(shell),
+    )
+    shell.button("Commit…").click()
+    shell.dialog.get_by_label("Commit message").fill("Only one")
+    shell.dialog.get_by_label("two").uncheck()
+    press(shell, "Commit")
+    expect(shell.dialog.get_by_role("alert")).to_contain_text("not today")
+    hook.unlink()
+    press(shell, "Commit")
+    expect(shell.dialog).to_be_hidden()
+    assert git(folder, "log", "-1", "--format=%s", "--name-only").split("\n\n") == [
+        "Only one",
+        "<b>one",
+    ]
+
+    panel.get_by_label("Which changes").select_option("uncommitted")
+    panel.get_by_role("button", name="Discard").click()
+    press(shell, "Discard")
+    expect(panel).to_contain_text("No changes")
+    press(shell, "Undo")
+    expect(panel.locator("summary")).to_contain_text("two")
+
+
+def test_a_conflict_is_handed_to_the_agent(site, shell, folder):
+    commit(site.repository, {"clash": "theirs"})
+    commit(folder, {"clash": "ours"})
+    open_changes(shell)
+    shell.button("Merge…").click()
+    press(shell, "Merge")
+    expect(shell.dialog.get_by_role("alert")).to_contain_text("conflict in clash")
+    press(shell, "Hand it to the agent")
+    expect(shell.composer).to_be_focused()
+    assert "Merge the branch main into" in shell.composer.input_value()
+
+
+def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, folder):
+    write_files(
+        folder, {f"made/{n:04}.txt": f"{n}\n" for n in range(2000)} | {"big.py": "x = 1\n" * 3000}
+    )
+    panel = open_changes(shell)
+    expect(panel.locator(".file")).to_have_count(2001)
+    big = panel.locator(".file").first
+    expect(panel.locator(".lines")).to_have_count(20)
+    expect(big.locator(".line")).to_have_count(0)
+    shell.button("Side by side").click()
+    big.locator("summary").click()
+    expect(big.locator(".split .line")).to_have_count(3000)
+    shell.button("Commit…").click()
+    shell.dialog.get_by_label("Commit message").fill("Many")
+    press(shell, "Commit")
+    expect(panel).to_contain_text("1 commit to merge")
+    assert git(folder, "status", "--porcelain") == ""
+
+
+def test_the_shell_follows_a_changed_branch_and_a_vanished_folder(shell, folder):
+    git(folder, "checkout", "-b", "behind-our-back")
+    expect(shell.page.locator("header .place")).to_contain_text("behind-our-back")
+    shutil.rmtree(folder)
+    expect(shell.sidebar).to_contain_text("missing")
+    shell.send("Anyone there?")
+    expect(shell.page.locator("#composer-error")).to_contain_text("is gone")
+    shell.button("Recreate").click()
+    expect(shell.sidebar).not_to_contain_text("missing")
+    shell.composer.press("Enter")
+    shell.wait_for_answer("You said: Anyone there?")
+
+
+def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, open_shell):
+    shell = open_shell()
+    shell.page.get_by_role("button", name="Setup and import").click()
+    shell.dialog.get_by_label("Setup command").fill(
+        "echo fetching $((6 * 7))\nuntil [ -e go ]; do sleep 0.05; done"
+    )
+    press(shell, "Save")
+    expect(shell.dialog).to_be_hidden()
+    shell.make_worktree("With setup")
+    site.product.api.patch(f"/repos/{site.repository_id}", json={"setup_command": ""})
+    expect(shell.page.locator("#worktree-notice")).to_contain_text("fetching 42")
+    shell.start_chat("Ready?")
+    expect(shell.log).to_contain_text("Waiting for the setup command.")
+    expect(shell.log).to_contain_text("fetching 42")
+    (site.folder_of(shell.chat_id) / "go").touch()
+    shell.wait_for_answer("You said: Ready?")
+    expect(shell.page.locator("#worktree-notice")).to_have_count(0)
+
+
+def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
+    chat = site.new_chat("Long one")
+    site.parts["look"] = steps(ToolUse("Bash", {"command": "echo 絶滅した<quagga>"}), Text("Seen."))
+    site.converse(chat, "look")
+    site.parts["ramble"] = steps([Text(f"Paragraph {number}") for number in range(90)])
+    site.converse(chat, "ramble")
+    wait_until(lambda: site.get("/search?q=quagga")["hits"], "the index")
+    shell = open_shell()
+    shell.page.keyboard.press("Control+k")
+    shell.page.keyboard.type("絶滅 QUAG")
+    expect(shell.page.get_by_role("option").locator("mark")).to_have_text("quag")
+    shell.page.keyboard.press("Enter")
+    expect(shell.log.locator(".sought .output")).to_be_in_viewport()

@@ -1,0 +1,117 @@
+"""The terminal commands, against the whole product and the real Claude Code."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.model_script import HttpError, Pause, Text, ToolUse, steps
+from tests.support.product import ORCA_WEB, Product, claude_settings, wait_until
+from tests.support.repositories import make_repository
+from tests.support.scripted_model import ScriptedModel
+from tests.support.site import Site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("client")
+    with ScriptedModel() as model, Product(folder, claude_settings(folder, model)) as product:
+        yield Site(product, model, make_repository(folder / "shop", {"src/a.txt": ""}))
+
+
+@pytest.fixture
+def start(site):
+    def start_(*words, stdin=subprocess.PIPE, **environment):
+        pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        environment = site.product.environment | environment
+        return subprocess.Popen(
+            [*ORCA_WEB, *words], cwd=site.repository / "src", env=environment, text=True, **pipes
+        )
+
+    return start_
+
+
+@pytest.fixture
+def run(start):
+    def run_(*words, given="", **environment):
+        process = start(*words, **environment)
+        printed, complained = process.communicate(given)
+        assert "Traceback" not in complained
+        return process.returncode, json.loads(printed) if "--json" in words else printed
+
+    return run_
+
+
+def test_ask_streams_in_this_folder_and_the_chat_goes_on_from_the_terminal(site, start, run):
+    midway = Pause()
+    site.parts["say hello"] = steps(Text("Hel", midway, "lo\x1b]0;title\x07"))
+    asking = start("ask", "say", "hello")
+    link = asking.stderr.readline().strip()
+    assert asking.stdout.read(3) == "Hel"
+    assert run("wait", link, "--timeout", "0", "--json")[1]["outcome"] == "timeout"
+    midway.release()
+    assert (asking.stdout.read(), asking.wait()) == ("lo]0;title\n", 0)
+
+    chat = link.rpartition("/")[2]
+    assert site.folder_of(chat) == site.repository
+    assert run("ls")[1].splitlines()[1].split() == [
+        chat[:8],
+        "idle",
+        "claude",
+        "shop/main",
+        "say",
+        "hello",
+    ]
+    assert run("send", chat[:8], "-", "--json", given="naïve\nlines")[1]["text"] == "naïve\nlines"
+    assert run("wait", chat) == (0, "You said: naïve\nlines\n")
+    assert run("send", chat, "third", "--wait") == (0, "You said: third\n")
+
+
+def test_the_same_worktree_name_leads_to_the_same_worktree(site, run):
+    chats = [run("ask", "hi", "--worktree", "Fix the login", "--json")[1]["chat"] for _ in range(2)]
+    assert [site.folder_of(chat).name for chat in chats] == ["fix-the-login"] * 2
+
+
+def test_the_exit_status_tells_the_outcome(site, run):
+    site.parts["fail"] = steps(HttpError(400, "No such model"))
+    status, answer = run("ask", "fail", "--json")
+    assert (status, "No such model" in answer["cause"]) == (1, True)
+    site.parts["touch"] = steps(ToolUse("Bash", {"command": "touch made"}), Text("Made."))
+    status, answer = run("ask", "touch", "--json")
+    assert (status, answer["outcome"]) == (3, "needs_input")
+    assert run("stop", answer["chat"]) == (0, "Stopping.\n")
+    wait_until(lambda: site.get(f"/chats/{answer['chat']}")["status"] == "idle", "the stop")
+    assert run("wait", answer["chat"])[0] == 4
+
+
+def test_in_a_terminal_an_approval_is_asked_for_and_ctrl_c_stops_the_turn(site, start):
+    site.parts["make it"] = steps(
+        ToolUse("Bash", {"command": "touch allowed"}), Text("Made", Pause())
+    )
+    keyboard, terminal = pty.openpty()
+    asking = start("ask", "make it", stdin=terminal)
+    chat = asking.stderr.readline().strip().rpartition("/")[2]
+    next(line for line in asking.stderr if "Allow this?" in line)
+    os.write(keyboard, b"y\n")
+    assert (asking.stdout.read(4), (site.repository / "allowed").exists()) == ("Made", True)
+    asking.send_signal(signal.SIGINT)
+    assert asking.wait() == 130
+    wait_until(lambda: site.get(f"/chats/{chat}")["status"] == "idle", "the stop")
+
+
+def test_what_keeps_it_from_orca_is_named(site, run, tmp_path):
+    def code(*words, **environment):
+        status, answer = run(*words, "--json", **environment)
+        return status, answer.get("code")
+
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "address").write_text(site.product.url)  # as a killed serve leaves it
+    assert code("ls", ORCA_DATA_DIR=str(tmp_path)) == (1, "not_running")
+    assert code("ls", ORCA_URL=site.product.url, ORCA_TOKEN=site.product.token) == (0, None)
+    assert code("ls", ORCA_URL=site.product.url, ORCA_TOKEN="wrong")[0] == 1
+    assert code("stop", "nothing") == (1, "not_found")
+    assert code("ask", "hi", "--agent", "nobody") == (1, "unknown_agent")
+    assert code("ask", "-") == (1, "message_empty")

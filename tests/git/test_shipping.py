@@ -1,0 +1,199 @@
+import os
+
+import pytest
+
+from sessions_app.git import committing, merging, publishing, restoring
+from sessions_app.git.trees import shown_name
+from tests.git.odd_files import ODD_FILES
+from tests.git.refusal import refused
+from tests.support.repositories import (
+    add_hook,
+    add_submodule,
+    add_worktree,
+    commit,
+    contents,
+    everything,
+    git,
+    make_repository,
+    write_files,
+    write_script,
+)
+
+
+@pytest.fixture
+def remote(repository, tmp_path):
+    git(tmp_path, "init", "--bare", "remote.git")
+    git(repository, "remote", "add", "upstream", tmp_path / "remote.git")
+    return tmp_path / "remote.git"
+
+
+def test_only_the_chosen_files_are_committed_as_the_user(tree):
+    commit(tree, {"old": "a\nb\nc\n", "gone": "x"})
+    (tree / "old").rename(tree / "new")
+    (tree / "gone").unlink()
+    write_files(tree, ODD_FILES | {"staged": "1", "starry.txt": "2"})
+    git(tree, "add", "staged")
+    git(tree, "config", "commit.cleanup", "strip")
+    chosen = [*map(shown_name, ODD_FILES), "new", "gone"]
+    made = committing.commit(str(tree), "topic", "#12 is fixed: naïvely", chosen)
+    assert git(tree, "log", "-1", "--format=%H %an %B") == f"{made} Test #12 is fixed: naïvely"
+    assert git(tree, "status", "--porcelain").splitlines() == ["A  staged", "?? starry.txt"]
+
+
+def test_a_failing_hook_gives_its_reason_and_changes_nothing(repository, tree):
+    add_hook(repository, "pre-commit", "echo line 3 is too long; exit 1")
+    write_files(tree, {"README.md": "Changed\n", "new": "1"})
+    before = everything(tree)
+    with refused("git_failed", "line 3 is too long"):
+        committing.commit(str(tree), "topic", "Change", None)
+    assert everything(tree) == before
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda snapshots: committing.commit(snapshots.worktree, "topic", "Change", None),
+        lambda snapshots: committing.discard(snapshots, "topic", ["new"]),
+        lambda snapshots: publishing.push(snapshots.worktree, "topic"),
+    ],
+    ids=["commit", "discard", "push"],
+)
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("checkout -b other", "branch_changed"),
+        ("checkout --detach", "detached_head"),
+        ("bisect start", "operation_under_way"),
+    ],
+)
+def test_an_action_refuses_once_the_branch_is_not_the_one_shown(
+    tree, snapshots, act, command, code
+):
+    write_files(tree, {"new": "1"})
+    git(tree, *command.split())
+    before = everything(tree)
+    with refused(code):
+        act(snapshots)
+    assert everything(tree) == before
+
+
+def test_a_name_that_is_no_change_is_refused(tree, snapshots):
+    with refused("not_changed", "../shop/README.md"):
+        committing.discard(snapshots, "topic", ["../shop/README.md"])
+
+
+def test_a_discard_can_be_undone_without_touching_other_files(tree, snapshots):
+    commit(tree, {"old": "a\nb\nc\n", "gone": "x"})
+    clean = contents(tree)
+    git(tree, "mv", "old", "new")
+    (tree / "gone").unlink()
+    write_files(tree, ODD_FILES | {"README.md": "Changed\n", "other": "1"})
+    dirty = contents(tree)
+    names = [*map(shown_name, ODD_FILES), "new", "gone", "README.md"]
+    saved, paths = committing.discard(snapshots, "topic", names)
+    assert contents(tree) == clean | {"other": (b"1", False)}
+    assert git(tree, "status", "--porcelain") == "?? other"
+    write_files(tree, {"other": "2"})
+    restoring.restore(snapshots, saved, id, only=paths)
+    assert contents(tree) == dirty | {"other": (b"2", False)}
+
+
+def test_a_submodule_is_never_discarded(tree, snapshots, tmp_path):
+    commit(add_submodule(tree, make_repository(tmp_path / "library")), {"more": ""})
+    with refused("nested_repository", "vendor"):
+        committing.discard(snapshots, "topic", ["vendor"])
+
+
+@pytest.mark.parametrize(
+    ("moved", "squash", "parents"), [(0, False, 1), (1, False, 2), (1, True, 1)]
+)
+def test_a_merge_moves_the_base_and_keeps_its_checkouts_edits(
+    repository, tree, moved, squash, parents
+):
+    git(repository, "branch", "-m", "main", "release/β")
+    git(repository, "config", "merge.ff", "false")
+    commit(tree, {"ours": "1"})
+    if moved:
+        commit(repository, {"theirs": "1"})
+    write_files(repository, {"README.md": "Unsaved\n"})
+    merging.merge(str(tree), "topic", "release/β", squash=squash, message="Ship it")
+    assert len(git(repository, "log", "-1", "--format=%P").split()) == parents
+    assert (repository / "ours").exists()
+    assert git(repository, "status", "--porcelain") == "M README.md"
+    with refused("nothing_to_merge"):
+        merging.merge(str(tree), "topic", "release/β", squash=squash, message="Again")
+
+
+def test_a_base_that_is_checked_out_nowhere_is_moved_too(repository, tree):
+    git(repository, "checkout", "-b", "elsewhere")
+    tip = commit(tree, {"ours": "1"})
+    merging.merge(str(tree), "topic", "main")
+    assert (git(tree, "rev-parse", "main"), (repository / "ours").exists()) == (tip, False)
+
+
+@pytest.mark.parametrize(("source", "into"), [("topic", "main"), ("main", "topic")])
+def test_a_conflict_names_its_files_and_leaves_both_sides(repository, tree, source, into):
+    commit(repository, {"README.md": "Theirs\n"})
+    commit(tree, {"README.md": "Ours\n"})
+    before = everything(repository), everything(tree)
+    with refused("conflict", "conflict in README.md"):
+        merging.merge(str(tree), source, into)
+    assert (everything(repository), everything(tree)) == before
+
+
+@pytest.mark.parametrize("name", ["README.md", "untracked", "ignored"])
+def test_a_merge_overwrites_nothing_that_is_not_committed(repository, tree, name):
+    commit(tree, {name: "Theirs\n"})
+    git(repository, "config", "merge.autoStash", "true")
+    write_files(repository, {name: "Mine\n", ".git/info/exclude": "ignored\n"})
+    before = everything(repository)
+    with refused("git_failed", name):
+        merging.merge(str(tree), "topic", "main")
+    assert everything(repository) == before
+
+
+def test_a_base_that_is_being_rebased_is_left_alone(repository, tree):
+    commit(tree, {"ours": "1"})
+    commit(repository, {"theirs": "1"})
+    git(repository, "-c", "sequence.editor=echo break >", "rebase", "--interactive", "HEAD~")
+    with refused("operation_under_way", "rebase"):
+        merging.merge(str(tree), "topic", "main")
+
+
+def test_a_push_sets_the_upstream_and_is_never_forced(repository, remote):
+    tree = add_worktree(repository, "+odd/ü")
+    tip = commit(tree, {"a": "1"})
+    assert publishing.push(str(tree), "+odd/ü") == "upstream"
+    assert git(tree, "rev-parse", "@{upstream}") == tip
+    git(tree, "commit", "--amend", "--message=Rewritten")
+    with refused("git_failed", "rejected"):
+        publishing.push(str(tree), "+odd/ü")
+    assert (
+        git(remote, "for-each-ref", "--format=%(refname) %(objectname)")
+        == f"refs/heads/+odd/ü {tip}"
+    )
+
+
+def test_a_push_with_no_remote_says_how_to_add_one(tree):
+    with refused("no_remote", "git remote add"):
+        publishing.push(str(tree), "topic")
+
+
+def test_a_pull_request_pushes_and_hands_gh_the_words_as_they_are(
+    tree, remote, tmp_path, monkeypatch
+):
+    script = (
+        f"printf '%s\\n' \"$@\" > {tmp_path}/asked; cat >> {tmp_path}/asked; echo https://x.test/1"
+    )
+    write_script(tmp_path / "bin" / "gh", script)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    tip = commit(tree, {"a": "1"})
+    assert (
+        publishing.open_pull_request(str(tree), "topic", "main", "--web $(x)", "Why")
+        == "https://x.test/1"
+    )
+    asked = ["pr", "create", "--base=main", "--title=--web $(x)", "--body-file=-", "Why"]
+    assert ((tmp_path / "asked").read_text().splitlines(), git(remote, "rev-parse", "topic")) == (
+        asked,
+        tip,
+    )

@@ -1,0 +1,153 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sessions_app.actions import worktrees
+from sessions_app.git.command import GitError
+from sessions_app.git.snapshots import Snapshots
+from sessions_app.models import Worktree
+from tests.support.product import wait_until
+from tests.support.refusals import refused
+from tests.support.repositories import (
+    add_submodule,
+    commit,
+    contents,
+    everything,
+    git,
+    make_repository,
+    write_files,
+)
+
+
+@pytest.fixture
+def place(project, stage):
+    stage.start_worker({"folders": 0.05})
+    return project.new_worktree()
+
+
+def wait_for_state(worktree, state):
+    wait_until(Worktree.objects.filter(id=worktree.id, state=state).exists, f"it to be {state}")
+
+
+def test_it_stops_the_agent_keeps_the_branch_and_saves_listed_files(project, place):
+    worktree, folder = place
+    chat = project.stage.new_chat(worktree)
+    agent = chat.begin_turn()
+    chat.send("queued")
+    write_files(folder, {".env": "KEY=edited\n", "cache/read-only/a.log": ""})
+    (folder / "cache/read-only").chmod(0o500)
+    saved = project.remove(worktree)
+    assert (agent.alive, list(folder.parent.glob("*topic*")), saved["ref"]) == (False, [], "")
+    assert not list(folder.parent.glob(".removing-*"))
+    assert contents(saved["folder"]) == {".env": (b"KEY=edited\n", False)}
+    assert git(project.folder, "worktree", "list").count("\n") == 0
+    assert git(project.folder, "branch", "--list", worktree.branch)
+    assert (chat.turns, chat.texts("user")) == (["stopped"], ["first"])
+    with refused("worktree_removed"):
+        chat.send("again")
+
+
+@pytest.mark.parametrize("work", ["edited", "untracked", "staged only"])
+def test_uncommitted_work_refuses_it_and_cuts_no_turn(project, place, work):
+    worktree, folder = place
+    agent = project.stage.new_chat(worktree).begin_turn()
+    write_files(folder, {"new" if work == "untracked" else "README.md": "Changed\n"})
+    if work == "staged only":
+        git(folder, "add", "README.md")
+        write_files(folder, {"README.md": "Hello\n"})
+    before = everything(folder)
+    with refused("unsaved_work", "new" if work == "untracked" else "README.md"):
+        project.remove(worktree)
+    assert (everything(folder), agent.alive) == (before, True)
+
+
+@pytest.mark.parametrize("delete_branch", [False, True])
+def test_forced_it_saves_everything_and_recreating_brings_that_back(project, place, delete_branch):
+    worktree, folder = place
+    head = commit(folder, {"committed": "1"})
+    write_files(project.folder, {".env": "KEY=main\n"})
+    write_files(folder, {"README.md": "Changed\r\n", "new/file": "2", ".env": "KEY=edited\n"})
+    before = contents(folder)
+    saved = project.remove(worktree, True, worktree.branch if delete_branch else None)
+    assert git(project.folder, "show", f"{saved['ref']}:new/file") == "2"
+    assert bool(git(project.folder, "branch", "--list", worktree.branch)) != delete_branch
+    git(project.folder, "gc", "--prune=now")
+    project.do(worktrees.recreate, worktree.id)
+    assert (contents(folder), git(folder, "rev-parse", "HEAD")) == (before, head)
+    assert git(folder, "branch", "--show-current") == worktree.branch
+
+
+@pytest.mark.parametrize("how", ["detached", "branch deleted"])
+def test_commits_that_no_branch_would_hold_are_kept(project, place, how):
+    worktree, folder = place
+    if how == "detached":
+        git(folder, "checkout", "--detach")
+    head = commit(folder, {"committed": "1"})
+    saved = project.remove(worktree, delete_branch=None if how == "detached" else worktree.branch)
+    assert git(project.folder, "rev-parse", saved["ref"]) == head
+
+
+@pytest.mark.parametrize("work", ["edited", "committed", "stashed"])
+def test_work_in_a_submodule_refuses_even_a_forced_removal(project, place, work, tmp_path):
+    worktree, folder = place
+    inner = add_submodule(folder, make_repository(tmp_path / "library"))
+    pinned = git(inner, "rev-parse", "HEAD")
+    write_files(inner, {"README.md": "Changed\n"})
+    if work != "edited":
+        git(inner, *(["stash"] if work == "stashed" else ["commit", "-am", "Change"]))
+    with refused("nested_repository", "vendor"):
+        project.remove(worktree, force=True)
+    git(inner, "stash", "clear")
+    git(inner, "reset", "--hard", pinned)
+    project.remove(worktree)
+    assert not folder.exists()
+
+
+def test_it_is_refused_if_locked_on_another_branch_or_without_a_snapshot(
+    project, place, monkeypatch
+):
+    worktree, folder = place
+    with refused("main_checkout"):
+        project.remove(project.stage.worktree)
+    git(folder, "worktree", "lock", folder)
+    with refused("worktree_locked"):
+        project.remove(worktree, force=True)
+    git(folder, "worktree", "unlock", folder)
+    with refused("branch_changed"):
+        project.remove(worktree, delete_branch="main")
+
+    def fail(*_):
+        raise GitError("git_failed", "The disk is full.")
+
+    monkeypatch.setattr(Snapshots, "take", fail)
+    with refused("git_failed", "disk is full"):
+        project.remove(worktree, force=True)
+    assert (folder / "README.md").exists()
+
+
+def test_a_vanished_worktree_refuses_sends_until_it_is_recreated(project, place, puppets):
+    worktree, folder = place
+    commit(folder, {"committed": "1"})
+    chat = project.stage.new_chat(worktree)
+    stranded = chat.warm()
+    shutil.rmtree(folder)
+    wait_for_state(worktree, "missing")
+    with refused("worktree_missing", str(folder)):
+        chat.send("hello")
+    stranded.wait_until_gone()
+    project.do(worktrees.recreate, worktree.id)
+    chat.send("hello")
+    assert Path(puppets.next().ready().answer().folder, "committed").exists()
+
+
+def test_a_worktree_that_comes_back_is_ready_and_a_missing_one_can_be_removed(project, place):
+    worktree, folder = place
+    away = folder.rename(folder.with_name("away"))
+    wait_for_state(worktree, "missing")
+    away.rename(folder)
+    wait_for_state(worktree, "ready")
+    shutil.rmtree(folder)
+    wait_for_state(worktree, "missing")
+    project.remove(worktree)
+    assert str(folder) not in git(project.folder, "worktree", "list")

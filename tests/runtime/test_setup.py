@@ -1,0 +1,90 @@
+import psutil
+import pytest
+
+from sessions_app.actions import jobs, repositories, worktrees
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import WorktreeJob
+from tests.runtime.interference import wait_for_sweeps
+from tests.support.product import wait_until
+from tests.support.refusals import refused
+
+WAITS = "echo installing in $PWD; until [ -e go ]; do sleep 0.02; done"
+
+
+@pytest.fixture
+def begin(project):
+    """A worktree as it is just after its checkout, with a first message waiting."""
+
+    def begin_(command):
+        repositories.set_setup_command(project.asker, project.stage.repository.id, command)
+        project.stage.repository.refresh_from_db()
+        worktree, folder = project.new_worktree()
+        repositories.set_up_later(worktree)
+        chat = project.stage.new_chat(worktree)
+        chat.send("first")
+        return chat, folder
+
+    return begin_
+
+
+def job_once(condition):
+    return wait_until(lambda: next(filter(condition, WorktreeJob.objects.all()), None), "the job")
+
+
+def test_a_first_message_waits_for_it_and_its_output_shows_meanwhile(begin, worker, puppets):
+    chat, folder = begin(f"{WAITS}\r\nsleep 600 & echo $! > pid\r\necho $ORCA_MAIN_CHECKOUT > main")
+    job_once(lambda job: job.output == f"installing in {folder}\n")
+    wait_for_sweeps()
+    assert (chat.starts, chat.shown["waiting_on"]["message"]) == (
+        0,
+        "Waiting for the setup command.",
+    )
+    (folder / "go").touch()
+    assert puppets.next().ready().answer().received == ["first"]
+    assert (folder / "main").read_text().strip() == str(folder.with_name("project"))
+    left = int((folder / "pid").read_text())
+    assert not psutil.pid_exists(left) or psutil.Process(left).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_failure_turns_the_message_back_and_a_retry_goes_ahead(begin, stage, puppets):
+    chat, _folder = begin("echo https://ada:letmein@host is down; exit 7")
+    stage.start_worker()
+    chat.wait_for_states("rejected")
+    assert "status 7" in chat.messages[0].cause
+    assert (
+        worktrees.setup_to_show(chat.row.worktree).output == "https://ada:[hidden]@host is down\n"
+    )
+    chat.retry(chat.messages[0].id)
+    assert puppets.next().ready().answer().received == ["first"]
+
+
+def test_it_can_be_cancelled(begin, worker, stage):
+    chat, _folder = begin(WAITS)
+    jobs.cancel_setup(stage.asker, job_once(lambda job: job.output).id)
+    chat.wait_for_states("rejected")
+    assert worktrees.setup_to_show(chat.row.worktree) is None
+
+
+def test_one_that_a_kill_cut_short_is_not_run_again(begin, stage):
+    chat, folder = begin(f"echo ran >> runs; {WAITS}")
+    doomed = stage.start_worker_process()
+    job_once(lambda job: job.output)
+    doomed.kill()
+    stage.start_worker()
+    chat.wait_for_states("rejected")
+    assert (WorktreeJob.objects.get().error_code, (folder / "runs").read_text()) == (
+        "interrupted",
+        "ran\n",
+    )
+
+
+def test_a_job_needs_a_worker_and_a_repeated_request_makes_no_second_one(project, stage):
+    worktree, folder = project.new_worktree()
+    (folder / "new").touch()
+    request = (Asker(stage.asker.user, "once"), worktree.id, worktree.branch, "Add", None)
+    with refused("host_unreachable"):
+        worktrees.commit(*request)
+    stage.start_worker()
+    stage.start_worker()
+    first, again = (jobs.outcome_of(worktrees.commit(*request)) for _ in range(2))
+    assert (first, WorktreeJob.objects.get().tries) == (again, 1)

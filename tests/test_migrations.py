@@ -1,0 +1,30 @@
+from uuid import uuid4
+
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from sessions_app.actions.search import search
+from sessions_app.models import Chat
+
+APP = "sessions_app"
+
+
+def test_a_chat_from_before_snapshots_opens_is_searchable_and_is_not_importable(transactional_db):
+    latest = MigrationExecutor(connection).loader.graph.leaf_nodes(APP)
+    old = MigrationExecutor(connection).migrate([(APP, "0002_agent_profiles")]).apps
+
+    def make(model, app=APP, **fields):
+        return old.get_model(app, model).objects.create(**fields)
+
+    try:
+        repository = make("Repository", host=make("Host", id=uuid4()), path="/shop", kind="git")
+        place = {
+            "worktree": make("Worktree", repository=repository),
+            "creator": make("User", "auth"),
+        }
+        chat = make("Chat", **place, agent="claude", conversation_id="abc")
+        make("Item", chat=chat, seq=1, block=1, revision=1, kind="assistant", text="Old words")
+    finally:
+        MigrationExecutor(connection).migrate(latest)
+    assert [hit.item.chat_id for hit in search("words", 10)] == [chat.id]
+    assert Chat.objects.get().conversations.get().id == "abc"
