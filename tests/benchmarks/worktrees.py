@@ -43,9 +43,8 @@ def medians(before, *measured) -> list[float]:
 
 
 def row(what: str, taken: float, target: float) -> bool:
-    print(
-        f"{what:44}{taken:7.0f} ms   target {target:4.0f}   {'met' if taken <= target else 'MISSED'}"
-    )
+    verdict = "met" if taken <= target else "MISSED"
+    print(f"{what:44}{taken:7.0f} ms   target {target:4.0f}   {verdict}")
     return taken <= target
 
 

@@ -165,7 +165,7 @@ def test_snapshots_outlast_garbage_collection_until_they_are_pruned(tree, snapsh
         return [each for each in trees if each in kept]
 
     assert left() == [trees[0], *trees[2:]]
-    monkeypatch.setattr(time, "time", lambda later=time.time() + module.KEPT_FOR + 1: later)
+    monkeypatch.setattr(module, "KEPT_FOR", -1)
     assert left() == trees[3:]
     with refused("no_snapshot"):
         restore(snapshots, trees[0])

@@ -19,7 +19,7 @@ def entry(name, parent, kind, content, **more):
 
 
 def test_claude_leaves_out_what_was_rewound_or_never_typed(tmp_path):
-    command = "<command-message>review</command-message><command-name>/review</command-name><command-args>12</command-args>"
+    command = "<command-name>/review</command-name>\n<command-args>12</command-args>"
     entries = [
         entry("a", None, "user", "first\0"),
         entry("b", "a", "assistant", "answer"),
