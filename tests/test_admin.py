@@ -21,6 +21,7 @@ def working_chat(name):
     repository = records.make_repository(name, records.make_host(name))
     chat = records.make_chat(records.make_worktree(repository))
     records.begin_turn(records.make_ready(chat), f"Work on {name}")
+    chat.worktree.jobs.create(kind="commit", state="done", chat=chat)
     return chat
 
 

@@ -3,7 +3,9 @@
 import django.db.models.deletion
 import django.utils.timezone
 import uuid
+from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 WORD_TABLES = {
     "sqlite": [
@@ -17,12 +19,12 @@ WORD_TABLES = {
 }
 
 
-def create_word_table(apps, editor):
+def create_word_table(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     for statement in WORD_TABLES[editor.connection.vendor]:
         editor.execute(statement)
 
 
-def drop_word_table(apps, editor):
+def drop_word_table(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     editor.execute("DROP TABLE item_words")
 
 

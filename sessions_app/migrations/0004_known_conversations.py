@@ -1,7 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def note_conversations(apps, editor):
+def note_conversations(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     """Those begun in Orca must not be offered for import."""
     Chat, Conversation = (apps.get_model("sessions_app", name) for name in ("Chat", "Conversation"))
     known = Chat.objects.exclude(conversation_id="").values_list("conversation_id", "id")

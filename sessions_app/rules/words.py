@@ -47,7 +47,7 @@ def indexed_words(text: str) -> list[str]:
 
 
 def query_words(query: str) -> list[str]:
-    words = []
+    words: list[str] = []
     for run in runs(query):
         words += (_pairs(run) or [run]) if UNSPACED.match(run) else [run[:LONGEST_WORD]]
     return words

@@ -24,7 +24,9 @@ export class Comments {
    * @param {() => import("./core/outbox.js").Owner} owner
    */
   constructor(panel, owner) {
-    [this.#panel, this.#owner, this.#chat] = [panel, owner, owner().chat];
+    this.#panel = panel;
+    this.#owner = owner;
+    this.#chat = owner().chat;
     this.#send = one("[data-send-comments]", panel);
     const stored = unsent.get(this.#chat);
     this.#opId = stored?.opId ?? newId();

@@ -39,9 +39,14 @@ def chat(site, agent):
     """Two turns, each of which leaves its name in notes.txt."""
     chat = site.new_chat(agent=agent.name, permission_mode="full")
     for name in ("turn-one", "turn-two"):
-        site.parts[name] = steps(agent.run(f"echo {name} >> notes.txt"), Text("Noted."))
+        site.parts[name] = steps(run(agent, f"echo {name} >> notes.txt"), Text("Noted."))
         site.converse(chat, name)
     return chat
+
+
+def run(agent, command):
+    """With no sandbox, Codex refuses a call that asks to leave it."""
+    return ToolUse("exec_command", {"cmd": command}) if agent is CODEX else agent.run(command)
 
 
 def remembered(site, chat):
@@ -66,7 +71,8 @@ def test_a_rewind_is_forgotten_by_the_model_and_an_undo_is_remembered(site, chat
     second = prompts(site, chat)["turn-two"]
     rewind = site.post(f"/messages/{second}/rewind")
     assert (list(prompts(site, chat)), notes(site, chat)) == (["turn-one"], ["turn-one"])
-    assert chat not in [hit["chat"] for hit in site.get("/search?q=turn-two")["hits"]]
+    hits = site.get("/search?q=turn-two")["hits"]
+    assert [hit["kind"] for hit in hits if hit["chat"] == chat] == ["status"]
     assert remembered(site, chat) == ["turn-one"]
 
     # In the copy of the conversation, and then to before the copy was made.
@@ -119,12 +125,7 @@ def test_a_conversation_from_a_terminal_is_imported_once_and_goes_on(site, agent
         command = [agent.program, *IN_A_TERMINAL[agent.name], *words]
         subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, check=True)
 
-    site.parts["turn-one"] = steps(
-        agent.run("cat a.txt")
-        if agent is CLAUDE
-        else ToolUse("exec_command", {"cmd": "cat a.txt"}),
-        Text("It says one."),
-    )
+    site.parts["turn-one"] = steps(run(agent, "cat a.txt"), Text("It says one."))
     site.parts["turn-two"] = echo
     in_terminal(repository / "src", "turn-one")
     in_terminal(repository / "src", *AGAIN[agent.name], "turn-two")

@@ -42,8 +42,10 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     shell.page.keyboard.type("Too many. Five.")
     shell.page.reload()
     expect(panel.locator(".line + .comment textarea")).to_have_value("Too many. Five.")
-    comment = ("Please address these comments on your changes.\n\n"
- "limit.py, line 1:\n```\nTRIES = 500\n```\nToo many. Five.")
+    comment = (
+        "Please address these comments on your changes.\n\n"
+        "limit.py, line 1:\n```\nTRIES = 500\n```\nToo many. Five."
+    )
     edit = {"file_path": "limit.py", "old_string": "500", "new_string": "5"}
     site.parts[comment] = steps(ToolUse("Edit", edit), Text("Five it is."))
     shell.button("Send 1 comment").click()

@@ -1,6 +1,5 @@
 import random
 import shutil
-import time
 
 import pytest
 

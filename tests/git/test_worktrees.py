@@ -36,7 +36,8 @@ def clone(repository, tmp_path):
 def test_planning_changes_nothing(repository, plan, tmp_path):
     before = state(repository)
     head = git(repository, "rev-parse", "HEAD")
-    assert plan("Fix it") == WorktreePlan(str(tmp_path / "worktrees/shop/fix-it"), "fix-it", head)
+    folder = str(tmp_path / "worktrees/shop/fix-it")
+    assert plan("Fix it") == WorktreePlan(folder, "fix-it", head, base="main")
     assert state(repository) == before
     assert not (tmp_path / "worktrees").exists()
 

@@ -8,7 +8,8 @@ from uuid import UUID
 import django
 
 # A step is anything that could change a file, or a write to the database.
-EVENTS = ("subprocess.Popen", "os.rename", "os.remove", "os.rmdir", "shutil.copyfile")
+FILE_EVENTS = ("os.rename", "os.remove", "os.rmdir", "shutil.copyfile")
+GIT_WRITES = {"update-ref", "update-index", "checkout-index", "commit-tree", "remove", "--delete"}
 
 
 def run_until(job, worker, last_step):
@@ -23,8 +24,12 @@ def run_until(job, worker, last_step):
             step()
         return execute(sql, *rest)
 
+    def audit(event, details):
+        if event in FILE_EVENTS or (event == "subprocess.Popen" and GIT_WRITES & set(details[1])):
+            step()
+
     os.setsid()
-    sys.addaudithook(lambda event, _: step() if event in EVENTS else None)
+    sys.addaudithook(audit)
     with connection.execute_wrapper(before_query):
         run_job(Context(settings.ORCA, worker_id=UUID(worker)), UUID(job))
 

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
 from sessions_app.actions import jobs, rewinding, worktrees
 from sessions_app.actions.changes import changing
@@ -15,6 +16,9 @@ from tests.support import records
 from tests.support.repositories import contents, git, write_files
 
 WORK = {"README.md": "Changed\n", "new/file": "1", ".env": "KEY=edited\n"}
+
+
+pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="It is about the files.")
 
 
 @pytest.fixture
@@ -29,6 +33,7 @@ def killed(project, stage):
         runner.stdin.write(f"{begun['id']} {doomed.id} {step}\n".encode())
         runner.stdin.flush()
         if runner.stdout.readline() != b"killed\n":
+            print(f"It has {step} steps.")
             assert (jobs.find_job(begun["id"]).state, step > 15) == ("done", True)
             return None
         successor = stage.start_worker()

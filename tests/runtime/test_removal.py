@@ -43,7 +43,7 @@ def test_it_stops_the_agent_keeps_the_branch_and_saves_listed_files(project, pla
     assert contents(saved["folder"]) == {".env": (b"KEY=edited\n", False)}
     assert git(project.folder, "worktree", "list").count("\n") == 0
     assert git(project.folder, "branch", "--list", worktree.branch)
-    assert (chat.turns, chat.texts("user")) == (["stopped"], ["first"])
+    assert (chat.turns, chat.states) == (["stopped"], ["delivered", "rejected"])
     with refused("worktree_removed"):
         chat.send("again")
 

@@ -4,7 +4,7 @@ import glob
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -121,7 +121,7 @@ def _still_in_use(transcript: Path) -> Iterator[Json]:
             yield entry
 
 
-def _translate(entry: Json, content: Content) -> list[Output] | list[Prompt]:
+def _translate(entry: Json, content: Content) -> Sequence[Output | Prompt]:
     if text := _typed(entry):
         return [Prompt(str(entry["uuid"]), text)]
     match entry:

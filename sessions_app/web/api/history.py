@@ -24,8 +24,8 @@ class Rewind(Change):
 
 
 class Fork(Change):
-    message: UUID | None = Field(None, description="From just before this one; else from the end.")
-    worktree_name: str | None = Field(None, description="To make a new worktree for it.")
+    message: UUID | None = Field(default=None, description="From just before this one; else from the end.")
+    worktree_name: str | None = Field(default=None, description="To make a new worktree for it.")
 
 
 class Import(Change):

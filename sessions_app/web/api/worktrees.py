@@ -46,8 +46,8 @@ class PullRequest(WithBase):
 
 
 class Removal(Change):
-    force: bool = Field(False, description="Save uncommitted work under a ref, and go on.")
-    delete_branch: str | None = Field(None, description="Its branch's name, to delete that too.")
+    force: bool = Field(default=False, description="Save uncommitted work under a ref, and go on.")
+    delete_branch: str | None = Field(default=None, description="Its branch's name, to delete that too.")
 
 
 class WorktreeDetail(WorktreeAnswer):
