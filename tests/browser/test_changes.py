@@ -88,7 +88,8 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     expect(shell.log).to_contain_text("Five it is.")
 
 
-def test_a_rewound_page_equals_a_fresh_load_and_a_fork_opens_with_the_prompt(site, shell):
+def test_a_rewound_page_equals_a_fresh_load_and_a_fork_opens_with_the_prompt(site, open_shell):
+    shell = open_shell(site.new_chat("Counting"))
     for text in ("first", "second", "third"):
         shell.send(text)
         shell.wait_for_answer(f"You said: {text}")
@@ -99,7 +100,7 @@ def test_a_rewound_page_equals_a_fresh_load_and_a_fork_opens_with_the_prompt(sit
     expect_same_as_fresh_load(shell)
     shell.button("Fork from here").last.click()
     press(shell, "Fork")
-    expect(shell.page.get_by_role("heading", level=1)).to_have_text("Fork of first")
+    expect(shell.page.get_by_role("heading", level=1)).to_have_text("Fork of Counting")
     expect(shell.composer).to_have_value("second")
     expect(shell.log.locator(".answer")).to_have_text(["You said: first"])
 
@@ -124,6 +125,7 @@ def test_a_failing_hook_keeps_what_was_typed_and_a_discard_is_undone(site, shell
     ]
 
     panel.get_by_label("Which changes").select_option("uncommitted")
+    expect(panel.locator(".file")).to_have_count(1)
     panel.get_by_role("button", name="Discard").click()
     press(shell, "Discard")
     expect(panel).to_contain_text("No changes")
@@ -152,13 +154,14 @@ def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, fo
     big = panel.locator(".file").first
     expect(panel.locator(".lines")).to_have_count(20)
     expect(big.locator(".line")).to_have_count(0)
-    shell.button("Side by side").click()
+    # Not by role, which takes Playwright seconds on a page this large.
+    panel.locator("[data-split]").click()
     big.locator("summary").click()
     expect(big.locator(".split .line")).to_have_count(3000)
-    shell.button("Commit…").click()
-    shell.dialog.get_by_label("Commit message").fill("Many")
-    press(shell, "Commit")
-    expect(panel).to_contain_text("1 commit to merge")
+    panel.locator(".foot button").last.click()
+    shell.page.locator("#dialog textarea").fill("Many")
+    shell.page.locator("#dialog .primary").click()
+    expect(panel.locator(".facts")).to_contain_text("1 commit to merge")
     assert git(folder, "status", "--porcelain") == ""
 
 
@@ -196,7 +199,7 @@ def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, ope
 
 def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
     chat = site.new_chat("Long one")
-    site.parts["look"] = steps(ToolUse("Bash", {"command": "echo 絶滅した<quagga>"}), Text("Seen."))
+    site.parts["look"] = steps(ToolUse("Bash", {"command": "echo '絶滅した<quagga>'"}), Text("Seen."))
     site.converse(chat, "look")
     site.parts["ramble"] = steps([Text(f"Paragraph {number}") for number in range(90)])
     site.converse(chat, "ramble")

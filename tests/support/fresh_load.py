@@ -12,7 +12,7 @@ OUTLINE = r"""() => {
     if (node.nodeType === Node.TEXT_NODE && node.data.trim()) lines.push(depth + node.data.trim());
     if (node.nodeType !== Node.ELEMENT_NODE || node.matches("[data-since], [data-jump]")) return;
     const attributes = [...node.attributes]
-      .filter(({ name }) => name !== "style" && name !== "data-revision")
+      .filter(({ name }) => !["style", "data-revision", "data-epoch"].includes(name))
       .filter(({ name, value }) => value || name !== "class")
       .map(({ name, value }) => `${name}=${value}`);
     lines.push(`${depth}<${node.localName} ${attributes.sort().join(" ")}>`);
