@@ -123,6 +123,7 @@ def finish_rewind(job: WorktreeJob) -> None:
         if job.undoes:
             redraw(chat, id__in=_notice_of(job.undoes))
         data = {"rewind": str(job.id), "left_out": job.result.get("left_out", "")}
+        data["forward"] = job.arguments.get("forward", False)
         notice = add_item(chat, Item.Kind.STATUS, text=_describe(job), data=data)
         jobs.finish(job, state=state, notice=notice.seq)
 

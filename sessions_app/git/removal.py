@@ -71,9 +71,11 @@ def save(repository: str, snapshots: Snapshots, place: Path, *, dirty: bool) -> 
     commit = head if not listed.branch else ""
     if not listed.missing:
         # Taken even if git sees no change, since it can be told not to look at a file.
-        left_out = snapshots.take().left_out
-        changed = {file.path for file in uncommitted(str(path))} if left_out else set()
-        tree = snapshots.take("safety", changed.intersection(left_out)).tree
+        large = set(snapshots.take().left_out)
+        if large:
+            changed = {file.path for file in uncommitted(str(path))}
+            large -= set(git_fields(path, "ls-files", "-z")) - changed
+        tree = snapshots.take("safety", large).tree
         shutil.rmtree(place, ignore_errors=True)  # an earlier try's, which may be out of date
         place.mkdir(parents=True, mode=0o700)
         for listed_in in (path, Path(repository)):

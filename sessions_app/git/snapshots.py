@@ -19,10 +19,12 @@ from typing import Any, Literal
 
 from sessions_app.git.checkout import file_stamp, git_folder
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
-from sessions_app.git.trees import read_raw
+from sessions_app.git.trees import read_raw, shown_name
 
 LARGEST_FILE = 100_000_000
 LARGEST_LFS_FILE = 1_000_000  # a copy in git's objects would undo the point of LFS
+MOST_NEW_BYTES = 1_000_000_000  # of untracked files; a data set may not be ignored yet
+BATCH = 10_000
 DAY = 24 * 60 * 60
 KEPT_FOR = 30 * DAY
 MOST_TURN_SNAPSHOTS = 200
@@ -131,9 +133,10 @@ class Snapshots:
 
         if dropped := (gone | wanted) - held:
             self.git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_ended(dropped))
-        if held:
-            adding = ("--add", "--remove", "--replace", "--stdin")
-            self.git("update-index", "-z", *adding, stdin=nul_ended(sorted(held)))
+        # In batches, so that a first snapshot that runs out of time has still got somewhere.
+        names, adding = sorted(held), ("--add", "--remove", "--replace", "--stdin")
+        for at in range(0, len(names), BATCH):
+            self.git("update-index", "-z", *adding, stdin=nul_ended(names[at : at + BATCH]))
         tree = self.git("write-tree").strip()
 
         now = time.time()
@@ -167,7 +170,7 @@ class Snapshots:
 
     def _sort(self, wanted: set[str], forced: set[str]) -> tuple[set[str], list[str]]:
         """The files to hold, and those to leave out."""
-        held, left_out, perhaps_lfs = set(), set(), []
+        held, left_out, perhaps_lfs, sizes = set(), set(), [], {}
         for name in wanted | forced:
             path = f"{self.worktree}/{name}"
             try:
@@ -181,9 +184,22 @@ class Snapshots:
                 left_out.add(name)
             elif regular:
                 held.add(name)
+                sizes[name] = status.st_size
                 perhaps_lfs += [name] if status.st_size > LARGEST_LFS_FILE else []
         if perhaps_lfs:
             asking = ("check-attr", "-z", "--stdin", "filter")
             found = git_fields(self.worktree, *asking, stdin=nul_ended(perhaps_lfs))
             left_out |= {n for n, f in zip(found[::3], found[2::3], strict=True) if f == "lfs"}
+        self._refuse_too_much({name: sizes[name] for name in sizes.keys() - left_out})
         return held - left_out, sorted(left_out)
+
+    def _refuse_too_much(self, sizes: dict[str, int]) -> None:
+        if sum(sizes.values()) > MOST_NEW_BYTES:
+            untracked = sizes.keys() - set(git_fields(self.worktree, "ls-files", "-z"))
+            if sum(sizes[name] for name in untracked) > MOST_NEW_BYTES:
+                largest = shown_name(max(untracked, key=sizes.__getitem__))
+                raise GitError(
+                    "too_much_untracked",
+                    f"There is over 1 GB of new untracked files, such as {largest}. "
+                    "Have git ignore them, or move them out.",
+                )

@@ -10,7 +10,7 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 WORD_TABLES = {
     "sqlite": [
         "CREATE VIRTUAL TABLE item_words"
-        " USING fts5(words, tokenize='ascii', detail=none, columnsize=0, prefix='3 4')"
+        " USING fts5(words, tokenize='ascii', detail=none, columnsize=0, prefix='3 4 5 6')"
     ],
     "postgresql": [
         "CREATE TABLE item_words (item_id bigint PRIMARY KEY, words tsvector NOT NULL)",

@@ -56,7 +56,7 @@ def diff(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         hunks, cut = diffs.read_diff(worktree, asked.get("old", ""), asked.get("new", ""))
     except Refusal as refusal:
         return render(request, "changes/diff.html", {"trouble": refusal.message})
-    split = bool(asked.get("split"))
+    split = all(asked.get(name) for name in ("split", "old", "new"))  # one side needs no split
     lines = diff_view.draw(hunks, asked.get("path", "")[-255:], split=split)
     response = render(request, "changes/diff.html", {"lines": lines, "split": split, "cut": cut})
     patch_cache_control(response, private=True, max_age=60 * 60)  # blobs never change
@@ -97,7 +97,7 @@ def _rows(files: list[ChangedFile], *, may_discard: bool) -> SafeString:
                 '<span class="status {status}" role="img" aria-label="{label}">{letter}</span>'
                 '<span class="clip folder dim">{folder}</span><span class="clip">{name}</span>'
                 '<span class="end dim clip">{note}</span>{counts}</summary>'
-                '<div class="row tools small dim">{origin}{discard}</div></details>',
+                '<div class="tools small">{discard}</div></details>',
                 path=file.path,
                 blobs=f"old={file.old_blob}&new={file.new_blob}" if size else "",
                 open=" open" if is_open else "",
@@ -109,7 +109,6 @@ def _rows(files: list[ChangedFile], *, may_discard: bool) -> SafeString:
                 name=name,
                 note=_note(file),
                 counts=_counts(file),
-                origin=file.old_path and _("Was %(path)s") % {"path": file.old_path},
                 discard=discard if may_discard else "",
             )
         )
@@ -123,6 +122,8 @@ def _counts(file: ChangedFile) -> SafeString:
 
 
 def _note(file: ChangedFile) -> str:
+    if file.old_path:
+        return _("was %(path)s") % {"path": file.old_path}
     if file.kind != "text":
         kinds = {"binary": _("binary"), "large": _("too large to show")}
         return kinds.get(file.kind) or _("repository")

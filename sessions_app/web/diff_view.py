@@ -120,7 +120,9 @@ def _mark_words(before: Line, after: Line) -> None:
         return
     old, new = WORD.findall(before.text), WORD.findall(after.text)
     matcher = SequenceMatcher(None, old, new)
-    if matcher.ratio() < SIMILAR_ENOUGH:
+    shared = "".join("".join(old[at : at + size]) for at, _, size in matcher.get_matching_blocks())
+    shorter = min(before.text.strip(), after.text.strip(), key=len)
+    if not shorter or len(shared.strip()) < len(shorter) * SIMILAR_ENOUGH:
         return
     for how, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if how != "equal":

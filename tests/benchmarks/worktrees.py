@@ -20,10 +20,11 @@ from tests.support.repositories import ISOLATED, commit, git, make_repository, w
 
 FILES, ITEMS, RUNS = 50_000, 200_000, 21
 QUERIES = {
-    "a word in most items": "word0",
+    "a long word in every item": "everywhere",
     "a word in few": "word19000",
     "two common words": "word1 word2",
     "the start of 20,000 words": "wor",
+    "the start of 111 words": "word123",
     "the start of 1,111 words": "word12",
     "no such word": "quagga",
     "Chinese": "登录",
@@ -91,9 +92,9 @@ def long_history(product: Product) -> list[bool]:
     weights = list(accumulate(1 / (rank + 1) for rank in range(len(words))))
 
     def text():
-        return " ".join(dice.choices(words, cum_weights=weights, k=60)) + " 修复登录页面" * (
-            dice.random() < 0.1
-        )
+        return " ".join(
+            ["everywhere", *dice.choices(words, cum_weights=weights, k=60)]
+        ) + " 修复登录页面" * (dice.random() < 0.1)
 
     with closing(sqlite3.connect(product.folder / "data" / "orca.sqlite3", timeout=60)) as database:
         rows = [(chat["id"].replace("-", ""), seq, seq, text()) for seq in range(1, ITEMS + 1)]

@@ -15,7 +15,7 @@ def writes(path, content, *then):
 
 def open_changes(shell):
     shell.page.locator("header").get_by_role("button", name="Changes").click()
-    return shell.page.get_by_role("complementary", name="Changes")
+    return shell.page.locator("#changes")
 
 
 def press(shell, name):
@@ -149,15 +149,17 @@ def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, fo
     write_files(
         folder, {f"made/{n:04}.txt": f"{n}\n" for n in range(2000)} | {"big.py": "x = 1\n" * 3000}
     )
+    write_files(folder, {"README.md": "Hello there\n"})
     panel = open_changes(shell)
-    expect(panel.locator(".file")).to_have_count(2001)
-    big = panel.locator(".file").first
+    expect(panel.locator(".file")).to_have_count(2002)
+    big = panel.locator(".file").nth(1)
     expect(panel.locator(".lines")).to_have_count(20)
     expect(big.locator(".line")).to_have_count(0)
     # Not by role, which takes Playwright seconds on a page this large.
     panel.locator("[data-split]").click()
     big.locator("summary").click()
-    expect(big.locator(".split .line")).to_have_count(3000)
+    expect(big.locator(".line")).to_have_count(3000)
+    expect(panel.locator(".split .line.old")).to_have_text("1Hello")
     panel.locator(".foot button").last.click()
     shell.page.locator("#dialog textarea").fill("Many")
     shell.page.locator("#dialog .primary").click()
@@ -199,7 +201,9 @@ def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, ope
 
 def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
     chat = site.new_chat("Long one")
-    site.parts["look"] = steps(ToolUse("Bash", {"command": "echo '絶滅した<quagga>'"}), Text("Seen."))
+    site.parts["look"] = steps(
+        ToolUse("Bash", {"command": "echo '絶滅した<quagga>'"}), Text("Seen.")
+    )
     site.converse(chat, "look")
     site.parts["ramble"] = steps([Text(f"Paragraph {number}") for number in range(90)])
     site.converse(chat, "ramble")

@@ -8,7 +8,7 @@ from tests.support.browser import Shell, chromium
 def take(product, file):
     with chromium() as browser:
         shell = Shell.open(browser, product.link, device_scale_factor=1.5)
-        shell.page.set_viewport_size({"width": 1360, "height": 880})
+        shell.page.set_viewport_size({"width": 1520, "height": 880})
 
         shell.start_chat("A storage question")
         expect(shell.log).to_contain_text("Needs an answer")
@@ -24,6 +24,10 @@ def take(product, file):
         shell.send("Also log each lockout.")
         expect(shell.page.get_by_text("Queued")).to_be_visible()
         expect(shell.sidebar).to_contain_text("+17")
+        shell.page.locator("header").get_by_role("button", name="Changes").click()
+        shell.page.locator("#changes .line.add button").nth(3).click()
+        shell.page.keyboard.type("Read this from the settings.")
+        expect(shell.page.locator("#changes .lines")).to_have_count(2)
         shell.page.mouse.move(0, 0)
         shell.page.screenshot(path=file)
         shell.close()

@@ -129,6 +129,18 @@ def test_what_it_cannot_hold_is_named_and_left_alone(tree, snapshots, monkeypatc
     assert contents(tree).keys() == {"README.md", "big", "a.psd", "clone/README.md"}
 
 
+def test_too_much_untracked_data_is_refused_and_not_copied(tree, snapshots, monkeypatch):
+    monkeypatch.setattr(module, "MOST_NEW_BYTES", 100)
+    commit(tree, {"tracked": "x" * 200})
+    write_files(tree, {"data/a": "a" * 50, "data/b": "b" * 60})
+    objects = git(tree, "count-objects")
+    with refused("too_much_untracked", "data/b"):
+        snapshots.take()
+    assert git(tree, "count-objects") == objects
+    write_files(tree, {".gitignore": "data"})
+    assert "tracked" in held(snapshots)
+
+
 def test_a_restore_that_fails_half_way_puts_the_files_back(tree, snapshots, repository):
     write_files(tree, {"a": "old a", "z": "old z"})
     target = snapshots.take("turn").tree

@@ -63,9 +63,15 @@ def test_uncommitted_work_refuses_it_and_cuts_no_turn(project, place, work):
 
 
 @pytest.mark.parametrize("delete_branch", [False, True])
-def test_forced_it_saves_everything_and_recreating_brings_that_back(project, place, delete_branch):
+def test_forced_it_saves_everything_and_recreating_brings_that_back(
+    project, place, delete_branch, monkeypatch
+):
     worktree, folder = place
-    head = commit(folder, {"committed": "1"})
+    monkeypatch.setattr("sessions_app.git.snapshots.LARGEST_FILE", 50)
+    write_files(folder, {"tracked and large": "x" * 51})
+    commit(folder, {})
+    write_files(folder, {"too large for a turn's snapshot": "y" * 51})
+    head = git(folder, "rev-parse", "HEAD")
     write_files(project.folder, {".env": "KEY=main\n"})
     write_files(folder, {"README.md": "Changed\r\n", "new/file": "2", ".env": "KEY=edited\n"})
     before = contents(folder)

@@ -24,7 +24,9 @@ class Rewind(Change):
 
 
 class Fork(Change):
-    message: UUID | None = Field(default=None, description="From just before this one; else from the end.")
+    message: UUID | None = Field(
+        default=None, description="From just before this one; else from the end."
+    )
     worktree_name: str | None = Field(default=None, description="To make a new worktree for it.")
 
 

@@ -47,7 +47,9 @@ class PullRequest(WithBase):
 
 class Removal(Change):
     force: bool = Field(default=False, description="Save uncommitted work under a ref, and go on.")
-    delete_branch: str | None = Field(default=None, description="Its branch's name, to delete that too.")
+    delete_branch: str | None = Field(
+        default=None, description="Its branch's name, to delete that too."
+    )
 
 
 class WorktreeDetail(WorktreeAnswer):
