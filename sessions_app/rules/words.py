@@ -40,7 +40,7 @@ def runs(text: str) -> Iterator[str]:
 
 
 def indexed_words(text: str) -> list[str]:
-    words = []
+    words: list[str] = []
     for run in runs(text):
         words += [*run, *_pairs(run)] if UNSPACED.match(run) else [run[:LONGEST_WORD]]
     return list(dict.fromkeys(words))[:MOST_WORDS]
