@@ -1,5 +1,6 @@
 """Committing and discarding chosen files."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,9 +9,9 @@ from pathlib import Path
 from sessions_app.git.changes import ChangedFile, chosen_files
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
-from sessions_app.git.restoring import delete_files, save_before_writing
+from sessions_app.git.restoring import delete_files, in_the_way, restore
 from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.trees import shown_name, some_of
+from sessions_app.git.trees import scratch_index, shown_name, some_of
 
 FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
@@ -31,8 +32,13 @@ def commit(worktree: str, branch: str, message: str, names: list[str] | None) ->
             words.write(message)
             words.flush()
             # Any other cleanup could take a line such as "#12 is fixed" for a comment.
-            committing = ("commit", "--only", "--cleanup=whitespace", f"--file={words.name}")
-            run_git(worktree, *committing, *FROM_STDIN, stdin=_literally(_paths(files)), write=True)
+            committing = ("commit", "--cleanup=whitespace", f"--file={words.name}")
+            gone = set(_paths(files)) - present
+            if any(os.path.lexists(Path(worktree, path)) for path in gone):
+                _commit_apart(worktree, committing, present, gone)
+            else:
+                chosen = _literally(_paths(files))
+                run_git(worktree, *committing, "--only", *FROM_STDIN, stdin=chosen, write=True)
     except GitError:
         with suppress(GitError):
             _unstage(worktree, untracked)
@@ -50,19 +56,40 @@ def discard(snapshots: Snapshots, branch: str, names: list[str]) -> tuple[str, l
             "nested_repository",
             f"A snapshot cannot hold the repository {some_of(nested)}, so Orca leaves it alone.",
         )
-    safety = save_before_writing(snapshots, _paths(files))
+    touched = {*_paths(files), *in_the_way(Path(worktree), _paths(files))}
+    safety, shown = snapshots.take("safety", touched).tree, sorted(map(shown_name, touched))
     new = [file.path for file in files if file.status in ("added", "renamed")]
-    _unstage(worktree, new)
-    delete_files(Path(worktree), new)
-    if old := [file.old_path or file.path for file in files if file.status != "added"]:
-        restoring = ("restore", "--source=HEAD", "--staged", "--worktree", *FROM_STDIN)
-        run_git(worktree, *restoring, stdin=_literally(old), write=True)
-    return safety.tree, [shown_name(path) for path in _paths(files)]
+    try:
+        delete_files(Path(worktree), new)
+        if old := [file.old_path or file.path for file in files if file.status != "added"]:
+            restoring = ("restore", "--source=HEAD", "--staged", "--worktree", *FROM_STDIN)
+            run_git(worktree, *restoring, stdin=_literally(old), write=True)
+        _unstage(worktree, new)
+    except (GitError, OSError):
+        # Git deletes a file before it runs the filter that may fail to write it again.
+        with suppress(GitError, OSError):
+            restore(snapshots, safety, lambda _saved: None, only=shown)
+        raise
+    return safety, shown
 
 
-def _unstage(worktree: str, paths: Iterable[str]) -> None:
+def _commit_apart(
+    worktree: str, committing: tuple[str, ...], present: set[str], gone: set[str]
+) -> None:
+    """For a file that is to leave git but stay on disk, whose content `--only` would commit."""
+    adding = ("update-index", "-z", "--add", "--replace", "--stdin")
+    with scratch_index() as index:
+        run_git(worktree, "read-tree", "HEAD", variables=index)
+        _unstage(worktree, gone, index)
+        run_git(worktree, *adding, stdin=nul_ended(present), variables=index, write=True)
+        run_git(worktree, *committing, variables=index, write=True)
+    run_git(worktree, "reset", "--quiet", *FROM_STDIN, stdin=_literally(present | gone), write=True)
+
+
+def _unstage(worktree: str, paths: Iterable[str], index: dict[str, str] | None = None) -> None:
     if given := nul_ended(paths):
-        run_git(worktree, "update-index", "-z", "--force-remove", "--stdin", stdin=given)
+        removing = ("update-index", "-z", "--force-remove", "--stdin")
+        run_git(worktree, *removing, stdin=given, variables=index)
 
 
 def _paths(files: list[ChangedFile]) -> list[str]:

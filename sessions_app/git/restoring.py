@@ -48,11 +48,9 @@ def restore(
         raise
 
 
-def save_before_writing(snapshots: Snapshots, paths: Iterable[str]) -> Snapshot:
-    """Also holds whatever lies at these paths, even if it is ignored."""
-    root = Path(snapshots.worktree)
-    in_the_way = {name for path in paths for name in _in_the_way(root, PurePath(path))}
-    return snapshots.take("safety", in_the_way)
+def in_the_way(root: Path, paths: Iterable[str]) -> set[str]:
+    """Whatever writing files at these paths would replace, even if it is ignored."""
+    return {name for path in paths for name in _in_the_way(root, PurePath(path))}
 
 
 def delete_files(root: Path, names: Iterable[str]) -> None:
@@ -69,7 +67,8 @@ def _save_before_restoring(
     snapshots: Snapshots, target: str, only: Collection[str] | None
 ) -> Snapshot:
     differences = _differences(snapshots, snapshots.take().tree, target, only)
-    return save_before_writing(snapshots, (d.new.path for d in differences if not d.old.exists))
+    unheld = (each.new.path for each in differences if not each.old.exists)
+    return snapshots.take("safety", in_the_way(Path(snapshots.worktree), unheld))
 
 
 def _write(snapshots: Snapshots, differences: list[Difference]) -> None:

@@ -40,6 +40,17 @@ def test_only_the_chosen_files_are_committed_as_the_user(tree):
     assert git(tree, "status", "--porcelain").splitlines() == ["A  staged", "?? starry.txt"]
 
 
+def test_a_file_that_was_taken_out_of_git_is_committed_as_deleted_and_stays_on_disk(tree):
+    commit(tree, {".env": "KEY=\n"})
+    git(tree, "rm", "--cached", ".env")
+    write_files(tree, {".env": "KEY=secret\n", ".gitignore": ".env\n", "staged": "1"})
+    git(tree, "add", "staged")
+    committing.commit(str(tree), "topic", "Keep it out", [".env", ".gitignore"])
+    assert git(tree, "show", "--format=", "--name-status") == "D\t.env\nA\t.gitignore"
+    assert git(tree, "status", "--porcelain") == "A  staged"
+    assert (tree / ".env").read_text() == "KEY=secret\n"
+
+
 def test_a_failing_hook_gives_its_reason_and_changes_nothing(repository, tree):
     add_hook(repository, "pre-commit", "echo line 3 is too long; exit 1")
     write_files(tree, {"README.md": "Changed\n", "new": "1"})
@@ -96,6 +107,30 @@ def test_a_discard_can_be_undone_without_touching_other_files(tree, snapshots):
     write_files(tree, {"other": "2"})
     restoring.restore(snapshots, saved, id, only=paths)
     assert contents(tree) == dirty | {"other": (b"2", False)}
+
+
+@pytest.mark.parametrize(("old", "new"), [("notes", "notes/today"), ("notes/today", "notes")])
+def test_undoing_a_discard_brings_back_what_stood_in_its_way(tree, snapshots, old, new):
+    commit(tree, {old: "Theirs\n"})
+    git(tree, "rm", old)
+    write_files(tree, {new: "Mine\n"})
+    before = contents(tree)
+    saved, paths = committing.discard(snapshots, "topic", [old])
+    assert (tree / old).read_text() == "Theirs\n"
+    restoring.restore(snapshots, saved, id, only=paths)
+    assert contents(tree) == before
+
+
+def test_a_discard_whose_filter_fails_changes_nothing(tree, snapshots):
+    commit(tree, {".gitattributes": "*.psd filter=x\n", "a.psd": "1"})
+    write_files(tree, {"a.psd": "Mine\n", "new": "2"})
+    git(tree, "add", "new")
+    for key, value in {"clean": "cat", "smudge": "false", "required": "true"}.items():
+        git(tree, "config", f"filter.x.{key}", value)
+    before = everything(tree)
+    with refused("git_failed", "smudge"):
+        committing.discard(snapshots, "topic", ["a.psd", "new"])
+    assert everything(tree) == before
 
 
 def test_a_submodule_is_never_discarded(tree, snapshots, tmp_path):
