@@ -1,12 +1,14 @@
 """Which files of a worktree differ from a commit, or between two snapshots."""
 
 import os
+import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sessions_app.git.checkout import empty_tree, operation_under_way
+from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.refs import current_branch, find_commit, merge_base
 from sessions_app.git.trees import (
@@ -100,8 +102,7 @@ def _changes_since(worktree: str, commit: str, *, shown: bool) -> Changes:
     """Two trees are made of just the files that may differ, so that git can find the renames."""
     with ThreadPoolExecutor(1) as aside:
         walk = aside.submit(git_fields, worktree, "ls-files", "-z", "-o", "--exclude-standard")
-        listing = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty")
-        suspects, _ = read_raw(git_fields(worktree, *listing, commit, "--"))
+        suspects = _suspects(worktree, commit)
         untracked = walk.result()
     if not (suspects or untracked):
         return Changes([])
@@ -128,6 +129,34 @@ def _changes_since(worktree: str, commit: str, *, shown: bool) -> Changes:
         for path, kind in unread.items()
     ]
     return _bounded(files, max(len(untracked) - MOST_FILES, 0), shown=shown)
+
+
+def _suspects(worktree: str, commit: str) -> list[Difference]:
+    """The tracked files that may differ.
+
+    Git reads a file that was written in the same second as the index, as after any checkout.
+    Without its filter it would always differ, so for such a file the index is believed.
+    """
+    listing = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty", commit)
+    suspects, _ = read_raw(git_fields(worktree, *listing, "--"))
+    real, doubtful = git_folder(worktree) / "index", []
+    written = _changed_at(real)
+    for entry in (each.new for each in suspects if each.new.exists and not each.new.hashed):
+        if written - written % 10**9 <= _changed_at(Path(worktree, entry.path)) <= written:
+            doubtful.append(entry.path)
+    if not (filtered := filters_of(worktree, doubtful)):
+        return suspects
+    with scratch_index() as index:
+        os.utime(shutil.copyfile(real, index["GIT_INDEX_FILE"]), ns=(written, written + 10**9))
+        believed, _ = read_raw(git_fields(worktree, *listing, "--", variables=index))
+    others = [each for each in suspects if each.new.path not in filtered]
+    return others + [each for each in believed if each.new.path in filtered]
+
+
+def _changed_at(path: Path) -> int:
+    with suppress(OSError):
+        return path.lstat().st_mtime_ns
+    return 0
 
 
 def _within_limits(worktree: str, paths: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -1,9 +1,10 @@
 """What a checkout is in the middle of, and whether it is still on the branch that was meant."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from sessions_app.git.command import GitError, git_line
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended
 from sessions_app.git.refs import current_branch
 from sessions_app.git.typed_paths import printable
 
@@ -74,3 +75,19 @@ def require_branch(worktree: str | Path, expected: str) -> None:
 
 def empty_tree(folder: str | Path) -> str:
     return git_line(folder, "hash-object", "-t", "tree", "--stdin")
+
+
+def filters_of(worktree: str, paths: Iterable[str]) -> dict[str, str]:
+    """Of those that have one."""
+    given = nul_ended(paths)
+    asking = ("check-attr", "-z", "--stdin", "filter")
+    found = git_fields(worktree, *asking, stdin=given) if given else []
+    pairs = zip(found[::3], found[2::3], strict=True)
+    return {path: name for path, name in pairs if name not in ("unspecified", "unset")}
+
+
+def not_checked_out(worktree: str) -> set[str]:
+    """The files that a sparse checkout leaves off the disk."""
+    tagged = git_fields(worktree, "ls-files", "-z", "-t")
+    skipped = (entry[2:] for entry in tagged if entry.startswith("S"))
+    return {path for path in skipped if not os.path.lexists(f"{worktree}/{path}")}

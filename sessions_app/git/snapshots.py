@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sessions_app.git.checkout import file_stamp, git_folder
+from sessions_app.git.checkout import file_stamp, filters_of, git_folder
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.trees import read_raw, shown_name
 
@@ -186,10 +186,7 @@ class Snapshots:
                 held.add(name)
                 sizes[name] = status.st_size
                 perhaps_lfs += [name] if status.st_size > LARGEST_LFS_FILE else []
-        if perhaps_lfs:
-            asking = ("check-attr", "-z", "--stdin", "filter")
-            found = git_fields(self.worktree, *asking, stdin=nul_ended(perhaps_lfs))
-            left_out |= {n for n, f in zip(found[::3], found[2::3], strict=True) if f == "lfs"}
+        left_out |= {n for n, f in filters_of(self.worktree, perhaps_lfs).items() if f == "lfs"}
         self._refuse_too_much({name: sizes[name] for name in sizes.keys() - left_out})
         return held - left_out, sorted(left_out)
 

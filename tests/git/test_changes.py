@@ -82,6 +82,16 @@ def test_line_ends_that_git_converts_are_no_change(tree):
     assert [(f.path, f.added, f.removed) for f in listed(tree).values()] == [("dos.txt", 1, 0)]
 
 
+def test_a_filtered_file_that_was_just_checked_out_is_no_change(tree):
+    git(tree, "config", "filter.x.clean", "tr a-z A-Z")
+    write_files(tree, {".gitattributes": "*.psd filter=x\n", "a.psd": "one", "b.psd": "two"})
+    os.utime(tree / "a.psd", (1000.1, 1000.1))
+    commit(tree, {})
+    os.utime(git(tree, "rev-parse", "--git-path", "index"), (1000.2, 1000.2))
+    write_files(tree, {"b.psd": "six"})
+    assert [file.path for file in changes.uncommitted(str(tree))] == ["b.psd"]
+
+
 def test_repositories_inside_are_named_and_not_entered(tree, tmp_path):
     commit(add_submodule(tree, make_repository(tmp_path / "library")), {"more": ""})
     make_repository(tree / "cloned", {})
