@@ -38,7 +38,7 @@ def watched_worktrees(host_id: UUID) -> list[Worktree]:
 @transaction.atomic
 def store_presence(worktree_id: UUID, present: bool) -> None:
     state = Worktree.State.READY if present else Worktree.State.MISSING
-    if Worktree.objects.filter(id=worktree_id, state__in=WATCHED).update(state=state):
+    if Worktree.objects.filter(id=worktree_id, state__in=WATCHED).update(state=state, saved={}):
         # A process stays in the folder that it started in, even if another takes its name.
         outdate_providers(Chat.objects.filter(worktree=worktree_id))
         announce(worktree_id)

@@ -114,6 +114,10 @@ def stop_providers(worktree: Worktree) -> None:
             request_stop(chat, force=True)
 
 
+def store_saved(worktree: Worktree, saved: Saved) -> None:
+    Worktree.objects.filter(id=worktree.id).update(saved=asdict(saved))
+
+
 @transaction.atomic
 def finish_removal(job: WorktreeJob, saved: Saved, warning: str) -> None:
     worktree = job.worktree

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.checkout import operation_under_way
-from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from sessions_app.git.checkout import empty_tree, not_checked_out, operation_under_way
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.included_files import copy_included_files
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.trees import SUBMODULE, some_of
+from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
 from sessions_app.git.worktree_list import find_listed, list_worktrees
 
 SAVER = {
@@ -53,7 +53,7 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
         raise GitError(
             "nested_repository",
             f"A snapshot cannot hold the work in {some_of(set(inside))}, which is a repository of "
-            "its own. Commit and push it there, or move it out.",
+            "its own. Commit and push it there, or move it out, or delete it.",
         )
     unsaved = _unsaved(worktree)
     if unsaved and not force:
@@ -83,11 +83,15 @@ def save(repository: str, snapshots: Snapshots, place: Path, *, dirty: bool) -> 
         with suppress(OSError):
             place.rmdir()
     if dirty:
-        parents = ("-p", head) if head else ()
-        words = f"Uncommitted work in {path.name}"
-        commit = git_line(path, "commit-tree", *parents, tree, stdin=words, variables=SAVER)
+        commit = _commit_work(path, head, tree)
     ref = _keep(repository, place.name, commit) if commit else ""
     return Saved(listed.branch, head, tree, ref, str(place) if place.exists() else "")
+
+
+def beyond_snapshot(repository: str, saved: Saved) -> list[str]:
+    """What the saved commit has and the snapshot lacks, and so was not deleted."""
+    listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A")
+    return git_fields(repository, *listing, saved.tree, saved.ref)
 
 
 def set_aside(repository: str, worktree: str, aside: Path) -> None:
@@ -125,6 +129,34 @@ def delete_branch(repository: str, saved: Saved, name: str) -> str:
     return ref
 
 
+def _commit_work(path: Path, head: str, snapshot: str) -> str:
+    """A commit of the files, after one of the index if something is staged."""
+    listing = (line.split("\t", 1) for line in git_fields(path, "ls-files", "-z", "--stage"))
+    staged = {name: entry for entry, name in listing if entry.endswith(" 0")}
+    commit = head
+    if _staged(str(path)):
+        commit = _commit(path, commit, "Staged", [f"{e}\t{name}" for name, e in staged.items()])
+    # A snapshot has no submodule, no large file that is unchanged, and no sparse-checkout's rest.
+    sparse = not_checked_out(str(path))
+    unheld = [
+        f"{entry}\t{name}"
+        for name, entry in staged.items()
+        if name in sparse or entry.startswith(SUBMODULE) or (path / name).is_file()
+    ]
+    held = git_fields(path, "ls-tree", "-r", "-z", snapshot)
+    return _commit(path, commit, "Uncommitted", unheld + held)
+
+
+def _commit(path: Path, parent: str, what: str, entries: list[str]) -> str:
+    """A later entry replaces an earlier one."""
+    with scratch_index() as index:
+        filling = ("update-index", "-z", "--add", "--replace", "--index-info")
+        run_git(path, *filling, stdin=nul_ended(entries), variables=index)
+        tree = git_line(path, "write-tree", "--missing-ok", variables=index)
+    parents, words = ("-p", parent) if parent else (), f"{what} work in {path.name}"
+    return git_line(path, "commit-tree", *parents, tree, stdin=words, variables=SAVER)
+
+
 def _keep(repository: str, name: str, commit: str) -> str:
     ref = f"refs/orca/saved/{name}"
     run_git(repository, "update-ref", ref, commit)
@@ -134,18 +166,18 @@ def _keep(repository: str, name: str, commit: str) -> str:
 def _unsaved(worktree: str) -> str:
     if operation := operation_under_way(worktree):
         return f"a {operation} is under way"
-    paths = {file.path for file in uncommitted(worktree)}
-    if find_commit(worktree, "HEAD"):
-        paths |= set(
-            git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", "HEAD", "--")
-        )
-    return some_of(paths)
+    return some_of({*(file.path for file in uncommitted(worktree)), *_staged(worktree)})
+
+
+def _staged(worktree: str) -> list[str]:
+    head = find_commit(worktree, "HEAD") or empty_tree(worktree)
+    return git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", head, "--")
 
 
 def _nested_repositories(folder: Path) -> Iterator[Path]:
     staged = git_fields(folder, "ls-files", "-z", "--stage")
     names = [entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
-    others = git_fields(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    others = git_fields(folder, "ls-files", "-z", "--others")  # the ignored ones too
     for name in names + [other for other in others if other.endswith("/")]:
         if (folder / name / ".git").exists():
             yield folder / name
@@ -155,6 +187,13 @@ def _nested_repositories(folder: Path) -> Iterator[Path]:
 def _has_own_work(nested: Path) -> bool:
     """Its commits and stash go with the worktree, unless a remote has them."""
     tips = ["--branches", "--glob=refs/stas[h]"]
-    tips += ["HEAD"] if not current_branch(nested) else []
+    tips += [] if current_branch(nested) or _only_fetched(nested) else ["HEAD"]
     unpushed = run_git(nested, "rev-list", "--max-count=1", *tips, "--not", "--remotes", "--")
     return bool(unpushed or _unsaved(str(nested)))
+
+
+def _only_fetched(nested: Path) -> bool:
+    """A submodule may be pinned to a commit that came from its remote but is on no branch there."""
+    moves = run_git(nested, "log", "--walk-reflogs", "--format=%gs", "HEAD", "--").splitlines()
+    kinds = [move.partition(":")[0] for move in moves]
+    return kinds[-1:] == ["clone"] and set(kinds) <= {"clone", "checkout"}

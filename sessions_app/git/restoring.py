@@ -23,10 +23,12 @@ def restore(
     saved: Callable[[Snapshot], object],
     *,
     only: Collection[str] | None = None,
+    spare: Collection[str] = (),
     began_from: str = "",
 ) -> None:
     """`saved` hears of the safety snapshot before any file is touched.
 
+    `spare` names files and folders that are not to be deleted, though the target lacks them.
     To finish a try that was cut short, pass its safety snapshot as `began_from`. A failure puts
     the files back as they were before the first try.
     """
@@ -38,8 +40,14 @@ def restore(
     safety = _save_before_restoring(snapshots, target, only)
     if not began_from:
         saved(safety)
+    spared = set(map(PurePath, {*spare, *snapshots.could_not_hold(target)}))
+    differences = [
+        each
+        for each in _differences(snapshots, safety.tree, target, only)
+        if each.new.exists or not _within(PurePath(each.old.path), spared)
+    ]
     try:
-        _write(snapshots, _differences(snapshots, safety.tree, target, only))
+        _write(snapshots, differences)
     except (GitError, OSError):
         with suppress(GitError, OSError):  # the user needs the first failure's reason
             origin = began_from or safety.tree
@@ -94,6 +102,10 @@ def _differences(
     found, _ = read_raw(snapshots.fields("diff-tree", "-r", "-z", "--raw", old, new))
     chosen = set(only or ())
     return [each for each in found if only is None or shown_name(each.new.path) in chosen]
+
+
+def _within(path: PurePath, places: set[PurePath]) -> bool:
+    return bool(places) and not places.isdisjoint([path, *path.parents])
 
 
 def _in_the_way(root: Path, path: PurePath) -> list[str]:

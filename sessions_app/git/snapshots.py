@@ -77,6 +77,16 @@ class Snapshots:
         if unwanted := (old | set(turns[MOST_TURN_SNAPSHOTS:])) - set(turns[:1]):
             orders = "".join(f"delete {ref}\n" for ref in unwanted)
             run_git(self.worktree, "update-ref", "--stdin", stdin=orders)
+        for record in self._store.glob("unheld/*"):
+            if record.stat().st_mtime * 1000 < since:
+                record.unlink(missing_ok=True)
+
+    def could_not_hold(self, tree: str) -> set[str]:
+        """The files and nested repositories that were there, though the tree lacks them."""
+        try:
+            return set(os.fsdecode((self._store / "unheld" / tree).read_bytes()).split("\0")[:-1])
+        except FileNotFoundError:
+            return set()
 
     def require(self, tree: str) -> None:
         asking = ("rev-parse", "--verify", "--quiet", f"{tree}^{{tree}}")
@@ -98,7 +108,7 @@ class Snapshots:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        for folder in ("info", "refs"):
+        for folder in ("info", "refs", "unheld"):
             (self._store / folder).mkdir(parents=True, exist_ok=True)
         with (self._store / "lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -147,7 +157,11 @@ class Snapshots:
                 state |= {"tree": tree, "at": now}
         # What was held by force has to be looked at again the next time.
         state["stamp"] = [None, *stamp[1:]] if also else stamp
-        return Snapshot(tree, [name[:-1] for name in others if name.endswith("/")], left_out)
+        nested = [name[:-1] for name in others if name.endswith("/")]
+        if keep and (nested or left_out):
+            unheld = nul_ended(self.could_not_hold(tree) | {*nested, *left_out})
+            (self._store / "unheld" / tree).write_bytes(os.fsencode(unheld))
+        return Snapshot(tree, nested, left_out)
 
     def _set_up(self) -> None:
         asking = ("rev-parse", "--path-format=absolute", "--git-common-dir")

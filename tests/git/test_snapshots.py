@@ -129,6 +129,17 @@ def test_what_it_cannot_hold_is_named_and_left_alone(tree, snapshots, monkeypatc
     assert contents(tree).keys() == {"README.md", "big", "a.psd", "clone/README.md"}
 
 
+def test_what_it_could_not_hold_is_not_deleted_once_it_can(tree, snapshots, monkeypatch):
+    monkeypatch.setattr(module, "LARGEST_FILE", 100)
+    make_repository(tree / "clone")
+    write_files(tree, {"big": "x" * 101})
+    target = snapshots.take("turn").tree
+    shutil.rmtree(tree / "clone/.git")
+    write_files(tree, {"big": "shrunk", "surplus": ""})
+    restore(snapshots, target)
+    assert contents(tree).keys() == {"README.md", "big", "clone/README.md"}
+
+
 def test_too_much_untracked_data_is_refused_and_not_copied(tree, snapshots, monkeypatch):
     monkeypatch.setattr(module, "MOST_NEW_BYTES", 100)
     commit(tree, {"tracked": "x" * 200})

@@ -10,6 +10,7 @@ from sessions_app.models import Worktree
 from tests.support.product import wait_until
 from tests.support.refusals import refused
 from tests.support.repositories import (
+    add_hook,
     add_submodule,
     commit,
     contents,
@@ -82,6 +83,58 @@ def test_forced_it_saves_everything_and_recreating_brings_that_back(
     project.do(worktrees.recreate, worktree.id)
     assert (contents(folder), git(folder, "rev-parse", "HEAD")) == (before, head)
     assert git(folder, "branch", "--show-current") == worktree.branch
+
+
+def test_the_saved_commit_holds_what_was_staged_and_deletes_only_what_was_deleted(
+    project, place, tmp_path, monkeypatch
+):
+    worktree, folder = place
+    monkeypatch.setattr("sessions_app.git.snapshots.LARGEST_FILE", 500)
+    add_submodule(folder, make_repository(tmp_path / "library"))
+    head = commit(folder, {"large": "x" * 501, "far/file": "1", "gone": "2"})
+    git(folder, "sparse-checkout", "set", "near")
+    write_files(folder, {"README.md": "Staged\n"})
+    git(folder, "add", "README.md")
+    write_files(folder, {"README.md": "Changed\n"})
+    (folder / "gone").unlink()
+    ref = project.remove(worktree, force=True)["ref"]
+    assert git(project.folder, "show", f"{ref}~:README.md") == "Staged"
+    assert git(project.folder, "diff", "--name-status", head, ref) == "M\tREADME.md\nD\tgone"
+    project.do(worktrees.recreate, worktree.id)
+    assert git(folder, "diff", "--name-status") == "M\tREADME.md\nD\tgone"
+
+
+def test_an_ignored_repository_refuses_it_and_a_submodule_at_a_tag_does_not(
+    project, place, tmp_path
+):
+    worktree, folder = place
+    library = make_repository(tmp_path / "library")
+    git(library, "checkout", "--detach")
+    commit(library, {"version": "1"})
+    git(library, "tag", "v1")
+    git(library, "checkout", "main")
+    git(add_submodule(folder, library), "checkout", "v1")
+    commit(folder, {".gitignore": "scratch\n"})
+    make_repository(folder / "scratch")
+    with refused("nested_repository", "scratch"):
+        project.remove(worktree, force=True)
+    shutil.rmtree(folder / "scratch")
+    project.remove(worktree)
+
+
+def test_a_recreation_that_fails_loses_no_detached_commit(project, place):
+    worktree, folder = place
+    git(folder, "checkout", "--detach")
+    head = commit(folder, {"committed": "1"})
+    shutil.rmtree(folder)
+    wait_for_state(worktree, "missing")
+    hook = add_hook(project.folder, "post-checkout", "exit 1")
+    with refused("git_failed"):
+        project.do(worktrees.recreate, worktree.id)
+    hook.unlink()
+    git(project.folder, "gc", "--prune=now")
+    project.do(worktrees.recreate, worktree.id)
+    assert git(folder, "rev-parse", "HEAD") == head
 
 
 @pytest.mark.parametrize("how", ["detached", "branch deleted"])

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import forking, importing, jobs, rewinding
 from sessions_app.actions.leases import outdate_providers, worker_mark
+from sessions_app.git.checkout import not_checked_out
 from sessions_app.models import Chat
 from sessions_app.providers.contract import History, Launch, Prompt
 from sessions_app.rules.agents import State
@@ -38,7 +39,9 @@ def fork(work: Work) -> None:
     _copy_conversation(work)
     if "tree" in work.job.arguments:
         source = Chat.objects.get(id=work["source"]).worktree
-        work.restore(work["tree"] or work.snapshots(source).take("turn").tree)
+        snapshots = work.snapshots(source)
+        tree = work["tree"] or snapshots.take("turn").tree
+        work.restore(tree, spare=snapshots.could_not_hold(tree) | not_checked_out(source.path))
     forking.finish_fork(work.job)
 
 

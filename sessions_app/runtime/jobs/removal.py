@@ -26,15 +26,14 @@ def remove(work: Work) -> None:
     repository, path = worktree.repository.path, Path(worktree.path)
     if worktree.state == Worktree.State.REMOVED:
         require_present(worktree)
-    name = f"{job.created_at:%Y%m%d-%H%M%S}-{job.id.hex[:6]}"
+    name = _place(work).name
     aside = path.with_name(f".removing-{name}")
     # While the folder is in its place someone may be editing it, so each try saves it afresh.
     if "saved" not in job.result or (path.exists() and not aside.exists()):
         _check(work)  # first, so that a refusal cuts no turn short
         worktrees.stop_providers(worktree)
         work.wait_for_providers_to_end(worktree.chats.all())
-        place = config.worktrees_dir / ".saved" / name
-        saved = removal.save(repository, work.snapshots(), place, dirty=_check(work))
+        saved = removal.save(repository, work.snapshots(), _place(work), dirty=_check(work))
         jobs.note(job, saved=asdict(saved))
         removal.set_aside(repository, worktree.path, aside)
 
@@ -57,19 +56,28 @@ def recreate(work: Work) -> None:
         raise Refusal("worktree_present", _("This worktree is still there."))
     if "plan" not in job.result:
         listed = find_listed(repository, Path(worktree.path))
-        head = saved.head or (listed.head if listed else "")
+        if listed and listed.missing and not listed.branch and not saved.head:
+            # Git's record is about to go, and may be all that holds a detached HEAD's commits.
+            saved = removal.save(repository, work.snapshots(), _place(work), dirty=False)
+            worktrees.store_saved(worktree, saved)
+        was = saved if saved.head else removal.Saved(worktree.branch, listed.head if listed else "")
         with suppress(OSError):
             Path(worktree.path).rmdir()
         removal.forget(repository, worktree.path)
-        jobs.note(job, plan=asdict(_plan(work, head)))
+        jobs.note(job, plan=asdict(_plan(work, was.branch, was.head)))
     plan = WorktreePlan(**job.result["plan"])
     create_worktree(repository, plan)
     # On a branch that has moved since, the saved files would undo its new commits.
     if saved.ref and saved.tree and find_commit(plan.path, "HEAD") == saved.head:
-        work.restore(saved.tree)
+        work.restore(saved.tree, spare=removal.beyond_snapshot(repository, saved))
     if saved.folder:
         copy_files(Path(saved.folder), Path(plan.path))
     worktrees.finish_recreation(job, printable(plan.branch))
+
+
+def _place(work: Work) -> Path:
+    name = f"{work.job.created_at:%Y%m%d-%H%M%S}-{work.job.id.hex[:6]}"
+    return work.context.config.worktrees_dir / ".saved" / name
 
 
 def _check(work: Work) -> bool:
@@ -81,11 +89,14 @@ def _check(work: Work) -> bool:
     return removal.check_removable(repository, path, force=work["force"])
 
 
-def _plan(work: Work, head: str) -> WorktreePlan:
+def _plan(work: Work, branch: str, head: str) -> WorktreePlan:
     """On its own branch if that is free, and otherwise on a new one from where it stood."""
     worktree, folder = work.worktree, work.context.config.worktrees_dir
-    repository, name = worktree.repository.path, str(worktree)
-    plan = plan_worktree(repository, name, "", folder, (), ())
-    tip = worktree.branch and find_commit(repository, f"refs/heads/{worktree.branch}")
+    repository, name = worktree.repository.path, branch or str(worktree)
+    tip = branch and find_commit(repository, f"refs/heads/{branch}")
+    # One that was on no branch goes by its folder's name, which a branch elsewhere may have too.
+    namesake = None if branch or not head else find_commit(repository, f"refs/heads/{name}")
+    taken = [name] if namesake not in (None, head) else []
+    plan = plan_worktree(repository, name, "", folder, (), taken)
     stood_at = tip or (head and find_commit(repository, head))
     return replace(plan, path=worktree.path, start=plan.start and (stood_at or plan.start))

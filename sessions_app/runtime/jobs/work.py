@@ -44,13 +44,17 @@ class Work:
         if self.context.stopping.wait(seconds):
             raise Interrupted
 
-    def restore(self, tree: str, only: Collection[str] | None = None) -> None:
+    def restore(
+        self, tree: str, only: Collection[str] | None = None, spare: Collection[str] = ()
+    ) -> None:
         def saved(safety: Snapshot) -> None:
             left_out = some_of([*safety.nested, *safety.left_out])
             jobs.note(self.job, snapshot=safety.tree, left_out=left_out)
 
         began_from = self.job.result.get("snapshot", "")
-        restoring.restore(self.snapshots(), tree, saved, only=only, began_from=began_from)
+        restoring.restore(
+            self.snapshots(), tree, saved, only=only, spare=spare, began_from=began_from
+        )
 
     def wait_for_providers_to_end(self, chats: QuerySet[Chat]) -> None:
         deadline = time.monotonic() + PROVIDERS_END_WITHIN
