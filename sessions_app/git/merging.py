@@ -4,10 +4,14 @@ The merge is worked out in git's objects alone, and the branch is then only move
 conflict touches no file, and there is never a half-done merge to abort.
 """
 
-from sessions_app.git.checkout import branch_being_rebased, require_branch
-from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from contextlib import suppress
+from pathlib import Path
+
+from sessions_app.git.checkout import branch_being_rebased, file_stamp, require_branch
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.refs import find_commit, merge_base, setting
-from sessions_app.git.trees import some_of
+from sessions_app.git.restoring import delete_files
+from sessions_app.git.trees import SUBMODULE, Difference, read_raw, scratch_index, some_of
 from sessions_app.git.worktree_list import list_worktrees
 
 
@@ -64,8 +68,36 @@ def _move_forward(folder: str, branch: str, old: str, new: str) -> None:
             continue
         if branch in (checkout.branch, branch_being_rebased(checkout.path)):
             require_branch(checkout.path, branch)
-            # Git refuses if the branch has moved, or if this would overwrite anything.
-            careful = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-            run_git(checkout.path, "merge", "--quiet", *careful, new, write=True)
+            _move_checkout(checkout.path, old, new)
             return
     run_git(folder, "update-ref", "-m", "merge", f"refs/heads/{branch}", new, old, write=True)
+
+
+def _move_checkout(root: Path, old: str, new: str) -> None:
+    differences, _ = read_raw(git_fields(root, "diff-tree", "-r", "-z", "--raw", old, new))
+    files = [each for each in differences if SUBMODULE not in (each.old.mode, each.new.mode)]
+    stamps = {each: file_stamp(root / each.new.path) for each in files}
+    # Git refuses if the branch has moved, or if this would overwrite anything.
+    careful = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+    try:
+        run_git(root, "merge", "--quiet", *careful, new, write=True)
+    except GitError:
+        written = [each for each in files if file_stamp(root / each.new.path) != stamps[each]]
+        with suppress(GitError, OSError):  # the user needs the first failure's reason
+            if written and find_commit(root, "HEAD") == old:
+                _take_back(root, written)
+        raise
+
+
+def _take_back(root: Path, written: list[Difference]) -> None:
+    """Git stops half-way if a filter fails. What is not as git wrote it is someone's edit."""
+    with scratch_index() as index:
+        present = nul_ended(e.new.path for e in written if (root / e.new.path).is_file())
+        adding = ("update-index", "-z", "--add", "--stdin")
+        run_git(root, *adding, stdin=present, variables=index, write=True)
+        listing = git_fields(root, "ls-files", "-z", "--stage", variables=index)
+    blobs = {line.partition("\t")[2]: line.split(" ")[1] for line in listing}
+    gits = [each for each in written if blobs.get(each.new.path, each.new.blob) == each.new.blob]
+    delete_files(root, (each.new.path for each in gits))
+    earlier = nul_ended(each.old.path for each in gits if each.old.exists)
+    run_git(root, "checkout-index", "-z", "--index", "--stdin", stdin=earlier, write=True)

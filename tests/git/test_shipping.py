@@ -187,6 +187,20 @@ def test_a_merge_overwrites_nothing_that_is_not_committed(repository, tree, name
     assert everything(repository) == before
 
 
+def test_a_merge_whose_filter_fails_half_way_leaves_the_checkout_as_it_was(repository, tree):
+    commit(repository, {"gone": "1", "mine": "2"})
+    git(tree, "merge", "main")
+    (tree / "gone").unlink()
+    commit(tree, {".gitattributes": "*.psd filter=x\n", "README.md": "New\n", "z.psd": "1"})
+    for key, value in {"clean": "cat", "smudge": "false", "required": "true"}.items():
+        git(tree, "config", f"filter.x.{key}", value)
+    write_files(repository, {"mine": "Unsaved\n"})
+    before = everything(repository)
+    with refused("git_failed", "smudge"):
+        merging.merge(str(tree), "topic", "main")
+    assert everything(repository) == before
+
+
 def test_a_base_that_is_being_rebased_is_left_alone(repository, tree):
     commit(tree, {"ours": "1"})
     commit(repository, {"theirs": "1"})
