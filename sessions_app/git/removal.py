@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.checkout import empty_tree, not_checked_out, operation_under_way
+from sessions_app.git.checkout import empty_tree, git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.included_files import copy_included_files
-from sessions_app.git.refs import current_branch, find_commit
+from sessions_app.git.refs import find_commit
 from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
+from sessions_app.git.trees import SUBMODULE, read_raw, scratch_index, some_of
 from sessions_app.git.worktree_list import find_listed, list_worktrees
 
 SAVER = {
@@ -48,7 +48,11 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
     if listed is None or listed.missing:
         return False
     inside = [str(e.path) for e in linked if path in e.path.parents and not e.missing]
-    inside += [str(nested) for nested in _nested_repositories(path) if _has_own_work(nested)]
+    stores = {store.resolve(): store for store in _submodule_stores(git_folder(path))}
+    for nested in _nested_repositories(path):
+        stores[git_folder(nested).resolve()] = nested
+        inside += [str(nested)] if _unsaved(str(nested)) else []
+    inside += [str(shown) for store, shown in stores.items() if _has_unpushed(store)]
     if inside:
         raise GitError(
             "nested_repository",
@@ -136,19 +140,18 @@ def _commit_work(path: Path, head: str, snapshot: str) -> str:
     commit = head
     if _staged(str(path)):
         commit = _commit(path, commit, "Staged", [f"{e}\t{name}" for name, e in staged.items()])
-    # A snapshot has no submodule, no large file that is unchanged, and no sparse-checkout's rest.
-    sparse = not_checked_out(str(path))
-    unheld = [
-        f"{entry}\t{name}"
-        for name, entry in staged.items()
-        if name in sparse or entry.startswith(SUBMODULE) or (path / name).is_file()
-    ]
+    # The snapshot gives only what differs: it has no submodules, and converts no line ends.
+    differences, _ = read_raw(git_fields(path, "diff-files", "-z", "--raw"))
+    for each in differences:
+        if each.new.mode != SUBMODULE:
+            staged.pop(each.new.path, None)
     held = git_fields(path, "ls-tree", "-r", "-z", snapshot)
-    return _commit(path, commit, "Uncommitted", unheld + held)
+    entries = [f"{entry}\t{name}" for name, entry in staged.items()]
+    entries += [entry for entry in held if entry.partition("\t")[2] not in staged]
+    return _commit(path, commit, "Uncommitted", entries)
 
 
 def _commit(path: Path, parent: str, what: str, entries: list[str]) -> str:
-    """A later entry replaces an earlier one."""
     with scratch_index() as index:
         filling = ("update-index", "-z", "--add", "--replace", "--index-info")
         run_git(path, *filling, stdin=nul_ended(entries), variables=index)
@@ -184,16 +187,27 @@ def _nested_repositories(folder: Path) -> Iterator[Path]:
             yield from _nested_repositories(folder / name)
 
 
-def _has_own_work(nested: Path) -> bool:
+def _submodule_stores(own: Path) -> Iterator[Path]:
+    """They outlast a submodule that was removed or is no longer checked out."""
+    for parent, folders, files in os.walk(own / "modules"):
+        if "HEAD" in files and "objects" in folders:
+            folders.clear()
+            yield Path(parent)
+            yield from _submodule_stores(Path(parent))
+
+
+def _has_unpushed(store: Path) -> bool:
     """Its commits and stash go with the worktree, unless a remote has them."""
+    there = {"GIT_DIR": str(store), "GIT_WORK_TREE": str(store)}
     tips = ["--branches", "--glob=refs/stas[h]"]
-    tips += [] if current_branch(nested) or _only_fetched(nested) else ["HEAD"]
-    unpushed = run_git(nested, "rev-list", "--max-count=1", *tips, "--not", "--remotes", "--")
-    return bool(unpushed or _unsaved(str(nested)))
+    tips += [] if _only_fetched(store) else ["--ignore-missing", "HEAD"]
+    asking = ("rev-list", "--max-count=1", *tips, "--not", "--remotes", "--")
+    return bool(run_git(store, *asking, variables=there))
 
 
-def _only_fetched(nested: Path) -> bool:
+def _only_fetched(store: Path) -> bool:
     """A submodule may be pinned to a commit that came from its remote but is on no branch there."""
-    moves = run_git(nested, "log", "--walk-reflogs", "--format=%gs", "HEAD", "--").splitlines()
-    kinds = [move.partition(":")[0] for move in moves]
-    return kinds[-1:] == ["clone"] and set(kinds) <= {"clone", "checkout"}
+    log = store / "logs/HEAD"
+    moves = log.read_bytes().splitlines() if log.is_file() else []
+    kinds = [move.partition(b"\t")[2].partition(b":")[0] for move in moves]
+    return kinds[:1] == [b"clone"] and set(kinds) <= {b"clone", b"checkout"}

@@ -91,6 +91,7 @@ def test_the_saved_commit_holds_what_was_staged_and_deletes_only_what_was_delete
     worktree, folder = place
     monkeypatch.setattr("sessions_app.git.snapshots.LARGEST_FILE", 500)
     add_submodule(folder, make_repository(tmp_path / "library"))
+    write_files(folder, {".gitattributes": "*.bat eol=crlf\n", "run.bat": "1\r\n"})
     head = commit(folder, {"large": "x" * 501, "far/file": "1", "gone": "2"})
     git(folder, "sparse-checkout", "set", "near")
     write_files(folder, {"README.md": "Staged\n"})
@@ -161,6 +162,14 @@ def test_work_in_a_submodule_refuses_even_a_forced_removal(project, place, work,
     git(inner, "reset", "--hard", pinned)
     project.remove(worktree)
     assert not folder.exists()
+
+
+def test_commits_in_a_submodule_that_is_no_longer_checked_out_refuse_it(project, place, tmp_path):
+    worktree, folder = place
+    commit(add_submodule(folder, make_repository(tmp_path / "library")), {"unpushed": "1"})
+    git(folder, "rm", "--force", "vendor")
+    with refused("nested_repository", "modules/vendor"):
+        project.remove(worktree, force=True)
 
 
 def test_it_is_refused_if_locked_on_another_branch_or_without_a_snapshot(
