@@ -4,6 +4,7 @@ Each subcommand is imported only when it is chosen, so that `serve`, which lives
 everything it starts, never loads Django.
 """
 
+import io
 import json
 import os
 import sys
@@ -18,6 +19,8 @@ from orca_web.config import Config, ConfigError, load_config
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer may not fit the terminal's encoding
     try:
         config = _load_config(arguments)
         command = import_module(f"orca_web.cli.commands.{arguments.command}")

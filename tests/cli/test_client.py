@@ -67,6 +67,7 @@ def test_ask_streams_in_this_folder_and_the_chat_goes_on_from_the_terminal(site,
     ]
     assert run("send", chat[:8], "-", "--json", given="naïve\nlines")[1]["text"] == "naïve\nlines"
     assert run("wait", chat) == (0, "You said: naïve\nlines\n")
+    assert run("wait", chat, PYTHONIOENCODING="ascii") == (0, "You said: na?ve\nlines\n")
     assert run("send", chat, "third", "--wait") == (0, "You said: third\n")
 
 
