@@ -12,6 +12,7 @@ from tests.support import records
 
 # A check's cases are changes to a good row.
 BAD_CHANGES = [
+    ("job_state_is_known", {"state": "odd"}),
     ("chat_status_is_known", {"status": "odd"}),
     ("working_needs_a_turn", {"status": "working", "turn": None}),
     ("error_has_a_cause", {"status": "error"}),
@@ -38,6 +39,7 @@ BAD_CHANGES = [
 # A unique constraint's case is a copy of a row, changed so as to break no other.
 BAD_COPIES = [
     ("one_running_turn", {}),
+    ("one_running_job", {}),
     ("journal_has_one_order", {"key": "another"}),
     ("one_item_per_provider_key", {"seq": 99}),
     ("one_full_text", {}),
@@ -62,6 +64,7 @@ def good_rows(chat):
     records.hear(claim)
     records.hear(claim, events.TurnStarted(), events.RequestOpened("key", "plan"))
     models.FullText.objects.create(item=chat.items.last(), field="output", text="All of it")
+    chat.worktree.jobs.create(kind="commit", state="running")
 
 
 def test_every_constraint_has_a_case():

@@ -38,7 +38,7 @@ def test_from_the_printed_link_to_a_change_in_a_worktree(
     )
     (tmp_path / "install").mkdir()
     command = install(tmp_path / "install")
-    with Product(tmp_path, claude_settings(tmp_path, model), command) as product:
+    with Product(tmp_path, claude_settings(tmp_path, model), command, first_start=True) as product:
         shell = Shell.open(browser, product.link)
         assert "token" not in shell.page.url
         shell.add_first_repository(repository)

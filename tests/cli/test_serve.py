@@ -30,7 +30,9 @@ def test_first_start_adds_the_repository_and_opens_the_link(tmp_path, write_prog
     opened = tmp_path / "opened"
     browser = write_program("browser", f'echo "$1" > "{opened}.new"; mv "{opened}.new" "{opened}"')
 
-    with Product(tmp_path, {"BROWSER": str(browser)}, arguments=["project"]) as product:
+    with Product(
+        tmp_path, {"BROWSER": str(browser)}, arguments=["project"], first_start=True
+    ) as product:
         assert product.is_healthy()
         assert product.url.startswith("http://127.0.0.1:")
         assert str(tmp_path / "project") in product.api.get("/repos").text
@@ -48,7 +50,7 @@ def test_flags_win_over_the_environment(tmp_path, write_program):
     environment = {"ORCA_BIND_HOST": "not a host", "BROWSER": str(browser)}
     arguments = ["--data-dir", "chosen data", "--host", "127.0.0.1", "--no-browser"]
 
-    with Product(tmp_path, environment, arguments=arguments) as product:
+    with Product(tmp_path, environment, arguments=arguments, first_start=True) as product:
         for child in product.pids().web, product.pids().worker:
             inherited = psutil.Process(child).environ()
             assert inherited["ORCA_DATA_DIR"] == str(tmp_path / "chosen data")
@@ -125,7 +127,7 @@ def test_the_web_process_stops_first_and_redis_last(tmp_path):
 
 
 def test_ctrl_c_in_the_middle_of_starting(tmp_path):
-    product = Product(tmp_path)
+    product = Product(tmp_path, first_start=True)
     product.launch()
     wait_until(lambda: product.pids().web, "the web process")
 

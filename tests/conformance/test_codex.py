@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from sessions_app.providers.codex import has_message
+from sessions_app.providers.codex.history import has_message
 from tests.support.agents import CODEX, DUMMY_KEY, patch
 from tests.support.model_script import Text, ToolUse, steps
 from tests.support.product import wait_until

@@ -1,17 +1,21 @@
-"""A real `kill -9` at every step of a job, one after another, and a real worker to take it up."""
+"""A real `kill -9` at every step of a job, one after another, and a second try."""
 
 import json
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
 import pytest
 from django.db import connection
 
-from sessions_app.actions import jobs, rewinding, worktrees
+from orca_web.data_folder import try_lock
+from sessions_app.actions import jobs, rewinding, workers, worktrees
 from sessions_app.actions.changes import changing
 from sessions_app.actions.importing import store_prompt
 from sessions_app.git.snapshots import Snapshots
 from sessions_app.providers.contract import Prompt
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.jobs import run_job
 from tests.support import records
 from tests.support.repositories import contents, git, write_files
 
@@ -22,7 +26,28 @@ pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="It is abo
 
 
 @pytest.fixture
-def killed(project, stage):
+def take_up(stage):
+    """A whole worker takes a while to start and stop, so mostly its part is played here."""
+    successor = records.make_worker(stage.repository.host)
+    lock = try_lock(stage.config.data.worker_lock(successor.id))
+
+    def take_up_(begun, dead=None, by_a_whole_worker=False):
+        if by_a_whole_worker:
+            with ExitStack() as running:
+                running.callback(stage.start_worker().stop)
+                return jobs.outcome_of(begun)
+        if dead:
+            workers.retire(dead.id)
+        for job_id in jobs.claim_jobs(successor.id, successor.host_id):
+            run_job(Context(stage.config, worker_id=successor.id), job_id)
+        return jobs.outcome_of(begun)
+
+    with lock:
+        yield take_up_
+
+
+@pytest.fixture
+def killed(project, stage, take_up):
     """Returns the job's outcome once it is taken up, or None if it has fewer steps than that."""
     runner = stage.start_worker_process(script="dying_jobs.py")
 
@@ -33,14 +58,9 @@ def killed(project, stage):
         runner.stdin.write(f"{begun['id']} {doomed.id} {step}\n".encode())
         runner.stdin.flush()
         if runner.stdout.readline() != b"killed\n":
-            print(f"It has {step} steps.")
             assert (jobs.find_job(begun["id"]).state, step > 15) == ("done", True)
             return None
-        successor = stage.start_worker()
-        try:
-            return jobs.outcome_of(begun)
-        finally:
-            successor.stop()
+        return take_up(begun, doomed, by_a_whole_worker=step % 8 == 0)
 
     return killed_
 
@@ -63,7 +83,7 @@ def test_a_removal_loses_no_file(project, killed):
         assert git(project.folder, "branch", "--format=%(refname:short)") == "main"
 
 
-def test_a_rewind_finishes_and_can_be_undone(project, stage, killed):
+def test_a_rewind_finishes_and_can_be_undone(project, stage, killed, take_up):
     transcript = [
         {"type": "user", "uuid": "first", "message": {"content": "first"}},
         {"type": "assistant", "uuid": "answer"},
@@ -92,7 +112,5 @@ def test_a_rewind_finishes_and_can_be_undone(project, stage, killed):
         assert contents(folder) == earlier, step
         assert [item.kind for item in chat.row.shown_items.order_by("seq")] == ["user", "status"]
         assert chat.row.conversation_id not in ("", "whole")
-        worker = stage.start_worker()
-        project.do(rewinding.undo, job["id"])
-        worker.stop()
+        take_up(rewinding.undo(stage.asker, job["id"]))
         assert (contents(folder), chat.row.conversation_id) == (later, "whole"), step

@@ -7,7 +7,12 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 30_000  # ms; only a failing test waits this long
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+QUIET = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+]
 # What Chromium itself prints for a refusal or a server that is down. The page handles those.
 NETWORK_NOISE = re.compile(
     r"Failed to load resource: (net::|.* status of (401|404|409|413|422|429|503))"

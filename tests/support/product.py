@@ -3,12 +3,15 @@
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
@@ -50,6 +53,16 @@ def claude_settings(folder: Path, model, *, signed_in: bool = True) -> dict[str,
     return environment | {"ORCA_CLAUDE_PATH": str(CLAUDE_PROGRAM)}
 
 
+@cache
+def _migrated_database() -> bytes:
+    """Migrating takes longer than all the rest of a start."""
+    with tempfile.TemporaryDirectory(prefix="orca-migrated-") as folder:
+        environment = clean_environment(Path(folder))
+        subprocess.run([*ORCA_WEB, "manage", "migrate", "-v0"], env=environment, check=True)
+        with closing(sqlite3.connect(Path(folder, "data", "orca.sqlite3"))) as database:
+            return database.serialize()
+
+
 def wait_until(condition: Callable, what: str, seconds: float = 90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -67,7 +80,12 @@ class Product:
         environment: Mapping[str, str] | None = None,
         command: Sequence[str] = ORCA_WEB,
         arguments: Sequence[str] = ("--no-browser",),
+        *,
+        first_start: bool = False,
     ) -> None:
+        if not (first_start or (folder / "data").exists()):
+            (folder / "data").mkdir(parents=True)
+            (folder / "data" / "orca.sqlite3").write_bytes(_migrated_database())
         self.folder = folder
         # Not named ORCA_*, so that agents and their commands inherit it too.
         self._mark = f"TEST_PRODUCT_{uuid.uuid4().hex}"
