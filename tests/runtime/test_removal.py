@@ -219,3 +219,27 @@ def test_a_worktree_that_comes_back_is_ready_and_a_missing_one_can_be_removed(pr
     wait_for_state(worktree, "missing")
     project.remove(worktree)
     assert str(folder) not in git(project.folder, "worktree", "list")
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_was_told_to_overlook_is_unsaved_work_too(project, place, flag):
+    worktree, folder = place
+    git(folder, "update-index", flag, "README.md", ".gitignore")
+    write_files(folder, {"README.md": "Local settings"})
+    with refused("unsaved_work", "work: README.md."):
+        project.remove(worktree)
+    saved = project.remove(worktree, force=True)
+    assert git(project.folder, "show", f"{saved['ref']}:README.md") == "Local settings"
+
+
+def test_a_missing_worktrees_record_is_kept_while_it_holds_a_submodules_commits(
+    project, place, tmp_path
+):
+    worktree, folder = place
+    commit(add_submodule(folder, make_repository(tmp_path / "library")), {"unpushed": ""})
+    shutil.rmtree(folder)
+    wait_for_state(worktree, "missing")
+    with refused("nested_repository", "modules/vendor"):
+        project.remove(worktree, force=True)
+    with refused("nested_repository", "modules/vendor"):
+        project.do(worktrees.recreate, worktree.id)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import jobs, worktrees
 from sessions_app.actions.problems import require_present
-from sessions_app.git import removal
+from sessions_app.git import removal, unsaved_work
 from sessions_app.git.command import GitError
 from sessions_app.git.included_files import copy_files
 from sessions_app.git.refs import find_commit
@@ -55,6 +55,7 @@ def recreate(work: Work) -> None:
     if not worktree.is_gone:
         raise Refusal("worktree_present", _("This worktree is still there."))
     if "plan" not in job.result:
+        unsaved_work.require_nothing_stranded(repository, Path(worktree.path))
         listed = find_listed(repository, Path(worktree.path))
         if listed and listed.missing and not listed.branch and not saved.head:
             # Git's record is about to go, and may be all that holds a detached HEAD's commits.
@@ -86,7 +87,7 @@ def _check(work: Work) -> bool:
     if wanted and listed and listed.branch != wanted:
         words = _("The worktree is no longer on “%(branch)s”. Nothing was changed.")
         raise Refusal("branch_changed", words % {"branch": wanted})
-    return removal.check_removable(repository, path, force=work["force"])
+    return unsaved_work.check_removable(repository, path, force=work["force"])
 
 
 def _plan(work: Work, branch: str, head: str) -> WorktreePlan:

@@ -1,0 +1,127 @@
+"""What removing a worktree would lose."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sessions_app.git.changes import uncommitted
+from sessions_app.git.checkout import empty_tree, git_folder, operation_under_way
+from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.refs import find_commit
+from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
+from sessions_app.git.worktree_list import list_worktrees
+
+
+def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
+    """Returns whether it has uncommitted work."""
+    path = Path(worktree)
+    main, *linked = list_worktrees(repository)
+    if path in (main.path, Path(repository)):
+        raise GitError("main_checkout", "This is the repository itself, which Orca never removes.")
+    listed = next((each for each in linked if each.path == path), None)
+    if listed and listed.locked:
+        raise GitError("worktree_locked", f"It is locked. Run `git worktree unlock {path}` first.")
+    if listed is None or listed.missing:
+        require_nothing_stranded(repository, path)
+        return False
+    inside = [str(e.path) for e in linked if path in e.path.parents and not e.missing]
+    stores = {store.resolve(): store for store in _submodule_stores(git_folder(path))}
+    for nested in _nested_repositories(path):
+        stores[git_folder(nested).resolve()] = nested
+        inside += [str(nested)] if _unsaved(str(nested)) else []
+    inside += [str(shown) for store, shown in stores.items() if _has_unpushed(store)]
+    _refuse_for(inside)
+    unsaved = _unsaved(worktree)
+    if unsaved and not force:
+        raise GitError("unsaved_work", f"This worktree has uncommitted work: {unsaved}.")
+    return bool(unsaved)
+
+
+def require_nothing_stranded(repository: str, missing: Path) -> None:
+    """Git's record of a missing worktree holds its submodules' commits."""
+    common = git_line(repository, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    for link in Path(common).glob("worktrees/*/gitdir"):
+        target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
+        if target.parent.resolve() == missing:
+            _refuse_for([str(s) for s in _submodule_stores(link.parent) if _has_unpushed(s)])
+
+
+def _refuse_for(repositories: list[str]) -> None:
+    if repositories:
+        raise GitError(
+            "nested_repository",
+            f"A snapshot cannot hold the work in {some_of(set(repositories))}, which is a "
+            "repository of its own. Commit and push it there, or move it out, or delete it.",
+        )
+
+
+def _unsaved(worktree: str) -> str:
+    if operation := operation_under_way(worktree):
+        return f"a {operation} is under way"
+    changed = (file.path for file in uncommitted(worktree))
+    return some_of({*changed, *staged_paths(worktree), *hidden_edits(worktree)})
+
+
+def hidden_edits(worktree: str) -> list[str]:
+    """To files that git was told to skip, or to assume unchanged."""
+    flagged = [
+        line[2:]
+        for line in git_fields(worktree, "ls-files", "-z", "-v", "--stage")
+        if line[0] in "Ssh" and os.path.lexists(Path(worktree, line.partition("\t")[2]))
+    ]
+    if not flagged:
+        return []
+    with scratch_index() as index:
+        run_git(
+            worktree,
+            "update-index",
+            "-z",
+            "--index-info",
+            stdin=nul_ended(flagged),
+            variables=index,
+        )
+        run_git(
+            worktree, "update-index", "-q", "--really-refresh", variables=index, ok_statuses=(0, 1)
+        )
+        return git_fields(worktree, "diff-files", "-z", "--name-only", variables=index)
+
+
+def staged_paths(worktree: str) -> list[str]:
+    head = find_commit(worktree, "HEAD") or empty_tree(worktree)
+    return git_fields(worktree, "diff-index", "-z", "--cached", "--name-only", head, "--")
+
+
+def _nested_repositories(folder: Path) -> Iterator[Path]:
+    staged = git_fields(folder, "ls-files", "-z", "--stage")
+    names = [entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
+    others = git_fields(folder, "ls-files", "-z", "--others")  # the ignored ones too
+    for name in names + [other for other in others if other.endswith("/")]:
+        if (folder / name / ".git").exists():
+            yield folder / name
+            yield from _nested_repositories(folder / name)
+
+
+def _submodule_stores(own: Path) -> Iterator[Path]:
+    """They outlast a submodule that was removed or is no longer checked out."""
+    for parent, folders, files in os.walk(own / "modules"):
+        if "HEAD" in files and "objects" in folders:
+            folders.clear()
+            yield Path(parent)
+            yield from _submodule_stores(Path(parent))
+
+
+def _has_unpushed(store: Path) -> bool:
+    """Its commits and stash go with the worktree, unless a remote has them."""
+    there = {"GIT_DIR": str(store), "GIT_WORK_TREE": str(store)}
+    tips = ["--branches", "--glob=refs/stas[h]"]
+    tips += [] if _only_fetched(store) else ["--ignore-missing", "HEAD"]
+    asking = ("rev-list", "--max-count=1", *tips, "--not", "--remotes", "--")
+    return bool(run_git(store, *asking, variables=there))
+
+
+def _only_fetched(store: Path) -> bool:
+    """A submodule may be pinned to a commit that came from its remote but is on no branch there."""
+    log = store / "logs/HEAD"
+    moves = log.read_bytes().splitlines() if log.is_file() else []
+    kinds = [move.partition(b"\t")[2].partition(b":")[0] for move in moves]
+    return kinds[:1] == [b"clone"] and set(kinds) <= {b"clone", b"checkout"}
