@@ -49,9 +49,12 @@ def serious_faults(shell):
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_nothing_serious(theme, busy_chat, open_shell):
+def test_axe_finds_nothing_serious(theme, site, busy_chat, open_shell):
     shell = open_shell(busy_chat, color_scheme=theme)
     shell.log.locator(".fold > summary").first.click()
+    (site.folder_of(busy_chat) / "README.md").write_text("# Hello there\n")
+    shell.page.locator("header").get_by_role("button", name="Changes").click()
+    shell.page.locator("#changes .line button").first.click()
     assert not serious_faults(shell)
     shell.go_to_chat("A question")
     assert not serious_faults(shell)

@@ -7,7 +7,16 @@ from playwright.sync_api import expect
 
 from tests.support.chats import Chat
 from tests.support.model_script import HttpError, Text, ToolUse, steps
-from tests.support.races import CHAT_PAGE, SEND, Held, record_writes, refuse, stop_clock, until
+from tests.support.races import (
+    CHAT_PAGE,
+    SEND,
+    Held,
+    lose_answer,
+    record_writes,
+    refuse,
+    stop_clock,
+    until,
+)
 
 FILE = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"notes"}
 OPTIONS = r"/api/v1/chats/[^/]+$"
@@ -138,6 +147,22 @@ def test_retry_is_dead_in_mid_move_and_stays_with_the_message_that_failed(site, 
         shell.button("Retry").click()
     expect(shell.button("Retry")).to_have_count(0)
     assert a.sent() == ["same words"] * 3
+
+
+def test_comments_wait_out_a_move_and_go_once_to_their_own_chat(site, a, b, shell):
+    (site.folder_of(a.id) / "new.txt").write_text("A line\n")
+    shell.page.locator("header").get_by_role("button", name="Changes").click()
+    shell.page.locator("#changes .line button").click()
+    shell.page.keyboard.type("Why?")
+    with moving(shell, b) as writes:
+        shell.button("Send 1 comment").click()
+        shell.button("Commit…").click()
+    assert (writes, shell.dialog.count()) == ([], 0)
+    sends = Held(shell.page, "/api/v1/chats/[^/]+/comments")
+    shell.button("Send 1 comment").click()
+    lose_answer(sends.last())
+    expect(shell.page.locator(".comment")).to_have_count(0)
+    assert (len(a.sent()), b.sent()) == (1, [])
 
 
 def test_continue_is_dead_in_mid_move(site, b, open_shell):
