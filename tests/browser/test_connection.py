@@ -105,6 +105,7 @@ def test_a_frame_of_several_megabytes_arrives_whole(site, open_shell):
 
 def test_offline_the_page_says_so_claims_no_work_and_then_catches_up(chat, open_wired):
     shell, wire = open_wired(stop_clock)  # a closed socket must show with no timer's help
+    shell.page.emulate_media(reduced_motion="no-preference")
     pause = chat.begin_turn("go on without me")
     claims = shell.page.get_by_text("Working").filter(visible=True)
     expect(claims).to_have_count(2)

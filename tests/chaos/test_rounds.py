@@ -12,9 +12,9 @@ from tests.chaos.round import Size, play
 @pytest.mark.parametrize(
     "size",
     [
-        Size(messages=100, faults=10),
+        Size(messages=60, faults=8, chats=8),
         *(
-            Size(messages=20, faults=7, chats=3, provider=name)
+            Size(messages=12, faults=7, chats=2, watchers=1, provider=name)
             for name in AGENTS
             if name != "scripted"
         ),

@@ -105,7 +105,7 @@ def desk(transactional_db, redis_server, tmp_path, agent, model, caplog):
     caplog.set_level(logging.INFO, "sessions_app.providers")
     with closing(Puppets()) as puppets, closing(Stage(tmp_path, puppets)) as stage:
         desk = Desk(stage, agent, model)
-        worker = stage.start_worker({"end_of_input_grace": 1, "sigterm_grace": 1.5})
+        worker = stage.start_worker({"sweep": 0.2, "end_of_input_grace": 1, "sigterm_grace": 1.5})
         yield desk
     assert not find_tree(worker_mark(worker.context.worker_id))
     assert not Message.objects.sending()

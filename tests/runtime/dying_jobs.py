@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 from uuid import UUID
 
 import django
@@ -25,6 +26,8 @@ def run_until(job, worker, last_step):
         return execute(sql, *rest)
 
     def audit(event, details):
+        if event in FILE_EVENTS and Path(details[0]).name.startswith(("index", "orca-index")):
+            return  # only our own scratch files
         if event in FILE_EVENTS or (event == "subprocess.Popen" and GIT_WRITES & set(details[1])):
             step()
 

@@ -58,7 +58,7 @@ def killed(project, stage, take_up):
         runner.stdin.write(f"{begun['id']} {doomed.id} {step}\n".encode())
         runner.stdin.flush()
         if runner.stdout.readline() != b"killed\n":
-            assert (jobs.find_job(begun["id"]).state, step > 15) == ("done", True)
+            assert (jobs.find_job(begun["id"]).state, step > 10) == ("done", True)
             return None
         return take_up(begun, doomed, by_a_whole_worker=step % 8 == 0)
 

@@ -15,6 +15,8 @@ from sessions_app.providers.registry import PRESETS
 from tests.support.model_script import ToolUse
 
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
+# Two agents run on Bun, whose optimising compilers cost more than they gain in so short a life.
+LIGHT_JAVASCRIPT = {"BUN_JSC_useDFGJIT": "0", "BUN_JSC_useFTLJIT": "0"}
 NPM_PACKAGES = Path(__file__).parents[2] / ".ci" / "agents" / "node_modules"
 
 
@@ -43,7 +45,8 @@ def path_without_agents() -> str:
 
 def bare_environment(home: Path) -> dict[str, str]:
     (home / "tmp").mkdir(parents=True, exist_ok=True)
-    return {"PATH": path_without_agents(), "HOME": str(home), "TMPDIR": str(home / "tmp")}
+    folders = {"HOME": str(home), "TMPDIR": str(home / "tmp")}
+    return {"PATH": path_without_agents(), **folders, **LIGHT_JAVASCRIPT}
 
 
 def claude_environment(home: Path, model_url: str, *, signed_in: bool = True) -> dict[str, str]:

@@ -25,7 +25,8 @@ expect.set_options(timeout=PATIENCE)
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        program = shutil.which("chromium")  # else Playwright's own
+        # The first takes far less CPU time. With neither, Playwright uses its own.
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
@@ -47,6 +48,7 @@ class Shell:
     def open(cls, browser, link, prepare=None, **options):
         """`prepare` gets the page before anything is loaded, to set up routes or scripts."""
         options.setdefault("viewport", {"width": 1440, "height": 900})
+        options.setdefault("reduced_motion", "reduce")  # a spinner drawn in software takes a core
         shell = cls(browser.new_context(**options).new_page())
         if prepare:
             prepare(shell.page)
