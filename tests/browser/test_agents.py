@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support.agents import CODEX, DUMMY_KEY, OPENCODE
 from tests.support.model_script import Pause, Text, steps
+from tests.support.races import stop_clock
 
 
 def test_three_agents_stream_side_by_side(site, open_shell, tmp_path):
@@ -83,6 +84,16 @@ def test_a_profile_is_added_signed_in_used_and_removed(site, open_shell, tmp_pat
     shell.page.once("dialog", lambda question: question.accept())
     shell.button("Remove").click()
     expect(rows).to_have_count(5)
+
+
+def test_a_form_has_its_focus_at_once_and_so_cannot_take_it_later(open_shell):
+    shell = open_shell(None, stop_clock)
+    shell.button("Agents").click()
+    shell.button("Edit Codex").click()
+    arguments = shell.dialog.get_by_label("Arguments")
+    arguments.focus()
+    shell.page.clock.run_for(100)
+    expect(arguments).to_be_focused()
 
 
 def test_the_form_can_be_saved_on_a_short_screen(open_shell):
