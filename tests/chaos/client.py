@@ -44,9 +44,12 @@ class Client:
             responses.append(await self._insist("POST", path, json=body))
         self._record.repeats += len(responses) - 1 + (habit == "hangs up")
         answers = [response.json() for response in responses]
-        if any(answer != answers[0] for answer in answers):
+        # A refusal changed nothing and is not recorded, so only an acceptance binds a repeat.
+        accepted = [response.json() for response in responses if response.is_success]
+        binding = accepted + answers[copies:] if accepted else []
+        if any(answer != accepted[0] for answer in binding):
             self._record.unequal_answers.append(f"{path}: {answers}")
-        return answers[0]
+        return (accepted or answers)[0]
 
     async def _insist(self, method: str, path: str, **options: object) -> httpx.Response:
         deadline = time.monotonic() + PATIENCE
