@@ -15,10 +15,10 @@ from uuid import uuid4
 from orca_web.cli.address import published_address
 from orca_web.cli.problems import Problem, one_line
 from orca_web.config import Config
+from sessions_app.rules.refusals import STILL_RUNNING
 
 ANSWER_WITHIN = 75  # seconds; the server itself waits up to a minute for a checkout
 OUTAGE_BORNE = 20
-STILL_RUNNING = ("worktree_preparing", "job_running")
 PAGE = 500
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

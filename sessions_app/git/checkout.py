@@ -26,6 +26,10 @@ def git_folder(worktree: str | Path) -> Path:
     return Path(worktree, os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n"))
 
 
+def common_git_folder(folder: str) -> str:
+    return git_line(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
+
+
 def file_stamp(path: Path) -> list[int]:
     try:
         status = path.stat()

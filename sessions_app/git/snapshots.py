@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sessions_app.git.checkout import file_stamp, filters_of, git_folder
-from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.checkout import common_git_folder, file_stamp, filters_of, git_folder
+from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.trees import read_raw, shown_name
 
 LARGEST_FILE = 100_000_000
@@ -164,8 +164,7 @@ class Snapshots:
         return Snapshot(tree, nested, left_out)
 
     def _set_up(self) -> None:
-        asking = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-        common = self._state["common"] = git_line(self.worktree, *asking)
+        common = self._state["common"] = common_git_folder(self.worktree)
         settings = ["[core]", "repositoryformatversion = 1", "bare = false", "autocrlf = false"]
         settings += ["sparseCheckout = false", "ignoreStat = false", "untrackedCache = false"]
         listing = ("config", "-z", "--get-regexp", COPIED_SETTINGS)

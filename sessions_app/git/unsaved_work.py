@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.checkout import empty_tree, git_folder, operation_under_way
-from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.checkout import common_git_folder, empty_tree, git_folder, operation_under_way
+from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.refs import find_commit
 from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
 from sessions_app.git.worktree_list import list_worktrees
@@ -39,8 +39,7 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
 
 def require_nothing_stranded(repository: str, missing: Path) -> None:
     """Git's record of a missing worktree holds its submodules' commits."""
-    common = git_line(repository, "rev-parse", "--path-format=absolute", "--git-common-dir")
-    for link in Path(common).glob("worktrees/*/gitdir"):
+    for link in Path(common_git_folder(repository)).glob("worktrees/*/gitdir"):
         target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
         if target.parent.resolve() == missing:
             _refuse_for([str(s) for s in _submodule_stores(link.parent) if _has_unpushed(s)])

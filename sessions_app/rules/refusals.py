@@ -2,6 +2,9 @@ from http import HTTPStatus
 
 from sessions_app.rules.lease import Verdict
 
+# Repeating the request, with its op_id, goes on waiting.
+STILL_RUNNING = ("job_running", "worktree_preparing")
+
 
 class Refusal(Exception):
     """A request that changed nothing. The message names the cause, and the mend if one is known."""

@@ -32,7 +32,7 @@ def panel(request: HttpRequest, worktree_id: UUID, chat_id: UUID | None = None) 
     scope = request.GET.get("scope") or diffs.BASE
     turns = Message.objects.filter(chat=chat_id, item__rewound_by=None).exclude(tree_before="")
     latest = turns.order_by("-number").values_list("id", Left("text", 80))[:TURNS_OFFERED]
-    context: dict[str, Any] = {"worktree": worktree, "scope": scope, "chat_id": chat_id}
+    context: dict[str, Any] = {"worktree": worktree, "scope": scope}
     context["turns"] = {str(id_): text for id_, text in latest}
     try:
         position, changes = diffs.read_changes(worktree, scope)

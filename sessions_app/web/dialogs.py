@@ -15,10 +15,15 @@ from django_htmx.http import trigger_client_event
 from sessions_app.actions import chats, messages, repositories
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository
-from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.refusals import STILL_RUNNING, Refusal
 from sessions_app.web.api.refusals import as_refusal
 
-STILL_RUNNING = ("job_running", "worktree_preparing")
+Typed = dict[str, Any]
+
+
+class Prose(forms.CharField):
+    def clean(self, value: Any) -> str:
+        return str(super().clean(value)).replace("\r\n", "\n")
 
 
 class RepositoryForm(forms.Form):
@@ -31,7 +36,7 @@ class WorktreeForm(forms.Form):
 
 
 class TextForm(forms.Form):
-    text = forms.CharField(strip=False)
+    text = Prose(strip=False)
 
 
 def add_repository(request: HttpRequest) -> HttpResponse:
@@ -63,7 +68,7 @@ def rename_chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
 
 def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
     def act(asker: Asker, typed: dict[str, str]) -> None:
-        messages.edit_message(asker, message_id, typed["text"].replace("\r\n", "\n"))
+        messages.edit_message(asker, message_id, typed["text"])
 
     text = get_object_or_404(Message, id=message_id).text
     return dialog(request, "dialogs/edit_message.html", TextForm, act, text=text)

@@ -1,6 +1,5 @@
 """The forms that rewind, fork and import, and the way out to a terminal."""
 
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -14,9 +13,7 @@ from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository, all_agents
 from sessions_app.web import export
-from sessions_app.web.dialogs import dialog, done
-
-Typed = dict[str, Any]
+from sessions_app.web.dialogs import Typed, dialog, done
 
 
 class RewindForm(forms.Form):

@@ -16,14 +16,7 @@ from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Repository, Worktree
 from sessions_app.rules.refusals import Refusal
-from sessions_app.web.dialogs import dialog
-
-Typed = dict[str, Any]
-
-
-class Prose(forms.CharField):
-    def clean(self, value: Any) -> str:
-        return str(super().clean(value)).replace("\r\n", "\n")
+from sessions_app.web.dialogs import Prose, Typed, dialog
 
 
 class BranchForm(forms.Form):
@@ -40,7 +33,7 @@ class RemovalForm(forms.Form):
 
 
 class SetupForm(forms.Form):
-    setup_command = Prose(required=False)
+    setup_command = forms.CharField(required=False)
 
 
 def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
