@@ -214,3 +214,36 @@ def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
     expect(shell.page.get_by_role("option").locator("mark")).to_have_text("quag")
     shell.page.keyboard.press("Enter")
     expect(shell.log.locator(".sought .output")).to_be_in_viewport()
+
+
+def test_update_push_squash_and_a_forced_removal_from_the_panel(site, shell, folder, tmp_path):
+    git(tmp_path, "init", "--bare", "remote.git")
+    git(site.repository, "remote", "add", "origin", tmp_path / "remote.git")
+    commit(site.repository, {"from-main": "1"})
+    commit(folder, {"from-branch": "1"}, "Add a file")
+    write_files(folder, {"unsaved": "1"})
+    open_changes(shell)
+
+    def from_menu(entry, action):
+        shell.button("Worktree menu").click()
+        shell.button(entry).click()
+        press(shell, action)
+
+    from_menu("Update from main…", "Update")
+    press(shell, "Close")
+    from_menu("Push…", "Push")
+    press(shell, "Close")
+    pushed = git(tmp_path / "remote.git", "ls-tree", "--name-only", folder.name).split()
+    assert {"from-main", "from-branch"} <= set(pushed)
+
+    shell.button("Merge…").click()
+    shell.dialog.get_by_label("Squash into one commit").check()
+    press(shell, "Merge")
+    press(shell, "Close")
+    assert git(site.repository, "log", "-1", "--format=%s") == "Add a file"
+
+    from_menu("Remove the worktree…", "Remove")
+    shell.dialog.get_by_label("remove it anyway").check()
+    press(shell, "Remove")
+    ref = shell.dialog.locator("code", has_text="git branch recovered").inner_text().split()[-1]
+    assert (folder.exists(), git(site.repository, "show", f"{ref}:unsaved")) == (False, "1")
