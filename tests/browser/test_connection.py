@@ -4,6 +4,7 @@ import os
 import random
 import re
 import signal
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -202,12 +203,15 @@ def test_an_answer_outlasts_restarts_of_the_web_process_and_redis(browser, site,
         shell.close()
 
 
-def test_a_silent_turn_shows_for_how_long(chat, open_shell):
-    shell = open_shell(chat.id, stop_clock)
+def test_a_silent_turn_shows_for_how_long(chat, open_wired):
+    shell, wire = open_wired()
     pause = chat.begin_turn("say little")
     expect(shell.log).to_contain_text("Begun")
+    # The server's clock jumps. A jump of the page's own would time out its socket too.
+    later = f'"now":{round((time.time() + 3660) * 1000)}'
+    wire.tamper = lambda piece: [re.sub(r'"now":\d+', later, piece, count=1)]
     silence = shell.log.get_by_text("no output for")
-    until(shell.page, lambda: shell.page.clock.run_for(20_000) or silence.is_visible(), "the line")
-    expect(silence).to_contain_text(re.compile(r"for \d+ [smh]"))
+    expect(silence).to_be_visible()
+    expect(silence).to_contain_text("no output for 1 h")
     pause.release()
     shell.wait_for_answer("Begun and ended.")
