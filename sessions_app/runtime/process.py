@@ -14,12 +14,14 @@ import signal
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from sessions_app.rules.text import storable
+from sessions_app.runtime.context import on_own_thread
 from sessions_app.runtime.process_tree import Root, end_tree
 
 logger = logging.getLogger(__name__)
@@ -120,7 +122,7 @@ class Process:
         """Waits out a shortage of files or threads: giving up would leave the exit unreported."""
         while True:
             try:
-                await asyncio.to_thread(end_tree, self._mark, [self.root])
+                await on_own_thread(partial(end_tree, self._mark, [self.root]))
                 return
             except (OSError, RuntimeError) as error:
                 logger.warning("Could not look for what a provider left; trying again: %s", error)
