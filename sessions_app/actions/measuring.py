@@ -25,8 +25,10 @@ def store_measure(worktree_id: UUID, **measure: object) -> None:
         announce(worktree_id)
 
 
-def store_tree_after(message_id: UUID, tree: str) -> None:
+def store_tree_after(message_id: UUID, tree: str, *, measure: bool) -> None:
     Message.objects.filter(id=message_id).update(tree_after=tree)
+    if measure:
+        measure_soon(Worktree.objects.get(chats__messages=message_id))
 
 
 def watched_worktrees(host_id: UUID) -> list[Worktree]:

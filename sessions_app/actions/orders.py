@@ -17,9 +17,11 @@ from sessions_app.actions.delivery import move
 from sessions_app.actions.journal import add_notice
 from sessions_app.actions.leases import finish_start
 from sessions_app.models import Chat, Message, Request
-from sessions_app.providers.events import OptionName
+from sessions_app.providers.events import OptionName, TextFinished, ToolFinished, ToolStarted
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
+
+OUTPUT = (recording.TextSoFar, TextFinished, ToolStarted, ToolFinished)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Situation:
     ready: bool  # the provider has finished its handshake
     gate_open: bool  # and has answered for every option
     ending: bool = False
+    woken: bool = True  # by anything but the provider's frames
     retire_if_unwanted: bool = False  # idle for too long, or one idle provider too many
     restart_when_free: bool = False
     takes_snapshots: bool = False
@@ -82,11 +85,20 @@ def _exchange(chat: Chat, news: Sequence[recording.News], situation: Situation) 
     for piece in news:
         if problem := recording.record(chat, piece):
             return Orders(abort=problem)
+    if _only_output(chat, news, situation):
+        return Orders()
     chat.owed = False  # releasing the lease looks for what an ending actor leaves
     orders = Orders() if situation.ending else _take_orders(chat, situation)
     if orders.idle and situation.retire_if_unwanted:
         orders.end = not chat.viewings.holding().exists()
     return orders
+
+
+def _only_output(chat: Chat, news: Sequence[recording.News], situation: Situation) -> bool:
+    """Most exchanges are. Output in mid-turn frees no order, and a user's act would set `owed`."""
+    if chat.owed or chat.stop_requested_at or chat.turn_id is None or not situation.gate_open:
+        return False
+    return bool(news) and not situation.woken and all(isinstance(each, OUTPUT) for each in news)
 
 
 def _take_orders(chat: Chat, situation: Situation) -> Orders:

@@ -144,7 +144,6 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         # The agent ended a turn that it never began, so it has seen the message.
         for message in chat.messages.sending():
             move(chat, message, Move.ACKNOWLEDGE)
-    measure_soon(chat.worktree)
     if ended.outcome == "completed":
         turns.complete_turn(chat, ended.usage)
     elif ended.outcome == "stopped":

@@ -1,5 +1,6 @@
 import os
 import sys
+from functools import lru_cache
 from pathlib import Path
 
 from sessions_app.providers.contract import Environment
@@ -12,11 +13,16 @@ def without_ours(environment: Environment) -> dict[str, str]:
     kept = {name: value for name, value in environment.items() if not name.startswith(OUR_PREFIXES)}
     if sys.prefix == sys.base_prefix:
         return kept
-    ours = Path(sys.prefix).resolve()
-    if "VIRTUAL_ENV" in kept and Path(kept["VIRTUAL_ENV"]).resolve() == ours:
+    ours = _resolved(sys.prefix)
+    if "VIRTUAL_ENV" in kept and _resolved(kept["VIRTUAL_ENV"]) == ours:
         del kept["VIRTUAL_ENV"]
         kept.pop("VIRTUAL_ENV_PROMPT", None)
     if "PATH" in kept:
-        folders = kept["PATH"].split(os.pathsep)
-        kept["PATH"] = os.pathsep.join(f for f in folders if Path(f).resolve() != ours / "bin")
+        folders, programs = kept["PATH"].split(os.pathsep), ours / "bin"
+        kept["PATH"] = os.pathsep.join(f for f in folders if _resolved(f) != programs)
     return kept
+
+
+@lru_cache  # every call of git comes here, and resolving takes a system call for each part
+def _resolved(folder: str) -> Path:
+    return Path(folder).resolve()

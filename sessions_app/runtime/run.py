@@ -184,6 +184,7 @@ class Run:
             ready=self._gate.ready,
             gate_open=self._gate.open,
             ending=self._ending is not None or (self._spawned and self._process.exited),
+            woken=self._woken,
             retire_if_unwanted=self._retire,
             restart_when_free=self._gate.mode_in_doubt,
             takes_snapshots=self._snapshots.wanted,
@@ -203,8 +204,7 @@ class Run:
             self._end(Ending(), gently=False)
         if self._ending:
             return
-        if orders.snapshot_for:
-            self._snapshots.ask_for_baseline(orders.snapshot_for)
+        self._snapshots.ask_for_baseline(orders.snapshot_for)
         if not orders.stop:
             self._stop_deadline = math.inf
         elif self._stop_deadline == math.inf:

@@ -1,7 +1,7 @@
 """The snapshots on either side of each turn. They run beside the provider, and never fail it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -16,6 +16,8 @@ from sessions_app.git.snapshots import Purpose, Snapshots
 from sessions_app.rules.text import storable
 from sessions_app.runtime.context import Context, on_own_thread
 
+Taken = tuple[str, str]  # the tree, or why there is none
+
 
 class TurnSnapshots:
     def __init__(
@@ -27,6 +29,8 @@ class TurnSnapshots:
         self._asked_for: UUID | None = None
         self._baseline: Baseline | None = None
         self._turn: UUID | None = None  # the message that began it
+        self._just_ended: asyncio.Task[Taken] | None = None
+        self._measured = ""  # the tree after the turn before
 
     @property
     def wanted(self) -> bool:
@@ -37,10 +41,12 @@ class TurnSnapshots:
         if self.wanted:
             self._begin(self._take(None))
 
-    def ask_for_baseline(self, message_id: UUID) -> None:
-        if self._asked_for != message_id:
+    def ask_for_baseline(self, message_id: UUID | None) -> None:
+        """After each exchange. A message that waited for the last turn shares its snapshot."""
+        shared, self._just_ended = self._just_ended, None
+        if message_id and self._asked_for != message_id:
             self._asked_for = message_id
-            self._begin(self._take_baseline(message_id))
+            self._begin(self._take_baseline(message_id, shared or self._take("turn")))
 
     def hand_over_baseline(self) -> Baseline | None:
         """Only once: if its message does not go now, the files may have changed by then."""
@@ -54,7 +60,8 @@ class TurnSnapshots:
 
     def turn_ended(self) -> None:
         if self._turn:
-            self._begin(self._take_after(self._turn))
+            self._just_ended = asyncio.create_task(self._take("turn"))
+            self._begin(self._take_after(self._turn, self._just_ended))
             self._turn = None
 
     async def close(self) -> None:
@@ -67,20 +74,22 @@ class TurnSnapshots:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _take_baseline(self, message_id: UUID) -> None:
-        baseline = Baseline(message_id, *await self._take("turn"))
+    async def _take_baseline(self, message_id: UUID, taking: Awaitable[Taken]) -> None:
+        baseline = Baseline(message_id, *await taking)
         if self._asked_for == message_id:
             self._baseline = baseline
             self._wake()
 
-    async def _take_after(self, message_id: UUID) -> None:
-        tree, _trouble = await self._take("turn")
-        await self._context.db(store_tree_after, message_id, tree)
-        with suppress(GitError, OSError):
-            await on_own_thread(self._snapshots().prune)
+    async def _take_after(self, message_id: UUID, taking: Awaitable[Taken]) -> None:
+        tree, _trouble = await taking
+        changed, self._measured = not tree or tree != self._measured, tree
+        await self._context.db(store_tree_after, message_id, tree, measure=changed)
+        if changed:
+            with suppress(GitError, OSError):
+                await on_own_thread(self._snapshots().prune)
 
-    async def _take(self, keep: Purpose | None) -> tuple[str, str]:
-        """The tree, or why there is none. One that is too slow goes on, and speeds up the next."""
+    async def _take(self, keep: Purpose | None) -> Taken:
+        """One that is too slow goes on, and speeds up the next."""
         patience = self._context.timings.snapshot_patience
         try:
             async with asyncio.timeout(patience):
