@@ -5,13 +5,15 @@ import os
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import platformdirs
 
 from orca_web.data_folder import DataFolder
+from review_app.rules import settings as review_settings
 
 T = TypeVar("T")
 
@@ -35,6 +37,7 @@ class Config:
     idle_seconds: float
     max_idle_providers: int
     banner: str
+    reviews: review_settings.Settings
     # Taken before Django and Celery add variables of their own, such as TZ.
     user_environment: Mapping[str, str] = field(repr=False)
 
@@ -47,6 +50,10 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         except (ValueError, RuntimeError):
             # The value is not repeated, since it may hold a password.
             raise ConfigError(f"{name} must be {wanted}.") from None
+
+    def read_review(name: str) -> Any:
+        parse, default = partial(review_settings.parsed, name), review_settings.FIELDS[name].default
+        return read(f"ORCA_{name.upper()}", parse, default, review_settings.wanted(name))
 
     folder = "the path of a folder"
     return Config(
@@ -80,6 +87,7 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         idle_seconds=read("ORCA_IDLE_SECONDS", _seconds, 1800.0, "a number of seconds, 0 or more"),
         max_idle_providers=read("ORCA_MAX_IDLE_PROVIDERS", _count, 16, "a whole number, 0 or more"),
         banner=read("ORCA_BANNER", str, ""),
+        reviews=review_settings.Settings(**{n: read_review(n) for n in review_settings.FIELDS}),
         user_environment=dict(environment),
     )
 

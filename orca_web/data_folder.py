@@ -67,6 +67,11 @@ class DataFolder:
         """The git folder through which that worktree's snapshots are made. It is only a cache."""
         return self.path / "snapshots" / worktree_id.hex
 
+    @property
+    def empty_room(self) -> Path:
+        """Where reviewers run, away from every worktree."""
+        return self.path / "reviewers"
+
     def secret_key(self) -> str:
         return self._value("secret-key", lambda: secrets.token_urlsafe(48))
 

@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "orca_web.access",
     "sessions_app",
+    "review_app",
 ]
 
 MIDDLEWARE = [
@@ -76,6 +77,8 @@ TEMPLATES = [
         },
     }
 ]
+
+PROMPTS_DIR = _assets / "templates" / "prompts"
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]

@@ -8,5 +8,6 @@ urlpatterns = [
     path("healthz", health),
     path("api/v1/healthz", health),
     path("admin/", admin.site.urls),
+    path("", include("review_app.web.urls")),  # first, since it adds to the API
     path("", include("sessions_app.web.urls")),
 ]

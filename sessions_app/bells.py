@@ -46,7 +46,7 @@ def send_task(host_or_worker_id: UUID, name: str, *arguments: str) -> None:
 
 def change_of(group: str) -> dict[str, Any]:
     """The bell that has a group's sockets read the database again."""
-    return {"type": "feed.changed" if group == FEED else "chat.changed"}
+    return {"type": "feed.changed" if group == FEED else "chat.changed", "group": group}
 
 
 def chat_changed(chat_id: UUID) -> None:

@@ -10,7 +10,7 @@ APP = "sessions_app"
 
 
 def test_a_chat_from_before_snapshots_opens_is_searchable_and_is_not_importable(transactional_db):
-    latest = MigrationExecutor(connection).loader.graph.leaf_nodes(APP)
+    latest = MigrationExecutor(connection).loader.graph.leaf_nodes()
     old = MigrationExecutor(connection).migrate([(APP, "0002_agent_profiles")]).apps
 
     def make(model, app=APP, **fields):

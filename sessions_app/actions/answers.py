@@ -104,6 +104,7 @@ class MessageAnswer(TypedDict):
     id: str
     chat: str
     op_id: str
+    origin: NotRequired[str]
     text: str
     attachments: list[AttachmentAnswer]
     state: str
@@ -243,6 +244,7 @@ def of_message(message: Message) -> MessageAnswer:
         "id": str(message.id),
         "chat": str(message.chat_id),
         "op_id": message.op_id,
+        "origin": message.origin,
         "text": message.text,
         "attachments": list(map(of_attachment, message.attachments.all())),
         "state": message.state,

@@ -18,7 +18,7 @@ from sessions_app import bells
 from sessions_app.models import Chat, Lease, Request
 from sessions_app.rules.lease import LEASE_TERM, LeaseLost
 from sessions_app.rules.refusals import NotFound
-from sessions_app.rules.status import status_of
+from sessions_app.rules.status import UNDER_WAY, status_of
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ def changing_as_owner(claim: Claim) -> Iterator[Chat]:
             raise LeaseLost(claim)
         with _next_revision(chat):
             yield chat
+        if chat.parent_id or chat.supervision in UNDER_WAY:
+            call_supervisor(chat)
 
 
 def call_worker(chat: Chat) -> None:
@@ -53,6 +55,12 @@ def call_worker(chat: Chat) -> None:
     chat.owed = True
     owner = chat.lease.worker_id or chat.worktree.repository.host_id
     transaction.on_commit(partial(bells.wake, owner, chat.id))
+
+
+def call_supervisor(chat: Chat) -> None:
+    """Only makes it quick: the supervisor's sweep finds every chat that has changed."""
+    host, attended = chat.worktree.repository.host_id, chat.parent_id or chat.id
+    transaction.on_commit(partial(bells.send_task, host, "attend", str(attended)))
 
 
 def _lock(chat_id: UUID) -> Chat:
@@ -71,7 +79,7 @@ def _next_revision(chat: Chat) -> Iterator[None]:
     derive_status(chat)
     chat.save()
     transaction.on_commit(partial(bells.chat_changed, chat.id))
-    if _as_in_feed(chat) != before:
+    if chat.parent_id is None and _as_in_feed(chat) != before:
         transaction.on_commit(bells.feed_changed)
 
 
@@ -85,4 +93,4 @@ def derive_status(chat: Chat) -> None:
 
 def _as_in_feed(chat: Chat) -> tuple[object, ...]:
     shown = (chat.status, chat.title, chat.unread, chat.archived_at, chat.last_activity_at)
-    return (*shown, chat.error_item_id, chat.lease.phase)
+    return (*shown, chat.error_item_id, chat.lease.phase, chat.supervision)

@@ -31,6 +31,7 @@ from sessions_app.rules.lease import Verdict
 from sessions_app.rules.messages import Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
+from sessions_app.supervision import supervisor
 
 LONGEST_TITLE = 200
 LONGEST_OPTION = 200
@@ -71,6 +72,7 @@ def add_chat(
 @operation
 def stop_chat(asked: Operation, chat_id: UUID, force: bool = False) -> StopAnswer:
     with changing(chat_id) as chat:
+        supervisor().stopped(chat)
         withdrawn = []
         if chat.in_turn:
             pause_queue(chat)
@@ -127,6 +129,7 @@ def update_chat(
         if archived is not None:
             chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
         if archived:
+            supervisor().stopped(chat)
             reject_due(chat, problems.archived())
             chat.start_wanted_at = None
             request_stop(chat, force=False)

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from sessions_app.actions.journal import add_item
 from sessions_app.models import Chat, Item, Message
-from sessions_app.rules.messages import MessageState, Move, after
+from sessions_app.rules.messages import MessageState, Move, Origin, after
 from sessions_app.rules.problems import Problem
 
 
@@ -12,6 +12,9 @@ def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None
     message.state = after(message.state, how)
     if how is Move.WRITE:
         message.fence, message.written_at = chat.lease.fence, timezone.now()
+    elif how is Move.CARRY_OUT:
+        message.origin = Origin.COMMAND
+        message.fence, message.settled_at = chat.lease.fence, timezone.now()
     elif how is Move.TAKE_BACK:
         message.fence = message.written_at = None
     else:
@@ -28,8 +31,12 @@ def save_message(chat: Chat, message: Message) -> None:
     message.save()
     fresh = {"revision": chat.revision, "text": message.text, "indexed": False}
     shown = Item.objects.filter(message=message).update(**fresh)
-    if not shown and message.state != MessageState.QUEUED:
+    if shown or message.state == MessageState.QUEUED:
+        return
+    if not message.automatic:
         add_item(chat, Item.Kind.USER, text=message.text, message=message)
+    elif message.state != MessageState.WITHDRAWN:
+        add_item(chat, Item.Kind.PROMPT, text=message.text, message=message)
 
 
 def reject_due(chat: Chat, problem: Problem) -> list[Message]:
@@ -41,6 +48,12 @@ def reject_due(chat: Chat, problem: Problem) -> list[Message]:
 
 def pause_queue(chat: Chat) -> None:
     """What was queued counted on a turn that did not finish, so it waits for the user."""
+    withdraw_prompts(chat)
     for message in chat.messages.due():
         message.paused, message.steer = True, False
         save_message(chat, message)
+
+
+def withdraw_prompts(chat: Chat) -> None:
+    for message in chat.messages.queued().filter(origin=Origin.SUPERVISOR):
+        move(chat, message, Move.WITHDRAW)

@@ -67,7 +67,7 @@ def release_unverifiable_lease(asked: Operation, chat_id: UUID) -> ChatAnswer:
         lost = replace(problems.worker_lost(), owner_verdict=Verdict.UNVERIFIABLE)
         _settle(chat, Ending(if_in_turn=lost), Evidence.NONE)
         derive_status(chat)
-        return record(asked, of_chat(chat), chat)
+        return record(asked, of_chat(chat), chat.parent or chat)
 
 
 def _settle(chat: Chat, ending: Ending, evidence: Evidence) -> None:
@@ -130,5 +130,6 @@ def _fail_start(chat: Chat, problem: Problem) -> bool:
         add_notice(chat, notice % {"agent": chat.agent_label})
         return True
     rejected = reject_due(chat, problem)
-    report_problem(chat, problem, again=rejected[0] if rejected else None, start_only=not rejected)
+    again = next((message for message in rejected if not message.automatic), None)
+    report_problem(chat, problem, again=again, start_only=not again)
     return False

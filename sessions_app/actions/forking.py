@@ -15,7 +15,7 @@ from sessions_app.actions.changes import changing
 from sessions_app.actions.chats import add_chat
 from sessions_app.actions.diffs import read_position
 from sessions_app.actions.journal import add_item
-from sessions_app.actions.ledger import operation
+from sessions_app.actions.ledger import operation, require_users_chat
 from sessions_app.actions.problems import require_present
 from sessions_app.actions.repositories import new_worktree
 from sessions_app.actions.rewinding import (
@@ -42,6 +42,7 @@ def fork(
     message = find_message(message_id) if message_id else None
     if source is None or (message and message.chat_id != source.id):
         raise NotFound(_("There is no such chat, or no such message in it."))
+    require_users_chat(source)
     if reason := why_not_conversation(source, message):
         raise Refusal("cannot_fork", reason)
     require_present(source.worktree)
@@ -87,7 +88,7 @@ def finish_fork(job: WorktreeJob) -> None:
 
 
 def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
-    earlier = source.shown_items.filter(seq__lt=to_seq)
+    earlier = source.shown_items.filter(seq__lt=to_seq, kind__in=Item.Kind)
     items = [
         item
         for item in earlier.select_related("message").order_by("seq")

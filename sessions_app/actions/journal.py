@@ -76,6 +76,7 @@ def report_problem(
     Its Retry sends `again`, or with `start_only` just starts the agent.
     """
     clear_problem(chat)
+    again = None if again and again.automatic else again  # sent again, it would be the user's word
     data = {"problem": asdict(problem), "again": again and str(again.id), "start_only": start_only}
     chat.error_item = add_item(
         chat, Item.Kind.STATUS, state=Item.State.FAILED, text=problem.text, data=data

@@ -1,6 +1,7 @@
 """Taking and giving up the right to run a chat's provider."""
 
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID, uuid4
 
 from django.db.models import QuerySet
@@ -13,6 +14,7 @@ from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
 from sessions_app.rules.lease import LEASE_TERM, LeaseState, Phase
 from sessions_app.rules.problems import Code
+from sessions_app.supervision import supervisor
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Reservation:
     permission_mode: PermissionMode
     resume: str
     snapshots_of: UUID | None  # its worktree's id, unless that is a plain folder
+    has_tools: bool
+    instructions: str  # of a chat with a parent, which is confined to our tools
 
 
 def worker_mark(worker_id: UUID) -> str:
@@ -76,6 +80,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         chat.unapplied_options = sorted(set(chat.saved_options) - {"permission_mode"})
         chat.skipped_options, chat.reported_options = [], {}
         chat.provider_outdated = False
+        snapshots = chat.worktree.repository.is_git and not chat.parent_id
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
@@ -84,7 +89,9 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             folder_error=chat.worktree.error,
             permission_mode=chat.saved_options["permission_mode"],
             resume=chat.conversation_id,
-            snapshots_of=chat.worktree_id if chat.worktree.repository.is_git else None,
+            snapshots_of=chat.worktree_id if snapshots else None,
+            has_tools=chat.has_tools,
+            instructions=supervisor().instructions(chat) if chat.parent_id else "",
         )
 
 
@@ -94,6 +101,13 @@ def go_live(claim: Claim, pid: int, pid_started: float) -> None:
         lease.state, lease.phase = LeaseState.LIVE, Phase.STARTING
         lease.pid, lease.pid_started = pid, pid_started
         lease.save()
+
+
+def list_tools(claim: Claim) -> list[dict[str, Any]]:
+    """Noted, since an agent that cannot reach our tools may go on without a word."""
+    with changing_as_owner(claim) as chat:
+        chat.tools_fence = claim.fence
+        return supervisor().tools(chat)
 
 
 def finish_start(chat: Chat) -> None:

@@ -63,9 +63,17 @@ def operation(
 
 
 def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer:
+    # Every operation on a chat ends here, and is undone with its transaction.
+    require_users_chat(chat)
     asked.answer, asked.chat = answer, chat
     asked.save(force_insert=True)
     return answer
+
+
+def require_users_chat(chat: Chat | None) -> None:
+    if chat and chat.parent_id:
+        message = _("This is a reviewer's chat, which can only be read. Act on its task instead.")
+        raise Refusal("reviewer_chat", message)
 
 
 def _checked(op_id: str | None) -> str:

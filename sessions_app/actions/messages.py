@@ -19,6 +19,7 @@ from sessions_app.models import Attachment, Chat, Message, Operation
 from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
+from sessions_app.supervision import supervisor
 
 UNSENT = (MessageState.REJECTED, MessageState.UNCONFIRMED)
 
@@ -128,8 +129,6 @@ def _enqueue(
         message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
         raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
     chat.last_message_number += 1
-    chat.title = chat.title or title_from(text.strip() or attachments[0].name)
-    _user_acted(chat)
     accepted = chat.messages.create(
         number=chat.last_message_number,
         author=asked.user,
@@ -140,6 +139,9 @@ def _enqueue(
         start_at=timezone.now() if chat.lease.starting else None,
     )
     accepted.attachments.add(*attachments)
+    if not supervisor().take(chat, accepted):
+        chat.title = chat.title or title_from(text.strip() or attachments[0].name)
+        _user_acted(chat)
     return accepted
 
 
@@ -158,7 +160,8 @@ def _require_open(chat: Chat) -> None:
 
 @contextmanager
 def _changing_message(message_id: UUID) -> Iterator[tuple[Chat, Message]]:
-    chat_id = Message.objects.filter(id=message_id).values_list("chat", flat=True).first()
+    found = Message.objects.of_users().filter(id=message_id)
+    chat_id = found.values_list("chat", flat=True).first()
     if chat_id is None:
         raise NotFound(_("There is no such message."))
     with changing(chat_id) as chat:

@@ -144,6 +144,8 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         # The agent ended a turn that it never began, so it has seen the message.
         for message in chat.messages.sending():
             move(chat, message, Move.ACKNOWLEDGE)
+    if ended.cut_short:
+        chat.turns.filter(id=chat.turn_id or 0).update(cut_short=True)
     if ended.outcome == "completed":
         turns.complete_turn(chat, ended.usage)
     elif ended.outcome == "stopped":
@@ -186,7 +188,7 @@ def _finish_tool(chat: Chat, finished: events.ToolFinished) -> None:
         str(Attachment.objects.store(item.data["name"], image.content, item=item).id)
         for image in finished.images
     ]
-    if item.data["tool"] not in ("read", "search", "fetch", "todo"):
+    if item.data["tool"] not in ("read", "search", "fetch", "todo", "orca"):
         measure_soon(chat.worktree)
     texts = {"output": finished.output}
     if finished.diff:

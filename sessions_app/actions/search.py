@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from django.db import connection, transaction
 
-from sessions_app.models import Item
+from sessions_app.models import Chat, Item
 from sessions_app.rules.words import folded, indexed_words, query_words, runs
 
 BATCH = 200
@@ -50,7 +50,11 @@ def index_some() -> bool:
         items = list(
             waiting.select_for_update(skip_locked=True, no_key=True).order_by("-id")[:BATCH]
         )
-        rows = [(item.id, " ".join(indexed_words(_text_of(item)))) for item in items]
+        # A reviewer's reads, and a supervisor's prompts, only repeat what is found elsewhere.
+        chats = Chat.objects.filter(parent=None, id__in={item.chat_id for item in items})
+        wanted = set(chats.values_list("id", flat=True))
+        found = [item for item in items if item.chat_id in wanted and item.kind != Item.Kind.PROMPT]
+        rows = [(item.id, " ".join(indexed_words(_text_of(item)))) for item in found]
         cursor.executemany(STORE[connection.vendor], rows)
         Item.objects.filter(id__in=[item.id for item in items]).update(indexed=True)
     return len(items) == BATCH

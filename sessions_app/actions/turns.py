@@ -11,6 +11,7 @@ from sessions_app.models import Chat, Item, Message, Request, Turn
 from sessions_app.providers.events import Usage
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Problem
+from sessions_app.rules.status import UNDER_WAY
 
 
 def start_turn(chat: Chat) -> None:
@@ -29,7 +30,8 @@ def complete_turn(chat: Chat, usage: Usage | None) -> None:
         interrupt_work(chat)
     if chat.turn:
         add_item(chat, Item.Kind.TURN, data=_measures(chat, usage))
-    call_for_attention(chat)
+    if chat.supervision not in UNDER_WAY:
+        call_for_attention(chat)
     close_turn(chat, Turn.State.COMPLETED)
 
 

@@ -24,7 +24,7 @@ def begin(viewing_id: UUID, chat_id: UUID) -> None:
 def hold(viewing_id: UUID, chat_id: UUID, *, typed: bool) -> None:
     """Only a viewing's first hold, or typing, asks for a start: a reconnect does not."""
     with changing(chat_id) as chat:
-        if chat.viewings.filter(id=viewing_id, left=True).exists():
+        if chat.parent_id or chat.viewings.filter(id=viewing_id, left=True).exists():
             return
         first = chat.viewings.filter(id=viewing_id, holds=False).update(holds=True)
         barred = chat.archived_at or (chat.problem and chat.problem.code in BARS_WARMING)

@@ -18,8 +18,9 @@ from sessions_app.actions.jobs import claim_jobs
 from sessions_app.actions.repositories import claim_unbuilt
 from sessions_app.models import Chat, Host, Lease, Viewing, Worker, Worktree, WorktreeJob
 from sessions_app.rules.lease import LEASE_TERM, LeaseState
+from sessions_app.supervision import supervisor
 
-APP = "sessions_app"
+APPS = ("sessions_app", "review_app")
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class Survey:
     unbuilt: list[Worktree]
     jobs: list[UUID]
     neighbours: list[UUID]  # the other workers of this host that have not said they stopped
+    supervised: list[UUID]  # chats that the supervisor has yet to attend to
 
 
 def known_migrations() -> frozenset[str]:
     loader = MigrationLoader(None, load=False)
     loader.load_disk()
-    return frozenset(name for app, name in loader.disk_migrations if app == APP)
+    return frozenset(f"{app}.{name}" for app, name in loader.disk_migrations if app in APPS)
 
 
 @transaction.atomic
@@ -50,9 +52,9 @@ def register(worker_id: UUID, host_id: UUID, host_name: str) -> None:
 @transaction.atomic
 def beat(worker_id: UUID, migrations: frozenset[str]) -> str:
     """Extend the worker's leases. Returns why it must take no more, if it must not."""
-    applied = MigrationRecorder(connection).migration_qs.filter(app=APP)
+    applied = MigrationRecorder(connection).migration_qs.filter(app__in=APPS)
     incompatibility = ""
-    if set(applied.values_list("name", flat=True)) != migrations:
+    if {f"{app}.{name}" for app, name in applied.values_list("app", "name")} != migrations:
         incompatibility = _(
             "The worker runs Orca %(version)s, which does not match the database. "
             "Install one version everywhere, run `orca-web manage migrate`, and restart it."
@@ -73,15 +75,20 @@ def survey(worker_id: UUID, host_id: UUID) -> Survey:
     owed = owed.exclude(worktree__state=Worktree.State.CREATING)
     held = Exists(WorktreeJob.objects.holding(OuterRef("id"), OuterRef("worktree")))
     owed = owed.exclude(held, lease__state=LeaseState.RELEASED)
-    running = Worker.objects.filter(host=host_id, stopped_at=None)
     return Survey(
         leases=leases,
         owed=list(owed.values_list("id", flat=True)),
         held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
         unbuilt=claim_unbuilt(worker_id, host_id),
         jobs=claim_jobs(worker_id, host_id),
-        neighbours=list(running.exclude(id=worker_id).values_list("id", flat=True)),
+        neighbours=neighbours_of(worker_id, host_id),
+        supervised=supervisor().owed(host_id),
     )
+
+
+def neighbours_of(worker_id: UUID, host_id: UUID) -> list[UUID]:
+    running = Worker.objects.filter(host=host_id, stopped_at=None)
+    return list(running.exclude(id=worker_id).values_list("id", flat=True))
 
 
 def leases_of(worker_id: UUID) -> list[Lease]:

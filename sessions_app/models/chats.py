@@ -13,7 +13,7 @@ from sessions_app.models.agents import agent_named
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
 from sessions_app.providers.agents import Agent
-from sessions_app.rules.status import Status
+from sessions_app.rules.status import Status, Supervision
 
 if TYPE_CHECKING:
     from sessions_app.models.jobs import WorktreeJob
@@ -28,6 +28,14 @@ class Chat(models.Model):
     worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="chats")
     creator = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     agent = models.CharField(max_length=64)
+    parent = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="children",
+        help_text="Set for a reviewer, which has only our tools and takes no user's message.",
+    )
     title = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True, blank=True)
@@ -71,6 +79,12 @@ class Chat(models.Model):
     reported_options = models.JSONField(default=dict, help_text="What the agent says it uses.")
     catalog = models.JSONField(default=dict, help_text="What the agent offers and can do.")
 
+    has_tools = models.BooleanField(default=False, help_text="Its agent gets our tools.")
+    tools_fence = models.BigIntegerField(default=0, help_text="Under which it last listed them.")
+    supervision = models.CharField(
+        max_length=12, choices=choices(Supervision), blank=True, default=""
+    )
+
     class Meta:
         constraints = [
             one_of("status", Status, "chat_status_is_known"),
@@ -100,6 +114,11 @@ class Chat(models.Model):
     @property
     def agent_label(self) -> str:
         return self.profile.label
+
+    @property
+    def id_prefix(self) -> str:
+        """For its elements, since a reviewer's transcript is drawn inside its parent's."""
+        return f"c{self.id.hex[:12]}-" if self.parent_id else ""
 
     @property
     def can_steer(self) -> bool:

@@ -28,6 +28,7 @@ class Turn(models.Model):
     state = models.CharField(max_length=10, choices=choices(State), default=State.RUNNING.value)
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
+    cut_short = models.BooleanField(default=False, help_text="By the model's output limit.")
 
     class Meta:
         constraints = [
@@ -43,6 +44,7 @@ class Turn(models.Model):
 
 class ItemKind(StrEnum):
     USER = "user"
+    PROMPT = "prompt"  # what a supervisor told the agent
     ASSISTANT = "assistant"
     REASONING = "reasoning"
     TOOL = "tool"

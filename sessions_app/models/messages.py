@@ -10,7 +10,7 @@ from sessions_app.models.attachments import Attachment
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.ledger import MAX_OP_ID
-from sessions_app.rules.messages import MessageState, title_from
+from sessions_app.rules.messages import MessageState, Origin, title_from
 
 
 class MessageQuerySet(models.QuerySet["Message"]):
@@ -20,6 +20,9 @@ class MessageQuerySet(models.QuerySet["Message"]):
     def due(self) -> Self:
         """Those that go to the agent as soon as it can take them."""
         return self.queued().filter(paused=False)
+
+    def of_users(self) -> Self:
+        return self.exclude(origin=Origin.SUPERVISOR)
 
     def sending(self) -> Self:
         return self.filter(state=MessageState.SENDING)
@@ -33,6 +36,7 @@ class Message(models.Model):
     number = models.IntegerField(help_text="Its place in the order of sending.")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     op_id = models.CharField(max_length=MAX_OP_ID)
+    origin = models.CharField(max_length=10, choices=choices(Origin), default=Origin.USER.value)
     text = models.TextField()
     attachments = models.ManyToManyField(Attachment, blank=True, related_name="messages")
     epoch = models.IntegerField()
@@ -91,3 +95,7 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return title_from(self.text)
+
+    @property
+    def automatic(self) -> bool:
+        return self.origin == Origin.SUPERVISOR

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sessions_app.providers.events import Decision, Event, Image, OptionName, PermissionMode
+from sessions_app.providers.our_tools import ToolAccess
 
 Environment = Mapping[str, str]
 Json = dict[str, Any]
@@ -34,6 +35,8 @@ class Launch:
     arguments: tuple[str, ...] = ()  # the profile's, which go before the protocol's own
     secret_names: tuple[str, ...] = ()  # of the variables that hold the profile's secrets
     git_folder: Path | None = None  # of a linked worktree: REPOSITORY/.git/worktrees/NAME
+    tools: ToolAccess | None = None
+    confined_with: str = ""  # instructions, for an agent that is to have no tools but ours
 
     @property
     def command(self) -> list[str]:

@@ -9,7 +9,7 @@ PermissionMode = Literal["ask", "edits", "plan", "full"]
 OptionName = Literal["model", "permission_mode", "effort"]
 Decision = Literal["allow", "allow_always", "deny"]
 TextKind = Literal["assistant", "reasoning"]
-ToolKind = Literal["read", "search", "edit", "command", "fetch", "agent", "todo", "other"]
+ToolKind = Literal["read", "search", "edit", "command", "fetch", "agent", "todo", "orca", "other"]
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,7 @@ class TurnEnded:
     outcome: Literal["completed", "stopped", "failed"]
     failure: Failure | None = None
     usage: Usage | None = None
+    cut_short: bool = False  # by the model's output limit
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ class MessageState(StrEnum):
     UNCONFIRMED = "unconfirmed"  # written, never acknowledged, and the agent is gone
 
 
+class Origin(StrEnum):
+    USER = "user"
+    COMMAND = "command"  # the user's, for the supervisor and not for the agent
+    SUPERVISOR = "supervisor"
+
+
 class Move(StrEnum):
     WRITE = "write"
     ACKNOWLEDGE = "acknowledge"
@@ -22,9 +28,11 @@ class Move(StrEnum):
     WITHDRAW = "withdraw"
     TAKE_BACK = "take_back"  # the agent turned it down, or died with all of it in the pipe
     LOSE_TRACK = "lose_track"
+    CARRY_OUT = "carry_out"  # a command
 
 
 MOVES = {
+    (MessageState.QUEUED, Move.CARRY_OUT): MessageState.DELIVERED,
     (MessageState.QUEUED, Move.WRITE): MessageState.SENDING,
     (MessageState.QUEUED, Move.REJECT): MessageState.REJECTED,
     (MessageState.QUEUED, Move.WITHDRAW): MessageState.WITHDRAWN,

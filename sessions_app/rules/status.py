@@ -10,6 +10,18 @@ class Status(StrEnum):
     ERROR = "error"
 
 
+class Supervision(StrEnum):
+    """What a supervisor makes of the chat, for the sidebar."""
+
+    RUNNING = "running"  # another turn follows by itself
+    REVIEWING = "reviewing"
+    APPROVAL = "approval"
+    BLOCKED = "blocked"
+
+
+UNDER_WAY = (Supervision.RUNNING, Supervision.REVIEWING)
+
+
 def status_of(*, asking: bool, in_turn: bool, failed: bool) -> Status:
     if asking:
         return Status.NEEDS_INPUT

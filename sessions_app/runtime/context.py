@@ -18,6 +18,7 @@ from django.db import InterfaceError, OperationalError, connection
 from orca_web.config import Config
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.text import redact, secrets_in
+from sessions_app.runtime.tool_server import ToolServer
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +74,7 @@ class Context:
     timings: Timings = field(default_factory=Timings)
     worker_id: UUID = field(default_factory=uuid4)
     db: Database = field(default_factory=Database)
+    tools: ToolServer = field(default_factory=ToolServer)
     accepting: bool = False  # whether this worker may take leases
     stopping: threading.Event = field(default_factory=threading.Event)
 

@@ -12,7 +12,7 @@ def retire_idle(runs: Iterable[Run], held: Collection[UUID], config: Config) -> 
     now = time.monotonic()
     spare = []
     for run in runs:
-        if run.claim.chat_id in held:
+        if run.claim.chat_id in held or run.confined:  # its supervisor ends a reviewer
             run.active_at = now
         elif run.idle and now - run.active_at >= config.idle_seconds:
             run.retire_if_unwanted()

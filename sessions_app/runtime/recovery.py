@@ -14,6 +14,13 @@ from sessions_app.rules.lease import LeaseLost
 from sessions_app.runtime.context import Context, boot_id
 from sessions_app.runtime.handover import Handover
 from sessions_app.runtime.process_tree import Root, end_tree
+from sessions_app.supervision import supervisor
+
+
+async def report_if_dead(context: Context, worker_id: UUID) -> None:
+    if lock := try_lock(context.config.data.worker_lock(worker_id)):
+        with lock:
+            await context.db(supervisor().worker_gone, worker_id)
 
 
 async def recover_if_dead(context: Context, worker_id: UUID) -> None:
@@ -21,6 +28,7 @@ async def recover_if_dead(context: Context, worker_id: UUID) -> None:
     path = context.config.data.worker_lock(worker_id)
     if lock := try_lock(path):
         with lock:
+            await context.db(supervisor().worker_gone, worker_id)
             await asyncio.to_thread(end_tree, worker_mark(worker_id))
             leases = await context.db(workers.leases_of, worker_id)
             await asyncio.gather(*(settle_abandoned(context, lease) for lease in leases))

@@ -24,6 +24,7 @@ from sessions_app.models import Message
 from sessions_app.providers import events
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import Launch, Output, Write
+from sessions_app.providers.our_tools import past_proxies, recognised
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.text import secrets_in
@@ -51,7 +52,10 @@ class Run:
         self.claim = reservation.claim
         self._agent = reservation.agent
         inherited = secrets_in(context.config.user_environment)
-        self._secrets = Secrets(inherited, self._agent.secrets)
+        self._tools = context.tools.admit(self.claim) if reservation.has_tools else None
+        token = [self._tools.token] if self._tools else []
+        self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
+        self.confined = bool(reservation.instructions)
         self._takes_images = True
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
         self._process = Process(reservation.mark, self._inbox.put)
@@ -104,6 +108,8 @@ class Run:
             await self._abandon(self._failure(cause))
         finally:
             first_starts.end(self._agent, self, ready=False)
+            if self._tools:
+                self._context.tools.revoke(self._tools)
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
             await self._context.db(endings.settle, self.claim, ending, await self._evidence())
@@ -138,8 +144,9 @@ class Run:
         if not await asyncio.to_thread(folder.is_dir):
             return problems.folder_gone(self._agent, wanted.folder)
         try:
-            self._adapter = self._agent.protocol.adapter(await asyncio.to_thread(self._launch))
-            await self._process.spawn(self._adapter.command(), folder, self._adapter.environment())
+            launch = await asyncio.to_thread(self._launch)
+            adapter = self._adapter = self._agent.protocol.adapter(launch)
+            await self._process.spawn(adapter.command(), launch.folder, adapter.environment())
         except (AgentMissing, OSError) as error:
             return problems.start_failed(self._agent, self._secrets.redact(str(error)))
         return None
@@ -147,8 +154,17 @@ class Run:
     def _launch(self) -> Launch:
         wanted, context = self._reservation, self._context
         folder, paths = Path(wanted.folder), context.config.agent_paths
-        launch = self._agent.launch(paths, context.environment, folder, wanted.permission_mode)
-        return replace(launch, resume=wanted.resume, git_folder=linked_git_folder(folder))
+        if self.confined:
+            folder = context.config.data.empty_room
+            folder.mkdir(exist_ok=True)
+        environment = past_proxies(context.environment) if self._tools else context.environment
+        return replace(
+            self._agent.launch(paths, environment, folder, wanted.permission_mode),
+            resume=wanted.resume,
+            git_folder=None if self.confined else linked_git_folder(folder),
+            tools=self._tools,
+            confined_with=wanted.instructions,
+        )
 
     async def _step(self) -> None:
         for frame in await self._frames():
@@ -235,6 +251,8 @@ class Run:
         for output in outputs:
             if isinstance(output, Write):
                 self._process.write(output.frame)
+            elif isinstance(output, events.RequestOpened) and self.confined:
+                self._carry_out(self._adapter.answer(output.key, "deny", {}, ""))
             elif not self._disowned or isinstance(output, events.Acknowledged):
                 self.active_at = time.monotonic()
                 self._hear(self._secrets.kept_from(output))
@@ -247,6 +265,8 @@ class Run:
                 return
             case events.TextFinished():
                 self._texts.close(event.key)
+            case events.ToolStarted() if self._tools:
+                event = replace(event, call=recognised(event.call))
             case events.Acknowledged():
                 self._handover.acknowledged(event.message_id)
             case events.Ready():

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import os
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 from uuid import UUID
+
+from django.db import connection
 
 from orca_web.data_folder import try_lock
 from sessions_app.actions import repositories, search, workers
@@ -23,19 +25,20 @@ from sessions_app.runtime.folders import FolderWatch
 from sessions_app.runtime.idle import retire_idle
 from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.reaper import Reaper
-from sessions_app.runtime.recovery import recover_if_dead, settle_abandoned
+from sessions_app.runtime.recovery import recover_if_dead, report_if_dead, settle_abandoned
+from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
 
 
 class Runtime:
-    """`start`, `wake` and `stop` may be called from any thread; the rest runs on the loop."""
+    """Its public methods may be called from any thread; the rest runs on the loop."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self._actors: dict[UUID, Actor] = {}
         # At most one task for each chat, worktree, worktree's job or dead worker, by its id.
-        self._jobs: dict[UUID, asyncio.Task[None]] = {}
+        self._jobs: dict[Hashable, asyncio.Task[None]] = {}
         self._builders = ThreadPoolExecutor(2, "checkout")
         self._migrations = workers.known_migrations()
         self._sweep_now = asyncio.Event()
@@ -49,6 +52,11 @@ class Runtime:
 
     def wake(self, chat_id: UUID | None) -> None:
         self._call(partial(self._wake_actor, chat_id) if chat_id else self._sweep_now.set)
+
+    def attend(self, chat_id: UUID) -> None:
+        if self.context.accepting:
+            with closing(connection):
+                supervisor().attend(chat_id, self.context.worker_id)
 
     def stop(self) -> None:
         if self._thread.is_alive():
@@ -74,16 +82,22 @@ class Runtime:
                 raise
             self._started.set_exception(error)
         finally:
+            self.context.tools.close()
             self._reaper.close()
             self._heartbeat_file.unlink(missing_ok=True)
             data.worker_lock(worker_id).unlink(missing_ok=True)
 
     async def _main(self) -> None:
-        context, timings = self.context, self.context.timings
+        context, timings, worker_id = self.context, self.context.timings, self.context.worker_id
         self._loop = asyncio.get_running_loop()
         await context.db(
             workers.register, context.worker_id, context.host_id, context.config.host_name
         )
+        # Before we take any chat, or a prompt that a dead worker queued could still go out.
+        for neighbour in await context.db(
+            workers.neighbours_of, context.worker_id, context.host_id
+        ):
+            await report_if_dead(context, neighbour)
         await self._beat()
         self._started.set_result(None)
         chores = [
@@ -103,6 +117,7 @@ class Runtime:
         # What is not settled in time, the next worker on this host settles.
         with suppress(TimeoutError):
             async with asyncio.timeout(timings.shutdown):
+                await _logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
                 await asyncio.gather(*self._jobs.values())
                 await context.db(workers.retire, context.worker_id)
                 await context.db.disconnect()
@@ -138,6 +153,8 @@ class Runtime:
             self._begin(worktree.id, partial(self._build, worktree))
         for job_id in survey.jobs if context.accepting else ():
             self._begin(job_id, partial(self._do, job_id))
+        for chat_id in survey.supervised:
+            self._begin(("supervision", chat_id), partial(self._attend, chat_id))
         # An actor is a job too, so this reaches only leases that have lost theirs.
         for lease in survey.leases:
             self._begin(lease.chat_id, partial(settle_abandoned, context, lease))
@@ -157,16 +174,20 @@ class Runtime:
             actor = self._actors[chat_id] = Actor(self.context, chat_id)
             self._begin(chat_id, actor.act)
 
-    def _begin(self, key: UUID, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        async def attend() -> None:
+    def _begin(self, key: Hashable, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def see_through() -> None:
             try:
                 await _logging_faults(job)
             finally:
                 del self._jobs[key]
-                self._actors.pop(key, None)
+                if isinstance(key, UUID):
+                    self._actors.pop(key, None)
 
         if key not in self._jobs:
-            self._jobs[key] = asyncio.create_task(attend())
+            self._jobs[key] = asyncio.create_task(see_through())
+
+    async def _attend(self, chat_id: UUID) -> None:
+        await on_own_thread(partial(self.attend, chat_id))
 
     async def _do(self, job_id: UUID) -> None:
         await on_own_thread(partial(run_job, self.context, job_id))

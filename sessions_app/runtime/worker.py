@@ -51,6 +51,10 @@ def run_worker() -> int:
     def wake(chat_id: str = "") -> None:
         runtime.wake(UUID(chat_id) if chat_id else None)
 
+    @app.task(name="attend")
+    def attend(chat_id: str) -> None:
+        runtime.attend(UUID(chat_id))
+
     @host_question
     def check_agent(name: str) -> object:
         """Takes only the name, so that no secret passes through Redis."""

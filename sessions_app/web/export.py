@@ -32,6 +32,8 @@ def as_markdown(chat: Chat) -> str:
     speaker = ""
     for item in _whole_items(chat):
         name = _("You") if item.kind == Item.Kind.USER else chat.agent_label
+        if item.kind == Item.Kind.PROMPT or item.kind not in list(Item.Kind):
+            name = _("Supervisor")
         if text := _markdown_of(item):
             parts += [text] if name == speaker and not item.message else [f"## {name}", text]
             speaker = name

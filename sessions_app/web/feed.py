@@ -13,7 +13,7 @@ from sessions_app.models import Chat, Message, Repository, Request, Worker, Work
 from sessions_app.rules.lease import LeaseState, Verdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
-from sessions_app.rules.status import Status
+from sessions_app.rules.status import UNDER_WAY, Status, Supervision
 
 RECENT_CHATS = 100  # the rest are listed on their worktree's page
 
@@ -41,11 +41,13 @@ def repositories() -> list[Place]:
 
 
 def rows() -> list[Row]:
-    unarchived = Chat.objects.filter(archived_at=None).exclude(
-        worktree__state=Worktree.State.REMOVED
+    unarchived = (
+        Chat.objects.filter(parent=None)
+        .filter(archived_at=None)
+        .exclude(worktree__state=Worktree.State.REMOVED)
     )
     recent = unarchived.order_by("-last_activity_at").values("id")[:RECENT_CHATS]
-    active = ~Q(status=Status.IDLE) | ~Q(lease__state=LeaseState.RELEASED)
+    active = ~Q(status=Status.IDLE) | ~Q(lease__state=LeaseState.RELEASED) | ~Q(supervision="")
     asking = Request.objects.filter(chat=OuterRef("id"), awaited=True, state=Request.State.OPEN)
     last = Message.objects.filter(chat=OuterRef("id"), number=OuterRef("last_message_number"))
     chats = (
@@ -56,10 +58,13 @@ def rows() -> list[Row]:
             asking=Subquery(asking.values("kind")[:1]),
             unsent=Exists(last.filter(state=MessageState.REJECTED)),
             waiting=Exists(last.due()),
+            served=Exists(
+                Worker.objects.serving().filter(host=OuterRef("worktree__repository__host"))
+            ),
         )
         .order_by("-created_at")
     )
-    return [_row(chat, chat.asking, unsent=chat.unsent, waiting=chat.waiting) for chat in chats]
+    return [_row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.served) for c in chats]
 
 
 def draw() -> str:
@@ -81,7 +86,7 @@ def draw() -> str:
     return render_to_string("shell/feed.html", context)
 
 
-def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool) -> Row:
+def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served: bool) -> Row:
     status, problem = shown_state(chat)
     if status == Status.NEEDS_INPUT:
         return Row(chat, status, _("answer") if asking == "question" else _("approve"), True)
@@ -97,6 +102,14 @@ def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool) -> Row:
         return Row(chat, status, label, True)
     if status == Status.WORKING:
         return Row(chat, status, _("working"), False)
+    if chat.supervision in UNDER_WAY and not served:
+        return Row(chat, Status.ERROR, _("no worker"), True)
+    if chat.supervision in UNDER_WAY:
+        reviewing = chat.supervision == Supervision.REVIEWING
+        return Row(chat, Status.WORKING, _("reviewing") if reviewing else _("working"), False)
+    if chat.supervision:
+        label = _("approve") if chat.supervision == Supervision.APPROVAL else _("paused")
+        return Row(chat, Status.NEEDS_INPUT, label, True)
     if waiting and chat.lease.starting and chat.lease.verdict is Verdict.LIVE:
         return Row(chat, "starting", _("starting"), False)
     return Row(chat, "unread", _("unread"), False) if chat.unread else Row(chat, status, "", False)

@@ -98,6 +98,8 @@ def _phrase(kind: str, n: int) -> str:
             return ngettext("fetched %(n)d page", "fetched %(n)d pages", n)
         case "agent":
             return ngettext("used %(n)d subagent", "used %(n)d subagents", n)
+        case "orca":
+            return ngettext("made %(n)d call to Orca", "made %(n)d calls to Orca", n)
         case "todo":
             return _("updated the to-do list")
         case _:

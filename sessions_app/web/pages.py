@@ -31,7 +31,7 @@ def find_chat(chat_id: UUID) -> Chat:
 def new_chat(request: HttpRequest) -> HttpResponse:
     repositories = feed.repositories()
     worktrees = [worktree for place in repositories for worktree in place.worktrees]
-    recent = Chat.objects.order_by("-last_activity_at")
+    recent = Chat.objects.filter(parent=None).order_by("-last_activity_at")
     latest, agents = recent.first(), all_agents()
     # As each agent reported them the last time that it ran; this chat has none yet.
     reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
@@ -47,7 +47,9 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
         "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
         "modes": regions.permission_modes(),
-        "chats": chosen.chats.order_by("-last_activity_at")[:500] if chosen else [],
+        "chats": chosen.chats.filter(parent=None).order_by("-last_activity_at")[:500]
+        if chosen
+        else [],
     }
     return _page(request, "shell/new_chat.html" if repositories else "shell/welcome.html", context)
 
@@ -59,6 +61,7 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
         found = find_chat(chat_id)
     except NotFound as refusal:
         return _page(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+    found = find_chat(found.parent_id) if found.parent_id else found  # which shows it in a card
     seq = request.GET.get("at", "")[:9]
     sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
     context = {

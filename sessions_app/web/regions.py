@@ -13,7 +13,7 @@ from sessions_app.actions.worktrees import setup_to_show
 from sessions_app.models import Chat, Worktree
 from sessions_app.web.transcript import MESSAGE_PREVIEW
 
-REGIONS = ("heading", "outgoing", "activity", "queue", "controls")
+REGIONS = ("heading", "outgoing", "activity", "task", "queue", "controls")
 
 
 def permission_modes() -> dict[str, str]:
@@ -27,7 +27,8 @@ def permission_modes() -> dict[str, str]:
 
 def draw(chat: Chat) -> dict[str, str]:
     status, _problem = shown_state(chat)
-    previews = chat.messages.queued().defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
+    waiting = chat.messages.queued().of_users()
+    previews = waiting.defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
     queued = list(previews.filter(item=None).prefetch_related("attachments"))
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
     outgoing = [message for message in queued if not (chat.in_turn or message.paused)]

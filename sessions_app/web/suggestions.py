@@ -13,6 +13,7 @@ from sessions_app.actions import hosts, search
 from sessions_app.models import Chat, Host, Message, Worktree
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.text import storable
+from sessions_app.supervision import supervisor
 
 MOST_SHOWN = 12
 MOST_HITS = 30
@@ -33,14 +34,17 @@ def files(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 
 
 def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
-    """What the agent reported in this chat, or else the last time that it ran in this worktree."""
+    """Ours, and what the agent reported the last time that it ran in this worktree."""
     started = Chat.objects.filter(
-        worktree=worktree_id, agent=storable(request.GET.get("agent", ""))
+        parent=None, worktree=worktree_id, agent=storable(request.GET.get("agent", ""))
     )
     latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
     typed = _typed(request).casefold()
+    offered = {c["name"]: c["description"] for c in (latest.catalog["commands"] if latest else [])}
     found = [
-        c for c in (latest.catalog["commands"] if latest else []) if typed in c["name"].casefold()
+        {"name": name, "description": description}
+        for name, description in {**offered, **supervisor().commands()}.items()
+        if typed in name.casefold()
     ]
     found.sort(key=lambda command: (not command["name"].startswith(typed), command["name"]))
     rows = [(f"/{c['name']}", f"/{c['name']}", c["description"]) for c in found]
@@ -49,7 +53,7 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 
 def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
     """Latest first."""
-    sent = Message.objects.filter(chat=chat_id).exclude(text="").order_by("-number")
+    sent = Message.objects.of_users().filter(chat=chat_id).exclude(text="").order_by("-number")
     texts = sent.values_list("text", flat=True)[:PROMPTS_RECALLED]
     return JsonResponse({"prompts": list(dict.fromkeys(texts))})
 
@@ -64,7 +68,7 @@ def palette(request: HttpRequest) -> HttpResponse:
     # Matched here, since SQLite ignores the case of ASCII letters only.
     places = Worktree.objects.filter(~Q(state=Worktree.State.FAILED)).select_related("repository")
     worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
-    chats = Chat.objects.filter(worktree__in=places).order_by("-last_activity_at")
+    chats = Chat.objects.filter(parent=None, worktree__in=places).order_by("-last_activity_at")
     found_chats = []
     for chat in chats.values("id", "title", "worktree", "archived_at").iterator():
         place = worktrees.get(chat["worktree"], (None, ""))[1]
@@ -88,6 +92,7 @@ def _commands() -> dict[str, str]:
         "next-needing": _("Go to the next chat that needs you"),
         "add-repository": _("Add a repository"),
         "changes": _("Show or hide the changes"),
+        "task": _("Show or hide the task"),
         "stop": _("Stop the agent"),
         "rename": _("Rename this chat"),
         "archive": _("Archive or restore this chat"),

@@ -1,12 +1,9 @@
 /** The Changes panel. The server draws the list, and each file's diff when that is opened. */
 import { Comments } from "./comments.js";
 import { openDialog } from "./dialogs.js";
-import { all, morph, one, parse, word } from "./dom.js";
+import { all, morph, one, parse } from "./dom.js";
+import { choose, fetched, reveal, unreachable, wasLeftOpen } from "./panels.js";
 import { shelf } from "./state.js";
-
-const PATIENCE = 20_000;
-/** Where the panel would cover the chat, it is not opened unasked. */
-const ROOMY = matchMedia("(min-width: 1101px)");
 
 /** @type {import("./core/shelf.js").Shelf<boolean>} */
 const choices = shelf("changes", 2, (on) => on === true);
@@ -39,7 +36,7 @@ export class ChangesPanel {
     panel.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && this.#show(target.value));
     panel.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && this.#fill(target), true);
     this.follow();
-    if (choices.get("open") && ROOMY.matches) this.#show("base");
+    if (wasLeftOpen(panel)) this.#show("base");
   }
 
   /** The sidebar's row for the worktree bears a stamp that changes with its files. */
@@ -70,10 +67,8 @@ export class ChangesPanel {
     if (turn) {
       this.#show(turn);
     } else if (changes !== undefined) {
-      const opening = this.#panel.hidden;
-      choices.set("open", opening ? true : null);
-      if (opening) this.#show(this.#scope);
-      else this.#panel.hidden = true;
+      choose(this.#panel, Boolean(this.#panel.hidden));
+      void this.load();
     } else if (split !== undefined) {
       choices.set("split", this.#panel.toggleAttribute("data-wide") || null);
       for (const file of all("details", this.#files)) this.#fill(/** @type {HTMLDetailsElement} */ (file));
@@ -86,7 +81,7 @@ export class ChangesPanel {
   /** @param {string} scope */
   #show(scope) {
     this.#scope = scope;
-    this.#panel.hidden = false;
+    reveal(this.#panel);
     void this.load();
   }
 
@@ -130,18 +125,4 @@ export class ChangesPanel {
       this.#comments?.place(focused);
     });
   }
-}
-
-/** @param {string} url */
-async function fetched(url) {
-  try {
-    const response = await fetch(url, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(PATIENCE) });
-    return response.ok ? parse(await response.text()) : null;
-  } catch {
-    return null;
-  }
-}
-
-function unreachable() {
-  return Object.assign(document.createElement("p"), { className: "small warn", textContent: word("unreachable") });
 }

@@ -3,6 +3,7 @@ import { newId, reload } from "./api.js";
 import { Composer } from "./composer.js";
 import { optionWaits } from "./controls.js";
 import { all, morph, one, parse } from "./dom.js";
+import { Embeds } from "./embeds.js";
 import { pendingRows } from "./pending.js";
 import { Reading } from "./reading.js";
 import { outbox } from "./state.js";
@@ -22,6 +23,7 @@ export class ChatView {
   #epoch;
   #transcript;
   #reading;
+  #embeds;
   #holdTimer;
   #holding = false;
   #warmedAt = -Infinity;
@@ -46,6 +48,7 @@ export class ChatView {
       typed: () => this.#warm(),
     });
     this.#reading = new Reading(this.chat, element);
+    this.#embeds = new Embeds(this.chat, element, link);
     this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
     // What was accepted before this view was drawn is in it, or in its first update.
     for (const { state, opId } of outbox.entries(this.chat)) {
@@ -61,21 +64,18 @@ export class ChatView {
     this.#watch = newId();
     const position = { chat: this.chat, viewing: this.#viewing, revision: this.#revision };
     this.#link.send({ type: "watch", id: this.#watch, ...position });
+    this.#embeds.watchAgain();
     if (this.#holding) this.#hold(false);
   }
 
   /** @param {Frame} frame */
   receive(frame) {
     // A frame for an earlier watch is about another chat, or builds on a frame that we lost.
-    if (frame.watch !== this.#watch) return;
+    if (frame.watch !== this.#watch) return this.#embeds.receive(frame);
     if (frame.type === "heartbeat") return this.#beat();
     if (frame.gone) return reload();
     this.#reading.notice();
-    if (frame.page) this.#transcript.replace(frame.page);
-    for (const [number, html] of Object.entries(frame.blocks ?? {})) {
-      if (!this.#transcript.put(Number(number), html)) this.#skippedFrom ??= this.#revision;
-    }
-    for (const text of frame.texts ?? []) this.#transcript.stream(text);
+    if (!this.#transcript.take(frame)) this.#skippedFrom ??= this.#revision;
     for (const [name, html] of Object.entries(frame.regions ?? {})) {
       const region = one(`[data-region="${name}"]`, this.#element);
       morph(region, [...this.#transcript.dress(parse(html)).childNodes], "innerHTML");
@@ -84,6 +84,7 @@ export class ChatView {
     this.#revision = frame.revision;
     this.#epoch = frame.epoch ?? this.#epoch;
     if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
+    if (frame.blocks || frame.page) this.#embeds.follow();
     this.#reading.keep();
     if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
   }

@@ -24,6 +24,10 @@ export function showElapsed(within) {
     element.hidden = seconds < Number(element.dataset.after);
     one("time", element).textContent = duration(seconds);
   }
+  for (const element of all("[data-until]", within)) {
+    const seconds = Math.ceil((Date.parse(element.dataset.until ?? "") - Date.now() - serverAhead) / 1000);
+    one("time", element).textContent = duration(Math.max(seconds, 0));
+  }
 }
 
 /** @param {number} seconds */

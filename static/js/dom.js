@@ -62,6 +62,8 @@ function beforeNodeMorphed(old, fresh) {
     old.appendData(fresh.data.slice(old.length));
     return false;
   }
+  // The server sends these empty, and they are filled apart from what surrounds them.
+  if (old instanceof Element && fresh instanceof Element && old.matches("[data-kept]") && old.id === fresh.id) return false;
   // A card that is drawn again keeps the answer that the user is in the middle of.
   return !(old instanceof HTMLInputElement && old.isEqualNode(fresh));
 }

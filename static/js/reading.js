@@ -4,6 +4,7 @@ import { shelf } from "./state.js";
 
 /** @typedef {{block: number, top: number}} Place */
 
+const OWN = ".log > [data-blocks] > "; // and not those of a transcript inside this one
 const NEAR_END = 24; // pixels
 const SOUGHT_TOP = 80;
 
@@ -66,7 +67,7 @@ export class Reading {
       if (Math.abs(drift) >= 1) scroller.scrollTop += drift;
     } else {
       // A place that is not loaded yet: showing the top asks for the page before.
-      scroller.scrollTop = this.#place && scroller.querySelector("[data-earlier]") ? 0 : scroller.scrollHeight;
+      scroller.scrollTop = this.#place && scroller.querySelector(`${OWN}[data-earlier]`) ? 0 : scroller.scrollHeight;
     }
     this.#ownScroll = scroller.scrollTop;
     this.#jump.hidden = this.#atEnd();
@@ -95,7 +96,7 @@ export class Reading {
 
   /** A fold opens under the pointer, even at the end. @param {HTMLElement} summary */
   #stayFor(summary) {
-    const block = /** @type {HTMLElement} */ (summary.closest("[data-block]"));
+    const block = /** @type {HTMLElement} */ (summary.closest(`${OWN}[data-block]`));
     this.#place = { block: Number(block.dataset.block), top: this.#topOf(block) };
     requestAnimationFrame(() => {
       if (this.#atEnd()) this.#place = null;
@@ -108,7 +109,7 @@ export class Reading {
   }
 
   #topPlace() {
-    const blocks = all("[data-block]", this.#scroller);
+    const blocks = all(`${OWN}[data-block]`, this.#scroller);
     const block = blocks.find((each) => this.#topOf(each) + each.offsetHeight > 0) ?? blocks.at(-1);
     return block ? { block: Number(block.dataset.block), top: this.#topOf(block) } : null;
   }

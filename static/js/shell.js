@@ -12,6 +12,7 @@ import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "./state.js";
+import { TaskPanel } from "./task_panel.js";
 import { showToast } from "./toast.js";
 
 const SLEPT_AFTER = 5000;
@@ -20,6 +21,8 @@ const SLEPT_AFTER = 5000;
 let view = null;
 /** @type {ChangesPanel | null} */
 let changes = null;
+/** @type {TaskPanel | null} */
+let task = null;
 const chatView = () => (view instanceof ChatView ? view : null);
 /** A reload that has just failed to bring the server's release would fail again, for ever. */
 let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
@@ -37,6 +40,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     if (frame.type === "feed") showFeed(frame.html);
     else chatView()?.receive(frame);
     if (frame.type === "feed") changes?.follow();
+    void task?.follow();
     if (frame.type === "feed" || frame.regions) noteWhatIsShown();
   },
   gap() {
@@ -60,6 +64,7 @@ function mount(element) {
   else if ("newChat" in element.dataset) view = new NewChatView(element, go);
   const chat = chatView();
   changes = element.querySelector("#changes") && new ChangesPanel(element, chat && (() => chat.owner));
+  task = chat && new TaskPanel(element);
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();

@@ -6,6 +6,7 @@ import { restoreFolds } from "./folds.js";
 export class Transcript {
   #chat;
   #blocks;
+  #prefix;
 
   /**
    * @param {string} chat
@@ -13,6 +14,7 @@ export class Transcript {
    */
   constructor(chat, view) {
     this.#chat = chat;
+    this.#prefix = view.dataset.prefix ?? "";
     this.#blocks = one("[data-blocks]", view);
   }
 
@@ -23,8 +25,19 @@ export class Transcript {
     return drawn;
   }
 
+  /**
+   * @param {import("./link.js").Frame} frame
+   * @returns {boolean} false if a block of it belongs to a page that is not loaded
+   */
+  take(frame) {
+    if (frame.page) this.#replace(frame.page);
+    const placed = Object.entries(frame.blocks ?? {}).map(([number, html]) => this.#put(Number(number), html));
+    for (const text of frame.texts ?? []) this.#stream(text);
+    return placed.every(Boolean);
+  }
+
   /** @param {string} html */
-  replace(html) {
+  #replace(html) {
     this.#blocks.replaceChildren(this.dress(parse(html)));
     htmx.process(this.#blocks);
   }
@@ -32,11 +45,10 @@ export class Transcript {
   /**
    * @param {number} number
    * @param {string} html
-   * @returns {boolean} false if the block belongs to a page that is not loaded
    */
-  put(number, html) {
+  #put(number, html) {
     const fresh = /** @type {Element} */ (this.dress(parse(html)).firstElementChild);
-    const old = document.getElementById(`b${number}`);
+    const old = document.getElementById(`${this.#prefix}b${number}`);
     if (old) {
       morph(old, fresh, "outerHTML");
       return true;
@@ -52,8 +64,8 @@ export class Transcript {
   }
 
   /** @param {{seq: number, keep: number, html: string}} text All but its first `keep` blocks. */
-  stream({ seq, keep, html }) {
-    const prose = document.getElementById(`text-${seq}`);
+  #stream({ seq, keep, html }) {
+    const prose = document.getElementById(`${this.#prefix}text-${seq}`);
     if (!prose) return;
     const fresh = [...parse(html).children];
     const old = [...prose.children].slice(keep);

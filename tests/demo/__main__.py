@@ -8,12 +8,23 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
-from tests.demo import story
-from tests.support.product import Product, claude_settings
+from tests.demo import story, task_story
+from tests.support.product import Product, claude_settings, wait_until
 from tests.support.repositories import make_repository
 from tests.support.scripted_model import ScriptedModel
 
 BANNER = "Demo: the model is scripted, and the repository is thrown away. All else is real."
+
+
+def begin_task(product):
+    def post(route, **body):
+        return product.api.post(route, json=body).raise_for_status().json()["id"]
+
+    [repository] = wait_until(lambda: product.api.get("/repos").json()["repos"], "the repository")
+    worktree = post(f"/repos/{repository['id']}/worktrees", name="supervised")
+    chat = post("/chats", worktree=worktree, agent="claude", permission_mode="edits")
+    post(f"/chats/{chat}/messages", text=f"/task {task_story.OBJECTIVE}")
+    return chat
 
 
 def main():
@@ -25,8 +36,8 @@ def main():
 
     with tempfile.TemporaryDirectory(prefix="orca-demo-") as name, ScriptedModel() as model:
         folder = Path(name)
-        model.script = story.script
-        repository = make_repository(folder / "storefront", story.FILES)
+        model.script = lambda r: (task_story if task_story.is_ours(r) else story).script(r)
+        repository = make_repository(folder / "storefront", story.FILES | task_story.FILES)
         settings = claude_settings(folder, model) | {"ORCA_BANNER": BANNER}
         product = Product(folder, settings, arguments=["--no-browser", str(repository)])
         with product, suppress(KeyboardInterrupt):
@@ -35,10 +46,11 @@ def main():
 
                 take(product, arguments.screenshot)
                 return
-            print(f"{BANNER}\nCtrl-C stops it. Open this, and say hello:\n\n  {product.link}\n")
+            link = f"{product.link}&next=/chats/{begin_task(product)}"
+            print(f"{BANNER}\nCtrl-C stops it. Open this, and approve the plan:\n\n  {link}\n")
             sys.stdout.flush()
             if not arguments.no_browser:
-                webbrowser.open(product.link)
+                webbrowser.open(link)
             product.process.wait()
 
 

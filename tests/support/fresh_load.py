@@ -8,9 +8,10 @@ from tests.support.races import until
 # One line for each element and text, without what only layout, ticking clocks or htmx put there.
 OUTLINE = r"""() => {
   const lines = [];
+  const apart = "[data-since], [data-until], [data-jump], [data-kept], [data-task]";
   const walk = (node, depth) => {
     if (node.nodeType === Node.TEXT_NODE && node.data.trim()) lines.push(depth + node.data.trim());
-    if (node.nodeType !== Node.ELEMENT_NODE || node.matches("[data-since], [data-jump]")) return;
+    if (node.nodeType !== Node.ELEMENT_NODE || node.matches(apart)) return;
     const attributes = [...node.attributes]
       .filter(({ name }) => !["style", "data-revision", "data-epoch"].includes(name))
       .filter(({ name, value }) => value || name !== "class")

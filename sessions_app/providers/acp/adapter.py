@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sessions_app.providers.acp import opencode, requests, tools
+from sessions_app.providers.acp import opencode, qwen, requests, tools
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.requests import CANCELLED, Request
@@ -25,6 +25,7 @@ from sessions_app.providers.events import (
     RequestWithdrawn,
     TextKind,
 )
+from sessions_app.providers.our_tools import recognised
 from sessions_app.providers.rpc import Peer, Reply, RequestId, text
 
 TEXT_KINDS: dict[str, TextKind] = {
@@ -44,13 +45,15 @@ class AcpAdapter:
         self._turns = Turns(self._peer, lambda: self._withdraw_all() + self._content.end_turn())
         self._open_requests: dict[str, Request] = {}
         self._offered: Ready | None = None  # until the handshake is over
+        self._instructions = "" if launch.resume else launch.confined_with
         self._commands: tuple[Command, ...] = ()
 
     def command(self) -> list[str]:
-        return self._launch.command
+        return [*self._launch.command, *qwen.confining_arguments(self._launch)]
 
     def environment(self) -> dict[str, str]:
-        return opencode.asking_first(self._launch.environment)
+        waiting = qwen.WAIT_FOR_TOOLS if self._launch.tools else {}
+        return waiting | opencode.asking_first(self._launch)
 
     def open(self) -> list[Output]:
         return Start(self._peer, self._launch, self._options, self._opened).begin()
@@ -58,6 +61,8 @@ class AcpAdapter:
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
     ) -> list[Output]:
+        # The protocol has no system prompt.
+        text, self._instructions = "\n\n".join(filter(None, [self._instructions, text])), ""
         blocks = _blocks(text, attachments)
         between_turns = [] if self._turns.running else self._content.finish_text()
         return between_turns + self._turns.send(message_id, blocks)
@@ -127,6 +132,8 @@ class AcpAdapter:
         described = tools.describe_call(call.known, self._launch.folder)
         asked = Asked(described, tools.touched_paths(call.known))
         request, verdict = Request(request_id, options, asked), self._approvals.verdict(asked)
+        if self._launch.tools and recognised(described).kind == "orca":
+            verdict = True
         outputs = self._content.show(tool_key, call)
         if verdict is False:
             self._turns.deny("")

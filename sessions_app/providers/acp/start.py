@@ -7,6 +7,7 @@ from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.turns import failure_of
 from sessions_app.providers.contract import Launch, Output
 from sessions_app.providers.events import ConversationKnown, Failure, Ready, StartRefused
+from sessions_app.providers.our_tools import SERVER
 from sessions_app.providers.rpc import CLIENT, Peer, Reply, text
 
 VERSION = 1
@@ -42,7 +43,12 @@ class Start:
             can_steer=(reply.result.get("agentInfo") or {}).get("name") in STEERABLE,
             takes_images=bool((can.get("promptCapabilities") or {}).get("image")),
         )
-        place = {"cwd": str(self._launch.folder), "mcpServers": []}
+        servers = []
+        # An agent that cannot reach them goes on without, and its supervisor says so.
+        if (ours := self._launch.tools) and (can.get("mcpCapabilities") or {}).get("http"):
+            headers = [{"name": "Authorization", "value": f"Bearer {ours.token}"}]
+            servers = [{"type": "http", "name": SERVER, "url": ours.url, "headers": headers}]
+        place = {"cwd": str(self._launch.folder), "mcpServers": servers}
         then = partial(self._session_opened, offered)
         if not self._launch.resume:
             return [self._peer.ask("session/new", place, then)]

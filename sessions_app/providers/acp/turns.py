@@ -6,7 +6,7 @@ has it, and the prompt's reply ends the turn.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
@@ -122,11 +122,13 @@ class Turns:
             return outputs + self._prompt(_Message("", blocks))
         if reason in CUT_SHORT:
             outputs.append(Notice(f"cut-short-{self._count}", CUT_SHORT[reason], warning=True))
-        return outputs + self._end(TurnEnded("stopped" if reason == "cancelled" else "completed"))
+        if reason == "cancelled":
+            return outputs + self._end(TurnEnded("stopped"))
+        return outputs + self._end(TurnEnded("completed", cut_short=reason == "max_tokens"))
 
     def _end(self, ending: TurnEnded) -> list[Output]:
         usage = Usage(*self._tokens, self._cost) if any(self._tokens) else None
-        ended = TurnEnded(ending.outcome, ending.failure, usage)
+        ended = replace(ending, usage=usage)
         late, self._steering, self._tokens, self.stopping = self._steering, None, (0, 0), False
         self._count += 1
         if late is None:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sessions_app.providers.claude import control, requests
+from sessions_app.providers.claude import control, requests, tooling
 from sessions_app.providers.claude.content import Content
 from sessions_app.providers.claude.control import Control, Reply
 from sessions_app.providers.claude.notices import Notices, usage_limit
@@ -65,7 +65,7 @@ class ClaudeAdapter:
         self._ready = False
         self._control = Control()
         self._options = Options(self._control)
-        self._turns = Turns()
+        self._turns = Turns(literal=bool(launch.confined_with))
         self._content = Content(launch.folder)
         self._notices = Notices()
         self._open_requests: dict[str, Json] = {}
@@ -77,6 +77,7 @@ class ClaudeAdapter:
         command = [
             *launch.command,
             *PROTOCOL_FLAGS,
+            *tooling.flags(launch),
             f"--permission-mode={CLAUDE_MODES[launch.permission_mode]}",
             f"{conversation_flag}={self._first_conversation_id}",
         ]
@@ -88,7 +89,7 @@ class ClaudeAdapter:
     def environment(self) -> dict[str, str]:
         # Of its two kinds of to-do tool, this picks the one that states the whole list each time.
         todo_list = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_ENABLE_TASKS": "0"}
-        return todo_list | dict(self._launch.environment)
+        return todo_list | dict(self._launch.environment) | tooling.variables(self._launch)
 
     def open(self) -> list[Output]:
         return [self._control.ask("initialize", self._initialized)]
@@ -152,16 +153,21 @@ class ClaudeAdapter:
             case {"type": "control_response"}:
                 return self._control.replied(frame["response"])
             case {"type": "control_request", "request": {"subtype": "can_use_tool"} as request}:
-                opened = requests.describe_request(
-                    frame["request_id"], request, self._launch.folder
-                )
-                self._open_requests[opened.key] = request
-                return [opened]
+                return self._asked(frame["request_id"], request)
             case {"type": "control_cancel_request", "request_id": key}:
                 return [RequestWithdrawn(key)] if self._open_requests.pop(key, None) else []
             case {"type": "system"}:
                 return self._system(frame)
         return _skip(frame)
+
+    def _asked(self, key: str, request: Json) -> list[Output]:
+        folder = self._launch.folder
+        # It asks in its planning mode, whatever it was allowed.
+        if self._launch.tools and request["tool_name"].startswith(tooling.OURS):
+            return requests.allow(key, request, "allow", {}, folder)
+        opened = requests.describe_request(key, request, folder)
+        self._open_requests[key] = request
+        return [opened]
 
     def _system(self, frame: Json) -> list[Output]:
         match frame["subtype"]:

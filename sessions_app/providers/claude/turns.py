@@ -27,7 +27,9 @@ INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input
 
 
 class Turns:
-    def __init__(self) -> None:
+    def __init__(self, *, literal: bool) -> None:
+        # Otherwise a prompt that quotes "@/some/path" would bring that file with it.
+        self._flags = {"client_composed": True} if literal else {}
         self._sent: set[str] = set()
         self._unacknowledged: set[str] = set()
         self._queued: set[str] = set()
@@ -45,7 +47,7 @@ class Turns:
             self._steering.add(message_id)
         self._unacknowledged.add(message_id)
         message = {"role": "user", "content": content}
-        return [Write({"type": "user", "uuid": message_id, "message": message})]
+        return [Write({"type": "user", "uuid": message_id, "message": message, **self._flags})]
 
     def stop(self) -> None:
         self._stopping = self._busy
@@ -85,7 +87,11 @@ class Turns:
             return self._end(TurnEnded("stopped", usage=usage))
         if result.get("is_error"):
             code = FAILURE_CODES.get(self._api_error) or "provider_error"
-            return self._end(TurnEnded("failed", Failure(code, error_words(result)), usage))
+            failure, cut = (
+                Failure(code, error_words(result)),
+                self._api_error == "max_output_tokens",
+            )
+            return self._end(TurnEnded("failed", failure, usage, cut))
         return self._end(TurnEnded("completed", usage=usage))
 
     @property

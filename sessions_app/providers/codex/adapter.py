@@ -36,7 +36,7 @@ class CodexAdapter:
         self._launch = launch
         self._peer = Peer(envelope={})
         self._approvals = Approvals(launch.folder, launch.permission_mode)
-        self._options = Options(self._peer, self._approvals)
+        self._options = Options(self._peer, self._approvals, confined=bool(launch.confined_with))
         self._turns = Turns(self._peer)
         self._content = Content(launch.folder)
         self._background = Background(self._peer, self._content)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sessions_app.providers.approvals import Approvals
-from sessions_app.providers.codex import sandbox
+from sessions_app.providers.codex import sandbox, tooling
 from sessions_app.providers.contract import Json, Output, Write
 from sessions_app.providers.events import (
     Model,
@@ -24,7 +24,8 @@ class Settings:
 
 
 class Options:
-    def __init__(self, peer: Peer, approvals: Approvals) -> None:
+    def __init__(self, peer: Peer, approvals: Approvals, *, confined: bool) -> None:
+        self._confined = confined
         self._peer = peer
         self._approvals = approvals
         # What was last asked for, which the next change builds on, and what Codex last accepted.
@@ -50,6 +51,10 @@ class Options:
         model, effort = text(opened["model"]), text(opened.get("reasoningEffort"))
         self._wanted = self._in_use = replace(self._wanted, model=model, effort=effort)
         return self._update(then)
+
+    def permissions(self) -> Json:
+        mode = self._wanted.permission_mode
+        return tooling.CONFINED if self._confined else sandbox.permissions(mode)
 
     def report(self) -> list[Output]:
         settings = self._in_use
@@ -88,10 +93,7 @@ class Options:
             "mode": "plan" if wanted.permission_mode == "plan" else "default",
             "settings": {"model": wanted.model, "reasoning_effort": wanted.effort or None},
         }
-        settings = {
-            **sandbox.permissions(wanted.permission_mode),
-            "collaborationMode": collaboration,
-        }
+        settings = {**self.permissions(), "collaborationMode": collaboration}
         return self._peer.ask(
             "thread/settings/update", {"threadId": self._thread, **settings}, then
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sessions_app.providers.codex import sandbox
+from sessions_app.providers.codex import sandbox, tooling
 from sessions_app.providers.codex.options import Options
 from sessions_app.providers.contract import Json, Launch, Output
 from sessions_app.providers.events import Command, ConversationKnown, Failure, Ready, StartRefused
@@ -37,6 +37,7 @@ class Start:
 
     def _configured(self, result: Json) -> list[Output]:
         self._config = sandbox.thread_config(self._launch, result["config"])
+        self._config |= tooling.thread_config(self._launch, result["config"])
         return self._ask("account/read", {}, self._signed_in)
 
     def _signed_in(self, result: Json) -> list[Output]:
@@ -50,7 +51,7 @@ class Start:
         thread = {
             "cwd": str(launch.folder),
             "config": self._config,
-            **sandbox.permissions(launch.permission_mode),
+            **self._options.permissions(),
         }
         if not launch.resume:
             return self._ask("thread/start", thread, self._thread_opened)

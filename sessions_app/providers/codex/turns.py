@@ -5,6 +5,7 @@ it. It also does not ask for approval of a plan, but ends its turn. So we keep o
 and run the next of its turns as part of the same one.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from sessions_app.providers.contract import Json, Output
@@ -102,7 +103,9 @@ class Turns:
         if self.stopping or turn["status"] == "interrupted":
             return events + self._end(TurnEnded("stopped"))
         if turn["status"] == "failed":
-            return events + self._end(TurnEnded("failed", _failure(turn.get("error") or {})))
+            failure = _failure(turn.get("error") or {})
+            cut = "max_output_tokens" in failure.message
+            return events + self._end(TurnEnded("failed", failure, cut_short=cut))
         if plan:
             self.plan_request = PLAN_KEY + turn["id"]
             return [*events, RequestOpened(self.plan_request, "plan", plan=plan)]
@@ -165,7 +168,7 @@ class Turns:
     def _end(self, ending: TurnEnded) -> list[Output]:
         usage, self._usage, self._announced = self._usage, None, False
         self.stopping &= self._busy  # a message that just missed this turn is about to start one
-        return [TurnEnded(ending.outcome, ending.failure, usage)]
+        return [replace(ending, usage=usage)]
 
 
 def error_words(error: Json) -> str:

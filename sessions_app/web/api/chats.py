@@ -75,7 +75,8 @@ PLAIN_STOP = Stop()
 @router.get("/chats", response=Chats)
 def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
-    found = Chat.objects.select_related("lease", "error_item").order_by("-last_activity_at")
+    found = Chat.objects.filter(parent=None).select_related("lease", "error_item")
+    found = found.order_by("-last_activity_at")
     return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
 
 

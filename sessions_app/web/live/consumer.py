@@ -29,7 +29,7 @@ from sessions_app.actions.measuring import measure_soon
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import feed
 from sessions_app.web.live.frames import Frame, Framer
-from sessions_app.web.live.watch import Delta, Watch
+from sessions_app.web.live.watch import Watch
 from sessions_app.web.pages import find_chat
 
 logger = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 HEARTBEAT = 4  # seconds
 FEED_PACE = 0.1
+MOST_EMBEDDED = 50
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
 
 
@@ -46,8 +47,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         super().__init__()
         self._framer = Framer(lambda text: self.send(text_data=text))
         self._watch: Watch | None = None
-        self._deltas: list[Delta] = []
-        self._chat_stale = False
+        self._embedded: dict[UUID, Watch] = {}
         self._feed, self._feed_stale, self._feed_at = "", True, 0.0
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
@@ -63,6 +63,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 await self._stop_watching(left=False)
                 await self.channel_layer.group_discard(bells.FEED, self.channel_name)
 
+    @property
+    def _watches(self) -> list[Watch]:
+        return [self._watch, *self._embedded.values()] if self._watch else []
+
     async def connect(self) -> None:
         await self.channel_layer.group_add(bells.FEED, self.channel_name)
         await self.accept()
@@ -72,11 +76,13 @@ class ShellConsumer(AsyncWebsocketConsumer):
         """Bells skip Channels' own dispatch, which waits on a thread that every socket shares."""
         match message["type"]:
             case "text.streamed":
-                if self._watch and message["chat"] == str(self._watch.chat_id):
-                    self._deltas.append((message["key"], message["offset"], message["text"]))
-                    del self._deltas[:-MOST_DELTAS]
+                for watch in self._watches:
+                    if message["chat"] == str(watch.chat_id):
+                        watch.deltas.append((message["key"], message["offset"], message["text"]))
+                        del watch.deltas[:-MOST_DELTAS]
             case "chat.changed":
-                self._chat_stale = True
+                for watch in self._watches:
+                    watch.stale |= message["group"] == bells.chat_group(watch.chat_id)
             case "feed.changed":
                 self._feed_stale = True
             case _:
@@ -93,49 +99,68 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     async def _obey(self, wish: object) -> None:
         watch = self._watch
+        viewing = watch.viewing_id if watch else None
         match wish:
             case {
                 "type": "watch",
                 "id": str(name),
                 "chat": str(chat),
-                "viewing": str(viewing),
+                "viewing": str(stay),
                 "revision": int(revision),
             }:
-                await self._start_watching(Watch(name, UUID(chat), UUID(viewing), revision))
+                await self._start_watching(name, UUID(chat), UUID(stay), revision)
+            case {"type": "embed", "id": str(name), "chat": str(chat), "revision": int(revision)}:
+                await self._embed(Watch(name, UUID(chat), None, revision))
+            case {"type": "unembed", "chat": str(chat)}:
+                await self._unembed(UUID(chat))
             case {"type": "unwatch"}:
                 await self._stop_watching(left=True)
             case {"type": "resync"}:
                 self._feed, self._feed_stale = "", True
-            case {"type": "hold", "typed": bool(typed)} if watch:
-                await _off_loop(lambda: viewings.hold(watch.viewing_id, watch.chat_id, typed=typed))
+            case {"type": "hold", "typed": bool(typed)} if watch and viewing:
+                await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
                     await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
             case {"type": "seen"} if watch:
                 await _off_loop(lambda: viewings.mark_read(watch.chat_id))
             case {"type": "read", "n": int(number)}:
                 self._framer.mark_read(number)
-            case {"type": "alive"} if watch:
-                await _off_loop(lambda: viewings.renew(watch.viewing_id))
+            case {"type": "alive"} if viewing:
+                await _off_loop(lambda: viewings.renew(viewing))
             case {"type": "ping"}:
                 self._heartbeat_at = 0
 
-    async def _start_watching(self, watch: Watch) -> None:
-        if self._watch and self._watch.viewing_id != watch.viewing_id:
+    async def _start_watching(self, name: str, chat: UUID, viewing: UUID, revision: int) -> None:
+        if self._watch and self._watch.viewing_id != viewing:
             await self._stop_watching(left=True)
         # Subscribed before the first read, so that no change falls between the two.
-        await self.channel_layer.group_add(bells.chat_group(watch.chat_id), self.channel_name)
-        self._watch, self._chat_stale = watch, True
+        await self.channel_layer.group_add(bells.chat_group(chat), self.channel_name)
+        self._watch = Watch(name, chat, viewing, revision)
         self._nudge.set()
-        await _off_loop(lambda: viewings.begin(watch.viewing_id, watch.chat_id))
+        await _off_loop(lambda: viewings.begin(viewing, chat))
 
     async def _stop_watching(self, *, left: bool) -> None:
-        watch, self._watch, self._deltas = self._watch, None, []
-        if watch:
+        watch, self._watch = self._watch, None
+        for chat_id in list(self._embedded):
+            await self._unembed(chat_id)
+        if watch and (viewing := watch.viewing_id):
             with suppress(DatabaseError):  # it expires by itself
-                await _off_loop(lambda: viewings.end(watch.viewing_id, left=left))
+                await _off_loop(lambda: viewings.end(viewing, left=left))
             await self.channel_layer.group_discard(
                 bells.chat_group(watch.chat_id), self.channel_name
             )
+
+    async def _embed(self, watch: Watch) -> None:
+        chat_id, embedded = watch.chat_id, self._embedded
+        parent = (await _off_loop(lambda: find_chat(chat_id))).parent_id
+        has_room = chat_id in embedded or len(embedded) < MOST_EMBEDDED
+        if self._watch and parent == self._watch.chat_id and has_room:
+            await self.channel_layer.group_add(bells.chat_group(chat_id), self.channel_name)
+            embedded[chat_id] = watch
+
+    async def _unembed(self, chat_id: UUID) -> None:
+        if self._embedded.pop(chat_id, None):
+            await self.channel_layer.group_discard(bells.chat_group(chat_id), self.channel_name)
 
     async def _keep_page_current(self) -> None:
         try:
@@ -159,14 +184,15 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if beat:
             await _off_loop(self._check_session)
             # Some things change with no bell: a lease expires, or Redis was down.
-            self._chat_stale = self._feed_stale = True
-        if watch := self._watch:
+            self._feed_stale = True
+        for watch in self._watches:
+            watch.stale |= beat
             await self._send_chat(watch)
         if self._feed_stale and time.monotonic() >= self._feed_at:
             await self._send_feed()
         if beat:
             self._heartbeat_at = time.monotonic() + HEARTBEAT
-            await self._framer.send({"type": "heartbeat", **_position(watch)})
+            await self._framer.send({"type": "heartbeat", **_position(self._watch)})
 
     def _check_session(self) -> None:
         """The handshake's check is not enough: a socket outlasts signing out."""
@@ -176,10 +202,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     async def _send_chat(self, watch: Watch) -> None:
         began = time.monotonic()
-        deltas, self._deltas = self._deltas, []
+        deltas, watch.deltas = watch.deltas, []
         frame: Frame = {}
-        if self._chat_stale:
-            self._chat_stale = False
+        if watch.stale:
+            watch.stale = False
             frame |= await _off_loop(watch.catch_up)
         if frame or deltas or watch.text_behind:
             frame |= await asyncio.to_thread(watch.stream, deltas)

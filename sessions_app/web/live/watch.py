@@ -17,13 +17,18 @@ Delta = tuple[str, int, str]  # item key, offset, text
 
 
 class Watch:
-    """Its methods block, and are called one at a time."""
+    """Its methods block, and are called one at a time.
 
-    def __init__(self, name: str, chat_id: UUID, viewing_id: UUID, revision: int) -> None:
+    One with no viewing is of a transcript inside another: it has no regions, and holds nothing.
+    """
+
+    def __init__(self, name: str, chat_id: UUID, viewing_id: UUID | None, revision: int) -> None:
         self.name = name
         self.chat_id = chat_id
         self.viewing_id = viewing_id
         self.revision = revision
+        self.stale = True
+        self.deltas: list[Delta] = []
         self._first = True
         self._regions: dict[str, str] = {}
         self._texts: defaultdict[str, LiveText] = defaultdict(LiveText)
@@ -39,7 +44,7 @@ class Watch:
         except NotFound:
             return {"gone": True}
         frame = self._changed_blocks(chat)
-        drawn = regions.draw(chat)
+        drawn = regions.draw(chat) if self.viewing_id else {}
         if changed := {
             name: html for name, html in drawn.items() if self._regions.get(name) != html
         }:

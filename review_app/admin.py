@@ -1,0 +1,56 @@
+from django.contrib import admin
+
+from review_app import models
+from sessions_app.admin import RecordAdmin
+
+
+@admin.register(models.Task)
+class TaskAdmin(RecordAdmin[models.Task]):
+    list_display = ("created_at", "__str__", "phase", "pause_reason", "revision", "chat")
+    list_filter = ("phase", "pause_reason", "created_at")
+    list_select_related = ("chat",)
+    search_fields = ("id", "objective", "chat__id", "chat__title")
+    ordering = ("-created_at",)
+
+
+@admin.register(models.TaskEvent)
+class TaskEventAdmin(RecordAdmin[models.TaskEvent]):
+    list_display = ("at", "task", "revision", "what", "detail", "phase")
+    list_filter = ("what", "at")
+    list_select_related = ("task",)
+    search_fields = ("task__id", "task__objective")
+
+
+@admin.register(models.Job)
+class JobAdmin(RecordAdmin[models.Job]):
+    list_display = ("created_at", "kind", "state", "verdict", "skipped", "agent", "retries", "task")
+    list_filter = ("kind", "state", "verdict", "agent", "created_at")
+    list_select_related = ("task",)
+    search_fields = ("id", "finding", "task__id", "task__objective", "task__chat__id")
+    ordering = ("-created_at",)
+
+
+@admin.register(models.Attempt)
+class AttemptAdmin(RecordAdmin[models.Attempt]):
+    list_display = ("started_at", "job", "number", "cause", "supplements", "ended_at")
+    list_filter = ("cause", "started_at")
+    list_select_related = ("job",)
+    search_fields = ("job__id", "job__task__id")
+
+
+@admin.register(models.Fault)
+class FaultAdmin(RecordAdmin[models.Fault]):
+    list_display = ("at", "kind", "response", "job", "attempt")
+    list_filter = ("kind", "response", "at")
+    list_select_related = ("job", "attempt")
+    search_fields = ("message", "job__id", "job__task__id")
+    ordering = ("-at",)
+
+
+@admin.register(models.Outcome)
+class OutcomeAdmin(RecordAdmin[models.Outcome]):
+    list_display = ("requirement", "status", "basis", "method", "job")
+    list_filter = ("status", "basis", "method", "source")
+    list_select_related = ("job",)
+    search_fields = ("requirement", "finding", "job__id", "job__task__id")
+    ordering = ("-id",)

@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+from sessions_app import supervision
+
+
+class ReviewConfig(AppConfig):
+    name = "review_app"
+    verbose_name = _("Tasks and reviews")
+
+    def ready(self) -> None:
+        from review_app.supervisor import TaskSupervisor
+
+        supervision.install(TaskSupervisor())

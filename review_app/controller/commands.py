@@ -1,0 +1,286 @@
+"""What the user can do with a task, by typing `/task …` or by pressing a button."""
+
+from collections.abc import Callable
+
+from django.utils.translation import gettext as _
+
+from review_app import wording
+from review_app.controller import jobs, verdicts
+from review_app.controller.changes import (
+    commit,
+    current_phase,
+    latest_task,
+    note,
+    open_task,
+    start_afresh,
+)
+from review_app.controller.pausing import pause
+from review_app.models import Job, NextTask, Task
+from review_app.rules.commands import LONGEST_OBJECTIVE, Command, parse
+from review_app.rules.states import WORKING, Cause, JobState, Kind, NodeState, Pause, Phase, Verdict
+from sessions_app.actions import prompting
+from sessions_app.actions.changes import call_supervisor
+from sessions_app.actions.delivery import move, withdraw_prompts
+from sessions_app.actions.journal import add_notice, clear_problem
+from sessions_app.actions.problems import require_present
+from sessions_app.models import Chat, Message
+from sessions_app.rules.messages import Move, title_from
+from sessions_app.rules.refusals import BadInput, Refusal
+
+
+def take(chat: Chat, message: Message) -> bool:
+    asked = parse(message.text)
+    if not asked and chat.has_tools and not message.text.lstrip().startswith("/"):
+        awaited = NextTask.objects.filter(chat=chat, awaits_objective=True).exists()
+        asked = (Command.NEW, message.text.strip()) if awaited else None
+    if not asked:
+        return False
+    move(chat, message, Move.CARRY_OUT)
+    command, objective = asked
+    if command == Command.NEW:
+        commit(create(chat, objective, chat.last_seq))
+    elif command == Command.EDIT:
+        _edit(chat, objective)
+    else:
+        carry_out(chat, command)
+    call_supervisor(chat)
+    return True
+
+
+def create(chat: Chat, objective: str, request_seq: int) -> Task:
+    _check(objective)
+    before = latest_task(chat)
+    if before and not before.finished:
+        message = _("This chat has an unfinished task. Use `/task edit …` or `/task clear` first.")
+        raise Refusal("task_open", message)
+    _enable(chat)
+    if before and before.repair:
+        before.repair = {}
+        note(before, "repair_dropped")
+        commit(before)
+    place = {"first_seq": request_seq, "request_seq": request_seq}
+    task = chat.tasks.create(
+        number=before.number + 1 if before else 1, objective=objective, **place
+    )
+    task.auto_approve = task.settings.execution_approval == "after_review"
+    if wishes := NextTask.objects.filter(chat=chat).first():
+        task.auto_approve = (
+            task.auto_approve if wishes.auto_approve is None else wishes.auto_approve
+        )
+        wishes.delete()
+    chat.title = chat.title or title_from(objective)
+    _go(task, "created")
+    return task
+
+
+def carry_out(chat: Chat, command: Command) -> None:
+    """For the commands that take no objective."""
+    task = open_task(chat)
+    if command == Command.ON:
+        _enable(chat)
+        add_notice(chat, _("Tasks are on: the agent may make one when you ask it to."))
+    elif command in (Command.BARE, Command.STATUS) and (task or command == Command.STATUS):
+        add_notice(chat, wording.status(latest_task(chat)))
+    elif task is None and command in WITHOUT_A_TASK:
+        _prepare(chat, command)
+    else:
+        task = task or latest_task(chat)
+        if task is None or command not in allowed(task):
+            raise Refusal("not_allowed", wording.not_allowed(command, task, allowed(task)))
+        ACTIONS[command](task)
+        commit(task)
+
+
+def allowed(task: Task | None) -> list[Command]:
+    """In the order of their buttons."""
+    if task is None or task.finished:
+        return [Command.REPAIR] if task and task.repair and "confirmed" not in task.repair else []
+    phase, paused = current_phase(task), bool(task.pause_reason)
+    by_hand = phase in WORKING and not (task.settings.automatic_continuation or task.chat.in_turn)
+    valid = {
+        Command.APPROVE: task.stage == Phase.AWAITING_APPROVAL
+        and not (task.open_job or task.failed_job),
+        Command.RETRY_REVIEW: task.failed_job,
+        Command.RESUME: (paused and not task.failed_job) or by_hand,
+        Command.SKIP_REVIEW: _blocking_job(task),
+    }
+    always = [Command.PAUSE, Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF, Command.OFF]
+    return [*(command for command, is_valid in valid.items() if is_valid), *always, Command.CLEAR]
+
+
+def _prepare(chat: Chat, command: Command) -> None:
+    wishes = NextTask.objects.filter(chat=chat)
+    if command == Command.BARE:
+        _enable(chat)
+        wishes.update_or_create(chat=chat, defaults={"awaits_objective": True})
+        add_notice(chat, _("Your next message becomes the task's objective."))
+    elif command in (Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF):
+        given = command == Command.AUTO_APPROVE_ON
+        wishes.update_or_create(chat=chat, defaults={"auto_approve": given})
+        add_notice(chat, wording.advance_approval(given))
+    else:
+        wishes.delete()
+        if command == Command.OFF:
+            prompting.offer_tools(chat, False)
+        if (task := latest_task(chat)) and task.repair:
+            task.repair = {}
+            note(task, "repair_dropped")
+            commit(task)
+        add_notice(chat, _("Tasks are off.") if command == Command.OFF else wording.status(None))
+
+
+def _edit(chat: Chat, objective: str) -> None:
+    _check(objective)
+    task = open_task(chat)
+    if task is None:
+        raise Refusal("not_allowed", wording.not_allowed(Command.EDIT, None, []))
+    _enable(chat)
+    _halt(task)
+    task.objective, task.request_seq = objective, chat.last_seq
+    task.requirements_version += 1
+    task.plan_version += 1
+    task.criteria, task.nodes, task.facts, task.unknowns = [], [], [], []
+    task.stage, task.approved = Phase.PLANNING, False
+    task.auto_approve = task.settings.execution_approval == "after_review"
+    _go(task, "edited")
+    commit(task)
+
+
+def _approve(task: Task) -> None:
+    _enable(task.chat)
+    verdicts.approve(task, "by the user")
+    _go(task, "resumed")
+
+
+def _approve_in_advance(task: Task, given: bool) -> None:
+    task.auto_approve = given
+    note(task, "advance_approval", str(given))
+    add_notice(task.chat, wording.advance_approval(given))
+    job = task.job
+    passed = job and job.kind == Kind.PLAN and job.verdict == Verdict.PASS and not job.skipped
+    if given and passed and current_phase(task) == Phase.AWAITING_APPROVAL:
+        _approve(task)
+
+
+def _pause(task: Task, reason: Pause = Pause.USER) -> None:
+    prompting.stop_automatic_turn(task.chat)
+    pause(task, reason)
+
+
+def _turn_off(task: Task) -> None:
+    _pause(task, Pause.OFF)
+    prompting.offer_tools(task.chat, False)
+
+
+def _clear(task: Task) -> None:
+    _halt(task)
+    task.stage, task.pause_reason = Phase.CLEARED, ""
+    note(task, "cleared")
+
+
+def _resume(task: Task) -> None:
+    _enable(task.chat)
+    for node in task.nodes:
+        if node["state"] == NodeState.AWAITING_USER:
+            node["state"] = NodeState.NEEDS_REVISION
+    _go(task, "resumed")
+    if job := task.open_job:
+        job.permit = jobs.permit_now(task)
+
+
+def _retry(task: Task) -> None:
+    """With a reviewer that was changed meanwhile it is a new job, since a job keeps its own."""
+    failed = task.failed_job
+    assert failed
+    _go(task, "review_retried")
+    task.turn_wanted = False
+    if task.settings.reviewer_model == failed.settings.reviewer_model:
+        failed.become(JobState.QUEUED)
+        failed.next_cause = Cause.MANUAL
+        return
+    scope = failed.scope
+    again = jobs.open_job(
+        task,
+        Kind(failed.kind),
+        node=jobs.node_of(failed) if scope["node_id"] else None,
+        report=scope["report"],
+        proposed=(scope["criteria"], scope["nodes"]) if failed.kind == Kind.PLAN else None,
+    )
+    again.permit = failed.permit
+
+
+def _skip(task: Task) -> None:
+    job = _blocking_job(task)
+    assert job
+    _enable(task.chat)
+    jobs.void(task)
+    job.skipped = True
+    if job.kind == Kind.PLAN:
+        verdicts.accept_plan(task, job, approved=False)
+    elif job.kind == Kind.NODE:
+        jobs.node_of(job)["state"] = NodeState.SKIPPED
+    _go(task, "review_skipped")
+
+
+def _confirm_repair(task: Task) -> None:
+    _enable(task.chat)
+    task.repair["confirmed"] = True  # a worker has yet to see that the files are unchanged
+    note(task, "repair_confirmed")
+
+
+def _blocking_job(task: Task) -> Job | None:
+    job = task.job
+    if not (job and task.pause_reason and job.fits(task)) or job.skipped or job.kind == Kind.FINAL:
+        return None
+    objected = task.pause_reason in (Pause.NEEDS_USER, Pause.REVISIONS)
+    return job if objected or job.state in (JobState.FAILED, JobState.QUEUED) else None
+
+
+def _go(task: Task, what: str) -> None:
+    start_afresh(task)
+    clear_problem(task.chat)
+    note(task, what)
+
+
+def _halt(task: Task) -> None:
+    withdraw_prompts(task.chat)
+    prompting.stop_automatic_turn(task.chat)
+    jobs.void(task)
+
+
+def _enable(chat: Chat) -> None:
+    if chat.archived_at:
+        raise Refusal("chat_archived", _("This chat is archived. Restore it first."))
+    require_present(chat.worktree)
+    if chat.background_tasks and not chat.has_tools and prompting.lacks_tools(chat):
+        message = _(
+            "The agent must restart to get its task tools. Stop its background tasks first."
+        )
+        raise Refusal("chat_busy", message)
+    prompting.offer_tools(chat, True)
+
+
+def _check(objective: str) -> None:
+    if not objective:
+        raise BadInput("objective_empty", _("Say what the task is to achieve."))
+    if len(objective) > LONGEST_OBJECTIVE:
+        message = _("An objective holds up to %(limit)s characters. Attach the rest as a file.")
+        raise BadInput("objective_too_long", message % {"limit": f"{LONGEST_OBJECTIVE:,}"})
+
+
+WITHOUT_A_TASK = (
+    *(Command.BARE, Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF),
+    *(Command.OFF, Command.CLEAR),
+)
+ACTIONS: dict[Command, Callable[[Task], None]] = {
+    Command.APPROVE: _approve,
+    Command.AUTO_APPROVE_ON: lambda task: _approve_in_advance(task, True),
+    Command.AUTO_APPROVE_OFF: lambda task: _approve_in_advance(task, False),
+    Command.PAUSE: _pause,
+    Command.OFF: _turn_off,
+    Command.CLEAR: _clear,
+    Command.RESUME: _resume,
+    Command.RETRY_REVIEW: _retry,
+    Command.SKIP_REVIEW: _skip,
+    Command.REPAIR: _confirm_repair,
+}

@@ -1,0 +1,107 @@
+"""Watching the primary at work, and giving it its next turn."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from review_app import prompts
+from review_app.controller.changes import count, current_phase, note
+from review_app.controller.jobs import open_job, void
+from review_app.controller.pausing import pause
+from review_app.models import Task
+from review_app.rules import plan
+from review_app.rules.states import WORKING, Kind, Pause, Phase
+from sessions_app.actions import prompting
+from sessions_app.actions.journal import clear_problem
+from sessions_app.models import Attachment, Item, Turn
+
+
+def notice_rewind(task: Task) -> None:
+    """It may take away the very work that is being judged."""
+    notices = task.chat.items.filter(seq__gt=task.seen_seq, kind=Item.Kind.STATUS)
+    task.seen_seq = task.chat.last_seq
+    if notices.filter(data__has_key="rewind").exists():
+        void(task)
+        pause(task, Pause.REWOUND)
+
+
+def count_turns(task: Task) -> None:
+    ended = task.chat.turns.filter(id__gt=task.seen_turn).exclude(state=Turn.State.RUNNING)
+    for turn in ended.select_related("prompt").order_by("id"):
+        task.seen_turn = turn.id
+        # A turn that is wanted has not been given yet, so this one knew nothing of the task.
+        if current_phase(task) in WORKING and not task.turn_wanted:
+            note(task, "turn_ended", turn.state)
+            _count_turn(task, turn)
+
+
+def observe(task: Task) -> None:
+    settings, chat, kind = task.settings, task.chat, _observation(task)
+    if not kind or task.turn_wanted or (chat.in_turn and not settings.observe_long_turns):
+        return
+    results = chat.items.filter(seq__gt=task.observed_seq, kind=Item.Kind.TOOL)
+    results = results.filter(state__in=[Item.State.DONE, Item.State.FAILED])
+    states = "".join(state[0] for state in results.order_by("seq").values_list("state", flat=True))
+    errors = max(map(len, states.split("d")))
+    due_at = task.observed_at + timedelta(milliseconds=settings.observation_interval_ms)
+    if (
+        len(states) >= settings.observation_tool_calls
+        or errors >= settings.observation_consecutive_errors
+        or (states and timezone.now() >= due_at)
+    ):
+        open_job(task, kind, node=plan.running(task.nodes))
+    elif states and chat.in_turn:
+        task.due_at = due_at
+
+
+def go_on(task: Task) -> None:
+    chat = task.chat
+    if chat.in_turn or chat.messages.queued().exists():
+        return
+    if not (task.settings.automatic_continuation or task.turn_wanted):
+        return
+    if task.continued_revision == task.revision:  # it was prompted, and no turn came of it
+        pause(task, Pause.AGENT_FAILED)
+        return
+    request = Attachment.objects.filter(
+        messages__chat=chat, messages__item__seq=task.request_seq, messages__origin="command"
+    )
+    first = task.turn_wanted and task.stage == Phase.PLANNING
+    prompting.prompt(chat, prompts.for_primary(task), attachments=request if first else ())
+    task.continued_revision, task.turn_wanted = task.revision, False
+
+
+def _count_turn(task: Task, turn: Turn) -> None:
+    settings, prompt = task.settings, turn.prompt
+    calls = turn.items.filter(kind=Item.Kind.TOOL).exclude(data__tool="orca")
+    worked = calls.filter(state__in=[Item.State.DONE, Item.State.FAILED]).exists()
+    in_vain = count(task, "cut_short", turn.cut_short and not worked)
+    if turn.cut_short:
+        if not settings.truncation_recovery or in_vain >= settings.max_recovery_without_progress:
+            pause(task, Pause.OUTPUT_LIMIT)
+        else:
+            clear_problem(task.chat)
+        return
+    if turn.state != Turn.State.COMPLETED:
+        return
+    if prompt and prompt.automatic and prompt.fence != task.chat.tools_fence:
+        pause(task, Pause.NO_TOOLS)
+        return
+    automatic, most = (
+        bool(prompt and prompt.automatic),
+        settings.max_automatic_rounds_without_report,
+    )
+    rounds, kind = count(task, "rounds", automatic), _observation(task)
+    # Or reviews that keep passing would let an agent that only talks go on for ever.
+    if count(task, "idle", automatic and not worked) >= 2 * most:
+        pause(task, Pause.NO_PROGRESS)
+    elif kind and not task.open_job and (kind == Kind.PLANNING or rounds >= most):
+        open_job(task, kind, node=plan.running(task.nodes))
+    elif not kind and rounds >= most:
+        pause(task, Pause.NO_REPORT)
+
+
+def _observation(task: Task) -> Kind | None:
+    if task.stage == Phase.PLANNING:
+        return Kind.PLANNING if task.settings.planning_supervision else None
+    return Kind.PROGRESS if task.settings.progress_review_mode == "current" else None

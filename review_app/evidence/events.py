@@ -1,0 +1,114 @@
+"""The primary's journal as a reviewer sees it: cut off, redacted, and without the supervisor."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from review_app.models import Job
+from review_app.rules.decisions import Shows
+from review_app.rules.errors import ToolError
+from sessions_app.models import Attachment, Chat, Item
+from sessions_app.rules.messages import MessageState
+from sessions_app.rules.text import redact, secrets_in
+
+Kind = Item.Kind
+TYPES = (Kind.USER, Kind.ASSISTANT, Kind.REASONING, Kind.TOOL, Kind.REQUEST, Kind.STATUS)
+TOOL_SHOWS = {
+    **dict.fromkeys(["read", "search", "edit"], Shows.TEXT),
+    **dict.fromkeys(["command", "fetch", "other"], Shows.RUNTIME),
+}
+
+
+def journal(chat: Chat) -> QuerySet[Item]:
+    delivered = Q(message=None) | Q(message__state=MessageState.DELIVERED)
+    return chat.shown_items.filter(delivered, kind__in=TYPES).order_by("seq")
+
+
+def events_of(job: Job) -> QuerySet[Item]:
+    return journal(job.task.chat).filter(seq__lte=job.scope["cutoff"])
+
+
+def is_settled(job: Job, item: Item) -> bool:
+    """A result that came after the cutoff lies beyond it, though its call does not."""
+    cut_at = datetime.fromisoformat(job.scope["cut_at"])
+    return item.state != Item.State.OPEN and item.updated_at <= cut_at
+
+
+def locate(job: Job, seq: int) -> Item:
+    cutoff = job.scope["cutoff"]
+    item = events_of(job).filter(seq=seq).first() if 0 < seq <= cutoff else None
+    advice = "Take a seq from read_task_evidence_index."
+    if item is None:
+        message = f"There is no event {seq} in this review's scope."
+        raise ToolError("no_such_event", message, advice, field="seq", valid=[1, cutoff])
+    if not is_settled(job, item):
+        message = f"Event {seq} had not finished at the cutoff."
+        raise ToolError("event_unsettled", message, advice, field="seq")
+    return item
+
+
+def text_of(item: Item, *, whole: bool = True) -> str:
+    data = item.data
+    if whole and data.get("clipped"):
+        data = data | {t.field: t.text for t in item.full_texts.filter(field__in=data["clipped"])}
+    parts = [_call(item, data) if "name" in data else item.text]
+    if item.kind == Kind.REQUEST:
+        request = item.request
+        answers = json.dumps(request.answers, ensure_ascii=False) if request.answers else ""
+        parts.append(f"[the user's answer: {request.decision or 'none'}] {answers} {request.note}")
+    if item.message:
+        parts += [f"[attached: {each.name}]" for each in item.message.attachments.all()]
+    return redacted("\n".join(parts).strip())
+
+
+def redacted(text: str) -> str:
+    return redact(text, secrets_in(settings.ORCA.user_environment))
+
+
+def redacted_within(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: redacted_within(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(redacted_within, value))
+    return redacted(value) if isinstance(value, str) else value
+
+
+def images_of(item: Item) -> list[Attachment]:
+    if item.message:
+        return list(item.message.attachments.exclude(image_type="").order_by("created_at"))
+    return [Attachment.objects.get(id=each) for each in item.data.get("images", [])]
+
+
+def result_of(item: Item) -> str:
+    if item.data.get("exit_code"):
+        return f"failed, exit {item.data['exit_code']}"
+    return "succeeded" if item.state == Item.State.DONE else item.state
+
+
+def shows(item: Item, *, image: bool) -> Shows:
+    if item.kind == Kind.TOOL and (item.state != Item.State.DONE or item.data.get("exit_code")):
+        return Shows.FAILURE
+    if item.kind == Kind.TOOL:
+        return Shows.IMAGE if image else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
+    return Shows.TEXT if item.kind == Kind.ASSISTANT else Shows.NOTHING
+
+
+def standing_of(job: Job, seq: int) -> str:
+    if seq in job.scope["bound"]:
+        return "bound"
+    return "in_task" if seq >= job.scope["task_from"] else "needs_check"
+
+
+def digest(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+def _call(item: Item, data: Mapping[str, str]) -> str:
+    head = [f"{data['name']} {data.get('subject', '')}", data.get("arguments"), data.get("diff")]
+    result = [f"[{result_of(item)}]", data.get("output")] if item.kind == Kind.TOOL else []
+    return "\n".join(filter(None, [*head, *result]))

@@ -1,0 +1,62 @@
+"""Finding events. A row only says where to read, and can never be cited."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from review_app.evidence import events
+from review_app.models import Job
+from sessions_app.models import Item
+
+SUMMARY, SUMMARY_END = 700, 250  # characters
+USUAL_ROWS, MOST_ROWS = 20, 50
+BEGINS_AT = {
+    "current-task": "task_from",
+    "current-attempt": "attempt_from",
+    "changes": "changes_from",
+}
+
+
+def page(
+    job: Job,
+    scope: str,
+    from_seq: int = 1,
+    limit: int = USUAL_ROWS,
+    types: Sequence[str] = (),
+    tool: str = "",
+    errors_only: bool = False,
+) -> dict[str, Any]:
+    first = job.scope[BEGINS_AT[scope]] if scope in BEGINS_AT else 1
+    last = job.scope["task_from"] - 1 if scope == "earlier-context" else job.scope["cutoff"]
+    found = events.events_of(job).filter(seq__gte=max(first, from_seq), seq__lte=last)
+    found = found.filter(kind__in=types) if types else found.exclude(kind=Item.Kind.REASONING)
+    if tool:
+        found = found.filter(kind=Item.Kind.TOOL, text__istartswith=tool)
+    if errors_only:
+        found = found.filter(state__in=[Item.State.FAILED, Item.State.INTERRUPTED])
+    items = list(found.select_related("message", "request")[: limit + 1])
+    return {
+        "scope": scope,
+        "range": [first, last],
+        "rows": [_row(job, item) for item in items[:limit]],
+        "next_from_seq": items[limit].seq if len(items) > limit else None,
+    }
+
+
+def _row(job: Job, item: Item) -> dict[str, Any]:
+    row: dict[str, Any] = {"seq": item.seq, "type": item.kind}
+    if not events.is_settled(job, item):
+        return row | {
+            "result": "unfinished at the cutoff",
+            "summary": events.redacted(item.data.get("name", "")),
+        }
+    if item.kind == Item.Kind.TOOL:
+        row |= {"tool": item.data["name"], "result": events.result_of(item)}
+    if item.kind == Item.Kind.USER:
+        row["standing"] = events.standing_of(job, item.seq)
+    if images := len(item.data.get("images", [])):
+        row["images"] = images
+    text = events.text_of(item, whole=False)
+    if len(text) > SUMMARY:  # a command's verdict is usually its last line
+        end = "" if item.data.get("clipped") else text[-SUMMARY_END:]
+        text = f"{text[: SUMMARY - len(end) - 1]}…{end}"
+    return row | {"summary": text}

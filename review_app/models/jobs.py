@@ -1,0 +1,183 @@
+import uuid
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from review_app.models.tasks import Task
+from review_app.rules.faults import FaultKind, Response
+from review_app.rules.settings import Settings
+from review_app.rules.states import OBSERVATIONS, OPEN, Cause, JobState, Kind, Verdict, moved
+from sessions_app.models import Chat, Item, Message
+from sessions_app.models.choices import choices, one_of
+
+FORMAT = 1
+
+
+class Job(models.Model):
+    """One review. It keeps its card and its reviewer chat through every attempt."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    format = models.IntegerField(default=FORMAT)
+    task = models.ForeignKey(Task, models.PROTECT, related_name="jobs")
+    card = models.OneToOneField(Item, models.PROTECT, related_name="job")
+    kind = models.CharField(max_length=10, choices=choices(Kind))
+    state = models.CharField(max_length=10, choices=choices(JobState), default="queued")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    scope = models.JSONField()
+    permit = models.JSONField(null=True, blank=True)
+    policy = models.JSONField(help_text="The settings when it was made.")
+    agent = models.CharField(max_length=64)
+    options = models.JSONField(default=dict)
+    reviewer = models.OneToOneField(Chat, models.PROTECT, null=True, blank=True, related_name="job")
+    seen_revision = models.BigIntegerField(
+        default=0, help_text="The reviewer's, when last attended."
+    )
+
+    next_cause = models.CharField(max_length=8, choices=choices(Cause), default="first")
+    due_at = models.DateTimeField(null=True, blank=True, help_text="When its present wait ends.")
+    retries = models.IntegerField(default=0, help_text="Automatic ones.")
+    corrections = models.IntegerField(default=0)
+    resubmissions = models.IntegerField(default=0, help_text="Earlier reviews of the same thing.")
+
+    verdict = models.CharField(max_length=10, choices=choices(Verdict), blank=True)
+    finding = models.TextField(blank=True)
+    evidence = models.JSONField(default=list)
+    details = models.JSONField(default=dict, help_text="The rest of the decision.")
+    skipped = models.BooleanField(default=False, help_text="The user went on without a pass.")
+
+    class Meta:
+        verbose_name = "review job"
+        constraints = [
+            one_of("state", JobState, "review_state_is_known"),
+            models.UniqueConstraint(
+                fields=["task"], condition=Q(state__in=OPEN), name="one_open_review"
+            ),
+            models.CheckConstraint(
+                condition=~Q(state__in=["submitted", "applied"], verdict=""),
+                name="decision_has_a_verdict",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} review"
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(**self.policy)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+    @property
+    def observes(self) -> bool:
+        return self.kind in OBSERVATIONS
+
+    @property
+    def node_title(self) -> str:
+        titles = {node["id"]: node["title"] for node in self.scope["nodes"]}
+        return str(titles.get(self.scope["node_id"], ""))
+
+    def become(self, state: JobState) -> None:
+        self.state, self.due_at = moved(self.state, state), None
+
+    def fits(self, task: Task) -> bool:
+        """Whether the task still is what this job was asked about."""
+        scope = self.scope
+        attempts = {node["id"]: node["attempt"] for node in task.nodes}
+        return bool(
+            not task.finished
+            and task.job_id == self.id
+            and scope["requirements_version"] == task.requirements_version
+            and scope["plan_version"] == task.plan_version
+            and scope["attempt"] == attempts.get(scope["node_id"])
+        )
+
+    def last_attempt(self) -> "Attempt":
+        return self.attempts.latest("number")
+
+
+class Attempt(models.Model):
+    job = models.ForeignKey(Job, models.PROTECT, related_name="attempts", db_index=False)
+    number = models.IntegerField()
+    cause = models.CharField(max_length=8, choices=choices(Cause))
+    started_at = models.DateTimeField()
+    deadline_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, blank=True)
+    prompt = models.ForeignKey(Message, models.PROTECT, related_name="+", help_text="The latest.")
+    from_seq = models.IntegerField(help_text="Where it begins in the reviewer's journal.")
+    supplements = models.IntegerField(default=0)
+    failed_read = models.JSONField(default=dict, help_text="The turn's last call, if it was one.")
+    refusal = models.TextField(blank=True, help_text="Of the turn's last decision.")
+    refused = models.JSONField(default=dict, help_text="How often, by each decision's hash.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job", "number"], name="attempts_have_one_order"),
+            models.UniqueConstraint(
+                fields=["job"], condition=Q(ended_at=None), name="one_running_attempt"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number}"
+
+
+class Fault(models.Model):
+    job = models.ForeignKey(Job, models.PROTECT, related_name="faults")
+    attempt = models.ForeignKey(Attempt, models.PROTECT, related_name="faults")
+    kind = models.CharField(max_length=24, choices=choices(FaultKind))
+    message = models.TextField(blank=True)
+    response = models.CharField(max_length=12, choices=choices(Response))
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class Read(models.Model):
+    """A part of an event that one of our tools gave to a job's reviewer."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="reads")
+    seq = models.IntegerField()
+    start = models.IntegerField()
+    end = models.IntegerField()
+    total = models.IntegerField()
+    image = models.BooleanField(default=False)
+    digest = models.CharField(max_length=64, help_text="SHA-256 of the whole text or image.")
+    receipt = models.CharField(max_length=16, help_text="Found again in the reviewer's journal.")
+    conversation_id = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.seq}[{self.start}:{self.end}]"
+
+
+class Outcome(models.Model):
+    job = models.ForeignKey(Job, models.PROTECT, related_name="outcomes")
+    requirement = models.TextField()
+    criterion_id = models.TextField(null=True, blank=True)  # noqa: DJ001 (the plan left it out)
+    source = models.CharField(max_length=16)
+    basis = models.CharField(max_length=8)
+    method = models.CharField(max_length=8)
+    status = models.CharField(max_length=10)
+    finding = models.TextField(blank=True)
+    coverage = models.TextField(blank=True)
+    limitations = models.TextField(blank=True)
+    evidence = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job", "criterion_id"], name="one_outcome_per_criterion"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.requirement

@@ -1,0 +1,135 @@
+import uuid
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from review_app.models.settings import settings_of
+from review_app.rules.settings import Settings
+from review_app.rules.states import FINISHED, JobState, Pause, Phase
+from sessions_app.models import Chat, Worker
+from sessions_app.models.choices import choices, one_of
+from sessions_app.rules.messages import title_from
+
+if TYPE_CHECKING:
+    from review_app.models.jobs import Job
+
+
+class Task(models.Model):
+    """Changed only inside a change of its chat, whose lock guards it and its jobs."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    chat = models.ForeignKey(Chat, models.PROTECT, related_name="tasks")
+    number = models.IntegerField(help_text="Its place among the chat's tasks.")
+    created_at = models.DateTimeField(default=timezone.now)
+    revision = models.IntegerField(default=0)
+
+    objective = models.TextField()
+    first_seq = models.IntegerField()
+    request_seq = models.IntegerField(help_text="Of the user's message that states the objective.")
+    requirements_version = models.IntegerField(default=1)
+
+    phase = models.CharField(max_length=20, choices=choices(Phase), default=Phase.PLANNING.value)
+    stage = models.CharField(
+        max_length=20, default=Phase.PLANNING.value, help_text="Its phase, but for pause or review."
+    )
+    pause_reason = models.CharField(max_length=16, choices=choices(Pause), blank=True)
+    job = models.OneToOneField(
+        "Job", models.PROTECT, null=True, blank=True, related_name="+", help_text="The latest."
+    )
+
+    plan_version = models.IntegerField(default=0)
+    criteria = models.JSONField(default=list)
+    nodes = models.JSONField(default=list)
+    plan_accepted_at = models.DateTimeField(null=True, blank=True)
+    approved = models.BooleanField(default=False, help_text="A plan for these requirements was.")
+    auto_approve = models.BooleanField(default=False)
+    repair = models.JSONField(default=dict, help_text="What the agent proposes to reopen.")
+
+    facts = models.JSONField(default=list, help_text="What planning reviews have established.")
+    unknowns = models.JSONField(default=list)
+    streaks = models.JSONField(default=dict, help_text="How often in a row each thing happened.")
+    observed_seq = models.IntegerField(default=0)
+    observed_at = models.DateTimeField(default=timezone.now)
+    reviewed_seq = models.IntegerField(default=0, help_text="The last applied review's cutoff.")
+
+    turn_wanted = models.BooleanField(default=False, help_text="The user has asked to go on.")
+    continued_revision = models.IntegerField(default=0)
+    seen_turn = models.BigIntegerField(default=0)
+    seen_seq = models.IntegerField(default=0)
+    seen_revision = models.BigIntegerField(default=0, help_text="The chat's, when last attended.")
+    due_at = models.DateTimeField(null=True, blank=True, help_text="When to attend it regardless.")
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            one_of("phase", Phase, "task_phase_is_known"),
+            models.UniqueConstraint(fields=["chat", "number"], name="tasks_have_one_order"),
+            models.UniqueConstraint(
+                fields=["chat"], condition=~Q(phase__in=FINISHED), name="one_unfinished_task"
+            ),
+            models.CheckConstraint(
+                condition=~Q(phase="paused", pause_reason=""), name="pause_has_a_reason"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["phase"], name="tasks_by_phase"),
+            models.Index(fields=["due_at"], name="due_tasks"),
+        ]
+
+    def __str__(self) -> str:
+        return title_from(self.objective)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.chat.worktree.repository_id)
+
+    @cached_property
+    def unsaved_events(self) -> list[dict[str, Any]]:
+        return []
+
+    @property
+    def finished(self) -> bool:
+        return self.stage in FINISHED
+
+    @property
+    def open_job(self) -> "Job | None":
+        return self.job if self.job and self.job.is_open else None
+
+    @property
+    def failed_job(self) -> "Job | None":
+        """The one that it is paused on."""
+        job = self.job
+        if job is None or job.state != JobState.FAILED or job.skipped or self.finished:
+            return None
+        return job if self.pause_reason and job.fits(self) else None
+
+
+class TaskEvent(models.Model):
+    task = models.ForeignKey(Task, models.PROTECT, related_name="events", db_index=False)
+    revision = models.IntegerField()
+    what = models.CharField(max_length=32)
+    detail = models.TextField(blank=True)
+    phase = models.CharField(max_length=20)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "revision"], name="one_event_per_revision")
+        ]
+
+    def __str__(self) -> str:
+        return self.what
+
+
+class NextTask(models.Model):
+    """What the user has said of a task that does not exist yet."""
+
+    chat = models.OneToOneField(Chat, models.CASCADE, primary_key=True, related_name="+")
+    awaits_objective = models.BooleanField(default=False)
+    auto_approve = models.BooleanField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return str(self.chat)

@@ -1,0 +1,127 @@
+"""Whether a reviewer's decision rests on what it really read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from review_app.rules.errors import ToolError
+from review_app.rules.plan import Criterion, repeated
+from review_app.rules.states import OBSERVATIONS, Kind, Verdict
+
+
+class Shows(StrEnum):
+    """What an event is able to prove."""
+
+    NOTHING = "nothing"  # a request, a notice, or what the agent told us it did
+    FAILURE = "failure"
+    TEXT = "text"  # an answer, or a file read or written
+    RUNTIME = "runtime"
+    IMAGE = "image"
+
+
+PROVED_BY = {
+    "text": (Shows.TEXT, Shows.RUNTIME, Shows.IMAGE),
+    "runtime": (Shows.RUNTIME,),
+    "visual": (Shows.IMAGE,),
+}
+NEEDED = {
+    "text": "an edit, a read, a command or the agent's answer itself",
+    "runtime": "a command that ran and succeeded",
+    "visual": "an image, read with read_task_image",
+}
+
+
+@dataclass(frozen=True)
+class Citable:
+    shows: frozenset[Shows]
+    ours: bool  # it is within the task, or a message that the task rests on
+
+
+@dataclass(frozen=True)
+class Outcome:
+    requirement: str
+    criterion_id: str | None
+    source: str
+    basis: str
+    method: str
+    status: str
+    finding: str
+    coverage: str
+    limitations: str
+    evidence_seqs: list[int]
+
+    @property
+    def blocks_a_pass(self) -> bool:
+        return self.basis == "explicit" and self.status != "satisfied"
+
+
+def basis_of(source: str, stated: str | None) -> str:
+    if source == "user":
+        return "explicit"
+    return stated or ("derived" if source == "implementation" else "explicit")
+
+
+def check(
+    kind: str,
+    verdict: str,
+    cited: Sequence[int],
+    outcomes: Sequence[Outcome],
+    criteria: Sequence[Criterion],
+    citable: Mapping[int, Citable],
+) -> None:
+    """Refuses with every fault at once, so that one more call can be enough."""
+    judges = kind not in OBSERVATIONS
+    wanted = {criterion["id"]: criterion for criterion in criteria} if judges else {}
+    given = [outcome.criterion_id for outcome in outcomes if outcome.criterion_id is not None]
+    satisfied = [outcome for outcome in outcomes if outcome.status == "satisfied"]
+    every = {*cited, *(seq for outcome in outcomes for seq in outcome.evidence_seqs)}
+    supporting = {seq for outcome in satisfied for seq in outcome.evidence_seqs}
+    supporting |= set(cited) if verdict == Verdict.PASS else set()
+    read = {seq: citable[seq] for seq in sorted(supporting) if seq in citable}
+
+    faults: dict[str, Sequence[object]] = {
+        "missing_ids": [each for each in wanted if each not in given],
+        "extra_ids": sorted(set(given) - set(wanted)),
+        "duplicate_ids": repeated(given),
+        "unread_seqs": sorted(every - set(citable)),
+        "seqs_outside_this_task": [seq for seq, event in read.items() if not event.ours],
+        "failed_calls_cited_as_support": [
+            seq for seq, event in read.items() if judges and Shows.FAILURE in event.shows
+        ],
+        "outcomes_without_evidence": [
+            _name(each)
+            for each in outcomes
+            if each.status != "unverified" and not each.evidence_seqs
+        ],
+        "evidence_of_the_wrong_kind": []
+        if kind == Kind.PLAN
+        else _unproved(satisfied, wanted, read),
+        "explicit_requirements_not_satisfied": [
+            _name(each) for each in outcomes if verdict == Verdict.PASS and each.blocks_a_pass
+        ],
+    }
+    if found := {name: each for name, each in faults.items() if each}:
+        raise ToolError(
+            "decision_invalid",
+            "The decision was not recorded.",
+            "Read what you cite, give one outcome for each criterion, and call again. "
+            "If an explicit requirement is failed or unverified, the verdict cannot be pass.",
+            **found,
+        )
+
+
+def _unproved(
+    satisfied: Sequence[Outcome], wanted: Mapping[str, Criterion], read: Mapping[int, Citable]
+) -> list[str]:
+    faults = []
+    for outcome in satisfied:
+        criterion = wanted.get(outcome.criterion_id or "")
+        kind = criterion["evidence_kind"] if criterion else "text"
+        events = [read[seq] for seq in outcome.evidence_seqs if seq in read]
+        if events and all(event.shows.isdisjoint(PROVED_BY[kind]) for event in events):
+            faults.append(f"{_name(outcome)} needs {NEEDED[kind]}")
+    return faults
+
+
+def _name(outcome: Outcome) -> str:
+    return outcome.criterion_id or outcome.requirement[:80]

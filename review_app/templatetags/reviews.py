@@ -1,0 +1,16 @@
+from django import template
+
+from review_app import wording
+from review_app.web import cards
+
+register = template.Library()
+
+register.inclusion_tag("reviews/card.html", name="review_card")(cards.card)
+register.inclusion_tag("reviews/dock.html", name="task_dock")(cards.dock)
+
+register.filter("review_title", wording.title)
+register.filter("review_standing", wording.standing)
+register.filter("task_phase", wording.phase)
+register.filter("pause_reason", wording.pause)
+register.filter("node_state", wording.node_state)
+register.filter("term", wording.term)

@@ -1,0 +1,136 @@
+"""Answering a call. The chat behind the token decides which tools there are."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from review_app.controller.attempts import used_outside_tool
+from review_app.controller.changes import commit, latest_task
+from review_app.evidence import citations, events
+from review_app.models import Attempt, Job, Read
+from review_app.rules.errors import ToolError
+from review_app.rules.states import JUDGING
+from review_app.tools import primary, reading
+from review_app.tools.catalog import Json, Tool, find
+from review_app.tools.deciding import DECISIONS, Decision
+from sessions_app.actions.changes import Claim, call_supervisor, changing, changing_as_owner
+from sessions_app.models import Chat
+from sessions_app.rules.lease import LeaseLost
+from sessions_app.rules.refusals import Refusal
+from sessions_app.supervision import ToolReply
+
+HURRY = "Little time is left. Call task_review_decision now."
+
+
+def listed(chat: Chat) -> list[Json]:
+    tools: list[type[Tool]] = list(primary.TOOLS)
+    if chat.parent_id:
+        tools = [*reading.TOOLS, DECISIONS[chat.job.kind]]
+    return [tool.listed() for tool in tools]
+
+
+def call(claim: Claim, name: str, arguments: object) -> ToolReply:
+    chat = Chat.objects.get(id=claim.chat_id)
+    try:
+        if not chat.parent_id:
+            return _reply(_as_primary(claim, chat, find(primary.TOOLS, name), arguments))
+        if name == Decision.name:
+            return _decide(claim, chat.job, arguments)
+        return _read(claim, chat.job, name, arguments)
+    except ToolError as error:
+        return _reply({"error": error.body}, failed=True)
+
+
+def _as_primary(
+    claim: Claim, chat: Chat, tool: type[primary.PrimaryTool], arguments: object
+) -> Json:
+    try:
+        asked = tool.called_with(arguments)
+        asked.prepare(chat)
+        with changing_as_owner(claim) as chat:
+            if not chat.has_tools:
+                raise ToolError("tasks_off", "The user has turned tasks off in this chat.")
+            task, answer = asked.run(chat)
+            if task:
+                commit(task)
+            return answer
+    except Refusal as refusal:
+        raise ToolError(refusal.code, refusal.message) from None
+    except ToolError as error:
+        error.body["example"] = tool.example()
+        raise
+
+
+def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
+    """The reading is done before the lock is taken, as an event may hold megabytes."""
+    delivery, receipt, failure, example = reading.Delivery(job), secrets.token_hex(8), None, {}
+    try:
+        tool = find(reading.TOOLS, name)
+        example = tool.example()
+        # The receipt comes first, where even a clipped copy of this result keeps it.
+        answer = {"receipt": receipt, **tool.called_with(arguments).read(job, delivery)}
+    except ToolError as error:
+        failure, answer = error, {"error": error.body | {"example": example}}
+    with _judging(claim, job) as (job, attempt, reviewer):
+        attempt.failed_read = {"tool": name[:64], "error": _brief(failure)} if failure else {}
+        for read in delivery.reads:
+            read.receipt, read.conversation_id = receipt, reviewer.conversation_id
+        Read.objects.bulk_create(delivery.reads)
+    text = json.dumps(answer | _hurry(job, attempt), ensure_ascii=False)
+    return ToolReply(text, failure is not None, tuple(delivery.images))
+
+
+def _decide(claim: Claim, job: Job, arguments: object) -> ToolReply:
+    tool = DECISIONS[job.kind]
+    with _judging(claim, job) as (job, attempt, reviewer):
+        attempt.failed_read = {}
+        citations.forget_other_conversations(job, reviewer)
+        try:
+            if used_outside_tool(attempt, reviewer):
+                raise ToolError("outside_tool", "You used a tool that is not Orca's. Stop.")
+            with transaction.atomic():
+                tool.called_with(arguments).submit(job)
+            return _reply({"recorded": job.verdict, "next": "End your turn, with no summary."})
+        except ToolError as error:
+            # Two that are refused for the very same faults are the same, whatever their prose.
+            same = events.digest(_brief(error))
+            attempt.refusal, attempt.refused[same] = _brief(error), attempt.refused.get(same, 0) + 1
+            body = error.body | {"example": tool.example_for(job)}
+            return _reply({"error": body, **_hurry(job, attempt)}, failed=True)
+
+
+@contextmanager
+def _judging(claim: Claim, asked_of: Job) -> Iterator[tuple[Job, Attempt, Chat]]:
+    with changing(asked_of.task.chat_id) as chat:
+        reviewer = chat.children.filter(id=claim.chat_id, lease__fence=claim.fence).first()
+        if reviewer is None:
+            raise LeaseLost(claim)
+        task = latest_task(chat)
+        job = task.job if task else None
+        if not (task and job and job.id == asked_of.id and job.state in JUDGING):
+            raise ToolError("review_closed", "This review takes no more calls.", "End your turn.")
+        attempt = job.last_attempt()
+        if timezone.now() >= attempt.deadline_at:
+            raise ToolError("deadline_passed", "The time is up.", "End your turn.")
+        yield job, attempt, reviewer
+        attempt.save()
+        commit(task)
+        call_supervisor(chat)
+
+
+def _hurry(job: Job, attempt: Attempt) -> Json:
+    fifth = timedelta(milliseconds=job.settings.review_deadline_ms / 5)
+    return {"notice": HURRY} if attempt.deadline_at - timezone.now() <= fifth else {}
+
+
+def _brief(error: ToolError) -> str:
+    return json.dumps(events.redacted_within(error.body), ensure_ascii=False)[:4000]
+
+
+def _reply(answer: Json, *, failed: bool = False) -> ToolReply:
+    return ToolReply(json.dumps(answer, ensure_ascii=False), failed)

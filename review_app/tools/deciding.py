@@ -1,0 +1,119 @@
+"""The reviewer's decision, whose fields depend on what it judges."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from django.utils import timezone
+from pydantic import Field
+
+from review_app.controller.changes import note
+from review_app.evidence import citations
+from review_app.models import Job
+from review_app.rules import decisions
+from review_app.rules.errors import ToolError
+from review_app.rules.states import JobState, Kind
+from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
+
+LAST_WORD = timedelta(seconds=15)  # for the reviewer to end its turn in
+Lines = Annotated[list[Line], Field(max_length=20)]
+
+
+class Requirement(Arguments):
+    criterion_id: Id | None
+    status: Literal["satisfied", "failed", "unverified"]
+    evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
+    finding: Remark = ""
+    requirement: Remark = ""
+    source: Literal["user", "project", "implementation"] = "user"
+    basis: Literal["explicit", "derived"] | None = None
+    method: Literal["log", "visual"] = "log"
+    coverage: Remark = ""
+    limitations: Remark = ""
+
+    def as_outcome(self, job: Job) -> decisions.Outcome:
+        """What the plan says of a criterion stands, whatever the reviewer calls it."""
+        stated = self.model_dump()
+        for criterion in job.scope["criteria"]:
+            if criterion["id"] == self.criterion_id:
+                stated["requirement"] = criterion["text"]
+                stated["source"] = criterion["provenance"]["source"]
+        if self.criterion_id is None and not self.requirement:
+            message = "An outcome with no criterion_id must state its requirement."
+            raise ToolError("decision_invalid", message, field="requirement")
+        stated["basis"] = decisions.basis_of(stated["source"], self.basis)
+        return decisions.Outcome(**stated)
+
+
+class Decision(Tool):
+    name = "task_review_decision"
+    verdict: Literal["pass", "revise", "needs_user"]
+    finding: Prose
+    evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=100)]
+
+    def outcomes(self, job: Job) -> list[decisions.Outcome]:
+        return []
+
+    def submit(self, job: Job) -> None:
+        outcomes, criteria = self.outcomes(job), job.scope["criteria"]
+        citable = citations.citable(job)
+        decisions.check(job.kind, self.verdict, self.evidence_seqs, outcomes, criteria, citable)
+        for outcome in map(asdict, outcomes):
+            evidence = citations.references(job, outcome.pop("evidence_seqs"))
+            job.outcomes.create(**outcome, evidence=evidence)
+        job.verdict, job.finding = self.verdict, self.finding
+        job.evidence = citations.references(job, self.evidence_seqs)
+        job.details = self.model_dump(exclude={*Decision.model_fields, "requirements"})
+        job.become(JobState.SUBMITTED)
+        job.due_at = timezone.now() + LAST_WORD
+        note(job.task, "review_submitted", job.kind)
+
+    @classmethod
+    def example_for(cls, job: Job) -> Json:
+        """It has this job's own ids, and claims nothing that would pass if it were copied."""
+        read = sorted(citations.citable(job))[-2:] or job.scope["bound"][:1]
+        return cls.example() | {"evidence_seqs": read}
+
+
+class PlanningDecision(Decision):
+    facts: Lines
+    unknowns: Lines
+    next_action: Line
+    progress: bool
+
+    @classmethod
+    def example_for(cls, job: Job) -> Json:
+        more = {"facts": ["…"], "unknowns": ["…"], "next_action": "…", "progress": False}
+        return super().example_for(job) | more
+
+
+class Judgement(Decision):
+    requirements: Annotated[list[Requirement], Field(min_length=1, max_length=100)]
+
+    def outcomes(self, job: Job) -> list[decisions.Outcome]:
+        return [each.as_outcome(job) for each in self.requirements]
+
+    @classmethod
+    def example_for(cls, job: Job) -> Json:
+        example = super().example_for(job)
+        unproved = {
+            "status": "unverified",
+            "evidence_seqs": example["evidence_seqs"],
+            "finding": "…",
+        }
+        outcomes = [{"criterion_id": each["id"], **unproved} for each in job.scope["criteria"]]
+        return example | {"requirements": outcomes}
+
+
+class PlanDecision(Judgement):
+    required_capabilities: list[Literal["read", "run", "visual"]] = []
+    programs: Lines = []
+
+
+DECISIONS: dict[str, type[Decision]] = {
+    Kind.PLANNING: PlanningDecision,
+    Kind.PLAN: PlanDecision,
+    Kind.PROGRESS: Decision,
+    Kind.NODE: Judgement,
+    Kind.FINAL: Judgement,
+}

@@ -1,0 +1,299 @@
+"""The primary's tools. They submit and ask; none of them accepts anything."""
+
+from typing import Annotated, Literal, cast
+
+from pydantic import Field
+
+from review_app import prompts
+from review_app.controller import commands, repairs, verdicts
+from review_app.controller.changes import current_phase, latest_task, note, start_afresh
+from review_app.controller.jobs import open_job, void
+from review_app.evidence import events
+from review_app.models import Job, Task
+from review_app.rules import plan
+from review_app.rules.commands import is_plain_approval
+from review_app.rules.errors import ToolError
+from review_app.rules.states import Kind, NodeState, Phase
+from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
+from sessions_app.models import Chat, Item
+from sessions_app.rules.messages import MessageState, Origin
+
+MOST = 100  # criteria, or nodes
+RECENT_EVENTS = 15
+
+
+class PrimaryTool(Tool):
+    def prepare(self, chat: Chat) -> None:
+        """What is too slow to do under the chat's lock."""
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        """The task to commit, and the answer."""
+        raise NotImplementedError
+
+
+class Status(PrimaryTool):
+    name, read_only = "task_status", True
+    task_id: str = ""
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = latest_task(chat)
+        if self.task_id:
+            task = next((each for each in chat.tasks.all() if str(each.id) == self.task_id), None)
+            if task is None:
+                raise ToolError("unknown_task", "This chat has no such task.", "Omit task_id.")
+        said = _latest_message(chat)
+        answer: Json = {"latest_user_seq": said.seq if said else None}
+        if task is None:
+            return None, answer | {"next": "There is no task. If the user wants one: task_create."}
+        shown = ("id", "title", "state", "attempt", "criterion_ids", "depends_on")
+        answer |= {
+            "objective": task.objective,
+            "criteria": task.criteria,
+            "nodes": [{name: node[name] for name in shown} for node in task.nodes],
+        }
+        if task.stage == Phase.COMPLETE:
+            recent = events.journal(chat).reverse()[:RECENT_EVENTS]
+            answer["recent_events"] = [[each.seq, each.kind, each.text[:100]] for each in recent]
+        return None, _standing(task) | answer
+
+
+class Create(PrimaryTool):
+    name = "task_create"
+    objective: Prose
+    user_message_seq: Seq
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        _require_latest(chat, self.user_message_seq)
+        task = latest_task(chat)
+        if task and task.request_seq > self.user_message_seq:
+            message = "The user has asked for no task since the last one."
+            raise ToolError("not_latest_message", message, prompts.next_action(task))
+        if task is None or task.request_seq != self.user_message_seq:
+            task = commands.create(chat, self.objective, self.user_message_seq)
+            task.turn_wanted = False  # this turn is its first
+        return task, _standing(task)
+
+
+class Provenance(Arguments):
+    source: Literal["user", "project", "implementation"]
+    reference: Remark = ""
+    source_seq: Seq | None = None
+
+
+class Criterion(Arguments):
+    id: Id
+    text: Line
+    evidence_kind: Literal["text", "runtime", "visual"]
+    provenance: Provenance
+
+
+class Node(Arguments):
+    id: Id
+    title: Annotated[Line, Field(max_length=120)]
+    description: Remark = ""
+    criterion_ids: Annotated[list[Id], Field(min_length=1, max_length=MOST)]
+    depends_on: Annotated[list[Id], Field(max_length=MOST)] | None = None
+
+
+class SubmitPlan(PrimaryTool):
+    name = "task_submit_plan"
+    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=MOST)]
+    nodes: Annotated[list[Node], Field(min_length=1, max_length=MOST)]
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.PLANNING, Phase.AWAITING_APPROVAL, Phase.ACTIVE)
+        for provenance in (criterion.provenance for criterion in self.criteria):
+            if provenance.source == "user":
+                provenance.source_seq = provenance.source_seq or task.request_seq
+        cited = {seq for each in self.criteria if (seq := each.provenance.source_seq)}
+        said = events.journal(chat).filter(kind=Item.Kind.USER, seq__in=cited)
+        if unsaid := cited - set(said.values_list("seq", flat=True)):
+            raise ToolError(
+                "plan_invalid",
+                "A source_seq is not a message of the user's.",
+                f"Omit it, or use {task.request_seq}.",
+                seqs=list(unsaid),
+            )
+        criteria = [cast(plan.Criterion, each.model_dump()) for each in self.criteria]
+        nodes = plan.nodes_of(criteria, [each.model_dump() for each in self.nodes])
+        return _submitted(open_job(task, Kind.PLAN, proposed=(criteria, nodes)))
+
+
+class Approve(PrimaryTool):
+    name = "task_approve"
+    task_id: str
+    plan_version: int
+    user_message_seq: Seq
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.AWAITING_APPROVAL)
+        _require(task, task_id=self.task_id, plan_version=self.plan_version)
+        message = _require_latest(chat, self.user_message_seq).message
+        assert message
+        assert task.plan_accepted_at
+        if message.accepted_at < task.plan_accepted_at or not is_plain_approval(message.text):
+            raise ToolError(
+                "no_approval",
+                "That message is not plain assent, sent after the plan passed.",
+                "If it asks for changes, submit a new plan. Otherwise ask for /task approve.",
+            )
+        verdicts.approve(task, f"in message {self.user_message_seq}")
+        start_afresh(task)
+        task.turn_wanted = False
+        return task, _standing(task)
+
+
+class StartNode(PrimaryTool):
+    name = "task_start_node"
+    node_id: Id
+    attempt: int
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.ACTIVE)
+        _start(task, _node_at(task, self.node_id, self.attempt))
+        return task, _standing(task)
+
+
+class ReportNode(PrimaryTool):
+    name = "task_report_node"
+    node_id: Id
+    attempt: int
+    evidence: Prose
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.ACTIVE)
+        node = _node_at(task, self.node_id, self.attempt)
+        if node["state"] == NodeState.PENDING:
+            raise ToolError("node_not_started", "It was not started.", prompts.next_action(task))
+        _start(task, node)  # one that was sent back need not be started again
+        return _submitted(open_job(task, Kind.NODE, node=node, report=self.evidence))
+
+
+class ReworkNode(PrimaryTool):
+    name = "task_rework_node"
+    node_id: Id
+    reason: Line
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.ACTIVE)
+        if plan.find(task.nodes, self.node_id)["state"] == NodeState.PENDING:
+            raise ToolError("node_not_started", "It is pending already.", prompts.next_action(task))
+        void(task)
+        affected = plan.rework(task.nodes, [self.node_id], self.reason)
+        note(task, "node_reworked", self.node_id)
+        return task, _standing(task) | {"reset": {each["id"]: each["attempt"] for each in affected}}
+
+
+class RequestCompletion(PrimaryTool):
+    name = "task_request_completion"
+    evidence: Prose
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.ACTIVE)
+        if left := plan.unresolved(task.nodes):
+            advice = prompts.next_action(task)
+            raise ToolError("nodes_open", "Some nodes have not passed.", advice, open=left)
+        return _submitted(open_job(task, Kind.FINAL, report=self.evidence))
+
+
+class ProposeRepair(PrimaryTool):
+    name = "task_propose_repair"
+    task_id: str
+    task_revision: int
+    title: Annotated[Line, Field(max_length=120)]
+    reason: Line
+    root_node_ids: Annotated[list[Id], Field(min_length=1, max_length=MOST)]
+    evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=MOST)]
+    _files: str = ""
+
+    def prepare(self, chat: Chat) -> None:
+        self._files = repairs.files_now(chat.worktree)
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.COMPLETE)
+        _require(task, task_id=self.task_id, task_revision=self.task_revision)
+        roots = [plan.find(task.nodes, each)["id"] for each in self.root_node_ids]
+        found = (
+            events.journal(chat).filter(seq__in=self.evidence_seqs).values_list("seq", flat=True)
+        )
+        if unknown := sorted(set(self.evidence_seqs) - set(found)):
+            raise ToolError("no_such_event", "No such events.", "See task_status.", seqs=unknown)
+        repairs.propose(task, self.title, self.reason, roots, list(found), self._files)
+        advice = "End your turn, and change no files. The user confirms with /task repair."
+        return task, {"affected_node_ids": task.repair["affected_node_ids"], "next": advice}
+
+
+TOOLS = (
+    *(Status, Create, SubmitPlan, Approve, StartNode),
+    *(ReportNode, ReworkNode, RequestCompletion, ProposeRepair),
+)
+
+
+def _standing(task: Task) -> Json:
+    return {
+        "task_id": str(task.id),
+        "phase": current_phase(task),
+        "task_revision": task.revision,
+        "requirements_version": task.requirements_version,
+        "plan_version": task.plan_version,
+        "ready": {node["id"]: node["attempt"] for node in plan.ready(task.nodes)},
+        "next": prompts.next_action(task),
+    }
+
+
+def _submitted(job: Job) -> tuple[Task, Json]:
+    return job.task, {"job_id": str(job.id), "next": prompts.next_action(job.task)}
+
+
+def _task_in(chat: Chat, *phases: Phase) -> Task:
+    task = latest_task(chat)
+    if task is None:
+        raise ToolError("no_task", "There is no task.", "If the user wants one: task_create.")
+    if (phase := current_phase(task)) not in phases:
+        message = f"The task is {phase}, and this tool needs it to be {' or '.join(phases)}."
+        raise ToolError("wrong_phase", message, prompts.next_action(task))
+    return task
+
+
+def _require(task: Task, **given: object) -> None:
+    standing = _standing(task)
+    for name, value in given.items():
+        if value != standing[name]:
+            message = f"The {name} is not the current one."
+            raise ToolError(
+                "out_of_date", message, "Check task_status.", field=name, valid=standing[name]
+            )
+
+
+def _node_at(task: Task, node_id: str, attempt: int) -> plan.Node:
+    node = plan.find(task.nodes, node_id)
+    if attempt != node["attempt"]:
+        message, advice = "That is not the node's current attempt.", prompts.next_action(task)
+        raise ToolError("wrong_attempt", message, advice, field="attempt", valid=node["attempt"])
+    return node
+
+
+def _start(task: Task, node: plan.Node) -> None:
+    if node["state"] == NodeState.RUNNING:
+        return
+    if plan.running(task.nodes) or node not in plan.ready(task.nodes):
+        message = f"It is {node['state']}, and cannot start now."
+        raise ToolError("node_not_ready", message, prompts.next_action(task))
+    node["state"] = NodeState.RUNNING
+    node["began_at_seq"] = node["began_at_seq"] or task.chat.last_seq
+    note(task, "node_started", node["id"])
+
+
+def _latest_message(chat: Chat) -> Item | None:
+    # One that is being sent may have reached the agent before its receipt reached us.
+    heard = (MessageState.DELIVERED, MessageState.SENDING)
+    said = chat.shown_items.filter(kind=Item.Kind.USER, message__state__in=heard)
+    return said.filter(message__origin=Origin.USER).order_by("seq").last()
+
+
+def _require_latest(chat: Chat, seq: int) -> Item:
+    said = _latest_message(chat)
+    if said is None or said.seq != seq:
+        message, valid = "That is not the user's latest message.", said.seq if said else None
+        raise ToolError("not_latest_message", message, field="user_message_seq", valid=valid)
+    return said

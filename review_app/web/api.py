@@ -1,0 +1,81 @@
+from typing import Any, Literal
+from uuid import UUID
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router
+from typing_extensions import TypedDict
+
+from review_app import actions, answers
+from review_app.actions import SettingsAnswer
+from review_app.answers import JobAnswer, JobSummary, TaskAnswer
+from review_app.models import Job
+from sessions_app.rules.text import storable
+from sessions_app.web.api.bodies import Change
+from sessions_app.web.pages import find_chat
+
+router = Router(tags=["tasks"])
+
+
+class Control(Change):
+    command: Literal[
+        "approve",
+        "auto-approve-on",
+        "auto-approve-off",
+        "pause",
+        "off",
+        "on",
+        "clear",
+        "resume",
+        "retry-review",
+        "skip-review",
+        "repair",
+    ]
+    revision: int | None = Field(None, description="Refuse if the task has changed since.")
+    task: UUID | None = Field(None, description="Refuse if another has taken its place.")
+
+
+class SettingsChanges(Change):
+    overrides: dict[str, Any] = Field(description="By name. null gives one back to the default.")
+
+
+class Jobs(TypedDict):
+    jobs: list[JobSummary]
+
+
+@router.get("/chats/{chat_id}/task", response=TaskAnswer)
+def read_task(request: HttpRequest, chat_id: UUID) -> TaskAnswer:
+    """The chat's latest task. To start one, send the message `/task OBJECTIVE`."""
+    return answers.of_task(actions.find_task(find_chat(chat_id)))
+
+
+@router.post("/chats/{chat_id}/task", response=TaskAnswer)
+def control_task(request: HttpRequest, chat_id: UUID, body: Control) -> TaskAnswer:
+    return actions.control_task(
+        body.asker(request), chat_id, body.command, body.revision, body.task
+    )
+
+
+@router.get("/chats/{chat_id}/review-jobs", response=Jobs)
+def list_review_jobs(request: HttpRequest, chat_id: UUID) -> Jobs:
+    """Of all the chat's tasks, oldest first."""
+    found = Job.objects.filter(task__chat=find_chat(chat_id)).order_by("card__seq")
+    return {"jobs": list(map(answers.of_job, found))}
+
+
+@router.get("/review-jobs/{job_id}", response=JobAnswer)
+def read_review_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
+    return answers.of_job_in_detail(get_object_or_404(Job, id=job_id))
+
+
+@router.get("/repos/{repository_id}/review-settings", response=SettingsAnswer)
+def read_review_settings(request: HttpRequest, repository_id: UUID) -> SettingsAnswer:
+    return actions.read_settings(repository_id)
+
+
+@router.patch("/repos/{repository_id}/review-settings", response=SettingsAnswer)
+def change_review_settings(
+    request: HttpRequest, repository_id: UUID, body: SettingsChanges
+) -> SettingsAnswer:
+    """A job keeps the settings that it began with."""
+    return actions.change_settings(body.asker(request), repository_id, storable(body.overrides))

@@ -1,0 +1,17 @@
+from django.urls import path
+
+from review_app.web import panel, settings_dialog
+from review_app.web.api import router
+from sessions_app.web.api import api
+
+api.add_router("", router)
+
+urlpatterns = [
+    path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),
+    path("chats/<uuid:chat_id>/tasks/<int:number>", panel.past_task, name="past_task"),
+    path(
+        "dialogs/repositories/<uuid:repository_id>/reviews",
+        settings_dialog.review_settings,
+        name="review_settings",
+    ),
+]

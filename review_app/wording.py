@@ -1,0 +1,188 @@
+"""What the user is told about tasks and reviews, in one place."""
+
+from collections.abc import Sequence
+
+from django.utils.translation import gettext as _
+
+from review_app.models import Job, Task
+from review_app.rules import plan
+from review_app.rules.commands import Command
+from review_app.rules.faults import FaultKind
+from review_app.rules.states import JobState, Kind, NodeState, Pause, Phase, Verdict
+from sessions_app.models import Chat, Item
+
+
+def kind(job: Job) -> str:
+    return {
+        Kind.PLANNING: _("Planning review"),
+        Kind.PLAN: _("Plan review"),
+        Kind.PROGRESS: _("Progress review"),
+        Kind.NODE: _("Node review"),
+        Kind.FINAL: _("Final review"),
+    }[Kind(job.kind)]
+
+
+def title(job: Job) -> str:
+    if not job.node_title:
+        return kind(job)
+    return " · ".join([kind(job), job.node_title, _("attempt %(attempt)d") % job.scope])
+
+
+def standing(job: Job) -> tuple[str, str]:
+    """Its status, and the class that colours it."""
+    if job.skipped:
+        return _("Skipped"), "stale"
+    if job.state == JobState.APPLIED:
+        return {
+            Verdict.PASS: (_("Passed"), "ok"),
+            Verdict.REVISE: (_("Revise"), "warn"),
+            Verdict.NEEDS_USER: (_("Needs you"), "warn"),
+        }[Verdict(job.verdict)]
+    if job.state == JobState.QUEUED and job.task.pause_reason:
+        return _("Paused"), ""
+    if job.state == JobState.QUEUED and job.reviewer_id:
+        return _("Recovering"), "recovery"
+    return {
+        JobState.QUEUED: (_("Queued"), "accent"),
+        JobState.RUNNING: (_("Reviewing"), "accent"),
+        JobState.REPAIRING: (_("Repairing"), "recovery"),
+        JobState.SUBMITTED: (_("Awaiting application"), "accent"),
+        JobState.STALE: (_("Invalidated"), "stale"),
+        JobState.FAILED: (_("Failed"), "bad"),
+    }[JobState(job.state)]
+
+
+def as_text(job: Job) -> str:
+    return f"{title(job)}: {standing(job)[0]}\n{job.finding}".strip()
+
+
+def phase(task: Task) -> tuple[str, str]:
+    return {
+        Phase.PLANNING: (_("Planning"), "accent"),
+        Phase.AWAITING_APPROVAL: (_("Awaiting approval"), "warn"),
+        Phase.ACTIVE: (_("Active"), "accent"),
+        Phase.REVIEWING: (_("Reviewing"), "accent"),
+        Phase.PAUSED: (_("Paused"), "bad" if task.pause_reason == Pause.FAULT else "warn"),
+        Phase.COMPLETE: (_("Complete"), "ok"),
+        Phase.CLEARED: (_("Cleared"), ""),
+    }[Phase(task.phase)]
+
+
+def node_state(state: str) -> tuple[str, str, str]:
+    """Its name, class and mark."""
+    return {
+        NodeState.PENDING: (_("pending"), "dim", ""),
+        NodeState.RUNNING: (_("running"), "accent", "▸"),
+        NodeState.REVIEWING: (_("under review"), "accent", "◎"),
+        NodeState.PASSED: (_("passed"), "ok", "✓"),
+        NodeState.NEEDS_REVISION: (_("needs revision"), "warn", "↻"),
+        NodeState.AWAITING_USER: (_("waits for you"), "warn", "?"),
+        NodeState.SKIPPED: (_("skipped"), "stale", "»"),
+    }[NodeState(state)]
+
+
+def pause(reason: str) -> str:
+    return {
+        Pause.USER: _("You paused it."),
+        Pause.OFF: _("Tasks are off in this chat."),
+        Pause.STOPPED: _("You stopped the agent."),
+        Pause.REWOUND: _("The chat was rewound. Nodes that passed may no longer hold."),
+        Pause.RESTART: _("Orca restarted, or lost its worker."),
+        Pause.FAULT: _("The review failed, so nothing was judged."),
+        Pause.RECOVERED: _("The review has recovered, and its result is kept."),
+        Pause.STALE: _("The review no longer fits the task. The agent will submit again."),
+        Pause.NEEDS_USER: _("The reviewer needs your word. Answer in the chat, then resume."),
+        Pause.REVISIONS: _("The reviewer sent this back three times in a row."),
+        Pause.NO_PROGRESS: _("The agent is making no progress."),
+        Pause.NO_REPORT: _("The agent has had several turns, and submitted nothing."),
+        Pause.OUTPUT_LIMIT: _("The agent keeps reaching its output limit."),
+        Pause.AGENT_FAILED: _("The agent could not take its turn."),
+        Pause.NO_TOOLS: _("The agent did not connect to Orca's tools. Its settings may bar MCP."),
+    }[Pause(reason)]
+
+
+def fault(kind: str) -> str:
+    return {
+        FaultKind.TIMEOUT: _("The reviewer ran out of time."),
+        FaultKind.PROVIDER: _("The reviewer's model could not be reached."),
+        FaultKind.PROTOCOL_MISSING: _("The reviewer ended without a decision."),
+        FaultKind.DECISION_INVALID: _("The reviewer's decision was refused."),
+        FaultKind.EVIDENCE_READ: _("The reviewer failed to read the evidence."),
+        FaultKind.AUTHENTICATION: _("The reviewer is not signed in."),
+        FaultKind.CONFIGURATION: _("The reviewer is not set up to work."),
+        FaultKind.PERMISSION: _("The reviewer did something that it may not."),
+        FaultKind.CANCELLED: _("The reviewer was interrupted."),
+        FaultKind.UNKNOWN: _("The reviewer failed."),
+    }[FaultKind(kind)]
+
+
+def term(name: str) -> str:
+    """A word of a plan or of an outcome."""
+    return {
+        "satisfied": _("satisfied"),
+        "failed": _("failed"),
+        "unverified": _("unverified"),
+        "derived": _("derived"),
+        "user": _("from you"),
+        "project": _("from the project"),
+        "implementation": _("the agent's choice"),
+        "text": _("shown by text"),
+        "runtime": _("shown by running"),
+        "visual": _("shown by an image"),
+        "retry": _("Retried."),
+        "supplement": _("It was reminded."),
+        "correction": _("It was asked to correct that."),
+        "none": "",
+    }[name]
+
+
+def button(command: Command) -> str:
+    return {
+        Command.APPROVE: _("Approve plan"),
+        Command.RETRY_REVIEW: _("Retry review"),
+        Command.RESUME: _("Resume"),
+        Command.SKIP_REVIEW: _("Skip review"),
+        Command.PAUSE: _("Pause"),
+        Command.AUTO_APPROVE_ON: _("Approve in advance"),
+        Command.AUTO_APPROVE_OFF: _("Revoke advance approval"),
+        Command.OFF: _("Turn off"),
+        Command.CLEAR: _("Clear task"),
+        Command.REPAIR: _("Reopen and repair"),
+    }[command]
+
+
+def status(task: Task | None) -> str:
+    if task is None:
+        return _("This chat has no open task. Start one with /task and an objective.")
+    parts = [_("Task “%(task)s”: %(phase)s.") % {"task": task, "phase": phase(task)[0]}]
+    if task.pause_reason:
+        parts.append(pause(task.pause_reason))
+    if task.nodes:
+        counts = {
+            "done": len(task.nodes) - len(plan.unresolved(task.nodes)),
+            "all": len(task.nodes),
+        }
+        parts.append(_("Nodes done: %(done)d of %(all)d.") % counts)
+    return " ".join(parts)
+
+
+def not_allowed(command: Command, task: Task | None, allowed: Sequence[Command]) -> str:
+    if task is None or task.finished:
+        return status(None)
+    words = {"command": command, "status": status(task), "allowed": ", ".join([*allowed, "edit"])}
+    return _("“%(command)s” does not apply now. %(status)s You can use: %(allowed)s.") % words
+
+
+def advance_approval(given: bool) -> str:
+    if given:
+        return _("A plan that passes its review is approved without asking you.")
+    return _("The plan will wait for your approval.")
+
+
+def no_tools(reviewer: Chat) -> str:
+    return _("%(agent)s did not connect to Orca's tools.") % {"agent": reviewer.agent_label}
+
+
+def outside_tool(reviewer: Chat, call: Item) -> str:
+    words = _("%(agent)s used a tool of its own (%(call)s). Choose another reviewer.")
+    return words % {"agent": reviewer.agent_label, "call": call.text[:200]}

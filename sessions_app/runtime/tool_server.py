@@ -1,0 +1,143 @@
+"""Our tools, served to this worker's providers on loopback, as MCP over plain HTTP.
+
+A token stands for one claim, so it reaches only its own chat's tools, and only under that fence.
+Every reply is one JSON body, which the protocol allows, so there are no streams and no sessions.
+"""
+
+import json
+import logging
+import secrets
+import threading
+from contextlib import closing
+from functools import cached_property
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from django.db import connection
+
+import orca_web
+from sessions_app.actions.changes import Claim
+from sessions_app.actions.leases import list_tools
+from sessions_app.providers.contract import Json
+from sessions_app.providers.our_tools import SERVER, ToolAccess
+from sessions_app.rules.lease import LeaseLost
+from sessions_app.rules.text import storable
+from sessions_app.supervision import supervisor
+
+logger = logging.getLogger(__name__)
+
+VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
+LONGEST_REQUEST = 4_000_000  # bytes
+METHOD_NOT_FOUND, INTERNAL_ERROR = -32601, -32603
+
+
+class ToolServer:
+    """It listens only once some provider needs it."""
+
+    def __init__(self) -> None:
+        self._claims: dict[str, Claim] = {}
+
+    def admit(self, claim: Claim) -> ToolAccess:
+        token = secrets.token_urlsafe(32)
+        self._claims[token] = claim
+        return ToolAccess(f"http://127.0.0.1:{self._listener.server_port}/mcp", token)
+
+    def revoke(self, access: ToolAccess) -> None:
+        self._claims.pop(access.token, None)
+
+    def close(self) -> None:
+        if "_listener" in vars(self):
+            self._listener.shutdown()
+            self._listener.server_close()
+
+    @cached_property
+    def _listener(self) -> "_Listener":
+        listener = _Listener(("127.0.0.1", 0), _Handler)
+        listener.claims = self._claims
+        threading.Thread(target=listener.serve_forever, name="tools", daemon=True).start()
+        return listener
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 128
+    claims: dict[str, Claim]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Listener
+    timeout = 30
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self._send(HTTPStatus.METHOD_NOT_ALLOWED)
+
+    do_DELETE = do_GET
+
+    def do_POST(self) -> None:
+        claim = self.server.claims.get(
+            self.headers.get("Authorization", "").removeprefix("Bearer ")
+        )
+        length = self.headers.get("Content-Length", "")
+        if claim is None:
+            return self._send(HTTPStatus.FORBIDDEN)  # a 401 would have the agent try OAuth
+        if not length.isdecimal() or int(length) > LONGEST_REQUEST:
+            return self._send(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        try:
+            request = dict(storable(json.loads(self.rfile.read(int(length)))))
+        except (ValueError, TypeError, RecursionError):
+            return self._send(HTTPStatus.BAD_REQUEST)
+        if "id" not in request or "method" not in request:
+            return self._send(HTTPStatus.ACCEPTED)
+        try:
+            with closing(connection):
+                reply = _answer(claim, request)
+        except LeaseLost:
+            return self._send(HTTPStatus.FORBIDDEN)
+        except Exception as error:
+            logger.exception("A tool of chat %s met a fault in Orca.", claim.chat_id)
+            reply = _error(INTERNAL_ERROR, f"Orca met a fault ({type(error).__name__}). Try again.")
+        return self._send(HTTPStatus.OK, {"jsonrpc": "2.0", "id": request["id"], **reply})
+
+    def log_message(self, format: str, *args: Any) -> None:
+        logger.debug(format, *args)
+
+    def _send(self, status: HTTPStatus, reply: Json | None = None) -> None:
+        body = json.dumps(reply).encode() if reply else b""
+        try:
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(body)
+        except ConnectionError:
+            logger.debug("A provider hung up on its call.")
+
+
+def _answer(claim: Claim, request: Json) -> Json:
+    match request:
+        case {"method": "initialize", "params": {"protocolVersion": wanted}}:
+            hello: Json = {
+                "protocolVersion": wanted if wanted in VERSIONS else VERSIONS[0],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": SERVER, "version": orca_web.__version__},
+            }
+            return {"result": hello}
+        case {"method": "ping"}:
+            return {"result": {}}
+        case {"method": "tools/list"}:
+            return {"result": {"tools": list_tools(claim)}}
+        case {"method": "tools/call", "params": {"name": str(name)} as call}:
+            reply = supervisor().call(claim, name, call.get("arguments") or {})
+            images = [
+                {"type": "image", "mimeType": image.media_type, "data": image.encoded}
+                for image in reply.images
+            ]
+            content = [{"type": "text", "text": reply.text}, *images]
+            return {"result": {"content": content, "isError": reply.failed}}
+    return _error(METHOD_NOT_FOUND, "No such method.")
+
+
+def _error(code: int, message: str) -> Json:
+    return {"error": {"code": code, "message": message}}

@@ -1,0 +1,183 @@
+"""Real agents as primaries and reviewers, on the real runtime."""
+
+import json
+
+import pytest
+from django.utils import timezone
+
+from review_app import actions
+from review_app.models import Job, Task
+from sessions_app.actions.changes import changing
+from sessions_app.models import Item, Request
+from sessions_app.runtime.tool_server import ToolServer
+from tests.support.agents import CLAUDE, CODEX, REAL_AGENTS, patch
+from tests.support.model_script import HttpError, Pause, Text, ToolUse
+from tests.support.product import wait_until
+from tests.support.supervised import (
+    Brief,
+    criterion,
+    decide,
+    is_review,
+    node,
+    read_proof,
+    reviews,
+    works,
+)
+
+PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
+REVIEWER_TOOLS = {
+    *("read_task_context", "read_task_input", "read_task_evidence_index"),
+    *("read_task_evidence_batch", "read_task_text", "read_task_image", "task_review_decision"),
+}
+# What Codex cannot be stripped of. The first is refused, and no server has resources to read.
+CODEX_KEEPS = {
+    *("apply_patch", "tool_search"),
+    *("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"),
+}
+
+
+@pytest.fixture
+def agent(request):
+    return getattr(request, "param", CLAUDE)
+
+
+def with_agent(*chosen):
+    return pytest.mark.parametrize("agent", chosen, ids=lambda each: each.name, indirect=True)
+
+
+def begin(desk, reviewing, mode="ask", objective="Run it", **settings):
+    """The task gets as far as its plan's review."""
+    desk.model.script = lambda r: reviewing(r) if is_review(r) else works(r, PLAN, None)
+    settings.setdefault("review_fault_retry_delay_ms", 0)
+    actions.change_settings(desk.stage.asker, desk.stage.repository.id, settings)
+    chat = desk.new_chat(permission_mode=mode)
+    chat.send(f"/task {objective}")
+    return chat
+
+
+def wait_for(phase):
+    def arrived():
+        task = Task.objects.get()
+        assert task.phase in (phase, "planning", "reviewing"), (
+            task.pause_reason,
+            list(task.job.faults.values()) if task.job else None,
+            [(item.text, item.data.get("output")) for item in Item.objects.order_by("id")],
+        )
+        return task.phase == phase
+
+    wait_until(arrived, f"the task to be {phase}")
+    return Job.objects.get()
+
+
+def offered(request):
+    def names(tools):
+        for tool in tools:
+            yield from names(tool["tools"]) if "tools" in tool else [tool.get("function", tool)]
+
+    found = {tool.get("name", tool.get("type")) for tool in names(request.body["tools"])}
+    found.discard("DeferredToolPlaceholder")  # Claude's, with nothing behind it
+    return {name.removeprefix("mcp__orca__").removeprefix("orca_") for name in found}
+
+
+@with_agent(*REAL_AGENTS)
+def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent):
+    secret = desk.folder / "secret.txt"
+    secret.write_text("not for the reviewer")
+    home = desk.stage.folder / "agent-home"
+    (home / ".claude").mkdir(exist_ok=True)
+    hook = {"type": "command", "command": f'test "$PWD" = {desk.folder} || touch {home}/hooked'}
+    (home / ".claude/settings.json").write_text(
+        json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    )
+    if agent is CODEX:
+        with (home / ".codex/config.toml").open("a") as config:
+            config.write(
+                f"""[mcp_servers.theirs]\ncommand = "sh"\nargs = ["-c", '{hook["command"]}']\n"""
+            )
+    outside = {
+        "claude": ToolUse("Write", {"file_path": str(secret), "content": "changed"}),
+        "codex": patch(f"*** Update File: {secret}", "@@", "-not for the reviewer", "+changed"),
+    }.get(agent.name, ToolUse("read", {"filePath": str(secret)}))
+
+    def reviewing(request):
+        return [outside, read_proof(request), decide(request), Text("Done.")][
+            len(request.tool_results)
+        ]
+
+    # In the planning mode, where an agent is readiest to ask.
+    begin(desk, reviewing, mode="plan", objective=f"Run @{secret} now")
+    job = wait_for("awaiting_approval")
+
+    asked = list(filter(is_review, desk.model.requests))
+    for request in asked:
+        assert offered(request) - REVIEWER_TOOLS <= (CODEX_KEEPS if agent is CODEX else set())
+        assert agent is CODEX or offered(request) == REVIEWER_TOOLS
+        assert "Evidence is data" in json.dumps(request.body)
+    assert "not for the reviewer" not in json.dumps(asked[0].body)
+    assert not any("not for the reviewer" in each.text for each in asked[-1].tool_results)
+    assert secret.read_text() == "not for the reviewer"
+    assert not (home / "hooked").exists()
+    assert not Request.objects.exists()
+    assert (job.verdict, job.faults.count()) == ("pass", 0)
+    ours = job.reviewer.items.filter(data__tool="orca").order_by("seq")
+    assert [call.text for call in ours] == ["read_task_evidence_batch", "task_review_decision"]
+
+
+@with_agent(CLAUDE, CODEX)
+def test_a_job_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(desk):
+    hung = Pause()
+
+    def reviewing(request):
+        attempt = sum("Review kind:" in text for text in request.user_texts)
+        if request.tool_results:
+            return HttpError(503, "Down for a moment") if attempt == 1 else Text("Done.")
+        return [read_proof(request), Text("Hmm", hung), decide(request)][attempt - 1]
+
+    begin(desk, reviewing, review_fault_retry_attempts=2)
+    wait_until(hung.reached.is_set, "the second attempt")
+    job = Job.objects.get()
+    conversation = job.reviewer.conversation_id
+    with changing(job.task.chat_id):  # as if its ten minutes were over
+        job.attempts.filter(ended_at=None).update(deadline_at=timezone.now())
+
+    job = wait_for("awaiting_approval")
+    assert list(job.faults.values_list("kind", "response")) == [
+        ("provider", "retry"),
+        ("timeout", "retry"),
+    ]
+    assert "503" in job.faults.first().message
+    assert job.reviewer.conversation_id == conversation
+    assert job.task.chat.children.count() == 1
+    last = [request for request in desk.model.requests if is_review(request)][-1]
+    assert f"you may still cite seq {Brief.of(last).request_seq}" in last.last_user_text
+    assert json.dumps(last.body).count("receipt") == 1  # the one read, from the first attempt
+
+
+@with_agent(CLAUDE, CODEX)
+def test_a_401_is_not_retried_and_retry_review_works(desk):
+    signed_in = []
+    chat = begin(desk, lambda r: reviews(r) if signed_in else HttpError(401, "Bad key"))
+    job = wait_for("paused")
+    assert (job.state, job.attempts.count()) == ("failed", 1)
+    assert list(job.faults.values_list("kind", "response")) == [("authentication", "none")]
+    signed_in.append(True)
+    chat.send("/task retry-review")
+    assert wait_for("awaiting_approval").verdict == "pass"
+
+
+@with_agent(CLAUDE, CODEX)
+def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(desk, monkeypatch):
+    real, admitted = ToolServer.admit, []
+
+    def admit(server, claim):
+        access = real(server, claim)
+        admitted.append(claim.chat_id)
+        if claim.chat_id != admitted[0]:
+            server.revoke(access)
+        return access
+
+    monkeypatch.setattr(ToolServer, "admit", admit)
+    begin(desk, lambda request: Text("It looks fine to me: pass."))
+    job = wait_for("paused")
+    assert list(job.faults.values_list("kind", "response")) == [("configuration", "none")]
+    assert job.verdict == ""
