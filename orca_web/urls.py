@@ -1,13 +1,19 @@
 from django.contrib import admin
-from django.urls import include, path
+from django.urls import include, path, re_path
 
 from orca_web.health import health
+from review_app.web.api import router as tasks
+from sessions_app.web.api import api, refusals
+
+api.add_router("", tasks)
 
 urlpatterns = [
     path("", include("orca_web.access.urls")),  # first, since it replaces the admin's sign-in
     path("healthz", health),
     path("api/v1/healthz", health),
     path("admin/", admin.site.urls),
-    path("", include("review_app.web.urls")),  # first, since it adds to the API
+    path("", include("review_app.web.urls")),
     path("", include("sessions_app.web.urls")),
+    path("api/v1/", api.urls),
+    re_path("^api/", refusals.no_such_route),
 ]

@@ -8,6 +8,7 @@ from review_app.evidence import events
 from review_app.models import Job
 from review_app.rules.decisions import Citable
 from sessions_app.models import Chat, Item
+from sessions_app.rules.messages import title_from
 
 
 def citable(job: Job) -> dict[int, Citable]:
@@ -27,8 +28,12 @@ def citable(job: Job) -> dict[int, Citable]:
 def references(job: Job, seqs: Iterable[int]) -> list[dict[str, Any]]:
     """For the record: what exactly was seen of each."""
     found: dict[tuple[int, str], dict[str, Any]] = {}
-    for read in job.reads.filter(seq__in=set(seqs)).order_by("seq", "start"):
-        known = {"seq": read.seq, "sha256": read.digest, "total": read.total, "image": read.image}
+    cited = {item.seq: item for item in events.events_of(job).filter(seq__in=set(seqs))}
+    for read in job.reads.filter(seq__in=cited).order_by("seq", "start"):
+        item = cited[read.seq]
+        label = title_from(events.redacted(item.data.get("subject") or item.text))
+        known = {"seq": read.seq, "type": item.kind, "label": label, "sha256": read.digest}
+        known |= {"total": read.total, "image": read.image}
         ranges = found.setdefault((read.seq, read.digest), known | {"ranges": []})["ranges"]
         if ranges and read.start <= ranges[-1][1]:
             ranges[-1][1] = max(ranges[-1][1], read.end)

@@ -31,6 +31,8 @@ def page(
     found = found.filter(kind__in=types) if types else found.exclude(kind=Item.Kind.REASONING)
     if tool:
         found = found.filter(kind=Item.Kind.TOOL, text__istartswith=tool)
+    elif scope != "all":  # calls to us prove nothing
+        found = found.exclude(kind=Item.Kind.TOOL, data__tool="orca", state=Item.State.DONE)
     if errors_only:
         found = found.filter(state__in=[Item.State.FAILED, Item.State.INTERRUPTED])
     items = list(found.select_related("message", "request")[: limit + 1])

@@ -23,12 +23,14 @@ IN_THE_DOCK = (
 
 
 def card(item: Item) -> dict[str, Any]:
-    found = Job.objects.select_related("task", "reviewer").prefetch_related("attempts", "faults")
+    found = Job.objects.select_related("task", "reviewer").prefetch_related("attempts", "outcomes")
     job = found.get(card=item)
     task, attempts = job.task, list(job.attempts.all())
     current, seconds = task.job_id == job.id, answers.seconds_run(job)
+    shown = {each["seq"] for outcome in job.outcomes.all() for each in outcome.evidence}
     context = {
         "job": job,
+        "other_evidence": [each for each in job.evidence if each["seq"] not in shown],
         "item": item,
         "chat_id": item.chat_id,
         "activity": f"{len(attempts)}-{'active' if job.is_open else 'settled'}",
@@ -61,6 +63,7 @@ def dock(chat: Chat) -> dict[str, Any]:
     commands = [command for command in allowed(task) if command in IN_THE_DOCK]
     if task.phase not in UNDER_WAY and Command.PAUSE in commands:
         commands.remove(Command.PAUSE)
+    applied = task.jobs.filter(state=JobState.APPLIED)
     return {
         "task": task,
         "shown": not moved_on,
@@ -72,9 +75,7 @@ def dock(chat: Chat) -> dict[str, Any]:
         "repaired": [
             n["title"] for n in nodes if n["id"] in task.repair.get("affected_node_ids", ())
         ],
-        "previous": None
-        if job
-        else task.jobs.filter(state=JobState.APPLIED).order_by("created_at").last(),
+        "previous": None if job or task.failed_job else applied.order_by("created_at").last(),
         "buttons": [button(task, command) for command in commands],
         "unattended": task.phase in UNDER_WAY and not workers.exists(),
     }

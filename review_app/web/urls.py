@@ -1,10 +1,6 @@
 from django.urls import path
 
 from review_app.web import panel, settings_dialog
-from review_app.web.api import router
-from sessions_app.web.api import api
-
-api.add_router("", router)
 
 urlpatterns = [
     path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),

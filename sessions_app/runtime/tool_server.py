@@ -8,6 +8,7 @@ import json
 import logging
 import secrets
 import threading
+import time
 from contextlib import closing
 from functools import cached_property
 from http import HTTPStatus
@@ -19,6 +20,7 @@ from django.db import connection
 import orca_web
 from sessions_app.actions.changes import Claim
 from sessions_app.actions.leases import list_tools
+from sessions_app.models import Item
 from sessions_app.providers.contract import Json
 from sessions_app.providers.our_tools import SERVER, ToolAccess
 from sessions_app.rules.lease import LeaseLost
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 LONGEST_REQUEST = 4_000_000  # bytes
+CATCH_UP = 1  # seconds; an agent may name its calls in a way that we do not know
 METHOD_NOT_FOUND, INTERNAL_ERROR = -32601, -32603
 
 
@@ -129,6 +132,7 @@ def _answer(claim: Claim, request: Json) -> Json:
         case {"method": "tools/list"}:
             return {"result": {"tools": list_tools(claim)}}
         case {"method": "tools/call", "params": {"name": str(name)} as call}:
+            _let_the_journal_catch_up(claim, name)
             reply = supervisor().call(claim, name, call.get("arguments") or {})
             images = [
                 {"type": "image", "mimeType": image.media_type, "data": image.encoded}
@@ -137,6 +141,14 @@ def _answer(claim: Claim, request: Json) -> Json:
             content = [{"type": "text", "text": reply.text}, *images]
             return {"result": {"content": content, "isError": reply.failed}}
     return _error(METHOD_NOT_FOUND, "No such method.")
+
+
+def _let_the_journal_catch_up(claim: Claim, name: str) -> None:
+    """A call can overtake the frames that tell of it, and of all that the agent did before."""
+    told = Item.objects.filter(chat=claim.chat_id, state=Item.State.OPEN, text=name)
+    deadline = time.monotonic() + CATCH_UP
+    while not told.exists() and time.monotonic() < deadline:
+        time.sleep(0.005)
 
 
 def _error(code: int, message: str) -> Json:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.urls import path, re_path
+from django.urls import path
 
 from sessions_app.web import (
     agents,
@@ -11,7 +11,6 @@ from sessions_app.web import (
     suggestions,
     worktree_dialogs,
 )
-from sessions_app.web.api import api, refusals
 from sessions_app.web.live.consumer import ShellConsumer
 
 WORKTREE_DIALOGS = [
@@ -70,8 +69,6 @@ urlpatterns = [
     path("suggestions/worktrees/<uuid:worktree_id>/files", suggestions.files),
     path("suggestions/worktrees/<uuid:worktree_id>/commands", suggestions.commands),
     path("suggestions/chats/<uuid:chat_id>/prompts", suggestions.prompts),
-    path("api/v1/", api.urls),
-    re_path("^api/", refusals.no_such_route),
 ]
 
 socket_patterns: list[Any] = [path("socket", ShellConsumer.as_asgi())]  # type: ignore[arg-type]

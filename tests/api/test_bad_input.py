@@ -6,9 +6,9 @@ from uuid import UUID
 import pytest
 from django.db import connection
 
+from orca_web.urls import api as ninja
 from sessions_app.models import Message, Operation
 from sessions_app.providers import events
-from sessions_app.web.api import api as ninja
 from tests.api.refusals import refusal_of
 from tests.support import records
 

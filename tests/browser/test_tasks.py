@@ -29,6 +29,7 @@ PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it",
 def shop(site):
     """The demo's repository, with Codex for a reviewer."""
     folder = site.product.folder
+    task_story.allow_its_check(folder / "home")
     profile = CODEX.profile(folder / "codex", site.model.url)
     site.product.api.patch("/agents/codex", json=profile).raise_for_status()
     site.repository = make_repository(folder / "storefront", story.FILES | task_story.FILES)
@@ -94,6 +95,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     expect(cards.last).to_contain_text("The task is complete.")
     expect(cards.last).to_contain_text("tokens in")
     expect(shell.log.locator(".mine")).to_have_count(1)
+    expect(shell.log.locator(".run:has-text('task_report_node') + .review")).to_have_count(4)
 
     before = len(site.model.requests)
     shell.send("/task Write a note.")
@@ -108,7 +110,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     cards.nth(0).locator("> summary").click()
     cards.nth(1).locator(".report > summary").click()
     cards.nth(2).locator(".process > summary").click()
-    page.reload()
+    page.goto(f"{page.url}?at=1")  # which loads it from its start
     assert cards.evaluate_all("all => all.map(card => card.dataset.job)") == [
         j["id"] for j in every
     ]
@@ -132,7 +134,7 @@ def test_a_failed_review_says_why_and_is_retried_from_its_card(site, open_shell)
     site.model.script = lambda r: (
         (refusal or [reviews(r)])[0] if is_review(r) else works(r, PLAN, None)
     )
-    shell = open_shell(site.new_chat(agent="codex"))
+    shell = open_shell(site.new_chat("Retried", agent="codex"))
     shell.send("/task Run it")
     card = shell.log.locator(".review")
     expect_phase(shell, "paused")

@@ -39,6 +39,7 @@ def main():
         model.script = lambda r: (task_story if task_story.is_ours(r) else story).script(r)
         repository = make_repository(folder / "storefront", story.FILES | task_story.FILES)
         settings = claude_settings(folder, model) | {"ORCA_BANNER": BANNER}
+        task_story.allow_its_check(folder / "home")
         product = Product(folder, settings, arguments=["--no-browser", str(repository)])
         with product, suppress(KeyboardInterrupt):
             if arguments.screenshot:

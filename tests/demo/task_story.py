@@ -17,10 +17,7 @@ for word in sys.argv[1:]:
     assert any(word in path.read_text() for path in Path().glob("[ad]*/*.*"))
     print("found:", word)
 """
-FILES = {
-    "check.py": CHECK,
-    ".claude/settings.json": '{"permissions": {"allow": ["Bash(python3 check.py:*)"]}}',
-}
+FILES = {"check.py": CHECK}
 LIMITED = criterion("limit", "Five tries a minute per account")
 ANSWERED = criterion("answer", "Answers 429 with Retry-After")
 DOCUMENTED = criterion("docs", "The limit is documented", kind="text", source="implementation")
@@ -43,6 +40,12 @@ CASE_FINDING = (
     "The limit is keyed on the address **as typed**. The check printed `0` for `A@example.com`, "
     "so a change of letter case gets five more tries. Fold the case in `accounts/throttle.py`."
 )
+
+
+def allow_its_check(home):
+    (home / ".claude").mkdir(parents=True, exist_ok=True)
+    allowed = '{"permissions": {"allow": ["Bash(python3 check.py:*)"]}}'
+    (home / ".claude/settings.json").write_text(allowed)
 
 
 def is_ours(request):

@@ -165,9 +165,10 @@ class Court:
     def tick(self):
         """Reviewers that were dismissed exit. Every Celery task is then delivered twice."""
         self._attend_twice()
-        for reviewer in self.primary.chat.children.filter(provider_outdated=True):
+        running = self.primary.chat.children.exclude(lease__state="released")
+        for reviewer in running.filter(provider_outdated=True):
             Agent(self, reviewer.id).obey()
-        self._attend_twice()
+            self._attend_twice()
 
     def _attend_twice(self):
         attend(self.primary.id, self.worker.id)

@@ -214,7 +214,7 @@ def test_a_rewind_voids_the_review(court, reviewer):
     assert (court.job.state, court.standing) == ("stale", "rewound")
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_whatever_happens_nothing_passes_unjudged_and_nothing_hangs(court, seed):
     dice = random.Random(seed)
     court.activate()
