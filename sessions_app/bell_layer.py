@@ -1,8 +1,9 @@
 """The channel layer that carries bells to sockets, and rings them itself when Redis cannot.
 
-channels-redis does the publishing. Its listening half makes a socket wait for Redis to open or
-close, and hides the gap that an outage leaves. Here a socket only ever touches this process's
-tables, and one task keeps Redis in step with them. Only groups can be sent to.
+It has the wire format of channels-redis. That layer makes a socket wait for Redis to open or
+close, hides the gap that an outage leaves, and takes a round trip for each message. Here a socket
+only ever touches this process's tables, and one task keeps Redis in step with them. Only groups can
+be sent to.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+import redis
 from channels_redis.pubsub import RedisPubSubChannelLayer
 from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
@@ -26,11 +28,19 @@ class BellLayer(RedisPubSubChannelLayer):  # type: ignore[misc]
     def __init__(self, url: str, prefix: str) -> None:
         super().__init__(hosts=[url], prefix=prefix)
         self._url = url
+        self._publisher = redis.Redis.from_url(url, socket_timeout=TIMEOUT, retry=None)
         self._group_prefix = f"{prefix}__group__"
         self._inboxes: dict[str, asyncio.Queue[dict[str, Any]]] = {}
         self._members: dict[str, set[str]] = {}
         self._tasks: list[asyncio.Task[None]] = []
         self._heard = True
+
+    def publish(self, news: Iterable[tuple[str, dict[str, Any]]]) -> None:
+        """Blocks. Each is a group and its message."""
+        with self._publisher.pipeline(transaction=False) as together:
+            for group, message in news:
+                together.publish(self._group_prefix + group, self.serialize(message))
+            together.execute()
 
     async def new_channel(self, prefix: str = "specific.") -> str:
         if not self._inboxes:

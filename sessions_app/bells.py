@@ -4,14 +4,10 @@ A bell may be lost or repeated, since workers sweep and sockets poll. So ringing
 and never fails: it happens on a thread of its own, where a dead or frozen Redis harms no one.
 """
 
-import asyncio
 import logging
-import queue
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 from channels.layers import get_channel_layer
@@ -23,6 +19,8 @@ logger = logging.getLogger(__name__)
 FEED = "feed"
 BACKLOG = 2000
 TIMEOUT = 5
+
+Bell = TypeVar("Bell", bound=Hashable)
 
 
 def chat_group(chat_id: UUID) -> str:
@@ -39,9 +37,7 @@ def wake(host_or_worker_id: UUID, chat_id: UUID | None = None) -> None:
 
 
 def send_task(host_or_worker_id: UUID, name: str, *arguments: str) -> None:
-    send = partial(app.send_task, name, arguments, queue=queue_of(host_or_worker_id))
-    # Celery disregards the setting here, and would subscribe for ever to each task's result.
-    _ring("wakes", partial(send, expires=TIMEOUT, ignore_result=True))
+    _WAKES.ring((host_or_worker_id, name, arguments))
 
 
 def change_of(group: str) -> dict[str, Any]:
@@ -64,57 +60,58 @@ def text_streamed(chat_id: UUID, key: str, offset: int, text: str) -> None:
 
 
 def _publish(group: str, message: dict[str, Any]) -> None:
-    def send() -> None:
-        sending = get_channel_layer().group_send(group, message)  # type: ignore[union-attr]
-        _publishing_loop().run_until_complete(asyncio.wait_for(sending, TIMEOUT))
-
-    _ring("news", send)
+    _NEWS.ring((group, tuple(message.items())))
 
 
-@cache
-def _publishing_loop() -> asyncio.AbstractEventLoop:
-    # The layer keeps a connection per loop; async_to_sync would open one for every message.
-    return asyncio.new_event_loop()
+def _send_tasks(tasks: list[tuple[UUID, str, tuple[str, ...]]]) -> None:
+    for receiver, name, arguments in tasks:
+        # Celery disregards the setting here, and would subscribe for ever to each task's result.
+        app.send_task(
+            name, arguments, queue=queue_of(receiver), expires=TIMEOUT, ignore_result=True
+        )
 
 
-class _Ringer(threading.Thread):
-    def __init__(self, name: str) -> None:
-        super().__init__(name=name, daemon=True)
-        self.bells: queue.Queue[Callable[[], object]] = queue.Queue(BACKLOG)
+def _send_news(news: list[tuple[str, tuple[tuple[str, Any], ...]]]) -> None:
+    layer: Any = get_channel_layer()
+    layer.publish((group, dict(message)) for group, message in news)
 
-    def run(self) -> None:
+
+class _Ringer(Generic[Bell]):
+    """Sends together whatever has gathered, and a repeated bell once, so it never falls behind."""
+
+    def __init__(self, name: str, send: Callable[[list[Bell]], None]) -> None:
+        self._send = send
+        self._bells: dict[Bell, None] = {}
+        self._rung = threading.Condition()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+
+    def ring(self, bell: Bell) -> None:
+        with self._rung:
+            if self._thread.ident is None:
+                self._thread.start()
+            if len(self._bells) < BACKLOG:
+                self._bells[bell] = None
+                self._rung.notify()
+
+    def _serve(self) -> None:
         working = True
         while True:
+            with self._rung:
+                self._rung.wait_for(lambda: self._bells)
+                bells, self._bells = list(self._bells), {}
             try:
-                self._try_twice(self.bells.get())
+                self._try_twice(bells)
                 working = True
             except Exception as error:
                 if working:
                     logger.warning("Redis does not answer, so updates will be slower: %r", error)
                 working = False
-                self._drop_backlog()
 
-    def _try_twice(self, bell: Callable[[], object]) -> None:
+    def _try_twice(self, bells: list[Bell]) -> None:
         try:
-            bell()
+            self._send(bells)
         except Exception:  # the connection may be one to a Redis that has since been replaced
-            bell()
-
-    def _drop_backlog(self) -> None:
-        # Each would take its own timeout to fail, and delay the fresh ones after Redis returns.
-        with suppress(queue.Empty):
-            while True:
-                self.bells.get_nowait()
+            self._send(bells)
 
 
-_ringers: dict[str, _Ringer] = {}
-_starting = threading.Lock()
-
-
-def _ring(ringer: str, bell: Callable[[], object]) -> None:
-    with _starting:
-        if ringer not in _ringers:
-            _ringers[ringer] = _Ringer(ringer)
-            _ringers[ringer].start()
-    with suppress(queue.Full):
-        _ringers[ringer].bells.put_nowait(bell)
+_WAKES, _NEWS = _Ringer("wakes", _send_tasks), _Ringer("news", _send_news)

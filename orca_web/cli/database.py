@@ -1,6 +1,7 @@
 """Starting Django and reaching its database, for the commands that need them."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,8 +18,13 @@ from orca_web.cli.checks import (
 from orca_web.cli.problems import Problem, one_line
 from orca_web.config import Config
 
+# After each system call, a thread may wait this long for the interpreter while another computes.
+# At Python's 5 ms, finding a dead provider's leftovers took over a second in a busy worker.
+SWITCH_SECONDS = 0.0005
+
 
 def set_up_django(config: Config) -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
     check_data_folder(config)
     check_database_driver(config)
     # Not a default: the user's shell may name the settings of a project of their own.

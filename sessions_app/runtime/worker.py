@@ -1,7 +1,6 @@
 """The Celery worker. Tasks only ring the runtime, so a provider never occupies a pool slot."""
 
 import os
-import sys
 import threading
 import warnings
 from contextlib import closing
@@ -24,13 +23,9 @@ from sessions_app.runtime.runtime import Runtime
 from sessions_app.tasks import host_question
 
 POOL_THREADS = 8
-# After each system call a thread may wait this long for the interpreter. Looking for a dead
-# provider's leftovers makes hundreds of such calls, and at Python's 5 ms that took over a second.
-SWITCH_SECONDS = 0.0005
 
 
 def run_worker() -> int:
-    sys.setswitchinterval(SWITCH_SECONDS)
     context = Context(settings.ORCA)
     runtime = Runtime(context)
 

@@ -1,5 +1,8 @@
 """The sidebar: every repository, worktree and recent chat, in a fixed number of queries."""
 
+import math
+import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
@@ -84,6 +87,23 @@ def draw() -> str:
         "workers": Worker.objects.serving().count(),
     }
     return render_to_string("shell/feed.html", context)
+
+
+class _Shared:
+    """Every socket shows the same feed, so one drawing serves all that wait for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._drawn = (-math.inf, "")
+
+    def begun_after(self, moment: float) -> tuple[float, str]:
+        with self._lock:
+            if self._drawn[0] <= moment:
+                self._drawn = (time.monotonic(), draw())
+            return self._drawn
+
+
+shared = _Shared()
 
 
 def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served: bool) -> Row:

@@ -11,16 +11,18 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
+from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import PermissionDenied
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from django.http import HttpRequest
 
 from sessions_app import bells
@@ -48,7 +50,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._framer = Framer(lambda text: self.send(text_data=text))
         self._watch: Watch | None = None
         self._embedded: dict[UUID, Watch] = {}
-        self._feed, self._feed_stale, self._feed_at = "", True, 0.0
+        self._feed, self._feed_at = "", 0.0
+        self._feed_bells = [time.monotonic()]  # the first and the last that it has yet to show
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
         self._pump: asyncio.Task[None] | None = None
@@ -84,7 +87,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 for watch in self._watches:
                     watch.stale |= message["group"] == bells.chat_group(watch.chat_id)
             case "feed.changed":
-                self._feed_stale = True
+                self._ring_feed()
             case _:
                 await super().dispatch(message)
                 return
@@ -116,7 +119,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
             case {"type": "unwatch"}:
                 await self._stop_watching(left=True)
             case {"type": "resync"}:
-                self._feed, self._feed_stale = "", True
+                self._feed = ""
+                self._ring_feed()
             case {"type": "hold", "typed": bool(typed)} if watch and viewing:
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
@@ -169,7 +173,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 due = time.monotonic() + HEARTBEAT
                 if not self._framer.reader_is_behind:
                     await self._send_what_is_due()
-                    due = min(self._heartbeat_at, self._feed_at if self._feed_stale else due)
+                    due = min(self._heartbeat_at, self._feed_at if self._feed_bells else due)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._nudge.wait(), due - time.monotonic())
         except Exception as error:
@@ -184,11 +188,11 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if beat:
             await _off_loop(self._check_session)
             # Some things change with no bell: a lease expires, or Redis was down.
-            self._feed_stale = True
+            self._ring_feed()
         for watch in self._watches:
             watch.stale |= beat
             await self._send_chat(watch)
-        if self._feed_stale and time.monotonic() >= self._feed_at:
+        if self._feed_bells and time.monotonic() >= self._feed_at:
             await self._send_feed()
         if beat:
             self._heartbeat_at = time.monotonic() + HEARTBEAT
@@ -214,9 +218,13 @@ class ShellConsumer(AsyncWebsocketConsumer):
             # Rest for as long as drawing took, so that updates coalesce more as load rises.
             await asyncio.sleep(time.monotonic() - began)
 
+    def _ring_feed(self) -> None:
+        self._feed_bells[1:] = [time.monotonic()]
+
     async def _send_feed(self) -> None:
-        began, self._feed_stale = time.monotonic(), False
-        html = await _off_loop(feed.draw)
+        began = time.monotonic()
+        drawn_at, html = await _off_loop(partial(feed.shared.begun_after, self._feed_bells[0]))
+        self._feed_bells = [rung for rung in self._feed_bells if rung >= drawn_at]
         self._feed_at = time.monotonic() + max(FEED_PACE, (time.monotonic() - began) * 10)
         if html != self._feed:
             self._feed = html
@@ -228,4 +236,7 @@ def _position(watch: Watch | None) -> Frame:
 
 
 def _off_loop(work: Callable[[], T]) -> Awaitable[T]:
-    return database_sync_to_async(work, thread_sensitive=False)()
+    # PostgreSQL's goes back to its pool. SQLite's stays, as a new one reads the whole schema again.
+    keeps_connection = connection.vendor == "sqlite"
+    on_thread = sync_to_async if keeps_connection else database_sync_to_async
+    return on_thread(work, thread_sensitive=False)()
