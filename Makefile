@@ -1,4 +1,4 @@
-.PHONY: run demo test chaos bench lint
+.PHONY: run demo test chaos chaos-reviews bench lint
 
 # Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
 OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
@@ -19,6 +19,10 @@ test:
 chaos:
 	@bash .ci/setup chaos
 	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.chaos $(ARGS)
+
+chaos-reviews:
+	@bash .ci/setup test
+	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.chaos.reviews $(ARGS)
 
 bench:
 	@bash .ci/setup bench

@@ -72,6 +72,10 @@ class DataFolder:
         """Where reviewers run, away from every worktree."""
         return self.path / "reviewers"
 
+    def checkouts(self, worker_id: uuid.UUID) -> Path:
+        """Where a worker puts the disposable copies that checks run in."""
+        return self.path / "checkouts" / worker_id.hex
+
     def secret_key(self) -> str:
         return self._value("secret-key", lambda: secrets.token_urlsafe(48))
 

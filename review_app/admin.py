@@ -54,3 +54,12 @@ class OutcomeAdmin(RecordAdmin[models.Outcome]):
     list_select_related = ("job",)
     search_fields = ("requirement", "finding", "job__id", "job__task__id")
     ordering = ("-id",)
+
+
+@admin.register(models.Check)
+class CheckAdmin(RecordAdmin[models.Check]):
+    list_display = ("started_at", "__str__", "state", "exit_code", "sandboxed", "job")
+    list_filter = ("state", "of_repository", "sandboxed")
+    list_select_related = ("job",)
+    search_fields = ("job__id", "job__task__id")
+    ordering = ("-id",)

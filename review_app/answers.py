@@ -9,11 +9,16 @@ from review_app.controller.commands import allowed
 from review_app.models import Job, Task
 from review_app.rules.plan import Criterion, Node
 from review_app.rules.scope import Permit, Scope
+from review_app.rules.states import Kind
 from sessions_app.models import Item
 
 OUTCOME_FIELDS = (
     *("requirement", "criterion_id", "source", "basis", "method", "status"),
     *("finding", "coverage", "limitations", "evidence"),
+)
+CHECK_FIELDS = (
+    *("number", "of_repository", "argv", "cwd", "state", "exit_code", "sandboxed"),
+    *("remark", "tail", "started_at", "ended_at"),
 )
 
 
@@ -37,7 +42,7 @@ class TaskAnswer(TypedDict):
 
 class JobSummary(TypedDict):
     id: str
-    task: str
+    task: str | None
     kind: str
     state: str
     verdict: str | None
@@ -61,6 +66,9 @@ class JobAnswer(JobSummary):
     evidence: list[dict[str, Any]]
     details: dict[str, Any]
     outcomes: list[dict[str, Any]]
+    mode: str
+    snapshot: str | None
+    check_plan: list[dict[str, Any]]
     checks: list[dict[str, Any]]
     attempts: list[dict[str, Any]]
     faults: list[dict[str, Any]]
@@ -93,7 +101,7 @@ def of_task(task: Task) -> TaskAnswer:
 def of_job(job: Job) -> JobSummary:
     return {
         "id": str(job.id),
-        "task": str(job.task_id),
+        "task": None if job.kind == Kind.CHANGE else str(job.task_id),
         "kind": job.kind,
         "state": job.state,
         "verdict": job.verdict or None,
@@ -121,7 +129,10 @@ def of_job_in_detail(job: Job) -> JobAnswer:
         "evidence": job.evidence,
         "details": job.details,
         "outcomes": list(map(dict, job.outcomes.values(*OUTCOME_FIELDS))),
-        "checks": [],  # a review that reads the journal runs none
+        "mode": "independent" if job.independent else "log",
+        "snapshot": job.snapshot.get("tree"),
+        "check_plan": job.check_plan,
+        "checks": list(map(dict, job.checks.values(*CHECK_FIELDS))),
         "attempts": list(map(dict, job.attempts.order_by("number").values(*attempt))),
         "faults": list(map(dict, job.faults.values("kind", "message", "response", "at"))),
         "retries": job.retries,

@@ -4,22 +4,34 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
 from review_app import prompts
-from review_app.controller import attending, commands, pausing
+from review_app.checks import running
+from review_app.controller import ad_hoc, attending, commands, pausing
 from sessions_app.actions.changes import Claim
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Message
 from sessions_app.supervision import ToolReply
 
 
 class TaskSupervisor:
-    take = staticmethod(commands.take)
+    rewound = staticmethod(pausing.rewound)
     stopped = staticmethod(pausing.stopped)
-    worker_gone = staticmethod(pausing.worker_gone)
+
+    def take(self, chat: Chat, message: Message) -> bool:
+        return ad_hoc.take(chat, message) or commands.take(chat, message)
+
+    def worker_gone(self, worker_id: UUID) -> None:
+        pausing.worker_gone(worker_id)
+        if (checkouts := settings.ORCA.data.checkouts(worker_id)).exists():
+            running.discard(checkouts)
 
     def commands(self) -> Mapping[str, str]:
-        return {"task": _("Have the agent plan and work until a reviewer accepts the result")}
+        return {
+            "task": _("Have the agent plan and work until a reviewer accepts the result"),
+            "review": _("Have a reviewer read and run this worktree's changes"),
+        }
 
     def instructions(self, chat: Chat) -> str:
         return prompts.render("reviewer_system")
@@ -36,7 +48,8 @@ class TaskSupervisor:
 
     def owed(self, host_id: UUID) -> list[UUID]:
         owed = attending.owed_tasks().filter(chat__worktree__repository__host=host_id)
-        return list(owed.values_list("chat", flat=True))
+        return list(owed.values_list("chat", flat=True).distinct())
 
     def attend(self, chat_id: UUID, worker_id: UUID) -> None:
-        attending.attend(chat_id, worker_id)
+        for check_id in attending.attend(chat_id, worker_id):
+            running.start(check_id, worker_id)

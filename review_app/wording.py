@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from django.utils.translation import gettext as _
 
-from review_app.models import Job, Task
+from review_app.models import Check, Job, Task
 from review_app.rules import plan
 from review_app.rules.commands import Command
 from review_app.rules.faults import FaultKind
-from review_app.rules.states import JobState, Kind, NodeState, Pause, Phase, Verdict
+from review_app.rules.states import CheckState, JobState, Kind, NodeState, Pause, Phase, Verdict
 from sessions_app.models import Chat, Item
 
 
@@ -19,6 +19,7 @@ def kind(job: Job) -> str:
         Kind.PROGRESS: _("Progress review"),
         Kind.NODE: _("Node review"),
         Kind.FINAL: _("Final review"),
+        Kind.CHANGE: _("Review of the changes"),
     }[Kind(job.kind)]
 
 
@@ -40,6 +41,8 @@ def standing(job: Job) -> tuple[str, str]:
         }[Verdict(job.verdict)]
     if job.state == JobState.QUEUED and job.task.pause_reason:
         return _("Paused"), ""
+    if job.state == JobState.QUEUED and job.snapshot and not job.reviewer_id:
+        return _("Checking"), "accent"
     if job.state == JobState.QUEUED and job.reviewer_id:
         return _("Recovering"), "recovery"
     return {
@@ -86,15 +89,20 @@ def pause(reason: str) -> str:
         Pause.USER: _("You paused it."),
         Pause.OFF: _("Tasks are off in this chat."),
         Pause.STOPPED: _("You stopped the agent."),
-        Pause.REWOUND: _("The chat was rewound. Nodes that passed may no longer hold."),
+        Pause.REWOUND: _(
+            "The chat was rewound, so nodes that passed may no longer hold. "
+            "If the objective went with it, edit or clear the task."
+        ),
         Pause.RESTART: _("Orca restarted, or lost its worker."),
         Pause.FAULT: _("The review failed, so nothing was judged."),
         Pause.RECOVERED: _("The review has recovered, and its result is kept."),
-        Pause.STALE: _("The review no longer fits the task. The agent will submit again."),
+        Pause.STALE: _("The files or the task changed under the review, so it is void."),
         Pause.NEEDS_USER: _("The reviewer needs your word. Answer in the chat, then resume."),
         Pause.REVISIONS: _("The reviewer sent this back three times in a row."),
         Pause.NO_PROGRESS: _("The agent is making no progress."),
         Pause.NO_REPORT: _("The agent has had several turns, and submitted nothing."),
+        Pause.LONG_RUN: _("The agent has had many turns since you last looked in."),
+        Pause.HELD_MESSAGE: _("A message of yours is paused. Send or remove it first."),
         Pause.OUTPUT_LIMIT: _("The agent keeps reaching its output limit."),
         Pause.AGENT_FAILED: _("The agent could not take its turn."),
         Pause.NO_TOOLS: _("The agent did not connect to Orca's tools. Its settings may bar MCP."),
@@ -111,6 +119,8 @@ def fault(kind: str) -> str:
         FaultKind.AUTHENTICATION: _("The reviewer is not signed in."),
         FaultKind.CONFIGURATION: _("The reviewer is not set up to work."),
         FaultKind.PERMISSION: _("The reviewer did something that it may not."),
+        FaultKind.SNAPSHOT: _("The files could not be pinned for review."),
+        FaultKind.CHECK_INFRASTRUCTURE: _("A check could not be run."),
         FaultKind.CANCELLED: _("The reviewer was interrupted."),
         FaultKind.UNKNOWN: _("The reviewer failed."),
     }[FaultKind(kind)]
@@ -177,6 +187,32 @@ def advance_approval(given: bool) -> str:
     if given:
         return _("A plan that passes its review is approved without asking you.")
     return _("The plan will wait for your approval.")
+
+
+def lacking(task: Task) -> str:
+    trouble = task.chat.worktree.repository.host.sandbox_trouble
+    reasons = {
+        "read": _("A plain folder has no snapshot to read."),
+        "run": _("Nothing can be run: %(why)s") % {"why": trouble or _("there is no snapshot.")},
+        "visual": _("The reviewer takes no images."),
+    }
+    mend = _("Mend that, allow unsandboxed checks, or have reviewers read the transcript instead.")
+    why = [reasons[each] for each in task.lacking]
+    return " ".join([_("This plan could not be checked independently."), *why, mend])
+
+
+def check_result(check: Check) -> tuple[str, str]:
+    if check.state == CheckState.DONE:
+        return _("exit %(code)d") % {"code": check.exit_code}, "bad" if check.exit_code else "ok"
+    return {
+        CheckState.QUEUED: (_("queued"), "dim"),
+        CheckState.RUNNING: (_("running"), "accent"),
+        CheckState.TIMED_OUT: (_("timed out"), "bad"),
+        CheckState.OVERFLOWED: (_("too much output"), "bad"),
+        CheckState.ALTERED: (_("changed the files"), "bad"),
+        CheckState.CANCELLED: (_("cancelled"), "dim"),
+        CheckState.BROKEN: (_("could not run"), "bad"),
+    }[CheckState(check.state)]
 
 
 def no_tools(reviewer: Chat) -> str:

@@ -32,6 +32,9 @@ class Supervisor(Protocol):
     def stopped(self, chat: "Chat") -> None:
         """Inside the change in which the user stops or archives the chat."""
 
+    def rewound(self, chat: "Chat") -> None:
+        """Inside the change that ends a rewind of its conversation or its files."""
+
     def instructions(self, chat: "Chat") -> str:
         """The system prompt of a chat with a parent."""
 

@@ -11,13 +11,15 @@ from django.utils import timezone
 from review_app import prompts, wording
 from review_app.controller import verdicts
 from review_app.controller.changes import changing_reviewer, note
+from review_app.controller.checks import add_repository_check
 from review_app.controller.jobs import end_attempt
 from review_app.controller.pausing import pause
 from review_app.evidence.citations import forget_undelivered
+from review_app.evidence.files import Files
 from review_app.models import Attempt, Job
 from review_app.rules import faults
 from review_app.rules.faults import FaultKind, Response
-from review_app.rules.states import JUDGING, Cause, JobState, Pause
+from review_app.rules.states import JUDGING, Cause, CheckState, JobState, Pause
 from sessions_app.actions import prompting
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState
@@ -27,33 +29,76 @@ OUTSIDE_TOOLS = ["read", "search", "edit", "command", "fetch", "agent"]
 Trouble = tuple[FaultKind, str]
 
 
-def advance(job: Job) -> None:
+class FilesWanted(Exception):
+    """The next move needs a snapshot, which is not to be taken under a lock."""
+
+
+def advance(job: Job, files: Files | None) -> None:
     if job.state in JUDGING:
         _watch(job)
     if job.state == JobState.QUEUED:
-        _begin_when_due(job)
+        _begin_when_due(job, files)
     elif job.state == JobState.SUBMITTED:
-        _apply_when_done(job)
+        _apply_when_done(job, files)
 
 
-def _begin_when_due(job: Job) -> None:
-    chat, now = job.task.chat, timezone.now()
-    if job.due_at and now >= job.due_at:
+def _begin_when_due(job: Job, files: Files | None) -> None:
+    chat = job.task.chat
+    if job.due_at and timezone.now() >= job.due_at:
         job.due_at = None
     if job.reviewer_id is None:
-        later_turns = chat.messages.filter(written_at__gt=job.created_at).exclude(agent_ref="")
-        if not job.observes and chat.in_turn and not later_turns.exists():
-            return  # the rest of the turn that asked for it belongs to the evidence
-        job.scope |= {"cutoff": chat.last_seq, "cut_at": now.isoformat()}
+        if not (_is_cut_off(job, files) and _is_checked(job)):
+            return
         job.reviewer = prompting.add_child(chat, job.agent, job.options, wording.title(job))
     with changing_reviewer(job) as reviewer:
         if reviewer.lease.released and not job.due_at:
             _begin(job, reviewer)
 
 
+def _is_cut_off(job: Job, files: Files | None) -> bool:
+    """Fixes what the job judges, once the turn that asked for it is over."""
+    chat = job.task.chat
+    if job.scope["cutoff"]:
+        return True
+    later_turns = chat.messages.filter(written_at__gt=job.created_at).exclude(agent_ref="")
+    if not job.observes and chat.in_turn and (job.pins_files or not later_turns.exists()):
+        return False
+    if job.pins_files:
+        if files is None:
+            raise FilesWanted
+        if trouble := files.why_not_reviewed(job.settings):
+            return _fail_unbegun(job, FaultKind.SNAPSHOT, trouble)
+        job.snapshot = files.pinned
+    job.scope |= {"cutoff": chat.last_seq, "cut_at": timezone.now().isoformat()}
+    return True
+
+
+def _is_checked(job: Job) -> bool:
+    if not job.check_command:
+        return True
+    check, repository = job.repository_check, job.task.chat.worktree.repository
+    if check is None or check.state == CheckState.CANCELLED:
+        if not repository.can_run_checks:
+            return _fail_unbegun(
+                job, FaultKind.CHECK_INFRASTRUCTURE, repository.host.sandbox_trouble
+            )
+        check = add_repository_check(job)
+    if check.state == CheckState.BROKEN:
+        return _fail_unbegun(job, FaultKind.CHECK_INFRASTRUCTURE, check.remark)
+    return not check.unfinished
+
+
+def _fail_unbegun(job: Job, kind: FaultKind, message: str) -> bool:
+    job.faults.create(kind=kind, message=message, response=Response.NONE)
+    note(job.task, "review_fault", kind)
+    job.become(JobState.FAILED)
+    pause(job.task, Pause.FAULT)
+    return False
+
+
 def _begin(job: Job, reviewer: Chat) -> None:
     now, last = timezone.now(), job.attempts.order_by("number").last()
-    time, supplements = timedelta(milliseconds=job.settings.review_deadline_ms), 0
+    time, supplements = job.time_allowed, 0
     if last and last.ended_at and job.next_cause == Cause.RESUME:
         time, supplements = last.deadline_at - last.ended_at, last.supplements
     forget_undelivered(job, reviewer)
@@ -82,6 +127,9 @@ def _watch(job: Job) -> None:
 def _trouble(attempt: Attempt, reviewer: Chat) -> Trouble | None:
     if outside := used_outside_tool(attempt, reviewer):
         return FaultKind.PERMISSION, outside
+    ran = attempt.job.checks.filter(ended_at__gte=attempt.started_at)
+    if broken := ran.filter(state=CheckState.BROKEN).first():
+        return FaultKind.CHECK_INFRASTRUCTURE, broken.remark
     if _is_going_in_circles(attempt):
         return FaultKind.DECISION_INVALID, attempt.refusal
     if problem := reviewer.problem:
@@ -131,7 +179,7 @@ def _meet(job: Job, attempt: Attempt, kind: FaultKind, message: str) -> None:
         job.become(JobState.REPAIRING)
         job.due_at = attempt.deadline_at
         return
-    end_attempt(job)
+    end_attempt(job, checks_go_on=(kind, response) == (FaultKind.PROVIDER, Response.RETRY))
     if response == Response.RETRY:
         job.become(JobState.QUEUED)
         job.retries += 1
@@ -143,10 +191,16 @@ def _meet(job: Job, attempt: Attempt, kind: FaultKind, message: str) -> None:
         pause(job.task, Pause.FAULT)
 
 
-def _apply_when_done(job: Job) -> None:
+def _apply_when_done(job: Job, files: Files | None) -> None:
     """The reviewer gets a moment to end its turn, which is when it says what the review cost."""
     with changing_reviewer(job) as reviewer:
         ending = reviewer.in_turn
-    if not (ending and job.due_at and timezone.now() < job.due_at):
-        end_attempt(job)
-        verdicts.apply(job)
+    if ending and job.due_at and timezone.now() < job.due_at:
+        return
+    end_attempt(job)
+    job.due_at, chat = None, job.task.chat
+    if verdicts.would_complete(job) and (chat.in_turn or chat.messages.due().exists()):
+        return  # what the user has just said may undo the work
+    if job.snapshot and files is None:
+        raise FilesWanted
+    verdicts.apply(job, files.tree if files else None)

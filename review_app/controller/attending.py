@@ -5,9 +5,11 @@ from uuid import UUID
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from review_app.controller import attempts, continuation, repairs
-from review_app.controller.changes import UNDER_WAY, commit, current_phase, latest_task
+from review_app.controller import attempts, checks, continuation, repairs
+from review_app.controller.changes import UNDER_WAY, commit, current_phase, latest_tasks
 from review_app.controller.pausing import pause
+from review_app.evidence import files
+from review_app.evidence.files import Files
 from review_app.models import Task
 from review_app.rules.states import OPEN, WORKING, Pause
 from sessions_app.actions.changes import changing
@@ -22,44 +24,56 @@ def owed_tasks() -> QuerySet[Task]:
     return Task.objects.filter(Q(phase__in=UNDER_WAY) | due).filter(changed | due)
 
 
-def attend(chat_id: UUID, worker_id: UUID) -> None:
+def attend(chat_id: UUID, worker_id: UUID) -> list[int]:
+    """Returns the checks that the caller is to run."""
     owed = owed_tasks().filter(chat=chat_id).first()
     if owed is None:
-        return
-    # Before the lock, since git may be slow.
-    files = repairs.files_now(owed.chat.worktree) if owed.repair.get("confirmed") else None
+        return []
+    try:
+        return _attend(chat_id, worker_id, None)
+    except attempts.FilesWanted:  # which has undone the whole change
+        return _attend(chat_id, worker_id, files.files_now(owed.chat.worktree))
+
+
+def _attend(chat_id: UUID, worker_id: UUID, now: Files | None) -> list[int]:
+    begun = []
     with changing(chat_id) as chat:
-        task = latest_task(chat)
-        if task is None or task.id != owed.id:
-            return
-        task.due_at, task.seen_revision = None, chat.revision
-        if files is not None and task.repair.get("confirmed"):
-            repairs.reopen(task, files)
-        if current_phase(task) in UNDER_WAY:
-            _make_moves(task, worker_id)
-        commit(task)
+        for task in latest_tasks(chat):
+            confirmed = task.repair.get("confirmed")
+            if not (confirmed or current_phase(task) in UNDER_WAY):
+                continue
+            task.due_at, task.seen_revision = None, chat.revision
+            if confirmed and now is None:
+                raise attempts.FilesWanted
+            if confirmed and now:
+                repairs.reopen(task, now)
+            if current_phase(task) in UNDER_WAY:
+                _make_moves(task, worker_id, now)
+            if task.open_job and not task.pause_reason:
+                begun += checks.begin_next(task.open_job)
+            commit(task)
+    return begun
 
 
-def _make_moves(task: Task, worker_id: UUID) -> None:
+def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:
     chat = task.chat
     task.worker_id = task.worker_id or worker_id
     if not Worker.objects.filter(id=task.worker_id, stopped_at=None).exists():
         pause(task, Pause.RESTART)
     elif chat.worktree.is_gone:
         pause(task, Pause.AGENT_FAILED)
-    else:
-        continuation.notice_rewind(task)
+    elif not task.ad_hoc:
         continuation.count_turns(task)
 
     if task.open_job and not task.pause_reason:
-        attempts.advance(task.open_job)
+        attempts.advance(task.open_job, now)
     if current_phase(task) in WORKING and not task.open_job:
         if chat.error_item_id and not chat.in_turn:
             pause(task, Pause.AGENT_FAILED)
             return
         continuation.observe(task)
         if job := task.open_job:
-            attempts.advance(job)
+            attempts.advance(job, now)
         else:
             continuation.go_on(task)
     if task.open_job:

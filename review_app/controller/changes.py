@@ -12,6 +12,7 @@ from review_app import wording
 from review_app.models import Job, Task, TaskEvent
 from review_app.rules.states import BY_THE_USER, Phase, phase_of
 from sessions_app.actions.changes import changing
+from sessions_app.actions.delivery import withdraw_prompts
 from sessions_app.actions.journal import call_for_attention, save_item
 from sessions_app.models import Chat, Turn
 from sessions_app.rules.status import Supervision
@@ -19,8 +20,8 @@ from sessions_app.rules.status import Supervision
 UNDER_WAY = (Phase.PLANNING, Phase.ACTIVE, Phase.REVIEWING)
 
 
-def latest_task(chat: Chat) -> Task | None:
-    task = chat.tasks.select_related("job").order_by("number").last()
+def latest_task(chat: Chat, *, ad_hoc: bool = False) -> Task | None:
+    task = chat.tasks.filter(ad_hoc=ad_hoc).select_related("job").order_by("number").last()
     if task and task.job:
         task.job.task = task
     return task
@@ -29,6 +30,22 @@ def latest_task(chat: Chat) -> Task | None:
 def open_task(chat: Chat) -> Task | None:
     task = latest_task(chat)
     return None if task is None or task.finished else task
+
+
+def latest_tasks(chat: Chat) -> list[Task]:
+    """A /review may run beside a task. The task comes last, so that it has the last word."""
+    if not chat.tasks.exists():  # as in most chats
+        return []
+    return list(filter(None, [latest_task(chat, ad_hoc=True), latest_task(chat)]))
+
+
+def next_number(chat: Chat) -> int:
+    return chat.tasks.count() + 1
+
+
+def withdraw_own_prompts(task: Task) -> None:
+    if not task.ad_hoc:
+        withdraw_prompts(task.chat)
 
 
 def note(task: Task, what: str, detail: str = "") -> None:
@@ -54,8 +71,12 @@ def commit(task: Task) -> None:
         TaskEvent(task=task, phase=task.phase, **event) for event in task.unsaved_events
     )
     task.unsaved_events.clear()
-    chat.supervision = _for_sidebar(task)
-    needs_user = chat.supervision in (Supervision.APPROVAL, Supervision.BLOCKED)
+    standing = _for_sidebar(task)
+    needs_user = standing in (Supervision.APPROVAL, Supervision.BLOCKED)
+    if not task.ad_hoc:
+        chat.supervision = standing
+    elif not open_task(chat):
+        chat.supervision = "" if needs_user else standing  # nothing waits on a /review
     if task.phase != before and (needs_user or task.phase == Phase.COMPLETE):
         call_for_attention(chat)
 
@@ -89,7 +110,7 @@ def start_afresh(task: Task) -> None:
     """The user wants it to go on, and has seen whatever happened until now."""
     chat = task.chat
     ended = chat.turns.exclude(state=Turn.State.RUNNING).order_by("id").last()
-    task.seen_turn, task.seen_seq = ended.id if ended else 0, chat.last_seq
+    task.seen_turn = ended.id if ended else 0
     task.pause_reason, task.streaks, task.worker = "", {}, None
     task.turn_wanted = True
     start_observing(task)

@@ -10,6 +10,7 @@ from review_app.controller.changes import (
     commit,
     current_phase,
     latest_task,
+    next_number,
     note,
     open_task,
     start_afresh,
@@ -48,7 +49,7 @@ def take(chat: Chat, message: Message) -> bool:
 
 
 def create(chat: Chat, objective: str, request_seq: int) -> Task:
-    _check(objective)
+    check_objective(objective)
     before = latest_task(chat)
     if before and not before.finished:
         message = _("This chat has an unfinished task. Use `/task edit …` or `/task clear` first.")
@@ -59,9 +60,7 @@ def create(chat: Chat, objective: str, request_seq: int) -> Task:
         note(before, "repair_dropped")
         commit(before)
     place = {"first_seq": request_seq, "request_seq": request_seq}
-    task = chat.tasks.create(
-        number=before.number + 1 if before else 1, objective=objective, **place
-    )
+    task = chat.tasks.create(number=next_number(chat), objective=objective, **place)
     task.auto_approve = task.settings.execution_approval == "after_review"
     if wishes := NextTask.objects.filter(chat=chat).first():
         task.auto_approve = (
@@ -78,17 +77,23 @@ def carry_out(chat: Chat, command: Command) -> None:
     task = open_task(chat)
     if command == Command.ON:
         _enable(chat)
+        if task and task.pause_reason == Pause.OFF:
+            pause(task, Pause.USER)
+            commit(task)
         add_notice(chat, _("Tasks are on: the agent may make one when you ask it to."))
     elif command in (Command.BARE, Command.STATUS) and (task or command == Command.STATUS):
         add_notice(chat, wording.status(latest_task(chat)))
     elif task is None and command in WITHOUT_A_TASK:
         _prepare(chat, command)
     else:
-        task = task or latest_task(chat)
-        if task is None or command not in allowed(task):
-            raise Refusal("not_allowed", wording.not_allowed(command, task, allowed(task)))
-        ACTIONS[command](task)
-        commit(task)
+        apply(task or latest_task(chat), command)
+
+
+def apply(task: Task | None, command: Command) -> None:
+    if task is None or command not in allowed(task):
+        raise Refusal("not_allowed", wording.not_allowed(command, task, allowed(task)))
+    ACTIONS[command](task)
+    commit(task)
 
 
 def allowed(task: Task | None) -> list[Command]:
@@ -96,6 +101,11 @@ def allowed(task: Task | None) -> list[Command]:
     if task is None or task.finished:
         return [Command.REPAIR] if task and task.repair and "confirmed" not in task.repair else []
     phase, paused = current_phase(task), bool(task.pause_reason)
+    if task.ad_hoc:
+        going_on = Command.RETRY_REVIEW if task.failed_job else Command.RESUME
+        return [going_on, Command.CLEAR] if paused else [Command.CLEAR]
+    if paused and task.lost_its_request:
+        return [Command.OFF, Command.CLEAR]
     by_hand = phase in WORKING and not (task.settings.automatic_continuation or task.chat.in_turn)
     valid = {
         Command.APPROVE: task.stage == Phase.AWAITING_APPROVAL
@@ -130,7 +140,7 @@ def _prepare(chat: Chat, command: Command) -> None:
 
 
 def _edit(chat: Chat, objective: str) -> None:
-    _check(objective)
+    check_objective(objective)
     task = open_task(chat)
     if task is None:
         raise Refusal("not_allowed", wording.not_allowed(Command.EDIT, None, []))
@@ -140,13 +150,15 @@ def _edit(chat: Chat, objective: str) -> None:
     task.requirements_version += 1
     task.plan_version += 1
     task.criteria, task.nodes, task.facts, task.unknowns = [], [], [], []
-    task.stage, task.approved = Phase.PLANNING, False
+    task.stage, task.approved, task.continued_revision = Phase.PLANNING, False, 0
     task.auto_approve = task.settings.execution_approval == "after_review"
     _go(task, "edited")
     commit(task)
 
 
 def _approve(task: Task) -> None:
+    if task.lacking:
+        raise Refusal("capability_missing", wording.lacking(task))
     _enable(task.chat)
     verdicts.approve(task, "by the user")
     _go(task, "resumed")
@@ -158,17 +170,12 @@ def _approve_in_advance(task: Task, given: bool) -> None:
     add_notice(task.chat, wording.advance_approval(given))
     job = task.job
     passed = job and job.kind == Kind.PLAN and job.verdict == Verdict.PASS and not job.skipped
-    if given and passed and current_phase(task) == Phase.AWAITING_APPROVAL:
+    if given and passed and not task.lacking and current_phase(task) == Phase.AWAITING_APPROVAL:
         _approve(task)
 
 
-def _pause(task: Task, reason: Pause = Pause.USER) -> None:
-    prompting.stop_automatic_turn(task.chat)
-    pause(task, reason)
-
-
 def _turn_off(task: Task) -> None:
-    _pause(task, Pause.OFF)
+    pause(task, Pause.OFF)
     prompting.offer_tools(task.chat, False)
 
 
@@ -179,7 +186,8 @@ def _clear(task: Task) -> None:
 
 
 def _resume(task: Task) -> None:
-    _enable(task.chat)
+    if not task.ad_hoc:
+        _enable(task.chat)
     for node in task.nodes:
         if node["state"] == NodeState.AWAITING_USER:
             node["state"] = NodeState.NEEDS_REVISION
@@ -189,12 +197,18 @@ def _resume(task: Task) -> None:
 
 
 def _retry(task: Task) -> None:
-    """With a reviewer that was changed meanwhile it is a new job, since a job keeps its own."""
+    """With another reviewer or other settings it is a new job, since a job keeps its own."""
     failed = task.failed_job
     assert failed
     _go(task, "review_retried")
     task.turn_wanted = False
-    if task.settings.reviewer_model == failed.settings.reviewer_model:
+    # One that never began may have failed on a limit or a check command, since mended.
+    same = (task.settings, *jobs.chosen_reviewer(task)) == (
+        failed.settings,
+        failed.agent,
+        failed.options,
+    )
+    if same and failed.reviewer_id:
         failed.become(JobState.QUEUED)
         failed.next_cause = Cause.MANUAL
         return
@@ -238,13 +252,15 @@ def _blocking_job(task: Task) -> Job | None:
 
 def _go(task: Task, what: str) -> None:
     start_afresh(task)
-    clear_problem(task.chat)
+    if not task.ad_hoc:
+        clear_problem(task.chat)
     note(task, what)
 
 
 def _halt(task: Task) -> None:
-    withdraw_prompts(task.chat)
-    prompting.stop_automatic_turn(task.chat)
+    if not task.ad_hoc:
+        withdraw_prompts(task.chat)
+        prompting.stop_automatic_turn(task.chat)
     jobs.void(task)
 
 
@@ -260,7 +276,7 @@ def _enable(chat: Chat) -> None:
     prompting.offer_tools(chat, True)
 
 
-def _check(objective: str) -> None:
+def check_objective(objective: str) -> None:
     if not objective:
         raise BadInput("objective_empty", _("Say what the task is to achieve."))
     if len(objective) > LONGEST_OBJECTIVE:
@@ -276,7 +292,7 @@ ACTIONS: dict[Command, Callable[[Task], None]] = {
     Command.APPROVE: _approve,
     Command.AUTO_APPROVE_ON: lambda task: _approve_in_advance(task, True),
     Command.AUTO_APPROVE_OFF: lambda task: _approve_in_advance(task, False),
-    Command.PAUSE: _pause,
+    Command.PAUSE: lambda task: pause(task, Pause.USER),
     Command.OFF: _turn_off,
     Command.CLEAR: _clear,
     Command.RESUME: _resume,

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from review_app import prompts
 from review_app.controller.changes import count, current_phase, note
-from review_app.controller.jobs import open_job, void
+from review_app.controller.jobs import open_job
 from review_app.controller.pausing import pause
 from review_app.models import Task
 from review_app.rules import plan
@@ -15,29 +15,21 @@ from sessions_app.actions import prompting
 from sessions_app.actions.journal import clear_problem
 from sessions_app.models import Attachment, Item, Turn
 
-
-def notice_rewind(task: Task) -> None:
-    """It may take away the very work that is being judged."""
-    notices = task.chat.items.filter(seq__gt=task.seen_seq, kind=Item.Kind.STATUS)
-    task.seen_seq = task.chat.last_seq
-    if notices.filter(data__has_key="rewind").exists():
-        void(task)
-        pause(task, Pause.REWOUND)
+MOST_TURNS, TURNS_PER_NODE = 20, 10  # automatic ones, since the user last acted on the task
 
 
 def count_turns(task: Task) -> None:
     ended = task.chat.turns.filter(id__gt=task.seen_turn).exclude(state=Turn.State.RUNNING)
     for turn in ended.select_related("prompt").order_by("id"):
         task.seen_turn = turn.id
-        # A turn that is wanted has not been given yet, so this one knew nothing of the task.
-        if current_phase(task) in WORKING and not task.turn_wanted:
+        if current_phase(task) in WORKING and not task.is_news_to_the_agent:
             note(task, "turn_ended", turn.state)
             _count_turn(task, turn)
 
 
 def observe(task: Task) -> None:
     settings, chat, kind = task.settings, task.chat, _observation(task)
-    if not kind or task.turn_wanted or (chat.in_turn and not settings.observe_long_turns):
+    if not kind or task.is_news_to_the_agent or (chat.in_turn and not settings.observe_long_turns):
         return
     results = chat.items.filter(seq__gt=task.observed_seq, kind=Item.Kind.TOOL)
     results = results.filter(state__in=[Item.State.DONE, Item.State.FAILED])
@@ -56,12 +48,19 @@ def observe(task: Task) -> None:
 
 def go_on(task: Task) -> None:
     chat = task.chat
-    if chat.in_turn or chat.messages.queued().exists():
+    if chat.in_turn or chat.messages.due().exists():
+        return
+    if chat.messages.queued().exists():
+        pause(task, Pause.HELD_MESSAGE)
         return
     if not (task.settings.automatic_continuation or task.turn_wanted):
         return
     if task.continued_revision == task.revision:  # it was prompted, and no turn came of it
         pause(task, Pause.AGENT_FAILED)
+        return
+    # Whatever the reviews say: an agent could replan and rework without end.
+    if count(task, "turns", True) > MOST_TURNS + TURNS_PER_NODE * len(task.nodes):
+        pause(task, Pause.LONG_RUN)
         return
     request = Attachment.objects.filter(
         messages__chat=chat, messages__item__seq=task.request_seq, messages__origin="command"

@@ -5,19 +5,27 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from review_app.controller.changes import changing_reviewer, count, note, save_job
+from review_app.controller.changes import (
+    changing_reviewer,
+    count,
+    note,
+    save_job,
+    withdraw_own_prompts,
+)
+from review_app.evidence.events import journal
 from review_app.models import Job, Task
 from review_app.rules import plan
 from review_app.rules.plan import Criterion, Node
 from review_app.rules.scope import Permit, Scope
 from review_app.rules.settings import reviewer_of
-from review_app.rules.states import JobState, Kind, NodeState
+from review_app.rules.states import OF_WORK, UNFINISHED, CheckState, JobState, Kind, NodeState
 from sessions_app.actions import prompting
-from sessions_app.actions.delivery import withdraw_prompts
 from sessions_app.actions.journal import add_item
 from sessions_app.actions.options import options_in_use
+from sessions_app.models import Item
 
 CARD = "review"
+MOST_REQUESTS = 30
 
 
 def open_job(
@@ -34,6 +42,7 @@ def open_job(
         save_job(task.job)
     scope = _scope(task, node, report, *(proposed or (task.criteria, task.nodes)))
     agent, options = chosen_reviewer(task)
+    mode = task.settings.review_verification
     same = {"scope__requirements_version": task.requirements_version, "kind": kind}
     if node:
         same |= {f"scope__{n}": scope.get(n) for n in ("plan_version", "node_id", "attempt")}
@@ -43,18 +52,20 @@ def open_job(
         scope=scope,
         permit=permit_now(task),
         policy=asdict(task.settings),
+        independent=task.ad_hoc or (kind in OF_WORK and mode == "independent"),
+        check_command=task.chat.worktree.repository.check_command if kind in OF_WORK else "",
         agent=agent,
         options=options,
     )
     job.card.data = {"job": str(job.id)}
     if not job.observes:
         job.resubmissions = task.jobs.filter(**same, state=JobState.APPLIED).count()
-        withdraw_prompts(task.chat)
+        withdraw_own_prompts(task)
         for streak in ("rounds", "idle", "cut_short"):
             count(task, streak, False)
     if node and kind == Kind.NODE:
         node["state"] = NodeState.REVIEWING
-    task.turn_wanted = False
+    task.turn_wanted &= job.observes
     note(task, "review_queued", kind)
     return job
 
@@ -83,7 +94,10 @@ def void(task: Task) -> None:
             node["state"] = NodeState.RUNNING
 
 
-def end_attempt(job: Job) -> None:
+def end_attempt(job: Job, *, checks_go_on: bool = False) -> None:
+    if not checks_go_on:  # their threads see this, and end them
+        cancelled = {"state": CheckState.CANCELLED, "ended_at": timezone.now()}
+        job.checks.filter(state__in=UNFINISHED).update(**cancelled)
     job.attempts.filter(ended_at=None).update(ended_at=timezone.now())
     if job.reviewer_id:
         with changing_reviewer(job) as reviewer:
@@ -98,7 +112,11 @@ def _scope(
     task: Task, node: Node | None, report: str, criteria: list[Criterion], nodes: list[Node]
 ) -> Scope:
     cited = (criterion["provenance"]["source_seq"] for criterion in criteria)
+    said = journal(task.chat).filter(kind=Item.Kind.USER, seq__gte=task.first_seq)
+    # A /review has no objective but what the user has asked for since the conversation began.
+    requests = said.values_list("seq", flat=True).reverse()[:MOST_REQUESTS] if task.ad_hoc else []
     return Scope(
+        epoch=task.chat.epoch,
         task_id=str(task.id),
         requirements_version=task.requirements_version,
         plan_version=task.plan_version,
@@ -108,7 +126,7 @@ def _scope(
         criteria=[c for c in criteria if node is None or c["id"] in node["criterion_ids"]],
         nodes=deepcopy(nodes),
         report=report,
-        bound=sorted({task.request_seq, *filter(None, cited)}),
+        bound=sorted({task.request_seq, *filter(None, cited), *requests}),
         task_from=task.first_seq,
         attempt_from=(node["began_at_seq"] if node else None) or task.first_seq,
         changes_from=max(task.reviewed_seq + 1, task.first_seq),

@@ -1,48 +1,34 @@
 """Reopening a complete task. The agent may only propose it."""
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from review_app.controller.changes import note, start_afresh
+from review_app.evidence.files import Files
 from review_app.models import Task
 from review_app.rules import plan
 from review_app.rules.states import Phase
 from sessions_app.actions.journal import add_notice, call_for_attention, clear_problem
-from sessions_app.git.command import GitError
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.models import Worktree
-
-UNKNOWN = "unknown"
-
-
-def files_now(worktree: Worktree) -> str:
-    """Only in a worker. A plain folder has no snapshots, and always counts as unchanged."""
-    if not worktree.repository.is_git:
-        return ""
-    try:
-        return Snapshots(worktree.path, settings.ORCA.data.snapshots(worktree.id)).take().tree
-    except (GitError, OSError):
-        return UNKNOWN
 
 
 def propose(
-    task: Task, title: str, reason: str, roots: list[str], cited: list[int], files: str
+    task: Task, title: str, reason: str, roots: list[str], cited: list[int], files: Files
 ) -> None:
     affected = [node["id"] for node in plan.with_descendants(task.nodes, roots)]
-    task.repair = {"title": title, "reason": reason, "root_node_ids": roots, "files": files}
+    task.repair = {"title": title, "reason": reason, "root_node_ids": roots, "tree": files.tree}
     task.repair |= {"affected_node_ids": affected, "evidence_seqs": cited}
     note(task, "repair_proposed", title)
     call_for_attention(task.chat)
 
 
-def reopen(task: Task, files: str) -> None:
+def reopen(task: Task, files: Files) -> None:
     repair, task.repair = task.repair, {}
-    if files != repair["files"] or files == UNKNOWN:
+    # A plain folder has no snapshots, and always counts as unchanged.
+    if task.chat.worktree.repository.is_git and (not files.tree or files.tree != repair["tree"]):
         words = _("The task stays complete: the files have changed since the repair was proposed.")
         add_notice(task.chat, words, warning=True)
         note(task, "repair_refused")
         return
-    plan.rework(task.nodes, repair["root_node_ids"], repair["reason"])
+    plan.rework(task.nodes, repair["root_node_ids"], repair["reason"], task.chat.last_seq)
     task.stage = Phase.ACTIVE
     start_afresh(task)
     clear_problem(task.chat)

@@ -19,7 +19,9 @@ from review_app.rules.states import (
     Phase,
     Verdict,
 )
+from review_app.rules.verification import capabilities_needed
 from sessions_app.actions import prompting
+from sessions_app.models import Item
 
 MOST_REVISIONS = 3
 NODE_AFTER = {
@@ -29,20 +31,27 @@ NODE_AFTER = {
 }
 
 
-def apply(job: Job) -> None:
+def apply(job: Job, tree: str | None) -> None:
+    """`tree` is that of the files now."""
     task = job.task
-    if not job.fits(task):
+    if not job.fits(task) or _work_has_moved_on(job, tree):
         void(task)
-        pause(task, Pause.STALE)
+        if task.ad_hoc:
+            task.stage = Phase.COMPLETE
+        else:
+            pause(task, Pause.STALE)
         return
     permitted = _permits_going_on(job)  # before a plan's pass moves the versions
     job.become(JobState.APPLIED)
     note(task, "review_applied", f"{job.kind}: {job.verdict}")
+    if task.ad_hoc:
+        task.stage = Phase.COMPLETE
+        return
     task.reviewed_seq = job.scope["cutoff"]
     start_observing(task)
     _take_effect(task, job)
 
-    sent_back = job.verdict == Verdict.REVISE and not job.observes
+    sent_back = job.verdict == Verdict.REVISE and job.kind != Kind.PLANNING
     revisions = count(task, f"revise {job.kind} {job.scope['node_id']}", sent_back)
     stalled = job.kind == Kind.PLANNING and _planning_has_stalled(task, job)
     if job.verdict == Verdict.NEEDS_USER:
@@ -61,15 +70,29 @@ def apply(job: Job) -> None:
 def accept_plan(task: Task, job: Job, *, approved: bool) -> None:
     task.criteria, task.nodes = deepcopy((job.scope["criteria"], job.scope["nodes"]))
     task.plan_version += 1
-    task.plan_accepted_at, task.streaks = timezone.now(), {}
+    task.plan_accepted_at, task.streaks = timezone.now(), {"turns": task.streaks.get("turns", 0)}
     task.stage, task.approved = Phase.AWAITING_APPROVAL, False
-    if approved:
+    stated = job.details.get("required_capabilities", ())
+    task.capabilities = capabilities_needed(task.criteria, stated)
+    task.reviewer_sees = job.reviewer is None or job.reviewer.takes_images
+    if approved and not task.lacking:
         approve(task, "in advance")
 
 
 def approve(task: Task, how: str) -> None:
     task.stage, task.approved = Phase.ACTIVE, True
     note(task, "approved", how)
+
+
+def would_complete(job: Job) -> bool:
+    return (job.kind, job.verdict) == (Kind.FINAL, Verdict.PASS)
+
+
+def _work_has_moved_on(job: Job, tree: str | None) -> bool:
+    if job.snapshot:
+        return bool(job.snapshot["tree"] != tree)
+    later = job.task.chat.items.filter(seq__gt=job.scope["cutoff"], kind=Item.Kind.TOOL)
+    return would_complete(job) and later.filter(data__tool__in=["edit", "command"]).exists()
 
 
 def _take_effect(task: Task, job: Job) -> None:

@@ -4,42 +4,100 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from django.db.models import QuerySet
+
 from review_app.evidence import events
-from review_app.models import Job
+from review_app.models import Job, Read
 from review_app.rules.decisions import Citable
+from review_app.rules.paging import merged
+from review_app.rules.states import CheckState
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import title_from
 
-
-def citable(job: Job) -> dict[int, Citable]:
-    as_image = defaultdict(set)
-    for seq, image in job.reads.values_list("seq", "image"):
-        as_image[seq].add(image)
-    return {
-        item.seq: Citable(
-            frozenset(events.shows(item, image=image) for image in as_image[item.seq]),
-            ours=events.standing_of(job, item.seq) != "needs_check",
-        )
-        for item in events.events_of(job).filter(seq__in=as_image)
-        if events.is_settled(job, item)
-    }
+LEAST_READ = 400  # characters of an event, which is the least that a page of 30 messages gives
+STREAMS = ("stdout", "stderr")
+# That the user's own command did not end well is evidence too, though only against.
+REPOSITORY_VERDICTS = (
+    CheckState.DONE,
+    CheckState.TIMED_OUT,
+    CheckState.OVERFLOWED,
+    CheckState.ALTERED,
+)
 
 
-def references(job: Job, seqs: Iterable[int]) -> list[dict[str, Any]]:
-    """For the record: what exactly was seen of each."""
-    found: dict[tuple[int, str], dict[str, Any]] = {}
-    cited = {item.seq: item for item in events.events_of(job).filter(seq__in=set(seqs))}
-    for read in job.reads.filter(seq__in=cited).order_by("seq", "start"):
-        item = cited[read.seq]
-        label = title_from(events.redacted(item.data.get("subject") or item.text))
-        known = {"seq": read.seq, "type": item.kind, "label": label, "sha256": read.digest}
-        known |= {"total": read.total, "image": read.image}
-        ranges = found.setdefault((read.seq, read.digest), known | {"ranges": []})["ranges"]
-        if ranges and read.start <= ranges[-1][1]:
-            ranges[-1][1] = max(ranges[-1][1], read.end)
-        else:
-            ranges.append([read.start, read.end])
-    return [each | {"truncated": each["ranges"] != [[0, each["total"]]]} for each in found.values()]
+class Seen:
+    """The reads that the reviewer has shown it saw, by repeating a receipt.
+
+    A model can ask for a read and decide in one breath, before any result has reached it.
+    """
+
+    def __init__(self, job: Job, receipts: Iterable[str]) -> None:
+        self._job = job
+        latest = job.reads.filter(receipt__in=receipts).order_by("id").last()
+        self._reads = job.reads.filter(id__lte=latest.id if latest else 0)
+
+    def events(self) -> dict[int, Citable]:
+        job, as_image = self._job, defaultdict(set)
+        for read, ranges in _merged(self._reads.filter(source="event")):
+            if sum(end - start for start, end in ranges) >= min(read.total, LEAST_READ):
+                as_image[read.seq].add(read.image)
+        return {
+            item.seq: Citable(
+                frozenset(events.shows(job, item, image=image) for image in as_image[item.seq]),
+                ours=events.standing_of(job, item.seq) != "needs_check",
+            )
+            for item in events.events_of(job).filter(seq__in=as_image)
+            if events.is_settled(job, item)
+        }
+
+    def files(self) -> dict[str, Read]:
+        """Those whose text, diff or image was delivered to its last character."""
+        return {read.path: read for read in self._whole("file", "diff")}
+
+    def checks(self) -> dict[int, bool]:
+        """Whether each succeeded. The repository's own comes with the reviewer's first prompt."""
+        whole = {(read.seq, read.source) for read in self._whole(*STREAMS)}
+        return {
+            check.number: check.succeeded
+            for check in self._job.checks.all()
+            if (check.of_repository and check.state in REPOSITORY_VERDICTS)
+            or (check.state == CheckState.DONE and all((check.number, s) in whole for s in STREAMS))
+        }
+
+    def references(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
+        """For the record: what exactly was seen of each event."""
+        cited = {item.seq: item for item in events.events_of(self._job).filter(seq__in=set(seqs))}
+        found = []
+        for read, ranges in _merged(self._reads.filter(source="event", seq__in=cited)):
+            item = cited[read.seq]
+            label = title_from(events.redacted(item.data.get("subject") or item.text))
+            known = {"seq": read.seq, "type": item.kind, "label": label, "sha256": read.digest}
+            known |= {"total": read.total, "image": read.image, "ranges": ranges}
+            found.append(known | {"truncated": ranges != [[0, read.total]]})
+        return found
+
+    def _whole(self, *sources: str) -> list[Read]:
+        seen = _merged(self._reads.filter(source__in=sources))
+        return [read for read, ranges in seen if ranges == [[0, read.total]]]
+
+
+def latest_receipt(job: Job) -> list[str]:
+    return list(job.reads.order_by("-id").values_list("receipt", flat=True)[:1])
+
+
+def check_references(job: Job, numbers: Iterable[int]) -> list[dict[str, Any]]:
+    return [
+        {"type": "check", "check": check.number, "label": title_from(str(check))}
+        | {"exit_code": check.exit_code, "snapshot": job.snapshot["tree"]}
+        for check in job.checks.filter(number__in=numbers)
+    ]
+
+
+def _merged(reads: QuerySet[Read]) -> list[tuple[Read, list[list[int]]]]:
+    parts: dict[object, list[Read]] = defaultdict(list)
+    for read in reads.order_by("seq", "image"):
+        parts[read.source, read.seq, read.path, read.digest].append(read)
+    return [(each[0], merged([r.start, r.end] for r in each)) for each in parts.values()]
 
 
 def forget_undelivered(job: Job, reviewer: Chat) -> None:

@@ -19,8 +19,8 @@ from sessions_app.rules.text import redact, secrets_in
 Kind = Item.Kind
 TYPES = (Kind.USER, Kind.ASSISTANT, Kind.REASONING, Kind.TOOL, Kind.REQUEST, Kind.STATUS)
 TOOL_SHOWS = {
-    **dict.fromkeys(["read", "search", "edit"], Shows.TEXT),
-    **dict.fromkeys(["command", "fetch", "other"], Shows.RUNTIME),
+    **dict.fromkeys(["read", "search", "edit", "fetch", "other"], Shows.TEXT),
+    "command": Shows.RUNTIME,
 }
 
 
@@ -90,12 +90,14 @@ def result_of(item: Item) -> str:
     return "succeeded" if item.state == Item.State.DONE else item.state
 
 
-def shows(item: Item, *, image: bool) -> Shows:
-    if item.kind == Kind.TOOL and (item.state != Item.State.DONE or item.data.get("exit_code")):
+def shows(job: Job, item: Item, *, image: bool) -> Shows:
+    if item.kind != Kind.TOOL:
+        return Shows.NOTHING
+    if item.state != Item.State.DONE or item.data.get("exit_code"):
         return Shows.FAILURE
-    if item.kind == Kind.TOOL:
-        return Shows.IMAGE if image else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
-    return Shows.TEXT if item.kind == Kind.ASSISTANT else Shows.NOTHING
+    if (job.scope["attempt"] or 1) > 1 and item.seq < job.scope["attempt_from"]:
+        return Shows.NOTHING  # it is of the work that had to be redone
+    return Shows.IMAGE if image else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
 
 
 def standing_of(job: Job, seq: int) -> str:

@@ -24,6 +24,8 @@ def page(
     types: Sequence[str] = (),
     tool: str = "",
     errors_only: bool = False,
+    *,
+    newest: bool = False,
 ) -> dict[str, Any]:
     first = job.scope[BEGINS_AT[scope]] if scope in BEGINS_AT else 1
     last = job.scope["task_from"] - 1 if scope == "earlier-context" else job.scope["cutoff"]
@@ -35,8 +37,10 @@ def page(
         found = found.exclude(kind=Item.Kind.TOOL, data__tool="orca", state=Item.State.DONE)
     if errors_only:
         found = found.filter(state__in=[Item.State.FAILED, Item.State.INTERRUPTED])
-    items = list(found.select_related("message", "request")[: limit + 1])
+    skipped = max(found.count() - limit, 0) if newest else 0
+    items = list(found.select_related("message", "request")[skipped : skipped + limit + 1])
     return {
+        **({"earlier_rows": skipped} if skipped else {}),
         "scope": scope,
         "range": [first, last],
         "rows": [_row(job, item) for item in items[:limit]],

@@ -1,9 +1,10 @@
-from review_app.models.jobs import Attempt, Fault, Job, Outcome, Read
+from review_app.models.jobs import Attempt, Check, Fault, Job, Outcome, Read
 from review_app.models.settings import RepositorySettings, settings_of
 from review_app.models.tasks import NextTask, Task, TaskEvent
 
 __all__ = [
     "Attempt",
+    "Check",
     "Fault",
     "Job",
     "NextTask",

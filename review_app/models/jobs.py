@@ -1,4 +1,6 @@
+import shlex
 import uuid
+from datetime import timedelta
 from functools import cached_property
 
 from django.db import models
@@ -8,7 +10,17 @@ from django.utils import timezone
 from review_app.models.tasks import Task
 from review_app.rules.faults import FaultKind, Response
 from review_app.rules.settings import Settings
-from review_app.rules.states import OBSERVATIONS, OPEN, Cause, JobState, Kind, Verdict, moved
+from review_app.rules.states import (
+    OBSERVATIONS,
+    OPEN,
+    UNFINISHED,
+    Cause,
+    CheckState,
+    JobState,
+    Kind,
+    Verdict,
+    moved,
+)
 from sessions_app.models import Chat, Item, Message
 from sessions_app.models.choices import choices, one_of
 
@@ -29,6 +41,12 @@ class Job(models.Model):
     scope = models.JSONField()
     permit = models.JSONField(null=True, blank=True)
     policy = models.JSONField(help_text="The settings when it was made.")
+    independent = models.BooleanField(default=False)
+    check_command = models.TextField(blank=True, help_text="The repository's, when it was made.")
+    snapshot = models.JSONField(default=dict)
+    check_plan = models.JSONField(default=list)
+    observations = models.JSONField(default=dict, help_text="By planned check. Never changed.")
+    probes = models.JSONField(default=dict)
     agent = models.CharField(max_length=64)
     options = models.JSONField(default=dict)
     reviewer = models.OneToOneField(Chat, models.PROTECT, null=True, blank=True, related_name="job")
@@ -77,6 +95,22 @@ class Job(models.Model):
         return self.kind in OBSERVATIONS
 
     @property
+    def pins_files(self) -> bool:
+        return self.independent or bool(self.check_command)
+
+    @property
+    def time_allowed(self) -> timedelta:
+        settings = self.settings
+        allowed = (
+            settings.independent_deadline_ms if self.independent else settings.review_deadline_ms
+        )
+        return timedelta(milliseconds=allowed)
+
+    @property
+    def repository_check(self) -> "Check | None":
+        return self.checks.filter(of_repository=True).last()
+
+    @property
     def node_title(self) -> str:
         titles = {node["id"]: node["title"] for node in self.scope["nodes"]}
         return str(titles.get(self.scope["node_id"], ""))
@@ -93,6 +127,7 @@ class Job(models.Model):
             and task.job_id == self.id
             and scope["requirements_version"] == task.requirements_version
             and scope["plan_version"] == task.plan_version
+            and (not task.ad_hoc or scope["epoch"] == task.chat.epoch)
             and scope["attempt"] == attempts.get(scope["node_id"])
         )
 
@@ -128,7 +163,9 @@ class Attempt(models.Model):
 
 class Fault(models.Model):
     job = models.ForeignKey(Job, models.PROTECT, related_name="faults")
-    attempt = models.ForeignKey(Attempt, models.PROTECT, related_name="faults")
+    attempt = models.ForeignKey(
+        Attempt, models.PROTECT, null=True, blank=True, related_name="faults"
+    )
     kind = models.CharField(max_length=24, choices=choices(FaultKind))
     message = models.TextField(blank=True)
     response = models.CharField(max_length=12, choices=choices(Response))
@@ -142,10 +179,14 @@ class Fault(models.Model):
 
 
 class Read(models.Model):
-    """A part of an event that one of our tools gave to a job's reviewer."""
+    """A part of an event, a file or a check's output, that our tools gave to a job's reviewer."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="reads")
-    seq = models.IntegerField()
+    source = models.CharField(
+        max_length=8, default="event", help_text="Or file, diff, or a stream."
+    )
+    seq = models.IntegerField(default=0, help_text="The event's, or the check's number.")
+    path = models.TextField(blank=True)
     start = models.IntegerField()
     end = models.IntegerField()
     total = models.IntegerField()
@@ -173,11 +214,55 @@ class Outcome(models.Model):
 
     class Meta:
         ordering = ["id"]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["job", "criterion_id"], name="one_outcome_per_criterion"
-            )
-        ]
 
     def __str__(self) -> str:
         return self.requirement
+
+
+class CheckManager(models.Manager["Check"]):
+    def get_queryset(self) -> models.QuerySet["Check"]:
+        return super().get_queryset().defer("stdout", "stderr", "probes")
+
+
+class Check(models.Model):
+    """One run of a command on a job's snapshot."""
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="checks", db_index=False)
+    number = models.IntegerField()
+    of_repository = models.BooleanField(default=False, help_text="The user's, not the reviewer's.")
+    argv = models.JSONField()
+    cwd = models.TextField(default=".")
+    timeout_ms = models.IntegerField()
+    probes = models.JSONField(default=dict, help_text="As they were when it was asked for.")
+    state = models.CharField(max_length=10, choices=choices(CheckState), default="queued")
+    sandboxed = models.BooleanField(default=True)
+    exit_code = models.IntegerField(null=True, blank=True)
+    remark = models.TextField(blank=True, help_text="What it altered, or why it could not run.")
+    tail = models.TextField(blank=True, help_text="The end of its output, for its card.")
+    started_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    stdout = models.TextField(blank=True)
+    stderr = models.TextField(blank=True)
+
+    objects = CheckManager()
+
+    class Meta:
+        ordering = ["job", "number"]
+        constraints = [
+            one_of("state", CheckState, "check_state_is_known"),
+            models.UniqueConstraint(fields=["job", "number"], name="checks_have_one_order"),
+            models.UniqueConstraint(
+                fields=["job"], condition=Q(state="running"), name="one_running_check"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.argv[-1] if self.of_repository else shlex.join(self.argv)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state in UNFINISHED
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state == CheckState.DONE and self.exit_code == 0

@@ -23,6 +23,9 @@ class Task(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     chat = models.ForeignKey(Chat, models.PROTECT, related_name="tasks")
     number = models.IntegerField(help_text="Its place among the chat's tasks.")
+    ad_hoc = models.BooleanField(
+        default=False, help_text="It only holds one /review, and is shown as no task."
+    )
     created_at = models.DateTimeField(default=timezone.now)
     revision = models.IntegerField(default=0)
 
@@ -46,6 +49,8 @@ class Task(models.Model):
     plan_accepted_at = models.DateTimeField(null=True, blank=True)
     approved = models.BooleanField(default=False, help_text="A plan for these requirements was.")
     auto_approve = models.BooleanField(default=False)
+    capabilities = models.JSONField(default=list, help_text="What checking its result takes.")
+    reviewer_sees = models.BooleanField(default=True, help_text="The plan's took images.")
     repair = models.JSONField(default=dict, help_text="What the agent proposes to reopen.")
 
     facts = models.JSONField(default=list, help_text="What planning reviews have established.")
@@ -58,7 +63,6 @@ class Task(models.Model):
     turn_wanted = models.BooleanField(default=False, help_text="The user has asked to go on.")
     continued_revision = models.IntegerField(default=0)
     seen_turn = models.BigIntegerField(default=0)
-    seen_seq = models.IntegerField(default=0)
     seen_revision = models.BigIntegerField(default=0, help_text="The chat's, when last attended.")
     due_at = models.DateTimeField(null=True, blank=True, help_text="When to attend it regardless.")
     worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
@@ -68,7 +72,9 @@ class Task(models.Model):
             one_of("phase", Phase, "task_phase_is_known"),
             models.UniqueConstraint(fields=["chat", "number"], name="tasks_have_one_order"),
             models.UniqueConstraint(
-                fields=["chat"], condition=~Q(phase__in=FINISHED), name="one_unfinished_task"
+                fields=["chat", "ad_hoc"],
+                condition=~Q(phase__in=FINISHED),
+                name="one_unfinished_task",
             ),
             models.CheckConstraint(
                 condition=~Q(phase="paused", pause_reason=""), name="pause_has_a_reason"
@@ -93,6 +99,23 @@ class Task(models.Model):
     @property
     def finished(self) -> bool:
         return self.stage in FINISHED
+
+    @property
+    def lost_its_request(self) -> bool:
+        return not self.chat.shown_items.filter(seq=self.request_seq).exists()
+
+    @property
+    def is_news_to_the_agent(self) -> bool:
+        return self.turn_wanted and not self.continued_revision
+
+    @property
+    def lacking(self) -> list[str]:
+        """What an independent review of this plan would need, and could not do."""
+        if self.settings.review_verification != "independent":
+            return []
+        repository = self.chat.worktree.repository
+        has = {"read": repository.is_git, "run": repository.can_run_checks}
+        return [each for each in self.capabilities if not has.get(each, self.reviewer_sees)]
 
     @property
     def open_job(self) -> "Job | None":

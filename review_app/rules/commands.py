@@ -46,6 +46,12 @@ def parse(text: str) -> tuple[Command, str] | None:
     return Command.NEW, rest
 
 
+def focus_of_review(text: str) -> str | None:
+    """None if it is not `/review`."""
+    first, *focus = text.split(maxsplit=1) or [""]
+    return "".join(focus).strip() if first.lower() == "/review" else None
+
+
 def is_plain_approval(text: str) -> bool:
     """Nothing but assent. A "yes, but…" changes the plan, and so approves nothing."""
     return len(text) < 80 and bool(_APPROVAL.fullmatch(" ".join(text.lower().split())))

@@ -12,9 +12,9 @@ from review_app.rules.states import OBSERVATIONS, Kind, Verdict
 class Shows(StrEnum):
     """What an event is able to prove."""
 
-    NOTHING = "nothing"  # a request, a notice, or what the agent told us it did
+    NOTHING = "nothing"  # a message, a notice, or whatever the agent says
     FAILURE = "failure"
-    TEXT = "text"  # an answer, or a file read or written
+    TEXT = "text"  # such as a file read or written
     RUNTIME = "runtime"
     IMAGE = "image"
 
@@ -25,8 +25,8 @@ PROVED_BY = {
     "visual": (Shows.IMAGE,),
 }
 NEEDED = {
-    "text": "an edit, a read, a command or the agent's answer itself",
-    "runtime": "a command that ran and succeeded",
+    "text": "a tool call of this attempt, such as an edit or a read; prose proves nothing",
+    "runtime": "a command of this attempt that succeeded",
     "visual": "an image, read with read_task_image",
 }
 
@@ -49,6 +49,7 @@ class Outcome:
     coverage: str
     limitations: str
     evidence_seqs: list[int]
+    check_ids: list[int]
 
     @property
     def blocks_a_pass(self) -> bool:
@@ -68,8 +69,12 @@ def check(
     outcomes: Sequence[Outcome],
     criteria: Sequence[Criterion],
     citable: Mapping[int, Citable],
+    checks: Mapping[int, bool],
 ) -> None:
-    """Refuses with every fault at once, so that one more call can be enough."""
+    """Refuses with every fault at once, so that one more call can be enough.
+
+    `checks` says of each citable check whether it succeeded.
+    """
     judges = kind not in OBSERVATIONS
     wanted = {criterion["id"]: criterion for criterion in criteria} if judges else {}
     given = [outcome.criterion_id for outcome in outcomes if outcome.criterion_id is not None]
@@ -88,10 +93,11 @@ def check(
         "failed_calls_cited_as_support": [
             seq for seq, event in read.items() if judges and Shows.FAILURE in event.shows
         ],
+        **check_faults([(each.status, each.check_ids) for each in outcomes], checks),
         "outcomes_without_evidence": [
             _name(each)
             for each in outcomes
-            if each.status != "unverified" and not each.evidence_seqs
+            if each.status != "unverified" and not (each.evidence_seqs or each.check_ids)
         ],
         "evidence_of_the_wrong_kind": []
         if kind == Kind.PLAN
@@ -104,10 +110,21 @@ def check(
         raise ToolError(
             "decision_invalid",
             "The decision was not recorded.",
-            "Read what you cite, give one outcome for each criterion, and call again. "
+            "Read what you cite and give its receipt, give one outcome for each criterion, and call again. "
             "If an explicit requirement is failed or unverified, the verdict cannot be pass.",
             **found,
         )
+
+
+def check_faults(
+    cited: Sequence[tuple[str, Sequence[int]]], checks: Mapping[int, bool]
+) -> dict[str, Sequence[object]]:
+    """`cited` has each outcome's status and checks."""
+    support = {number for status, numbers in cited if status == "satisfied" for number in numbers}
+    return {
+        "unread_or_uncitable_checks": sorted({n for _s, ids in cited for n in ids} - set(checks)),
+        "failed_checks_cited_as_support": sorted(n for n in support if checks.get(n) is False),
+    }
 
 
 def _unproved(
@@ -117,8 +134,9 @@ def _unproved(
     for outcome in satisfied:
         criterion = wanted.get(outcome.criterion_id or "")
         kind = criterion["evidence_kind"] if criterion else "text"
-        events = [read[seq] for seq in outcome.evidence_seqs if seq in read]
-        if events and all(event.shows.isdisjoint(PROVED_BY[kind]) for event in events):
+        shown = [read[seq].shows for seq in outcome.evidence_seqs if seq in read]
+        shown += [frozenset([Shows.RUNTIME])] * len(outcome.check_ids)
+        if shown and all(each.isdisjoint(PROVED_BY[kind]) for each in shown):
             faults.append(f"{_name(outcome)} needs {NEEDED[kind]}")
     return faults
 

@@ -16,6 +16,8 @@ class FaultKind(StrEnum):
     AUTHENTICATION = "authentication"
     CONFIGURATION = "configuration"
     PERMISSION = "permission"
+    SNAPSHOT = "snapshot"
+    CHECK_INFRASTRUCTURE = "check_infrastructure"
     CANCELLED = "cancelled"
     UNKNOWN = "unknown"
 

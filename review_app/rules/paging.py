@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from typing_extensions import TypedDict
 
@@ -45,3 +45,13 @@ def shares(sizes: Sequence[int]) -> list[int]:
         given[place] = min(sizes[place], left // (len(sizes) - done))
         left -= given[place]
     return given
+
+
+def merged(ranges: Iterable[Sequence[int]]) -> list[list[int]]:
+    joined: list[list[int]] = []
+    for start, end in sorted(map(tuple, ranges)):
+        if joined and start <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], end)
+        else:
+            joined.append([start, end])
+    return joined

@@ -109,10 +109,10 @@ def with_descendants(nodes: Sequence[Node], roots: Iterable[str]) -> list[Node]:
     return [node for node in nodes if node["id"] in reached]
 
 
-def rework(nodes: Sequence[Node], roots: Sequence[str], reason: str) -> list[Node]:
+def rework(nodes: Sequence[Node], roots: Sequence[str], reason: str, at_seq: int) -> list[Node]:
     affected = with_descendants(nodes, roots)
     for node in affected:
-        node["state"], node["began_at_seq"] = NodeState.PENDING, None
+        node["state"], node["began_at_seq"] = NodeState.PENDING, at_seq
         node["attempt"] += 1
         if node["id"] in roots:
             node["rework_reasons"].append(reason)

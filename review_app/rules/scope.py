@@ -7,6 +7,7 @@ from review_app.rules.plan import Criterion, Node
 
 class Scope(TypedDict):
     task_id: str
+    epoch: int
     requirements_version: int
     plan_version: int
     node_id: str | None
@@ -22,6 +23,14 @@ class Scope(TypedDict):
     # Empty until the review begins, which is when the turn that asked for it is over.
     cutoff: int
     cut_at: str
+
+
+class Pinned(TypedDict):
+    """The files that a job judges."""
+
+    tree: str
+    base: str  # the commit that its changes are counted from
+    unheld: list[str]  # nested repositories and large files, which a tree cannot hold
 
 
 class Permit(TypedDict):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-HOUR, MOST = 3_600_000, 2**31 - 1
+HOUR, MIB, MOST = 3_600_000, 2**20, 2**31 - 1
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -20,7 +20,13 @@ def _choice(*choices: str) -> str:
 class Settings:
     reviewer_model: str = ""  # "agent, model, effort"; empty for the primary's
     execution_approval: str = _choice("manual", "after_review")
+    review_verification: str = _choice("log", "independent")
     review_deadline_ms: int = _number(600_000, 1, HOUR)
+    independent_deadline_ms: int = _number(1_800_000, 1, HOUR)
+    check_deadline_ms: int = _number(300_000, 1, HOUR)
+    check_output_bytes: int = _number(MIB, 1, 16 * MIB)
+    snapshot_max_files: int = _number(10_000, 1)
+    snapshot_max_bytes: int = _number(256 * MIB, 1, 2**53)
     review_fault_retry_attempts: int = _number(1, 0, 3)
     review_fault_retry_delay_ms: int = _number(3000, 0, 60_000)
     resume_after_review_recovery: bool = True

@@ -37,6 +37,8 @@ class Pause(StrEnum):
     REVISIONS = "revisions"
     NO_PROGRESS = "no_progress"
     NO_REPORT = "no_report"
+    LONG_RUN = "long_run"
+    HELD_MESSAGE = "held_message"
     OUTPUT_LIMIT = "output_limit"
     AGENT_FAILED = "agent_failed"
     NO_TOOLS = "no_tools"
@@ -51,9 +53,11 @@ class Kind(StrEnum):
     PROGRESS = "progress"
     NODE = "node"
     FINAL = "final"
+    CHANGE = "change"  # asked for with /review
 
 
 OBSERVATIONS = (Kind.PLANNING, Kind.PROGRESS)  # these run beside the work, and accept nothing
+OF_WORK = (Kind.NODE, Kind.FINAL, Kind.CHANGE)
 
 
 class JobState(StrEnum):
@@ -69,11 +73,11 @@ class JobState(StrEnum):
 JUDGING = (JobState.RUNNING, JobState.REPAIRING)
 OPEN = (JobState.QUEUED, *JUDGING, JobState.SUBMITTED)
 JOB_MOVES = {
-    JobState.QUEUED: {JobState.RUNNING, JobState.STALE},
+    JobState.QUEUED: {JobState.RUNNING, JobState.STALE, JobState.FAILED},
     JobState.RUNNING: set(JobState) - {JobState.RUNNING, JobState.APPLIED},
     JobState.REPAIRING: set(JobState) - {JobState.RUNNING, JobState.APPLIED},
     JobState.SUBMITTED: {JobState.APPLIED, JobState.STALE},
-    JobState.FAILED: {JobState.QUEUED},
+    JobState.FAILED: {JobState.QUEUED, JobState.STALE},
 }
 
 
@@ -110,3 +114,17 @@ class NodeState(StrEnum):
     NEEDS_REVISION = "needs_revision"
     AWAITING_USER = "awaiting_user"
     SKIPPED = "skipped"
+
+
+class CheckState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"  # it ran to its end, whatever its exit code
+    TIMED_OUT = "timed_out"
+    OVERFLOWED = "overflowed"
+    ALTERED = "altered"  # it changed files of the snapshot
+    CANCELLED = "cancelled"
+    BROKEN = "broken"  # we could not run it
+
+
+UNFINISHED = (CheckState.QUEUED, CheckState.RUNNING)

@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,10 +14,11 @@ from review_app.evidence import citations, events
 from review_app.models import Attempt, Job, Read
 from review_app.rules.errors import ToolError
 from review_app.rules.states import JUDGING
-from review_app.tools import primary, reading
+from review_app.tools import primary, reading, verifying
 from review_app.tools.catalog import Json, Tool, find
-from review_app.tools.deciding import DECISIONS, Decision
+from review_app.tools.deciding import Decision, decision_for
 from sessions_app.actions.changes import Claim, call_supervisor, changing, changing_as_owner
+from sessions_app.git.command import GitError
 from sessions_app.models import Chat
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.refusals import Refusal
@@ -30,7 +30,7 @@ HURRY = "Little time is left. Call task_review_decision now."
 def listed(chat: Chat) -> list[Json]:
     tools: list[type[Tool]] = list(primary.TOOLS)
     if chat.parent_id:
-        tools = [*reading.TOOLS, DECISIONS[chat.job.kind]]
+        tools = [*_reviewers_tools(chat.job), decision_for(chat.job)]
     return [tool.listed() for tool in tools]
 
 
@@ -66,18 +66,37 @@ def _as_primary(
         raise
 
 
+def _reviewers_tools(job: Job) -> list[type[reading.ReadingTool]]:
+    return [*reading.TOOLS, *(verifying.TOOLS if job.independent else ())]
+
+
 def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
     """The reading is done before the lock is taken, as an event may hold megabytes."""
-    delivery, receipt, failure, example = reading.Delivery(job), secrets.token_hex(8), None, {}
+    delivery, receipt, failure, example = reading.Delivery(job), secrets.token_hex(4), None, {}
     try:
-        tool = find(reading.TOOLS, name)
-        example = tool.example()
+        tool = find(_reviewers_tools(job), name)
+        example, asked = tool.example(), tool.called_with(arguments)
+        if job.independent and asked.hears_the_agent and not job.observations:
+            message = "What the agent did and said opens once your own observations are frozen."
+            raise ToolError("observe_first", message, "Call task_review_observations first.")
+        if tool.change is not reading.ReadingTool.change:
+            asked.prepare(job)
+            with _judging(claim, job) as (job, attempt, reviewer):
+                citations.forget_other_conversations(job, reviewer)
+                asked.change(job, hurried=bool(_hurry(job, attempt)))
         # The receipt comes first, where even a clipped copy of this result keeps it.
-        answer = {"receipt": receipt, **tool.called_with(arguments).read(job, delivery)}
+        answer = {"receipt": receipt, **asked.read(job, delivery)}
+    except GitError as error:
+        failure = ToolError("snapshot_unreadable", error.message)
+        answer = {"error": failure.body}
     except ToolError as error:
         failure, answer = error, {"error": error.body | {"example": example}}
+    delivery = reading.Delivery(job) if failure else delivery
     with _judging(claim, job) as (job, attempt, reviewer):
         attempt.failed_read = {"tool": name[:64], "error": _brief(failure)} if failure else {}
+        if failure and name == verifying.Observations.name:  # it is half of the decision
+            attempt.failed_read = {}
+            _count_refusal(attempt, failure)
         for read in delivery.reads:
             read.receipt, read.conversation_id = receipt, reviewer.conversation_id
         Read.objects.bulk_create(delivery.reads)
@@ -86,7 +105,7 @@ def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
 
 
 def _decide(claim: Claim, job: Job, arguments: object) -> ToolReply:
-    tool = DECISIONS[job.kind]
+    tool = decision_for(job)
     with _judging(claim, job) as (job, attempt, reviewer):
         attempt.failed_read = {}
         citations.forget_other_conversations(job, reviewer)
@@ -97,9 +116,7 @@ def _decide(claim: Claim, job: Job, arguments: object) -> ToolReply:
                 tool.called_with(arguments).submit(job)
             return _reply({"recorded": job.verdict, "next": "End your turn, with no summary."})
         except ToolError as error:
-            # Two that are refused for the very same faults are the same, whatever their prose.
-            same = events.digest(_brief(error))
-            attempt.refusal, attempt.refused[same] = _brief(error), attempt.refused.get(same, 0) + 1
+            _count_refusal(attempt, error)
             body = error.body | {"example": tool.example_for(job)}
             return _reply({"error": body, **_hurry(job, attempt)}, failed=True)
 
@@ -110,7 +127,7 @@ def _judging(claim: Claim, asked_of: Job) -> Iterator[tuple[Job, Attempt, Chat]]
         reviewer = chat.children.filter(id=claim.chat_id, lease__fence=claim.fence).first()
         if reviewer is None:
             raise LeaseLost(claim)
-        task = latest_task(chat)
+        task = latest_task(chat, ad_hoc=asked_of.task.ad_hoc)
         job = task.job if task else None
         if not (task and job and job.id == asked_of.id and job.state in JUDGING):
             raise ToolError("review_closed", "This review takes no more calls.", "End your turn.")
@@ -123,8 +140,15 @@ def _judging(claim: Claim, asked_of: Job) -> Iterator[tuple[Job, Attempt, Chat]]
         call_supervisor(chat)
 
 
+def _count_refusal(attempt: Attempt, error: ToolError) -> None:
+    """Two that are refused for the very same faults are the same, whatever their prose."""
+    attempt.refusal = _brief(error)
+    same = events.digest(attempt.refusal)
+    attempt.refused[same] = attempt.refused.get(same, 0) + 1
+
+
 def _hurry(job: Job, attempt: Attempt) -> Json:
-    fifth = timedelta(milliseconds=job.settings.review_deadline_ms / 5)
+    fifth = job.time_allowed / 5
     return {"notice": HURRY} if attempt.deadline_at - timezone.now() <= fifth else {}
 
 

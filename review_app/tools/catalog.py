@@ -17,6 +17,7 @@ Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4000)]
 Seq = Annotated[int, Field(ge=1, lt=2**31)]
+Receipts = Annotated[list[Id], Field(max_length=200)]
 MOST_COMPLAINTS = 20
 
 

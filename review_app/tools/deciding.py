@@ -9,12 +9,15 @@ from pydantic import Field
 
 from review_app.controller.changes import note
 from review_app.evidence import citations
+from review_app.evidence.citations import Seen
 from review_app.models import Job
 from review_app.rules import decisions
 from review_app.rules.errors import ToolError
 from review_app.rules.states import JobState, Kind
-from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
+from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Receipts, Remark, Seq, Tool
+from review_app.tools.verifying import unobserved
 
+PLANNED_FIELDS = ("criterion_id", "source", "basis", "method", "coverage")
 LAST_WORD = timedelta(seconds=15)  # for the reviewer to end its turn in
 Lines = Annotated[list[Line], Field(max_length=20)]
 
@@ -23,6 +26,7 @@ class Requirement(Arguments):
     criterion_id: Id | None
     status: Literal["satisfied", "failed", "unverified"]
     evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
+    check_ids: Annotated[list[Seq], Field(max_length=1)] = []
     finding: Remark = ""
     requirement: Remark = ""
     source: Literal["user", "project", "implementation"] = "user"
@@ -50,19 +54,29 @@ class Decision(Tool):
     verdict: Literal["pass", "revise", "needs_user"]
     finding: Prose
     evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=100)]
+    receipts: Receipts
 
     def outcomes(self, job: Job) -> list[decisions.Outcome]:
         return []
 
-    def submit(self, job: Job) -> None:
+    def record_outcomes(self, job: Job, seen: Seen) -> None:
         outcomes, criteria = self.outcomes(job), job.scope["criteria"]
-        citable = citations.citable(job)
-        decisions.check(job.kind, self.verdict, self.evidence_seqs, outcomes, criteria, citable)
+        read = seen.events(), seen.checks()
+        decisions.check(job.kind, self.verdict, self.evidence_seqs, outcomes, criteria, *read)
         for outcome in map(asdict, outcomes):
-            evidence = citations.references(job, outcome.pop("evidence_seqs"))
+            evidence = seen.references(outcome.pop("evidence_seqs"))
+            evidence += citations.check_references(job, outcome.pop("check_ids"))
             job.outcomes.create(**outcome, evidence=evidence)
+
+    def submit(self, job: Job) -> None:
+        check = job.repository_check
+        if self.verdict == "pass" and job.kind != Kind.NODE and check and not check.succeeded:
+            message = f"The repository's check (check {check.number}) did not succeed."
+            raise ToolError("check_failed", message, "No pass is possible. Decide on revise.")
+        seen = Seen(job, self.receipts)
+        self.record_outcomes(job, seen)
         job.verdict, job.finding = self.verdict, self.finding
-        job.evidence = citations.references(job, self.evidence_seqs)
+        job.evidence = seen.references(self.evidence_seqs)
         job.details = self.model_dump(exclude={*Decision.model_fields, "requirements"})
         job.become(JobState.SUBMITTED)
         job.due_at = timezone.now() + LAST_WORD
@@ -71,8 +85,9 @@ class Decision(Tool):
     @classmethod
     def example_for(cls, job: Job) -> Json:
         """It has this job's own ids, and claims nothing that would pass if it were copied."""
-        read = sorted(citations.citable(job))[-2:] or job.scope["bound"][:1]
-        return cls.example() | {"evidence_seqs": read}
+        receipts = citations.latest_receipt(job)
+        read = sorted(Seen(job, receipts).events())[-2:] or job.scope["bound"][:1]
+        return cls.example() | {"evidence_seqs": read, "receipts": receipts}
 
 
 class PlanningDecision(Decision):
@@ -108,6 +123,45 @@ class Judgement(Decision):
 class PlanDecision(Judgement):
     required_capabilities: list[Literal["read", "run", "visual"]] = []
     programs: Lines = []
+
+
+class Verification(Decision):
+    """Its outcomes are its frozen observations."""
+
+    evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
+    receipts: Receipts = []
+
+    def record_outcomes(self, job: Job, seen: Seen) -> None:
+        left = [each["id"] for each in unobserved(job)]
+        if left or not job.check_plan:
+            advice = "Call task_review_check_plan, and then task_review_observations."
+            raise ToolError(
+                "observe_first", "Not every check has a finding.", advice, unobserved=left
+            )
+        outcomes = [
+            job.outcomes.create(
+                requirement=each["fact"],
+                **{name: each[name] for name in PLANNED_FIELDS},
+                **job.observations[each["id"]],
+            )
+            for each in job.check_plan
+        ]
+        blocking = [
+            o.requirement for o in outcomes if o.basis == "explicit" and o.status != "satisfied"
+        ]
+        if self.verdict == "pass" and (blocking or all(o.status != "satisfied" for o in outcomes)):
+            message = "A pass needs every explicit check satisfied, and at least one."
+            raise ToolError("decision_invalid", message, "Decide on revise.", unsatisfied=blocking)
+        # What the agent did is only context here, but it must have been read all the same.
+        decisions.check(Kind.PROGRESS, self.verdict, self.evidence_seqs, [], [], seen.events(), {})
+
+    @classmethod
+    def example_for(cls, job: Job) -> Json:
+        return cls.example() | {"evidence_seqs": [], "receipts": []}
+
+
+def decision_for(job: Job) -> type[Decision]:
+    return Verification if job.independent else DECISIONS[job.kind]
 
 
 DECISIONS: dict[str, type[Decision]] = {

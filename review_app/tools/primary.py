@@ -4,11 +4,12 @@ from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
-from review_app import prompts
+from review_app import prompts, wording
 from review_app.controller import commands, repairs, verdicts
 from review_app.controller.changes import current_phase, latest_task, note, start_afresh
 from review_app.controller.jobs import open_job, void
-from review_app.evidence import events
+from review_app.evidence import events, files
+from review_app.evidence.files import Files
 from review_app.models import Job, Task
 from review_app.rules import plan
 from review_app.rules.commands import is_plain_approval
@@ -38,7 +39,10 @@ class Status(PrimaryTool):
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
         task = latest_task(chat)
         if self.task_id:
-            task = next((each for each in chat.tasks.all() if str(each.id) == self.task_id), None)
+            task = next(
+                (each for each in chat.tasks.filter(ad_hoc=False) if str(each.id) == self.task_id),
+                None,
+            )
             if task is None:
                 raise ToolError("unknown_task", "This chat has no such task.", "Omit task_id.")
         said = _latest_message(chat)
@@ -63,12 +67,12 @@ class Create(PrimaryTool):
     user_message_seq: Seq
 
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
-        _require_latest(chat, self.user_message_seq)
+        message = _require_latest(chat, self.user_message_seq).message
         task = latest_task(chat)
-        if task and task.request_seq > self.user_message_seq:
-            message = "The user has asked for no task since the last one."
-            raise ToolError("not_latest_message", message, prompts.next_action(task))
         if task is None or task.request_seq != self.user_message_seq:
+            if task and message and message.accepted_at < task.events.latest("revision").at:
+                words = "The user has asked for no task since the last one."
+                raise ToolError("not_latest_message", words, prompts.next_action(task))
             task = commands.create(chat, self.objective, self.user_message_seq)
             task.turn_wanted = False  # this turn is its first
         return task, _standing(task)
@@ -137,6 +141,8 @@ class Approve(PrimaryTool):
                 "That message is not plain assent, sent after the plan passed.",
                 "If it asks for changes, submit a new plan. Otherwise ask for /task approve.",
             )
+        if task.lacking:
+            raise ToolError("capability_missing", wording.lacking(task), "Tell the user.")
         verdicts.approve(task, f"in message {self.user_message_seq}")
         start_afresh(task)
         task.turn_wanted = False
@@ -179,7 +185,7 @@ class ReworkNode(PrimaryTool):
         if plan.find(task.nodes, self.node_id)["state"] == NodeState.PENDING:
             raise ToolError("node_not_started", "It is pending already.", prompts.next_action(task))
         void(task)
-        affected = plan.rework(task.nodes, [self.node_id], self.reason)
+        affected = plan.rework(task.nodes, [self.node_id], self.reason, chat.last_seq)
         note(task, "node_reworked", self.node_id)
         return task, _standing(task) | {"reset": {each["id"]: each["attempt"] for each in affected}}
 
@@ -204,10 +210,10 @@ class ProposeRepair(PrimaryTool):
     reason: Line
     root_node_ids: Annotated[list[Id], Field(min_length=1, max_length=MOST)]
     evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=MOST)]
-    _files: str = ""
+    _files: Files = Files()
 
     def prepare(self, chat: Chat) -> None:
-        self._files = repairs.files_now(chat.worktree)
+        self._files = files.files_now(chat.worktree)
 
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
         task = _task_in(chat, Phase.COMPLETE)

@@ -28,19 +28,41 @@ class Delivery:
     reads: list[Read] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
 
-    def of_text(self, item: Item, text: str, page: Page) -> Json:
+    def of_page(self, text: str, page: Page, **of_what: object) -> Page:
         start, end = page["range"]
         seen = {"start": start, "end": end, "total": len(text), "digest": events.digest(text)}
-        self.reads.append(Read(job=self.job, seq=item.seq, **seen))
+        self.reads.append(Read(job=self.job, **of_what, **seen))
+        return page
+
+    def of_image(self, image: Image, **of_what: object) -> None:
+        size, digest = len(image.content), events.digest(image.content)
+        seen = {"start": 0, "end": size, "total": size, "digest": digest}
+        self.reads.append(Read(job=self.job, image=True, **of_what, **seen))
+        self.images.append(image)
+
+    def of_text(self, item: Item, text: str, page: Page) -> Json:
+        self.of_page(text, page, seq=item.seq)
         standing = events.standing_of(self.job, item.seq)
         return {"seq": item.seq, "type": item.kind, "standing": standing, **page}
 
 
 class ReadingTool(Tool):
+    """It changes nothing of the worktree, though an independent review's do add to its own job."""
+
     read_only = True
+
+    def prepare(self, job: Job) -> None:
+        """What `change` needs, and is too slow to do under the lock."""
+
+    def change(self, job: Job, *, hurried: bool) -> None:
+        """Under the lock, before `read`."""
 
     def read(self, job: Job, delivery: Delivery) -> Json:
         raise NotImplementedError
+
+    @property
+    def hears_the_agent(self) -> bool:
+        return True
 
 
 class ReadContext(ReadingTool):
@@ -48,6 +70,10 @@ class ReadContext(ReadingTool):
     field: Literal["objective", "criteria", "nodes", "report", "failed_reviews"]
     offset: Offset = 0
     limit: Limit = USUAL_PAGE
+
+    @property
+    def hears_the_agent(self) -> bool:
+        return self.field in ("report", "failed_reviews")
 
     def read(self, job: Job, delivery: Delivery) -> Json:
         value = _failed_reviews(job) if self.field == "failed_reviews" else job.scope[self.field]
@@ -62,6 +88,10 @@ class ReadInput(ReadingTool):
     limit: Annotated[int, Field(ge=1, le=30)] = 10
     seq: Seq | None = None
     offset: Offset = 0
+
+    @property
+    def hears_the_agent(self) -> bool:
+        return False
 
     def read(self, job: Job, delivery: Delivery) -> Json:
         if self.seq:
@@ -147,10 +177,7 @@ class ReadImage(ReadingTool):
             message, valid = f"Event {self.seq} has {len(images)} images.", list(range(len(images)))
             raise ToolError("no_such_image", message, "See the index.", field="index", valid=valid)
         image = Image(images[self.index].image_type, bytes(images[self.index].content))
-        size, digest = len(image.content), events.digest(image.content)
-        seen = {"start": 0, "end": size, "total": size, "digest": digest}
-        delivery.reads.append(Read(job=job, seq=self.seq, image=True, **seen))
-        delivery.images.append(image)
+        delivery.of_image(image, seq=self.seq)
         return {"seq": self.seq, "index": self.index, "images": len(images)}
 
 

@@ -9,9 +9,10 @@ from typing_extensions import TypedDict
 from review_app import actions, answers
 from review_app.actions import SettingsAnswer
 from review_app.answers import JobAnswer, JobSummary, TaskAnswer
-from review_app.models import Job
+from review_app.models import Check, Job
+from sessions_app.actions.answers import MessageAnswer
 from sessions_app.rules.text import storable
-from sessions_app.web.api.bodies import Change
+from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.pages import find_chat
 
 router = Router(tags=["tasks"])
@@ -33,6 +34,15 @@ class Control(Change):
     ]
     revision: int | None = Field(None, description="Refuse if the task has changed since.")
     task: UUID | None = Field(None, description="Refuse if another has taken its place.")
+
+
+class ReviewControl(Change):
+    command: Literal["retry-review", "resume", "clear"]
+
+
+class Output(TypedDict):
+    stdout: str
+    stderr: str
 
 
 class SettingsChanges(Change):
@@ -66,6 +76,23 @@ def list_review_jobs(request: HttpRequest, chat_id: UUID) -> Jobs:
 @router.get("/review-jobs/{job_id}", response=JobAnswer)
 def read_review_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
     return answers.of_job_in_detail(get_object_or_404(Job, id=job_id))
+
+
+@router.post("/review-jobs/{job_id}", response=JobSummary)
+def control_review(request: HttpRequest, job_id: UUID, body: ReviewControl) -> JobSummary:
+    """For the chat's latest /review. `clear` cancels it."""
+    return actions.control_review(body.asker(request), job_id, body.command)
+
+
+@router.post("/review-jobs/{job_id}/send-findings", response=MessageAnswer)
+def send_findings(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> MessageAnswer:
+    return actions.send_findings(body.asker(request), job_id)
+
+
+@router.get("/review-jobs/{job_id}/checks/{number}", response=Output)
+def read_check_output(request: HttpRequest, job_id: UUID, number: int) -> Output:
+    check = get_object_or_404(Check, job=job_id, number=number)
+    return {"stdout": check.stdout, "stderr": check.stderr}
 
 
 @router.get("/repos/{repository_id}/review-settings", response=SettingsAnswer)

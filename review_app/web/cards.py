@@ -4,15 +4,16 @@ import json
 from datetime import timedelta
 from typing import Any
 
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from review_app import answers, wording
-from review_app.controller.changes import UNDER_WAY, latest_task
+from review_app.controller.changes import UNDER_WAY, latest_tasks
 from review_app.controller.commands import allowed
 from review_app.models import Job, Task
 from review_app.rules.commands import Command
-from review_app.rules.states import JUDGING, Cause, JobState, Kind, Phase
+from review_app.rules.states import JUDGING, UNFINISHED, Cause, JobState, Kind, Phase, Verdict
 from review_app.web.graph import lay_out
 from sessions_app.models import Chat, Item, Worker, agent_named
 
@@ -27,7 +28,7 @@ def card(item: Item) -> dict[str, Any]:
     job = found.get(card=item)
     task, attempts = job.task, list(job.attempts.all())
     current, seconds = task.job_id == job.id, answers.seconds_run(job)
-    shown = {each["seq"] for outcome in job.outcomes.all() for each in outcome.evidence}
+    shown = {each.get("seq") for outcome in job.outcomes.all() for each in outcome.evidence}
     context = {
         "job": job,
         "other_evidence": [each for each in job.evidence if each["seq"] not in shown],
@@ -41,8 +42,11 @@ def card(item: Item) -> dict[str, Any]:
         "usage": answers.usage_of(job),
         "next_step": _next_step(task, job) if current else "",
     }
-    if current and task.failed_job:
-        context["retry"] = button(task, Command.RETRY_REVIEW)
+    context["checks"] = list(job.checks.all()) if job.snapshot else []
+    if task.ad_hoc:
+        context["buttons"] = _own_buttons(task, job) if current else []
+    elif current and task.failed_job:
+        context["buttons"] = [button(task, Command.RETRY_REVIEW)]
     if job.state in JUDGING and job.reviewer:
         context["since"] = timezone.now() - timedelta(seconds=seconds)
         context["live"] = _live(job, job.reviewer)
@@ -50,16 +54,21 @@ def card(item: Item) -> dict[str, Any]:
 
 
 def dock(chat: Chat) -> dict[str, Any]:
-    task = latest_task(chat)
+    tasks, host = latest_tasks(chat), chat.worktree.repository.host_id
+    workers = Worker.objects.serving().filter(host=host)
+    unattended = any(
+        not (workers.filter(id=each.worker_id) if each.worker_id else workers).exists()
+        for each in tasks
+        if each.phase in UNDER_WAY
+    )
+    task = next((each for each in tasks if not each.ad_hoc), None)
     if task is None:
-        return {}
-    job, host = task.open_job, chat.worktree.repository.host_id
+        return {"unattended": unattended}
+    job = task.open_job
     proposed = job is not None and job.kind == Kind.PLAN
     nodes = job.scope["nodes"] if job and proposed else task.nodes
     # A task that is over stays in view only until the chat moves on.
     moved_on = task.finished and not task.repair and _has_moved_on(chat, task)
-    workers = Worker.objects.serving().filter(host=host)
-    workers = workers.filter(id=task.worker_id) if task.worker_id else workers
     commands = [command for command in allowed(task) if command in IN_THE_DOCK]
     if task.phase not in UNDER_WAY and Command.PAUSE in commands:
         commands.remove(Command.PAUSE)
@@ -77,20 +86,41 @@ def dock(chat: Chat) -> dict[str, Any]:
         ],
         "previous": None if job or task.failed_job else applied.order_by("created_at").last(),
         "buttons": [button(task, command) for command in commands],
-        "unattended": task.phase in UNDER_WAY and not workers.exists(),
+        "unattended": unattended,
+        "lacking": wording.lacking(task)
+        if task.phase == Phase.AWAITING_APPROVAL and task.lacking
+        else "",
     }
 
 
 def button(task: Task, command: Command) -> dict[str, Any]:
     body = {"command": command, "revision": task.revision, "task": str(task.id)}
     return {
-        "chat_id": task.chat_id,
+        "url": reverse("api:control_task", args=[task.chat_id]),
         "command": command,
         "label": wording.button(command),
         "body": json.dumps(body),
         "primary": command
         in (Command.APPROVE, Command.REPAIR, Command.RESUME, Command.RETRY_REVIEW),
     }
+
+
+def _own_buttons(task: Task, job: Job) -> list[dict[str, Any]]:
+    """A /review has no dock."""
+    url = reverse("api:control_review", args=[job.id])
+    buttons = [
+        button(task, command)
+        | {"url": url, "body": json.dumps({"command": command})}
+        | ({"label": _("Cancel review")} if command == Command.CLEAR else {})
+        for command in allowed(task)
+    ]
+    has_news = job.verdict != Verdict.PASS or job.outcomes.exclude(status="satisfied").exists()
+    if task.finished and job.finding and has_news and not job.details.get("sent"):
+        url, label = reverse("api:send_findings", args=[job.id]), _("Send findings to the agent")
+        buttons.append(
+            {"url": url, "command": "send", "label": label, "body": "{}", "primary": True}
+        )
+    return buttons
 
 
 def _has_moved_on(chat: Chat, task: Task) -> bool:
@@ -102,8 +132,12 @@ def _live(job: Job, reviewer: Chat) -> dict[str, Any]:
     calls = list(reviewer.items.filter(state=Item.State.OPEN, kind=Item.Kind.TOOL).order_by("seq"))
     latest = reviewer.items.order_by("-revision").values_list("updated_at", flat=True).first()
     doing = _("Generating") if reviewer.turn_id else _("Starting")
+    if job.checks.filter(state__in=UNFINISHED).exists():
+        doing = _("Checking")
+    elif any(call.text.startswith(("read_", "inspect_")) for call in calls):
+        doing = _("Reading")
     return {
-        "doing": _("Reading") if any(c.text.startswith("read_") for c in calls) else doing,
+        "doing": doing,
         "calls": calls,
         "last_event_at": latest,
         "deadline_at": job.due_at,
@@ -111,6 +145,10 @@ def _live(job: Job, reviewer: Chat) -> dict[str, Any]:
 
 
 def _next_step(task: Task, job: Job) -> str:
+    if task.ad_hoc:
+        if job.details.get("sent"):
+            return _("The findings were sent to the agent.")
+        return wording.pause(task.pause_reason) if task.pause_reason and not task.failed_job else ""
     if task.phase == Phase.PAUSED and not task.failed_job:
         return f"{wording.pause(task.pause_reason)} {_('Resume the task to go on.')}"
     if job.state != JobState.APPLIED and not job.skipped:

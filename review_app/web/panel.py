@@ -16,6 +16,8 @@ from review_app.rules.states import JobState, Kind
 from review_app.web.cards import button
 from sessions_app.models import Chat
 
+WORSE = ("satisfied", "unverified", "failed")
+
 
 @require_safe
 @never_cache
@@ -27,7 +29,7 @@ def panel(request: HttpRequest, chat_id: UUID) -> HttpResponse:
         offered = [Command.CLEAR] if task.approved else [advance, Command.CLEAR]
         context |= _described(task) | {
             "buttons": [button(task, command) for command in offered if command in allowed(task)],
-            "past": chat.tasks.exclude(id=task.id).order_by("-number"),
+            "past": chat.tasks.filter(ad_hoc=False).exclude(id=task.id).order_by("-number"),
         }
     return render(request, "reviews/panel.html", context)
 
@@ -43,7 +45,12 @@ def _described(task: Task) -> dict[str, Any]:
     standing = [
         outcome for job in jobs if _still_stands(job, task) for outcome in job.outcomes.all()
     ]
-    latest: dict[str | None, Outcome] = {outcome.criterion_id: outcome for outcome in standing}
+    # The latest job's word on each criterion, and of its several outcomes the worst.
+    place = {job.id: number for number, job in enumerate(jobs)}
+    ranked = sorted(standing, key=lambda each: (place[each.job_id], WORSE.index(each.status)))
+    latest: dict[str | None, Outcome] = {outcome.criterion_id: outcome for outcome in ranked}
+    checked = [job for job in jobs if job.snapshot][-1:]
+    now = task.settings.review_verification == "independent"
     last = standing[-1].job_id if standing else None
     return {
         "task": task,
@@ -51,6 +58,8 @@ def _described(task: Task) -> dict[str, Any]:
         "requirements": [(criterion, latest.get(criterion["id"])) for criterion in task.criteria],
         "left_out": [o for o in standing if o.criterion_id is None and o.job_id == last],
         "jobs": jobs,
+        "checks": [check for job in checked for check in job.checks.all()],
+        "independent": any(job.independent for job in jobs) if task.finished else now,
     }
 
 

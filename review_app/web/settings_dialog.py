@@ -77,6 +77,8 @@ def _words() -> dict[str, str]:
         "false": _("no"),
         "manual": _("by you"),
         "after_review": _("once it passes"),
+        "log": _("read the transcript"),
+        "independent": _("check a snapshot"),
         "current": _("yes"),
         "required_only": _("no"),
     }
@@ -85,7 +87,13 @@ def _words() -> dict[str, str]:
 def _labels() -> dict[str, str]:
     return {
         "execution_approval": _("A plan is approved"),
+        "review_verification": _("Reviewers of work"),
         "review_deadline_ms": _("Time for a review (ms)"),
+        "independent_deadline_ms": _("Time for one that checks a snapshot (ms)"),
+        "check_deadline_ms": _("Time for a check (ms)"),
+        "check_output_bytes": _("Output of a check (bytes)"),
+        "snapshot_max_files": _("Files in a snapshot"),
+        "snapshot_max_bytes": _("Size of a snapshot (bytes)"),
         "review_fault_retry_attempts": _("Retries after a fault"),
         "review_fault_retry_delay_ms": _("Wait before a retry (ms)"),
         "resume_after_review_recovery": _("Go on after a retry"),

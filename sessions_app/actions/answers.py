@@ -46,6 +46,8 @@ class RepositoryAnswer(TypedDict):
     path: str
     kind: str
     setup_command: NotRequired[str]
+    check_command: NotRequired[str]
+    unsandboxed_checks: NotRequired[bool]
     worktrees: list[WorktreeAnswer]
 
 
@@ -196,6 +198,8 @@ def of_repository(repository: Repository) -> RepositoryAnswer:
         "path": repository.path,
         "kind": repository.kind,
         "setup_command": repository.setup_command,
+        "check_command": repository.check_command,
+        "unsandboxed_checks": repository.unsandboxed_checks,
         "worktrees": [of_worktree(w) for w in worktrees if w.state not in unlisted],
     }
 

@@ -11,6 +11,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -61,6 +62,12 @@ def call_supervisor(chat: Chat) -> None:
     """Only makes it quick: the supervisor's sweep finds every chat that has changed."""
     host, attended = chat.worktree.repository.host_id, chat.parent_id or chat.id
     transaction.on_commit(partial(bells.send_task, host, "attend", str(attended)))
+
+
+def in_lock_order(chats: QuerySet[Chat]) -> list[UUID]:
+    """For a transaction that changes several. A supervisor, too, locks a parent first."""
+    found = set(chats.values_list("id", "parent"))
+    return [id_ for id_, _parent in sorted(found, key=lambda each: (bool(each[1]), each[0]))]
 
 
 def _lock(chat_id: UUID) -> Chat:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from sessions_app import bells
 from sessions_app.actions import problems
 from sessions_app.actions.answers import JobAnswer, of_job
-from sessions_app.actions.changes import changing
+from sessions_app.actions.changes import changing, in_lock_order
 from sessions_app.actions.delivery import reject_due
 from sessions_app.actions.hosts import require_worker
 from sessions_app.actions.journal import add_notice
@@ -142,8 +142,7 @@ def fail(job: WorktreeJob, code: str, cause: str) -> None:
 
 
 def turn_back_messages(chats: QuerySet[Chat], cause: str) -> None:
-    waiting = chats.filter(messages__state=MessageState.QUEUED).values_list("id", flat=True)
-    for chat_id in sorted(set(waiting)):
+    for chat_id in in_lock_order(chats.filter(messages__state=MessageState.QUEUED)):
         with changing(chat_id) as chat:
             if not chat.in_turn:
                 reject_due(chat, Problem(Code.WORKTREE_UNREADY, cause))

@@ -7,7 +7,13 @@ from uuid import UUID, uuid4
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.actions.changes import Claim, call_worker, changing, changing_as_owner
+from sessions_app.actions.changes import (
+    Claim,
+    call_worker,
+    changing,
+    changing_as_owner,
+    in_lock_order,
+)
 from sessions_app.actions.journal import clear_problem
 from sessions_app.models import Chat, Lease, Worktree
 from sessions_app.providers.agents import Agent
@@ -46,7 +52,7 @@ def want_start(chat: Chat) -> None:
 
 def outdate_providers(chats: QuerySet[Chat]) -> None:
     running = chats.exclude(lease__state=LeaseState.RELEASED)
-    for chat_id in running.order_by("id").values_list("id", flat=True):
+    for chat_id in in_lock_order(running):
         with changing(chat_id) as chat:
             chat.provider_outdated = True
             call_worker(chat)

@@ -42,7 +42,7 @@ def send_message(
             raise Refusal("checkpoint_stale", message)
         if viewing and chat.viewings.filter(id=viewing, left=True).exists():
             raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
-        return record(asked, of_message(_enqueue(chat, asked, text, attachments)), chat)
+        return record(asked, of_message(enqueue(chat, asked, text, attachments)), chat)
 
 
 @operation
@@ -54,7 +54,7 @@ def retry_message(asked: Operation, message_id: UUID) -> MessageAnswer:
             raise Refusal("not_retryable", _("Only a message that failed can be sent again."))
         if Message.objects.filter(retry_of=message).exists():
             raise Refusal("already_retried", _("This message was already sent again."))
-        again = _enqueue(
+        again = enqueue(
             chat, asked, message.text, list(message.attachments.all()), retry_of=message
         )
         save_message(chat, message)
@@ -117,7 +117,7 @@ def _checked_text(text: str, *, may_be_empty: bool = False) -> str:
     return storable(text)
 
 
-def _enqueue(
+def enqueue(
     chat: Chat,
     asked: Operation,
     text: str,

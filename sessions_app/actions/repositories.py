@@ -54,18 +54,38 @@ def add_repository(asked: Operation, path: str, host_name: str | None = None) ->
 
 
 @operation
-def set_setup_command(
-    asked: Operation, repository_id: UUID, command: str | None
+def change_repository(
+    asked: Operation,
+    repository_id: UUID,
+    setup_command: str | None = None,
+    check_command: str | None = None,
+    unsandboxed_checks: bool | None = None,
 ) -> RepositoryAnswer:
     repository = find_repository(repository_id)
-    if command is not None:
-        if len(command) > LONGEST_COMMAND:
-            message = _("A setup command holds up to %(limit)s characters.")
-            raise BadInput("too_long", message % {"limit": f"{LONGEST_COMMAND:,}"})
-        repository.setup_command = storable(command).replace("\r\n", "\n").strip()
+    commands = {"setup_command": setup_command, "check_command": check_command}
+    changes: dict[str, object] = {n: _command(c) for n, c in commands.items() if c is not None}
+    if unsandboxed_checks is not None:
+        changes["unsandboxed_checks"] = unsandboxed_checks
+    vars(repository).update(changes)
+    if changes.get("check_command") and not repository.is_git:
+        raise Refusal(
+            "not_a_repository", _("Checks run on a snapshot, and a plain folder has none.")
+        )
+    if changes.get("check_command") and not repository.can_run_checks:
+        message = _(
+            "%(why)s Allow unsandboxed checks if this command may run with all your rights."
+        )
+        raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
     with transaction.atomic():
-        repository.save(update_fields=["setup_command"])
+        repository.save(update_fields=changes)
         return record(asked, of_repository(repository))
+
+
+def _command(typed: str) -> str:
+    if len(typed) > LONGEST_COMMAND:
+        message = _("A command holds up to %(limit)s characters.")
+        raise BadInput("too_long", message % {"limit": f"{LONGEST_COMMAND:,}"})
+    return storable(typed).replace("\r\n", "\n").strip()
 
 
 def find_repository(repository_id: UUID) -> Repository:

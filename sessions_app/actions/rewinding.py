@@ -21,6 +21,7 @@ from sessions_app.rules.jobs import JobKind, JobState
 from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import NotFound, Refusal
+from sessions_app.supervision import supervisor
 
 What = Literal["both", "conversation", "files"]
 CONVERSATION_FIELDS = (
@@ -103,6 +104,9 @@ def require_nobody_working(worktree: Worktree) -> None:
     running = worktree.chats.exclude(lease__state=LeaseState.RELEASED)
     for chat_id in running.values_list("id", flat=True):
         with changing(chat_id) as chat:
+            if chat.busy and chat.parent:
+                words = _("“%(chat)s” is under review. Pause its task, or wait.")
+                raise Refusal("worktree_busy", words % {"chat": chat.parent})
             if chat.busy:
                 words = _("“%(chat)s” is working in this worktree. Stop it, or wait.")
                 raise Refusal("worktree_busy", words % {"chat": chat})
@@ -125,6 +129,7 @@ def finish_rewind(job: WorktreeJob) -> None:
         data = {"rewind": str(job.id), "left_out": job.result.get("left_out", "")}
         data["forward"] = job.arguments.get("forward", False)
         notice = add_item(chat, Item.Kind.STATUS, text=_describe(job), data=data)
+        supervisor().rewound(chat)
         jobs.finish(job, state=state, notice=notice.seq)
 
 

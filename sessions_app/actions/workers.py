@@ -41,8 +41,9 @@ def known_migrations() -> frozenset[str]:
 
 
 @transaction.atomic
-def register(worker_id: UUID, host_id: UUID, host_name: str) -> None:
-    Host.objects.update_or_create(id=host_id, defaults={"name": host_name})
+def register(worker_id: UUID, host_id: UUID, host_name: str, sandbox_trouble: str = "") -> None:
+    about = {"name": host_name, "sandbox_trouble": sandbox_trouble}
+    Host.objects.update_or_create(id=host_id, defaults=about)
     Worker.objects.get_or_create(
         id=worker_id, host_id=host_id, pid=os.getpid(), version=orca_web.__version__
     )

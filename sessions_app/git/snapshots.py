@@ -10,7 +10,7 @@ import json
 import os
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from typing import Any, Literal
 
 from sessions_app.git.checkout import common_git_folder, file_stamp, filters_of, git_folder
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
-from sessions_app.git.trees import read_raw, shown_name
+from sessions_app.git.trees import read_raw, scratch_index, shown_name
 
 LARGEST_FILE = 100_000_000
 LARGEST_LFS_FILE = 1_000_000  # a copy in git's objects would undo the point of LFS
@@ -92,6 +92,22 @@ class Snapshots:
         asking = ("rev-parse", "--verify", "--quiet", f"{tree}^{{tree}}")
         if not (tree and run_git(self.worktree, *asking, ok_statuses=(0, 1))):
             raise GitError("no_snapshot", "There is no snapshot of the files at that point.")
+
+    @contextmanager
+    def checked_out(self, tree: str, folder: Path) -> Iterator[Callable[[], list[str]]]:
+        """Writes the tree into an empty folder. Gives a way to ask which of its files differ."""
+        with self._locked():
+            self.require(tree)
+        with scratch_index() as index:
+            there = index | {"GIT_WORK_TREE": str(folder)}
+            self.git("read-tree", tree, index=there)
+            self.git("checkout-index", "--all", "--index", index=there)
+
+            def altered() -> list[str]:
+                self.git("update-index", "-q", "--refresh", index=there)
+                return self.fields("diff-files", "-z", "--name-only", index=there)
+
+            yield altered
 
     def git(self, *command: str, stdin: str = "", index: dict[str, str] | None = None) -> str:
         """Git as our own folder sets it up. Only after a `take`."""

@@ -18,6 +18,10 @@ class Repository(models.Model):
     name = models.TextField()
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
     setup_command = models.TextField(blank=True, default="", help_text="Run in each new worktree.")
+    check_command = models.TextField(blank=True, default="", help_text="Run before a review.")
+    unsandboxed_checks = models.BooleanField(
+        default=False, help_text="Checks may run even where there is no sandbox."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -32,6 +36,10 @@ class Repository(models.Model):
     @property
     def is_git(self) -> bool:
         return self.kind in ("git", "bare")
+
+    @property
+    def can_run_checks(self) -> bool:
+        return self.is_git and (self.unsandboxed_checks or not self.host.sandbox_trouble)
 
 
 class WorktreeState(StrEnum):

@@ -12,6 +12,7 @@ class Host(models.Model):
 
     id = models.UUIDField(primary_key=True)
     name = models.TextField()
+    sandbox_trouble = models.TextField(blank=True, default="", help_text="Why it has none, if so.")
 
     def __str__(self) -> str:
         return self.name

@@ -26,6 +26,7 @@ from sessions_app.runtime.idle import retire_idle
 from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.reaper import Reaper
 from sessions_app.runtime.recovery import recover_if_dead, report_if_dead, settle_abandoned
+from sessions_app.sandbox import sandbox_trouble
 from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
@@ -90,8 +91,9 @@ class Runtime:
     async def _main(self) -> None:
         context, timings, worker_id = self.context, self.context.timings, self.context.worker_id
         self._loop = asyncio.get_running_loop()
+        trouble = await asyncio.to_thread(sandbox_trouble)
         await context.db(
-            workers.register, context.worker_id, context.host_id, context.config.host_name
+            workers.register, worker_id, context.host_id, context.config.host_name, trouble
         )
         # Before we take any chat, or a prompt that a dead worker queued could still go out.
         for neighbour in await context.db(

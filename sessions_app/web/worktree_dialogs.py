@@ -34,16 +34,20 @@ class RemovalForm(forms.Form):
 
 class SetupForm(forms.Form):
     setup_command = forms.CharField(required=False)
+    check_command = forms.CharField(required=False)
+    unsandboxed_checks = forms.BooleanField(required=False)
 
 
 def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     repository = get_object_or_404(Repository, id=repository_id)
 
     def act(asker: Asker, typed: Typed) -> None:
-        repositories.set_setup_command(asker, repository.id, typed["setup_command"])
+        repositories.change_repository(asker, repository.id, **typed)
 
-    shown = {"repository": repository, "setup_command": repository.setup_command}
-    return dialog(request, "dialogs/repository.html", SetupForm, act, dict, **shown)
+    shown = {name: getattr(repository, name) for name in SetupForm.base_fields}
+    return dialog(
+        request, "dialogs/repository.html", SetupForm, act, repository=repository, **shown
+    )
 
 
 def commit(request: HttpRequest, worktree_id: UUID) -> HttpResponse:

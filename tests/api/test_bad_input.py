@@ -80,6 +80,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
     branches = {"branch": "a", "base": "main"}
     comment = {"path": "a", "line": 1, "code": "x", "text": "Why?"}
     bodies = {
+        ("POST", "/review-jobs/{job_id}"): {"command": "clear"},
         ("POST", "/chats/{chat_id}/task"): {"command": "pause"},
         ("PATCH", "/repos/{repository_id}/review-settings"): {"overrides": {}},
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},

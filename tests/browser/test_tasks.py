@@ -14,12 +14,11 @@ from orca_web.data_folder import DataFolder
 from sessions_app.bells import queue_of
 from tests.browser.test_everywhere import serious_faults
 from tests.demo import story, task_story
-from tests.support.agents import CODEX
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_script import HttpError, Pause, Text
 from tests.support.product import wait_until
 from tests.support.races import Wire, until
-from tests.support.repositories import make_repository
+from tests.support.reviewing import change_settings, jobs, use_repository
 from tests.support.supervised import criterion, is_review, node, reviews, works
 
 PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
@@ -28,20 +27,8 @@ PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it",
 @pytest.fixture(scope="module", autouse=True)
 def shop(site):
     """The demo's repository, with Codex for a reviewer."""
-    folder = site.product.folder
-    task_story.allow_its_check(folder / "home")
-    profile = CODEX.profile(folder / "codex", site.model.url)
-    site.product.api.patch("/agents/codex", json=profile).raise_for_status()
-    site.repository = make_repository(folder / "storefront", story.FILES | task_story.FILES)
-    site.repository_id = site.post("/repos", path=str(site.repository))["id"]
-    chosen = {"overrides": {"reviewer_model": "codex"}}
-    route = f"/repos/{site.repository_id}/review-settings"
-    site.product.api.patch(route, json=chosen).raise_for_status()
-
-
-def jobs(site, chat):
-    listed = site.get(f"/chats/{chat}/review-jobs")["jobs"]
-    return [site.get(f"/review-jobs/{job['id']}") for job in listed]
+    task_story.allow_its_check(site.product.folder / "home")
+    use_repository(site, "storefront", story.FILES | task_story.FILES)
 
 
 def expect_phase(shell, phase):
@@ -147,10 +134,7 @@ def test_a_failed_review_says_why_and_is_retried_from_its_card(site, open_shell)
     expect(shell.dialog).to_be_hidden()
     overrides = site.get(f"/repos/{site.repository_id}/review-settings")["overrides"]
     assert overrides == {"reviewer_model": "codex", "execution_approval": "after_review"}
-    site.product.api.patch(
-        f"/repos/{site.repository_id}/review-settings",
-        json={"overrides": {"execution_approval": None}},
-    ).raise_for_status()
+    change_settings(site, execution_approval=None)
     shell.button("Close the task").click()
 
     refusal.clear()

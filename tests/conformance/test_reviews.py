@@ -20,6 +20,7 @@ from tests.support.supervised import (
     is_review,
     node,
     read_proof,
+    receipts_in,
     reviews,
     works,
 )
@@ -150,7 +151,7 @@ def test_a_job_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(desk):
     assert job.task.chat.children.count() == 1
     last = [request for request in desk.model.requests if is_review(request)][-1]
     assert f"you may still cite seq {Brief.of(last).request_seq}" in last.last_user_text
-    assert json.dumps(last.body).count("receipt") == 1  # the one read, from the first attempt
+    assert len(receipts_in(last)) == 1  # the one read, from the first attempt
 
 
 @with_agent(CLAUDE, CODEX)

@@ -2,7 +2,16 @@
 
 from tests.demo.story import THROTTLE, VIEWS, spoken
 from tests.support.model_script import ToolUse
-from tests.support.supervised import Brief, criterion, decide, is_review, node, orca, works
+from tests.support.supervised import (
+    Brief,
+    criterion,
+    decide,
+    is_review,
+    node,
+    orca,
+    receipts_in,
+    works,
+)
 
 OBJECTIVE = "Limit sign-in to 5 tries a minute per account, and answer 429 with Retry-After."
 CHECK = """import sys
@@ -98,7 +107,7 @@ def review(request):
         decision = brief.decision("revise", "The plan drops the `429` answer.", status="satisfied")
         dropped = {"criterion_id": None, "requirement": ANSWERED["text"], "status": "failed"}
         decision["requirements"].append(dropped | {"evidence_seqs": brief.proof})
-        return orca(request, "task_review_decision", **decision)
+        return orca(request, "task_review_decision", **decision, receipts=receipts_in(request))
     if brief.kind == "node" and "A@example.com: 0" in results[0].text:
         return decide(request, "revise", CASE_FINDING, brief.proof[-1:])
     if brief.kind == "node":

@@ -1,6 +1,7 @@
 """A task's agents and its worker, played by hand through the real tools and the real controller."""
 
 import json
+import re
 from datetime import timedelta
 from uuid import uuid4
 
@@ -8,7 +9,6 @@ from django.db.models import F
 from django.utils import timezone
 
 from review_app import actions
-from review_app.controller.attending import attend
 from review_app.models import Attempt, Job, Task
 from review_app.tools import calls
 from sessions_app.actions import endings, leases
@@ -17,6 +17,7 @@ from sessions_app.actions.endings import Ending, Evidence
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat
 from sessions_app.providers import events
+from sessions_app.supervision import supervisor
 from tests.support import records
 from tests.support.supervised import Brief, criterion, node
 
@@ -91,6 +92,9 @@ class Agent:
         return self.chat.last_seq
 
     def call(self, tool, /, **arguments):
+        if tool in ("task_review_decision", "task_review_observations"):
+            seen = self.chat.items.filter(data__tool="orca").values_list("data__output", flat=True)
+            arguments.setdefault("receipts", re.findall(r'"receipt": "(\w+)', "".join(seen)))
         reply = calls.call(self.claim, tool, arguments)
         self.use(events.ToolCall(tool, "orca", ""), reply.text, failed=reply.failed)
         answer = json.loads(reply.text)
@@ -170,12 +174,15 @@ class Court:
             Agent(self, reviewer.id).obey()
             self._attend_twice()
 
+    def attend(self):
+        supervisor().attend(self.primary.id, self.worker.id)
+
     def _attend_twice(self):
-        attend(self.primary.id, self.worker.id)
+        self.attend()
         revisions = Task.objects.order_by("id").values_list("revision")
         once = list(revisions.all())
         Task.objects.update(seen_revision=0)
-        attend(self.primary.id, self.worker.id)
+        self.attend()
         assert list(revisions.all()) == once
 
     def let_pass(self, **time):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from review_app.controller import continuation
 from review_app.controller.attending import owed_tasks
 from review_app.controller.pausing import worker_gone
 from sessions_app.actions import chats
@@ -178,3 +179,42 @@ def test_after_the_output_limit_it_goes_on_until_twice_nothing_came_of_it(court)
         agent.end("failed", limit, cut_short=True)
         assert court.standing == standing
     assert "hit the output limit" in agent.told
+
+
+def test_a_paused_message_pauses_the_task_instead_of_stalling_it(court):
+    court.activate().primary.begin()
+    court.say("One more thing")
+    chats.stop_chat(court.asker, court.primary.id)
+    court.primary.obey()
+    court.say("/task resume")
+    assert court.standing == "held_message"
+
+
+@pytest.mark.parametrize(("verdict", "standing"), [("revise", "revisions"), ("pass", "long_run")])
+def test_a_busy_agent_that_gets_nowhere_is_paused(court, monkeypatch, verdict, standing):
+    monkeypatch.setattr(continuation, "MOST_TURNS", 5)
+    monkeypatch.setattr(continuation, "TURNS_PER_NODE", 0)
+    court.set(max_automatic_rounds_without_report=1)
+    court.activate()
+    for _ in range(10):
+        if court.standing == "active":
+            court.primary.begin().run(exit_code=1)
+            court.primary.end()
+            court.review(verdict)
+    assert court.standing == standing
+
+
+def test_a_reviewer_that_needs_the_user_stops_the_turn_that_it_watched(court):
+    agent = court.activate().primary.begin()
+    for _ in range(3):
+        agent.run(exit_code=1)
+    court.tick()
+    court.review("needs_user", "It is deleting data.")
+    assert agent.hear().stop == "cancel"
+    court.say("Go on, but gently")
+    agent.begin()
+    court.say("/task resume")
+    for _ in range(3):
+        agent.run(exit_code=1)
+    court.tick()
+    assert court.task.open_job.kind == "progress"

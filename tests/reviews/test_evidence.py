@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from review_app.tools import calls, deciding, primary, reading
+from review_app.tools import calls, deciding, primary, reading, verifying
 from sessions_app.providers import events
 from tests.support.images import png
 from tests.support.supervised import criterion, node
@@ -59,7 +59,9 @@ def test_a_pass_is_refused_for_each_kind_of_false_citation(court, case):
         assert reviewer.refused(DECIDE, **decision(court, case[name]))[fault] == [case[name]]
     for name in ("claim", "edit"):
         error = reviewer.refused(DECIDE, **decision(court, case[name]))
-        assert error["evidence_of_the_wrong_kind"] == ["c1 needs a command that ran and succeeded"]
+        assert error["evidence_of_the_wrong_kind"] == [
+            "c1 needs a command of this attempt that succeeded"
+        ]
     assert (court.job.state, court.job.outcomes.count()) == ("running", 0)
 
     reviewer.read(passed)
@@ -202,7 +204,16 @@ def test_earlier_objections_and_the_report_can_be_read(court):
     assert not court.job.reads.exists()
 
 
-@pytest.mark.parametrize("tool", [*primary.TOOLS, *reading.TOOLS, *deciding.DECISIONS.values()])
+@pytest.mark.parametrize(
+    "tool",
+    [
+        *primary.TOOLS,
+        *reading.TOOLS,
+        *verifying.TOOLS,
+        *deciding.DECISIONS.values(),
+        deciding.Verification,
+    ],
+)
 def test_every_schema_is_strict_and_described(tool):
     def check(schema):
         assert "$ref" not in str(schema)
@@ -215,3 +226,38 @@ def test_every_schema_is_strict_and_described(tool):
     check(tool.listed()["inputSchema"])
     if not issubclass(tool, deciding.Decision):
         tool.called_with(tool.example())
+
+
+def test_a_decision_made_before_the_result_came_or_on_a_sliver_of_it_is_refused(court):
+    seq = court.activate().report(work=lambda agent: agent.run(output="ok " * 500))
+    reviewer = court.reviewer.begin()
+    reviewer.do("read_task_text", seq=seq, limit=1)
+    assert reviewer.refused(DECIDE, **decision(court, seq))["unread_seqs"] == [seq]
+    earlier = reviewer.do("read_task_input")["receipt"]
+    reviewer.read(seq)
+    assert reviewer.refused(DECIDE, **decision(court, seq), receipts=[earlier, "guess"])[
+        "unread_seqs"
+    ] == [seq]
+    reviewer.do(DECIDE, **decision(court, seq))
+
+
+def test_prose_and_the_work_of_an_earlier_attempt_prove_nothing(court):
+    plan = {
+        "criteria": [criterion("c1", "Documented", "text")],
+        "nodes": [node("n1", "Write", "c1")],
+    }
+    old = court.activate(plan).report()
+    court.review()
+    court.primary.begin().do("task_rework_node", node_id="n1", reason="Wrong")
+    court.primary.end()
+    claim = court.report(attempt=2, work=lambda agent: agent.say("I updated the README."))
+    court.reviewer.begin().read(old, claim)
+    assert "evidence_of_the_wrong_kind" in court.reviewer.refused(DECIDE, **decision(court, old))
+    assert "evidence_of_the_wrong_kind" in court.reviewer.refused(DECIDE, **decision(court, claim))
+
+
+def test_the_first_prompt_has_the_newest_events(court):
+    court.set(observe_long_turns=False)
+    seqs = court.activate().report(work=lambda agent: [agent.run() for _ in range(52)])
+    assert court.reviewer.begin().brief.commands == seqs[2:]
+    assert "has 2 earlier ones" in court.reviewer.told

@@ -10,11 +10,13 @@ from review_app.controller.pausing import worker_gone
 from review_app.models import Job
 from review_app.tools import calls
 from sessions_app.actions import chats, problems
-from sessions_app.actions.changes import changing
+from sessions_app.actions.changes import in_lock_order
 from sessions_app.actions.endings import Ending
-from sessions_app.actions.journal import add_item
+from sessions_app.actions.rewinding import finish_rewind
+from sessions_app.models import Chat
 from sessions_app.providers import events
 from sessions_app.rules.lease import LeaseLost
+from tests.support import records
 from tests.support.refusals import refused
 
 DECIDE = "task_review_decision"
@@ -62,7 +64,8 @@ def test_only_reads_that_reached_the_reviewer_survive_a_fault(court):
     reviewer.read(got)
     calls.call(reviewer.claim, "read_task_text", {"seq": lost})
     reviewer.fail("Request timed out")
-    error = reviewer.begin().refused(DECIDE, **reviewer.brief.decision(cited=[got, lost]))
+    reviewer.begin().do("read_task_input")
+    error = reviewer.refused(DECIDE, **reviewer.brief.decision(cited=[got, lost]))
     assert error["unread_seqs"] == [lost]
     reviewer.hear(events.ConversationCleared())
     assert reviewer.refused(DECIDE, **reviewer.brief.decision(cited=[got]))["unread_seqs"] == [got]
@@ -207,11 +210,63 @@ def test_a_decision_that_no_longer_fits_pauses_and_is_submitted_again(court, rev
     assert "Submit it again" in court.waiting[0]
 
 
-def test_a_rewind_voids_the_review(court, reviewer):
-    with changing(court.primary.id) as chat:
-        add_item(chat, "status", data={"rewind": "some job"})
-    court.tick()
+def rewind(court, from_seq):
+    chat = court.primary.chat
+    arguments, result = {"prompt": "It", "from_seq": from_seq}, {"conversation": "copy"}
+    finish_rewind(
+        chat.worktree.jobs.create(kind="rewind", chat=chat, arguments=arguments, result=result)
+    )
+
+
+def test_a_rewind_voids_a_decision_that_waited_out_a_pause(court, reviewer):
+    reviewer.decide()
+    court.say("/task pause")
+    rewind(court, court.job.scope["attempt_from"])
     assert (court.job.state, court.standing) == ("stale", "rewound")
+    court.say("/task resume")
+    assert court.nodes[0] == ("running", 1)
+
+
+def test_a_task_whose_request_was_rewound_must_be_edited(court):
+    court.submit_plan().review()
+    rewind(court, 1)
+    for command in ("resume", "approve"):
+        with refused("not_allowed", "edit or clear"):
+            court.say(f"/task {command}")
+    court.say("/task edit Once more")
+    assert court.submit_plan(objective="").standing == "reviewing"
+
+
+@pytest.mark.parametrize(("edits", "standing"), [(False, "complete"), (True, "stale")])
+def test_a_final_pass_waits_for_what_the_user_has_just_said(court, edits, standing):
+    court.activate()
+    for name in ("n1", "n2"):
+        court.report(name)
+        court.review()
+    court.request_completion()
+    court.say("Wait, use Redis")
+    court.review()
+    assert court.job.state == "submitted"
+    if court.primary.begin() and edits:
+        court.primary.use(events.ToolCall("Edit", "edit", "a.py"))
+    court.primary.end()
+    assert court.standing == standing
+
+
+def test_a_retry_takes_up_a_longer_deadline(court, reviewer):
+    reviewer.fail("Bad key", "signed_out")
+    court.set(review_deadline_ms=3_600_000)
+    court.say("/task retry-review")
+    assert "You have 3600 seconds" in court.reviewer.begin().told
+
+
+def test_parents_are_locked_before_their_reviewers(court, reviewer):
+    others = [records.make_chat().id for _ in range(8)]
+    order = in_lock_order(Chat.objects.all())
+    assert (order[-2:], set(others) < set(order)) == (
+        sorted(c.id for c in court.primary.chat.children.all()),
+        True,
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -54,7 +54,7 @@ def test_rework_reaches_just_the_descendants_and_the_graph_runs_left_to_right(se
     def rests_on_root(n):
         return n == root or any(map(rests_on_root, needs[n]))
 
-    plan.rework(nodes, [str(root)], "Why")
+    plan.rework(nodes, [str(root)], "Why", 9)
     assert [each["attempt"] for each in nodes] == [1 + rests_on_root(n) for n in order]
     graph = lay_out(nodes)
     boxes = {int(box.node["id"]): box for box in graph.boxes}

@@ -3,7 +3,8 @@
 import pytest
 
 from review_app import actions
-from review_app.controller import repairs
+from review_app.evidence import files
+from review_app.evidence.files import Files
 from review_app.models import Task
 from sessions_app.actions import chats, messages, viewings
 from sessions_app.providers import events
@@ -156,7 +157,7 @@ def test_the_agent_makes_a_task_only_of_the_latest_message_and_only_once(court):
     court.say("/task off")
     assert primary.refused("task_status")["code"] == "tasks_off"
     court.say("/task on")
-    assert court.standing == "off"
+    assert court.standing == "user"
 
 
 def test_an_attempt_survives_a_revise_and_rework_raises_it(court):
@@ -217,7 +218,7 @@ def test_needs_user_waits_for_a_resume(court):
 
 @pytest.mark.parametrize(("files_later", "phase"), [("same", "active"), ("other", "complete")])
 def test_a_repair_needs_the_user_and_unchanged_files(court, monkeypatch, files_later, phase):
-    monkeypatch.setattr(repairs, "files_now", lambda worktree: "same")
+    monkeypatch.setattr(files, "files_now", lambda worktree: Files({"tree": "same"}))
     court.complete().say("It is slow")
     seq = court.primary.begin().run("time it", "9 s")
     status = court.primary.do("task_status")
@@ -236,10 +237,25 @@ def test_a_repair_needs_the_user_and_unchanged_files(court, monkeypatch, files_l
     court.primary.do("task_propose_repair", **proposal, task_revision=status["task_revision"])
     court.primary.end()
     assert court.standing == "complete"
-    monkeypatch.setattr(repairs, "files_now", lambda worktree: files_later)
+    monkeypatch.setattr(files, "files_now", lambda worktree: Files({"tree": files_later}))
     court.say("/task repair")
     assert (court.standing, court.task.repair) == (phase, {})
     assert court.nodes[1] == (("pending", 2) if phase == "active" else ("passed", 1))
+    assert [("because: Slow" in told, "It holds" in told) for told in court.waiting] == [
+        (True, False)
+    ] * (phase == "active")
+
+
+def test_the_agent_cannot_undo_a_clear(court):
+    court.activate().primary.begin()
+    court.say("yes")
+    court.primary.end()
+    seq = court.primary.begin().do("task_status")["latest_user_seq"]
+    court.say("/task clear")
+    assert (
+        court.primary.refused("task_create", objective="Again", user_message_seq=seq)["code"]
+        == "not_latest_message"
+    )
 
 
 def test_only_the_controller_acts_on_a_reviewer(court):

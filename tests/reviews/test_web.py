@@ -120,6 +120,7 @@ def test_settings_out_of_range_are_refused_and_none_of_the_rest_is_stored(court)
 def test_the_admin_shows_every_record_and_changes_none(court, client):
     court.submit_plan().reviewer.begin().fail("503")
     court.review()
+    court.job.checks.create(number=1, argv=["true"], timeout_ms=1)
     for model in apps.get_app_config("review_app").get_models():
         if admin.site.is_registered(model):
             listing = f"/admin/review_app/{model._meta.model_name}/"

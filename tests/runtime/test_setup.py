@@ -16,7 +16,7 @@ def begin(project):
     """A worktree as it is just after its checkout, with a first message waiting."""
 
     def begin_(command):
-        repositories.set_setup_command(project.asker, project.stage.repository.id, command)
+        repositories.change_repository(project.asker, project.stage.repository.id, command)
         project.stage.repository.refresh_from_db()
         worktree, folder = project.new_worktree()
         repositories.set_up_later(worktree)

@@ -22,6 +22,11 @@ def answer_in(text: str) -> dict:
     return json.JSONDecoder().raw_decode(text, text.index('{"'))[0]
 
 
+def receipts_in(request: Request) -> list[str]:
+    """Of the whole conversation, however often its API has escaped them."""
+    return re.findall(r'receipt\\*": \\*"(\w+)', json.dumps(request.body))
+
+
 def is_review(request: Request) -> bool:
     return any("Review kind:" in text for text in request.user_texts)
 
@@ -99,7 +104,8 @@ def read_proof(request: Request) -> ToolUse:
 
 
 def decide(request: Request, *args, **kwargs) -> ToolUse:
-    return orca(request, "task_review_decision", **Brief.of(request).decision(*args, **kwargs))
+    decision = Brief.of(request).decision(*args, **kwargs)
+    return orca(request, "task_review_decision", **decision, receipts=receipts_in(request))
 
 
 def reviews(request: Request, verdict="pass", finding="It holds."):
@@ -107,6 +113,44 @@ def reviews(request: Request, verdict="pass", finding="It holds."):
     if not request.tool_results:
         return read_proof(request)
     return decide(request, verdict, finding) if len(request.tool_results) == 1 else Text("Decided.")
+
+
+def verifies(request: Request, *commands: list[str], place: dict | None = None, honest=True):
+    """An independent review that runs the commands. Unless honest, it says pass whatever it sees."""
+    brief, answers = Brief.of(request), [answer_in(each.text) for each in request.tool_results]
+    criteria = [each["id"] for each in brief["criteria"]] or [None]
+
+    def has(field):
+        return any(field in answer for answer in answers)
+
+    if not (brief["your_check_plan"] or has("to_check")):
+        check = {"fact": "The tests pass", "method": "run", "expected": "Exit code 0"}
+        checks = [check | {"id": f"k{n}", "criterion_id": name} for n, name in enumerate(criteria)]
+        return orca(request, "task_review_check_plan", checks=checks)
+    runs = {each["check_id"]: {} for each in brief["your_runs"] if each["state"] != "cancelled"}
+    runs |= {answer["check_id"]: answer for answer in answers if "check_id" in answer}
+    for number, result in runs.items():
+        if "stdout" not in result:
+            return orca(request, "read_review_evidence", check_id=number)
+    if len(runs) < len(commands):
+        return orca(request, "run_review_check", argv=commands[len(runs)])
+    if place and not has("path"):
+        return orca(request, "inspect_task_artifact", action="read", path=place["path"])
+    passed = not honest or all(result["exit_code"] == 0 for result in runs.values())
+    if not (brief["frozen_observations"] or has("frozen")):
+        finding = {"status": "satisfied" if passed else "failed", "check_ids": list(runs)}
+        finding |= {
+            "finding": "They pass." if passed else "It subtracts.",
+            "files": [place] if place else [],
+        }
+        findings = [finding | {"id": f"k{n}"} for n in range(len(criteria))]
+        return orca(
+            request, "task_review_observations", findings=findings, receipts=receipts_in(request)
+        )
+    if has("recorded"):
+        return Text("Decided.")
+    verdict, words = ("pass", "It holds.") if passed else ("revise", "A test **fails**.")
+    return orca(request, "task_review_decision", verdict=verdict, finding=words)
 
 
 def works(request: Request, plan: dict, work, *, closing="Over to the reviewer."):

@@ -20,6 +20,7 @@ from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS
 from sessions_app.rules.agents import Standing, State
 from sessions_app.runtime.agent_checks import standing_of
+from sessions_app.sandbox import sandbox_trouble
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -31,6 +32,7 @@ def run(config: Config, arguments: Namespace) -> int:
     }
     passed = [_report(name, check) for name, check in checks.items()]
     agents = known_agents(config) if all(passed) else PRESETS
+    _report("Sandbox for checks", _check_sandbox, optional=True)
     standings = {agent: standing_of(agent, config) for agent in agents.values()}
     has_an_agent = any(standing.state is State.READY for standing in standings.values())
     for agent, standing in standings.items():
@@ -56,6 +58,12 @@ def _check_database(config: Config) -> str:
     with reaching_database(config):
         note = " (`orca-web serve` will migrate it)" if needs_migration() else ""
     return database_address(config) + note
+
+
+def _check_sandbox() -> str:
+    if trouble := sandbox_trouble():
+        raise Problem(trouble)
+    return "bubblewrap"
 
 
 def _check_agent(agent: Agent, standing: Standing) -> str:

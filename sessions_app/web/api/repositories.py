@@ -25,6 +25,8 @@ class NewWorktree(Change):
 
 class RepositoryChanges(Change):
     setup_command: str | None = None
+    check_command: str | None = None
+    unsandboxed_checks: bool | None = None
 
 
 class Repositories(TypedDict):
@@ -52,7 +54,8 @@ def read_repository(request: HttpRequest, repository_id: UUID) -> RepositoryAnsw
 def change_repository(
     request: HttpRequest, repository_id: UUID, body: RepositoryChanges
 ) -> RepositoryAnswer:
-    return repositories.set_setup_command(body.asker(request), repository_id, body.setup_command)
+    changes = body.model_dump(exclude={"op_id"})
+    return repositories.change_repository(body.asker(request), repository_id, **changes)
 
 
 @router.post("/repos/{repository_id}/worktrees", response=WorktreeAnswer)

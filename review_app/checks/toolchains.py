@@ -1,0 +1,53 @@
+"""The programs outside the system's folders that a project's tests need, and nothing more."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+# What lies beside a folder of programs and belongs to them. Never `share`, `etc` or the folder
+# above as a whole: in a home, those hold other programs' data and credentials.
+BESIDE_PROGRAMS = (
+    *("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "conf", "release"),
+    *("versions", "version", "installs", "plugins", "registry", "pkg", "src"),
+)
+PASSED_ON = ("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_HOME", "CARGO_HOME", "JAVA_HOME", "GOROOT")
+PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+
+
+def environment_for(root: Path, home: Path, users: Mapping[str, str]) -> dict[str, str]:
+    path = [*(str(root / each) for each in PROJECT_PROGRAMS), *map(str, _on_path(users))]
+    return {name: users[name] for name in PASSED_ON if name in users} | {
+        "PATH": os.pathsep.join(path),
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "CI": "1",
+        # A project that does not ignore its bytecode would find it altered by every run.
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+
+
+def folders_for(worktree: Path, users: Mapping[str, str]) -> set[Path]:
+    home = Path(users.get("HOME", "/"))
+    of_programs = set(_on_path(users))
+    for folder in [*of_programs, *(worktree / each for each in PROJECT_PROGRAMS[:2])]:
+        if not folder.is_relative_to("/usr") and not folder.resolve().is_relative_to("/usr"):
+            of_programs.update(_link_targets(folder))
+    found = {*of_programs, Path(users.get("RUSTUP_HOME", home / ".rustup"))}
+    for folder in of_programs:
+        if folder.name in ("bin", "shims") and folder.parent != home:
+            found.update(folder.parent / name for name in BESIDE_PROGRAMS)
+    return {each for each in found if each.exists() and not home.is_relative_to(each)}
+
+
+def _on_path(users: Mapping[str, str]) -> list[Path]:
+    return [Path(each) for each in os.get_exec_path(users) if Path(each).is_absolute()]
+
+
+def _link_targets(folder: Path) -> Iterator[Path]:
+    """Where its programs really are, as with a virtual environment's Python."""
+    for link in folder.glob("*"):
+        for _hop in range(8):
+            if not link.is_symlink():
+                break
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+            yield link.parent if link.parent.name == "bin" else link

@@ -1,0 +1,122 @@
+"""A job's snapshot: taking it, and reading it. Only in a worker, which has the repository."""
+
+import os
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from review_app.rules.errors import ToolError
+from review_app.rules.scope import Pinned
+from review_app.rules.settings import Settings
+from sessions_app.git import changes, diffs
+from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.trees import shown_name
+from sessions_app.models import Worktree
+from sessions_app.rules.text import storable
+
+LARGEST_READ = 5_000_000  # bytes
+
+
+@dataclass(frozen=True)
+class Files:
+    """The worktree as it is now, or why that is not known."""
+
+    pinned: Pinned | None = None
+    trouble: str = ""
+    count: int = 0
+    size: int = 0
+
+    @property
+    def tree(self) -> str | None:
+        return self.pinned["tree"] if self.pinned else None
+
+    def why_not_reviewed(self, limits: Settings) -> str:
+        if self.count > limits.snapshot_max_files:
+            words = _("There are %(n)d files, and snapshot_max_files is %(most)d.")
+            return words % {"n": self.count, "most": limits.snapshot_max_files}
+        if self.size > limits.snapshot_max_bytes:
+            words = _("The files hold %(n)d bytes, and snapshot_max_bytes is %(most)d.")
+            return words % {"n": self.size, "most": limits.snapshot_max_bytes}
+        return self.trouble
+
+
+def snapshots_of(worktree: Worktree) -> Snapshots:
+    return Snapshots(worktree.path, settings.ORCA.data.snapshots(worktree.id))
+
+
+def files_now(worktree: Worktree) -> Files:
+    if not worktree.repository.is_git:
+        return Files(trouble=_("A plain folder has no snapshots."))
+    try:
+        taken = snapshots_of(worktree).take("turn")
+        base = changes.position(worktree.path, worktree.repository.path, worktree.base).fork_point
+        sizes = [size for _blob, size in entries(worktree.path, taken.tree).values()]
+    except (GitError, OSError) as error:
+        return Files(trouble=storable(str(error)))
+    pinned = Pinned(tree=taken.tree, base=base, unheld=storable(taken.nested + taken.left_out))
+    return Files(pinned, count=len(sizes), size=sum(sizes))
+
+
+def entries(folder: str, tree: str) -> dict[str, tuple[str, int]]:
+    """Each file's blob and size."""
+    listed = (line.partition("\t") for line in git_fields(folder, "ls-tree", "-rlz", tree))
+    about = {shown_name(path): head.split() for head, _tab, path in listed}
+    return {path: (w[2], int(w[3])) for path, w in about.items() if w[1] == "blob"}
+
+
+class Snapshot:
+    def __init__(self, folder: str, pinned: Pinned) -> None:
+        self._folder, self._tree, self._base = folder, pinned["tree"], pinned["base"]
+
+    def relative(self, typed: str) -> str:
+        """A model may copy a whole path from a check's output."""
+        return os.path.normpath(typed.removeprefix(f"{self._folder}/") or ".")
+
+    def listing(self, under: str) -> str:
+        """Those that changed come first."""
+        changed = {
+            each.path: f"{each.status} +{each.added} -{each.removed} {each.path}"
+            for each in self._changes()
+        }
+        rest = {path: path for path in entries(self._folder, self._tree) if path not in changed}
+        return "\n".join(
+            line
+            for path, line in (changed | rest).items()
+            if under in (".", path) or path.startswith(f"{under}/")
+        )
+
+    def search(self, words: str) -> str:
+        asking = ("grep", "-nIF", "--no-color", "--no-column", "--no-textconv", "-m20", "-e", words)
+        found = run_git(self._folder, *asking, self._tree, ok_statuses=(0, 1))
+        lines = shown_name(found).split("\n")
+        return "\n".join(line.removeprefix(f"{self._tree}:")[:300] for line in lines)
+
+    def content(self, path: str) -> bytes:
+        blob, size = entries(self._folder, self._tree).get(path, ("", 0))
+        if not blob:
+            raise ToolError(
+                "no_such_file", "The snapshot has no such file.", "List it.", field="path"
+            )
+        if size > LARGEST_READ:
+            raise ToolError(
+                "file_too_large", "It is over 5 MB.", "Run a check on it.", field="path"
+            )
+        return os.fsencode(run_git(self._folder, "cat-file", "blob", blob))
+
+    def lines(self, path: str) -> list[str]:
+        text = storable(self.content(path).decode("utf-8-sig", errors="replace"))
+        return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
+
+    def diff(self, path: str) -> str:
+        change = next((each for each in self._changes() if each.path == path), None)
+        if change is None:
+            raise ToolError("not_changed", "That file has not changed.", "Read it.", field="path")
+        hunks, cut = diffs.hunks_between(self._folder, change.old_blob, change.new_blob)
+        if cut:
+            raise ToolError("file_too_large", "Its diff is too long.", "Search it.", field="path")
+        return storable(hunks)
+
+    def _changes(self) -> list[changes.ChangedFile]:
+        return changes.changes_between(self._folder, self._base, self._tree).files
