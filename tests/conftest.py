@@ -1,6 +1,10 @@
+import gc
+
 import pytest
 
 from tests.support.redis import private_redis
+
+gc.set_threshold(20_000)  # as in the product
 
 
 @pytest.fixture(scope="session")

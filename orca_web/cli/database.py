@@ -1,5 +1,6 @@
 """Starting Django and reaching its database, for the commands that need them."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ SWITCH_SECONDS = 0.0005
 
 def set_up_django(config: Config) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(20_000)  # at the usual 700, imports and queries keep the collector busy
     check_data_folder(config)
     check_database_driver(config)
     # Not a default: the user's shell may name the settings of a project of their own.

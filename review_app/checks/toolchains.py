@@ -34,7 +34,7 @@ def folders_for(worktree: Path, users: Mapping[str, str]) -> set[Path]:
             of_programs.update(_link_targets(folder))
     found = {*of_programs, Path(users.get("RUSTUP_HOME", home / ".rustup"))}
     for folder in of_programs:
-        if folder.name in ("bin", "shims") and folder.parent != home:
+        if folder.name in ("bin", "shims") and not home.is_relative_to(folder.parent):
             found.update(folder.parent / name for name in BESIDE_PROGRAMS)
     return {each for each in found if each.exists() and not home.is_relative_to(each)}
 

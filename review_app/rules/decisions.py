@@ -110,8 +110,8 @@ def check(
         raise ToolError(
             "decision_invalid",
             "The decision was not recorded.",
-            "Read what you cite and give its receipt, give one outcome for each criterion, and call again. "
-            "If an explicit requirement is failed or unverified, the verdict cannot be pass.",
+            "Read what you cite, give the receipts and one outcome for each criterion, and call "
+            "again. An explicit requirement that is failed or unverified forbids a pass.",
             **found,
         )
 

@@ -72,7 +72,7 @@ def check_findings(
 
     _refuse(
         "observations_invalid",
-        "Nothing was recorded. Give one finding for each check that has none yet, and the receipts.",
+        "Nothing was recorded. Give one finding for each check that lacks one, and the receipts.",
         missing_ids=[each for each in methods if each not in given],
         unknown_or_frozen_ids=sorted(set(given) - set(methods)),
         duplicate_ids=repeated(given),

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import subprocess
 import threading
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -88,21 +88,6 @@ class Context:
 
     def redact(self, diagnostic: str) -> str:
         return redact(diagnostic, secrets_in(self.config.user_environment))
-
-
-def on_own_thread(work: Callable[[], T]) -> Awaitable[T]:
-    """For what may take minutes. A pool's thread would hold up others, and the worker's exit."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(outcome)
 
 
 @cache

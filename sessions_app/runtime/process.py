@@ -21,8 +21,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from sessions_app.rules.text import storable
-from sessions_app.runtime.context import on_own_thread
 from sessions_app.runtime.process_tree import Root, end_tree
+from sessions_app.runtime.threads import on_own_thread
 
 logger = logging.getLogger(__name__)
 

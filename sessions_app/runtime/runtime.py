@@ -20,12 +20,13 @@ from sessions_app.git.command import GitError
 from sessions_app.git.worktrees import WorktreePlan, create_worktree
 from sessions_app.models import Worktree
 from sessions_app.runtime.actor import Actor
-from sessions_app.runtime.context import Context, on_own_thread
+from sessions_app.runtime.context import Context
 from sessions_app.runtime.folders import FolderWatch
 from sessions_app.runtime.idle import retire_idle
 from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.reaper import Reaper
 from sessions_app.runtime.recovery import recover_if_dead, report_if_dead, settle_abandoned
+from sessions_app.runtime.threads import on_own_thread
 from sessions_app.sandbox import sandbox_trouble
 from sessions_app.supervision import supervisor
 

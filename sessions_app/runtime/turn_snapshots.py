@@ -14,7 +14,8 @@ from sessions_app.actions.orders import Baseline
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots import Purpose, Snapshots
 from sessions_app.rules.text import storable
-from sessions_app.runtime.context import Context, on_own_thread
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.threads import on_own_thread
 
 Taken = tuple[str, str]  # the tree, or why there is none
 

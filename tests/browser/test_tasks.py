@@ -152,7 +152,7 @@ def repeating_celery_tasks(site, chats):
 
     def repeat():
         with Celery(broker=f"redis+socket://{data.redis_socket}", set_as_current=False) as app:
-            while not over.wait(0.2):
+            while not over.wait(0.5):
                 for chat in [*chats.values()] * 2:
                     app.send_task("attend", [chat], queue=queue_of(data.host_id()), expires=1)
 

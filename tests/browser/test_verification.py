@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -67,6 +69,14 @@ def settled(site, chat):
     return wait_until(over, "the task to settle")
 
 
+def end_the_sleep(site):
+    def sleeping():
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in site.product.survivors() if each.cmdline() == ["sleep", "600"]]
+
+    wait_until(sleeping, "the check to be running")[0].terminate()
+
+
 def in_a_task(verifying):
     def script(request):
         if not is_review(request):
@@ -121,7 +131,7 @@ def test_checks_see_the_snapshot_alone_and_a_later_edit_voids_the_verdict(site, 
 
 def test_a_503_in_mid_check_keeps_the_plan_and_the_checks_and_a_cache_voids_nothing(site, chat):
     set_check_command(site, "python -m unittest")
-    failed, slow = [], ["sleep", "16"]
+    failed, slow = [], ["sh", "-c", "sleep 600; true"]
 
     def verifying(request):
         if Brief.of(request).kind == "final":
@@ -133,6 +143,8 @@ def test_a_503_in_mid_check_keeps_the_plan_and_the_checks_and_a_cache_voids_noth
 
     site.model.script = in_a_task(verifying)
     site.post(f"/chats/{chat}/messages", text="/task Make it add")
+    wait_until(lambda: [len(j["attempts"]) for j in jobs(site, chat)] == [1, 2], "the retry")
+    end_the_sleep(site)
     assert settled(site, chat)["phase"] == "complete"
     job = jobs(site, chat)[1]
     assert [(each["kind"], each["response"]) for each in job["faults"]] == [("provider", "retry")]
@@ -160,14 +172,15 @@ def test_review_in_a_plain_chat_links_to_lines_and_checks_and_sends_its_findings
     site, chat, open_shell
 ):
     (site.folder_of(chat) / "src/calc.py").write_text(SUBTRACTS)
-    slowly = ["sh", "-c", "echo warming $((1+1)); sleep 3; python -m unittest"]
+    slowly = ["sh", "-c", "echo warming $((1+1)); sleep 600; python -m unittest"]
     place = {"path": "src/calc.py", "line": 2}
     site.model.script = lambda r: verifies(r, slowly, place=place) if is_review(r) else echo(r)
     shell = open_shell(chat)
     shell.send("/review the arithmetic")
     card = shell.log.locator(".review")
-    expect(card.locator(".tail")).to_have_text("warming 2")
+    expect(card.locator(".tail")).to_contain_text("warming 2")
     os.kill(site.product.pids().web, signal.SIGKILL)
+    end_the_sleep(site)
     expect(card.locator("[data-standing]")).to_have_text("Revise")
     assert "the arithmetic" in site.model.requests[-1].user_texts[0]
 

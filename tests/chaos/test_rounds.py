@@ -1,7 +1,10 @@
 """Short rounds. They assert no timings, which a busy machine would spoil."""
 
+import sys
+
 import pytest
 
+from tests.chaos import reviews
 from tests.chaos.agents import AGENTS
 from tests.chaos.judge import judge
 from tests.chaos.report import report
@@ -27,3 +30,10 @@ def test_no_promise_breaks_under_faults(size, tmp_path):
 
     assert {promise: cases for promise, cases in judge(record).items() if cases} == {}
     assert record.receipts
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
+@pytest.mark.timeout(600)
+def test_no_task_hangs_or_passes_wrongly(tmp_path):
+    tally = reviews.play(2, 1, tmp_path)
+    assert (tally.broken, tally.tasks.total()) == ([], 2)

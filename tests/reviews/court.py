@@ -93,7 +93,7 @@ class Agent:
 
     def call(self, tool, /, **arguments):
         if tool in ("task_review_decision", "task_review_observations"):
-            seen = self.chat.items.filter(data__tool="orca").values_list("data__output", flat=True)
+            seen = (call.data["output"] for call in self.chat.items.filter(data__tool="orca"))
             arguments.setdefault("receipts", re.findall(r'"receipt": "(\w+)', "".join(seen)))
         reply = calls.call(self.claim, tool, arguments)
         self.use(events.ToolCall(tool, "orca", ""), reply.text, failed=reply.failed)
@@ -123,6 +123,8 @@ class Agent:
 
 
 class Court:
+    doubles_tasks = False  # whether each is checked to change nothing the second time
+
     def __init__(self, chat=None):
         chat = chat or records.make_chat()
         self.worker = records.make_worker(chat.worktree.repository.host)
@@ -167,18 +169,20 @@ class Court:
         return message
 
     def tick(self):
-        """Reviewers that were dismissed exit. Every Celery task is then delivered twice."""
-        self._attend_twice()
+        """The worker attends, and reviewers that were dismissed exit."""
+        self._deliver_task()
         running = self.primary.chat.children.exclude(lease__state="released")
         for reviewer in running.filter(provider_outdated=True):
             Agent(self, reviewer.id).obey()
-            self._attend_twice()
+            self._deliver_task()
 
     def attend(self):
         supervisor().attend(self.primary.id, self.worker.id)
 
-    def _attend_twice(self):
+    def _deliver_task(self):
         self.attend()
+        if not self.doubles_tasks:
+            return
         revisions = Task.objects.order_by("id").values_list("revision")
         once = list(revisions.all())
         Task.objects.update(seen_revision=0)

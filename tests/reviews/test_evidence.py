@@ -184,6 +184,7 @@ def test_a_visual_criterion_needs_the_image_itself(court):
     assert "evidence_of_the_wrong_kind" in reviewer.refused(DECIDE, **decision(court, seq))
     assert reviewer.refused("read_task_image", seq=seq, index=1)["valid"] == [0]
     assert calls.call(reviewer.claim, "read_task_image", {"seq": seq}).images == shot["images"]
+    reviewer.do("read_task_image", seq=seq)
     reviewer.do(DECIDE, **decision(court, seq))
 
 
@@ -260,4 +261,4 @@ def test_the_first_prompt_has_the_newest_events(court):
     court.set(observe_long_turns=False)
     seqs = court.activate().report(work=lambda agent: [agent.run() for _ in range(52)])
     assert court.reviewer.begin().brief.commands == seqs[2:]
-    assert "has 2 earlier ones" in court.reviewer.told
+    assert "has 2 earlier ones" in court.reviewer.brief.text

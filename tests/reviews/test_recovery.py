@@ -271,7 +271,7 @@ def test_parents_are_locked_before_their_reviewers(court, reviewer):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_happens_nothing_passes_unjudged_and_nothing_hangs(court, seed):
-    dice = random.Random(seed)
+    dice, court.doubles_tasks = random.Random(seed), True
     court.activate()
 
     def work():

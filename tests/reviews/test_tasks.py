@@ -14,6 +14,7 @@ from tests.support.refusals import refused
 
 
 def test_every_change_takes_a_revision_and_is_journalled(court):
+    court.doubles_tasks = True
     task = court.complete().task
     assert task.phase == "complete"
     journal = list(task.events.order_by("revision"))

@@ -2,7 +2,6 @@
 
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -193,9 +192,7 @@ def test_ignored_files_are_lent_and_never_written(lab, tmp_path, monkeypatch, la
             lambda *a, layered: ["--unknown"] * layered + real(*a, layered=layered),
         )
     lab.begin_review()
-    run = lab.run(
-        "cat deps/lib .env; echo x > .env; echo x > deps/lib; mount -o remount,rw deps; echo x > deps/lib"
-    )
+    run = lab.run("cat deps/lib .env; echo x > .env; mount -o remount,rw deps; echo x > deps/lib")
     assert run["stdout"]["text"] == "lent\nA=1\n"
     assert layers or "Read-only" in run["stderr"]["text"]
     assert ((lab.folder / "deps/lib").read_text(), (lab.folder / ".env").read_text()) == (
@@ -318,12 +315,12 @@ def test_too_many_files_are_a_named_fault_that_a_retry_gets_past(lab):
 
 
 def test_a_sandbox_that_fails_is_a_fault_and_no_verdict(lab, monkeypatch):
-    monkeypatch.setattr(sandbox, "SYSTEM", [Path("/etc")])
+    monkeypatch.setattr(sandbox, "ISOLATION", ["--no-such-option"])
     lab.configure(check_command="true")
     lab.activate(PLAN).report()
     lab.finish_checks()
     assert lab.faults == [("check_infrastructure", "none")]
-    assert "/bin/sh" in lab.job.faults.get().message
+    assert "--no-such-option" in lab.job.faults.get().message
 
 
 def test_a_visual_check_needs_the_image(lab):

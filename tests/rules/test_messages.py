@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sessions_app.rules.messages import IllegalMove, MessageState, Move, after, title_from
 
 LEGAL = {
+    ("queued", "carry_out"): "delivered",
     ("queued", "write"): "sending",
     ("queued", "reject"): "rejected",
     ("queued", "withdraw"): "withdrawn",

@@ -29,9 +29,11 @@ pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="It is abo
 def take_up(stage):
     """A whole worker takes a while to start and stop, so mostly its part is played here."""
     successor = records.make_worker(stage.repository.host)
+    known = workers.known_migrations()
     lock = try_lock(stage.config.data.worker_lock(successor.id))
 
     def take_up_(begun, dead=None, by_a_whole_worker=False):
+        workers.beat(successor.id, known)  # or on a slow machine it would count as gone
         if by_a_whole_worker:
             with ExitStack() as running:
                 running.callback(stage.start_worker().stop)

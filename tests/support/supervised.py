@@ -116,7 +116,7 @@ def reviews(request: Request, verdict="pass", finding="It holds."):
 
 
 def verifies(request: Request, *commands: list[str], place: dict | None = None, honest=True):
-    """An independent review that runs the commands. Unless honest, it says pass whatever it sees."""
+    """An independent review that runs the commands. Unless honest, it always says pass."""
     brief, answers = Brief.of(request), [answer_in(each.text) for each in request.tool_results]
     criteria = [each["id"] for each in brief["criteria"]] or [None]
 
