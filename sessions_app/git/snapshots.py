@@ -55,6 +55,10 @@ class Snapshots:
         self._refs = f"refs/orca/snapshots/{store.name}"
         self._state: dict[str, Any] = {}
 
+    @property
+    def has_index(self) -> bool:
+        return (self._store / "index").exists()
+
     def take(self, keep: Purpose | None = None, also: Collection[str] = ()) -> Snapshot:
         """It holds the files in `also` even if ignored or large. Without `keep` it gets no ref."""
         with self._locked():

@@ -48,9 +48,14 @@ class Database:
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "database")
+        self._line = asyncio.Semaphore(2)  # one at work, and the next at hand
 
     async def __call__(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Waits out a full disk or a restarting server, since giving up would lose output."""
+        async with self._line:
+            return await self.at_once(action, *args, **kwargs)
+
+    async def at_once(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Ahead of the line. Waits out a full disk or a restart, as giving up would lose output."""
         delay = 0.1
         while True:
             try:

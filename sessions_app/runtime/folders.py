@@ -8,6 +8,8 @@ from sessions_app.git.checkout import checkout_stamp
 from sessions_app.models import Worktree
 from sessions_app.runtime.context import Context
 
+NEW_PER_LOOK = 3
+
 
 class FolderWatch:
     def __init__(self, context: Context) -> None:
@@ -18,13 +20,19 @@ class FolderWatch:
         db = self._context.db
         worktrees = await db(measuring.watched_worktrees, self._context.host_id)
         stamps = await asyncio.to_thread(_stamps_of, worktrees)
+        changed = []
         for worktree in worktrees:
             present = stamps[worktree.id] is not None
             if present == worktree.is_gone:
                 await db(measuring.store_presence, worktree.id, present)
             if present and stamps[worktree.id] != self._stamps.get(worktree.id):
+                changed.append(worktree)
+        # After a start all are new, and measuring them at once would hold up the chats.
+        postponed = [each.id for each in changed if each.id not in self._stamps][NEW_PER_LOOK:]
+        for worktree in changed:
+            if worktree.id not in postponed:
                 await db(measuring.measure_soon, worktree)
-        self._stamps = stamps
+        self._stamps = {id_: stamp for id_, stamp in stamps.items() if id_ not in postponed}
 
 
 def _stamps_of(worktrees: list[Worktree]) -> dict[UUID, object]:

@@ -61,7 +61,7 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
 async def look_in_transcript(context: Context, message: Message) -> Evidence:
     """Finding our id proves that the agent took the message. Not finding it proves nothing."""
     chat = message.chat
-    agent = await context.db(agent_named, chat.agent)
+    agent = await context.db.at_once(agent_named, chat.agent)
     environment = agent.environment(context.environment)
     found = await asyncio.to_thread(
         agent.protocol.has_message, chat.conversation_id, str(message.id), environment

@@ -112,7 +112,9 @@ class Run:
                 self._context.tools.revoke(self._tools)
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
-            await self._context.db(endings.settle, self.claim, ending, await self._evidence())
+            await self._context.db.at_once(
+                endings.settle, self.claim, ending, await self._evidence()
+            )
         self._handover.discard()
         await self._snapshots.close()
 
@@ -207,7 +209,9 @@ class Run:
             baseline=self._snapshots.hand_over_baseline(),
         )
         self._woken = self._retire = False
-        return await self._context.db(repeatable_exchange(self.claim, news, situation))
+        # A death is not to wait behind the output of twenty living chats.
+        db = self._context.db.at_once if self._exit else self._context.db
+        return await db(repeatable_exchange(self.claim, news, situation))
 
     def _follow(self, orders: Orders) -> None:
         self.idle = orders.idle
@@ -242,7 +246,7 @@ class Run:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
         if message.tree_before:
-            self._snapshots.turn_began(message.id)
+            self._snapshots.turn_began(message.id, message.tree_before)
         self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
         self._carry_out(self._adapter.send(str(message.id), message.text, attachments))
@@ -318,7 +322,7 @@ class Run:
         return self._failure(f"{words} ({self._exit.how})" if words else f"{self._exit.how}.")
 
     async def _evidence(self) -> Evidence:
-        message = await self._context.db(endings.message_in_flight, self.claim)
+        message = await self._context.db.at_once(endings.message_in_flight, self.claim)
         if message is None:
             return Evidence.NONE
         if not (self._written and self._written[0] == str(message.id)):

@@ -144,7 +144,7 @@ class Runtime:
 
     async def _watch_folders(self) -> None:
         every = self.context.timings.folders
-        await asyncio.sleep(every)  # its first look measures them all, which would slow the start
+        await asyncio.sleep(every)  # so as not to slow the start
         await _repeat(FolderWatch(self.context).look, every, asyncio.Event())
 
     async def _sweep(self) -> None:

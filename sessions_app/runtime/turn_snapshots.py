@@ -31,7 +31,7 @@ class TurnSnapshots:
         self._baseline: Baseline | None = None
         self._turn: UUID | None = None  # the message that began it
         self._just_ended: asyncio.Task[Taken] | None = None
-        self._measured = ""  # the tree after the turn before
+        self._tree_before = ""
 
     @property
     def wanted(self) -> bool:
@@ -39,7 +39,7 @@ class TurnSnapshots:
 
     def warm(self) -> None:
         """The first reads every file, so it is best done while the provider starts."""
-        if self.wanted:
+        if self.wanted and not self._snapshots().has_index:
             self._begin(self._take(None))
 
     def ask_for_baseline(self, message_id: UUID | None) -> None:
@@ -56,13 +56,13 @@ class TurnSnapshots:
             self._asked_for = None
         return baseline
 
-    def turn_began(self, message_id: UUID) -> None:
-        self._turn = message_id
+    def turn_began(self, message_id: UUID, tree: str) -> None:
+        self._turn, self._tree_before = message_id, tree
 
     def turn_ended(self) -> None:
         if self._turn:
             self._just_ended = asyncio.create_task(self._take("turn"))
-            self._begin(self._take_after(self._turn, self._just_ended))
+            self._begin(self._take_after(self._turn, self._tree_before, self._just_ended))
             self._turn = None
 
     async def close(self) -> None:
@@ -81,9 +81,9 @@ class TurnSnapshots:
             self._baseline = baseline
             self._wake()
 
-    async def _take_after(self, message_id: UUID, taking: Awaitable[Taken]) -> None:
+    async def _take_after(self, message_id: UUID, before: str, taking: Awaitable[Taken]) -> None:
         tree, _trouble = await taking
-        changed, self._measured = not tree or tree != self._measured, tree
+        changed = tree != before
         await self._context.db(store_tree_after, message_id, tree, measure=changed)
         if changed:
             with suppress(GitError, OSError):
