@@ -6,6 +6,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -51,15 +52,19 @@ class Database:
         self._line = asyncio.Semaphore(2)  # one at work, and the next at hand
 
     async def __call__(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        async with self._line:
-            return await self.at_once(action, *args, **kwargs)
+        return await self._insisting(partial(action, *args, **kwargs), self._line)
 
     async def at_once(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Ahead of the line. Waits out a full disk or a restart, as giving up would lose output."""
+        """Ahead of all that wait."""
+        return await self._insisting(partial(action, *args, **kwargs), nullcontext())
+
+    async def _insisting(self, call: Callable[[], T], line: AbstractAsyncContextManager[None]) -> T:
+        """Waits out a full disk or a restarting server, since giving up would lose output."""
         delay = 0.1
         while True:
             try:
-                return await self._on_thread(partial(action, *args, **kwargs))
+                async with line:
+                    return await self._on_thread(call)
             except (OperationalError, InterfaceError) as error:
                 logger.warning("The database refused a write; trying again: %s", error)
                 await self.disconnect()

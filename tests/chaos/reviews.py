@@ -162,7 +162,7 @@ def _says_pass(request: Request):
     return orca(request, "task_review_decision", **decision, receipts=receipts_in(request))
 
 
-def play(tasks: int, seed: int, folder: Path, at_once: int = 4) -> Tally:
+def play(tasks: int, seed: int, folder: Path, at_once: int = 6) -> Tally:
     with ScriptedModel() as model, Product(folder) as product:
         (folder / "unused").mkdir()
         round_ = Round(Site(product, model, folder / "unused"), seed)

@@ -80,8 +80,8 @@ def refusing_writes(runtime):
             raise OperationalError("database or disk is full")
         return execute(sql, *rest)
 
-    asyncio.run(runtime.context.db(lambda: connection.execute_wrappers.append(refuse)))
+    asyncio.run(runtime.context.db.at_once(lambda: connection.execute_wrappers.append(refuse)))
     try:
         yield refused
     finally:
-        asyncio.run(runtime.context.db(lambda: connection.execute_wrappers.remove(refuse)))
+        asyncio.run(runtime.context.db.at_once(lambda: connection.execute_wrappers.remove(refuse)))
