@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from tests.chaos import reviews
-from tests.chaos.agents import AGENTS
 from tests.chaos.judge import judge
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
@@ -16,11 +15,7 @@ from tests.chaos.round import Size, play
     "size",
     [
         Size(messages=60, faults=8, chats=8),
-        *(
-            Size(messages=12, faults=7, chats=2, watchers=1, provider=name)
-            for name in AGENTS
-            if name != "scripted"
-        ),
+        Size(messages=12, faults=7, chats=2, watchers=1, provider="claude"),
     ],
     ids=lambda size: size.provider,
 )

@@ -43,7 +43,7 @@ def test_a_turn_outlasts_the_loss_of_the_connection(worker, chat):
     agent = chat.begin_turn()
     if connection.vendor == "sqlite":
         pytest.skip("SQLite has no connection to lose.")
-    backend = asyncio.run(worker.context.db(lambda: connection.connection.info.backend_pid))
+    backend = asyncio.run(worker.context.db.at_once(lambda: connection.connection.info.backend_pid))
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [backend])
     agent.say_text("Still here")
@@ -71,7 +71,7 @@ def losing_the_answer_to_a_commit(runtime):
 
         connection.commit = commit
 
-    asyncio.run(runtime.context.db(arrange))
+    asyncio.run(runtime.context.db.at_once(arrange))
 
 
 def test_a_reservation_whose_commit_went_unanswered_is_given_back(quiet_worker, chat, puppets):
