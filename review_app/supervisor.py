@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from review_app import prompts
-from review_app.checks import running
+from review_app.checks import lending, running
 from review_app.controller import ad_hoc, attending, commands, pausing
 from sessions_app.actions.changes import Claim
 from sessions_app.models import Chat, Message
@@ -25,7 +25,7 @@ class TaskSupervisor:
     def worker_gone(self, worker_id: UUID) -> None:
         pausing.worker_gone(worker_id)
         if (checkouts := settings.ORCA.data.checkouts(worker_id)).exists():
-            running.discard(checkouts)
+            lending.discard(checkouts)
 
     def commands(self) -> Mapping[str, str]:
         return {

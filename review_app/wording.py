@@ -97,6 +97,7 @@ def pause(reason: str) -> str:
         Pause.FAULT: _("The review failed, so nothing was judged."),
         Pause.RECOVERED: _("The review has recovered, and its result is kept."),
         Pause.STALE: _("The files or the task changed under the review, so it is void."),
+        Pause.NO_SNAPSHOT: _("The files could not be compared with those that were reviewed."),
         Pause.NEEDS_USER: _("The reviewer needs your word. Answer in the chat, then resume."),
         Pause.REVISIONS: _("The reviewer sent this back three times in a row."),
         Pause.NO_PROGRESS: _("The agent is making no progress."),

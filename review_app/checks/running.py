@@ -18,6 +18,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from review_app.checks import sandbox, toolchains
+from review_app.checks.lending import discard, lend
 from review_app.evidence.events import redacted
 from review_app.evidence.files import snapshots_of
 from review_app.models import Check
@@ -41,12 +42,6 @@ ENTER = ("/bin/sh", "-c", 'cd -- "$0" && exec "$@"')
 
 def start(check_id: int, worker_id: UUID) -> None:
     threading.Thread(target=_run, args=[check_id, worker_id], name="check", daemon=True).start()
-
-
-def discard(folder: Path) -> None:
-    """A check may leave folders that even their owner cannot write to."""
-    subprocess.run(["chmod", "-R", "u+rwx", folder], capture_output=True, check=False)
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _run(check_id: int, worker_id: UUID) -> None:
@@ -92,10 +87,12 @@ class _Run:
         copy.mkdir()
         snapshots = snapshots_of(self._worktree)
         altered = self._cleanup.enter_context(snapshots.checked_out(pinned["tree"], copy))
+        if check.probes:
+            discard(copy / PROBES)  # the snapshot may have a link of that name
+            (copy / PROBES).mkdir()
         for name, content in check.probes.items():
-            (copy / PROBES).mkdir(exist_ok=True)
             (copy / PROBES / name).write_text(content, encoding="utf-8")
-        lent = sandbox.lend_ignored(worktree, copy, pinned["unheld"], hidden)
+        lent = lend(worktree, copy, pinned["unheld"], hidden)
         run = self._in_sandbox if check.sandboxed else self._in_the_open
         state, exit_code = run(worktree, copy, lent)
         changed = altered() if state == CheckState.DONE else []
@@ -112,7 +109,9 @@ class _Run:
     def _in_sandbox(self, worktree: Path, copy: Path, lent: list[str]) -> tuple[str, int | None]:
         users = without_ours(settings.ORCA.user_environment)
         home, hidden = Path(users.get("HOME") or "/home/check"), settings.ORCA.data.path.resolve()
-        shown = toolchains.folders_for(worktree, users)
+        small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
+        environments = [*small, *(worktree / name for name in lent)]
+        shown = toolchains.folders_for(environments, users)
         environment = toolchains.environment_for(worktree, home, users)
         # Layers need bubblewrap 0.11, and a kernel and a file system that allow them.
         for layered in (True, False):

@@ -1,7 +1,7 @@
 """The programs outside the system's folders that a project's tests need, and nothing more."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 # What lies beside a folder of programs and belongs to them. Never `share`, `etc` or the folder
@@ -21,15 +21,21 @@ def environment_for(root: Path, home: Path, users: Mapping[str, str]) -> dict[st
         "HOME": str(home),
         "LANG": "C.UTF-8",
         "CI": "1",
+        "UV_NO_SYNC": "1",  # or `uv run` would try to build the project again
+        "UV_OFFLINE": "1",
         # A project that does not ignore its bytecode would find it altered by every run.
         "PYTHONDONTWRITEBYTECODE": "1",
     }
 
 
-def folders_for(worktree: Path, users: Mapping[str, str]) -> set[Path]:
+def folders_for(lent: Iterable[Path], users: Mapping[str, str]) -> set[Path]:
+    """Of the project's `lent` folders, the virtual environments need their Python."""
     home = Path(users.get("HOME", "/"))
     of_programs = set(_on_path(users))
-    for folder in [*of_programs, *(worktree / each for each in PROJECT_PROGRAMS[:2])]:
+    for folder in [
+        *of_programs,
+        *(each / "bin" for each in lent if (each / "pyvenv.cfg").is_file()),
+    ]:
         if not folder.is_relative_to("/usr") and not folder.resolve().is_relative_to("/usr"):
             of_programs.update(_link_targets(folder))
     found = {*of_programs, Path(users.get("RUSTUP_HOME", home / ".rustup"))}

@@ -203,4 +203,8 @@ def _apply_when_done(job: Job, files: Files | None) -> None:
         return  # what the user has just said may undo the work
     if job.snapshot and files is None:
         raise FilesWanted
-    verdicts.apply(job, files.tree if files else None)
+    if job.snapshot and files and files.trouble:  # the decision is kept for a resume
+        job.faults.create(kind=FaultKind.SNAPSHOT, message=files.trouble, response=Response.NONE)
+        pause(job.task, Pause.NO_SNAPSHOT)
+    else:
+        verdicts.apply(job, files.identity if files else None)

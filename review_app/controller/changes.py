@@ -6,6 +6,7 @@ A reviewer's chat is locked only after its parent, and its own changes lock noth
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.db.models import Max
 from django.utils import timezone
 
 from review_app import wording
@@ -22,9 +23,7 @@ UNDER_WAY = (Phase.PLANNING, Phase.ACTIVE, Phase.REVIEWING)
 
 def latest_task(chat: Chat, *, ad_hoc: bool = False) -> Task | None:
     task = chat.tasks.filter(ad_hoc=ad_hoc).select_related("job").order_by("number").last()
-    if task and task.job:
-        task.job.task = task
-    return task
+    return task and _joined(task)
 
 
 def open_task(chat: Chat) -> Task | None:
@@ -34,9 +33,15 @@ def open_task(chat: Chat) -> Task | None:
 
 def latest_tasks(chat: Chat) -> list[Task]:
     """A /review may run beside a task. The task comes last, so that it has the last word."""
-    if not chat.tasks.exists():  # as in most chats
-        return []
-    return list(filter(None, [latest_task(chat, ad_hoc=True), latest_task(chat)]))
+    latest = chat.tasks.values("ad_hoc").annotate(last=Max("number")).values("last")
+    found = chat.tasks.filter(number__in=latest).select_related("job").order_by("-ad_hoc")
+    return list(map(_joined, found))
+
+
+def _joined(task: Task) -> Task:
+    if task.job:
+        task.job.task = task
+    return task
 
 
 def next_number(chat: Chat) -> int:

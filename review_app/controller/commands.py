@@ -18,7 +18,17 @@ from review_app.controller.changes import (
 from review_app.controller.pausing import pause
 from review_app.models import Job, NextTask, Task
 from review_app.rules.commands import LONGEST_OBJECTIVE, Command, parse
-from review_app.rules.states import WORKING, Cause, JobState, Kind, NodeState, Pause, Phase, Verdict
+from review_app.rules.states import (
+    OF_WORK,
+    WORKING,
+    Cause,
+    JobState,
+    Kind,
+    NodeState,
+    Pause,
+    Phase,
+    Verdict,
+)
 from sessions_app.actions import prompting
 from sessions_app.actions.changes import call_supervisor
 from sessions_app.actions.delivery import move, withdraw_prompts
@@ -208,7 +218,8 @@ def _retry(task: Task) -> None:
         failed.agent,
         failed.options,
     )
-    if same and failed.reviewer_id:
+    command = task.chat.worktree.repository.check_command if failed.kind in OF_WORK else ""
+    if same and command == failed.check_command and failed.reviewer_id:
         failed.become(JobState.QUEUED)
         failed.next_cause = Cause.MANUAL
         return

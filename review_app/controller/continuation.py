@@ -50,6 +50,8 @@ def go_on(task: Task) -> None:
     chat = task.chat
     if chat.in_turn or chat.messages.due().exists():
         return
+    if chat.tasks.filter(ad_hoc=True, phase=Phase.REVIEWING).exists():
+        return  # more work would void the /review that the user is waiting for
     if chat.messages.queued().exists():
         pause(task, Pause.HELD_MESSAGE)
         return

@@ -14,7 +14,12 @@ def propose(
     task: Task, title: str, reason: str, roots: list[str], cited: list[int], files: Files
 ) -> None:
     affected = [node["id"] for node in plan.with_descendants(task.nodes, roots)]
-    task.repair = {"title": title, "reason": reason, "root_node_ids": roots, "tree": files.tree}
+    task.repair = {
+        "title": title,
+        "reason": reason,
+        "root_node_ids": roots,
+        "files": files.identity,
+    }
     task.repair |= {"affected_node_ids": affected, "evidence_seqs": cited}
     note(task, "repair_proposed", title)
     call_for_attention(task.chat)
@@ -23,7 +28,9 @@ def propose(
 def reopen(task: Task, files: Files) -> None:
     repair, task.repair = task.repair, {}
     # A plain folder has no snapshots, and always counts as unchanged.
-    if task.chat.worktree.repository.is_git and (not files.tree or files.tree != repair["tree"]):
+    if task.chat.worktree.repository.is_git and (
+        not files.identity or files.identity != repair["files"]
+    ):
         words = _("The task stays complete: the files have changed since the repair was proposed.")
         add_notice(task.chat, words, warning=True)
         note(task, "repair_refused")

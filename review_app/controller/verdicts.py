@@ -8,6 +8,7 @@ from review_app import prompts
 from review_app.controller.changes import count, current_phase, note, start_observing
 from review_app.controller.jobs import node_of, permit_now, void
 from review_app.controller.pausing import pause
+from review_app.evidence.files import identity_of
 from review_app.models import Job, Task
 from review_app.rules.states import (
     WORKING,
@@ -31,10 +32,10 @@ NODE_AFTER = {
 }
 
 
-def apply(job: Job, tree: str | None) -> None:
-    """`tree` is that of the files now."""
+def apply(job: Job, files: str | None) -> None:
+    """`files` is their identity now."""
     task = job.task
-    if not job.fits(task) or _work_has_moved_on(job, tree):
+    if not job.fits(task) or _work_has_moved_on(job, files):
         void(task)
         if task.ad_hoc:
             task.stage = Phase.COMPLETE
@@ -88,9 +89,9 @@ def would_complete(job: Job) -> bool:
     return (job.kind, job.verdict) == (Kind.FINAL, Verdict.PASS)
 
 
-def _work_has_moved_on(job: Job, tree: str | None) -> bool:
+def _work_has_moved_on(job: Job, files: str | None) -> bool:
     if job.snapshot:
-        return bool(job.snapshot["tree"] != tree)
+        return identity_of(job.snapshot) != files
     later = job.task.chat.items.filter(seq__gt=job.scope["cutoff"], kind=Item.Kind.TOOL)
     return would_complete(job) and later.filter(data__tool__in=["edit", "command"]).exists()
 

@@ -2,14 +2,17 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from review_app.evidence.events import digest
 from review_app.rules.errors import ToolError
 from review_app.rules.scope import Pinned
 from review_app.rules.settings import Settings
 from sessions_app.git import changes, diffs
+from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, git_fields, run_git
 from sessions_app.git.snapshots import Snapshots
 from sessions_app.git.trees import shown_name
@@ -29,8 +32,8 @@ class Files:
     size: int = 0
 
     @property
-    def tree(self) -> str | None:
-        return self.pinned["tree"] if self.pinned else None
+    def identity(self) -> str | None:
+        return identity_of(self.pinned) if self.pinned else None
 
     def why_not_reviewed(self, limits: Settings) -> str:
         if self.count > limits.snapshot_max_files:
@@ -40,6 +43,10 @@ class Files:
             words = _("The files hold %(n)d bytes, and snapshot_max_bytes is %(most)d.")
             return words % {"n": self.size, "most": limits.snapshot_max_bytes}
         return self.trouble
+
+
+def identity_of(pinned: Pinned) -> str:
+    return f"{pinned['tree']} {pinned['unheld_stamp']}"
 
 
 def snapshots_of(worktree: Worktree) -> Snapshots:
@@ -53,10 +60,19 @@ def files_now(worktree: Worktree) -> Files:
         taken = snapshots_of(worktree).take("turn")
         base = changes.position(worktree.path, worktree.repository.path, worktree.base).fork_point
         sizes = [size for _blob, size in entries(worktree.path, taken.tree).values()]
+        unheld = taken.nested + taken.left_out
+        stamp = digest(ascii([_stamp(Path(worktree.path, name)) for name in unheld]))
     except (GitError, OSError) as error:
         return Files(trouble=storable(str(error)))
-    pinned = Pinned(tree=taken.tree, base=base, unheld=storable(taken.nested + taken.left_out))
+    pinned = Pinned(tree=taken.tree, base=base, unheld=storable(unheld), unheld_stamp=stamp)
     return Files(pinned, count=len(sizes), size=sum(sizes))
+
+
+def _stamp(path: Path) -> object:
+    if not (path / ".git").exists():
+        return file_stamp(path)
+    names = git_fields(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return [(name, _stamp(path / name)) for name in names]
 
 
 def entries(folder: str, tree: str) -> dict[str, tuple[str, int]]:
@@ -69,6 +85,7 @@ def entries(folder: str, tree: str) -> dict[str, tuple[str, int]]:
 class Snapshot:
     def __init__(self, folder: str, pinned: Pinned) -> None:
         self._folder, self._tree, self._base = folder, pinned["tree"], pinned["base"]
+        self._unheld = pinned["unheld"]
 
     def relative(self, typed: str) -> str:
         """A model may copy a whole path from a check's output."""
@@ -80,6 +97,9 @@ class Snapshot:
             each.path: f"{each.status} +{each.added} -{each.removed} {each.path}"
             for each in self._changes()
         }
+        changed |= {
+            path: f"not in the snapshot, so only a run can see it: {path}" for path in self._unheld
+        }
         rest = {path: path for path in entries(self._folder, self._tree) if path not in changed}
         return "\n".join(
             line
@@ -87,9 +107,11 @@ class Snapshot:
             if under in (".", path) or path.startswith(f"{under}/")
         )
 
-    def search(self, words: str) -> str:
+    def search(self, words: str, under: str) -> str:
         asking = ("grep", "-nIF", "--no-color", "--no-column", "--no-textconv", "-m20", "-e", words)
-        found = run_git(self._folder, *asking, self._tree, ok_statuses=(0, 1))
+        found = run_git(
+            self._folder, *asking, self._tree, "--", f":(literal){under}", ok_statuses=(0, 1)
+        )
         lines = shown_name(found).split("\n")
         return "\n".join(line.removeprefix(f"{self._tree}:")[:300] for line in lines)
 

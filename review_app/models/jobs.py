@@ -107,6 +107,17 @@ class Job(models.Model):
         return timedelta(milliseconds=allowed)
 
     @property
+    def calls_left(self) -> str:
+        """What its reviewer must still call, in order."""
+        unobserved = len(self.observations) < len(self.check_plan) or not self.check_plan
+        steps = {
+            "task_review_check_plan": self.independent and not self.check_plan,
+            "task_review_observations": self.independent and unobserved,
+            "task_review_decision": True,
+        }
+        return ", then ".join(name for name, is_left in steps.items() if is_left)
+
+    @property
     def repository_check(self) -> "Check | None":
         return self.checks.filter(of_repository=True).last()
 
@@ -257,7 +268,9 @@ class Check(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.argv[-1] if self.of_repository else shlex.join(self.argv)
+        return (
+            "; ".join(self.argv[-1].splitlines()) if self.of_repository else shlex.join(self.argv)
+        )
 
     @property
     def unfinished(self) -> bool:

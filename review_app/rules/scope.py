@@ -31,6 +31,7 @@ class Pinned(TypedDict):
     tree: str
     base: str  # the commit that its changes are counted from
     unheld: list[str]  # nested repositories and large files, which a tree cannot hold
+    unheld_stamp: str  # changes when they do
 
 
 class Permit(TypedDict):

@@ -33,6 +33,7 @@ class Pause(StrEnum):
     FAULT = "fault"
     RECOVERED = "recovered"
     STALE = "stale"
+    NO_SNAPSHOT = "no_snapshot"
     NEEDS_USER = "needs_user"
     REVISIONS = "revisions"
     NO_PROGRESS = "no_progress"

@@ -13,7 +13,7 @@ from review_app.controller.changes import commit, latest_task
 from review_app.evidence import citations, events
 from review_app.models import Attempt, Job, Read
 from review_app.rules.errors import ToolError
-from review_app.rules.states import JUDGING
+from review_app.rules.states import JUDGING, CheckState
 from review_app.tools import primary, reading, verifying
 from review_app.tools.catalog import Json, Tool, find
 from review_app.tools.deciding import Decision, decision_for
@@ -23,8 +23,6 @@ from sessions_app.models import Chat
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.refusals import Refusal
 from sessions_app.supervision import ToolReply
-
-HURRY = "Little time is left. Call task_review_decision now."
 
 
 def listed(chat: Chat) -> list[Json]:
@@ -93,10 +91,11 @@ def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
         failure, answer = error, {"error": error.body | {"example": example}}
     delivery = reading.Delivery(job) if failure else delivery
     with _judging(claim, job) as (job, attempt, reviewer):
-        attempt.failed_read = {"tool": name[:64], "error": _brief(failure)} if failure else {}
+        attempt.failed_read = {}
         if failure and name == verifying.Observations.name:  # it is half of the decision
-            attempt.failed_read = {}
             _count_refusal(attempt, failure)
+        elif failure:
+            attempt.failed_read = {"tool": name[:64], "error": _brief(failure)}
         for read in delivery.reads:
             read.receipt, read.conversation_id = receipt, reviewer.conversation_id
         Read.objects.bulk_create(delivery.reads)
@@ -137,7 +136,8 @@ def _judging(claim: Claim, asked_of: Job) -> Iterator[tuple[Job, Attempt, Chat]]
         yield job, attempt, reviewer
         attempt.save()
         commit(task)
-        call_supervisor(chat)
+        if job.checks.filter(state=CheckState.QUEUED).exists():
+            call_supervisor(chat)
 
 
 def _count_refusal(attempt: Attempt, error: ToolError) -> None:
@@ -148,8 +148,9 @@ def _count_refusal(attempt: Attempt, error: ToolError) -> None:
 
 
 def _hurry(job: Job, attempt: Attempt) -> Json:
+    hurry = {"notice": f"Little time is left. Now call {job.calls_left}."}
     fifth = job.time_allowed / 5
-    return {"notice": HURRY} if attempt.deadline_at - timezone.now() <= fifth else {}
+    return hurry if attempt.deadline_at - timezone.now() <= fifth else {}
 
 
 def _brief(error: ToolError) -> str:

@@ -84,7 +84,7 @@ class Inspect(VerifyingTool):
             if not self.query:
                 raise ToolError("bad_arguments", "A search needs a query.", field="query")
             return dict(
-                page_of(events.redacted(snapshot.search(self.query)), self.offset, self.limit)
+                page_of(events.redacted(snapshot.search(self.query, path)), self.offset, self.limit)
             )
         if self.action == "image":
             content = snapshot.content(path)

@@ -45,9 +45,12 @@ def changing_as_owner(claim: Claim) -> Iterator[Chat]:
         ours = Lease.objects.filter(chat=chat, fence=claim.fence)
         if not ours.update(expires_at=timezone.now() + LEASE_TERM):
             raise LeaseLost(claim)
+        was_in_turn = chat.in_turn
         with _next_revision(chat):
             yield chat
-        if chat.parent_id or chat.supervision in UNDER_WAY:
+        # Anything short of an end is left to the supervisor's sweep.
+        supervised = chat.parent_id or chat.supervision in UNDER_WAY
+        if supervised and ((was_in_turn and not chat.in_turn) or chat.lease.released):
             call_supervisor(chat)
 
 

@@ -31,7 +31,8 @@ logger = logging.getLogger(__name__)
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 LONGEST_REQUEST = 4_000_000  # bytes
-CATCH_UP = 1  # seconds; an agent may name its calls in a way that we do not know
+# In seconds, and not for ever: an agent may name its calls in a way that we do not know.
+CATCH_UP = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4)
 METHOD_NOT_FOUND, INTERNAL_ERROR = -32601, -32603
 
 
@@ -146,9 +147,10 @@ def _answer(claim: Claim, request: Json) -> Json:
 def _let_the_journal_catch_up(claim: Claim, name: str) -> None:
     """A call can overtake the frames that tell of it, and of all that the agent did before."""
     told = Item.objects.filter(chat=claim.chat_id, state=Item.State.OPEN, text=name)
-    deadline = time.monotonic() + CATCH_UP
-    while not told.exists() and time.monotonic() < deadline:
-        time.sleep(0.005)
+    for wait in CATCH_UP:
+        if told.exists():
+            return
+        time.sleep(wait)
 
 
 def _error(code: int, message: str) -> Json:

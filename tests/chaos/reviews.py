@@ -78,7 +78,7 @@ class Round:
         while (task := site.get(f"/chats/{chat}/task"))["phase"] not in ("complete", "paused"):
             if time.monotonic() > deadline:
                 break
-            time.sleep(0.5)
+            time.sleep(1)
         self._judge(number, task, jobs(site, chat))
         site.product.api.patch(f"/chats/{chat}", json={"archived": True}).raise_for_status()
         site.model.requests.clear()
@@ -167,7 +167,9 @@ def play(tasks: int, seed: int, folder: Path, at_once: int = 6) -> Tally:
         (folder / "unused").mkdir()
         round_ = Round(Site(product, model, folder / "unused"), seed)
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(round_.play, range(tasks)))
+            for done, _ in enumerate(pool.map(round_.play, range(tasks)), 1):
+                if done % 20 == 0:
+                    print(f"{done} tasks", flush=True)
         round_.tally.broken += ["Orca printed a traceback"] * ("Traceback" in product.output)
         if round_.tally.broken:
             print(product.output)

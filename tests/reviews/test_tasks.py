@@ -12,6 +12,8 @@ from tests.reviews.court import PLAN
 from tests.support import records
 from tests.support.refusals import refused
 
+PINNED = {"tree": "same", "unheld_stamp": ""}
+
 
 def test_every_change_takes_a_revision_and_is_journalled(court):
     court.doubles_tasks = True
@@ -219,7 +221,7 @@ def test_needs_user_waits_for_a_resume(court):
 
 @pytest.mark.parametrize(("files_later", "phase"), [("same", "active"), ("other", "complete")])
 def test_a_repair_needs_the_user_and_unchanged_files(court, monkeypatch, files_later, phase):
-    monkeypatch.setattr(files, "files_now", lambda worktree: Files({"tree": "same"}))
+    monkeypatch.setattr(files, "files_now", lambda worktree: Files(PINNED))
     court.complete().say("It is slow")
     seq = court.primary.begin().run("time it", "9 s")
     status = court.primary.do("task_status")
@@ -238,7 +240,7 @@ def test_a_repair_needs_the_user_and_unchanged_files(court, monkeypatch, files_l
     court.primary.do("task_propose_repair", **proposal, task_revision=status["task_revision"])
     court.primary.end()
     assert court.standing == "complete"
-    monkeypatch.setattr(files, "files_now", lambda worktree: Files({"tree": files_later}))
+    monkeypatch.setattr(files, "files_now", lambda worktree: Files(PINNED | {"tree": files_later}))
     court.say("/task repair")
     assert (court.standing, court.task.repair) == (phase, {})
     assert court.nodes[1] == (("pending", 2) if phase == "active" else ("passed", 1))

@@ -6,8 +6,9 @@ import threading
 import pytest
 
 from review_app import actions
-from review_app.checks import sandbox, toolchains
+from review_app.checks import lending, sandbox, toolchains
 from review_app.controller.pausing import worker_gone
+from review_app.evidence import files
 from review_app.models import Check
 from review_app.tools import verifying
 from sessions_app.actions import repositories
@@ -19,7 +20,7 @@ from tests.support import records
 from tests.support.images import png
 from tests.support.product import wait_until
 from tests.support.refusals import refused
-from tests.support.repositories import ISOLATED, make_repository
+from tests.support.repositories import ISOLATED, make_repository, write_files
 from tests.support.supervised import criterion, node
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
@@ -127,6 +128,9 @@ def test_the_order_is_plan_then_check_then_freeze_and_only_then_the_agents_word(
         (DECIDE, {"verdict": "pass", "finding": "Fine."}),
     ]:
         assert reviewer.refused(tool, **arguments)["code"] == "observe_first"
+    assert (
+        reviewer.do("inspect_task_artifact", action="search", query="hello", path="x")["text"] == ""
+    )
     reviewer.do("write_review_probe", name="probe.sh", content="sh app.sh")
     assert lab.run("sh .orca-probes/probe.sh")["stdout"]["text"] == "hello\n"
     assert reviewer.do(OBSERVE, **finding(check_ids=[1]))["agents_report"] == "It works."
@@ -184,6 +188,7 @@ def test_ignored_files_are_lent_and_never_written(lab, tmp_path, monkeypatch, la
     (tmp_path / "shared/lib").write_text("lent\n")
     (lab.folder / "deps").symlink_to(tmp_path / "shared")
     (lab.folder / ".env").write_text("A=1\n")
+    monkeypatch.setattr(lending, "MOST_FILES_IN_A_COPY", 1)
     real = sandbox.arguments
     if not layers:  # as an older bubblewrap would
         monkeypatch.setattr(
@@ -199,6 +204,18 @@ def test_ignored_files_are_lent_and_never_written(lab, tmp_path, monkeypatch, la
         "lent\n",
         "A=1\n",
     )
+
+
+def test_no_link_leads_a_probe_or_a_run_to_the_live_files_and_a_build_can_be_cleaned(lab):
+    write_files(lab.folder, {"src/x": "snap\n", "dist/old": "", ".git/info/exclude": "dist\n"})
+    (lab.folder / "deps").symlink_to("src")
+    (lab.folder / ".orca-probes").symlink_to(lab.folder)
+    lab.begin_review().do("write_review_probe", name="app.sh", content="changed")
+    (lab.folder / "src/x").write_text("live\n")
+    run = lab.run("rm -r dist && cat deps/x")
+    assert (run["exit_code"], run["stdout"]["text"]) == (0, "snap\n")
+    assert (lab.folder / "app.sh").read_text() == "echo hello\n"
+    assert (lab.folder / "dist/old").exists()
 
 
 def test_a_link_to_our_data_is_not_lent(lab, settings):
@@ -218,8 +235,10 @@ def test_of_a_home_only_toolchains_are_shown(tmp_path):
     ):
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "p/.venv/bin/python").symlink_to(tmp_path / ".local/share/uv/py/bin/python")
+    (tmp_path / "p/.venv/pyvenv.cfg").touch()
     shown = toolchains.folders_for(
-        tmp_path / "p", {"HOME": str(tmp_path), "PATH": f"{tmp_path}/.local/bin:{tmp_path}:."}
+        [tmp_path / "p/.venv"],
+        {"HOME": str(tmp_path), "PATH": f"{tmp_path}/.local/bin:{tmp_path}:."},
     )
     assert {str(each.relative_to(tmp_path)) for each in shown} == {
         ".local/bin",
@@ -252,6 +271,7 @@ def test_a_checks_whole_tree_ends_with_its_review(lab, ending, sandboxed):
 def test_near_the_deadline_no_check_begins(lab):
     reviewer = lab.begin_review()
     lab.let_pass(minutes=25)
+    assert f"{OBSERVE}, then {DECIDE}" in reviewer.do("read_task_input")["notice"]
     assert reviewer.refused("run_review_check", argv=["true"])["code"] == "no_more_checks"
 
 
@@ -293,7 +313,8 @@ def test_in_log_mode_the_repositorys_check_is_evidence_and_its_failure_bars_the_
 
 
 def test_an_edit_after_the_snapshot_voids_the_verdict_and_an_ignored_file_does_not(lab):
-    for written, standing in [("app.sh", "stale"), (".env", "active")]:
+    make_repository(lab.folder / "nested", {"lib": "old"})
+    for written, standing in [("app.sh", "stale"), ("nested/lib", "stale"), (".env", "active")]:
         reviewer = lab.begin_review()
         lab.run("sh app.sh")
         reviewer.do(OBSERVE, **finding(check_ids=[1]))
@@ -302,6 +323,37 @@ def test_an_edit_after_the_snapshot_voids_the_verdict_and_an_ignored_file_does_n
         reviewer.end()
         assert lab.standing == standing
         lab.say("/task clear")
+
+
+def test_a_decision_outlasts_a_failure_to_look_at_the_files(lab, monkeypatch):
+    reviewer = lab.begin_review()
+    reviewer.do(OBSERVE, **finding("unverified"))
+    reviewer.do(DECIDE, verdict="revise", finding="Not shown.")
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "files_now", lambda worktree: files.Files(trouble="Disk error"))
+        reviewer.end()
+    assert (lab.standing, lab.faults) == ("no_snapshot", [("snapshot", "none")])
+    lab.say("/task resume")
+    assert lab.job.state == "applied"
+
+
+def test_a_retry_takes_up_a_corrected_check_command(lab):
+    lab.configure(check_command="false")
+    lab.begin_review().fail("Bad key", "signed_out")
+    lab.configure(check_command="true")
+    lab.say("/task retry-review")
+    lab.finish_checks()
+    assert lab.job.repository_check.succeeded
+
+
+def test_a_tasks_next_turn_waits_for_a_review_that_the_user_asked_for(lab):
+    lab.activate(PLAN).primary.begin()
+    lab.say("/review")
+    lab.primary.end()
+    assert (lab.job.state, lab.waiting) == ("running", [])
+    actions.control_review(lab.asker, lab.job.id, "clear")
+    lab.tick()
+    assert len(lab.waiting) == 1
 
 
 def test_too_many_files_are_a_named_fault_that_a_retry_gets_past(lab):

@@ -1,0 +1,67 @@
+"""Giving a check's copy what a snapshot leaves out: installed dependencies, builds, submodules."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sessions_app.git.command import git_fields
+
+# What is small is copied, since a mounted folder cannot be removed, as a build's clean-up may want.
+LARGEST_COPY, MOST_FILES_IN_A_COPY = 20_000_000, 500
+MOST_BYTES_COPIED = 200_000_000
+IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> list[str]:
+    """Returns what is left to be mounted."""
+    names = {each.rstrip("/") for each in [*git_fields(worktree, *IGNORED), *unheld]}
+    mounts: list[str] = []
+    room = MOST_BYTES_COPIED
+    for name in sorted(map(Path, names)):
+        source, place = worktree / name, copy / name
+        covered = any(name.is_relative_to(each) for each in mounts[-1:]) or os.path.lexists(place)
+        # One that cannot be read, or has just gone, is as missing for the check as for the user.
+        with suppress(OSError, RuntimeError):
+            real = source.resolve(strict=True)
+            # A link may lead anywhere, and so may a folder that was a link in the snapshot.
+            astray = not place.resolve().is_relative_to(copy) or real.is_relative_to(hidden)
+            too_wide = any(each.is_relative_to(real) for each in (hidden, worktree))
+            if covered or astray or too_wide or name.name == "__pycache__":
+                continue
+            place.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_symlink() and real.is_relative_to(worktree):  # or it would show live code
+                place.symlink_to(os.path.relpath(real, source.parent))
+            elif (size := _size_if_small(real)) is not None and size <= room:
+                room -= size
+                _copy(real, place)
+            elif real.is_file() or real.is_dir():
+                mounts.append(str(name))
+    return mounts
+
+
+def discard(path: Path) -> None:
+    """A check may leave folders that even their owner cannot write to."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _size_if_small(path: Path) -> int | None:
+    sizes = [path.stat().st_size]
+    for folder, folders, files in os.walk(path):
+        sizes += (Path(folder, name).lstat().st_size for name in [*folders, *files])
+        if len(sizes) > MOST_FILES_IN_A_COPY:
+            return None
+    return sum(sizes) if sum(sizes) <= LARGEST_COPY else None
+
+
+def _copy(source: Path, place: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, place, symlinks=True)
+    elif source.is_file():
+        shutil.copy2(source, place)
