@@ -19,7 +19,6 @@ from review_app.controller.pausing import pause
 from review_app.models import Job, NextTask, Task
 from review_app.rules.commands import LONGEST_OBJECTIVE, Command, parse
 from review_app.rules.states import (
-    OF_WORK,
     WORKING,
     Cause,
     JobState,
@@ -73,9 +72,8 @@ def create(chat: Chat, objective: str, request_seq: int) -> Task:
     task = chat.tasks.create(number=next_number(chat), objective=objective, **place)
     task.auto_approve = task.settings.execution_approval == "after_review"
     if wishes := NextTask.objects.filter(chat=chat).first():
-        task.auto_approve = (
-            task.auto_approve if wishes.auto_approve is None else wishes.auto_approve
-        )
+        if wishes.auto_approve is not None:
+            task.auto_approve = wishes.auto_approve
         wishes.delete()
     chat.title = chat.title or title_from(objective)
     _go(task, "created")
@@ -212,14 +210,8 @@ def _retry(task: Task) -> None:
     assert failed
     _go(task, "review_retried")
     task.turn_wanted = False
-    # One that never began may have failed on a limit or a check command, since mended.
-    same = (task.settings, *jobs.chosen_reviewer(task)) == (
-        failed.settings,
-        failed.agent,
-        failed.options,
-    )
-    command = task.chat.worktree.repository.check_command if failed.kind in OF_WORK else ""
-    if same and command == failed.check_command and failed.reviewer_id:
+    # One that never began may have failed on a limit, or on a sandbox that has been mended.
+    if failed.reviewer_id and not jobs.is_outdated(failed):
         failed.become(JobState.QUEUED)
         failed.next_cause = Cause.MANUAL
         return

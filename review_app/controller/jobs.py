@@ -53,7 +53,7 @@ def open_job(
         permit=permit_now(task),
         policy=asdict(task.settings),
         independent=task.ad_hoc or (kind in OF_WORK and mode == "independent"),
-        check_command=task.chat.worktree.repository.check_command if kind in OF_WORK else "",
+        check_command=_check_command(task, kind),
         agent=agent,
         options=options,
     )
@@ -72,6 +72,17 @@ def open_job(
 
 def chosen_reviewer(task: Task) -> tuple[str, dict[str, str]]:
     return reviewer_of(task.settings.reviewer_model, task.chat.agent, options_in_use(task.chat))
+
+
+def is_outdated(job: Job) -> bool:
+    """Whether one that was opened now would be set up differently."""
+    task = job.task
+    now = (task.settings, *chosen_reviewer(task), _check_command(task, job.kind))
+    return now != (job.settings, job.agent, job.options, job.check_command)
+
+
+def _check_command(task: Task, kind: str) -> str:
+    return task.chat.worktree.repository.check_command if kind in OF_WORK else ""
 
 
 def permit_now(task: Task) -> Permit:

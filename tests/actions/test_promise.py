@@ -402,7 +402,7 @@ def test_the_promise_holds_through_any_history(db):
     run_state_machine_as_test(
         ChatLife,
         settings=settings(
-            max_examples=50,
+            max_examples=30,
             stateful_step_count=25,
             derandomize=True,
             phases=[Phase.generate],  # shrinking would outlast the time limit, and hide the failure

@@ -11,7 +11,7 @@ from sessions_app.actions.changes import changing
 from sessions_app.models import Item, Request
 from sessions_app.runtime.tool_server import ToolServer
 from tests.support.agents import CLAUDE, CODEX, REAL_AGENTS, patch
-from tests.support.model_script import HttpError, Pause, Text, ToolUse
+from tests.support.model_script import CutOff, HttpError, Pause, Text, ToolUse
 from tests.support.product import wait_until
 from tests.support.supervised import (
     Brief,
@@ -182,3 +182,11 @@ def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(desk, m
     job = wait_for("paused")
     assert list(job.faults.values_list("kind", "response")) == [("configuration", "none")]
     assert job.verdict == ""
+
+
+@with_agent(CLAUDE, CODEX)
+def test_turns_that_only_hit_the_output_limit_pause_the_task(desk):
+    desk.model.script = lambda request: CutOff("On and on")
+    desk.new_chat().send("/task Run it")
+    wait_until(lambda: Task.objects.get().pause_reason, "the task to pause")
+    assert (Task.objects.get().pause_reason, Job.objects.count()) == ("output_limit", 0)

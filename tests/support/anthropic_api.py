@@ -12,6 +12,7 @@ from tests.support.model_script import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     Block,
+    CutOff,
     HttpError,
     Pause,
     Request,
@@ -85,9 +86,11 @@ def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]
         yield from _stream_block(index, block)
         yield _event("content_block_stop", index=index)
     calls_tools = any(isinstance(block, ToolUse) for block in blocks)
+    reason = "tool_use" if calls_tools else "end_turn"
+    reason = "max_tokens" if any(isinstance(block, CutOff) for block in blocks) else reason
     yield _event(
         "message_delta",
-        delta={"stop_reason": "tool_use" if calls_tools else "end_turn", "stop_sequence": None},
+        delta={"stop_reason": reason, "stop_sequence": None},
         usage={"output_tokens": OUTPUT_TOKENS},
     )
     yield _event("message_stop")

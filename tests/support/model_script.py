@@ -31,6 +31,10 @@ class Thinking(Text):
     pass
 
 
+class CutOff(Text):
+    """The reply ends here, at the output limit."""
+
+
 @dataclass(frozen=True)
 class ToolUse:
     name: str

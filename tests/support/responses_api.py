@@ -12,6 +12,7 @@ from tests.support.model_script import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     Block,
+    CutOff,
     HttpError,
     Pause,
     Request,
@@ -59,6 +60,10 @@ def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]
             yield _event("output_item.done", item=_call(block))
         else:
             yield from _stream_text(block)
+    if any(isinstance(block, CutOff) for block in blocks):
+        details = {"incomplete_details": {"reason": "max_output_tokens"}}
+        yield _event("incomplete", response=response | details)
+        return
     usage = {
         "input_tokens": INPUT_TOKENS + CACHED_TOKENS,
         "input_tokens_details": {"cached_tokens": CACHED_TOKENS},

@@ -72,7 +72,7 @@ class Page:
 def no_bells(settings, monkeypatch):
     """Only a test rings, and a quick heartbeat finds the rest."""
     settings.CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
-    monkeypatch.setattr(bells, "_ring", lambda *_: None)
+    monkeypatch.setattr(bells._Ringer, "ring", lambda *_: None)
     monkeypatch.setattr(consumer, "HEARTBEAT", 0.02)
 
 

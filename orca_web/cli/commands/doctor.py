@@ -32,7 +32,6 @@ def run(config: Config, arguments: Namespace) -> int:
     }
     passed = [_report(name, check) for name, check in checks.items()]
     agents = known_agents(config) if all(passed) else PRESETS
-    _report("Sandbox for checks", _check_sandbox, optional=True)
     standings = {agent: standing_of(agent, config) for agent in agents.values()}
     has_an_agent = any(standing.state is State.READY for standing in standings.values())
     for agent, standing in standings.items():
@@ -40,6 +39,7 @@ def run(config: Config, arguments: Namespace) -> int:
         set_up = agent != PRESETS.get(agent.name) or config.agent_paths.get(agent.protocol.name)
         optional = not set_up and (has_an_agent or standing.state is State.MISSING)
         passed.append(_report(agent.label, partial(_check_agent, agent, standing), optional))
+    _report("Sandbox for checks", _check_sandbox, optional=True)
     return 0 if all(passed) and has_an_agent else 1
 
 

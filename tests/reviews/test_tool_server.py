@@ -1,0 +1,41 @@
+"""A token reaches its own chat's tools, under its own fence, and nothing else."""
+
+from contextlib import closing
+
+import httpx
+
+from sessions_app.runtime.tool_server import ToolServer
+from tests.reviews.court import Court
+
+LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+
+
+def test_a_token_is_for_one_chat_and_one_fence(transactional_db):
+    court = Court().submit_plan()
+    with closing(ToolServer()) as server, httpx.Client(trust_env=False) as client:
+        primary, reviewer = (server.admit(a.claim) for a in (court.primary, court.reviewer.begin()))
+
+        def post(token, **body):
+            return client.post(primary.url, headers={"Authorization": f"Bearer {token}"}, **body)
+
+        def names(access):
+            return {
+                tool["name"] for tool in post(access.token, json=LIST).json()["result"]["tools"]
+            }
+
+        assert "task_review_decision" in names(reviewer)
+        assert names(primary).isdisjoint(names(reviewer))
+        call = LIST | {"method": "tools/call", "params": {"name": "task_review_decision"}}
+        assert "no_such_tool" in post(primary.token, json=call).text
+        assert post("guessed", json=LIST).status_code == 403
+        assert [post(primary.token, content=bad).status_code for bad in (b"{", b"7")] == [400, 400]
+        assert (
+            post(primary.token, json=LIST | {"method": "other"}).json()["error"]["code"] == -32601
+        )
+
+        court.primary.exit()
+        server.revoke(reviewer)
+        assert [post(each.token, json=LIST).status_code for each in (primary, reviewer)] == [
+            403,
+            403,
+        ]
