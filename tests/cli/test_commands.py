@@ -1,6 +1,7 @@
 """The commands beside `serve`."""
 
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import httpx
@@ -44,8 +45,9 @@ def test_doctor_asks_the_real_agent(orca_web, tmp_path, signed_in, exit_code, ve
         paths = {"ORCA_CLAUDE_PATH": CLAUDE_PROGRAM, "ORCA_CODEX_PATH": CODEX_PROGRAM}
         done = orca_web("doctor", **paths, **environment)
 
-    *machine, claude, codex, opencode, _qwen, _gemini = done.stdout.splitlines()
+    *machine, claude, codex, opencode, _qwen, _gemini, sandbox = done.stdout.splitlines()
     assert [line.split()[0] for line in machine] == ["ok"] * 4
+    assert (sandbox == "ok    Sandbox for checks: bubblewrap") == (sys.platform == "linux")
     assert claude.endswith(verdict.format("claude"))
     assert codex.endswith(verdict.format("codex"))
     assert opencode.startswith("--    OpenCode: `opencode` is not on PATH. Install it with")

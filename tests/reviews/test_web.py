@@ -81,7 +81,7 @@ def test_viewing_writes_nothing_and_every_text_stays_text(court, client):
     with CaptureQueriesContext(connection) as made:
         drawn = [client.get(page).text for page in pages]
         assert {client.get(f"/api/v1{route}").status_code for route in routes} == {200}
-    assert all(query["sql"].startswith("SELECT") for query in made)
+    assert {query["sql"].split()[0] for query in made} <= {"SELECT", "DECLARE"}
     assert all("&lt;img src=x" in html and "<img src=x" not in html for html in drawn)
 
 
