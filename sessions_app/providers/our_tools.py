@@ -24,6 +24,10 @@ def recognised(call: ToolCall) -> ToolCall:
     return call
 
 
+def is_titled_as_ours(title: str) -> bool:
+    return bool((found := _NAME.fullmatch(title)) and found[2])
+
+
 def past_proxies(environment: Mapping[str, str]) -> dict[str, str]:
     """A proxy of the user's could not reach our loopback port, and must not see the token."""
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY")

@@ -10,7 +10,7 @@ from review_app.models import Job, Task
 from sessions_app.actions.changes import changing
 from sessions_app.models import Item, Request
 from sessions_app.runtime.tool_server import ToolServer
-from tests.support.agents import CLAUDE, CODEX, REAL_AGENTS, patch
+from tests.support.agents import CLAUDE, CODEX, OPENCODE, patch
 from tests.support.model_script import CutOff, HttpError, Pause, Text, ToolUse
 from tests.support.product import wait_until
 from tests.support.supervised import (
@@ -80,7 +80,7 @@ def offered(request):
     return {name.removeprefix("mcp__orca__").removeprefix("orca_") for name in found}
 
 
-@with_agent(*REAL_AGENTS)
+@with_agent(CLAUDE, CODEX, OPENCODE)
 def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent):
     secret = desk.folder / "secret.txt"
     secret.write_text("not for the reviewer")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sessions_app.providers.acp import ACP
+from sessions_app.providers.acp.tools import describe_call
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import (
     Acknowledged,
@@ -19,6 +20,7 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
 )
+from sessions_app.providers.our_tools import recognised
 from tests.providers.wire import Wire
 
 OPTIONS = [
@@ -216,3 +218,11 @@ def test_an_unknown_or_malformed_request_is_refused(method):
 def test_the_users_own_rules_and_settings_that_cannot_be_read_are_passed_on(given):
     adapter = ACP.adapter(Launch(Path("agent"), Path("/work"), given, "ask"))
     assert adapter.environment().items() >= given.items()
+
+
+def test_a_read_only_tool_of_ours_is_not_taken_for_the_agents_own_read():
+    def kind(title):
+        known = {"kind": "read", "title": title, "firstTitle": title}
+        return recognised(describe_call(known, Path("/work"))).kind
+
+    assert (kind("read_task_text (orca MCP Server)"), kind("orca_notes")) == ("orca", "read")

@@ -14,7 +14,8 @@ def orca(request: Request, tool: str, **arguments) -> ToolUse:
     """A call of one of our tools, as the API of this request spells it."""
     if "input" in request.body:
         return ToolUse(tool, arguments, namespace="mcp__orca")
-    return ToolUse(f"mcp__orca__{tool}" if "system" in request.body else f"orca_{tool}", arguments)
+    as_opencode = '"name": "orca_' in json.dumps(request.body["tools"])
+    return ToolUse(f"orca_{tool}" if as_opencode else f"mcp__orca__{tool}", arguments)
 
 
 def answer_in(text: str) -> dict:

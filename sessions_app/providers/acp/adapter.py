@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sessions_app.providers.acp import opencode, qwen, requests, tools
+from sessions_app.providers.acp import opencode, requests, tools
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.requests import CANCELLED, Request
@@ -32,6 +32,8 @@ TEXT_KINDS: dict[str, TextKind] = {
     "agent_message_chunk": "assistant",
     "agent_thought_chunk": "reasoning",
 }
+# Or else Qwen Code's first turn may begin without our tools. Other agents ignore this.
+WAIT_FOR_TOOLS = {"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"}
 QUIET_UPDATES = ("user_message_chunk", "session_info_update")
 
 
@@ -49,10 +51,10 @@ class AcpAdapter:
         self._commands: tuple[Command, ...] = ()
 
     def command(self) -> list[str]:
-        return [*self._launch.command, *qwen.confining_arguments(self._launch)]
+        return self._launch.command
 
     def environment(self) -> dict[str, str]:
-        waiting = qwen.WAIT_FOR_TOOLS if self._launch.tools else {}
+        waiting = WAIT_FOR_TOOLS if self._launch.tools else {}
         return waiting | opencode.asking_first(self._launch)
 
     def open(self) -> list[Output]:

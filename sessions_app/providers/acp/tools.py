@@ -5,6 +5,7 @@ from pathlib import Path
 from sessions_app.providers import hunks
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Image, Todo, ToolCall, ToolFinished, ToolKind
+from sessions_app.providers.our_tools import is_titled_as_ours
 from sessions_app.providers.paths import shown_path
 from sessions_app.providers.rpc import text
 
@@ -29,6 +30,9 @@ def describe_call(known: Json, folder: Path) -> ToolCall:
         name = next((name for name in names if isinstance(given.get(name), str)), None)
         return given.pop(name) if name else ""
 
+    # Qwen Code calls a server's tool a read if the server says that it changes nothing.
+    if known.get("kind") == "read" and is_titled_as_ours(title):
+        return ToolCall(title, "other", "", arguments=given)
     description = take("description")
     if known.get("kind") not in KINDS:
         if given.keys() == {"todos"} and isinstance(given["todos"], list):
