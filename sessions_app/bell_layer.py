@@ -80,13 +80,21 @@ class BellLayer(RedisPubSubChannelLayer):  # type: ignore[misc]
             self._deliver(group, change_of(group))
 
     async def _stand_in(self) -> None:
-        was_silent = False
+        was_silent, silence = False, 0.0
         while True:
             self._heard = False
             await asyncio.sleep(RING_EVERY)
             if was_silent or not self._heard:
                 self._ring(self._members)
             was_silent = not self._heard
+            silence = silence + RING_EVERY if was_silent else 0
+            if silence > TIMEOUT:  # the listener may have died or stuck with its connection
+                self._replace_listener()
+                silence = 0
+
+    def _replace_listener(self) -> None:
+        self._tasks[0].cancel()
+        self._tasks[0] = asyncio.create_task(self._listen())
 
     async def _listen(self) -> None:
         while True:
