@@ -17,6 +17,9 @@ from review_app.rules import settings as review_settings
 
 T = TypeVar("T")
 
+SHORTEST_OUTAGE = 15  # seconds; a heartbeat comes every 10
+SHORTEST_KEY = 32
+
 
 class ConfigError(Exception):
     """A setting cannot be used. The text names it and says what would do."""
@@ -36,6 +39,10 @@ class Config:
     agent_paths: Mapping[str, str]  # by protocol, for a profile that names no command
     idle_seconds: float
     max_idle_providers: int
+    capacity: int  # how many chats' providers one worker runs; 0 is no limit
+    offline_seconds: float
+    secret_key: str = field(repr=False)  # empty: the data folder's
+    log_level: str
     banner: str
     reviews: review_settings.Settings
     # Taken before Django and Celery add variables of their own, such as TZ.
@@ -86,6 +93,14 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         },
         idle_seconds=read("ORCA_IDLE_SECONDS", _seconds, 1800.0, "a number of seconds, 0 or more"),
         max_idle_providers=read("ORCA_MAX_IDLE_PROVIDERS", _count, 16, "a whole number, 0 or more"),
+        capacity=read("ORCA_CAPACITY", _count, 0, "a whole number, 0 or more"),
+        offline_seconds=read(
+            "ORCA_OFFLINE_SECONDS", _outage, 60.0, f"a number of seconds, {SHORTEST_OUTAGE} or more"
+        ),
+        secret_key=read(
+            "ORCA_SECRET_KEY", _secret_key, "", f"at least {SHORTEST_KEY} random characters"
+        ),
+        log_level=read("ORCA_LOG_LEVEL", _log_level, "WARNING", "info, warning or error"),
         banner=read("ORCA_BANNER", str, ""),
         reviews=review_settings.Settings(**{n: read_review(n) for n in review_settings.FIELDS}),
         user_environment=dict(environment),
@@ -136,3 +151,18 @@ def _seconds(text: str) -> float:
 def _count(text: str) -> int:
     _require(int(text) >= 0)
     return int(text)
+
+
+def _outage(text: str) -> float:
+    _require(_seconds(text) >= SHORTEST_OUTAGE)
+    return float(text)
+
+
+def _secret_key(text: str) -> str:
+    _require(len(text) >= SHORTEST_KEY)
+    return text
+
+
+def _log_level(text: str) -> str:
+    _require(text.upper() in ("INFO", "WARNING", "ERROR"))
+    return text.upper()

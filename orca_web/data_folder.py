@@ -49,7 +49,7 @@ class DataFolder:
         if len(bytes(inside)) <= LONGEST_SOCKET_PATH and inside.as_uri() == f"file://{inside}":
             return inside
         # Named from our secret, so that no other user can make the folder before we do.
-        return Path("/tmp") / f"orca-{self.secret_name('redis')}" / "redis.sock"
+        return Path("/tmp") / f"orca-{secret_name('redis', self.secret_key())}" / "redis.sock"
 
     def worker_lock(self, worker_id: uuid.UUID) -> Path:
         """Locked for as long as that worker lives."""
@@ -79,10 +79,6 @@ class DataFolder:
     def secret_key(self) -> str:
         return self._value("secret-key", lambda: secrets.token_urlsafe(48))
 
-    def secret_name(self, purpose: str) -> str:
-        """A short name that is stable, and differs between installations."""
-        return hashlib.sha256(f"{purpose}:{self.secret_key()}".encode()).hexdigest()[:12]
-
     def terminal_token(self) -> str:
         """What `orca-web ask` and its like sign in with. It is never printed."""
         return hmac.new(self.secret_key().encode(), b"terminal token", "sha256").hexdigest()
@@ -102,6 +98,11 @@ class DataFolder:
                 with suppress(FileExistsError):
                     os.link(draft.name, file)
         return file.read_text().strip()
+
+
+def secret_name(purpose: str, key: str) -> str:
+    """A short name that is stable, and differs between installations."""
+    return hashlib.sha256(f"{purpose}:{key}".encode()).hexdigest()[:12]
 
 
 def try_lock(path: Path) -> TextIO | None:

@@ -1,3 +1,5 @@
+import socket
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +8,7 @@ import environ  # type: ignore[import-untyped]
 
 from orca_web.access.hosts import allowed_hosts
 from orca_web.config import load_config
+from orca_web.data_folder import secret_name
 
 django_stubs_ext.monkeypatch()
 
@@ -15,7 +18,7 @@ ORCA = load_config()
 _package = Path(__file__).parent
 _assets = _package if (_package / "templates").is_dir() else _package.parent
 
-SECRET_KEY = ORCA.data.secret_key()
+SECRET_KEY = ORCA.secret_key or ORCA.data.secret_key()
 ROOT_URLCONF = "orca_web.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
@@ -35,6 +38,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "orca_web.logs.request_scope",
     "orca_web.access.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
     "orca_web.access.middleware.require_known_host",
@@ -43,12 +47,16 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "orca_web.access.middleware.require_sign_in",
+    "orca_web.access.middleware.RequireAccess",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
 
 ALLOWED_HOSTS = allowed_hosts(ORCA.bind_host, ORCA.public_url)
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 CSRF_FAILURE_VIEW = "orca_web.access.refusals.csrf_failed"
@@ -56,8 +64,8 @@ CSRF_TRUSTED_ORIGINS = [ORCA.public_url] if ORCA.public_url else []
 SECURE_REFERRER_POLICY = "same-origin"
 
 # Cookies ignore ports, so Django's usual names would clash with other apps on localhost.
-SESSION_COOKIE_NAME = f"orca_session_{ORCA.data.secret_name('cookies')}"
-CSRF_COOKIE_NAME = f"orca_csrf_{ORCA.data.secret_name('cookies')}"
+SESSION_COOKIE_NAME = f"orca_session_{secret_name('cookies', SECRET_KEY)}"
+CSRF_COOKIE_NAME = f"orca_csrf_{secret_name('cookies', SECRET_KEY)}"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORCA.public_url.startswith("https://")
 SESSION_COOKIE_AGE = 30 * 24 * 60 * 60
@@ -100,8 +108,26 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 2, "max_size": 20}
-    _database["CONN_HEALTH_CHECKS"] = True
+    _database["ENGINE"] = "orca_web.postgres"
+    _database["OPTIONS"] = {
+        # Without these, a query across a dead link would hang for a quarter of an hour.
+        "connect_timeout": 5,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 10_000,
+        # Or a host that is cut off in mid-transaction would keep its chats locked.
+        "options": "-c idle_in_transaction_session_timeout=15s",
+        **_database.get("OPTIONS", {}),
+        # The pool's own waits between tries double, so it must give up soon and start afresh.
+        "pool": {
+            "min_size": 2,
+            "max_size": 20,
+            "max_idle": 60,
+            "timeout": 5,
+            "reconnect_timeout": 1,
+        },
+    }
 DATABASES = {"default": _database}
 
 REDIS_URL = ORCA.redis_url or f"unix://{ORCA.data.redis_socket}"
@@ -127,7 +153,15 @@ CELERY_WORKER_CONSUMER = "orca_web.broker:PromptConsumer"
 # No task of ours is acknowledged late, but Celery warns at every outage unless this is set.
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 # No retries: a sender that slept between them would hold up wakes after Redis is back.
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "max_retries": 0}
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "socket_timeout": 5,
+    "max_retries": 0,
+    # A worker only waits to read, so nothing else would tell it that its link has died.
+    "socket_keepalive": True,
+    "socket_keepalive_options": {socket.TCP_KEEPIDLE: 5, socket.TCP_KEEPINTVL: 2}
+    if sys.platform == "linux"
+    else {},
+}
 CELERY_REDIS_SOCKET_TIMEOUT = 5
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
@@ -138,10 +172,14 @@ LOGGING = {
     "formatters": {
         "line": {
             "class": "orca_web.logs.RedactingFormatter",
-            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+            "format": "%(asctime)s %(levelname)s %(name)s%(about)s: %(message)s",
         }
     },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"level": "ERROR"}},
+    "root": {"handlers": ["console"], "level": "ERROR" if ORCA.log_level == "ERROR" else "WARNING"},
+    "loggers": {
+        "django": {"level": "ERROR"},
+        "psycopg.pool": {"level": "ERROR"},  # whoever wanted the connection reports an outage
+        **{name: {"level": ORCA.log_level} for name in ("orca_web", "sessions_app", "review_app")},
+    },
 }

@@ -1,16 +1,20 @@
 from django.contrib import admin
 from django.urls import include, path, re_path
 
+from orca_web.access.account import router as account
 from orca_web.health import health
+from orca_web.metrics import metrics
 from review_app.web.api import router as tasks
 from sessions_app.web.api import api, refusals
 
 api.add_router("", tasks)
+api.add_router("", account)
 
 urlpatterns = [
     path("", include("orca_web.access.urls")),  # first, since it replaces the admin's sign-in
     path("healthz", health),
     path("api/v1/healthz", health),
+    path("metrics", metrics),
     path("admin/", admin.site.urls),
     path("", include("review_app.web.urls")),
     path("", include("sessions_app.web.urls")),

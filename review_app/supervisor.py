@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 from review_app import prompts
 from review_app.checks import lending, running
 from review_app.controller import ad_hoc, attending, commands, pausing
+from review_app.models import Check
+from review_app.rules.states import CheckState
 from sessions_app.actions.changes import Claim
 from sessions_app.models import Chat, Message
 from sessions_app.supervision import ToolReply
@@ -21,6 +23,9 @@ class TaskSupervisor:
 
     def take(self, chat: Chat, message: Message) -> bool:
         return ad_hoc.take(chat, message) or commands.take(chat, message)
+
+    def is_busy(self, worker_id: UUID) -> bool:
+        return Check.objects.filter(state=CheckState.RUNNING, job__task__worker=worker_id).exists()
 
     def worker_gone(self, worker_id: UUID) -> None:
         pausing.worker_gone(worker_id)

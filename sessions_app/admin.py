@@ -8,6 +8,7 @@ from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
+from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext_lazy as _
 
 from sessions_app import models
@@ -100,10 +101,31 @@ class ItemAdmin(RecordAdmin[models.Item]):
 
 @admin.register(models.Worker)
 class WorkerAdmin(RecordAdmin[models.Worker]):
-    list_display = ("host", "pid", "version", "started_at", "heartbeat_at", "stopped_at")
+    list_display = (
+        *("host", "pid", "state", "version", "agents", "capacity"),
+        *("providers", "memory", "started_at", "heartbeat_at"),
+    )
     list_filter = ("host", "version", ("stopped_at", admin.EmptyFieldListFilter))
     search_fields = ("id", "host__name", "pid")
     ordering = ("-started_at",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.Worker]:
+        return super().get_queryset(request).prefetch_related("leases")
+
+    def providers(self, worker: models.Worker) -> int:
+        return len(worker.leases.all())
+
+    @admin.display(description=_("Memory, with providers"))
+    def memory(self, worker: models.Worker) -> str:
+        size = worker.memory_bytes + sum(worker.provider_memory.values())
+        return "" if worker.stopped_at else filesizeformat(size)
+
+
+@admin.register(models.Member)
+class MemberAdmin(RecordAdmin[models.Member]):
+    list_display = ("user", "repository", "role")
+    list_filter = ("role", "repository")
+    search_fields = ("user__username", "repository__name", "repository__id")
 
 
 @admin.register(models.Repository)

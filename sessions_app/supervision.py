@@ -50,6 +50,9 @@ class Supervisor(Protocol):
     def attend(self, chat_id: UUID, worker_id: UUID) -> None:
         """In a worker, on a thread that may block. It may be repeated, even at the same time."""
 
+    def is_busy(self, worker_id: UUID) -> bool:
+        """Whether that worker runs something of the supervisor's, which a drain must wait for."""
+
     def worker_gone(self, worker_id: UUID) -> None: ...
 
 

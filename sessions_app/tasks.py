@@ -13,7 +13,16 @@ from django.conf import settings
 from django.db import connection
 
 from orca_web.celery import app
-from sessions_app.git import changes, diffs, files, merging, publishing, repositories, worktrees
+from sessions_app.git import (
+    changes,
+    cloning,
+    diffs,
+    files,
+    merging,
+    publishing,
+    repositories,
+    worktrees,
+)
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots import Snapshots
 from sessions_app.git.typed_paths import printable
@@ -41,6 +50,11 @@ def host_question(question: Callable[P, object]) -> None:
 @host_question
 def inspect_repository(path: str) -> object:
     return asdict(repositories.inspect(path))
+
+
+@host_question
+def plan_clone(url: str, typed_folder: str) -> object:
+    return cloning.plan_clone(url, typed_folder, settings.ORCA.worktrees_dir)
 
 
 @host_question

@@ -22,6 +22,7 @@ def working_chat(name):
     chat = records.make_chat(records.make_worktree(repository))
     records.begin_turn(records.make_ready(chat), f"Work on {name}")
     chat.worktree.jobs.create(kind="commit", state="done", chat=chat)
+    repository.members.create(user=User.objects.create(username=name), role="view")
     return chat
 
 
@@ -61,7 +62,7 @@ def test_a_search_finds_one_chats_records_and_not_anothers(client, model):
 @every_model
 def test_a_search_finds_an_id_with_or_without_dashes(client, chat, model):
     row = model.objects.last()
-    wanted = chat.id if isinstance(row.pk, int) else row.pk
+    wanted = getattr(row, "repository_id", chat.id) if isinstance(row.pk, int) else row.pk
     ours = set(model.objects.all())
     working_chat("pears")
     for spelling in (str(wanted), wanted.hex, wanted.hex.upper(), str(wanted)[:13]):

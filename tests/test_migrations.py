@@ -3,6 +3,7 @@ from uuid import uuid4
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from sessions_app.access import Access
 from sessions_app.actions.search import search
 from sessions_app.models import Chat
 
@@ -26,5 +27,5 @@ def test_a_chat_from_before_snapshots_opens_is_searchable_and_is_not_importable(
         make("Item", chat=chat, seq=1, block=1, revision=1, kind="assistant", text="Old words")
     finally:
         MigrationExecutor(connection).migrate(latest)
-    assert [hit.item.chat_id for hit in search("words", 10)] == [chat.id]
+    assert [hit.item.chat_id for hit in search(Access(staff=True), "words", 10)] == [chat.id]
     assert Chat.objects.get().conversations.get().id == "abc"

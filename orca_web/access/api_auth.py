@@ -1,4 +1,4 @@
-"""Tells django-ninja, and so OpenAPI, of the checks that `require_sign_in` has already made."""
+"""Tells django-ninja, and so OpenAPI, of the checks that `RequireAccess` has already made."""
 
 from django.contrib.auth.models import User
 from django.http import HttpRequest

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from orca_web.access.tokens import user_for_token
+from orca_web.access.tokens import find_token
 
 
 class TokenForm(forms.Form):
@@ -19,14 +19,14 @@ class TokenForm(forms.Form):
         token = QueryDict(given.partition("/login?")[2]).get("token", given)
         # No token holds a space, but a "+" typed into an address arrives as one.
         token = token.replace(" ", "+")
-        user = user_for_token(token)
-        if user is None:
+        found = find_token(token)
+        if found is None:
             raise forms.ValidationError(_("That token is wrong or was revoked."))
-        self._user = user
+        self.found = found
         return token
 
     def get_user(self) -> User:
-        return self._user
+        return self.found.user
 
 
 class PasswordForm(AuthenticationForm):

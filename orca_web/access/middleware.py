@@ -1,12 +1,20 @@
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.core.exceptions import DisallowedHost
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from ninja.utils import check_csrf
 
-from orca_web.access import refusals
+from orca_web import logs
+from orca_web.access import permissions, refusals
 from orca_web.access.tokens import user_for_token
+from sessions_app.access import access_of
+from sessions_app.rules.refusals import Refusal
+from sessions_app.web.api.refusals import as_refusal
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -41,13 +49,37 @@ def require_known_host(get_response: Handler) -> Handler:
     return middleware
 
 
-def require_sign_in(get_response: Handler) -> Handler:
-    """Goes by the path and not by the view, so that no view can be left open by mistake."""
+class RequireAccess:
+    """No view can be left open by mistake: sign-in goes by the path, and the rest by the route."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
-        return _refusal_for(request) or get_response(request)
+    def __init__(self, get_response: Handler) -> None:
+        self._get_response = get_response
 
-    return middleware
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        try:
+            refusal = _refusal_for(request)
+        except OperationalError as error:
+            refusal = refusals.refused(request, as_refusal(error))
+        return refusal or self._get_response(request)
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, ids: dict[str, Any]
+    ) -> HttpResponse | None:
+        if request.path_info in OPEN_PATHS:
+            return None
+        assert request.resolver_match
+        route, user = request.resolver_match.route, cast(User, request.user)
+        try:
+            permissions.check(user, access_of(request), request.method or "", route, ids)
+        except (Refusal, OperationalError) as error:
+            return refusals.refused(request, as_refusal(error))
+        with suppress(ValueError):
+            logs.also_about(chat=UUID(str(ids.get("chat_id"))))
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        expected = isinstance(error, OperationalError)
+        return refusals.refused(request, as_refusal(error)) if expected else None
 
 
 def _refusal_for(request: HttpRequest) -> HttpResponse | None:

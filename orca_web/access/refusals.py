@@ -6,9 +6,19 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonRes
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from sessions_app.rules.refusals import Refusal
+from sessions_app.web import pages
+
 
 def is_api(request: HttpRequest) -> bool:
-    return request.path_info.startswith("/api/")
+    return request.path_info.startswith("/api/") or request.path_info == "/metrics"
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    route = request.resolver_match and request.resolver_match.url_name
+    if route in ("chat", "fleet") and refusal.status < 500 and not is_api(request):
+        return pages.refused(request, refusal)
+    return _refusal(request, refusal.status, refusal.code, refusal.message)
 
 
 def unknown_host(request: HttpRequest) -> HttpResponse:
@@ -31,8 +41,8 @@ def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 def wrong_bearer(request: HttpRequest) -> HttpResponse:
     message = _(
-        "That token is wrong or was revoked. The current one is in the sign-in link that "
-        "“orca-web serve” prints when it starts."
+        "That token is wrong or was revoked. Make one under Settings, Account, or take it from "
+        "the sign-in link that “orca-web serve” prints when it starts."
     )
     return _unauthenticated(request, message)
 
@@ -40,8 +50,8 @@ def wrong_bearer(request: HttpRequest) -> HttpResponse:
 def not_signed_in(request: HttpRequest) -> HttpResponse:
     if is_api(request):
         message = _(
-            "Send “Authorization: Bearer TOKEN”, with the token from the sign-in link that "
-            "“orca-web serve” prints when it starts."
+            "Send “Authorization: Bearer TOKEN”, with a token from Settings, Account, or from "
+            "the sign-in link that “orca-web serve” prints when it starts."
         )
         return _unauthenticated(request, message)
     if request.headers.get("HX-Request"):

@@ -7,6 +7,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from orca_web.access.forms import PasswordForm, TokenForm
+from orca_web.access.models import Token
+from orca_web.access.tokens import SESSION_TOKEN
 
 
 @never_cache
@@ -20,7 +22,7 @@ def login(request: HttpRequest) -> HttpResponse:
     password_form = PasswordForm(request, request.POST if "username" in request.POST else None)
     for form in (token_form, password_form):
         if form.is_valid():
-            _sign_in(request, form.get_user())
+            _sign_in(request, form.get_user(), token_form.found if form is token_form else None)
             return HttpResponseRedirect(next_page)
 
     response = render(
@@ -34,9 +36,10 @@ def login(request: HttpRequest) -> HttpResponse:
     return response
 
 
-def _sign_in(request: HttpRequest, user: User) -> None:
+def _sign_in(request: HttpRequest, user: User, token: Token | None) -> None:
     if request.user == user:
         # Every start opens the link again, and a new CSRF token would break the open tabs.
         request.session.modified = True  # renews the session
     else:
         auth.login(request, user)
+        request.session[SESSION_TOKEN] = token.pk if token else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from orca_web import __version__
 
 DEFAULT_PORT = 7420
-FLAG_SETTINGS = {"data_dir": "ORCA_DATA_DIR", "host": "ORCA_BIND_HOST"}
+FLAG_SETTINGS = {"data_dir": "ORCA_DATA_DIR", "host": "ORCA_BIND_HOST", "capacity": "ORCA_CAPACITY"}
 
 
 def parse_arguments(words: Sequence[str]) -> Namespace:
@@ -46,6 +46,7 @@ def _parser() -> ArgumentParser:
     web.add_argument("--supervised-socket", type=int, help=SUPPRESS)
 
     worker = command("worker", "run only a worker", data)
+    worker.add_argument("--capacity", metavar="N", help="chats at once (default: no limit)")
     worker.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
     client = ArgumentParser(add_help=False, parents=[data])
@@ -71,6 +72,13 @@ def _parser() -> ArgumentParser:
     stop = command("stop", "stop a chat's turn", of_chat)
     stop.add_argument("--force", action="store_true", help="end its agent's process at once")
     command("wait", "wait for a chat's last message to be answered", of_chat, waiting)
+
+    drain = command("drain", "let this host's workers finish their turns and stop", data, waiting)
+    drain.add_argument("--pid", metavar="N", type=int, help="only the worker with this process id")
+    backup = command("backup", "copy the database to a file, even while Orca runs", data)
+    backup.add_argument("file", metavar="FILE")
+    restore = command("restore", "fill an empty database from a backup", data)
+    restore.add_argument("file", metavar="FILE")
 
     command("doctor", "check git, Redis, the database and each agent", data)
     command("login", "run an agent's own sign-in", data).add_argument("agent", metavar="AGENT")

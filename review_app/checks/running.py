@@ -17,6 +17,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from django.utils import timezone
 
+from orca_web.waiting import pause
 from review_app.checks import sandbox, toolchains
 from review_app.checks.lending import discard, lend
 from review_app.evidence.events import redacted
@@ -171,7 +172,7 @@ class _Run:
             if size > shown and now >= show_at:
                 shown, show_at = size, now + SHOW_EVERY
                 _store(self._check, tail=self._tail())
-            time.sleep(LOOK_EVERY)
+            pause(LOOK_EVERY)
 
     def _tail(self) -> str:
         ends = []

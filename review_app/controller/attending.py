@@ -50,14 +50,16 @@ def _attend(chat_id: UUID, worker_id: UUID, now: Files | None) -> list[int]:
             if current_phase(task) in UNDER_WAY:
                 _make_moves(task, worker_id, now)
             if task.open_job and not task.pause_reason:
-                begun += checks.begin_next(task.open_job)
+                if ours := checks.begin_next(task.open_job):
+                    task.worker_id = worker_id  # or its death would leave the check running
+                begun += ours
             commit(task)
     return begun
 
 
 def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:
     chat = task.chat
-    task.worker_id = task.worker_id or worker_id
+    task.worker_id = task.attendant or worker_id
     if not Worker.objects.filter(id=task.worker_id, stopped_at=None).exists():
         pause(task, Pause.RESTART)
     elif chat.worktree.is_gone:

@@ -97,6 +97,12 @@ class Task(models.Model):
         return []
 
     @property
+    def attendant(self) -> uuid.UUID | None:
+        """None if any worker may take it on. One that was drained has cut nothing short."""
+        drained = self.worker and self.worker.draining and self.worker.stopped_at
+        return None if drained else self.worker_id
+
+    @property
     def finished(self) -> bool:
         return self.stage in FINISHED
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, cast
 
 from pydantic import Field, StringConstraints
 
+from orca_web.waiting import pause
 from review_app.controller.checks import add_check
 from review_app.evidence import citations, events
 from review_app.evidence.files import Snapshot
@@ -245,7 +246,7 @@ def _when_finished(job: Job, number: int) -> Check:
     while (check := job.checks.filter(number=number).first()) and check.unfinished:
         if time.monotonic() > deadline:
             break
-        time.sleep(0.05)
+        pause(0.05)
     if check is None:
         valid = list(job.checks.values_list("number", flat=True))
         raise ToolError("no_such_check", "There is no such check.", field="check_id", valid=valid)

@@ -73,25 +73,25 @@ def list_review_jobs(request: HttpRequest, chat_id: UUID) -> Jobs:
     return {"jobs": list(map(answers.of_job, found))}
 
 
-@router.get("/review-jobs/{job_id}", response=JobAnswer)
-def read_review_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
-    return answers.of_job_in_detail(get_object_or_404(Job, id=job_id))
+@router.get("/review-jobs/{review_id}", response=JobAnswer)
+def read_review_job(request: HttpRequest, review_id: UUID) -> JobAnswer:
+    return answers.of_job_in_detail(get_object_or_404(Job, id=review_id))
 
 
-@router.post("/review-jobs/{job_id}", response=JobSummary)
-def control_review(request: HttpRequest, job_id: UUID, body: ReviewControl) -> JobSummary:
+@router.post("/review-jobs/{review_id}", response=JobSummary)
+def control_review(request: HttpRequest, review_id: UUID, body: ReviewControl) -> JobSummary:
     """For the chat's latest /review. `clear` cancels it."""
-    return actions.control_review(body.asker(request), job_id, body.command)
+    return actions.control_review(body.asker(request), review_id, body.command)
 
 
-@router.post("/review-jobs/{job_id}/send-findings", response=MessageAnswer)
-def send_findings(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> MessageAnswer:
-    return actions.send_findings(body.asker(request), job_id)
+@router.post("/review-jobs/{review_id}/send-findings", response=MessageAnswer)
+def send_findings(request: HttpRequest, review_id: UUID, body: Change = NO_BODY) -> MessageAnswer:
+    return actions.send_findings(body.asker(request), review_id)
 
 
-@router.get("/review-jobs/{job_id}/checks/{number}", response=Output)
-def read_check_output(request: HttpRequest, job_id: UUID, number: int) -> Output:
-    check = get_object_or_404(Check, job=job_id, number=number)
+@router.get("/review-jobs/{review_id}/checks/{number}", response=Output)
+def read_check_output(request: HttpRequest, review_id: UUID, number: int) -> Output:
+    check = get_object_or_404(Check, job=review_id, number=number)
     return {"stdout": check.stdout, "stderr": check.stderr}
 
 

@@ -57,7 +57,7 @@ def dock(chat: Chat) -> dict[str, Any]:
     tasks, host = latest_tasks(chat), chat.worktree.repository.host_id
     workers = Worker.objects.serving().filter(host=host)
     unattended = any(
-        not (workers.filter(id=each.worker_id) if each.worker_id else workers).exists()
+        not (workers.filter(id=each.attendant) if each.attendant else workers).exists()
         for each in tasks
         if each.phase in UNDER_WAY
     )

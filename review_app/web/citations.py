@@ -12,8 +12,8 @@ SHOWN = 100_000  # characters of the end of each stream
 
 
 @require_safe
-def check(request: HttpRequest, job_id: UUID, number: int) -> HttpResponse:
-    found = get_object_or_404(Check, job=job_id, number=number)
+def check(request: HttpRequest, review_id: UUID, number: int) -> HttpResponse:
+    found = get_object_or_404(Check, job=review_id, number=number)
     streams = [text for text in (found.stdout, found.stderr) if text] or [found.tail]
     context = {"check": found, "streams": [text[-SHOWN:] for text in streams if text]}
     return render(request, "reviews/check.html", context | {"cut": max(map(len, streams)) > SHOWN})

@@ -3,7 +3,7 @@ from django.urls import path
 from review_app.web import citations, panel, settings_dialog
 
 urlpatterns = [
-    path("dialogs/reviews/<uuid:job_id>/checks/<int:number>", citations.check, name="check"),
+    path("dialogs/reviews/<uuid:review_id>/checks/<int:number>", citations.check, name="check"),
     path("dialogs/outcomes/<int:outcome_id>/<int:index>", citations.lines, name="cited_lines"),
     path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),
     path("chats/<uuid:chat_id>/tasks/<int:number>", panel.past_task, name="past_task"),

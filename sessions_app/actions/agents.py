@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from http import HTTPStatus
 
 from django.db import IntegrityError, transaction
 from django.utils.text import slugify
@@ -43,7 +42,6 @@ def find_agent(name: str) -> Agent:
 
 @operation
 def add_agent(asked: Operation, protocol: str, changes: Changes) -> AgentAnswer:
-    _require_staff(asked)
     if protocol not in PROTOCOLS:
         message = _("The protocol is one of: %(known)s.") % {"known": ", ".join(PROTOCOLS)}
         raise BadInput("unknown_protocol", message)
@@ -64,7 +62,6 @@ def add_agent(asked: Operation, protocol: str, changes: Changes) -> AgentAnswer:
 
 @operation
 def change_agent(asked: Operation, name: str, changes: Changes) -> AgentAnswer:
-    _require_staff(asked)
     with transaction.atomic():
         agent = find_agent(name)
         as_it_is = {
@@ -83,17 +80,11 @@ def change_agent(asked: Operation, name: str, changes: Changes) -> AgentAnswer:
 @operation
 def remove_agent(asked: Operation, name: str) -> AgentAnswer:
     """A preset goes back to how it came. The chats of any other stay, and cannot start."""
-    _require_staff(asked)
     with transaction.atomic():
         agent = find_agent(name)
         AgentProfile.objects.filter(name=name).delete()
         outdate_providers(Chat.objects.filter(agent=name))
         return record(asked, of_agent(PRESETS.get(name, agent)))
-
-
-def _require_staff(asked: Operation) -> None:
-    if not asked.user.is_staff:
-        raise Refusal("forbidden", _("Only staff can change agents."), HTTPStatus.FORBIDDEN)
 
 
 def _name_taken() -> Refusal:

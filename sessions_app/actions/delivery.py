@@ -1,11 +1,18 @@
 """Moving messages through their states. Every function here runs inside a change."""
 
+import logging
+from functools import partial
+
+from django.db import transaction
 from django.utils import timezone
 
+from orca_web import logs
 from sessions_app.actions.journal import add_item
 from sessions_app.models import Chat, Item, Message
 from sessions_app.rules.messages import MessageState, Move, Origin, after
 from sessions_app.rules.problems import Problem
+
+logger = logging.getLogger(__name__)
 
 
 def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None) -> None:
@@ -24,6 +31,12 @@ def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None
     if problem:
         message.cause, message.cause_code = problem.text, problem.code
     save_message(chat, message)
+    transaction.on_commit(partial(_log_state, message, message.state))
+
+
+def _log_state(message: Message, state: str) -> None:
+    with logs.about(chat=message.chat_id, op=message.op_id):
+        logger.info("Message %s is %s", message.id, state)
 
 
 def save_message(chat: Chat, message: Message) -> None:

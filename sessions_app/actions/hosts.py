@@ -7,27 +7,34 @@ import celery.exceptions
 import kombu.exceptions
 import redis.exceptions
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from orca_web.celery import app
+from orca_web.waiting import give_back_connection
 from sessions_app.bells import queue_of
 from sessions_app.models import Host, Worker
-from sessions_app.rules.refusals import BadInput, Unavailable
+from sessions_app.rules.refusals import BadInput, Forbidden, Unavailable
 
 PATIENCE = 10  # seconds
 
 
-def find_host(name_or_id: str | None) -> Host:
-    hosts = list(Host.objects.all())
+def find_host(name_or_id: str | None, among: QuerySet[Host] | None = None) -> Host:
+    hosts = list(Host.objects.all() if among is None else among)
     if name_or_id:
         found = [host for host in hosts if name_or_id in (host.name, str(host.id))]
     else:
         found = [host for host in hosts if host.id == settings.ORCA.data.host_id()] or hosts
     if len(found) == 1:
         return found[0]
+    if not hosts and Host.objects.exists():
+        raise Forbidden(_("You operate no repository. Staff can make you a member of one."))
     if not hosts:
         raise Unavailable("host_unreachable", _("No worker has started yet. Try again shortly."))
-    names = ", ".join(sorted(host.name for host in hosts))
+    # Two of one name can be told apart only by id.
+    names = ", ".join(
+        sorted(str(host.id) if name_or_id == host.name else host.name for host in hosts)
+    )
     raise BadInput("unknown_host", _("Name one of these hosts: %(names)s.") % {"names": names})
 
 
@@ -38,6 +45,7 @@ def require_worker(host: Host) -> None:
 
 def ask_host(host: Host, task: str, *arguments: object) -> Any:
     require_worker(host)
+    give_back_connection()
     try:
         reply = _call(host.id, task, arguments)
     except (

@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.waiting import pause
 from sessions_app import bells
 from sessions_app.actions import problems
 from sessions_app.actions.answers import JobAnswer, of_job
@@ -61,7 +62,7 @@ def outcome_of(begun: JobAnswer) -> JobAnswer:
         if time.monotonic() > deadline:
             message = _("This is still running. Repeat the request to go on waiting.")
             raise Unavailable("job_running", message)
-        time.sleep(0.02)
+        pause(0.02)
     if job.state == JobState.FAILED:
         raise Refusal(job.error_code, job.error)
     return of_job(job)

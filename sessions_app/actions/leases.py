@@ -7,6 +7,8 @@ from uuid import UUID, uuid4
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from sessions_app import bells
+from sessions_app.actions import capacity
 from sessions_app.actions.changes import (
     Claim,
     call_worker,
@@ -15,7 +17,7 @@ from sessions_app.actions.changes import (
     in_lock_order,
 )
 from sessions_app.actions.journal import clear_problem
-from sessions_app.models import Chat, Lease, Worktree
+from sessions_app.models import Chat, Lease, Worker, Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
 from sessions_app.rules.lease import LEASE_TERM, LeaseState, Phase
@@ -60,6 +62,11 @@ def outdate_providers(chats: QuerySet[Chat]) -> None:
 
 def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
     """Take the lease, if it is free and something wants a provider. This uses up that want."""
+    worker = Worker.objects.get(id=worker_id)
+    if not capacity.has_room_for(worker, chat_id):
+        for other in capacity.workers_with_room(worker.host_id):
+            bells.wake(other.id)  # the wake that we took was for any worker of the host
+        return None
     with changing(chat_id) as chat:
         lease, now = chat.lease, timezone.now()
         if not lease.released or chat.worktree.state == Worktree.State.CREATING:

@@ -3,19 +3,23 @@
 import hashlib
 import inspect
 import json
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar, cast
 from uuid import uuid4
 
 from django.contrib.auth.models import User
-from django.db import IntegrityError
+from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
+from orca_web import logs
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
 from sessions_app.rules.refusals import BadInput, Refusal
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 Answer = TypeVar("Answer", bound=Mapping[str, object])
@@ -49,6 +53,7 @@ def operation(
             kind=action.__name__,
             fingerprint=hashlib.sha256(payload.encode()).hexdigest(),
         )
+        logs.also_about(op=asked.op_id)
         if known := _recorded(asked):
             return cast(Answer, known.answer)
         try:
@@ -67,6 +72,8 @@ def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer
     require_users_chat(chat)
     asked.answer, asked.chat = answer, chat
     asked.save(force_insert=True)
+    logs.also_about(chat=asked.chat_id)
+    transaction.on_commit(partial(logger.info, "%s by %s", asked.kind, asked.user))
     return answer
 
 

@@ -2,7 +2,8 @@
 
 from django.utils.translation import gettext as _
 
-from sessions_app.models import Chat, Worker, Worktree
+from sessions_app.actions.capacity import room_of
+from sessions_app.models import Chat, Worker, WorkerState, Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import Failure
 from sessions_app.rules.jobs import JobKind
@@ -50,8 +51,7 @@ def reported(agent: Agent, failure: Failure) -> Problem:
             return Problem(
                 Code.SIGNED_OUT,
                 _("%(agent)s is not signed in: %(cause)s") % words,
-                _("Run `orca-web login %(name)s` on the machine that runs Orca, then retry.")
-                % words,
+                _("Run `orca-web login %(name)s` on this chat's host, then retry.") % words,
             )
         case "conversation_missing":
             return conversation_lost(agent, failure.message)
@@ -93,6 +93,11 @@ def worker_lost() -> Problem:
     )
 
 
+def cut_off(seconds: float) -> Problem:
+    message = _("This turn was interrupted: its worker could store nothing for %(n)g seconds.")
+    return Problem(Code.CUT_OFF, message % {"n": seconds})
+
+
 def shut_down() -> Problem:
     return Problem(Code.SHUTDOWN, _("This turn was interrupted when Orca shut down."))
 
@@ -117,15 +122,24 @@ def obstacle(chat: Chat) -> Problem | None:
     if not chat.lease.released:
         return None if chat.in_turn else _wait_for_job(chat)
     host = chat.worktree.repository.host
-    reasons = list(
-        Worker.objects.online().filter(host=host).values_list("incompatibility", flat=True)
-    )
-    if all(reasons):
+    online = list(Worker.objects.online().filter(host=host))
+    taking = [worker for worker in online if worker.state is WorkerState.ONLINE]
+    if not taking:
         message = _("Waiting for a worker on %(host)s.") % {"host": host.name}
+        reasons = [worker.incompatibility or _("Its worker is draining.") for worker in online]
         return Problem(Code.NO_WORKER, message, reasons[0] if reasons else "")
     if chat.worktree.state == Worktree.State.CREATING:
         return Problem(Code.WORKTREE_PREPARING, _("Waiting for the worktree to be created."))
-    return _wait_for_job(chat)
+    if for_job := _wait_for_job(chat):
+        return for_job
+    if chat.parent_id or any(map(room_of, taking)):
+        return None
+    words = {"host": host.name, "n": sum(worker.capacity for worker in taking)}
+    return Problem(
+        Code.AT_CAPACITY,
+        _("%(host)s is running all the agents that it may (%(n)d).") % words,
+        _("This goes when one of them is free."),
+    )
 
 
 def _wait_for_job(chat: Chat) -> Problem | None:

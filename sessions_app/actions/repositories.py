@@ -1,9 +1,10 @@
 """Adding repositories and making worktrees."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -11,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.waiting import pause
 from sessions_app import bells
 from sessions_app.actions.answers import (
     RepositoryAnswer,
@@ -34,23 +36,25 @@ LONGEST_COMMAND = 20_000
 def add_repository(asked: Operation, path: str, host_name: str | None = None) -> RepositoryAnswer:
     """Adding one that we already have looks for its worktrees again."""
     host = find_host(host_name)
-    found = ask_host(host, "inspect_repository", _checked(path))
+    found = ask_host(host, "inspect_repository", checked_path(path))
     with transaction.atomic():
-        repository, _new = Repository.objects.update_or_create(
-            host=host, path=found["path"], defaults={"name": found["name"], "kind": found["kind"]}
+        return record(asked, of_repository(store_repository(host, found)))
+
+
+def store_repository(host: Host, found: Mapping[str, Any]) -> Repository:
+    repository, _new = Repository.objects.update_or_create(
+        host=host, path=found["path"], defaults={"name": found["name"], "kind": found["kind"]}
+    )
+    present = [worktree for worktree in found["worktrees"] if not worktree["missing"]]
+    for worktree in present:
+        repository.worktrees.exclude(state=Worktree.State.FAILED).update_or_create(
+            repository=repository, path=worktree["path"], defaults={"branch": worktree["branch"]}
         )
-        for worktree in found["worktrees"]:
-            if not worktree["missing"]:
-                repository.worktrees.exclude(state=Worktree.State.FAILED).update_or_create(
-                    repository=repository,
-                    path=worktree["path"],
-                    defaults={"branch": worktree["branch"]},
-                )
-        present = [worktree["path"] for worktree in found["worktrees"] if not worktree["missing"]]
-        back = repository.worktrees.filter(path__in=present, state=Worktree.State.REMOVED)
-        back.update(state=Worktree.State.READY, saved={})
-        transaction.on_commit(bells.feed_changed)
-        return record(asked, of_repository(repository))
+    paths = [worktree["path"] for worktree in present]
+    back = repository.worktrees.filter(path__in=paths, state=Worktree.State.REMOVED)
+    back.update(state=Worktree.State.READY, saved={})
+    transaction.on_commit(bells.feed_changed)
+    return repository
 
 
 @operation
@@ -113,7 +117,7 @@ def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Workt
     """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker."""
     if not name.strip():
         raise BadInput("name_empty", _("The worktree needs a name."))
-    wish = (repository.path, _checked(name), _checked(base))
+    wish = (repository.path, checked_path(name), checked_path(base))
     on_host = Worktree.objects.filter(repository__host=repository.host)
     on_host = on_host.exclude(state=Worktree.State.FAILED)
     while True:
@@ -146,7 +150,7 @@ def wait_until_built(worktree_id: UUID) -> None:
         if time.monotonic() > deadline:
             message = _("The worktree is still being created. Repeat the request to go on waiting.")
             raise Unavailable("worktree_preparing", message)
-        time.sleep(0.02)
+        pause(0.02)
     if worktree.state == Worktree.State.FAILED:
         raise Refusal("worktree_failed", worktree.error)
 
@@ -175,7 +179,7 @@ def announce(worktree_id: UUID) -> None:
         transaction.on_commit(partial(bells.chat_changed, chat_id))
 
 
-def _checked(typed: str) -> str:
+def checked_path(typed: str) -> str:
     if len(typed) > LONGEST_PATH:
         message = _("A path or a name holds up to %(limit)d characters.")
         raise BadInput("too_long", message % {"limit": LONGEST_PATH})

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from django.db import connection, transaction
 
+from sessions_app.access import Access
 from sessions_app.models import Chat, Item
 from sessions_app.rules.words import folded, indexed_words, query_words, runs
 
@@ -25,10 +26,12 @@ FIND = {
         SELECT item.id FROM item_words
         CROSS JOIN sessions_app_item item ON item.id = item_words.rowid
         WHERE item_words MATCH %s AND item_words.rowid < %s AND item.rewound_by_id IS NULL
+        {scope}
         ORDER BY item_words.rowid DESC LIMIT %s""",
     "postgresql": """
         SELECT item.id FROM item_words JOIN sessions_app_item item ON item.id = item_id
         WHERE words @@ %s::tsquery AND item_id < %s AND item.rewound_by_id IS NULL
+        {scope}
         ORDER BY item_id DESC LIMIT %s""",
 }
 
@@ -60,18 +63,22 @@ def index_some() -> bool:
     return len(items) == BATCH
 
 
-def search(query: str, limit: int, before: int | None = None) -> list[Hit]:
+def search(access: Access, query: str, limit: int, before: int | None = None) -> list[Hit]:
     """Items that have every word, latest first. The last word may be only begun."""
     words = query_words(query)[:MOST_TERMS]
-    if not words:
+    if not (words and (access.staff or access.viewed)):
         return []
     index_some()
     # A word holds no quote or other punctuation.
     quote, star, joint = ('"', "*", " ") if connection.vendor == "sqlite" else ("'", ":*", " & ")
     terms = joint.join(f"{quote}{word}{quote}" for word in words)
     terms += star if len(words[-1]) >= SHORTEST_PREFIX else ""
+    # In the query, so that hits which the user may not see never use up the limit.
+    visible = access.limit(Chat.objects.all(), "worktree__repository").values("id")
+    chats, arguments = ("", ()) if access.staff else visible.query.sql_with_params()
+    find = FIND[connection.vendor].format(scope=chats and f"AND item.chat_id IN ({chats})")
     with connection.cursor() as cursor:
-        cursor.execute(FIND[connection.vendor], [terms, before or 2**62, limit])
+        cursor.execute(find, [terms, before or 2**62, *arguments, limit])
         ids = [found for (found,) in cursor.fetchall()]
     items = Item.objects.filter(id__in=ids).select_related("chat").defer("chat__catalog")
     return [_hit(item, max(runs(query), key=len)) for item in items.order_by("-id")]

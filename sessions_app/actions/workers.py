@@ -1,23 +1,24 @@
 """A worker's own record, and its look around for work."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 import orca_web
 from sessions_app import bells
-from sessions_app.actions import viewings
+from sessions_app.actions import capacity, viewings
+from sessions_app.actions.cloning import claim_clones
 from sessions_app.actions.jobs import claim_jobs
 from sessions_app.actions.repositories import claim_unbuilt
-from sessions_app.models import Chat, Host, Lease, Viewing, Worker, Worktree, WorktreeJob
-from sessions_app.rules.lease import LEASE_TERM, LeaseState
+from sessions_app.models import Chat, Clone, Host, Lease, Viewing, Worker, Worktree, WorktreeJob
+from sessions_app.rules.lease import LEASE_TERM
 from sessions_app.supervision import supervisor
 
 APPS = ("sessions_app", "review_app")
@@ -29,9 +30,19 @@ class Survey:
     owed: list[UUID]
     held: set[UUID]
     unbuilt: list[Worktree]
+    clones: list[Clone]
     jobs: list[UUID]
     neighbours: list[UUID]  # the other workers of this host that have not said they stopped
     supervised: list[UUID]  # chats that the supervisor has yet to attend to
+    draining: bool
+    shortage: int  # of places, for messages that wait
+
+
+@dataclass(frozen=True)
+class Vitals:
+    agents: list[str] = field(default_factory=list)
+    memory_bytes: int = 0
+    provider_memory: dict[str, int] = field(default_factory=dict)
 
 
 def known_migrations() -> frozenset[str]:
@@ -41,17 +52,23 @@ def known_migrations() -> frozenset[str]:
 
 
 @transaction.atomic
-def register(worker_id: UUID, host_id: UUID, host_name: str, sandbox_trouble: str = "") -> None:
+def register(
+    worker_id: UUID, host_id: UUID, host_name: str, sandbox_trouble: str = "", places: int = 0
+) -> None:
     about = {"name": host_name, "sandbox_trouble": sandbox_trouble}
     Host.objects.update_or_create(id=host_id, defaults=about)
     Worker.objects.get_or_create(
-        id=worker_id, host_id=host_id, pid=os.getpid(), version=orca_web.__version__
+        id=worker_id,
+        host_id=host_id,
+        pid=os.getpid(),
+        version=orca_web.__version__,
+        capacity=places,
     )
     transaction.on_commit(bells.feed_changed)
 
 
 @transaction.atomic
-def beat(worker_id: UUID, migrations: frozenset[str]) -> str:
+def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = None) -> str:
     """Extend the worker's leases. Returns why it must take no more, if it must not."""
     applied = MigrationRecorder(connection).migration_qs.filter(app__in=APPS)
     incompatibility = ""
@@ -60,30 +77,33 @@ def beat(worker_id: UUID, migrations: frozenset[str]) -> str:
             "The worker runs Orca %(version)s, which does not match the database. "
             "Install one version everywhere, run `orca-web manage migrate`, and restart it."
         ) % {"version": orca_web.__version__}
-    now = timezone.now()
-    Worker.objects.filter(id=worker_id).update(heartbeat_at=now, incompatibility=incompatibility)
+    ours = Worker.objects.filter(id=worker_id)
+    theirs, now = ours.values_list(Now(), flat=True).get(), timezone.now()
+    ours.update(
+        heartbeat_at=now,
+        incompatibility=incompatibility,
+        clock_offset=(now - theirs).total_seconds(),
+        **asdict(vitals or Vitals()),
+    )
     Lease.objects.filter(worker=worker_id).update(expires_at=now + LEASE_TERM)
     viewings.forget_old()
     return incompatibility
 
 
 def survey(worker_id: UUID, host_id: UUID) -> Survey:
-    leases = leases_of(worker_id)
-    ours_or_free = Q(lease__worker=worker_id) | Q(
-        lease__state=LeaseState.RELEASED, worktree__repository__host=host_id
-    )
-    owed = Chat.objects.filter(ours_or_free, owed=True)
-    owed = owed.exclude(worktree__state=Worktree.State.CREATING)
-    held = Exists(WorktreeJob.objects.holding(OuterRef("id"), OuterRef("worktree")))
-    owed = owed.exclude(held, lease__state=LeaseState.RELEASED)
+    worker, leases = Worker.objects.get(id=worker_id), leases_of(worker_id)
+    ours = Chat.objects.filter(lease__worker=worker_id, owed=True).values_list("id", flat=True)
     return Survey(
         leases=leases,
-        owed=list(owed.values_list("id", flat=True)),
+        owed=[*(ours if leases else ()), *capacity.next_for(worker)],
         held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
         unbuilt=claim_unbuilt(worker_id, host_id),
+        clones=claim_clones(worker),
         jobs=claim_jobs(worker_id, host_id),
         neighbours=neighbours_of(worker_id, host_id),
         supervised=supervisor().owed(host_id),
+        draining=worker.draining,
+        shortage=capacity.shortage(host_id) if worker.capacity and leases else 0,
     )
 
 
@@ -104,5 +124,6 @@ def retire(worker_id: UUID) -> bool:
     Worker.objects.filter(id=worker_id).update(stopped_at=timezone.now())
     Worktree.objects.filter(builder=worker_id).update(builder=None)
     WorktreeJob.objects.filter(worker=worker_id).update(worker=None)
+    Clone.objects.filter(worker=worker_id).update(worker=None)
     transaction.on_commit(bells.feed_changed)
     return True

@@ -13,21 +13,14 @@ MOST_COMPLETIONS = 20
 QUOTES = "\"'`“”‘’"  # noqa: RUF001 - chat apps and word processors curl them
 
 
+def new_folder(typed: str) -> Path:
+    """The folder that was meant, which need not exist."""
+    return _meant(typed).resolve()
+
+
 def find_folder(typed: str) -> Path:
     """The readable folder that was meant, with its links resolved."""
-    if "\0" in typed:
-        raise GitError("invalid_path", "The path holds a NUL character. Type it again.")
-    require_utf8(typed)
-    paths = [path for text in _readings(typed) if (path := _absolute(text))]
-    if not paths:
-        raise GitError(
-            "relative_path",
-            "Give the full path of a folder on the machine that Orca runs on, starting with / "
-            "or ~/, like ~/code/shop.",
-        )
-    # The most literal reading wins, since a name may really hold a quote or a backslash.
-    path = next((path for path in paths if os.path.lexists(path)), paths[-1])
-    require_utf8(str(path))
+    path = _meant(typed)
     try:
         if not stat.S_ISDIR(path.stat().st_mode):
             raise GitError("not_a_folder", f"{path} is a file. Give the folder that holds it.")
@@ -80,6 +73,23 @@ def require_utf8(path: str) -> None:
         raise GitError(
             "not_utf8", f"The path {printable(path)} is not valid UTF-8. Rename the folder."
         )
+
+
+def _meant(typed: str) -> Path:
+    if "\0" in typed:
+        raise GitError("invalid_path", "The path holds a NUL character. Type it again.")
+    require_utf8(typed)
+    paths = [path for text in _readings(typed) if (path := _absolute(text))]
+    if not paths:
+        raise GitError(
+            "relative_path",
+            "Give the full path of a folder on the machine that runs the agents, starting with / "
+            "or ~/, like ~/code/shop.",
+        )
+    # The most literal reading wins, since a name may really hold a quote or a backslash.
+    path = next((path for path in paths if os.path.lexists(path)), paths[-1])
+    require_utf8(str(path))
+    return path
 
 
 def _readings(typed: str) -> list[str]:

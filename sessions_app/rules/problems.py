@@ -9,6 +9,7 @@ from sessions_app.rules.lease import Verdict
 
 class Code(StrEnum):
     NO_WORKER = "no_worker"
+    AT_CAPACITY = "at_capacity"
     OWNERSHIP_UNKNOWN = "ownership_unknown"
     WORKTREE_PREPARING = "worktree_preparing"
     WORKTREE_UNREADY = "worktree_unready"
@@ -21,6 +22,7 @@ class Code(StrEnum):
     NOT_TAKEN = "not_taken"
     PROCESS_EXITED = "provider_process_exited"
     WORKER_LOST = "worker_lost"
+    CUT_OFF = "cut_off"
     SHUTDOWN = "shutdown"
     CONVERSATION_LOST = "conversation_lost"
 
@@ -34,7 +36,7 @@ class Kind(StrEnum):
 
 def kind_of(code: Code) -> Kind:
     match code:
-        case Code.NO_WORKER | Code.OWNERSHIP_UNKNOWN | Code.WORKTREE_PREPARING:
+        case Code.NO_WORKER | Code.AT_CAPACITY | Code.OWNERSHIP_UNKNOWN | Code.WORKTREE_PREPARING:
             return Kind.TRANSIENT
         case (
             Code.START_FAILED
@@ -47,7 +49,7 @@ def kind_of(code: Code) -> Kind:
             | Code.WORKTREE_UNREADY
         ):
             return Kind.FAILED
-        case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.SHUTDOWN:
+        case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.CUT_OFF | Code.SHUTDOWN:
             return Kind.INTERRUPTED
         case Code.CONVERSATION_LOST:
             return Kind.UNRESUMABLE

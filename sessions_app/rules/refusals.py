@@ -3,7 +3,7 @@ from http import HTTPStatus
 from sessions_app.rules.lease import Verdict
 
 # Repeating the request, with its op_id, goes on waiting.
-STILL_RUNNING = ("job_running", "worktree_preparing")
+STILL_RUNNING = ("job_running", "worktree_preparing", "clone_running")
 
 
 class Refusal(Exception):
@@ -37,3 +37,8 @@ class NotFound(Refusal):
 class Unavailable(Refusal):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+class Forbidden(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__("forbidden", message, HTTPStatus.FORBIDDEN)

@@ -1,11 +1,8 @@
-import logging
 from uuid import UUID
 
-from sessions_app.actions import leases
+from sessions_app.actions import leases, problems
 from sessions_app.runtime.context import Context, boot_id
 from sessions_app.runtime.run import Run
-
-logger = logging.getLogger(__name__)
 
 
 class Actor:
@@ -27,7 +24,7 @@ class Actor:
     def shut_down(self) -> None:
         self._shutting_down = True
         if self.run:
-            self.run.shut_down()
+            self.run.interrupt(problems.shut_down())
 
     async def act(self) -> None:
         while self._woken and self._context.accepting:
@@ -43,5 +40,5 @@ class Actor:
         if reservation:
             self.run = Run(context, reservation)
             if self._shutting_down:
-                self.run.shut_down()
+                self.run.interrupt(problems.shut_down())
         return self.run

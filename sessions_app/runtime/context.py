@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -66,7 +67,7 @@ class Database:
                 async with line:
                     return await self._on_thread(call)
             except (OperationalError, InterfaceError) as error:
-                logger.warning("The database refused a write; trying again: %s", error)
+                logger.warning("The database refused a query; trying again: %s", error)
                 await self.disconnect()
                 await asyncio.sleep(delay)
                 delay = min(delay * 2, 2)
@@ -75,7 +76,9 @@ class Database:
         await self._on_thread(lambda: connection.close())
 
     async def _on_thread(self, call: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, call)
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, copy_context().run, call
+        )
 
 
 @dataclass

@@ -66,6 +66,7 @@ class Run:
         self._news: list[News] = []
         self._woken = True
         self._retire = False
+        self._giving_way = False
         self._stop_deadline = math.inf
         self._written: tuple[str, int] | None = None  # the last message, and where its bytes begin
         self._ending: Ending | None = None
@@ -80,6 +81,18 @@ class Run:
     def used(self) -> bool:
         return self._written is not None
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.root.pid if self._spawned else None
+
+    @property
+    def ending(self) -> bool:
+        return self._ending is not None
+
+    @property
+    def leaving(self) -> bool:
+        return self.ending or self._giving_way
+
     def wake(self) -> None:
         self._woken = True
         with suppress(asyncio.QueueFull):
@@ -89,8 +102,14 @@ class Run:
         self._retire, self.idle = True, False
         self.wake()
 
-    def shut_down(self) -> None:
-        self._end(Ending(if_in_turn=problems.shut_down()))
+    def give_way(self) -> None:
+        """End as soon as the chat is not busy, even if it is held or has messages queued."""
+        if not self.leaving:
+            self._giving_way, self.idle = True, False
+            self.wake()
+
+    def interrupt(self, problem: Problem) -> None:
+        self._end(Ending(if_in_turn=problem))
 
     async def live(self) -> None:
         try:
@@ -98,12 +117,12 @@ class Run:
             while self._spawned and not self._exit:
                 await self._step()
         except LeaseLost:
-            logger.warning("Chat %s has another owner; ending our provider.", self.claim.chat_id)
+            logger.warning("The chat has another owner; ending our provider.")
             await self._abandon(Ending())
             self._handover.discard()
             return
         except Exception as error:
-            logger.exception("Chat %s met a fault in Orca.", self.claim.chat_id)
+            logger.exception("The chat met a fault in Orca.")
             cause = _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
             await self._abandon(self._failure(cause))
         finally:
@@ -115,6 +134,7 @@ class Run:
             await self._context.db.at_once(
                 endings.settle, self.claim, ending, await self._evidence()
             )
+        logger.info("Released the lease: %s", self._exit.how if self._exit else "no process")
         self._handover.discard()
         await self._snapshots.close()
 
@@ -129,6 +149,9 @@ class Run:
             self._end(Ending(if_starting=problem))
             return
         self._spawned = True
+        logger.info(
+            "Started %s as pid %s, at fence %d", self._agent.name, self.pid, self.claim.fence
+        )
         self._handover.begin()
         self._snapshots.warm()
         root = self._process.root
@@ -204,7 +227,7 @@ class Run:
             ending=self._ending is not None or (self._spawned and self._process.exited),
             woken=self._woken,
             retire_if_unwanted=self._retire,
-            restart_when_free=self._gate.mode_in_doubt,
+            restart_when_free=self._gate.mode_in_doubt or self._giving_way,
             takes_snapshots=self._snapshots.wanted,
             baseline=self._snapshots.hand_over_baseline(),
         )

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -13,19 +13,21 @@ from uuid import UUID
 
 from django.db import connection
 
+from orca_web import logs
 from orca_web.data_folder import try_lock
-from sessions_app.actions import repositories, search, workers
+from sessions_app.actions import search, workers
 from sessions_app.actions.leases import worker_mark
-from sessions_app.git.command import GitError
-from sessions_app.git.worktrees import WorktreePlan, create_worktree
 from sessions_app.models import Worktree
+from sessions_app.runtime import checkouts
 from sessions_app.runtime.actor import Actor
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.folders import FolderWatch
-from sessions_app.runtime.idle import retire_idle
+from sessions_app.runtime.heartbeat import Heartbeat
+from sessions_app.runtime.idle import make_room, retire_idle
 from sessions_app.runtime.jobs import run_job
 from sessions_app.runtime.reaper import Reaper
 from sessions_app.runtime.recovery import recover_if_dead, report_if_dead, settle_abandoned
+from sessions_app.runtime.run import Run
 from sessions_app.runtime.threads import on_own_thread
 from sessions_app.sandbox import sandbox_trouble
 from sessions_app.supervision import supervisor
@@ -36,13 +38,14 @@ logger = logging.getLogger(__name__)
 class Runtime:
     """Its public methods may be called from any thread; the rest runs on the loop."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, when_drained: Callable[[], None] = lambda: None) -> None:
         self.context = context
+        self._when_drained = when_drained
+        self._draining = self._drained = False
         self._actors: dict[UUID, Actor] = {}
         # At most one task for each chat, worktree, worktree's job or dead worker, by its id.
         self._jobs: dict[Hashable, asyncio.Task[None]] = {}
-        self._builders = ThreadPoolExecutor(2, "checkout")
-        self._migrations = workers.known_migrations()
+        self._heartbeat = Heartbeat(context, self._runs)
         self._sweep_now = asyncio.Event()
         self._stopping = asyncio.Event()
         self._started: Future[None] = Future()
@@ -57,7 +60,7 @@ class Runtime:
 
     def attend(self, chat_id: UUID) -> None:
         if self.context.accepting:
-            with closing(connection):
+            with closing(connection), logs.about(chat=chat_id):
                 supervisor().attend(chat_id, self.context.worker_id)
 
     def stop(self) -> None:
@@ -93,22 +96,25 @@ class Runtime:
         context, timings, worker_id = self.context, self.context.timings, self.context.worker_id
         self._loop = asyncio.get_running_loop()
         trouble = await asyncio.to_thread(sandbox_trouble)
-        await context.db(
-            workers.register, worker_id, context.host_id, context.config.host_name, trouble
-        )
+        about = (context.config.host_name, trouble, context.config.capacity)
+        await context.db(workers.register, worker_id, context.host_id, *about)
         # Before we take any chat, or a prompt that a dead worker queued could still go out.
         for neighbour in await context.db(
             workers.neighbours_of, context.worker_id, context.host_id
         ):
             await report_if_dead(context, neighbour)
-        await self._beat()
+        await self._heartbeat.beat()
         self._started.set_result(None)
         chores = [
-            asyncio.create_task(_repeat(self._show_life, timings.heartbeat, asyncio.Event())),
-            asyncio.create_task(_repeat(self._beat, timings.heartbeat, asyncio.Event())),
-            asyncio.create_task(_repeat(self._sweep, timings.sweep, self._sweep_now)),
-            asyncio.create_task(_repeat(self._index, timings.heartbeat, asyncio.Event())),
-            asyncio.create_task(self._watch_folders()),
+            asyncio.create_task(chore)
+            for chore in (
+                _repeat(self._show_life, timings.heartbeat),
+                _repeat(self._heartbeat.beat, timings.heartbeat),
+                _repeat(self._heartbeat.end_providers_if_cut_off, timings.sweep),
+                _repeat(self._sweep, timings.sweep, self._sweep_now),
+                _repeat(self._index, timings.heartbeat),
+                self._watch_folders(),
+            )
         ]
         await self._stopping.wait()
         for chore in chores:
@@ -120,7 +126,8 @@ class Runtime:
         # What is not settled in time, the next worker on this host settles.
         with suppress(TimeoutError):
             async with asyncio.timeout(timings.shutdown):
-                await _logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
+                if not self._drained:
+                    await _logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
                 await asyncio.gather(*self._jobs.values())
                 await context.db(workers.retire, context.worker_id)
                 await context.db.disconnect()
@@ -129,12 +136,6 @@ class Runtime:
         """Apart from the database, whose trouble a new worker would not cure."""
         self._reaper.keep_alive()
         self._heartbeat_file.touch()
-
-    async def _beat(self) -> None:
-        reason = await self.context.db(workers.beat, self.context.worker_id, self._migrations)
-        if reason and (self.context.accepting or not self._started.done()):
-            logger.error("Taking no chats. %s", reason)
-        self.context.accepting = not reason
 
     async def _index(self) -> None:
         more = True
@@ -145,42 +146,75 @@ class Runtime:
     async def _watch_folders(self) -> None:
         every = self.context.timings.folders
         await asyncio.sleep(every)  # so as not to slow the start
-        await _repeat(FolderWatch(self.context).look, every, asyncio.Event())
+        await _repeat(FolderWatch(self.context).look, every)
 
     async def _sweep(self) -> None:
         context = self.context
         survey = await context.db(workers.survey, context.worker_id, context.host_id)
+        if survey.draining and await self._drain(survey):
+            return
         for neighbour in survey.neighbours:
             self._begin(neighbour, partial(recover_if_dead, context, neighbour))
         for worktree in survey.unbuilt:
             self._begin(worktree.id, partial(self._build, worktree))
+        for clone in survey.clones:
+            self._begin(clone.id, partial(checkouts.clone, context, clone))
         for job_id in survey.jobs if context.accepting else ():
             self._begin(job_id, partial(self._do, job_id))
         for chat_id in survey.supervised:
-            self._begin(("supervision", chat_id), partial(self._attend, chat_id))
+            self._begin(("supervision", chat_id), partial(self._attend, chat_id), chat_id)
         # An actor is a job too, so this reaches only leases that have lost theirs.
         for lease in survey.leases:
-            self._begin(lease.chat_id, partial(settle_abandoned, context, lease))
+            self._begin(lease.chat_id, partial(settle_abandoned, context, lease), lease.chat_id)
         for chat_id in survey.owed:
             self._wake_actor(chat_id)
-        runs = [actor.run for actor in self._actors.values() if actor.run]
+        runs = self._runs()
         fences = {lease.chat_id: lease.fence for lease in survey.leases}
         for run in runs:
             if fences.get(run.claim.chat_id) != run.claim.fence:
                 run.wake()  # its next write will be refused, and it will end its provider
         retire_idle(runs, survey.held, context.config)
+        make_room(runs, survey.held, survey.shortage)
+
+    def _runs(self) -> list[Run]:
+        return [actor.run for actor in self._actors.values() if actor.run]
+
+    async def _drain(self, survey: workers.Survey) -> bool:
+        """Returns whether nothing is left to wait for."""
+        self._draining = True
+        for run in self._runs():
+            run.give_way()
+        claimed = survey.leases or survey.jobs or survey.unbuilt or survey.clones
+        if not (self._drained or claimed or self._jobs):
+            self._drained = not await self.context.db(supervisor().is_busy, self.context.worker_id)
+            if self._drained:
+                logger.info("Drained; stopping.")
+                self.context.accepting = False
+                self._when_drained()
+        return self._drained
 
     def _wake_actor(self, chat_id: UUID) -> None:
         if actor := self._actors.get(chat_id):
             actor.wake()
         elif chat_id not in self._jobs and self.context.accepting:
             actor = self._actors[chat_id] = Actor(self.context, chat_id)
-            self._begin(chat_id, actor.act)
+            self._begin(chat_id, partial(self._act, actor), chat_id)
 
-    def _begin(self, key: Hashable, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    async def _act(self, actor: Actor) -> None:
+        await actor.act()
+        if self._draining or self.context.config.capacity:
+            self._sweep_now.set()  # it has left a place free, or it waits for one
+
+    def _begin(
+        self,
+        key: Hashable,
+        job: Callable[[], Coroutine[Any, Any, None]],
+        chat_id: UUID | None = None,
+    ) -> None:
         async def see_through() -> None:
             try:
-                await _logging_faults(job)
+                with logs.about(chat=chat_id):
+                    await _logging_faults(job)
             finally:
                 del self._jobs[key]
                 if isinstance(key, UUID):
@@ -197,19 +231,14 @@ class Runtime:
         self._sweep_now.set()
 
     async def _build(self, worktree: Worktree) -> None:
-        plan = WorktreePlan(worktree.path, worktree.branch, worktree.start)
-        error = ""
-        try:
-            await self._loop.run_in_executor(
-                self._builders, create_worktree, worktree.repository.path, plan
-            )
-        except (GitError, OSError) as failure:
-            error = self.context.redact(str(failure))
-        await self.context.db(repositories.finish_building, worktree.id, error)
+        await checkouts.build(self.context, worktree)
         self._sweep_now.set()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], every: float, now: asyncio.Event) -> None:
+async def _repeat(
+    chore: Callable[[], Awaitable[None]], every: float, now: asyncio.Event | None = None
+) -> None:
+    now = now or asyncio.Event()
     while True:
         now.clear()
         await _logging_faults(chore)

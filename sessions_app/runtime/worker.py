@@ -1,6 +1,7 @@
 """The Celery worker. Tasks only ring the runtime, so a provider never occupies a pool slot."""
 
 import os
+import signal
 import threading
 import warnings
 from contextlib import closing
@@ -27,7 +28,7 @@ POOL_THREADS = 8
 
 def run_worker() -> int:
     context = Context(settings.ORCA)
-    runtime = Runtime(context)
+    runtime = Runtime(context, when_drained=lambda: os.kill(os.getpid(), signal.SIGTERM))
 
     class RuntimeStep(bootsteps.StartStopStep):
         def start(self, parent: Any) -> None:

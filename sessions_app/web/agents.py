@@ -3,11 +3,14 @@
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import cast
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import OperationalError
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -16,6 +19,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import retarget, trigger_client_event
 
+from sessions_app.access import access_of
 from sessions_app.actions import agents, hosts
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import AgentProfile, all_agents
@@ -41,8 +45,13 @@ def listing(request: HttpRequest) -> HttpResponse:
 @never_cache
 def standing(request: HttpRequest) -> HttpResponse:
     agent = _agent(request.GET.get("agent") or next(iter(PRESETS)))
+    among = access_of(request).hosts()
+    with suppress(ValueError):  # the composer names a worktree or a repository, not a host
+        place = UUID(request.GET.get("place", "").partition(":")[2])
+        among = among.filter(Q(repositories=place) | Q(repositories__worktrees=place))
     try:
-        found = hosts.ask_host(hosts.find_host(None), "check_agent", agent.name)
+        host = hosts.find_host(request.GET.get("host"), among)
+        found = {"host": host.id, **hosts.ask_host(host, "check_agent", agent.name)}
     except Refusal as refusal:
         found = {"state": "unknown", "cause": refusal.message}
     return render(request, "agents/standing.html", {"agent": agent, **found})
@@ -79,7 +88,8 @@ def _agent(name: str) -> Agent:
 
 
 def _list(request: HttpRequest) -> HttpResponse:
-    return render(request, "agents/list.html", {"agents": all_agents().values()})
+    context = {"agents": all_agents().values(), "hosts": access_of(request).hosts()}
+    return render(request, "agents/list.html", context)
 
 
 def _change(request: HttpRequest, act: Callable[[Asker], object]) -> HttpResponse:

@@ -12,7 +12,8 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
 
-from sessions_app.actions import chats, messages, repositories
+from sessions_app.access import access_of
+from sessions_app.actions import chats, cloning, messages, repositories
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository
 from sessions_app.rules.refusals import STILL_RUNNING, Refusal
@@ -27,7 +28,9 @@ class Prose(forms.CharField):
 
 
 class RepositoryForm(forms.Form):
-    path = forms.CharField()
+    host = forms.CharField(required=False)
+    path = forms.CharField(required=False)
+    url = forms.CharField(required=False)
 
 
 class WorktreeForm(forms.Form):
@@ -41,10 +44,15 @@ class TextForm(forms.Form):
 
 def add_repository(request: HttpRequest) -> HttpResponse:
     def act(asker: Asker, typed: dict[str, str]) -> str:
-        worktrees = repositories.add_repository(asker, typed["path"])["worktrees"]
+        path, host = typed["path"], typed["host"] or None
+        if typed["url"]:
+            worktrees = cloning.add_by_cloning(asker, typed["url"], path, host)["worktrees"]
+        else:
+            worktrees = repositories.add_repository(asker, path, host)["worktrees"]
         return _new_chat_in(worktrees[0]["id"] if worktrees else "")
 
-    return dialog(request, "dialogs/add_repository.html", RepositoryForm, act)
+    hosts = access_of(request).hosts()
+    return dialog(request, "dialogs/add_repository.html", RepositoryForm, act, hosts=hosts)
 
 
 def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:

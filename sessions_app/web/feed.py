@@ -1,6 +1,5 @@
 """The sidebar: every repository, worktree and recent chat, in a fixed number of queries."""
 
-import math
 import threading
 import time
 from collections import defaultdict
@@ -11,13 +10,15 @@ from django.db.models import Exists, OuterRef, Q, Subquery
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
+from sessions_app.access import Access
 from sessions_app.actions.answers import shown_state
-from sessions_app.models import Chat, Message, Repository, Request, Worker, Worktree
+from sessions_app.models import Chat, Message, Repository, Request, Role, Worker, Worktree
 from sessions_app.rules.lease import LeaseState, Verdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
 from sessions_app.rules.status import UNDER_WAY, Status, Supervision
 
+KEPT_FOR = 10  # seconds
 RECENT_CHATS = 100  # the rest are listed on their worktree's page
 
 
@@ -35,17 +36,17 @@ class Row:
     needs_you: bool
 
 
-def repositories() -> list[Place]:
+def repositories(access: Access) -> list[Place]:
     worktrees = defaultdict(list)
-    for worktree in Worktree.objects.listed().order_by("created_at"):
+    for worktree in access.limit(Worktree.objects.listed(), "repository").order_by("created_at"):
         worktrees[worktree.repository_id].append(worktree)
-    found = Repository.objects.order_by("created_at")
+    found = access.limit(Repository.objects.select_related("host"), "id").order_by("created_at")
     return [Place(repository, worktrees[repository.id]) for repository in found]
 
 
-def rows() -> list[Row]:
+def rows(access: Access) -> list[Row]:
     unarchived = (
-        Chat.objects.filter(parent=None)
+        access.limit(Chat.objects.filter(parent=None), "worktree__repository")
         .filter(archived_at=None)
         .exclude(worktree__state=Worktree.State.REMOVED)
     )
@@ -70,8 +71,8 @@ def rows() -> list[Row]:
     return [_row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.served) for c in chats]
 
 
-def draw() -> str:
-    every = rows()
+def draw(access: Access) -> str:
+    every, places = rows(access), repositories(access)
     by_worktree: dict[UUID, list[Row]] = defaultdict(list)
     for row in every:
         by_worktree[row.chat.worktree_id].append(row)
@@ -80,27 +81,32 @@ def draw() -> str:
         "places": [
             (
                 place.repository,
+                access.may(Role.OPERATE, place.repository.id),
                 [(worktree, by_worktree[worktree.id]) for worktree in place.worktrees],
             )
-            for place in repositories()
+            for place in places
         ],
-        "workers": Worker.objects.serving().count(),
+        "served": set(Worker.objects.serving().values_list("host", flat=True)),
+        "several_hosts": len({place.repository.host_id for place in places}) > 1,
+        "staff": access.staff,
     }
     return render_to_string("shell/feed.html", context)
 
 
 class _Shared:
-    """Every socket shows the same feed, so one drawing serves all that wait for it."""
+    """Sockets with the same access show the same feed, so one drawing serves all that wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._drawn = (-math.inf, "")
+        self._drawn: dict[Access, tuple[float, str]] = {}
 
-    def begun_after(self, moment: float) -> tuple[float, str]:
+    def begun_after(self, moment: float, access: Access) -> tuple[float, str]:
         with self._lock:
-            if self._drawn[0] <= moment:
-                self._drawn = (time.monotonic(), draw())
-            return self._drawn
+            if access not in self._drawn or self._drawn[access][0] <= moment:
+                now = time.monotonic()
+                self._drawn = {who: d for who, d in self._drawn.items() if d[0] > now - KEPT_FOR}
+                self._drawn[access] = (now, draw(access))
+            return self._drawn[access]
 
 
 shared = _Shared()
@@ -132,4 +138,6 @@ def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served:
         return Row(chat, Status.NEEDS_INPUT, label, True)
     if waiting and chat.lease.starting and chat.lease.verdict is Verdict.LIVE:
         return Row(chat, "starting", _("starting"), False)
+    if waiting and chat.lease.released and served:
+        return Row(chat, "starting", _("waiting"), False)
     return Row(chat, "unread", _("unread"), False) if chat.unread else Row(chat, status, "", False)

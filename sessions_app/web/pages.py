@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.http import content_disposition_header
@@ -11,9 +12,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_safe
 
-from sessions_app.models import Attachment, Chat, FullText, Item, all_agents
+from sessions_app.access import access_of
+from sessions_app.models import Attachment, Chat, FullText, Item, Role, all_agents
 from sessions_app.rules import attachments
-from sessions_app.rules.refusals import NotFound
+from sessions_app.rules.refusals import NotFound, Refusal
 from sessions_app.web import feed, regions, transcript
 from sessions_app.web.live.frames import RELEASE
 
@@ -29,9 +31,11 @@ def find_chat(chat_id: UUID) -> Chat:
 @require_safe
 @never_cache
 def new_chat(request: HttpRequest) -> HttpResponse:
-    repositories = feed.repositories()
+    access = access_of(request)
+    repositories = feed.repositories(access)
     worktrees = [worktree for place in repositories for worktree in place.worktrees]
-    recent = Chat.objects.filter(parent=None).order_by("-last_activity_at")
+    recent = access.limit(Chat.objects.filter(parent=None), "worktree__repository")
+    recent = recent.order_by("-last_activity_at")
     latest, agents = recent.first(), all_agents()
     # As each agent reported them the last time that it ran; this chat has none yet.
     reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
@@ -41,7 +45,9 @@ def new_chat(request: HttpRequest) -> HttpResponse:
     )
     context = {
         "title": _("New chat"),
-        "repositories": repositories,
+        "repositories": [p for p in repositories if access.may(Role.OPERATE, p.repository.id)],
+        "view_only": chosen and not access.may(Role.OPERATE, chosen.repository_id),
+        "hosts": access.hosts(),
         "chosen": chosen,
         "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
         "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
@@ -51,7 +57,9 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         if chosen
         else [],
     }
-    return _page(request, "shell/new_chat.html" if repositories else "shell/welcome.html", context)
+    return in_shell(
+        request, "shell/new_chat.html" if repositories else "shell/welcome.html", context
+    )
 
 
 @require_safe
@@ -60,18 +68,19 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     try:
         found = find_chat(chat_id)
     except NotFound as refusal:
-        return _page(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+        return refused(request, refusal)
     found = find_chat(found.parent_id) if found.parent_id else found  # which shows it in a card
     seq = request.GET.get("at", "")[:9]
     sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
     context = {
         "title": str(found),
         "chat": found,
+        "view_only": not access_of(request).may(Role.OPERATE, found.worktree.repository_id),
         "sought": sought,
         "page": transcript.page(found, reaching=sought.block if sought else None),
         "regions": regions.draw(found),
     }
-    return _page(request, "chat/chat.html", context)
+    return in_shell(request, "chat/chat.html", context)
 
 
 @require_safe
@@ -103,12 +112,23 @@ def attachment(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
     )
 
 
-def _page(
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return in_shell(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+
+
+def in_shell(
     request: HttpRequest, view: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
     """The view alone for a move within the shell, and the shell around it for a page load."""
     if getattr(request, "htmx", False):
         return render(request, view, context, status=status)
-    shell = {"view": view, "feed": feed.draw(), "release": RELEASE, "banner": settings.ORCA.banner}
-    context["attachment_bytes"] = attachments.MAX_BYTES
+    shell = {
+        "view": view,
+        "feed": feed.draw(access_of(request)),
+        "access": access_of(request).stamp,
+        "release": RELEASE,
+        "banner": settings.ORCA.banner,
+        "attachment_bytes": attachments.MAX_BYTES,
+        "is_team": User.objects.count() > 1,
+    }
     return render(request, "shell/shell.html", context | shell, status=status)

@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
+from sessions_app.access import Access, access_of
 from sessions_app.actions import hosts, search
 from sessions_app.models import Chat, Host, Message, Worktree
 from sessions_app.rules.refusals import Refusal
@@ -21,7 +21,10 @@ PROMPTS_RECALLED = 50
 
 
 def folders(request: HttpRequest) -> HttpResponse:
-    found = _ask(None, "complete_path", storable(request.GET.get("path", "")))
+    found = []
+    with suppress(Refusal):
+        host = hosts.find_host(request.GET.get("host"))
+        found = _ask(host, "complete_path", storable(request.GET.get("path", "")))
     return render(request, "dialogs/folders.html", {"folders": found})
 
 
@@ -59,14 +62,15 @@ def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
 
 
 def palette(request: HttpRequest) -> HttpResponse:
-    words = _typed(request).casefold().split()
+    words, access = _typed(request).casefold().split(), access_of(request)
 
     def matches(*texts: str) -> bool:
         text = " ".join(texts).casefold()
         return all(word in text for word in words)
 
     # Matched here, since SQLite ignores the case of ASCII letters only.
-    places = Worktree.objects.filter(~Q(state=Worktree.State.FAILED)).select_related("repository")
+    places = access.limit(Worktree.objects.select_related("repository"), "repository")
+    places = places.exclude(state=Worktree.State.FAILED)
     worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
     chats = Chat.objects.filter(parent=None, worktree__in=places).order_by("-last_activity_at")
     found_chats = []
@@ -80,17 +84,18 @@ def palette(request: HttpRequest) -> HttpResponse:
     context = {
         "chats": found_chats,
         "worktrees": [w for w in listed if words and matches(w[1])][:MOST_SHOWN],
-        "hits": search.search(_typed(request), MOST_HITS),
-        "commands": {name: label for name, label in _commands().items() if matches(label)},
+        "hits": search.search(access, _typed(request), MOST_HITS),
+        "commands": {name: label for name, label in _commands(access).items() if matches(label)},
     }
     return render(request, "dialogs/palette_results.html", context)
 
 
-def _commands() -> dict[str, str]:
+def _commands(access: Access) -> dict[str, str]:
+    for_staff = {"add-repository": _("Add a repository"), "fleet": _("Fleet")}
     return {
         "new-chat": _("New chat"),
         "next-needing": _("Go to the next chat that needs you"),
-        "add-repository": _("Add a repository"),
+        **(for_staff if access.staff else {}),
         "changes": _("Show or hide the changes"),
         "task": _("Show or hide the task"),
         "stop": _("Stop the agent"),
@@ -98,6 +103,7 @@ def _commands() -> dict[str, str]:
         "archive": _("Archive or restore this chat"),
         "theme": _("Switch between light and dark"),
         "agents": _("Agents"),
+        "account": _("Account and tokens"),
         "settings": _("Settings"),
         "keys": _("Keyboard shortcuts"),
     }
@@ -107,7 +113,7 @@ def _typed(request: HttpRequest) -> str:
     return storable(request.GET.get("q", "")[:500])
 
 
-def _ask(host: Host | None, question: str, *arguments: str) -> Any:
+def _ask(host: Host, question: str, *arguments: str) -> Any:
     with suppress(Refusal):
-        return hosts.ask_host(host or hosts.find_host(None), question, *arguments)
+        return hosts.ask_host(host, question, *arguments)
     return []

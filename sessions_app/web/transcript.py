@@ -40,7 +40,7 @@ def draw_blocks(
         return {}
     last_block = chat.shown_items.order_by("-block").values_list("block", flat=True).first()
     items = chat.shown_items.filter(block__in=numbers).order_by("block", "seq")
-    items = items.select_related("message__retry", "request").prefetch_related(
+    items = items.select_related("message__retry", "message__author", "request").prefetch_related(
         "message__attachments"
     )
     drawn = {}

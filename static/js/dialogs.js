@@ -55,13 +55,15 @@ on("htmx:afterSwap", "#dialog", (_dialog, event) => {
 });
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
-  on(failure, "button, form, #dialog", (element, { target }) => {
+  on(failure, "button, form, #dialog", (element, { target, detail: { xhr } }) => {
     if (target !== element) return;
-    if (!dialog.open || !dialog.contains(element)) return showToast(word("unreachable"));
+    const refused = [403, 404, 503].includes(xhr.status) && xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+    const cause = refused ? xhr.responseText : word("unreachable");
+    if (!dialog.open || !dialog.contains(element)) return showToast(cause);
     // A toast would lie behind the dialog.
     dialog.querySelector(".error")?.remove();
     const error = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
-    error.textContent = word("unreachable");
+    error.textContent = cause;
     element.lastElementChild?.before(error);
   });
 }

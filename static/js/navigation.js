@@ -31,7 +31,7 @@ export function startNavigation(show) {
     },
   });
 
-  on("click", 'a[href^="/chats/"], a[href="/"], a[href^="/?"]', (/** @type {HTMLAnchorElement} */ link, event) => {
+  on("click", 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"]', (/** @type {HTMLAnchorElement} */ link, event) => {
     if (link.target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     closeDrawer();

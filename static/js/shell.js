@@ -10,6 +10,7 @@ import { one, word } from "./dom.js";
 import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
+import { keepPolling } from "./polling.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "./state.js";
 import { TaskPanel } from "./task_panel.js";
@@ -37,6 +38,8 @@ const link = new Link(document.body.dataset.release ?? "", {
   frame(frame) {
     reloadMayHelp = true;
     if (frame.type === "heartbeat") setServerTime(frame.now);
+    // The user's roles have changed, and with them what the page may offer.
+    if (frame.type === "heartbeat" && frame.access !== document.body.dataset.access) return reload();
     if (frame.type === "feed") showFeed(frame.html);
     else chatView()?.receive(frame);
     if (frame.type === "feed") changes?.follow();
@@ -114,6 +117,7 @@ for (const change of ["agents-changed", "worktree-changed"]) {
 
 startDialogs(go, () => view?.composer);
 startCommands(go);
+keepPolling();
 mount(one("#view"));
 link.connect();
 void outbox.settleDoubts();

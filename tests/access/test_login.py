@@ -55,7 +55,7 @@ def test_wrong_token_says_where_the_link_is_and_is_not_passed_on(visitor, token)
 
 
 def test_password_signs_in(visitor):
-    User.objects.create_user("ada", password="right")
+    User.objects.create_user("ada", password="right", is_staff=True)
     assert "correct username and password" in submit(visitor, username="ada", password="no").text
     assert submit(visitor, username="ada", password="right").url == "/"
     assert visitor.get("/page").text == "ada"

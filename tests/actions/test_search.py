@@ -1,5 +1,6 @@
 import pytest
 
+from sessions_app.access import Access
 from sessions_app.actions import search
 from sessions_app.actions.changes import changing
 from sessions_app.actions.journal import add_item, save_item
@@ -18,7 +19,7 @@ def say(db):
 
 
 def found(query, **how):
-    return [hit.item.text for hit in search.search(query, 10, **how)]
+    return [hit.item.text for hit in search.search(Access(staff=True), query, 10, **how)]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,9 @@ def found(query, **how):
 def test_words_are_found_in_any_script_and_shown_in_their_place(say, text, query, match):
     say(text)
     say("Something else: 别的 другое")
-    assert [(hit.item.text, hit.match) for hit in search.search(query, 10)] == [(text, match)]
+    assert [(hit.item.text, hit.match) for hit in search.search(Access(staff=True), query, 10)] == [
+        (text, match)
+    ]
 
 
 @pytest.mark.parametrize(

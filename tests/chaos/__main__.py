@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import signal
 import sys
@@ -15,6 +16,7 @@ from tests.chaos.judge import judge
 from tests.chaos.measures import missed_targets
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
+from tests.support.machines import why_no_machines
 
 
 def positive(text: str) -> int:
@@ -29,9 +31,17 @@ def main() -> int:
         default = getattr(Size, name)
         parser.add_argument(f"--{name}", type=positive, default=default, help=f"default: {default}")
     parser.add_argument("--provider", choices=AGENTS, default=Size.provider)
+    parser.add_argument("--fleet", action="store_true", help="two hosts in namespaces; needs root")
     parser.add_argument("--keep", action="store_true", help="keep the data even if all is well")
     arguments = vars(parser.parse_args())
     keep = arguments.pop("keep")
+    if arguments["fleet"] and arguments["provider"] != "scripted":
+        parser.error("--fleet takes only the scripted provider")
+    if arguments["fleet"] and why_no_machines():
+        if sys.platform != "linux" or os.geteuid():
+            parser.error(why_no_machines())
+        script = 'ip link set lo up && exec "$@"'
+        os.execvp("unshare", ["unshare", "--net", "sh", "-c", script, "sh", *sys.orig_argv])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     folder = Path(tempfile.mkdtemp(prefix="orca-chaos-"))
@@ -39,7 +49,7 @@ def main() -> int:
     record = play(Size(**arguments), folder, partial(print, flush=True))
     (folder / "record.json").write_text(json.dumps(asdict(record)))
     print(f"\n{report(record)}")
-    broken = any(judge(record).values()) or bool(missed_targets(record))
+    broken = any(judge(record).values()) or bool(missed_targets(record) and not arguments["fleet"])
     if not (broken or keep):
         shutil.rmtree(folder)
     return int(broken)

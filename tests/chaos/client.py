@@ -8,20 +8,21 @@ from random import Random
 
 import httpx
 
+from tests.chaos.grounds import Ground
 from tests.chaos.record import Record
-from tests.support.product import Product
 
 PATIENCE = 180  # seconds; longer than any fault
 
 
 class Client:
-    def __init__(self, product: Product, record: Record) -> None:
+    def __init__(self, product: Ground, record: Record) -> None:
         self._record = record
         self.http = httpx.AsyncClient(
             base_url=product.api.base_url,
             headers=product.api.headers,
             timeout=30,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            verify=product.tls or True,
             trust_env=False,
         )
 

@@ -8,14 +8,13 @@ from random import Random
 
 import psutil
 
-from orca_web.data_folder import DataFolder
 from tests.chaos.census import Census
 from tests.chaos.client import PATIENCE, Client
+from tests.chaos.grounds import Ground
 from tests.chaos.plan import Fault
 from tests.chaos.record import Blow, Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
-from tests.support.product import Product
 from tests.support.puppet import is_alive
 
 
@@ -32,7 +31,7 @@ async def until(condition: Callable, seconds: float = PATIENCE, every: float = 0
 class Saboteur:
     def __init__(
         self,
-        product: Product,
+        product: Ground,
         client: Client,
         census: Census,
         users: dict[str, User],
@@ -49,6 +48,7 @@ class Saboteur:
         self._dice = Random(seed)
         self._frozen: set[psutil.Process] = set()
         self._sequels: list[asyncio.Task] = []
+        self._out: set[str] = set()  # the hosts that are cut off, and PostgreSQL while it is down
 
     async def strike(self, fault: Fault) -> None:
         """Returns once the fault has landed. Its thaw and its recovery overlap later faults."""
@@ -64,6 +64,12 @@ class Saboteur:
             case "serve":
                 await self._stir(self._some_users())
                 await self._restart_serve(fault)
+            case "network":
+                await self._cut(fault)
+            case "postgres":
+                await self._restart_postgres(fault)
+            case "drain":
+                await self._drain(fault)
             case _:
                 assert await until(lambda: self._signal(fault)), f"There is no {fault.target}."
 
@@ -107,6 +113,48 @@ class Saboteur:
         await asyncio.to_thread(product.start)
         blow.over_at = time.time()
 
+    async def _cut(self, fault: Fault) -> None:
+        name, host = self._dice.choice(list(self._product.hosts.items()))
+        await self._take_out(name)
+
+        async def mend() -> None:
+            await asyncio.sleep(fault.frozen_for)
+            host.mend()
+            self._out.remove(name)
+
+        host.cut(one_way="one way" in fault.how)
+        self._follow(self._note(fault), mend())
+
+    async def _restart_postgres(self, fault: Fault) -> None:
+        server = self._product.postgres
+        await self._take_out("postgres")
+
+        async def restart() -> None:
+            await asyncio.to_thread(server.stop, "immediate" if fault.how == "crash" else "fast")
+            await asyncio.sleep(fault.frozen_for)
+            await asyncio.to_thread(server.start)
+            await self._client.get("/repos")
+            self._out.remove("postgres")
+
+        self._follow(self._note(fault), restart())
+
+    async def _take_out(self, name: str) -> None:
+        assert await until(lambda: name not in self._out), f"{name} never came back."
+        self._out.add(name)
+        await self._stir(self._some_users())
+
+    async def _drain(self, fault: Fault) -> None:
+        hosts = (await self._client.get("/hosts"))["hosts"]
+        running = {process.pid: process for process in self._product.processes("worker")}
+        workers = [
+            worker for host in hosts for worker in host["workers"] if worker["pid"] in running
+        ]
+        if workers:
+            worker = self._dice.choice(workers)
+            await self._client.post(f"/workers/{worker['id']}/drain", self._dice)
+            blow = self._note(fault)
+            self._follow(blow, self._await_successor(blow, running[worker["pid"]], "worker"))
+
     async def _signal(self, fault: Fault) -> bool:
         """False if there was nothing to hit."""
         chat = ""
@@ -116,7 +164,7 @@ class Saboteur:
             provider = self._dice.choice(providers)
             victim, chat = provider.process, provider.chat
         else:
-            victim = self._part(fault.target)
+            victim = self._dice.choice(self._product.processes(fault.target) or [None])
         if victim is None or victim in self._frozen:
             return False
         await self._stir([self._users[chat]] if chat else self._some_users())
@@ -147,30 +195,26 @@ class Saboteur:
         if not thawed:
             await self._await_successor(blow, victim)
 
-    async def _await_successor(self, blow: Blow, victim: psutil.Process) -> None:
+    async def _await_successor(self, blow: Blow, victim: psutil.Process, kind: str = "") -> None:
+        kind = kind or blow.target
+
         async def shown_gone() -> bool:
             chat = await self._client.get(f"/chats/{self._users[blow.chat].chat_id}")
             return chat["pid"] != victim.pid
 
         async def replaced() -> bool:
-            part = self._part(blow.target)
-            if part in (None, victim):
+            parts = self._product.processes(kind)
+            if victim in parts or len(parts) < self._product.count_of(kind):
                 return False
-            if blow.target == "worker":
-                return DataFolder(self._product.folder / "data").heartbeat(part.pid).exists()
-            return blow.target == "redis" or bool(await self._client.get("/repos"))
+            if kind == "worker":
+                return all(map(self._product.has_started, parts))
+            return kind == "redis" or bool(await self._client.get("/repos"))
 
         if blow.target == "worker":
             for user in self._users.values():
                 user.urge()  # so that every chat has something to show that it works with
         back = await until(shown_gone if blow.chat else replaced, every=0.1)
         assert back, f"Orca never got over {blow}."
-
-    def _part(self, name: str) -> psutil.Process | None:
-        with suppress(psutil.NoSuchProcess):  # serve itself may be between two lives
-            if pid := getattr(self._product.pids(), name):
-                return psutil.Process(pid)
-        return None
 
 
 def _send(victim: psutil.Process, signal: Callable[[], None]) -> bool:

@@ -48,7 +48,7 @@ def deaths_on_page(record: Record) -> list[float]:
 def _deaths(record: Record, also_without: str = "") -> list[Blow]:
     def matters(other: Blow, death: Blow) -> bool:
         in_its_chat = other.target == also_without and other.chat == death.chat
-        return in_its_chat or other.target in ("worker", "web", "serve")
+        return in_its_chat or other.target in ("worker", "web", "serve", "network", "postgres")
 
     return [
         death

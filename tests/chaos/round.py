@@ -1,6 +1,7 @@
 """One round: start the product, use it under faults, let it settle, and write down what is so."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,14 +15,13 @@ from tests.chaos.agents import AGENTS, Agent
 from tests.chaos.census import Census
 from tests.chaos.client import Client
 from tests.chaos.faults import Saboteur, until
+from tests.chaos.grounds import Ground, ground
 from tests.chaos.plan import plan
 from tests.chaos.reading import is_unsettled, read_chat
 from tests.chaos.record import Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
-from tests.support.product import Product
 from tests.support.puppet import is_alive
-from tests.support.repositories import make_repository
 
 CENSUS_EVERY = 0.1
 SETTLING = 60  # seconds, of which a healthy product needs a few
@@ -35,12 +35,13 @@ class Size:
     chats: int = 20
     watchers: int = 5  # fewer than chats, since one without a hold recovers differently
     provider: str = "scripted"
+    fleet: bool = False
 
 
 def play(size: Size, folder: Path, tell: Callable[[str], None] = print) -> Record:
     record, began = Record(), time.monotonic()
     with AGENTS[size.provider](folder) as agent:
-        with Product(folder, agent.settings) as product:
+        with ground(folder, agent.settings, fleet=size.fleet) as product:
             asyncio.run(Round(size, product, agent, record).play(tell))
             product.stop()
             record.orphans += [f"{_describe(p)}, after serve" for p in product.survivors()]
@@ -52,21 +53,21 @@ def play(size: Size, folder: Path, tell: Callable[[str], None] = print) -> Recor
 
 
 class Round:
-    def __init__(self, size: Size, product: Product, agent: Agent, record: Record) -> None:
+    def __init__(self, size: Size, product: Ground, agent: Agent, record: Record) -> None:
         self._size = size
         self._product = product
         self._record = record
         self._client = Client(product, record)
-        self._census = Census(product.folder / "worktrees", agent.argument, record)
+        self._census = Census(product.worktrees, agent.argument, record)
         chats = _create_chats(product, agent, size.chats)
         self._users = {
             name: User(name, chat_id, self._client, record, size.seed)
             for name, chat_id in chats.items()
         }
-        cookies = httpx.get(product.link, trust_env=False).cookies
+        cookies = httpx.get(product.link, verify=product.tls or True, trust_env=False).cookies
         cookie = "; ".join(f"{name}={value}" for name, value in cookies.items())
         self._watchers = {
-            name: Watcher(product.url, cookie, chats[name]) for name in list(chats)[: size.watchers]
+            name: Watcher(product, cookie, chats[name]) for name in list(chats)[: size.watchers]
         }
 
     async def play(self, tell: Callable[[str], None]) -> None:
@@ -92,7 +93,7 @@ class Round:
         size, record = self._size, self._record
         cast = (self._client, self._census, self._users, self._watchers)
         saboteur = Saboteur(self._product, *cast, record, size.seed)
-        for done, fault in enumerate(plan(size.seed, size.faults)):
+        for done, fault in enumerate(plan(size.seed, size.faults, fleet=size.fleet)):
             await self._await_messages(size.messages * done // size.faults)
             await saboteur.strike(fault)
             await asyncio.sleep(fault.rest)
@@ -132,27 +133,27 @@ class Round:
         return not await self._strays()
 
     async def _strays(self) -> list[str]:
-        """Processes that serve is no ancestor of, and providers that no chat owns."""
+        """Processes that descend from no part of Orca, and providers that no chat owns."""
         everyone, providers = self._product.survivors(), self._census.providers()
-        serve = psutil.Process(self._product.process.pid)
-        strays = everyone - {serve, *serve.children(recursive=True)}
+        roots = self._product.roots()
+        strays = everyone - {each for root in roots for each in (root, *root.children(True))}
         chats = [await self._client.get(f"/chats/{user.chat_id}") for user in self._users.values()]
         owned = {chat["pid"] for chat in chats}
         strays |= {member.process for member in providers if member.process.pid not in owned}
         return [_describe(process) for process in strays if is_alive(process)]
 
 
-def _create_chats(product: Product, agent: Agent, count: int) -> dict[str, str]:
+def _create_chats(product: Ground, agent: Agent, count: int) -> dict[str, str]:
     def create(route: str, **body: str) -> str:
         return product.api.post(route, json=body).raise_for_status().json()["id"]
 
     product.api.patch(
         f"/agents/{agent.chat_options['agent']}", json=agent.profile
     ).raise_for_status()
-    repository = create("/repos", path=str(make_repository(product.folder / "project")))
+    repositories = itertools.cycle([create("/repos", **each) for each in product.make_projects()])
     chats = {}
     for name in (f"chat-{number:02}" for number in range(count)):
-        worktree = create(f"/repos/{repository}/worktrees", name=name)
+        worktree = create(f"/repos/{next(repositories)}/worktrees", name=name)
         chats[name] = create("/chats", worktree=worktree, **agent.chat_options)
     return chats
 

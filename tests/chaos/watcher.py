@@ -10,6 +10,7 @@ from contextlib import suppress
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
+from tests.chaos.grounds import Ground
 from tests.chaos.record import Page
 
 SILENCE_LIMIT = 10
@@ -18,8 +19,8 @@ MESSAGE = re.compile(r'data-block="\d+" data-op="([^"]*)" data-state="(\w+)"')
 
 
 class Watcher:
-    def __init__(self, url: str, cookie: str, chat_id: str) -> None:
-        self._url = url
+    def __init__(self, product: Ground, cookie: str, chat_id: str) -> None:
+        self._url, self._tls = product.url, product.tls
         self._cookie = cookie
         self._chat_id = chat_id
         self._viewing = str(uuid.uuid4())
@@ -43,6 +44,7 @@ class Watcher:
                     f"{self._url.replace('http', 'ws', 1)}/socket",
                     origin=self._url,
                     additional_headers={"Cookie": self._cookie},
+                    ssl=self._tls,
                     proxy=None,
                     ping_interval=None,
                     close_timeout=0.1,

@@ -9,13 +9,15 @@ from review_app.controller.attending import attend
 from review_app.controller.pausing import worker_gone
 from review_app.models import Job
 from review_app.tools import calls
-from sessions_app.actions import chats, problems
+from sessions_app.actions import chats, fleet, leases, problems, workers
 from sessions_app.actions.changes import in_lock_order
 from sessions_app.actions.endings import Ending
 from sessions_app.actions.rewinding import finish_rewind
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Worker
 from sessions_app.providers import events
 from sessions_app.rules.lease import LeaseLost
+from sessions_app.web import regions
+from tests.reviews.court import Agent
 from tests.support import records
 from tests.support.refusals import refused
 
@@ -322,3 +324,26 @@ def test_whatever_happens_nothing_passes_unjudged_and_nothing_hangs(court, seed)
         == task.jobs.filter(state="applied").count()
     )
     assert court.primary.chat.children.count() == task.jobs.count()
+
+
+def test_a_task_goes_on_after_its_worker_is_drained(court, reviewer):
+    fleet.drain(court.worker)
+    reviewer.decide().end()
+    court.primary.obey()
+    for chat in Chat.objects.exclude(lease__state="released"):
+        Agent(court, chat.id).exit()
+    assert workers.retire(court.worker.id)
+    court.worker = records.make_worker()
+    assert "data-unattended" not in regions.draw(court.primary.chat)["task"]
+    court.report("n2")
+    assert (court.task.pause_reason, court.task.worker) == ("", court.worker)
+
+
+def test_a_full_worker_has_room_for_a_reviewer(court):
+    Worker.objects.update(capacity=1)
+    court.submit_plan()
+    other = records.make_chat(court.primary.chat.worktree)
+    records.send(other)
+    assert leases.reserve(other.id, court.worker.id, "boot") is None
+    court.review()
+    assert court.job.state == "applied"

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from sessions_app.models import Host, Repository, Worktree
 from sessions_app.runtime.context import Context, Timings
 from sessions_app.runtime.runtime import Runtime
 from tests.runtime.user import OpenChat
+from tests.support.postgres import with_database
 from tests.support.puppet import Puppets
 
 # Long enough never to pass by itself; a test that wants it over moves the clock.
@@ -62,9 +64,10 @@ class Stage:
 
     def start_worker(self, timings: dict | None = None, **config) -> Runtime:
         context = Context(replace(self.config, **config), replace(TIMINGS, **timings or {}))
-        self._runtimes.append(Runtime(context))
-        self._runtimes[-1].start()
-        return self._runtimes[-1]
+        runtime = Runtime(context, lambda: threading.Thread(target=runtime.stop).start())
+        self._runtimes.append(runtime)
+        runtime.start()
+        return runtime
 
     def start_worker_process(self, *arguments: str, script="bare_worker.py") -> "WorkerProcess":
         environment = {
@@ -72,7 +75,7 @@ class Stage:
             "DJANGO_SETTINGS_MODULE": "orca_web.settings",
             "ORCA_DATA_DIR": str(self.config.data.path),
             "ORCA_WORKTREES_DIR": str(self.config.worktrees_dir),
-            "ORCA_DATABASE_URL": _database_url(),
+            "ORCA_DATABASE_URL": database_url(),
             "ORCA_REDIS_URL": settings.REDIS_URL,
             "ORCA_CLAUDE_PATH": str(self.puppets.program),
         }
@@ -103,9 +106,8 @@ class WorkerProcess(subprocess.Popen):
         self.wait()
 
 
-def _database_url() -> str:
+def database_url() -> str:
     name = connection.settings_dict["NAME"]
     if connection.vendor == "sqlite":
         return f"sqlite:///{name}"
-    server, mark, query = settings.ORCA.database_url.partition("?")
-    return f"{server.rpartition('/')[0]}/{name}{mark}{query}"
+    return with_database(settings.ORCA.database_url, name)

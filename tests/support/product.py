@@ -21,6 +21,7 @@ import psutil
 
 from sessions_app.runtime.process_tree import end_tree, find_tree
 from tests.support.agents import CLAUDE_PROGRAM, claude_environment, path_without_agents
+from tests.support.postgres import new_database
 
 ORCA_WEB = (str(Path(sys.executable).with_name("orca-web")),)
 
@@ -63,6 +64,15 @@ def _migrated_database() -> bytes:
             return database.serialize()
 
 
+@cache
+def _migrated_template(server: str) -> str:
+    url = new_database(server)
+    with tempfile.TemporaryDirectory(prefix="orca-migrated-") as folder:
+        environment = clean_environment(Path(folder)) | {"ORCA_DATABASE_URL": url}
+        subprocess.run([*ORCA_WEB, "manage", "migrate", "-v0"], env=environment, check=True)
+    return urlsplit(url).path.lstrip("/")
+
+
 def wait_until(condition: Callable, what: str, seconds: float = 90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -83,7 +93,10 @@ class Product:
         *,
         first_start: bool = False,
     ) -> None:
-        if not (first_start or (folder / "data").exists()):
+        if server := os.environ.get("TEST_DATABASE_URL"):
+            database = new_database(server, _migrated_template(server))
+            environment = {"ORCA_DATABASE_URL": database, **(environment or {})}
+        elif not (first_start or (folder / "data").exists()):
             (folder / "data").mkdir(parents=True)
             (folder / "data" / "orca.sqlite3").write_bytes(_migrated_database())
         self.folder = folder

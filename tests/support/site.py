@@ -7,12 +7,12 @@ from tests.support.product import wait_until
 class Site:
     """A running product with one repository. Its model plays `parts[prompt]`, or else echoes."""
 
-    def __init__(self, product, model, repository):
+    def __init__(self, product, model, repository, **how):
         self.product, self.model, self.repository = product, model, repository
         self.parts = {}
         self._names = (f"tree-{number}" for number in itertools.count(1))
         model.script = lambda request: self.parts.get(request.last_user_text, echo)(request)
-        self.repository_id = self.post("/repos", path=str(repository))["id"]
+        self.repository_id = self.post("/repos", path=str(repository), **how)["id"]
 
     def get(self, path):
         return self.product.api.get(path).raise_for_status().json()
@@ -38,8 +38,8 @@ class Site:
     def texts(self, chat):
         return [message["text"] for message in self.get(f"/chats/{chat}/messages")["messages"]]
 
-    def converse(self, chat, text):
+    def converse(self, chat, text, **more):
         """Send over the API, and wait for the turn to end."""
-        message = self.post(f"/chats/{chat}/messages", text=text)["id"]
+        message = self.post(f"/chats/{chat}/messages", text=text, **more)["id"]
         wait_until(lambda: self.get(f"/messages/{message}")["state"] == "delivered", "delivery")
         wait_until(lambda: self.get(f"/chats/{chat}")["status"] != "working", "the turn's end")

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from sessions_app.access import Access
 from sessions_app.actions.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
 from sessions_app.models import Lease, Worker
 from sessions_app.providers import events
@@ -115,7 +116,7 @@ def test_a_chat_whose_worker_is_silent_is_not_shown_as_working(client, chat, cla
     page = words(view(client, chat))
     assert "Working" not in page
     assert "The worker that runs this chat is not answering." in page
-    assert [row.label for row in feed.rows() if row.needs_you] == ["no worker"]
+    assert [row.label for row in feed.rows(Access(staff=True)) if row.needs_you] == ["no worker"]
 
 
 def test_a_message_says_that_it_waits_for_a_worker_and_can_be_withdrawn(client, chat):
@@ -132,14 +133,14 @@ def test_an_unknown_chat_is_a_404_inside_the_shell(client):
 
 def test_the_sidebar_takes_as_many_queries_for_many_chats_as_for_one(claim):
     with CaptureQueriesContext(connection) as for_one:
-        feed.draw()
+        feed.draw(Access(staff=True))
     for name in "abcde":
         other = records.make_chat(records.make_worktree(records.make_repository(name)))
         other_claim = records.make_ready(other)
         records.begin_turn(other_claim)
         hear(other_claim, events.TurnEnded("failed"))
     with CaptureQueriesContext(connection) as for_many:
-        assert "Needs you · 5" in feed.draw()
+        assert "Needs you · 5" in feed.draw(Access(staff=True))
     assert len(for_many) == len(for_one)
 
 
@@ -147,4 +148,4 @@ def test_an_old_chat_that_needs_you_stays_in_the_sidebar(monkeypatch, chat, clai
     monkeypatch.setattr(feed, "RECENT_CHATS", 1)
     hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
     _dropped, newest = records.make_chat(), records.make_chat()
-    assert [row.chat for row in feed.rows()] == [newest, chat]
+    assert [row.chat for row in feed.rows(Access(staff=True))] == [newest, chat]

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from orca_web.waiting import give_back_connection
 from sessions_app.actions import jobs
 from sessions_app.git import restoring
 from sessions_app.git.snapshots import Snapshot, Snapshots
@@ -41,6 +42,7 @@ class Work:
         return Snapshots(worktree.path, self.context.config.data.snapshots(worktree.id))
 
     def pause(self, seconds: float) -> None:
+        give_back_connection()
         if self.context.stopping.wait(seconds):
             raise Interrupted
 

@@ -6,6 +6,7 @@ from sessions_app.web.api import (
     agents,
     attachments,
     chats,
+    fleet,
     history,
     messages,
     refusals,
@@ -28,5 +29,5 @@ api = refusals.RefusingAPI(
     urls_namespace="api",
     renderer=SortedJSON(),
 )
-for module in (agents, repositories, worktrees, chats, messages, history, attachments):
+for module in (agents, repositories, worktrees, chats, messages, history, attachments, fleet):
     api.add_router("", module.router)

@@ -4,6 +4,7 @@ from django.http import HttpRequest
 from ninja import Field, Router
 from typing_extensions import TypedDict
 
+from sessions_app.access import access_of
 from sessions_app.actions import agents, hosts
 from sessions_app.actions.answers import AgentAnswer, of_agent
 from sessions_app.models import all_agents
@@ -66,4 +67,6 @@ def remove_agent(request: HttpRequest, name: str) -> AgentAnswer:
 def check_agent(request: HttpRequest, name: str, host: str | None = None) -> Any:
     """Whether it is installed and signed in. Ask again while the state is `checking`."""
     agent = agents.find_agent(name)
-    return hosts.ask_host(hosts.find_host(host), "check_agent", agent.name)
+    return hosts.ask_host(
+        hosts.find_host(host, access_of(request).hosts()), "check_agent", agent.name
+    )

@@ -6,9 +6,10 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 from typing_extensions import TypedDict
 
+from sessions_app.access import access_of
 from sessions_app.actions import answers, chats, requests
 from sessions_app.actions.answers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
-from sessions_app.models import Chat, Operation, Request
+from sessions_app.models import Chat, Operation, Request, Role, Worktree
 from sessions_app.providers.events import Decision, PermissionMode
 from sessions_app.rules.text import storable
 from sessions_app.web import pages
@@ -76,12 +77,14 @@ PLAIN_STOP = Stop()
 def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
     found = Chat.objects.filter(parent=None).select_related("lease", "error_item")
-    found = found.order_by("-last_activity_at")
+    found = access_of(request).limit(found, "worktree__repository").order_by("-last_activity_at")
     return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
 
 
 @router.post("/chats", response=ChatDetailAnswer)
 def create_chat(request: HttpRequest, body: NewChat) -> ChatDetailAnswer:
+    worktree = Worktree.objects.filter(id=body.worktree)
+    access_of(request).require(Role.OPERATE, worktree, "repository")
     return chats.create_chat(body.asker(request), body.worktree, body.agent, body.options())
 
 

@@ -7,6 +7,7 @@ from django.utils.text import slugify
 from ninja import Field, Query, Router, Schema
 from typing_extensions import TypedDict
 
+from sessions_app.access import access_of
 from sessions_app.actions import forking, importing, rewinding, search
 from sessions_app.actions.answers import JobAnswer
 from sessions_app.actions.jobs import outcome_of
@@ -117,7 +118,8 @@ def read_terminal_command(request: HttpRequest, chat_id: UUID) -> TerminalComman
 @router.get("/search", response=Hits)
 def search_chats(request: HttpRequest, query: Query[Search]) -> Hits:
     """Items that have every word, latest first."""
-    return {"hits": list(map(_of_hit, search.search(query.q, query.limit, query.before)))}
+    hits = search.search(access_of(request), query.q, query.limit, query.before)
+    return {"hits": list(map(_of_hit, hits))}
 
 
 def _of_hit(hit: search.Hit) -> HitAnswer:

@@ -60,7 +60,7 @@ def as_refusal(error: object) -> Refusal:
             return Refusal("invalid_request", message, error.status_code)
         case OperationalError():
             logger.warning("The database refused a request: %s", error)
-            message = _("Orca could not store this: %(cause)s.") % {"cause": error}
+            message = _("Orca could not use its database: %(cause)s.") % {"cause": error}
             return Unavailable("storage_unavailable", message)
         case _:
             return NotFound(_("There is nothing with that id."))

@@ -2,20 +2,31 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Router
+from ninja import Field, Router
 from typing_extensions import TypedDict
 
-from sessions_app.actions import repositories
+from sessions_app.access import access_of
+from sessions_app.actions import cloning, members, repositories
 from sessions_app.actions.answers import RepositoryAnswer, WorktreeAnswer, of_repository
-from sessions_app.models import Repository
+from sessions_app.models import Repository, Role
 from sessions_app.web.api.bodies import Change
 
 router = Router(tags=["repositories"])
 
 
 class NewRepository(Change):
-    path: str
-    host: str | None = None
+    path: str = Field("", description="With `url`, where to clone it; that may be left out.")
+    url: str | None = None
+    host: str | None = Field(None, description="Its name or id. Needed if there are several.")
+
+
+class Membership(Change):
+    user: str
+    role: Role | None = Field(description="null takes the user's access away.")
+
+
+class Members(TypedDict):
+    members: list[members.MemberAnswer]
 
 
 class NewWorktree(Change):
@@ -36,12 +47,15 @@ class Repositories(TypedDict):
 @router.get("/repos", response=Repositories)
 def list_repositories(request: HttpRequest) -> Repositories:
     found = Repository.objects.select_related("host").prefetch_related("worktrees")
-    return {"repos": list(map(of_repository, found.order_by("created_at")))}
+    found = access_of(request).limit(found, "id").order_by("created_at")
+    return {"repos": list(map(of_repository, found))}
 
 
 @router.post("/repos", response=RepositoryAnswer)
 def add_repository(request: HttpRequest, body: NewRepository) -> RepositoryAnswer:
     """Agents will run its hooks and settings. Adding it again finds its new worktrees."""
+    if body.url:
+        return cloning.add_by_cloning(body.asker(request), body.url, body.path, body.host)
     return repositories.add_repository(body.asker(request), body.path, body.host)
 
 
@@ -65,3 +79,13 @@ def create_worktree(request: HttpRequest, repository_id: UUID, body: NewWorktree
     worktree = repositories.create_worktree(asker, repository_id, body.name, body.base or "")
     repositories.wait_until_built(UUID(worktree["id"]))
     return worktree
+
+
+@router.get("/repos/{repository_id}/members", response=Members)
+def list_members(request: HttpRequest, repository_id: UUID) -> Members:
+    return {"members": members.members_of(repository_id)}
+
+
+@router.post("/repos/{repository_id}/members", response=members.MemberAnswer)
+def set_member(request: HttpRequest, repository_id: UUID, body: Membership) -> members.MemberAnswer:
+    return members.set_member(body.asker(request), repository_id, body.user, body.role)

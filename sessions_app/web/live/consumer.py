@@ -20,14 +20,17 @@ from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.contrib.auth import get_user
+from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError, connection
 from django.http import HttpRequest
 
 from sessions_app import bells
+from sessions_app.access import Access
 from sessions_app.actions import viewings
 from sessions_app.actions.measuring import measure_soon
+from sessions_app.models import Chat, Role
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import feed
 from sessions_app.web.live.frames import Frame, Framer
@@ -48,6 +51,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
     def __init__(self) -> None:
         super().__init__()
         self._framer = Framer(lambda text: self.send(text_data=text))
+        self._access = Access()
+        self._operates = False  # the watched chat's repository
         self._watch: Watch | None = None
         self._embedded: dict[UUID, Watch] = {}
         self._feed, self._feed_at = "", 0.0
@@ -71,6 +76,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return [self._watch, *self._embedded.values()] if self._watch else []
 
     async def connect(self) -> None:
+        self._access = await _off_loop(self._read_access)
         await self.channel_layer.group_add(bells.FEED, self.channel_name)
         await self.accept()
         self._pump = asyncio.create_task(self._keep_page_current())
@@ -121,11 +127,11 @@ class ShellConsumer(AsyncWebsocketConsumer):
             case {"type": "resync"}:
                 self._feed = ""
                 self._ring_feed()
-            case {"type": "hold", "typed": bool(typed)} if watch and viewing:
+            case {"type": "hold", "typed": bool(typed)} if watch and viewing and self._operates:
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
                     await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
-            case {"type": "seen"} if watch:
+            case {"type": "seen"} if watch and self._operates:
                 await _off_loop(lambda: viewings.mark_read(watch.chat_id))
             case {"type": "read", "n": int(number)}:
                 self._framer.mark_read(number)
@@ -137,11 +143,22 @@ class ShellConsumer(AsyncWebsocketConsumer):
     async def _start_watching(self, name: str, chat: UUID, viewing: UUID, revision: int) -> None:
         if self._watch and self._watch.viewing_id != viewing:
             await self._stop_watching(left=True)
+        role = Role.OPERATE if self._access.staff else await _off_loop(partial(self._role_in, chat))
+        if role is None:
+            await self._stop_watching(left=True)
+            await self._framer.send({"type": "chat", "watch": name, "revision": 0, "gone": True})
+            return
+        self._operates = role is Role.OPERATE
         # Subscribed before the first read, so that no change falls between the two.
         await self.channel_layer.group_add(bells.chat_group(chat), self.channel_name)
         self._watch = Watch(name, chat, viewing, revision)
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
+
+    def _role_in(self, chat_id: UUID) -> Role | None:
+        found = Chat.objects.filter(id=chat_id).values_list("worktree__repository", flat=True)
+        repository = found.first()
+        return next((role for role in reversed(Role) if self._access.may(role, repository)), None)
 
     async def _stop_watching(self, *, left: bool) -> None:
         watch, self._watch = self._watch, None
@@ -196,13 +213,24 @@ class ShellConsumer(AsyncWebsocketConsumer):
             await self._send_feed()
         if beat:
             self._heartbeat_at = time.monotonic() + HEARTBEAT
-            await self._framer.send({"type": "heartbeat", **_position(self._watch)})
+            news = {"type": "heartbeat", "access": self._access.stamp}
+            await self._framer.send(news | _position(self._watch))
 
     def _check_session(self) -> None:
         """The handshake's check is not enough: a socket outlasts signing out."""
         request = SimpleNamespace(session=SessionStore(self.scope["session"].session_key))
-        if not get_user(cast(HttpRequest, request)).is_authenticated:
+        user = get_user(cast(HttpRequest, request))
+        if not user.is_authenticated or Access.of(user) != self._access:
             raise PermissionDenied
+
+    def _read_access(self) -> Access:
+        return Access.of(User.objects.filter(pk=cast(User, self.scope["user"]).pk).first())
+
+    def _draw_feed(self, after: float) -> tuple[float, str]:
+        """A change of members rings the feed's bell, so a socket need not wait for a heartbeat."""
+        if not self._access.staff and self._read_access() != self._access:
+            raise PermissionDenied
+        return feed.shared.begun_after(after, self._access)
 
     async def _send_chat(self, watch: Watch) -> None:
         began = time.monotonic()
@@ -223,7 +251,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     async def _send_feed(self) -> None:
         began = time.monotonic()
-        drawn_at, html = await _off_loop(partial(feed.shared.begun_after, self._feed_bells[0]))
+        drawn_at, html = await _off_loop(partial(self._draw_feed, self._feed_bells[0]))
         self._feed_bells = [rung for rung in self._feed_bells if rung >= drawn_at]
         self._feed_at = time.monotonic() + max(FEED_PACE, (time.monotonic() - began) * 10)
         if html != self._feed:

@@ -1,0 +1,146 @@
+"""A user's own tokens and password: the actions, their API and their dialog."""
+
+from typing import Any, cast
+
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from ninja import Router
+from typing_extensions import TypedDict
+
+from orca_web.access import tokens
+from orca_web.access.models import Token
+from sessions_app.access import access_of
+from sessions_app.actions.ledger import Asker, operation, record
+from sessions_app.models import Operation
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+from sessions_app.web.api.bodies import NO_BODY, Change
+
+LONGEST_NAME = 100
+
+router = Router(tags=["account"])
+
+
+class TokenAnswer(TypedDict):
+    id: int
+    name: str
+    created_at: str
+
+
+class NewTokenAnswer(TokenAnswer):
+    token: str | None
+
+
+class Tokens(TypedDict):
+    tokens: list[TokenAnswer]
+
+
+class Me(TypedDict):
+    user: str
+    staff: bool
+    roles: dict[str, str]
+
+
+class NewToken(Change):
+    name: str
+
+
+def make_token(asker: Asker, name: str) -> NewTokenAnswer:
+    """Only the first answer has the secret, since not even the ledger keeps it."""
+    secret = tokens.new_secret()
+    made = create_token(asker, name, hashed=tokens.hash_of(secret))
+    return {**made, "token": secret if tokens.find_token(secret) else None}
+
+
+@operation
+def create_token(asked: Operation, name: str, *, hashed: str) -> TokenAnswer:
+    name = " ".join(name.split())
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        message = _("A token's name is 1 to %(limit)d printable characters.")
+        raise BadInput("bad_name", message % {"limit": LONGEST_NAME})
+    if name in (tokens.STARTUP_TOKEN_NAME, tokens.TERMINAL_TOKEN_NAME):
+        raise Refusal("name_taken", _("Orca keeps that name for a token of its own."))
+    try:
+        with transaction.atomic():
+            return record(asked, _of_token(asked.user.tokens.create(name=name, hash=hashed)))
+    except IntegrityError:
+        raise Refusal("name_taken", _("You already have a token of that name.")) from None
+
+
+@operation
+def revoke_token(asked: Operation, token_id: int) -> TokenAnswer:
+    with transaction.atomic():
+        token = asked.user.tokens.filter(id=token_id).first()
+        if token is None:
+            raise NotFound(_("You have no such token."))
+        answer = _of_token(token)
+        token.delete()
+        return record(asked, answer)
+
+
+def _of_token(token: Token) -> TokenAnswer:
+    return {"id": token.id, "name": token.name, "created_at": token.created.isoformat()}
+
+
+@router.get("/me", response=Me)
+def read_me(request: HttpRequest) -> Me:
+    """`roles` is by repository. Staff have none, and may do everything."""
+    access = access_of(request)
+    roles = {str(id_): "operate" if id_ in access.operated else "view" for id_ in access.viewed}
+    return {"user": request.user.get_username(), "staff": access.staff, "roles": roles}
+
+
+@router.get("/tokens", response=Tokens)
+def list_tokens(request: HttpRequest) -> Tokens:
+    return {"tokens": list(map(_of_token, cast(User, request.user).tokens.order_by("id")))}
+
+
+@router.post("/tokens", response=NewTokenAnswer)
+def add_token(request: HttpRequest, body: NewToken) -> NewTokenAnswer:
+    """`token` is shown this once. A repeat has null there."""
+    return make_token(body.asker(request), body.name)
+
+
+@router.delete("/tokens/{token_id}", response=TokenAnswer)
+def remove_token(request: HttpRequest, token_id: int) -> TokenAnswer:
+    """Also signs out the browsers that signed in with it."""
+    return revoke_token(NO_BODY.asker(request), token_id)
+
+
+@never_cache
+def dialog(request: HttpRequest) -> HttpResponse:
+    user, typed = cast(User, request.user), request.POST
+    asker = Asker(user, typed.get("op_id"))
+    context: dict[str, Any] = {}
+    try:
+        if (unwanted := typed.get("revoke", "")[:18]).isdecimal():
+            revoke_token(asker, int(unwanted))
+        elif request.method == "POST":
+            context["made"] = make_token(asker, typed.get("name", ""))
+    except Refusal as refusal:
+        context |= {"refusal": refusal, "name": typed.get("name", "")}
+    context |= {
+        "tokens": user.tokens.order_by("id"),
+        "ours": request.session.get(tokens.SESSION_TOKEN),
+    }
+    return render(request, "access/account.html", context)
+
+
+@never_cache
+@sensitive_post_parameters()
+def password(request: HttpRequest) -> HttpResponse:
+    user = cast(User, request.user)
+    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
+    form = form_class(user, request.POST if request.method == "POST" else None, label_suffix="")
+    if not form.is_valid():
+        return render(request, "access/password.html", {"form": form})
+    form.save()
+    update_session_auth_hash(request, user)
+    words = _("Your password is set, and your other browsers are signed out.")
+    return render(request, "dialogs/outcome.html", {"words": words})

@@ -1,0 +1,28 @@
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Router
+from typing_extensions import TypedDict
+
+from sessions_app.actions import fleet
+from sessions_app.web.api.bodies import NO_BODY, Change
+
+router = Router(tags=["fleet"])
+
+
+class Hosts(TypedDict):
+    hosts: list[fleet.HostAnswer]
+
+
+@router.get("/hosts", response=Hosts)
+def list_hosts(request: HttpRequest) -> Hosts:
+    """With their workers, and each worker's providers."""
+    return {"hosts": fleet.describe_hosts()}
+
+
+@router.post("/workers/{worker_id}/drain", response=fleet.DrainAnswer)
+def drain_worker(
+    request: HttpRequest, worker_id: UUID, body: Change = NO_BODY
+) -> fleet.DrainAnswer:
+    """It takes no new chats, lets its turns finish, and then stops. Answers at once."""
+    return fleet.drain_worker(body.asker(request), worker_id)

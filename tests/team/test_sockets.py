@@ -1,0 +1,93 @@
+"""Every message that a socket takes, as each kind of person."""
+
+import inspect
+import re
+from contextlib import asynccontextmanager
+from uuid import uuid4
+
+import pytest
+from django.contrib.auth.models import User
+
+from sessions_app import bells
+from sessions_app.actions import members
+from sessions_app.actions.ledger import Asker
+from sessions_app.models import Chat
+from sessions_app.web.live import consumer
+from tests.support.pages import PATIENCE, Page, in_thread
+from tests.team.shop import SECRET, every_row
+
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("redis_server")]
+
+
+def page_of(person):
+    return Page("; ".join(f"{name}={each.value}" for name, each in person.client.cookies.items()))
+
+
+@asynccontextmanager
+async def connected(person):
+    page = page_of(person)
+    assert (await page.socket.connect(PATIENCE))[0]
+    await page.frame_with("html")
+    yield page
+    await page.socket.disconnect(timeout=PATIENCE)
+
+
+async def say_everything(page, shop):
+    """Returns all that came back."""
+    chat, reviewer = str(shop.chat.id), str(shop.review.reviewer_id)
+    wishes = {
+        "watch": {"id": "w", "chat": chat, "viewing": str(uuid4()), "revision": 0},
+        "embed": {"id": "e", "chat": reviewer, "revision": 0},
+        "hold": {"typed": True},
+        "seen": {},
+        "alive": {},
+        "resync": {},
+        "read": {"n": 1},
+        "ping": {},
+        "unembed": {"chat": reviewer},
+        "unwatch": {},
+    }
+    assert set(wishes) == set(
+        re.findall(r'"type": "(\w+)"', inspect.getsource(consumer.ShellConsumer._obey))
+    )
+    for kind, fields in wishes.items():
+        await page.say(kind, **fields)
+        await in_thread(bells.text_streamed, shop.chat.id, "key", 0, SECRET)
+        await page.say("ping")
+        await page.frame_of("heartbeat")
+    return "".join(page.pieces)
+
+
+async def test_a_stranger_gets_no_socket(person):
+    assert not (await page_of(person("stranger")).socket.connect(PATIENCE))[0]
+
+
+@pytest.mark.parametrize("role", ["outsider", "view", "operate"])
+async def test_only_members_read_and_only_operators_change(shop, person, role):
+    who = await in_thread(person, role)
+    ignored = ["Session", "Viewing"] if role == "view" else ["Session"]
+    before = await in_thread(every_row, but=ignored)
+    async with connected(who) as page:
+        heard = await say_everything(page, shop)
+    assert (SECRET in heard) == (role != "outsider")
+    assert (await in_thread(every_row, but=ignored) == before) == (role != "operate")
+    assert (await Chat.objects.aget(id=shop.chat.id)).unread == (role != "operate")
+
+
+@pytest.mark.parametrize("role", ["view", None])
+async def test_a_change_of_role_closes_the_socket_at_once(shop, person, monkeypatch, role):
+    monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
+    async with connected(await in_thread(person, "operate")) as page:
+        await page.watch(shop.chat)
+        await page.frame_with("regions")
+        staff = Asker(await User.objects.aget(username="owner"))
+        await in_thread(members.set_member, staff, shop.repository.id, "operate", role)
+        assert await page.is_closed()
+
+
+@pytest.mark.parametrize("loss", ["is_active", "is_staff"])
+async def test_a_user_who_is_deactivated_or_demoted_loses_the_socket(shop, person, loss):
+    async with connected(await in_thread(person, "staff")) as page:
+        await User.objects.filter(username="staff").aupdate(**{loss: False})
+        await page.say("ping")
+        assert await page.is_closed()
