@@ -26,7 +26,7 @@ chaos-reviews:
 
 bench:
 	@bash .ci/setup bench
-	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.benchmarks.worktrees
+	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.benchmarks $(ARGS)
 
 lint:
 	@bash .ci/setup lint

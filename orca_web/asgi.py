@@ -1,17 +1,17 @@
 import os
-import warnings
 
+import django
 from channels.routing import ProtocolTypeRouter, URLRouter
-from django.core.asgi import get_asgi_application
+
+from orca_web.handler import PooledHandler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "orca_web.settings")
-http = get_asgi_application()
+django.setup(set_prefix=False)
 
 # These import models, which Django must have loaded first.
 from orca_web.access.sockets import signed_in  # noqa: E402
 from sessions_app.web.urls import socket_patterns  # noqa: E402
 
-# WhiteNoise reads files synchronously; ours are small.
-warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
-
-application = ProtocolTypeRouter({"http": http, "websocket": signed_in(URLRouter(socket_patterns))})
+application = ProtocolTypeRouter(
+    {"http": PooledHandler(), "websocket": signed_in(URLRouter(socket_patterns))}
+)

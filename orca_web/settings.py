@@ -103,6 +103,7 @@ _database: dict[str, Any] = (
 )
 if _database["ENGINE"].endswith("sqlite3"):
     _database["ENGINE"] = "orca_web.sqlite"
+    _database["CONN_MAX_AGE"] = None  # a new connection reads the whole schema again
     _database["OPTIONS"] = {
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
@@ -166,6 +167,7 @@ CELERY_REDIS_SOCKET_TIMEOUT = 5
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
+_ours = ("orca_web", "sessions_app", "review_app")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -180,6 +182,6 @@ LOGGING = {
     "loggers": {
         "django": {"level": "ERROR"},
         "psycopg.pool": {"level": "ERROR"},  # whoever wanted the connection reports an outage
-        **{name: {"level": ORCA.log_level} for name in ("orca_web", "sessions_app", "review_app")},
+        **{name: {"level": "INFO"} for name in _ours if ORCA.log_level == "INFO"},
     },
 }

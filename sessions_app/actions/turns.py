@@ -70,7 +70,9 @@ def _prompt(chat: Chat) -> Message | None:
     if chat.turn:
         return chat.turn.prompt
     if chat.pending_turn_start:
-        return chat.messages.filter(fence=chat.lease.fence).order_by("written_at").last()
+        # A command has a fence too, but was never written, and PostgreSQL sorts a null last.
+        written = chat.messages.filter(fence=chat.lease.fence, written_at__isnull=False)
+        return written.order_by("written_at").last()
     return None
 
 

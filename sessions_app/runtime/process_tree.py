@@ -52,14 +52,20 @@ def end_tree(mark: str, roots: Iterable[Root] = (), grace: float = 0.0) -> bool:
 def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
     """Living processes that bear the mark or are in a root's session, and their descendants."""
     sessions = {root.pid for root in roots if not _pid_was_reused(root)}
+    # Each read of /proc gives up the interpreter, and in a busy worker waits to get it back.
+    candidates, pending = [], []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            # The kernel's threads have no session. All that we start have one.
+            if process.pid not in (0, os.getpid()) and (session := os.getsid(process.pid)):
+                candidates.append(process.pid)
+                if session in sessions or any(name.startswith(mark) for name in process.environ()):
+                    pending.append(psutil.Process(process.pid))  # the cached one may be a former
     children: dict[int, list[psutil.Process]] = {}
-    pending = []
-    for pid in set(psutil.pids()) - {0, os.getpid()}:
+    for pid in candidates if pending else ():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
-            if os.getsid(pid) in sessions or any(n.startswith(mark) for n in process.environ()):
-                pending.append(process)
     members = set()
     while pending:
         process = pending.pop()

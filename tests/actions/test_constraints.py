@@ -35,6 +35,7 @@ BAD_CHANGES = [
     ("written_only_under_a_fence", {"state": "queued"}),
     ("rejection_has_a_cause", {"state": "rejected", "fence": None}),
     ("worktree_state_is_known", {"state": "odd"}),
+    ("role_is_known", {"role": "odd"}),
 ]
 # A unique constraint's case is a copy of a row, changed so as to break no other.
 BAD_COPIES = [
@@ -49,6 +50,8 @@ BAD_COPIES = [
     ("one_message_in_flight", {"number": 99, "op_id": "another"}),
     ("one_row_per_repository", {}),
     ("one_worktree_per_folder", {}),
+    ("one_role_per_member", {}),
+    ("one_clone_per_folder", {}),
 ]
 CONSTRAINTS = {
     constraint.name: (model, constraint)
@@ -65,6 +68,8 @@ def good_rows(chat):
     records.hear(claim, events.TurnStarted(), events.RequestOpened("key", "plan"))
     models.FullText.objects.create(item=chat.items.last(), field="output", text="All of it")
     chat.worktree.jobs.create(kind="commit", state="running")
+    chat.worktree.repository.members.create(user=chat.creator, role="view")
+    chat.worktree.repository.host.clones.create(url="/origin", path="/copy")
 
 
 def test_every_constraint_has_a_case():

@@ -1,7 +1,7 @@
 """Every route is tried, so that a new one cannot forget the shape of a refusal."""
 
 import re
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 from django.db import connection
@@ -35,6 +35,8 @@ def filled(chat):
     records.hear(claim, events.RequestOpened("key", "plan", plan="Do it."))
     ids = {
         "name": "claude",
+        "worker_id": uuid4(),
+        "review_id": uuid4(),
         "chat_id": chat.id,
         "message_id": records.send(chat).id,
         "request_id": chat.requests.get().id,
@@ -80,7 +82,8 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
     branches = {"branch": "a", "base": "main"}
     comment = {"path": "a", "line": 1, "code": "x", "text": "Why?"}
     bodies = {
-        ("POST", "/review-jobs/{job_id}"): {"command": "clear"},
+        ("POST", "/review-jobs/{review_id}"): {"command": "clear"},
+        ("POST", "/repos/{repository_id}/members"): {"user": "owner", "role": "view"},
         ("POST", "/chats/{chat_id}/task"): {"command": "pause"},
         ("PATCH", "/repos/{repository_id}/review-settings"): {"overrides": {}},
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},

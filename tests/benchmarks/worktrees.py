@@ -1,22 +1,19 @@
-"""`make bench`: snapshots and the Changes panel in a large repository, and search."""
+"""Snapshots and the Changes panel in a large repository, and search."""
 
-import os
 import random
-import sqlite3
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
-from contextlib import closing
 from itertools import accumulate, count
 from pathlib import Path
 
 import httpx
 
 from sessions_app.git.snapshots import Snapshots
+from tests.benchmarks.rows import row
+from tests.benchmarks.seeding import add_answers, database_of
 from tests.support.product import Product, wait_until
-from tests.support.repositories import ISOLATED, commit, git, make_repository, write_files
+from tests.support.repositories import commit, git, make_repository, write_files
 
 FILES, ITEMS, RUNS = 50_000, 200_000, 21
 QUERIES = {
@@ -43,13 +40,7 @@ def medians(before, *measured) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
-def row(what: str, taken: float, target: float) -> bool:
-    verdict = "met" if taken <= target else "MISSED"
-    print(f"{what:44}{taken:7.0f} ms   target {target:4.0f}   {verdict}")
-    return taken <= target
-
-
-def large_repository(product: Product) -> list[bool]:
+def large_repository(product: Product) -> None:
     files = {f"part{n % 50}/unit{n % 2500}/file{n}.py": f"value = {n}\n" * 20 for n in range(FILES)}
     folder = make_repository(product.folder / "large", {})
     git(folder, "config", "gc.auto", "0")
@@ -60,7 +51,7 @@ def large_repository(product: Product) -> list[bool]:
     snapshots, edits = Snapshots(str(folder), product.folder / "store"), count()
     began = time.perf_counter()
     snapshots.take("turn")
-    print(f"{'The first snapshot':44}{(time.perf_counter() - began) * 1000:7.0f} ms")
+    row(f"The first snapshot of {FILES:,} files", (time.perf_counter() - began) * 1000)
 
     def edit():
         write_files(folder, {"part0/unit0/file0.py": f"value = {next(edits)}\n"})
@@ -76,14 +67,12 @@ def large_repository(product: Product) -> list[bool]:
             lambda: snapshots.take("turn"),
             panel,
         )
-    print(f"{'git status':44}{status:7.0f} ms")
-    return [
-        row("A snapshot after a small edit", snapshot, 2 * status),
-        row("The Changes panel, over HTTP", drawn, 2 * status + 100),
-    ]
+    row("git status", status)
+    row("A snapshot after a small edit", snapshot, 2 * status)
+    row("The Changes panel, over HTTP", drawn, 2 * status + 100)
 
 
-def long_history(product: Product) -> list[bool]:
+def long_history(product: Product) -> None:
     worktree = product.api.post("/repos", json={"path": str(product.folder / "home")}).json()[
         "worktrees"
     ][0]
@@ -96,15 +85,8 @@ def long_history(product: Product) -> list[bool]:
             ["everywhere", *dice.choices(words, cum_weights=weights, k=60)]
         ) + " 修复登录页面" * (dice.random() < 0.1)
 
-    with closing(sqlite3.connect(product.folder / "data" / "orca.sqlite3", timeout=60)) as database:
-        rows = [(chat["id"].replace("-", ""), seq, seq, text()) for seq in range(1, ITEMS + 1)]
-        with database:
-            database.executemany(
-                "INSERT INTO sessions_app_item (chat_id, seq, block, text, revision, kind, state,"
-                " key, data, indexed, created_at, updated_at) VALUES"
-                " (?, ?, ?, ?, 1, 'assistant', 'done', '', '{}', 0, datetime(), datetime())",
-                rows,
-            )
+    add_answers(product, chat["id"], (text() for _ in range(ITEMS)), indexed=False)
+    with database_of(product) as database:
         waiting = "SELECT 1 FROM sessions_app_item WHERE NOT indexed LIMIT 1"
         wait_until(lambda: not database.execute(waiting).fetchall(), "the worker's index", 1200)
 
@@ -115,15 +97,11 @@ def long_history(product: Product) -> list[bool]:
     times = medians(
         lambda: None, *(lambda query=query: search(query) for query in QUERIES.values())
     )
-    return [row(f"Search: {what}", taken, 100) for what, taken in zip(QUERIES, times, strict=True)]
+    for what, taken in zip(QUERIES, times, strict=True):
+        row(f"Search over {ITEMS:,} items: {what}", taken, 100)
 
 
-if __name__ == "__main__":
-    os.environ.update(ISOLATED)
-    with (
-        tempfile.TemporaryDirectory(prefix="orca-bench-") as scratch,
-        Product(Path(scratch)) as running,
-    ):
-        print(f"{FILES:,} files and {ITEMS:,} items; medians of {RUNS}")
-        met = large_repository(running) + long_history(running)
-    sys.exit(not all(met))
+def measure(folder: Path) -> None:
+    with Product(folder) as product:
+        large_repository(product)
+        long_history(product)

@@ -71,11 +71,15 @@ def take_turn(prompt):
 
     start = {"type": "content_block_start", "content_block": {"type": "text"}}
     say(type="stream_event", event=start)
-    words = ["word "] * dice.choice([1, 2, 3, 3, 5, 20])
-    for word in words:
+    words, count, gap = [], dice.choice([1, 2, 3, 3, 5, 20]), 0.08
+    if stamped := prompt["message"]["content"].startswith("stream "):  # for the benchmark
+        count, gap = int(prompt["message"]["content"].split()[1]), 0.05
+    for number in range(count):
+        ending = "\n\n" if number % 20 == 19 else " "
+        words.append(word := f"t{time.time() * 1000:.1f}t{ending}" if stamped else "word ")
         delta = {"type": "text_delta", "text": word}
         say(type="stream_event", event={"type": "content_block_delta", "delta": delta})
-        if interrupted.wait(0.08):
+        if interrupted.wait(gap):
             say(type="result", is_error=True, terminal_reason="aborted_streaming")
             return
     answer = {"content": [{"type": "text", "text": "".join(words)}]}

@@ -3,6 +3,7 @@
 import json
 from uuid import uuid4
 
+from asgiref.testing import ApplicationCommunicator
 from channels.db import database_sync_to_async
 from channels.testing import WebsocketCommunicator
 
@@ -16,11 +17,17 @@ def in_thread(work, *arguments, **options):
     return database_sync_to_async(work)(*arguments, **options)
 
 
+class _Socket(WebsocketCommunicator):
+    # Channels' own keep connections from being closed, and so would drain PostgreSQL's pool.
+    send_input = ApplicationCommunicator.send_input
+    receive_output = ApplicationCommunicator.receive_output
+
+
 class Page:
     def __init__(self, cookie):
         headers = {"cookie": cookie, "host": "localhost", "origin": "http://localhost"}
         pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
-        self.socket = WebsocketCommunicator(application, "/socket", pairs)
+        self.socket = _Socket(application, "/socket", pairs)
         self.pieces = []
         self.number = 0
 

@@ -16,14 +16,13 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import PermissionDenied
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 from django.http import HttpRequest
 
 from sessions_app import bells
@@ -264,7 +263,4 @@ def _position(watch: Watch | None) -> Frame:
 
 
 def _off_loop(work: Callable[[], T]) -> Awaitable[T]:
-    # PostgreSQL's goes back to its pool. SQLite's stays, as a new one reads the whole schema again.
-    keeps_connection = connection.vendor == "sqlite"
-    on_thread = sync_to_async if keeps_connection else database_sync_to_async
-    return on_thread(work, thread_sensitive=False)()
+    return database_sync_to_async(work, thread_sensitive=False)()
