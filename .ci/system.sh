@@ -17,7 +17,9 @@ may_use_apt() { have apt-get && as_root true 2>/dev/null; }
 install_package() {
   if may_use_apt; then
     echo "Installing $1 with apt-get..." >&2
-    as_root apt-get update -qq >/dev/null || true # one dead source need not stop the install
+    # One dead source need not stop the install.
+    [ -n "${lists_updated:-}" ] || as_root apt-get update -qq >/dev/null || true
+    lists_updated=1
     as_root env DEBIAN_FRONTEND=noninteractive \
       apt-get install -qq --no-install-recommends "$1" >/dev/null </dev/null
   elif have brew && [ -n "${2:-}" ]; then

@@ -37,6 +37,6 @@ class PooledHandler(ASGIHandler):
             request, refusal = self.create_request(scope, body)
             with closing(refusal or self.get_response(request)) as response:  # type: ignore[arg-type]
                 # Our only streams are small static files, which the loop must not read.
-                whole = HttpResponse(b"".join(response), status=response.status_code)  # type: ignore[arg-type]
+                whole = HttpResponse(b"".join(response), status=response.status_code)
         whole.headers, whole.cookies = response.headers, response.cookies
         return whole

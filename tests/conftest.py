@@ -14,3 +14,21 @@ def redis_server():
 
     with private_redis(settings.ORCA.data.redis_socket) as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django's own takes longer than most tests: it truncates, and makes the permissions again."""
+    from django.db import connection, transaction
+    from django.test import TransactionTestCase
+
+    def flush(_case):
+        kept = ("auth_permission", "django_content_type")
+        tables = connection.introspection.django_table_names(only_existing=True)
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in {*tables, "item_words"} - {*kept}:
+                cursor.execute(f'DELETE FROM "{table}"')
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", flush)
+        yield

@@ -44,6 +44,7 @@ def _parser() -> ArgumentParser:
 
     web = command("web", "run only the web process", address, data)
     web.add_argument("--supervised-socket", type=int, help=SUPPRESS)
+    web.add_argument("--prepare", action="store_true", help=SUPPRESS)
 
     worker = command("worker", "run only a worker", data)
     worker.add_argument("--capacity", metavar="N", help="chats at once (default: no limit)")
@@ -83,7 +84,6 @@ def _parser() -> ArgumentParser:
     command("doctor", "check git, Redis, the database and each agent", data)
     command("login", "run an agent's own sign-in", data).add_argument("agent", metavar="AGENT")
     command("manage", "run one of Django's commands")
-    commands.add_parser("prepare")  # serve's own; without a summary it is not listed
     return parser
 
 

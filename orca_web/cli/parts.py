@@ -1,7 +1,7 @@
 """The processes that `serve` runs.
 
-The web process and the worker are started early, to load their code while the database is being
-migrated. Each then waits in `wait_for_release` until `serve` calls `release`.
+They are started together, to load their code while the first web process migrates the database.
+Each then waits in `wait_for_release` until `serve` calls `release`.
 """
 
 import signal
@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from orca_web.cli.problems import Problem
 from orca_web.cli.redis_server import make_socket_folder, redis_command
 from orca_web.cli.watchdog import Watchdog
 from orca_web.data_folder import DataFolder
@@ -72,10 +73,24 @@ class WebPart(Part):
         super().__init__(environment)
         # serve keeps the socket open, so that during a restart requests wait instead of failing.
         self._descriptor = listener.fileno()
+        self._prepared = False
 
     def start(self) -> None:
-        option = f"--supervised-socket={self._descriptor}"
-        self._spawn(*ORCA_WEB, "web", option, pass_fds=[self._descriptor])
+        options = [f"--supervised-socket={self._descriptor}"] + ["--prepare"] * (not self._prepared)
+        output = None if self._prepared else subprocess.PIPE
+        self._spawn(*ORCA_WEB, "web", *options, pass_fds=[self._descriptor], stdout=output)
+
+    def wait_until_prepared(self) -> str:
+        """Its first start migrates the database, and gives the first user's token."""
+        assert self.process.stdout
+        with self.process.stdout as output:
+            token = output.readline().decode().strip()
+        if not token and self.process.wait() < 0:
+            raise Problem("The migration of the database was killed. Start Orca again.")
+        if not token:
+            sys.exit(1)  # it has said why
+        self._prepared = True
+        return token
 
 
 class WorkerPart(Part):

@@ -77,7 +77,7 @@ def test_a_missing_or_mistyped_field_is_refused(api, chat, body):
     assert ("text" if body != b"" else "body") in response.json()["message"]
 
 
-@pytest.mark.parametrize("unknown", [str(UUID(int=7)), "7", "%00"])
+@pytest.mark.parametrize("unknown", [str(UUID(int=7)), "7000000", "%00"])
 def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
     branches = {"branch": "a", "base": "main"}
     comment = {"path": "a", "line": 1, "code": "x", "text": "Why?"}

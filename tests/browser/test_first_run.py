@@ -24,7 +24,11 @@ def repository(tmp_path):
 
 @pytest.mark.parametrize(
     "install",
-    [lambda folder: ORCA_WEB, install_from_wheel, install_from_git],
+    [
+        lambda folder: ORCA_WEB,
+        install_from_wheel,
+        pytest.param(install_from_git, marks=pytest.mark.slow),
+    ],
     ids=["checkout", "wheel", "git"],
 )
 def test_from_the_printed_link_to_a_change_in_a_worktree(

@@ -2,13 +2,11 @@
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
 import webbrowser
 from argparse import Namespace
-from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NoReturn
@@ -17,7 +15,7 @@ from orca_web.cli import checks
 from orca_web.cli.address import listen, local_authority, publish_address, sign_in_link
 from orca_web.cli.claim import GRACE_SECONDS, claim
 from orca_web.cli.local_api import add_repository, is_healthy
-from orca_web.cli.parts import ORCA_WEB, Part, RedisPart, WebPart, WorkerPart
+from orca_web.cli.parts import Part, RedisPart, WebPart, WorkerPart
 from orca_web.cli.problems import Problem
 from orca_web.cli.redis_server import find_redis, is_listening
 from orca_web.cli.supervisor import Supervisor, stop
@@ -46,8 +44,8 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
         reaper = running.enter_context(closing(Reaper(mark, GRACE_SECONDS)))
         environment = {**os.environ, "ORCA_DATA_DIR": str(config.data.path), mark: "1"}
 
-        worker = WorkerPart(environment, config.data)
-        parts: list[Part] = [worker, WebPart(environment, listener)]
+        worker, web = WorkerPart(environment, config.data), WebPart(environment, listener)
+        parts: list[Part] = [worker, web]
         if redis_program:
             parts.insert(0, RedisPart(environment, config.data, redis_program))
         for part in parts:
@@ -55,7 +53,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
             running.callback(stop, part)  # undone last to first: web, worker, Redis
         supervisor = Supervisor(parts, reaper)
 
-        token = _prepare_database(environment)
+        token = web.wait_until_prepared()
         if redis_program:
             supervisor.wait_until(lambda: is_listening(config.data.redis_socket))
         for part in parts:
@@ -94,24 +92,6 @@ def _checked_repository(typed_path: str) -> Path:
     except GitError as error:
         raise Problem(error.message) from None
     return path
-
-
-def _prepare_database(environment: Mapping[str, str]) -> str:
-    """Migrates, and returns the first user's token."""
-    child = subprocess.run(
-        [*ORCA_WEB, "prepare"],
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        check=False,
-    )
-    if child.returncode < 0:
-        raise Problem("The migration of the database was killed. Start Orca again.")
-    if child.returncode:
-        sys.exit(1)  # it has said why
-    return child.stdout.split()[-1]
 
 
 def _wait_until_healthy(supervisor: Supervisor, worker: WorkerPart, authority: str) -> None:

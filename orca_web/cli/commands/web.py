@@ -3,25 +3,36 @@
 import socket
 from argparse import Namespace
 from contextlib import suppress
+from importlib import import_module
 
 from autobahn.exception import Disconnected
 
 # Before Twisted, since it installs the reactor that the next line imports.
 from daphne.server import Server
+from django.conf import settings
+from django.core.management import call_command
 from twisted.internet import reactor
 
 from orca_web.cli.address import listen, sign_in_link
 from orca_web.cli.checks import check_running_redis
-from orca_web.cli.database import check_migrated, reaching_database, set_up_django
+from orca_web.cli.database import check_migrated, needs_migration, reaching_database, set_up_django
 from orca_web.cli.parts import wait_for_release
 from orca_web.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:
     set_up_django(config)
-    from orca_web.access.tokens import ensure_first_user
+    from orca_web.access.tokens import ensure_first_user, ensure_terminal_token
+
+    if arguments.prepare:
+        with reaching_database(config):
+            if needs_migration():  # even with nothing to do, migrate is slow
+                call_command("migrate", interactive=False, verbosity=0)
+            ensure_terminal_token()
+            print(ensure_first_user(), flush=True)
     from orca_web.asgi import application
 
+    import_module(settings.ROOT_URLCONF)  # while the worker starts, and not at the first request
     if arguments.supervised_socket is None:
         check_running_redis(config)
         check_migrated(config)
