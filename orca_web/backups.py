@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
+from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection, connections, router, transaction
@@ -70,6 +71,7 @@ def restore(source: Path) -> int:
                 _require_unused()
                 rows = _copy(file, connection)
                 _hold_back_what_may_have_run()
+                Session.objects.all().delete()  # some have been signed out since
     while search.index_some():
         pass
     return rows

@@ -64,7 +64,7 @@ def create_token(asked: Operation, name: str, *, hashed: str) -> TokenAnswer:
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         message = _("A token's name is 1 to %(limit)d printable characters.")
         raise BadInput("bad_name", message % {"limit": LONGEST_NAME})
-    if name in (tokens.STARTUP_TOKEN_NAME, tokens.TERMINAL_TOKEN_NAME):
+    if name in (tokens.STARTUP_TOKEN_NAME, tokens.TERMINAL_TOKEN_NAME, tokens.INVITATION_NAME):
         raise Refusal("name_taken", _("Orca keeps that name for a token of its own."))
     try:
         with transaction.atomic():
@@ -141,6 +141,9 @@ def password(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return render(request, "access/password.html", {"form": form})
     form.save()
+    request.session[tokens.SESSION_TOKEN] = None
     update_session_auth_hash(request, user)
+    request.session.save()
+    user.tokens.filter(name=tokens.INVITATION_NAME).delete()  # it has been through mail or chat
     words = _("Your password is set, and your other browsers are signed out.")
     return render(request, "dialogs/outcome.html", {"words": words})

@@ -19,6 +19,7 @@ SESSION_TOKEN = "token"  # under which a session names the token that began it
 FIRST_USERNAME = "owner"
 STARTUP_TOKEN_NAME = "start-up"
 TERMINAL_TOKEN_NAME = "terminal"
+INVITATION_NAME = "invitation"
 
 
 @transaction.atomic

@@ -37,9 +37,7 @@ def login(request: HttpRequest) -> HttpResponse:
 
 
 def _sign_in(request: HttpRequest, user: User, token: Token | None) -> None:
-    if request.user == user:
-        # Every start opens the link again, and a new CSRF token would break the open tabs.
-        request.session.modified = True  # renews the session
-    else:
+    # Every start opens the link again, and a new CSRF token would break the open tabs.
+    if request.user != user:
         auth.login(request, user)
-        request.session[SESSION_TOKEN] = token.pk if token else None
+    request.session[SESSION_TOKEN] = token.pk if token else None

@@ -62,12 +62,13 @@ def clone_repository(asked: Operation, url: str, path: str, host_name: str | Non
         return record(asked, CloneAnswer(clone=str(clone.id), host=host.name, url=url, path=path))
 
 
-def claim_clones(worker: Worker) -> list[Clone]:
+def claim_clones(worker: Worker, *, new: bool) -> list[Clone]:
     """Those that this worker is to make, those it has claimed before included."""
     waiting = Clone.objects.filter(host=worker.host_id, ended_at=None)
     if not waiting.exists():
         return []
-    waiting.filter(worker=None).update(worker=worker)
+    if new:
+        waiting.filter(worker=None).update(worker=worker)
     return list(waiting.filter(worker=worker))
 
 

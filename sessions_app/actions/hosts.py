@@ -68,7 +68,7 @@ def _call(host_id: UUID, task: str, arguments: tuple[object, ...]) -> Any:
         call = app.send_task(task, arguments, queue=queue_of(host_id), expires=PATIENCE)
         return call.get(timeout=PATIENCE)
     finally:
-        # Each request has a thread of its own, and Celery keeps this subscription per thread.
+        # Celery would keep this subscription, and its connection, for each of our threads.
         backend.result_consumer.stop()
 
 

@@ -80,7 +80,7 @@ def cancel_setup(asked: Operation, job_id: UUID) -> JobAnswer:
         return record(asked, of_job(job))
 
 
-def claim_jobs(worker_id: UUID, host_id: UUID) -> list[UUID]:
+def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID]:
     """The oldest open job of each worktree, if it is free or already this worker's."""
     found = WorktreeJob.objects.open().filter(worktree__repository__host=host_id)
     found = found.exclude(worktree__state=Worktree.State.CREATING)
@@ -94,7 +94,8 @@ def claim_jobs(worker_id: UUID, host_id: UUID) -> list[UUID]:
         for job in next_up.values()
         if job.worker_id == worker_id
         or (
-            not job.worker_id
+            new
+            and not job.worker_id
             and WorktreeJob.objects.filter(id=job.id, worker=None).open().update(**taking)
         )
     ]

@@ -155,12 +155,13 @@ def wait_until_built(worktree_id: UUID) -> None:
         raise Refusal("worktree_failed", worktree.error)
 
 
-def claim_unbuilt(worker_id: UUID, host_id: UUID) -> list[Worktree]:
+def claim_unbuilt(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[Worktree]:
     """The worktrees that this worker is to build, those it has claimed before included."""
     unbuilt = Worktree.objects.filter(repository__host=host_id, state=Worktree.State.CREATING)
     if not unbuilt.exists():
         return []
-    Worktree.objects.filter(id__in=unbuilt, builder=None).update(builder=worker_id)
+    if new:
+        Worktree.objects.filter(id__in=unbuilt, builder=None).update(builder=worker_id)
     return list(unbuilt.filter(builder=worker_id).select_related("repository"))
 
 

@@ -93,13 +93,15 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
 def survey(worker_id: UUID, host_id: UUID) -> Survey:
     worker, leases = Worker.objects.get(id=worker_id), leases_of(worker_id)
     ours = Chat.objects.filter(lease__worker=worker_id, owed=True).values_list("id", flat=True)
+    # With no one else to do them, a draining worker still takes git's jobs, which are short.
+    takes = not (worker.draining and Worker.objects.taking().filter(host=host_id).exists())
     return Survey(
         leases=leases,
         owed=[*(ours if leases else ()), *capacity.next_for(worker)],
         held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
-        unbuilt=claim_unbuilt(worker_id, host_id),
-        clones=claim_clones(worker),
-        jobs=claim_jobs(worker_id, host_id),
+        unbuilt=claim_unbuilt(worker_id, host_id, new=takes),
+        clones=claim_clones(worker, new=takes),
+        jobs=claim_jobs(worker_id, host_id, new=takes),
         neighbours=neighbours_of(worker_id, host_id),
         supervised=supervisor().owed(host_id),
         draining=worker.draining,

@@ -1,6 +1,7 @@
 """The Fleet page. It asks for its own body again every few seconds."""
 
 from datetime import timedelta
+from uuid import UUID
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -10,6 +11,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from sessions_app.actions.capacity import shortage
 from sessions_app.actions.fleet import describe_hosts
 from sessions_app.models import Clone, all_agents
 from sessions_app.web.pages import in_shell
@@ -27,6 +29,7 @@ def page(request: HttpRequest) -> HttpResponse:
     hosts = [
         {
             **host,
+            "waiting": shortage(UUID(host["id"])),
             "clones": [clone for clone in clones if str(clone.host_id) == host["id"]],
             "workers": [
                 {

@@ -122,10 +122,12 @@ def in_shell(
     """The view alone for a move within the shell, and the shell around it for a page load."""
     if getattr(request, "htmx", False):
         return render(request, view, context, status=status)
+    access = access_of(request)
     shell = {
         "view": view,
-        "feed": feed.draw(access_of(request)),
-        "access": access_of(request).stamp,
+        "feed": feed.draw(access),
+        "access": access.stamp,
+        "operates": access.staff or access.operated,
         "release": RELEASE,
         "banner": settings.ORCA.banner,
         "attachment_bytes": attachments.MAX_BYTES,

@@ -59,11 +59,11 @@ def test_a_members_page_follows_their_role(browser, site, open_shell):
 def test_a_repository_is_cloned_from_the_dialog(site, open_shell):
     shell = open_shell()
     shell.button("+ Add repository").click()
-    shell.dialog.get_by_label("Or clone from").fill(f"{site.repository}-typo")
+    shell.dialog.get_by_label("Clone from").fill(f"{site.repository}-typo")
     shell.dialog.get_by_label("Folder").fill("~/copy")
     shell.button("Add").click()
     expect(shell.dialog.get_by_role("alert")).to_contain_text("does not exist")
-    shell.dialog.get_by_label("Or clone from").fill(str(site.repository))
+    shell.dialog.get_by_label("Clone from").fill(str(site.repository))
     shell.button("Add").click()
     expect(shell.sidebar.get_by_role("heading", name="copy")).to_be_visible()
     assert (site.product.folder / "home" / "copy" / "README.md").exists()

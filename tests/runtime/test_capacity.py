@@ -1,8 +1,9 @@
 """Workers that are full, that share a host, and that drain."""
 
-from sessions_app.actions import fleet
+from sessions_app.actions import fleet, workers
 from sessions_app.models import Worker
 from tests.runtime.interference import refusing_writes, wait_for_sweeps
+from tests.support import records
 from tests.support.product import wait_until
 
 
@@ -47,11 +48,11 @@ def test_room_is_made_from_one_idle_provider_and_a_held_one_goes_last(stage, pup
 
 
 def test_two_workers_share_a_hosts_chats(stage):
-    workers = [stage.start_worker(capacity=1), stage.start_worker(capacity=1)]
+    both = [stage.start_worker(capacity=1), stage.start_worker(capacity=1)]
     chats = [stage.new_chat(), stage.new_chat()]
     for chat in chats:
         chat.begin_turn()
-    assert {chat.row.lease.worker_id for chat in chats} == {w.context.worker_id for w in workers}
+    assert {chat.row.lease.worker_id for chat in chats} == {w.context.worker_id for w in both}
 
 
 def test_a_draining_worker_finishes_its_turn_and_hands_everything_over(stage, puppets):
@@ -113,3 +114,12 @@ def test_a_sleep_is_no_outage(stage, chat, clock):
     wait_for_sweeps()
     agent.end_turn()
     chat.wait_for_turns("completed")
+
+
+def test_a_draining_worker_leaves_new_jobs_to_a_neighbour_if_it_has_one(db):
+    old, new = records.make_worker(), records.make_worker()
+    job = records.make_worktree().jobs.create(kind="commit")
+    fleet.drain(old)
+    assert workers.survey(old.id, old.host_id).jobs == []
+    workers.retire(new.id)
+    assert workers.survey(old.id, old.host_id).jobs == [job.id]

@@ -25,11 +25,9 @@ class Postgres:
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def __enter__(self) -> "Postgres":
-        # Not in TMPDIR, which may be too long for a socket.
-        memory = Path("/dev/shm")
-        self._folder = Path(
-            tempfile.mkdtemp(prefix="orca-", dir=memory if memory.is_dir() else "/tmp")
-        )
+        # A long TMPDIR would not do for a socket.
+        parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
+        self._folder = Path(tempfile.mkdtemp(prefix="orca-postgres-", dir=parent))
         if self._user:
             shutil.chown(self._folder, self._user)
         self.url = f"postgres://orca@/postgres?host={self._folder}"

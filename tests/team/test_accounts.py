@@ -62,6 +62,7 @@ def test_an_added_user_signs_in_sets_a_password_and_is_not_the_owner(db):
     for password, words in (("short", "too short"), ("a long enough one", "password is set")):
         fields = {"new_password1": password, "new_password2": password}
         assert words in browser.post("/dialogs/account/password", fields).text
+    assert bearing(printed.getvalue().strip()).get("/api/v1/me").status_code == 401
     assert "old_password" in browser.get("/dialogs/account/password").text
     assert Client().login(username="newcomer", password="a long enough one")
 
@@ -128,3 +129,19 @@ def test_a_database_that_is_down_is_a_refusal_and_no_fault(person, monkeypatch):
     monkeypatch.setattr("sessions_app.web.feed.repositories", down)
     for response in (bearing("any").get("/api/v1/me"), client.get("/")):
         assert (response.status_code, "starting up" in response.text) == (503, True)
+
+
+def test_added_staff_can_read_the_ledger_and_a_second_link_replaces_the_first(db):
+    browser, links = Client(), [StringIO(), StringIO()]
+    call_command("adduser", "lead", "--staff", stdout=links[0])
+    browser.get("/login", {"token": links[0].getvalue()})
+    assert browser.get("/admin/sessions_app/operation/").status_code == 200
+    call_command("adduser", "lead", "--again", stdout=links[1])
+    assert browser.get("/api/v1/me").status_code == 401
+    assert bearing(links[1].getvalue().strip()).get("/api/v1/me").json()["staff"]
+
+
+def test_only_staff_are_shown_an_agents_command_line(person):
+    for role, shown in (("view", False), ("staff", True)):
+        agents = person(role).client.get("/api/v1/agents").json()["agents"]
+        assert any(agent["command"] or agent["arguments"] for agent in agents) == shown

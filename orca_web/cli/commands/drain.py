@@ -29,8 +29,7 @@ def run(config: Config, arguments: Namespace) -> int:
             drain(worker)
     if not chosen:
         which = f"with pid {arguments.pid} " if arguments.pid else ""
-        print(f"No worker {which}is running on the data folder {config.data.path}.")
-        return 0
+        raise Problem(f"No worker {which}is running on the data folder {config.data.path}.")
     pids = ", ".join(str(worker.pid) for worker in chosen)
     print(f"Draining pid {pids}: waiting for turns to end.", flush=True)
     began = time.monotonic()

@@ -24,6 +24,7 @@ def run(config: Config, arguments: Namespace) -> int:
     except (Unusable, sqlite3.Error) as error:
         raise Problem(f"Cannot restore {source}: {error}") from None
     print(f"Restored {rows:,} rows into {database_address(config)}.")
+    print("Users, roles and tokens are as they were then. Revoke again what was revoked since.")
     return 0
 
 

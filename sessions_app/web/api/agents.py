@@ -42,7 +42,11 @@ class StandingAnswer(TypedDict):
 
 @router.get("/agents", response=Agents)
 def list_agents(request: HttpRequest) -> Agents:
-    return {"agents": list(map(of_agent, all_agents().values()))}
+    """Only staff are shown the command lines."""
+    found = list(map(of_agent, all_agents().values()))
+    if not access_of(request).staff:
+        found = [{**agent, "command": "", "arguments": []} for agent in found]
+    return {"agents": found}
 
 
 @router.post("/agents", response=AgentAnswer)

@@ -15,20 +15,32 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")
-        parser.add_argument(
-            "--staff", action="store_true", help="may do everything in every repository"
-        )
+        how = parser.add_mutually_exclusive_group()
+        how.add_argument("--staff", action="store_true", help="may do everything")
+        how.add_argument("--again", action="store_true", help="a new token for an existing user")
 
     @transaction.atomic
-    def handle(self, *args: Any, username: str, staff: bool, **options: Any) -> None:
+    def handle(self, *args: Any, username: str, staff: bool, again: bool, **options: Any) -> None:
         tokens.lock_first_user()  # or this one would be taken for the owner
-        user = User(username=username.strip(), is_staff=staff, password=make_password(None))
-        try:
-            user.full_clean()
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from None
-        user.save()
+        user = _existing(username.strip()) if again else _added(username.strip(), staff=staff)
         secret = tokens.new_secret()
-        user.tokens.create(name="invitation", hash=tokens.hash_of(secret))
+        user.tokens.filter(name=tokens.INVITATION_NAME).delete()
+        user.tokens.create(name=tokens.INVITATION_NAME, hash=tokens.hash_of(secret))
         address = settings.ORCA.public_url
         self.stdout.write(f"{address}/login?token={secret}" if address else secret)
+
+
+def _added(username: str, *, staff: bool) -> User:
+    user = User(username=username, is_staff=staff, is_superuser=staff, password=make_password(None))
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise CommandError(" ".join(error.messages)) from None
+    user.save()
+    return user
+
+
+def _existing(username: str) -> User:
+    if user := User.objects.filter(username=username, is_active=True).first():
+        return user
+    raise CommandError(f"There is no active user “{username}”.")
