@@ -17,6 +17,7 @@ from pygments.util import ClassNotFound
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@ ?(.*)")
 WORD = re.compile(r"\w+|\s+|.")
 KINDS = {"+": "add", "-": "del"}
+UNSTYLED = ("n", "p", "o", "w")  # Pygments' names, punctuation, operators and white space
 # Past these, lines are shown plain: both jobs are slow, and the second is quadratic.
 MOST_DECORATED = 150_000  # characters of a file
 LONGEST_DECORATED = 500  # characters of a line
@@ -109,7 +110,7 @@ def _highlight(lines: list[Line], lexer: Lexer) -> None:
     styles = [""] * len(text)
     for start, kind, value in lexer.get_tokens_unprocessed(text):
         style = STANDARD_TYPES.get(kind, "")
-        styles[start : start + len(value)] = ["" if style in "npow" else style] * len(value)
+        styles[start : start + len(value)] = ["" if style in UNSTYLED else style] * len(value)
     at = 0
     for line in lines:
         line.styles, at = styles[at : at + len(line.text)], at + len(line.text) + 1

@@ -35,3 +35,8 @@ def test_a_line_end_is_shown_only_where_it_is_the_change():
     assert "␍" in draw("@@ -1 +1 @@\n-a\n+a\r\n", "a", split=False)
     assert "␍" not in draw("@@ -1 +1 @@\n-a\r\n+b\r\n", "a", split=False)
     assert "∅" in draw("@@ -1 +1 @@\n-a\n+a\n\\ No newline at end of file\n", "a", split=False)
+
+
+def test_an_operator_that_is_a_word_is_highlighted():
+    html = draw("@@ -0,0 +1 @@\n+a = not b\n", "a.py", split=False)
+    assert '<code>a = <span class="ow">not</span> b</code>' in html
