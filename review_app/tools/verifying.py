@@ -167,6 +167,10 @@ class Place(Arguments):
     line: Seq | None = None
     end_line: Seq | None = None
 
+    @property
+    def key(self) -> tuple[str, int | None, int | None]:
+        return self.path, self.line, self.end_line
+
 
 class Finding(Arguments):
     id: Id
@@ -181,14 +185,14 @@ class Observations(VerifyingTool):
     name = "task_review_observations"
     findings: Annotated[list[Finding], Field(min_length=1, max_length=verification.MOST_PLANNED)]
     receipts: Receipts
-    _excerpts: dict[tuple[str, int | None], Json] = {}
+    _excerpts: dict[tuple[str, int | None, int | None], Json] = {}
 
     def prepare(self, job: Job) -> None:
         """Kept with the finding, which so outlasts the snapshot and needs no worker to be shown."""
         snapshot = snapshot_of(job)
         for place in (place for finding in self.findings for place in finding.files):
             place.path = snapshot.relative(place.path)
-            self._excerpts[place.path, place.line] = _excerpt(snapshot, place)
+            self._excerpts[place.key] = _excerpt(snapshot, place)
 
     def change(self, job: Job, *, hurried: bool) -> None:
         _require_plan(job)
@@ -204,7 +208,7 @@ class Observations(VerifyingTool):
         verification.check_findings(claimed, unobserved(job), as_image, checks)
         for finding in self.findings:
             evidence = citations.check_references(job, finding.check_ids) + [
-                {"type": "file", **place.model_dump(), **self._excerpts[place.path, place.line]}
+                {"type": "file", **place.model_dump(), **self._excerpts[place.key]}
                 | {"sha256": files[place.path].digest, "snapshot": job.snapshot["tree"]}
                 for place in finding.files
             ]

@@ -391,6 +391,19 @@ def test_a_visual_check_needs_the_image(lab):
     reviewer.do(OBSERVE, findings=findings)
 
 
+def test_citations_that_begin_on_one_line_each_keep_their_own_lines(lab):
+    (lab.folder / "long.txt").write_text("".join(f"{n}\n" for n in range(1, 41)))
+    reviewer = lab.begin_review()
+    reviewer.do("inspect_task_artifact", action="read", path="long.txt")
+    place = {"path": "long.txt", "line": 10}
+    reviewer.do(OBSERVE, **finding("failed", files=[place | {"end_line": 30}, place]))
+    cited = lab.job.observations["k1"]["evidence"]
+    assert [(each["excerpt"][0], each["excerpt"][-1]) for each in cited] == [
+        ("5", "35"),
+        ("5", "15"),
+    ]
+
+
 def test_review_runs_beside_a_task_recovers_and_grants_nothing(lab, client):
     lab.submit_plan(PLAN).review()
     task = lab.task
