@@ -16,7 +16,7 @@ from sessions_app.access import access_of
 from sessions_app.actions import chats, cloning, messages, repositories
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository
-from sessions_app.rules.refusals import STILL_RUNNING, Refusal
+from sessions_app.rules.refusals import STILL_RUNNING, Refusal, Unavailable
 from sessions_app.web.api.refusals import as_refusal
 
 Typed = dict[str, Any]
@@ -115,6 +115,10 @@ def dialog(
     except Refusal as refusal:
         if not form.is_bound:
             return render(request, "dialogs/outcome.html", {"trouble": refusal.message})
+        if isinstance(refusal, Unavailable):
+            # The page shows this in the form that it has. A new one would lack its branch.
+            words = context.get("refusal", refusal).message
+            return HttpResponse(words, "text/plain; charset=utf-8", refusal.status)
         known = {}
     form.initial = {**form.initial, **known}
     return render(request, template, {"form": form, **context, **known})
