@@ -21,6 +21,7 @@ from sessions_app.actions.ledger import Asker, operation, record
 from sessions_app.models import Operation
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.web.api.bodies import NO_BODY, Change
+from sessions_app.web.dialogs import asker_of
 
 LONGEST_NAME = 100
 
@@ -116,7 +117,7 @@ def remove_token(request: HttpRequest, token_id: int) -> TokenAnswer:
 @never_cache
 def dialog(request: HttpRequest) -> HttpResponse:
     user, typed = cast(User, request.user), request.POST
-    asker = Asker(user, typed.get("op_id"))
+    asker = asker_of(request)
     context: dict[str, Any] = {}
     try:
         if (unwanted := typed.get("revoke", "")[:18]).isdecimal():

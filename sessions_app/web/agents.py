@@ -5,10 +5,8 @@ import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import cast
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db import OperationalError
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
@@ -27,6 +25,7 @@ from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS
 from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.web.api.refusals import as_refusal
+from sessions_app.web.dialogs import asker_of
 
 KEPT = "••••••"  # stands for a stored value
 COMMENT = re.compile(r"""^("(?:[^"\\]|\\.)*"|'[^']*'|[^"'\s]+)\s+#.*""")
@@ -94,7 +93,7 @@ def _list(request: HttpRequest) -> HttpResponse:
 
 def _change(request: HttpRequest, act: Callable[[Asker], object]) -> HttpResponse:
     try:
-        act(Asker(cast(User, request.user), request.POST.get("op_id")))
+        act(asker_of(request))
     except (Refusal, OperationalError) as error:
         # Only the error is drawn: the form stays as it was typed, and no secret is sent back.
         refused = render(request, "agents/refusal.html", {"refusal": as_refusal(error)})

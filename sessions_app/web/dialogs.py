@@ -43,7 +43,7 @@ class TextForm(forms.Form):
 
 
 def add_repository(request: HttpRequest) -> HttpResponse:
-    def act(asker: Asker, typed: dict[str, str]) -> str:
+    def act(asker: Asker, typed: Typed) -> str:
         path, host = typed["path"], typed["host"] or None
         if typed["url"]:
             worktrees = cloning.add_by_cloning(asker, typed["url"], path, host)["worktrees"]
@@ -58,7 +58,7 @@ def add_repository(request: HttpRequest) -> HttpResponse:
 def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     repository = get_object_or_404(Repository, id=repository_id)
 
-    def act(asker: Asker, typed: dict[str, str]) -> str:
+    def act(asker: Asker, typed: Typed) -> str:
         worktree = repositories.create_worktree(asker, repository.id, typed["name"], typed["base"])
         repositories.wait_until_built(UUID(worktree["id"]))
         return _new_chat_in(worktree["id"])
@@ -67,7 +67,7 @@ def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:
 
 
 def rename_chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
-    def act(asker: Asker, typed: dict[str, str]) -> None:
+    def act(asker: Asker, typed: Typed) -> None:
         chats.update_chat(asker, chat_id, typed["text"])
 
     title = get_object_or_404(Chat, id=chat_id).title
@@ -75,7 +75,7 @@ def rename_chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
 
 
 def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
-    def act(asker: Asker, typed: dict[str, str]) -> None:
+    def act(asker: Asker, typed: Typed) -> None:
         messages.edit_message(asker, message_id, typed["text"])
 
     text = get_object_or_404(Message, id=message_id).text
@@ -90,7 +90,7 @@ def dialog(
     request: HttpRequest,
     template: str,
     form_class: type[forms.Form],
-    act: Callable[[Asker, dict[str, Any]], HttpResponse | str | None],
+    act: Callable[[Asker, Typed], HttpResponse | str | None],
     facts: Callable[[], dict[str, Any]] = dict,
     **context: Any,
 ) -> HttpResponse:
@@ -100,7 +100,7 @@ def dialog(
     """
     form = form_class(request.POST if request.method == "POST" else None, initial=context)
     if form.is_valid():
-        asker = Asker(cast(User, request.user), request.POST.get("op_id"))
+        asker = asker_of(request)
         try:
             outcome = act(asker, form.cleaned_data)
         except (Refusal, OperationalError) as error:
@@ -122,6 +122,10 @@ def dialog(
         known = {}
     form.initial = {**form.initial, **known}
     return render(request, template, {"form": form, **context, **known})
+
+
+def asker_of(request: HttpRequest) -> Asker:
+    return Asker(cast(User, request.user), request.POST.get("op_id"))
 
 
 def done(**detail: object) -> HttpResponse:

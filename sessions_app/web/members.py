@@ -1,6 +1,6 @@
 """The dialog in which staff say who may view or operate a repository."""
 
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -9,10 +9,10 @@ from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
-from sessions_app.actions.ledger import Asker
 from sessions_app.actions.members import members_of, set_member
 from sessions_app.models import Repository, Role
 from sessions_app.rules.refusals import Refusal
+from sessions_app.web.dialogs import asker_of
 
 
 @never_cache
@@ -22,7 +22,7 @@ def dialog(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     context: dict[str, Any] = {"repository": repository, "roles": labels}
     if request.method == "POST":
         role = next((each for each in Role if each == typed.get("role")), None)
-        asker = Asker(cast(User, request.user), typed.get("op_id"))
+        asker = asker_of(request)
         try:
             context["changed"] = set_member(asker, repository.id, typed.get("user", ""), role)
         except Refusal as refusal:

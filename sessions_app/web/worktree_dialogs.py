@@ -32,7 +32,7 @@ class RemovalForm(forms.Form):
     delete_branch = forms.CharField(required=False)
 
 
-class SetupForm(forms.Form):
+class RepositorySettingsForm(forms.Form):
     setup_command = forms.CharField(required=False)
     check_command = forms.CharField(required=False)
     unsandboxed_checks = forms.BooleanField(required=False)
@@ -44,9 +44,14 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
     def act(asker: Asker, typed: Typed) -> None:
         repositories.change_repository(asker, repository.id, **typed)
 
-    shown = {name: getattr(repository, name) for name in SetupForm.base_fields}
+    shown = {name: getattr(repository, name) for name in RepositorySettingsForm.base_fields}
     return dialog(
-        request, "dialogs/repository.html", SetupForm, act, repository=repository, **shown
+        request,
+        "dialogs/repository.html",
+        RepositorySettingsForm,
+        act,
+        repository=repository,
+        **shown,
     )
 
 
