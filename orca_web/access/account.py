@@ -1,16 +1,11 @@
-"""A user's own tokens and password: the actions, their API and their dialog."""
+"""What a user does with their own tokens, and the API for that."""
 
-from typing import Any, cast
+from typing import cast
 
-from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
-from django.views.decorators.debug import sensitive_post_parameters
 from ninja import Router
 from typing_extensions import TypedDict
 
@@ -21,7 +16,6 @@ from sessions_app.actions.ledger import Asker, operation, record
 from sessions_app.models import Operation
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.web.api.bodies import NO_BODY, Change
-from sessions_app.web.dialogs import asker_of
 
 LONGEST_NAME = 100
 
@@ -112,39 +106,3 @@ def add_token(request: HttpRequest, body: NewToken) -> NewTokenAnswer:
 def remove_token(request: HttpRequest, token_id: int) -> TokenAnswer:
     """Also signs out the browsers that signed in with it."""
     return revoke_token(NO_BODY.asker(request), token_id)
-
-
-@never_cache
-def dialog(request: HttpRequest) -> HttpResponse:
-    user, typed = cast(User, request.user), request.POST
-    asker = asker_of(request)
-    context: dict[str, Any] = {}
-    try:
-        if (unwanted := typed.get("revoke", "")[:18]).isdecimal():
-            revoke_token(asker, int(unwanted))
-        elif request.method == "POST":
-            context["made"] = make_token(asker, typed.get("name", ""))
-    except Refusal as refusal:
-        context |= {"refusal": refusal, "name": typed.get("name", "")}
-    context |= {
-        "tokens": user.tokens.order_by("id"),
-        "ours": request.session.get(tokens.SESSION_TOKEN),
-    }
-    return render(request, "access/account.html", context)
-
-
-@never_cache
-@sensitive_post_parameters()
-def password(request: HttpRequest) -> HttpResponse:
-    user = cast(User, request.user)
-    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
-    form = form_class(user, request.POST if request.method == "POST" else None, label_suffix="")
-    if not form.is_valid():
-        return render(request, "access/password.html", {"form": form})
-    form.save()
-    request.session[tokens.SESSION_TOKEN] = None
-    update_session_auth_hash(request, user)
-    request.session.save()
-    user.tokens.filter(name=tokens.INVITATION_NAME).delete()  # it has been through mail or chat
-    words = _("Your password is set, and your other browsers are signed out.")
-    return render(request, "dialogs/outcome.html", {"words": words})

@@ -2,12 +2,12 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 from django.views.generic import RedirectView
 
-from orca_web.access import account, views
+from orca_web.access import views
 
 urlpatterns = [
     path("login", views.login, name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
-    path("dialogs/account", account.dialog, name="account"),
-    path("dialogs/account/password", account.password, name="password"),
+    path("dialogs/account", views.account, name="account"),
+    path("dialogs/account/password", views.password, name="password"),
     path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
 ]

@@ -1,14 +1,22 @@
+from typing import Any, cast
+
 from django.conf import settings
 from django.contrib import auth
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
 
+from orca_web.access.account import make_token, revoke_token
 from orca_web.access.forms import PasswordForm, TokenForm
 from orca_web.access.models import Token
-from orca_web.access.tokens import SESSION_TOKEN
+from orca_web.access.tokens import INVITATION_NAME, SESSION_TOKEN
+from sessions_app.rules.refusals import Refusal
+from sessions_app.web.dialogs import asker_of
 
 
 @never_cache
@@ -34,6 +42,42 @@ def login(request: HttpRequest) -> HttpResponse:
     # This address may hold a nearly right token. "no-referrer" would fail the forms' CSRF check.
     response["Referrer-Policy"] = "strict-origin"
     return response
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    user, typed = cast(User, request.user), request.POST
+    asker = asker_of(request)
+    context: dict[str, Any] = {}
+    try:
+        if (unwanted := typed.get("revoke", "")[:18]).isdecimal():
+            revoke_token(asker, int(unwanted))
+        elif request.method == "POST":
+            context["made"] = make_token(asker, typed.get("name", ""))
+    except Refusal as refusal:
+        context |= {"refusal": refusal, "name": typed.get("name", "")}
+    context |= {
+        "tokens": user.tokens.order_by("id"),
+        "ours": request.session.get(SESSION_TOKEN),
+    }
+    return render(request, "access/account.html", context)
+
+
+@never_cache
+@sensitive_post_parameters()
+def password(request: HttpRequest) -> HttpResponse:
+    user = cast(User, request.user)
+    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
+    form = form_class(user, request.POST if request.method == "POST" else None, label_suffix="")
+    if not form.is_valid():
+        return render(request, "access/password.html", {"form": form})
+    form.save()
+    request.session[SESSION_TOKEN] = None
+    auth.update_session_auth_hash(request, user)
+    request.session.save()
+    user.tokens.filter(name=INVITATION_NAME).delete()  # it has been through mail or chat
+    words = _("Your password is set, and your other browsers are signed out.")
+    return render(request, "dialogs/outcome.html", {"words": words})
 
 
 def _sign_in(request: HttpRequest, user: User, token: Token | None) -> None:
