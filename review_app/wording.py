@@ -156,7 +156,6 @@ def button(command: Command) -> str:
         Command.PAUSE: _("Pause"),
         Command.AUTO_APPROVE_ON: _("Approve in advance"),
         Command.AUTO_APPROVE_OFF: _("Revoke advance approval"),
-        Command.OFF: _("Turn off"),
         Command.CLEAR: _("Clear task"),
         Command.REPAIR: _("Reopen and repair"),
     }[command]

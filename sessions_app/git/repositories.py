@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from sessions_app.git.command import GitError, git_line
-from sessions_app.git.refs import has_commits
 from sessions_app.git.typed_paths import (
     complete_path,
     find_folder,
@@ -30,7 +29,6 @@ class RepositoryInfo:
     path: str
     name: str
     kind: Literal["git", "bare", "folder"]
-    has_commits: bool
     worktrees: list[WorktreeInfo]
 
 
@@ -42,7 +40,7 @@ def inspect(typed_path: str) -> RepositoryInfo:
         if error.code != "not_a_repository":
             raise
         only = WorktreeInfo(str(folder), branch="", missing=False)
-        return RepositoryInfo(str(folder), repository_name(folder), "folder", False, [only])
+        return RepositoryInfo(str(folder), repository_name(folder), "folder", [only])
 
     checkout = _main_checkout(folder, main)
     path = checkout or main.path
@@ -57,7 +55,6 @@ def inspect(typed_path: str) -> RepositoryInfo:
         path=str(path),
         name=repository_name(path),
         kind="git" if checkout else "bare",
-        has_commits=has_commits(folder),
         worktrees=worktrees,
     )
 

@@ -34,7 +34,7 @@ def test_every_spelling_gives_the_same_repository(tmp_path):
         "~/link",
         "~/linked",
     ]:
-        assert inspect(typed) == RepositoryInfo(str(path), path.name, "git", True, worktrees), typed
+        assert inspect(typed) == RepositoryInfo(str(path), path.name, "git", worktrees), typed
 
 
 @pytest.mark.parametrize("name", ["it's", "back\\slash", "ends ", "two\n\nlines", "100%20"])
@@ -45,12 +45,12 @@ def test_a_name_that_looks_escaped_is_taken_as_it_is(tmp_path, name):
 
 def test_a_plain_folder_is_one_worktree(tmp_path):
     only = WorktreeInfo(str(tmp_path), "", False)
-    assert inspect("~") == RepositoryInfo(str(tmp_path), tmp_path.name, "folder", False, [only])
+    assert inspect("~") == RepositoryInfo(str(tmp_path), tmp_path.name, "folder", [only])
 
 
 def test_a_repository_without_commits(tmp_path):
     info = inspect(str(make_repository(tmp_path / "new", {})))
-    assert (info.kind, info.has_commits, info.worktrees[0].branch) == ("git", False, "main")
+    assert (info.kind, info.worktrees[0].branch) == ("git", "main")
 
 
 @pytest.mark.parametrize("folder", ["store.git", "store/.bare"])
@@ -59,7 +59,7 @@ def test_a_bare_repository_has_only_its_linked_worktrees(repository, tmp_path, f
     git(tmp_path, "clone", "--bare", repository, bare)
     git(bare, "worktree", "add", linked, "main")
     worktrees = [WorktreeInfo(str(linked), "main", False)]
-    expected = RepositoryInfo(str(bare), "store", "bare", True, worktrees)
+    expected = RepositoryInfo(str(bare), "store", "bare", worktrees)
     assert inspect(str(bare)) == inspect(str(linked)) == expected
 
 
