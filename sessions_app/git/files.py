@@ -5,7 +5,7 @@ import os
 from itertools import islice
 from pathlib import Path
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import GitError, git_fields
 
 MOST_FOUND = 12
 MOST_WALKED = 20_000
@@ -25,10 +25,9 @@ def find_files(folder: str, typed: str) -> list[str]:
 
 def _paths(folder: str) -> list[str]:
     try:
-        listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return git_fields(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     except GitError as error:
         if error.code != "not_a_repository":
             raise
         walked = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
         return [str(path.relative_to(folder)) for path in islice(walked, MOST_WALKED)]
-    return listing.split("\0")[:-1]

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import GitError, git_fields
 
 INCLUDE_FILE = ".worktreeinclude"
 PARTIAL_COPY = ".orca-partial-copy"
@@ -18,7 +18,7 @@ def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
         return []
 
     def untracked(*options: str) -> set[str]:
-        return set(run_git(checkout, "ls-files", "-z", "--others", *options).split("\0")[:-1])
+        return set(git_fields(checkout, "ls-files", "-z", "--others", *options))
 
     listed = untracked("--ignored", f"--exclude-from={listing}")
     not_ignored = untracked("--exclude-standard")

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import GitError, run_git
 from sessions_app.git.included_files import copy_included_files
 from sessions_app.git.names import unused_branch, unused_folder
@@ -142,11 +143,11 @@ def _ensure_branch(repository: str, plan: WorktreePlan, undo: ExitStack) -> None
 
 
 def _finish_checkout(path: Path) -> None:
-    git_folder = Path(run_git(path, "rev-parse", "--absolute-git-dir").removesuffix("\n"))
-    (git_folder / "index.lock").unlink(missing_ok=True)
+    own = git_folder(path)
+    (own / "index.lock").unlink(missing_ok=True)
     # Git writes the index last. Without one, a tracked file may be cut short; with one, a file
     # that differs is someone's edit, and all that is left to do is the post-checkout hook.
-    force = () if (git_folder / "index").exists() else ("--force",)
+    force = () if (own / "index").exists() else ("--force",)
     run_git(path, "checkout", "--quiet", "--no-recurse-submodules", *force, write=True)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from sessions_app.providers.contract import Environment, Json
+from sessions_app.providers.contract import Environment, Json, NoSuchPrompt
 from sessions_app.rules.text import storable
 
 
@@ -45,3 +45,9 @@ def latest_first(transcripts: Iterable[Path]) -> list[tuple[float, Path]]:
         with suppress(OSError):
             found.append((transcript.stat().st_mtime, transcript))
     return sorted(found, reverse=True)
+
+
+def latest(transcripts: Iterable[Path]) -> Path:
+    for _changed_at, transcript in latest_first(transcripts):
+        return transcript
+    raise NoSuchPrompt

@@ -50,7 +50,7 @@ def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[Sa
 
 def read(conversation_id: str, environment: Environment, folder: Path) -> Iterator[Recorded]:
     content = Content(folder)
-    for entry in _still_in_use(_transcript(environment, conversation_id)):
+    for entry in _still_in_use(files.latest(_transcripts(environment, conversation_id))):
         with suppress(*MALFORMED):
             for what in _translate(entry, content):
                 if not isinstance(what, Write):
@@ -58,7 +58,7 @@ def read(conversation_id: str, environment: Environment, folder: Path) -> Iterat
 
 
 def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
-    source = _transcript(launch.environment, launch.resume)
+    source = files.latest(_transcripts(launch.environment, launch.resume))
     if before and not has_message(launch.resume, before, launch.environment):
         raise NoSuchPrompt
     copy_id, answered = str(uuid.uuid4()), False
@@ -85,12 +85,6 @@ def _transcripts(environment: Environment, conversation_id: str | None = None) -
     home = files.agent_home(environment, "CLAUDE_CONFIG_DIR", ".claude")
     name = "*" if conversation_id is None else glob.escape(conversation_id)
     return list(home.glob(f"projects/*/{name}.jsonl"))
-
-
-def _transcript(environment: Environment, conversation_id: str) -> Path:
-    for _changed_at, path in files.latest_first(_transcripts(environment, conversation_id)):
-        return path
-    raise NoSuchPrompt
 
 
 def _records(entry: object, message_id: str) -> bool:

@@ -40,11 +40,11 @@ def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[Sa
 
 
 def read(thread_id: str, environment: Environment, folder: Path) -> Iterator[Recorded]:
-    return _read(_rollout(environment, thread_id), folder)
+    return _read(files.latest(_rollouts(environment, thread_id)), folder)
 
 
 def fork(launch: Launch, before: str, open_thread: Callable[[Launch], str]) -> str:
-    rollout = _rollout(launch.environment, launch.resume)
+    rollout = files.latest(_rollouts(launch.environment, launch.resume))
     return open_thread(replace(launch, fork_before=before and _turn_of(rollout, before)))
 
 
@@ -55,12 +55,6 @@ def _rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
     home = files.agent_home(environment, "CODEX_HOME", ".codex")
     name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
     return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
-
-
-def _rollout(environment: Environment, thread_id: str) -> Path:
-    for _changed_at, path in files.latest_first(_rollouts(environment, thread_id)):
-        return path
-    raise NoSuchPrompt
 
 
 def _about(rollout: Path) -> Json:
