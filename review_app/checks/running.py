@@ -24,6 +24,7 @@ from review_app.evidence.events import redacted
 from review_app.evidence.files import snapshots_of
 from review_app.models import Check
 from review_app.rules.states import CheckState
+from review_app.rules.verification import PROBES
 from sessions_app.actions.changes import call_supervisor, changing
 from sessions_app.actions.leases import worker_mark
 from sessions_app.git.command import GitError
@@ -34,7 +35,6 @@ from sessions_app.runtime.process_tree import Root, end_tree
 
 logger = logging.getLogger(__name__)
 
-PROBES = ".orca-probes"
 LOOK_EVERY, SHOW_EVERY = 0.1, 0.5  # seconds
 TAIL, TAIL_READ = 1500, 20_000
 # Through a shell, so that a missing program or folder is the check's own failure, and not ours.

@@ -6,12 +6,12 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from review_app.controller import attempts, checks, continuation, repairs
-from review_app.controller.changes import UNDER_WAY, commit, current_phase, latest_tasks
+from review_app.controller.changes import commit, current_phase, latest_tasks
 from review_app.controller.pausing import pause
 from review_app.evidence import files
 from review_app.evidence.files import Files
 from review_app.models import Task
-from review_app.rules.states import OPEN, WORKING, Pause
+from review_app.rules.states import OPEN, UNDER_WAY, WORKING, Pause
 from sessions_app.actions.changes import changing
 from sessions_app.models import Worker
 

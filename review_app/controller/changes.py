@@ -11,14 +11,12 @@ from django.utils import timezone
 
 from review_app import wording
 from review_app.models import Job, Task, TaskEvent
-from review_app.rules.states import BY_THE_USER, Phase, phase_of
+from review_app.rules.states import BY_THE_USER, UNDER_WAY, Phase, phase_of
 from sessions_app.actions.changes import changing
 from sessions_app.actions.delivery import withdraw_prompts
 from sessions_app.actions.journal import call_for_attention, save_item
 from sessions_app.models import Chat, Turn
 from sessions_app.rules.status import Supervision
-
-UNDER_WAY = (Phase.PLANNING, Phase.ACTIVE, Phase.REVIEWING)
 
 
 def latest_task(chat: Chat, *, ad_hoc: bool = False) -> Task | None:

@@ -64,10 +64,7 @@ def create(chat: Chat, objective: str, request_seq: int) -> Task:
         message = _("This chat has an unfinished task. Use `/task edit …` or `/task clear` first.")
         raise Refusal("task_open", message)
     _enable(chat)
-    if before and before.repair:
-        before.repair = {}
-        note(before, "repair_dropped")
-        commit(before)
+    _drop_repair(before)
     place = {"first_seq": request_seq, "request_seq": request_seq}
     task = chat.tasks.create(number=next_number(chat), objective=objective, **place)
     task.auto_approve = task.settings.execution_approval == "after_review"
@@ -140,10 +137,7 @@ def _prepare(chat: Chat, command: Command) -> None:
         wishes.delete()
         if command == Command.OFF:
             prompting.offer_tools(chat, False)
-        if (task := latest_task(chat)) and task.repair:
-            task.repair = {}
-            note(task, "repair_dropped")
-            commit(task)
+        _drop_repair(latest_task(chat))
         add_notice(chat, _("Tasks are off.") if command == Command.OFF else wording.status(None))
 
 
@@ -243,6 +237,13 @@ def _confirm_repair(task: Task) -> None:
     _enable(task.chat)
     task.repair["confirmed"] = True  # a worker has yet to see that the files are unchanged
     note(task, "repair_confirmed")
+
+
+def _drop_repair(task: Task | None) -> None:
+    if task and task.repair:
+        task.repair = {}
+        note(task, "repair_dropped")
+        commit(task)
 
 
 def _blocking_job(task: Task) -> Job | None:

@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from review_app.controller.changes import (
-    UNDER_WAY,
     commit,
     current_phase,
     latest_tasks,
@@ -13,7 +12,7 @@ from review_app.controller.changes import (
 )
 from review_app.controller.jobs import end_attempt, void
 from review_app.models import Task
-from review_app.rules.states import JUDGING, Cause, JobState, Pause, Phase
+from review_app.rules.states import JUDGING, UNDER_WAY, Cause, JobState, Pause, Phase
 from sessions_app.actions.changes import changing
 from sessions_app.actions.prompting import stop_automatic_turn
 from sessions_app.models import Chat

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from review_app.rules.errors import ToolError
+from review_app.rules.errors import refuse_if_any
 from review_app.rules.plan import Criterion, repeated
 from review_app.rules.states import OBSERVATIONS, Kind, Verdict
 
@@ -71,10 +71,7 @@ def check(
     citable: Mapping[int, Citable],
     checks: Mapping[int, bool],
 ) -> None:
-    """Refuses with every fault at once, so that one more call can be enough.
-
-    `checks` says of each citable check whether it succeeded.
-    """
+    """`checks` says of each citable check whether it succeeded."""
     judges = kind not in OBSERVATIONS
     wanted = {criterion["id"]: criterion for criterion in criteria} if judges else {}
     given = [outcome.criterion_id for outcome in outcomes if outcome.criterion_id is not None]
@@ -106,14 +103,13 @@ def check(
             _name(each) for each in outcomes if verdict == Verdict.PASS and each.blocks_a_pass
         ],
     }
-    if found := {name: each for name, each in faults.items() if each}:
-        raise ToolError(
-            "decision_invalid",
-            "The decision was not recorded.",
-            "Read what you cite, give the receipts and one outcome for each criterion, and call "
-            "again. An explicit requirement that is failed or unverified forbids a pass.",
-            **found,
-        )
+    refuse_if_any(
+        "decision_invalid",
+        "The decision was not recorded.",
+        "Read what you cite, give the receipts and one outcome for each criterion, and call "
+        "again. An explicit requirement that is failed or unverified forbids a pass.",
+        **faults,
+    )
 
 
 def check_faults(

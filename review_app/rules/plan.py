@@ -7,7 +7,7 @@ from typing import Any
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from review_app.rules.errors import ToolError
+from review_app.rules.errors import ToolError, refuse_if_any
 from review_app.rules.states import NodeState
 
 RESOLVED = (NodeState.PASSED, NodeState.SKIPPED)
@@ -68,9 +68,7 @@ def nodes_of(criteria: Sequence[Criterion], drafts: Sequence[Mapping[str, Any]])
         "unassigned_criteria": sorted(set(criterion_ids) - assigned),
         "cycle": _cycle(nodes),
     }
-    if any(faults.values()):
-        found = {name: ids for name, ids in faults.items() if ids}
-        raise ToolError("plan_invalid", "The plan is unsound.", "Mend it and resubmit.", **found)
+    refuse_if_any("plan_invalid", "The plan is unsound.", "Mend it and resubmit.", **faults)
     if not any(criterion["provenance"]["source"] == "user" for criterion in criteria):
         raise ToolError("plan_invalid", "No criterion comes from the user's request.")
     return nodes

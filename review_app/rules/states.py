@@ -13,6 +13,7 @@ class Phase(StrEnum):
 
 FINISHED = (Phase.COMPLETE, Phase.CLEARED)
 WORKING = (Phase.PLANNING, Phase.ACTIVE)
+UNDER_WAY = (*WORKING, Phase.REVIEWING)
 
 
 def phase_of(stage: str, *, paused: bool, under_review: bool) -> Phase:

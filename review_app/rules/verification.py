@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing_extensions import TypedDict
 
 from review_app.rules.decisions import check_faults
-from review_app.rules.errors import ToolError
+from review_app.rules.errors import refuse_if_any
 from review_app.rules.plan import Criterion, repeated
 
 MOST_PLANNED = 100
+MEND = "Mend these, and call it again."
+PROBES = ".orca-probes"  # the folder of a reviewer's own scripts, in each copy
 METHOD_FOR = {"runtime": "run", "visual": "visual"}
 CAPABILITY_FOR = {"text": "read", **METHOD_FOR}
 
@@ -37,9 +39,10 @@ def check_plan(planned: Sequence[Planned], criteria: Sequence[Criterion]) -> Non
     for each in planned:
         methods.setdefault(each["criterion_id"], set()).add(each["method"])
     wanted = {criterion["id"]: METHOD_FOR.get(criterion["evidence_kind"]) for criterion in criteria}
-    _refuse(
+    refuse_if_any(
         "plan_invalid",
         "The checks were not added.",
+        MEND,
         duplicate_ids=repeated(each["id"] for each in planned),
         unknown_criteria=sorted(filter(None, set(methods) - set(wanted))),
         uncovered_criteria=[each for each in wanted if each not in methods],
@@ -59,10 +62,8 @@ def check_findings(
     checks: Mapping[int, bool],
 ) -> None:
     """`files` says of each that was read in full whether as an image; `checks`, if it succeeded."""
-    methods, given = (
-        {each["id"]: each["method"] for each in unobserved},
-        [f["id"] for f in findings],
-    )
+    methods = {each["id"]: each["method"] for each in unobserved}
+    given = [each["id"] for each in findings]
     satisfied = [each for each in findings if each["status"] == "satisfied"]
 
     def is_unproved(finding: Finding) -> bool:
@@ -70,9 +71,10 @@ def check_findings(
             return not finding["check_ids"]
         return methods.get(finding["id"]) == "visual" and not any(map(files.get, finding["paths"]))
 
-    _refuse(
+    refuse_if_any(
         "observations_invalid",
         "Nothing was recorded. Give one finding for each check that lacks one, and the receipts.",
+        MEND,
         missing_ids=[each for each in methods if each not in given],
         unknown_or_frozen_ids=sorted(set(given) - set(methods)),
         duplicate_ids=repeated(given),
@@ -89,8 +91,3 @@ def check_findings(
 
 def capabilities_needed(criteria: Sequence[Criterion], stated: Collection[str]) -> list[str]:
     return sorted({"read", *stated, *(CAPABILITY_FOR[each["evidence_kind"]] for each in criteria)})
-
-
-def _refuse(code: str, message: str, **faults: Sequence[object]) -> None:
-    if found := {name: each for name, each in faults.items() if each}:
-        raise ToolError(code, message, "Mend these, and call it again.", **found)

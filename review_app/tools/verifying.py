@@ -115,7 +115,7 @@ class WriteProbe(VerifyingTool):
         job.probes[self.file_name] = self.content
 
     def read(self, job: Job, delivery: Delivery) -> Json:
-        return {"path": f".orca-probes/{self.file_name}"}
+        return {"path": f"{verification.PROBES}/{self.file_name}"}
 
 
 class RunCheck(VerifyingTool):

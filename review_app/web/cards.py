@@ -9,11 +9,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from review_app import answers, wording
-from review_app.controller.changes import UNDER_WAY, latest_tasks
+from review_app.controller.changes import latest_tasks
 from review_app.controller.commands import allowed
 from review_app.models import Job, Task
 from review_app.rules.commands import Command
-from review_app.rules.states import JUDGING, UNFINISHED, Cause, JobState, Kind, Phase, Verdict
+from review_app.rules.states import (
+    JUDGING,
+    UNDER_WAY,
+    UNFINISHED,
+    Cause,
+    JobState,
+    Kind,
+    Phase,
+    Verdict,
+)
 from review_app.web.graph import lay_out
 from sessions_app.models import Chat, Item, Worker, agent_named
 
