@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from sessions_app.actions import jobs
 from sessions_app.actions.answers import JobAnswer
 from sessions_app.actions.changes import changing
-from sessions_app.actions.chats import add_chat
+from sessions_app.actions.chats import LONGEST_TITLE, add_chat
 from sessions_app.actions.diffs import read_position
 from sessions_app.actions.journal import add_item
 from sessions_app.actions.ledger import operation, require_users_chat
@@ -70,7 +70,9 @@ def fork(
             worktree.base = at.base
             worktree.save(update_fields=["base"])
         title = _("Fork of %(title)s") % {"title": source}
-        chat = add_chat(asked.user, worktree, source.agent, source.saved_options, title[:200])
+        chat = add_chat(
+            asked.user, worktree, source.agent, source.saved_options, title[:LONGEST_TITLE]
+        )
         return jobs.enqueue(asked, worktree, JobKind.FORK, arguments, chat=chat)
 
 
@@ -124,10 +126,8 @@ def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
     }
     Item.objects.bulk_create(copies.values())
     for item in items:
-        copies[item.id].parent, copies[item.id].updated_at = (
-            copies.get(item.parent_id),
-            item.updated_at,
-        )
+        copies[item.id].parent = copies.get(item.parent_id)
+        copies[item.id].updated_at = item.updated_at  # storing the copy has set it anew
     Item.objects.bulk_update(copies.values(), ["parent", "updated_at"], batch_size=100)
     chat.last_seq += to_seq
 

@@ -1,5 +1,6 @@
 """The forms that rewind, fork and import, and the way out to a terminal."""
 
+from typing import get_args
 from uuid import UUID
 
 from django import forms
@@ -17,7 +18,7 @@ from sessions_app.web.dialogs import Typed, dialog, done
 
 
 class RewindForm(forms.Form):
-    what = forms.ChoiceField(choices=[(name, name) for name in ("both", "conversation", "files")])
+    what = forms.ChoiceField(choices=[(name, name) for name in get_args(rewinding.What)])
 
 
 class ForkForm(forms.Form):

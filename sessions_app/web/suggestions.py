@@ -44,13 +44,10 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
     typed = _typed(request).casefold()
     offered = {c["name"]: c["description"] for c in (latest.catalog["commands"] if latest else [])}
-    found = [
-        {"name": name, "description": description}
-        for name, description in {**offered, **supervisor().commands()}.items()
-        if typed in name.casefold()
-    ]
-    found.sort(key=lambda command: (not command["name"].startswith(typed), command["name"]))
-    rows = [(f"/{c['name']}", f"/{c['name']}", c["description"]) for c in found]
+    offered |= supervisor().commands()
+    names = [name for name in offered if typed in name.casefold()]
+    names.sort(key=lambda name: (not name.startswith(typed), name))
+    rows = [(f"/{name}", f"/{name}", offered[name]) for name in names]
     return render(request, "chat/completions.html", {"completions": rows})
 
 
