@@ -63,7 +63,7 @@ def _of_fleet() -> Iterator[Family]:
 def _of_work() -> Iterator[Family]:
     now = timezone.now()
     oldest = Message.objects.due().aggregate(at=Min("accepted_at"))["at"] or now
-    chats = Chat.objects.filter(parent=None, archived_at=None)
+    chats = Chat.objects.listed().filter(archived_at=None)
     yield "chats", "Chats that are not archived", ("status",), _counts(chats, "status", Status)
     yield "messages", "Messages", ("state",), _counts(Message.objects.all(), "state", MessageState)
     waited: Samples = {(): (now - oldest).total_seconds()}

@@ -35,12 +35,12 @@ class BellLayer(RedisPubSubChannelLayer):  # type: ignore[misc]
         self._tasks: list[asyncio.Task[None]] = []
         self._heard = True
 
-    def publish(self, news: Iterable[tuple[str, dict[str, Any]]]) -> None:
-        """Blocks. Each is a group and its message."""
+    def publish(self, news: Iterable[tuple[str, dict[str, Any]]]) -> list[int]:
+        """Blocks. Each is a group and its message. Returns how many processes heard each."""
         with self._publisher.pipeline(transaction=False) as together:
             for group, message in news:
                 together.publish(self._group_prefix + group, self.serialize(message))
-            together.execute()
+            return together.execute()
 
     async def new_channel(self, prefix: str = "specific.") -> str:
         if not self._inboxes:

@@ -22,6 +22,8 @@ TIMEOUT = 5
 
 Bell = TypeVar("Bell", bound=Hashable)
 
+_unwatched: set[str] = set()
+
 
 def chat_group(chat_id: UUID) -> str:
     return f"chat.{chat_id.hex}"
@@ -59,6 +61,16 @@ def text_streamed(chat_id: UUID, key: str, offset: int, text: str) -> None:
     _publish(chat_group(chat_id), {**news, "offset": offset, "text": text})
 
 
+def text_stored(chat_id: UUID, key: str, length: int) -> None:
+    """An empty delta. A socket that has not got that far reads the database."""
+    text_streamed(chat_id, key, length, "")
+
+
+def is_watched(chat_id: UUID) -> bool:
+    """False from a `text_stored` that no socket heard, until one hears any bell of the chat."""
+    return chat_group(chat_id) not in _unwatched
+
+
 def _publish(group: str, message: dict[str, Any]) -> None:
     _NEWS.ring((group, tuple(message.items())))
 
@@ -73,7 +85,12 @@ def _send_tasks(tasks: list[tuple[UUID, str, tuple[str, ...]]]) -> None:
 
 def _send_news(news: list[tuple[str, tuple[tuple[str, Any], ...]]]) -> None:
     layer: Any = get_channel_layer()
-    layer.publish((group, dict(message)) for group, message in news)
+    messages = [(group, dict(message)) for group, message in news]
+    for (group, message), listeners in zip(messages, layer.publish(messages), strict=True):
+        if listeners:
+            _unwatched.discard(group)
+        elif message.get("text") == "":
+            _unwatched.add(group)
 
 
 class _Ringer(Generic[Bell]):

@@ -4,10 +4,11 @@ A change holds the chat's row lock, so a chat's changes happen one after another
 the next revision. A worker's change also names the fence it holds, and is refused if that moved.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
 from uuid import UUID
 
 from django.db import transaction
@@ -52,6 +53,15 @@ def changing_as_owner(claim: Claim) -> Iterator[Chat]:
         supervised = chat.parent_id or chat.supervision in UNDER_WAY
         if supervised and ((was_in_turn and not chat.in_turn) or chat.lease.released):
             call_supervisor(chat)
+
+
+def lock_those_free(claims: Collection[Claim]) -> dict[Claim, int]:
+    """The revision of each chat whose claim still holds. It waits for none, so cannot deadlock."""
+    chats = Chat.objects.filter(id__in=[claim.chat_id for claim in claims])
+    locked = chats.select_for_update(no_key=True, skip_locked=True)
+    revisions = dict(locked.values_list("id", "revision"))
+    holding = Lease.objects.filter(chat__in=list(revisions)).values_list("chat", "fence")
+    return {claim: revisions[claim.chat_id] for claim in starmap(Claim, holding) if claim in claims}
 
 
 def call_worker(chat: Chat) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -35,6 +36,7 @@ from sessions_app.supervision import supervisor
 
 LONGEST_TITLE = 200
 LONGEST_OPTION = 200
+USUAL_OPTIONS = {"permission_mode": "ask"}
 
 
 @operation
@@ -42,12 +44,27 @@ def create_chat(
     asked: Operation, worktree_id: UUID, agent: str, options: Mapping[str, str]
 ) -> ChatDetailAnswer:
     """Only stores the chat. A view of it, or a message, starts its agent."""
-    saved = _checked_options(options)
+    saved = USUAL_OPTIONS | checked_options(options)
     require_agent(agent)
     worktree = find_worktree(worktree_id)
     problems.require_present(worktree)
+    spares = spares_for(asked.user, worktree, agent, saved)
+    if spare_id := spares.values_list("id", flat=True).first():
+        with changing(spare_id) as chat:
+            if chat.spare:
+                chat.created_at = chat.last_activity_at = timezone.now()
+                _choose(chat, dict(saved.items() - chat.saved_options.items()))
+                return _record(asked, chat)
     with transaction.atomic():
         return _record(asked, add_chat(asked.user, worktree, agent, saved))
+
+
+def spares_for(
+    user: User, worktree: Worktree, agent: str, options: Mapping[str, str]
+) -> QuerySet[Chat]:
+    """The mode must fit, since an agent may refuse to leave the one that it started in."""
+    spares = worktree.chats.filter(spare=True, creator=user, agent=agent)
+    return spares.filter(saved_options__permission_mode=options["permission_mode"])
 
 
 def require_agent(name: str) -> Agent:
@@ -58,11 +75,22 @@ def require_agent(name: str) -> Agent:
 
 
 def add_chat(
-    creator: User, worktree: Worktree, agent: str, options: Mapping[str, str], title: str = ""
+    creator: User,
+    worktree: Worktree,
+    agent: str,
+    options: Mapping[str, str],
+    title: str = "",
+    *,
+    spare: bool = False,
 ) -> Chat:
-    saved = {"permission_mode": "ask", **options}
+    saved = {**USUAL_OPTIONS, **options}
     chat = Chat.objects.create(
-        worktree=worktree, creator=creator, agent=agent, saved_options=saved, title=title
+        worktree=worktree,
+        creator=creator,
+        agent=agent,
+        saved_options=saved,
+        title=title,
+        spare=spare,
     )
     Lease.objects.create(chat=chat)
     transaction.on_commit(bells.feed_changed)
@@ -116,16 +144,13 @@ def update_chat(
     archived: bool | None = None,
     options: Mapping[str, str] | None = None,
 ) -> ChatDetailAnswer:
-    chosen = _checked_options(options or {})
+    chosen = checked_options(options or {})
     if title is not None and not title.strip():
         raise BadInput("title_empty", _("The title is empty."))
     with changing(chat_id) as chat:
         if title is not None:
             chat.title = title_from(storable(title), LONGEST_TITLE)
-        if chosen:
-            chat.saved_options |= chosen
-            chat.unapplied_options = sorted({*chat.unapplied_options, *chosen})
-            call_worker(chat)
+        _choose(chat, chosen)
         if archived is not None:
             chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
         if archived:
@@ -143,7 +168,14 @@ def request_stop(chat: Chat, force: bool) -> None:
     call_worker(chat)
 
 
-def _checked_options(options: Mapping[str, str]) -> dict[str, str]:
+def _choose(chat: Chat, options: Mapping[str, str]) -> None:
+    if options:
+        chat.saved_options |= options
+        chat.unapplied_options = sorted({*chat.unapplied_options, *options})
+        call_worker(chat)
+
+
+def checked_options(options: Mapping[str, str]) -> dict[str, str]:
     modes = get_args(PermissionMode)
     if options.get("permission_mode", "ask") not in modes:
         message = _("The permission mode is one of: %(modes)s.") % {"modes": ", ".join(modes)}

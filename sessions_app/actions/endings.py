@@ -123,6 +123,8 @@ def _replace_for_hold(chat: Chat, ending: Ending) -> bool:
 
 def _fail_start(chat: Chat, problem: Problem) -> bool:
     """Returns whether to start afresh, which loses nothing if no turn was ever completed."""
+    if chat.spare:
+        return False  # its first message will try again, and say what is wrong by then
     lost = problem.code == Code.CONVERSATION_LOST
     if lost and chat.conversation_begun and not chat.conversation_has_history:
         forget_conversation(chat)

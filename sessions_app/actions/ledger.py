@@ -70,6 +70,8 @@ def operation(
 def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer:
     # Every operation on a chat ends here, and is undone with its transaction.
     require_users_chat(chat)
+    if chat:
+        chat.spare = False
     asked.answer, asked.chat = answer, chat
     asked.save(force_insert=True)
     logs.also_about(chat=asked.chat_id)

@@ -162,7 +162,7 @@ def _store_text(chat: Chat, text: TextSoFar | events.TextFinished) -> None:
     if item is None:
         parent = None if isinstance(text, TextSoFar) else _parent(chat, text.parent)
         add_item(chat, text.kind, key=key, text=text.text, state=state, parent=parent)
-    elif item.state == Item.State.OPEN or state == Item.State.DONE:
+    elif state == Item.State.DONE or (item.streaming and len(text.text) > len(item.text)):
         item.text, item.state = text.text, state
         save_item(chat, item)
 

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from sessions_app.rules.problems import Problem
 
 
+class ChatQuerySet(models.QuerySet["Chat"]):
+    def listed(self) -> Self:
+        return self.filter(parent=None, spare=False)
+
+
 class Chat(models.Model):
     """One agent session in one worktree. Changed only inside `actions.changes.changing`."""
 
@@ -36,6 +41,7 @@ class Chat(models.Model):
         related_name="children",
         help_text="Set for a reviewer, which has only our tools and takes no user's message.",
     )
+    spare = models.BooleanField(default=False, help_text="Warmed for a chat yet to be created.")
     title = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True, blank=True)
@@ -84,6 +90,8 @@ class Chat(models.Model):
     supervision = models.CharField(
         max_length=12, choices=choices(Supervision), blank=True, default=""
     )
+
+    objects = ChatQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -2,14 +2,18 @@
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sessions_app import bells
 from sessions_app.actions.changes import Claim
 from sessions_app.actions.journal import item_key
 from sessions_app.actions.recording import TextSoFar
+from sessions_app.actions.streaming import Growth, store_growth
 from sessions_app.providers.events import TextDelta, TextKind
-from sessions_app.runtime.context import Timings
+from sessions_app.runtime.context import Database, Timings
+
+AT_A_TIME = 20  # texts; the web process has writes of its own
 
 
 @dataclass
@@ -22,10 +26,10 @@ class _Text:
 
 class OpenTexts:
     def __init__(self, claim: Claim, timings: Timings) -> None:
-        self._claim = claim
+        self.claim = claim
         self._timings = timings
         self._texts: dict[str, _Text] = {}
-        self._published_at = self._stored_at = -math.inf
+        self._published_at = -math.inf
 
     def add(self, delta: TextDelta) -> bool:
         """Returns whether this begins a text."""
@@ -43,27 +47,46 @@ class OpenTexts:
 
     @property
     def publish_at(self) -> float:
-        behind = any(text.published < len(text.text) for text in self._texts.values())
-        return self._published_at + self._timings.publish_text if behind else math.inf
-
-    @property
-    def store_at(self) -> float:
-        behind = any(text.stored < len(text.text) for text in self._texts.values())
-        return self._stored_at + self._timings.store_text if behind else math.inf
+        return self._published_at + self._timings.publish_text if self._unpublished() else math.inf
 
     def publish(self) -> None:
         self._published_at = time.monotonic()
-        for key, text in self._texts.items():
-            if rest := text.text[text.published :]:
-                item = item_key(self._claim.fence, key)
-                bells.text_streamed(self._claim.chat_id, item, text.published, rest)
-                text.published = len(text.text)
+        for key, text in self._unpublished():
+            item, rest = item_key(self.claim.fence, key), text.text[text.published :]
+            bells.text_streamed(self.claim.chat_id, item, text.published, rest)
+            text.published = len(text.text)
 
     def take_unstored(self) -> list[TextSoFar]:
-        self._stored_at = time.monotonic()
+        """For an exchange, which insists until they are stored."""
         unstored = []
         for key, text in self._texts.items():
             if text.stored < len(text.text):
                 text.stored = len(text.text)
                 unstored.append(TextSoFar(key, text.kind, text.text))
         return unstored
+
+    def growth(self) -> list[Growth]:
+        behind = ((key, text) for key, text in self._texts.items() if text.stored < len(text.text))
+        return [Growth(self.claim, key, text.text) for key, text in behind]
+
+    def note_stored(self, growth: Growth) -> None:
+        self.publish()
+        if text := self._texts.get(growth.key):
+            text.stored = max(text.stored, len(growth.text))
+            text.published = max(text.published, len(growth.text))
+            item = item_key(self.claim.fence, growth.key)
+            bells.text_stored(self.claim.chat_id, item, len(growth.text))
+
+    def _unpublished(self) -> list[tuple[str, _Text]]:
+        if not bells.is_watched(self.claim.chat_id):
+            return []
+        return [(key, text) for key, text in self._texts.items() if text.published < len(text.text)]
+
+
+async def store_all(db: Database, of_runs: Iterable[OpenTexts]) -> None:
+    """Apart from the runs, so that none of them holds its deltas back for the database."""
+    by_claim = {texts.claim: texts for texts in of_runs}
+    grown = [each for texts in by_claim.values() for each in texts.growth()]
+    for at in range(0, len(grown), AT_A_TIME):
+        for each in await db(store_growth, grown[at : at + AT_A_TIME]):
+            by_claim[each.claim].note_stored(each)

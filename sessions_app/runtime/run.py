@@ -60,7 +60,7 @@ class Run:
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
         self._process = Process(reservation.mark, self._inbox.put)
         self._gate = Gate(context.timings.option_patience)
-        self._texts = OpenTexts(self.claim, context.timings)
+        self.texts = OpenTexts(self.claim, context.timings)
         self._handover = Handover(context.config.data.handover(reservation.mark))
         self._snapshots = TurnSnapshots(context, reservation, self.wake)
         self._news: list[News] = []
@@ -195,12 +195,12 @@ class Run:
         for frame in await self._frames():
             self._carry_out(self._adapter.receive(frame))
         now = time.monotonic()
-        if now >= self._texts.publish_at:
-            self._texts.publish()
+        if now >= self.texts.publish_at:
+            self.texts.publish()
         if now >= self._stop_deadline:
             self._end(Ending(), gently=False)
         self._news += map(OptionSkipped, self._gate.skip_overdue())
-        if self._news or self._woken or self._exit or now >= self._texts.store_at:
+        if self._news or self._woken or self._exit:
             orders = await self._exchange()
             self._follow(orders)
             if orders.message and not self._ending:
@@ -208,8 +208,8 @@ class Run:
 
     async def _frames(self) -> list[Frame]:
         """Empties the inbox. An exit is noted here, so that a fault over a frame cannot lose it."""
-        timers = (self._texts.publish_at, self._texts.store_at, self._gate.deadline)
-        wait = 0 if self._news else min(*timers, self._stop_deadline) - time.monotonic()
+        due = min(self.texts.publish_at, self._gate.deadline, self._stop_deadline)
+        wait = 0 if self._news else due - time.monotonic()
         arrivals = []
         with suppress(TimeoutError):
             async with asyncio.timeout(None if wait == math.inf else max(wait, 0)):
@@ -220,7 +220,7 @@ class Run:
         return [each for each in arrivals if isinstance(each, dict)]
 
     async def _exchange(self) -> Orders:
-        news, self._news = [*self._news, *self._texts.take_unstored()], []
+        news, self._news = [*self._news, *self.texts.take_unstored()], []
         situation = Situation(
             ready=self._gate.ready,
             gate_open=self._gate.open,
@@ -287,11 +287,11 @@ class Run:
     def _hear(self, event: events.Event) -> None:
         match event:
             case events.TextDelta():
-                if self._texts.add(event):
-                    self._news += self._texts.take_unstored()
+                if self.texts.add(event):
+                    self._news += self.texts.take_unstored()
                 return
             case events.TextFinished():
-                self._texts.close(event.key)
+                self.texts.close(event.key)
             case events.ToolStarted() if self._tools:
                 event = replace(event, call=recognised(event.call))
             case events.Acknowledged():
@@ -304,7 +304,7 @@ class Run:
             case events.StartRefused():
                 self._end(Ending(if_starting=problems.start_refused(self._agent, event.failure)))
             case events.TurnEnded():
-                self._news += self._texts.close_all()
+                self._news += self.texts.close_all()
                 self._snapshots.turn_ended()
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import Future
 from contextlib import closing, suppress
@@ -18,7 +19,7 @@ from orca_web.data_folder import try_lock
 from sessions_app.actions import search, workers
 from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Worktree
-from sessions_app.runtime import checkouts
+from sessions_app.runtime import checkouts, open_texts
 from sessions_app.runtime.actor import Actor
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.folders import FolderWatch
@@ -112,6 +113,7 @@ class Runtime:
                 _repeat(self._heartbeat.beat, timings.heartbeat),
                 _repeat(self._heartbeat.end_providers_if_cut_off, timings.sweep),
                 _repeat(self._sweep, timings.sweep, self._sweep_now),
+                _repeat(self._store_texts, timings.store_text),
                 _repeat(self._index, timings.heartbeat),
                 self._watch_folders(),
             )
@@ -136,6 +138,9 @@ class Runtime:
         """Apart from the database, whose trouble a new worker would not cure."""
         self._reaper.keep_alive()
         self._heartbeat_file.touch()
+
+    async def _store_texts(self) -> None:
+        await open_texts.store_all(self.context.db, (run.texts for run in self._runs()))
 
     async def _index(self) -> None:
         more = True
@@ -241,9 +246,11 @@ async def _repeat(
     now = now or asyncio.Event()
     while True:
         now.clear()
+        began = time.monotonic()
         await _logging_faults(chore)
         with suppress(TimeoutError):
-            async with asyncio.timeout(every):
+            # The time that it took counts, but a slow one must not run without a break.
+            async with asyncio.timeout(max(began + every - time.monotonic(), every / 2)):
                 await now.wait()
 
 

@@ -46,7 +46,7 @@ def repositories(access: Access) -> list[Place]:
 
 def rows(access: Access) -> list[Row]:
     unarchived = (
-        access.limit(Chat.objects.filter(parent=None), "worktree__repository")
+        access.limit(Chat.objects.listed(), "worktree__repository")
         .filter(archived_at=None)
         .exclude(worktree__state=Worktree.State.REMOVED)
     )

@@ -34,7 +34,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
     access = access_of(request)
     repositories = feed.repositories(access)
     worktrees = [worktree for place in repositories for worktree in place.worktrees]
-    recent = access.limit(Chat.objects.filter(parent=None), "worktree__repository")
+    recent = access.limit(Chat.objects.listed(), "worktree__repository")
     recent = recent.order_by("-last_activity_at")
     latest, agents = recent.first(), all_agents()
     # As each agent reported them the last time that it ran; this chat has none yet.
@@ -53,9 +53,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
         "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
         "modes": regions.permission_modes(),
-        "chats": chosen.chats.filter(parent=None).order_by("-last_activity_at")[:500]
-        if chosen
-        else [],
+        "chats": chosen.chats.listed().order_by("-last_activity_at")[:500] if chosen else [],
     }
     return in_shell(
         request, "shell/new_chat.html" if repositories else "shell/welcome.html", context

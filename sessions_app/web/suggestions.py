@@ -69,7 +69,7 @@ def palette(request: HttpRequest) -> HttpResponse:
     places = access.limit(Worktree.objects.select_related("repository"), "repository")
     places = places.exclude(state=Worktree.State.FAILED)
     worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
-    chats = Chat.objects.filter(parent=None, worktree__in=places).order_by("-last_activity_at")
+    chats = Chat.objects.listed().filter(worktree__in=places).order_by("-last_activity_at")
     found_chats = []
     for chat in chats.values("id", "title", "worktree", "archived_at").iterator():
         place = worktrees.get(chat["worktree"], (None, ""))[1]

@@ -7,13 +7,19 @@ import { pendingRows } from "./pending.js";
 import { drafts, gate, outbox } from "./state.js";
 
 /** @import { Owner } from "./core/outbox.js" */
+/** @import { Link } from "./link.js" */
 
 const KEY = "new";
 const NAME_WORDS = 5;
+const WARM_AFTER = 150;
+const WARM_EVERY = 5000;
 const CHECKOUT_PATIENCE = 75_000; // the server waits a minute, and then says that it is still at work
 
 export class NewChatView {
   #go;
+  #link;
+  #warmTimer = 0;
+  #warmed = { choice: "", at: 0 };
   /** Kept across failures, so that trying again makes no second worktree or chat. @type {Map<string, string>} */
   #opIds = new Map();
   /** By the choices they were made with. @type {Map<string, Promise<Owner>>} */
@@ -29,11 +35,15 @@ export class NewChatView {
 
   /**
    * @param {HTMLElement} element
+   * @param {Link} link
    * @param {(url: string) => void} go
    */
-  constructor(element, go) {
+  constructor(element, link, go) {
+    this.#link = link;
     this.#go = go;
     this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
+    // Of the pickers too.
+    this.composer.form.addEventListener("input", () => (this.#warmTimer ||= setTimeout(() => this.#warm(), WARM_AFTER)));
     this.composer.form.after(this.#progress);
     const { agent } = this.composer.form;
     agent.addEventListener("change", () => {
@@ -61,6 +71,7 @@ export class NewChatView {
 
   /** @param {HTMLElement} next What was typed during the move belongs to the chat just begun. */
   close(next) {
+    clearTimeout(this.#warmTimer);
     if (this.#following && next.dataset.chat === this.#following) {
       drafts.giveBack(this.#following, drafts.take(KEY, drafts.text(KEY)));
     }
@@ -86,6 +97,18 @@ export class NewChatView {
     if (this.#sending || !this.#begun || !gate.admits(this.#begun.ticket)) return;
     this.#following = this.#begun.chat;
     this.#go(`/chats/${this.#following}`);
+  }
+
+  /** Has the agent start, for the chat that Send will make. */
+  #warm() {
+    this.#warmTimer = 0;
+    const { place, agent, permission_mode: mode } = this.composer.form;
+    const [kind, worktree] = place.value.split(":");
+    const choice = `${worktree} ${agent.value} ${mode.value}`;
+    const recently = choice === this.#warmed.choice && performance.now() - this.#warmed.at < WARM_EVERY;
+    if (kind !== "worktree" || recently || this.#sending || this.#begun || !drafts.text(KEY)) return;
+    this.#warmed = { choice, at: performance.now() };
+    this.#link.send({ type: "warm", worktree, agent: agent.value, mode: mode.value });
   }
 
   #startAfresh() {

@@ -64,7 +64,7 @@ const go = startNavigation((element) => {
 function mount(element) {
   view = null;
   if (element.dataset.chat) view = new ChatView(element, link);
-  else if ("newChat" in element.dataset) view = new NewChatView(element, go);
+  else if ("newChat" in element.dataset) view = new NewChatView(element, link, go);
   const chat = chatView();
   changes = element.querySelector("#changes") && new ChangesPanel(element, chat && (() => chat.owner));
   task = chat && new TaskPanel(element);

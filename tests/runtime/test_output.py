@@ -3,6 +3,8 @@ import logging
 from unittest.mock import patch
 
 import pytest
+import redis
+from channels.layers import get_channel_layer
 
 from sessions_app import bells
 from sessions_app.actions.journal import PREVIEW_CHARACTERS, STORED_CHARACTERS
@@ -19,7 +21,10 @@ def agent(worker, chat):
 
 
 def test_streamed_text_is_published_with_offsets_and_stored_while_it_streams(chat, agent):
-    with patch.object(bells, "text_streamed") as published:
+    with (
+        patch.object(bells, "text_streamed") as published,
+        patch.object(bells, "text_stored"),
+    ):
         agent.begin_text("One")
         for count, word in enumerate([" two", " three"], 1):
             wait_until(lambda count=count: published.call_count == count, "the text's publication")
@@ -36,6 +41,32 @@ def test_streamed_text_is_published_with_offsets_and_stored_while_it_streams(cha
     agent.end_turn()
     chat.wait_for_turns("completed")
     assert [(i.text, i.state) for i in chat.items("assistant")] == [("One two three.", "done")]
+
+
+def test_deltas_pause_while_no_page_watches_and_resume_where_the_database_ends(
+    chat, agent, settings
+):
+    agent.begin_text("Unseen")
+    wait_until(lambda: chat.texts("assistant"), "the text to begin")
+    agent.stream(", and")
+    wait_until(lambda: not bells.is_watched(chat.id), "the deltas to pause")
+    layer, heard = get_channel_layer(), []
+
+    def hears(*piece):
+        if (news := page.get_message(timeout=0.01)) and news["type"] == "message":
+            bell = layer.deserialize(news["data"])
+            heard.append((bell.get("offset"), bell.get("text")))
+        return piece in heard
+
+    with redis.Redis.from_url(settings.REDIS_URL) as server, server.pubsub() as page:
+        page.subscribe(f"orca__group__{bells.chat_group(chat.id)}")
+        page.get_message(timeout=60)
+        agent.stream(" then")
+        wait_until(lambda: hears(16, ""), "word of what is stored")
+        wait_until(lambda: bells.is_watched(chat.id), "the deltas to resume")
+        agent.stream(" seen")
+        wait_until(lambda: hears(16, " seen"), "the next delta")
+    assert (11, " then") not in heard
 
 
 @pytest.mark.parametrize(

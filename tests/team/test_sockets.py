@@ -39,6 +39,7 @@ async def say_everything(page, shop):
         "watch": {"id": "w", "chat": chat, "viewing": str(uuid4()), "revision": 0},
         "embed": {"id": "e", "chat": reviewer, "revision": 0},
         "hold": {"typed": True},
+        "warm": {"worktree": str(shop.chat.worktree_id), "agent": "claude", "mode": "ask"},
         "seen": {},
         "alive": {},
         "resync": {},

@@ -11,6 +11,7 @@ from django.utils import timezone
 from sessions_app import bells
 from sessions_app.actions.journal import item_key
 from sessions_app.actions.recording import TextSoFar
+from sessions_app.actions.streaming import Growth, store_growth
 from sessions_app.models import Chat, Viewing
 from sessions_app.providers import events
 from sessions_app.web.live import consumer, frames
@@ -84,6 +85,19 @@ async def test_streamed_text_waits_at_a_gap_for_the_database(chat, claim, page):
     await streams_to("aabbcc")
     await in_thread(records.hear, claim, TextSoFar("k", "assistant", "aabbccdd"))
     await streams_to("aabbccddee")
+
+
+async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monkeypatch):
+    monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
+    await in_thread(records.hear, claim, TextSoFar("k", "assistant", "aa"))
+    await page.watch(chat)
+    await page.frame_with("blocks")
+    await in_thread(store_growth, [Growth(claim, "k", "aabb")])
+    news = {"type": "text.streamed", "chat": str(chat.id), "key": item_key(claim.fence, "k")}
+    await get_channel_layer().group_send(
+        bells.chat_group(chat.id), news | {"offset": 4, "text": ""}
+    )
+    assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
 async def test_a_large_frame_comes_in_pieces_that_daphne_accepts(chat, claim, page):

@@ -76,7 +76,7 @@ PLAIN_STOP = Stop()
 @router.get("/chats", response=Chats)
 def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
-    found = Chat.objects.filter(parent=None).select_related("lease", "error_item")
+    found = Chat.objects.listed().select_related("lease", "error_item")
     found = access_of(request).limit(found, "worktree__repository").order_by("-last_activity_at")
     return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
 

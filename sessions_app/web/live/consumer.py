@@ -27,10 +27,11 @@ from django.http import HttpRequest
 
 from sessions_app import bells
 from sessions_app.access import Access
-from sessions_app.actions import viewings
+from sessions_app.actions import spares, viewings
 from sessions_app.actions.measuring import measure_soon
+from sessions_app.actions.repositories import find_worktree
 from sessions_app.models import Chat, Role
-from sessions_app.rules.refusals import NotFound
+from sessions_app.rules.refusals import Refusal
 from sessions_app.web import feed
 from sessions_app.web.live.frames import Frame, Framer
 from sessions_app.web.live.watch import Watch
@@ -101,7 +102,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         try:
             await self._obey(json.loads(text_data or ""))
-        except (ValueError, NotFound, DatabaseError) as error:
+        except (ValueError, Refusal, DatabaseError) as error:
             logger.info("Could not act on a frame from a page: %r", error)
         self._nudge.set()
 
@@ -130,6 +131,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
                     await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
+            case {"type": "warm", "worktree": str(place), "agent": str(agent), "mode": str(mode)}:
+                await _off_loop(partial(self._warm, UUID(place), agent, mode))
             case {"type": "seen"} if watch and self._operates:
                 await _off_loop(lambda: viewings.mark_read(watch.chat_id))
             case {"type": "read", "n": int(number)}:
@@ -153,6 +156,11 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._watch = Watch(name, chat, viewing, revision)
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
+
+    def _warm(self, worktree_id: UUID, agent: str, mode: str) -> None:
+        worktree = find_worktree(worktree_id)
+        if self._access.may(Role.OPERATE, worktree.repository_id):
+            spares.warm(self.scope["user"], worktree, agent, mode)
 
     def _role_in(self, chat_id: UUID) -> Role | None:
         found = Chat.objects.filter(id=chat_id).values_list("worktree__repository", flat=True)
@@ -233,13 +241,13 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     async def _send_chat(self, watch: Watch) -> None:
         began = time.monotonic()
-        deltas, watch.deltas = watch.deltas, []
+        watch.merge_deltas()
         frame: Frame = {}
         if watch.stale:
             watch.stale = False
             frame |= await _off_loop(watch.catch_up)
-        if frame or deltas or watch.text_behind:
-            frame |= await asyncio.to_thread(watch.stream, deltas)
+        if watch.text_behind:
+            frame |= await asyncio.to_thread(watch.stream)
         if frame:
             await self._framer.send({"type": "chat", **_position(watch), **frame})
             # Rest for as long as drawing took, so that updates coalesce more as load rises.

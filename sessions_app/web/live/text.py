@@ -18,7 +18,7 @@ class LiveText:
     def merge(self, offset: int, piece: str) -> None:
         """Pieces may repeat or overlap. One past a gap waits for the database to fill it."""
         self._early[offset] = max(piece, self._early.get(offset, ""), key=len)
-        for start in sorted(self._early):
+        for start in sorted(self._early) if offset <= len(self.text) else ():
             if start <= len(self.text):
                 self.text += self._early.pop(start)[len(self.text) - start :]
 

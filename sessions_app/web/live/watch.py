@@ -54,9 +54,14 @@ class Watch:
             frame["unread"] = True
         return frame | {"epoch": chat.epoch} if frame else {}
 
-    def stream(self, deltas: Iterable[Delta]) -> Frame:
-        for key, offset, text in deltas:
+    def merge_deltas(self) -> None:
+        for key, offset, text in self.deltas:
             self._texts[key].merge(offset, text)
+            # An empty one says how much the database has.
+            self.stale |= not text and offset > len(self._texts[key].text)
+        self.deltas.clear()
+
+    def stream(self) -> Frame:
         texts = [text.advance() for text in self._texts.values() if text.behind]
         return {"texts": texts} if texts else {}
 
