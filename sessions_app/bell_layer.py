@@ -99,7 +99,8 @@ class BellLayer(RedisPubSubChannelLayer):  # type: ignore[misc]
     async def _listen(self) -> None:
         while True:
             try:
-                server = Redis.from_url(self._url, socket_timeout=TIMEOUT, retry=None)
+                # With a timeout it writes through `wait_for`, which can swallow a cancellation.
+                server = Redis.from_url(self._url, socket_timeout=None, retry=None)
                 async with server, server.pubsub() as pubsub, asyncio.TaskGroup() as both:
                     await pubsub.connect()  # type: ignore[no-untyped-call]
                     both.create_task(self._keep_subscribed(pubsub))

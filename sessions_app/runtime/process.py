@@ -92,7 +92,8 @@ class Process:
         self._input.close()
         for grace, push in ((end_of_input_grace, signal.SIGTERM), (sigterm_grace, signal.SIGKILL)):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._child.wait(), grace)
+                async with asyncio.timeout(grace):
+                    await self._child.wait()
             self._signal(push)
 
     def _signal(self, number: int) -> None:

@@ -43,7 +43,8 @@ class User:
         while time.monotonic() - progress_at < PATIENCE:
             pause = LOOK_EVERY if self._waiting else self._dice.uniform(0, LONGEST_THOUGHT)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._urge.wait(), pause)
+                async with asyncio.timeout(pause):
+                    await self._urge.wait()
             wants_to_write = self._urge.is_set() or not self._waiting
             self._urge.clear()
             if wants_to_write and not self._finishing and len(self._waiting) < MOST_WAITING:

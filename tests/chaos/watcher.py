@@ -62,7 +62,9 @@ class Watcher:
         position = {"chat": self._chat_id, "viewing": self._viewing, "revision": self.page.revision}
         await send(type="watch", id=name, **position)
         await send(type="hold", typed=False)
-        while piece := await asyncio.wait_for(socket.recv(), SILENCE_LIMIT):
+        while True:
+            async with asyncio.timeout(SILENCE_LIMIT):
+                piece = await socket.recv()
             text += piece[1:]
             if piece.startswith("+"):
                 continue

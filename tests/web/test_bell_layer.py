@@ -20,6 +20,17 @@ async def test_a_listener_that_has_died_is_replaced(redis_server, settings, monk
     await asyncio.wait([receiving, *layer._tasks], timeout=5)
 
 
+async def test_a_listener_ends_at_whatever_step_it_is_cancelled(redis_server, settings):
+    for steps in range(60):
+        layer = bell_layer.BellLayer(settings.REDIS_URL, "cancelled")
+        receiving = asyncio.create_task(layer.receive(await layer.new_channel()))
+        for _ in range(steps + 1):
+            await asyncio.sleep(0)
+        receiving.cancel()
+        _, going_on = await asyncio.wait([receiving, *layer._tasks], timeout=30)
+        assert not going_on, f"after {steps} steps"
+
+
 async def _receive_for_ever(layer, channel):
     while True:
         await layer.receive(channel)

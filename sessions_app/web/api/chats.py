@@ -76,8 +76,8 @@ PLAIN_STOP = Stop()
 @router.get("/chats", response=Chats)
 def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
-    found = Chat.objects.listed().select_related("lease", "error_item")
-    found = access_of(request).limit(found, "worktree__repository").order_by("-last_activity_at")
+    found = access_of(request).limit(Chat.objects.listed(), "worktree__repository")
+    found = found.select_related("lease", "error_item").order_by("-last_activity_at")
     return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
 
 

@@ -160,7 +160,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
     def _warm(self, worktree_id: UUID, agent: str, mode: str) -> None:
         worktree = find_worktree(worktree_id)
         if self._access.may(Role.OPERATE, worktree.repository_id):
-            spares.warm(self.scope["user"], worktree, agent, mode)
+            spares.warm(cast(User, self.scope["user"]), worktree, agent, mode)
 
     def _role_in(self, chat_id: UUID) -> Role | None:
         found = Chat.objects.filter(id=chat_id).values_list("worktree__repository", flat=True)
@@ -199,7 +199,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                     await self._send_what_is_due()
                     due = min(self._heartbeat_at, self._feed_at if self._feed_bells else due)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._nudge.wait(), due - time.monotonic())
+                    async with asyncio.timeout(due - time.monotonic()):
+                        await self._nudge.wait()
         except Exception as error:
             # The page reconnects and starts from what it has; silence would leave it stale.
             expected = isinstance(error, PermissionDenied | DatabaseError)
