@@ -33,9 +33,9 @@ def queue_of(host_or_worker_id: UUID) -> str:
     return f"orca.{host_or_worker_id.hex}"
 
 
-def wake(host_or_worker_id: UUID, chat_id: UUID | None = None) -> None:
-    """Ask a worker to look at one chat, or else at all that its host owes."""
-    send_task(host_or_worker_id, "wake", *([str(chat_id)] if chat_id else []))
+def wake(receiver: UUID, chat_id: UUID | None = None, next_message: UUID | None = None) -> None:
+    """Ask a worker, or any of a host, to look at one chat, or else at all that the host owes."""
+    send_task(receiver, "wake", *(str(each) for each in (chat_id, next_message) if each))
 
 
 def send_task(host_or_worker_id: UUID, name: str, *arguments: str) -> None:

@@ -38,6 +38,7 @@ def redis_command(program: str, socket_path: Path) -> list[str]:
         "dir": str(socket_path.parent),
         "save": "",
         "loglevel": "warning",
+        "hz": "2",  # of its housekeeping, which is all that it does while idle
         # The title would be written over the environment, where the reaper looks for its mark.
         "set-proc-title": "no",
     }

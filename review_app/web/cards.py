@@ -63,6 +63,8 @@ def card(item: Item) -> dict[str, Any]:
 
 
 def dock(chat: Chat) -> dict[str, Any]:
+    if not chat.tasks.exists():  # a far cheaper query, and most chats have none
+        return {}
     tasks, host = latest_tasks(chat), chat.worktree.repository.host_id
     workers = Worker.objects.serving().filter(host=host)
     unattended = any(

@@ -64,11 +64,14 @@ def lock_those_free(claims: Collection[Claim]) -> dict[Claim, int]:
     return {claim: revisions[claim.chat_id] for claim in starmap(Claim, holding) if claim in claims}
 
 
-def call_worker(chat: Chat) -> None:
-    """Have a worker look at the chat. The flag is the promise; the wake only makes it quick."""
+def call_worker(chat: Chat, next_message: UUID | None = None) -> None:
+    """Have a worker look at the chat. The flag is the promise; the wake only makes it quick.
+
+    Told of a message that nothing holds back, it takes that message's snapshot before it looks.
+    """
     chat.owed = True
     owner = chat.lease.worker_id or chat.worktree.repository.host_id
-    transaction.on_commit(partial(bells.wake, owner, chat.id))
+    transaction.on_commit(partial(bells.wake, owner, chat.id, next_message))
 
 
 def call_supervisor(chat: Chat) -> None:
@@ -93,14 +96,20 @@ def _lock(chat_id: UUID) -> Chat:
 
 @contextmanager
 def _next_revision(chat: Chat) -> Iterator[None]:
-    before = _as_in_feed(chat)
+    before, stored = _as_in_feed(chat), _columns(chat)
     chat.revision += 1
     yield
     derive_status(chat)
-    chat.save()
+    chat.save(update_fields=[name for name, _value in _columns(chat) - stored])
     transaction.on_commit(partial(bells.chat_changed, chat.id))
     if chat.parent_id is None and _as_in_feed(chat) != before:
         transaction.on_commit(bells.feed_changed)
+
+
+def _columns(chat: Chat) -> set[tuple[str, str]]:
+    """As text, which a change inside a JSON value alters too."""
+    fields = chat._meta.concrete_fields
+    return {(field.attname, repr(getattr(chat, field.attname))) for field in fields}
 
 
 def derive_status(chat: Chat) -> None:

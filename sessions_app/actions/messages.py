@@ -138,18 +138,20 @@ def enqueue(
         retry_of=retry_of,
         start_at=timezone.now() if chat.lease.starting else None,
     )
-    accepted.attachments.add(*attachments)
+    if attachments:
+        accepted.attachments.add(*attachments)
     if not supervisor().take(chat, accepted):
         chat.title = chat.title or title_from(text.strip() or attachments[0].name)
-        _user_acted(chat)
+        free = not (chat.busy or chat.lease.released or chat.holding_job())
+        _user_acted(chat, accepted.id if free else None)
     return accepted
 
 
-def _user_acted(chat: Chat) -> None:
+def _user_acted(chat: Chat, next_message: UUID | None = None) -> None:
     chat.recovered = False
     chat.last_activity_at = timezone.now()
     clear_problem(chat)
-    call_worker(chat)
+    call_worker(chat, next_message)
 
 
 def _require_open(chat: Chat) -> None:

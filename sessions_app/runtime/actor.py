@@ -15,9 +15,9 @@ class Actor:
         self._shutting_down = False
         self.run: Run | None = None
 
-    def wake(self) -> None:
+    def wake(self, next_message: UUID | None = None) -> None:
         if self.run:
-            self.run.wake()
+            self.run.wake(next_message)
         else:
             self._woken = True
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 
@@ -93,7 +94,11 @@ class Run:
     def leaving(self) -> bool:
         return self.ending or self._giving_way
 
-    def wake(self) -> None:
+    def wake(self, next_message: UUID | None = None) -> None:
+        if next_message and self.idle and self._gate.open and self._snapshots.wanted:
+            self.idle = False
+            self._snapshots.ask_for_baseline(next_message)  # which wakes us
+            return
         self._woken = True
         with suppress(asyncio.QueueFull):
             self._inbox.put_nowait(None)

@@ -4,8 +4,7 @@ import asyncio
 import logging
 import os
 import threading
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
@@ -21,6 +20,7 @@ from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Worktree
 from sessions_app.runtime import checkouts, open_texts
 from sessions_app.runtime.actor import Actor
+from sessions_app.runtime.chores import do_and_rest, logging_faults, repeat, rest
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.folders import FolderWatch
 from sessions_app.runtime.heartbeat import Heartbeat
@@ -35,6 +35,8 @@ from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
 
+QUIET_SWEEPS_SKIPPED = 3
+
 
 class Runtime:
     """Its public methods may be called from any thread; the rest runs on the loop."""
@@ -42,7 +44,7 @@ class Runtime:
     def __init__(self, context: Context, when_drained: Callable[[], None] = lambda: None) -> None:
         self.context = context
         self._when_drained = when_drained
-        self._draining = self._drained = False
+        self._draining = self._drained = self._quiet = False
         self._actors: dict[UUID, Actor] = {}
         # At most one task for each chat, worktree, worktree's job or dead worker, by its id.
         self._jobs: dict[Hashable, asyncio.Task[None]] = {}
@@ -56,8 +58,11 @@ class Runtime:
         self._thread.start()
         self._started.result()
 
-    def wake(self, chat_id: UUID | None) -> None:
-        self._call(partial(self._wake_actor, chat_id) if chat_id else self._sweep_now.set)
+    def wake(self, chat_id: UUID | None = None, next_message: UUID | None = None) -> None:
+        if chat_id:
+            self._call(partial(self._wake_actor, chat_id, next_message))
+        else:
+            self._call(self._sweep_now.set)
 
     def attend(self, chat_id: UUID) -> None:
         if self.context.accepting:
@@ -109,12 +114,12 @@ class Runtime:
         chores = [
             asyncio.create_task(chore)
             for chore in (
-                _repeat(self._show_life, timings.heartbeat),
-                _repeat(self._heartbeat.beat, timings.heartbeat),
-                _repeat(self._heartbeat.end_providers_if_cut_off, timings.sweep),
-                _repeat(self._sweep, timings.sweep, self._sweep_now),
-                _repeat(self._store_texts, timings.store_text),
-                _repeat(self._index, timings.heartbeat),
+                repeat(self._show_life, timings.heartbeat),
+                repeat(self._heartbeat.beat, timings.heartbeat),
+                repeat(self._heartbeat.end_providers_if_cut_off, timings.sweep),
+                self._keep_sweeping(),
+                repeat(self._store_texts, timings.store_text),
+                repeat(self._index, timings.heartbeat),
                 self._watch_folders(),
             )
         ]
@@ -129,7 +134,7 @@ class Runtime:
         with suppress(TimeoutError):
             async with asyncio.timeout(timings.shutdown):
                 if not self._drained:
-                    await _logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
+                    await logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
                 await asyncio.gather(*self._jobs.values())
                 await context.db(workers.retire, context.worker_id)
                 await context.db.disconnect()
@@ -151,11 +156,20 @@ class Runtime:
     async def _watch_folders(self) -> None:
         every = self.context.timings.folders
         await asyncio.sleep(every)  # so as not to slow the start
-        await _repeat(FolderWatch(self.context).look, every)
+        await repeat(FolderWatch(self.context).look, every)
+
+    async def _keep_sweeping(self) -> None:
+        """A worker with nothing to do looks less often, unless it is woken."""
+        while True:
+            await do_and_rest(self._sweep, self.context.timings.sweep, self._sweep_now)
+            for _ in range(QUIET_SWEEPS_SKIPPED):
+                if self._quiet and not self._jobs:
+                    await rest(self.context.timings.sweep, self._sweep_now)
 
     async def _sweep(self) -> None:
-        context = self.context
+        context, self._quiet = self.context, False
         survey = await context.db(workers.survey, context.worker_id, context.host_id)
+        self._quiet = not any(vars(survey).values())
         if survey.draining and await self._drain(survey):
             return
         for neighbour in survey.neighbours:
@@ -198,9 +212,9 @@ class Runtime:
                 self._when_drained()
         return self._drained
 
-    def _wake_actor(self, chat_id: UUID) -> None:
+    def _wake_actor(self, chat_id: UUID, next_message: UUID | None = None) -> None:
         if actor := self._actors.get(chat_id):
-            actor.wake()
+            actor.wake(next_message)
         elif chat_id not in self._jobs and self.context.accepting:
             actor = self._actors[chat_id] = Actor(self.context, chat_id)
             self._begin(chat_id, partial(self._act, actor), chat_id)
@@ -219,7 +233,7 @@ class Runtime:
         async def see_through() -> None:
             try:
                 with logs.about(chat=chat_id):
-                    await _logging_faults(job)
+                    await logging_faults(job)
             finally:
                 del self._jobs[key]
                 if isinstance(key, UUID):
@@ -238,24 +252,3 @@ class Runtime:
     async def _build(self, worktree: Worktree) -> None:
         await checkouts.build(self.context, worktree)
         self._sweep_now.set()
-
-
-async def _repeat(
-    chore: Callable[[], Awaitable[None]], every: float, now: asyncio.Event | None = None
-) -> None:
-    now = now or asyncio.Event()
-    while True:
-        now.clear()
-        began = time.monotonic()
-        await _logging_faults(chore)
-        with suppress(TimeoutError):
-            # The time that it took counts, but a slow one must not run without a break.
-            async with asyncio.timeout(max(began + every - time.monotonic(), every / 2)):
-                await now.wait()
-
-
-async def _logging_faults(work: Callable[[], Awaitable[None]]) -> None:
-    try:
-        await work()
-    except Exception:
-        logger.exception("A fault in the runtime; the next sweep takes up what it left.")

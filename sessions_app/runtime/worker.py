@@ -44,8 +44,8 @@ def run_worker() -> int:
         threading.Thread(target=runtime.stop).start()
 
     @app.task(name="wake")
-    def wake(chat_id: str = "") -> None:
-        runtime.wake(UUID(chat_id) if chat_id else None)
+    def wake(*ids: str) -> None:
+        runtime.wake(*map(UUID, ids))
 
     @app.task(name="attend")
     def attend(chat_id: str) -> None:

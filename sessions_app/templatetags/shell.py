@@ -18,7 +18,7 @@ HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return _markdown.render(text)
+    return _markdown.render_remembering(text)
 
 
 @register.filter

@@ -18,6 +18,7 @@ from pygments.util import ClassNotFound
 
 LINK_SCHEMES = ("http://", "https://", "mailto:")
 LONGEST_HIGHLIGHTED = 50_000  # characters, about a tenth of a second
+LONGEST_REMEMBERED = 8000
 
 _parser = MarkdownIt("gfm-like", {"html": False}).use(tasklists_plugin)
 # Or "setup.py" and "README.md" would be links to Paraguay and Moldova.
@@ -27,6 +28,14 @@ _parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # type: ignore
 def render(text: str, *, highlight: bool = True) -> SafeString:
     """Each top-level block becomes exactly one element, which streaming relies on."""
     return SafeString(_parser.render(text, {"highlight": highlight}))
+
+
+_remembered = lru_cache(maxsize=512)(render)
+
+
+def render_remembering(text: str) -> SafeString:
+    """For answers, which are drawn at every visit."""
+    return _remembered(text) if len(text) <= LONGEST_REMEMBERED else render(text)
 
 
 def settled_part(text: str) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Prefetch
 from django.db.models.functions import Left
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
@@ -29,9 +30,11 @@ def draw(chat: Chat) -> dict[str, str]:
     status, _problem = shown_state(chat)
     waiting = chat.messages.queued().of_users()
     previews = waiting.defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
-    queued = list(previews.filter(item=None).prefetch_related("attachments"))
+    attached = Prefetch("attachments", to_attr="attached")
+    queued = list(previews.filter(item=None).prefetch_related(attached))
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
     outgoing = [message for message in queued if not (chat.in_turn or message.paused)]
+    changes = chat.items.order_by("-revision").values_list("updated_at", flat=True)
     context = {
         "chat": chat,
         "status": status,
@@ -39,9 +42,7 @@ def draw(chat: Chat) -> dict[str, str]:
         "queue": [message for message in queued if message not in outgoing],
         "can_steer": chat.turn_id and chat.can_steer,
         "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
-        "last_output_at": chat.items.order_by("-revision")
-        .values_list("updated_at", flat=True)
-        .first(),
+        "last_output_at": changes.first() if chat.in_turn else None,
         "notice": worktree_notice(chat.worktree),
         **_pickers(chat),
     }

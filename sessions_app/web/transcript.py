@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from django.db.models import F
+from django.db.models import F, Prefetch
 from django.template.loader import render_to_string
 
 from sessions_app.models import Chat, WorktreeJob
@@ -40,9 +40,8 @@ def draw_blocks(
         return {}
     last_block = chat.shown_items.order_by("-block").values_list("block", flat=True).first()
     items = chat.shown_items.filter(block__in=numbers).order_by("block", "seq")
-    items = items.select_related("message__retry", "message__author", "request").prefetch_related(
-        "message__attachments"
-    )
+    items = items.select_related("message__retry", "message__author", "request")
+    items = items.prefetch_related(Prefetch("message__attachments", to_attr="attached"))
     drawn = {}
     for number, group in groupby(items, lambda item: item.block):
         block = list(group)

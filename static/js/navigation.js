@@ -6,6 +6,8 @@ import { gate } from "./state.js";
 import { hideToast, showToast } from "./toast.js";
 
 const PATIENCE = 10_000;
+const CLICK_WITHIN = 500;
+const OUR_LINKS = 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"]';
 const here = () => location.pathname + location.search;
 
 /**
@@ -13,8 +15,14 @@ const here = () => location.pathname + location.search;
  * @returns {(url: string) => void} a way to go somewhere, and draw it afresh
  */
 export function startNavigation(show) {
+  /** What began to load when the mouse's button went down. @type {{url: string, at: number, view: Promise<HTMLElement>} | null} */
+  let early = null;
   const transitions = new Transitions(gate, here(), {
-    load,
+    load(url) {
+      const begun = early;
+      early = null;
+      return begun?.url === url && performance.now() - begun.at < CLICK_WITHIN ? begun.view : load(url);
+    },
     commit(url, view) {
       if (url !== here()) history.pushState(null, "", url);
       show(view);
@@ -31,8 +39,14 @@ export function startNavigation(show) {
     },
   });
 
-  on("click", 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"]', (/** @type {HTMLAnchorElement} */ link, event) => {
-    if (link.target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  on("pointerdown", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
+    const url = link.pathname + link.search;
+    if (event.pointerType !== "mouse" || !isPlain(link, event) || gate.closed || url === here()) return;
+    early = { url, at: performance.now(), view: load(url) };
+    early.view.catch(() => {}); // the click reports it, if one comes
+  });
+  on("click", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
+    if (!isPlain(link, event)) return;
     event.preventDefault();
     closeDrawer();
     transitions.want(link.pathname + link.search);
@@ -45,6 +59,14 @@ export function startNavigation(show) {
     closeDrawer();
     transitions.want(url, true);
   };
+}
+
+/**
+ * @param {HTMLAnchorElement} link
+ * @param {MouseEvent} event
+ */
+function isPlain(link, event) {
+  return !(link.target || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
 }
 
 /** @param {string} url */

@@ -10,9 +10,16 @@ from tests.benchmarks.rows import row
 from tests.benchmarks.seeding import add_answers, copy_chat
 
 RUNS = 15
+PRESSED = 80  # ms for which a hand holds the mouse's button down
 
 # From the click until the new view is in the page, laid out and scrolled.
-MOVE = """(chat) => new Promise((resolve) => {
+MOVE = """async ([chat, pressed]) => {
+  const link = document.getElementById(`chat-${chat}`);
+  if (pressed) {
+    link.dispatchEvent(new PointerEvent("pointerdown", { pointerType: "mouse", bubbles: true }));
+    await new Promise((resolve) => setTimeout(resolve, pressed));
+  }
+  const { promise, resolve } = Promise.withResolvers();
   const began = performance.now();
   const observer = new MutationObserver(() => {
     if (document.querySelector("#view").dataset.chat !== chat) return;
@@ -21,8 +28,9 @@ MOVE = """(chat) => new Promise((resolve) => {
     resolve(performance.now() - began);
   });
   observer.observe(document.querySelector("main"), { childList: true });
-  document.getElementById(`chat-${chat}`).click();
-})"""
+  link.click();
+  return promise;
+}"""
 
 
 def measure(folder: Path) -> None:
@@ -37,19 +45,17 @@ def measure(folder: Path) -> None:
             add_answers(site.product, chat, texts, indexed=True)
         shell.page.reload()
 
-        def move_to(chat: str) -> float:
+        def move_to(chat: str, pressed: int = 0) -> float:
             time.sleep(0.4)  # less than the second after which a view starts its agent
-            return shell.page.evaluate(MOVE, chat)
+            return shell.page.evaluate(MOVE, [chat, pressed])
 
-        row(
-            "Switch chats of 10 turns",
-            median(move_to(ordinary[n % 2]) for n in range(RUNS * 2)),
-            50,
-        )
+        for how, pressed in (("Switch chats of 10 turns, by key", 0), ("  by mouse", PRESSED)):
+            row(how, median(move_to(chat, pressed) for chat in ordinary * RUNS), 50)
         times = [[move_to(chat) for chat in long.values()] for _ in range(RUNS)]
         shorter, longer = map(median, zip(*times, strict=True))
-        row("Open a chat of 10,000 items", shorter, 120)
+        row("Open a chat of 10,000 items, by key", shorter, 120)
         row("  of 100,000", longer, shorter * 1.2)
+        row("  of 10,000 for the first time, run once", times[0][0])
 
         copy_chat(site.product, site.new_chat("One of many"), 2000)
 

@@ -116,3 +116,14 @@ def test_what_keeps_it_from_orca_is_named(site, run, tmp_path):
     assert code("stop", "nothing") == (1, "not_found")
     assert code("ask", "hi", "--agent", "nobody") == (1, "unknown_agent")
     assert code("ask", "-") == (1, "message_empty")
+
+
+def test_an_operator_asks_in_a_repository_that_staff_have_added(site, run):
+    token = run("manage", "adduser", "guest")[1].strip()
+    guest = {"ORCA_URL": site.product.url, "ORCA_TOKEN": token}
+    assert "none of your repositories" in run("ask", "hi", "--json", **guest)[1]["message"]
+    [repository] = site.product.api.get("/repos").json()["repos"]
+    role = {"user": "guest", "role": "operate"}
+    site.product.api.post(f"/repos/{repository['id']}/members", json=role).raise_for_status()
+    site.parts["as a guest"] = steps(Text("Welcome"))
+    assert run("ask", "as a guest", **guest) == (0, "Welcome\n")

@@ -9,7 +9,10 @@ from django.conf import settings
 
 TEMPLATES = sorted(Path(settings.TEMPLATES[0]["DIRS"][0]).rglob("*.html"))
 TEMPLATE_SYNTAX = re.compile(
-    r"{% blocktranslate.*?{% endblocktranslate %}|{%.*?%}|{{.*?}}|{#.*?#}", re.S
+    r"{% blocktranslate.*?{% endblocktranslate %}"
+    r"|{% block disabled %}.*?{% endblock %}"  # an attribute of another template's button
+    r"|{%.*?%}|{{.*?}}|{#.*?#}",
+    re.S,
 )
 SPOKEN_ATTRIBUTES = {"aria-label", "alt", "placeholder", "title"}
 THE_SAME_EVERYWHERE = {"Orca", "Enter", "Shift", "code", "my", "project"}

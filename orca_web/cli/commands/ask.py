@@ -34,11 +34,28 @@ def _usual_agent(client: Client) -> str:
     return str(next(name for name in latest + known if name in known))
 
 
+def _repository(client: Client, here: Path) -> Any:
+    try:
+        return client.post("/repos", path=str(here))
+    except Problem as problem:
+        if problem.code != "forbidden":
+            raise
+    known = client.get("/repos")["repos"]
+    by_path = {Path(worktree["path"]): each for each in known for worktree in each["worktrees"]}
+    if found := _around(here, by_path):
+        return found
+    raise Problem("This folder is in none of your repositories. Staff can add it.", "forbidden")
+
+
+def _around(folder: Path, by_path: dict[Path, Any]) -> Any:
+    return next((by_path[up] for up in (folder, *folder.parents) if up in by_path), None)
+
+
 def _worktree(client: Client, here: Path, name: str | None) -> Any:
-    repository = client.post("/repos", path=str(here))
+    repository = _repository(client, here)
     by_path = {Path(worktree["path"]): worktree for worktree in repository["worktrees"]}
     if name is None:
-        if found := next((by_path[up] for up in (here, *here.parents) if up in by_path), None):
+        if found := _around(here, by_path):
             return found
         raise Problem("This folder is in no worktree. Name one with --worktree.", "no_worktree")
     # The same words must lead to the same worktree the next time.

@@ -43,7 +43,7 @@ class Watch:
             chat = find_chat(self.chat_id)
         except NotFound:
             return {"gone": True}
-        frame = self._changed_blocks(chat)
+        frame = self._changed_blocks(chat) if self._first or chat.revision != self.revision else {}
         drawn = regions.draw(chat) if self.viewing_id else {}
         if changed := {
             name: html for name, html in drawn.items() if self._regions.get(name) != html
