@@ -18,8 +18,10 @@ from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
 from sessions_app.rules.status import UNDER_WAY, Status, Supervision
 
-KEPT_FOR = 10  # seconds
+KEPT_FOR, LEAST_REST = 10, 0.1  # seconds
+SHARE_OF_TIME = 0.1
 RECENT_CHATS = 100  # the rest are listed on their worktree's page
+SHOWN = ("worktree", "title", "status", "error_item", "unread", "last_activity_at", "supervision")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def rows(access: Access) -> list[Row]:
     chats = (
         unarchived.filter(Q(id__in=recent) | active)
         .select_related("lease", "error_item")
-        .defer("catalog")
+        .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at")
         .annotate(
             asking=Subquery(asking.values("kind")[:1]),
             unsent=Exists(last.filter(state=MessageState.REJECTED)),
@@ -93,19 +95,33 @@ def draw(access: Access) -> str:
     return render_to_string("shell/feed.html", context)
 
 
+@dataclass(frozen=True)
+class Drawing:
+    begun_at: float
+    html: str
+    next_at: float  # the process rests from the feed until then
+
+
 class _Shared:
     """Sockets with the same access show the same feed, so one drawing serves all that wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._drawn: dict[Access, tuple[float, str]] = {}
+        self._drawn: dict[Access, Drawing] = {}
 
-    def begun_after(self, moment: float, access: Access) -> tuple[float, str]:
+    def ready_at(self, moment: float, access: Access) -> float:
+        """When to ask for one begun after that moment."""
+        last = self._drawn.get(access)
+        return last.next_at if last and last.begun_at <= moment else 0
+
+    def begun_after(self, moment: float, access: Access) -> Drawing:
         with self._lock:
-            if access not in self._drawn or self._drawn[access][0] <= moment:
-                now = time.monotonic()
-                self._drawn = {who: d for who, d in self._drawn.items() if d[0] > now - KEPT_FOR}
-                self._drawn[access] = (now, draw(access))
+            if access not in self._drawn or self._drawn[access].begun_at <= moment:
+                now, spent = time.monotonic(), time.thread_time()
+                html = draw(access)
+                rest = max(LEAST_REST, (time.thread_time() - spent) / SHARE_OF_TIME)
+                kept = {who: d for who, d in self._drawn.items() if d.begun_at > now - KEPT_FOR}
+                self._drawn = kept | {access: Drawing(now, html, now + rest)}
             return self._drawn[access]
 
 

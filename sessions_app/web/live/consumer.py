@@ -8,6 +8,7 @@ Nothing that arrives on the socket can send, stop or answer anything.
 import asyncio
 import json
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -42,7 +43,6 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 HEARTBEAT = 4  # seconds
-FEED_PACE = 0.1
 MOST_EMBEDDED = 50
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
 
@@ -55,7 +55,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._operates = False  # the watched chat's repository
         self._watch: Watch | None = None
         self._embedded: dict[UUID, Watch] = {}
-        self._feed, self._feed_at = "", 0.0
+        self._feed = ""
         self._feed_bells = [time.monotonic()]  # the first and the last that it has yet to show
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
@@ -74,6 +74,11 @@ class ShellConsumer(AsyncWebsocketConsumer):
     @property
     def _watches(self) -> list[Watch]:
         return [self._watch, *self._embedded.values()] if self._watch else []
+
+    @property
+    def _feed_at(self) -> float:
+        rung = self._feed_bells
+        return feed.shared.ready_at(rung[0], self._access) if rung else math.inf
 
     async def connect(self) -> None:
         self._access = await _off_loop(self._read_access)
@@ -197,7 +202,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 due = time.monotonic() + HEARTBEAT
                 if not self._framer.reader_is_behind:
                     await self._send_what_is_due()
-                    due = min(self._heartbeat_at, self._feed_at if self._feed_bells else due)
+                    due = min(self._heartbeat_at, self._feed_at)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(due - time.monotonic()):
                         await self._nudge.wait()
@@ -217,7 +222,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         for watch in self._watches:
             watch.stale |= beat
             await self._send_chat(watch)
-        if self._feed_bells and time.monotonic() >= self._feed_at:
+        if time.monotonic() >= self._feed_at:
             await self._send_feed()
         if beat:
             self._heartbeat_at = time.monotonic() + HEARTBEAT
@@ -234,7 +239,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
     def _read_access(self) -> Access:
         return Access.of(User.objects.filter(pk=cast(User, self.scope["user"]).pk).first())
 
-    def _draw_feed(self, after: float) -> tuple[float, str]:
+    def _draw_feed(self, after: float) -> feed.Drawing:
         """A change of members rings the feed's bell, so a socket need not wait for a heartbeat."""
         if not self._access.staff and self._read_access() != self._access:
             raise PermissionDenied
@@ -258,13 +263,11 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._feed_bells[1:] = [time.monotonic()]
 
     async def _send_feed(self) -> None:
-        began = time.monotonic()
-        drawn_at, html = await _off_loop(partial(self._draw_feed, self._feed_bells[0]))
-        self._feed_bells = [rung for rung in self._feed_bells if rung >= drawn_at]
-        self._feed_at = time.monotonic() + max(FEED_PACE, (time.monotonic() - began) * 10)
-        if html != self._feed:
-            self._feed = html
-            await self._framer.send({"type": "feed", "html": html})
+        drawing = await _off_loop(partial(self._draw_feed, self._feed_bells[0]))
+        self._feed_bells = [rung for rung in self._feed_bells if rung >= drawing.begun_at]
+        if drawing.html != self._feed:
+            self._feed = drawing.html
+            await self._framer.send({"type": "feed", "html": drawing.html})
 
 
 def _position(watch: Watch | None) -> Frame:
