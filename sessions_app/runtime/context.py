@@ -33,6 +33,7 @@ class Timings:
     """In seconds. There is none for a start or for a silent turn: slowness is no failure."""
 
     sweep: float = 1
+    quiet_rest: float = 3  # added after a sweep that found nothing at all
     heartbeat: float = 10
     stop_grace: float = 10
     option_patience: float = 30

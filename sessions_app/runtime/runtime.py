@@ -35,8 +35,6 @@ from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
 
-QUIET_SWEEPS_SKIPPED = 3
-
 
 class Runtime:
     """Its public methods may be called from any thread; the rest runs on the loop."""
@@ -159,12 +157,11 @@ class Runtime:
         await repeat(FolderWatch(self.context).look, every)
 
     async def _keep_sweeping(self) -> None:
-        """A worker with nothing to do looks less often, unless it is woken."""
+        timings = self.context.timings
         while True:
-            await do_and_rest(self._sweep, self.context.timings.sweep, self._sweep_now)
-            for _ in range(QUIET_SWEEPS_SKIPPED):
-                if self._quiet and not self._jobs:
-                    await rest(self.context.timings.sweep, self._sweep_now)
+            await do_and_rest(self._sweep, timings.sweep, self._sweep_now)
+            if self._quiet and not self._jobs:
+                await rest(timings.quiet_rest, self._sweep_now)
 
     async def _sweep(self) -> None:
         context, self._quiet = self.context, False

@@ -1,11 +1,15 @@
 import base64
 import json
 import re
+from functools import partial
+from uuid import UUID
 
 from playwright.sync_api import expect
 
+from tests.benchmarks.seeding import database_of
 from tests.support.images import png
 from tests.support.model_script import Pause, Text, steps
+from tests.support.product import wait_until
 
 GIVE_FILE = """(target, [type, name, content]) => {
   const data = new DataTransfer();
@@ -165,3 +169,22 @@ def test_a_file_over_the_limit_is_refused_by_name_and_the_draft_stays(shell, tmp
     shell.page.locator("[type=file]").set_input_files(tmp_path / "huge.bin")
     expect(shell.page.get_by_role("alert")).to_contain_text("“huge.bin” is too large")
     expect(shell.composer).to_have_value("my draft")
+
+
+def test_a_new_chats_agent_starts_while_its_first_message_is_typed(site, open_shell):
+    worktree = site.get(f"/chats/{site.new_chat()}")["worktree"]
+    shell = open_shell()
+    shell.page.goto(f"{site.product.url}/?worktree={worktree}")
+    listed = site.get("/chats")
+    shell.composer.fill("Warm already")
+    with database_of(site.product) as database:
+        query = (
+            "SELECT id FROM sessions_app_chat JOIN sessions_app_lease ON chat_id = id"
+            " WHERE spare AND phase = 'ready' AND worktree_id = ?"
+        )
+        ready = partial(database.execute, query, [UUID(worktree).hex])
+        [[spare]] = wait_until(lambda: ready().fetchall(), "the agent's start")
+    assert len(site.get("/chats")["chats"]) == len(listed["chats"])
+    shell.composer.press("Enter")
+    shell.wait_for_answer("Warm already")
+    assert shell.chat_id == str(UUID(spare))

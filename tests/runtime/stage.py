@@ -27,6 +27,7 @@ LONG = 1000
 # No Celery worker hears the wakes here, so everything is found by the sweep.
 TIMINGS = Timings(
     sweep=0.03,
+    quiet_rest=0,
     stop_grace=LONG,
     option_patience=LONG,
     snapshot_patience=LONG,

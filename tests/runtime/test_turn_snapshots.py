@@ -92,3 +92,19 @@ def test_a_send_waits_for_a_rewind_and_starts_from_its_files(place, stage, worke
     jobs.outcome_of(begun)
     agent.answer()
     assert chat.messages[1].tree_before == chat.messages[0].tree_before
+
+
+def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(place, worker, monkeypatch):
+    chat, folder = place
+    agent = chat.begin_turn()
+    agent.end_turn()
+    wait_until(lambda: chat.messages[0].tree_after, "the snapshot after")
+    wait_for_sweeps()
+    taken, real = [], Snapshots.take
+    monkeypatch.setattr(Snapshots, "take", lambda *a: taken.append(real(*a)) or taken[-1])
+    worker.wake(chat.id, chat.messages[0].id)
+    wait_until(lambda: taken, "the snapshot")
+    write_files(folder, {"file": "the user"})
+    chat.send("second")
+    agent.begin_turn()
+    assert git(folder, "show", f"{chat.messages[1].tree_before}:file") == "the user"
