@@ -114,7 +114,8 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
     if not situation.ready:
         return Orders(idle=not chat.messages.due().exists())
 
-    orders = Orders(replies=_take_replies(chat), options=_take_options(chat))
+    awaited = list(chat.requests.filter(awaited=True))
+    orders = Orders(replies=_take_replies(awaited), options=_take_options(chat))
     if orders.options or not situation.gate_open:
         return orders
     if chat.lease.starting:
@@ -127,15 +128,14 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
             orders.snapshot_for = message.id
             return orders
         orders.message = _take(chat, message, baseline)
-    orders.idle = not (chat.busy or chat.requests.filter(awaited=True).exists())
+    orders.idle = not chat.busy and awaited == orders.replies
     return orders
 
 
-def _take_replies(chat: Chat) -> list[Request]:
-    settled = chat.requests.filter(awaited=True).exclude(state=Request.State.OPEN)
-    replies = list(settled)
+def _take_replies(awaited: Sequence[Request]) -> list[Request]:
+    replies = [request for request in awaited if request.state != Request.State.OPEN]
     if replies:
-        settled.update(awaited=False)
+        Request.objects.filter(pk__in=[reply.pk for reply in replies]).update(awaited=False)
     return replies
 
 
