@@ -6,11 +6,13 @@ no id beforehand, and two tabs can never end up with the same chat.
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils import timezone
 
 from sessions_app.actions.changes import changing
 from sessions_app.actions.chats import add_chat, checked_options, require_agent, spares_for
 from sessions_app.actions.leases import outdate_providers, want_start
-from sessions_app.models import Chat, Worktree
+from sessions_app.actions.viewings import VIEWING_TERM
+from sessions_app.models import Chat, Viewing, Worktree
 
 
 def warm(user: User, worktree: Worktree, agent: str, mode: str) -> None:
@@ -22,5 +24,10 @@ def warm(user: User, worktree: Worktree, agent: str, mode: str) -> None:
         fitting = spares_for(user, worktree, agent, options).first()
         with changing((fitting or add_chat(user, worktree, agent, options, spare=True)).id) as chat:
             if chat.spare:
+                # Or a worker with its fill of idle agents would let this one go at once.
+                typing = {"holds": True, "expires_at": timezone.now() + VIEWING_TERM}
+                chat.viewings.update_or_create(id=chat.id, defaults=typing)
                 want_start(chat)
-    outdate_providers(Chat.objects.filter(spare=True, creator=user).exclude(id=chat.id))
+    others = Chat.objects.filter(spare=True, creator=user).exclude(id=chat.id)
+    Viewing.objects.filter(chat__in=others).delete()
+    outdate_providers(others)

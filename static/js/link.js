@@ -56,7 +56,9 @@ export class Link {
 
   /** @param {{type: string} & Record<string, unknown>} message Dropped while there is no socket. */
   send(message) {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
+    if (this.#socket?.readyState !== WebSocket.OPEN) return false;
+    this.#socket.send(JSON.stringify(message));
+    return true;
   }
 
   /** After a sleep, a socket may look open and be long dead. */

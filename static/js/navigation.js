@@ -6,7 +6,6 @@ import { gate } from "./state.js";
 import { hideToast, showToast } from "./toast.js";
 
 const PATIENCE = 10_000;
-const CLICK_WITHIN = 500;
 const OUR_LINKS = 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"]';
 const here = () => location.pathname + location.search;
 
@@ -15,13 +14,13 @@ const here = () => location.pathname + location.search;
  * @returns {(url: string) => void} a way to go somewhere, and draw it afresh
  */
 export function startNavigation(show) {
-  /** What began to load when the mouse's button went down. @type {{url: string, at: number, view: Promise<HTMLElement>} | null} */
+  /** What began to load when the mouse's button went down. @type {{url: string, view: Promise<HTMLElement>} | null} */
   let early = null;
   const transitions = new Transitions(gate, here(), {
     load(url) {
       const begun = early;
       early = null;
-      return begun?.url === url && performance.now() - begun.at < CLICK_WITHIN ? begun.view : load(url);
+      return begun?.url === url ? begun.view : load(url);
     },
     commit(url, view) {
       if (url !== here()) history.pushState(null, "", url);
@@ -41,10 +40,12 @@ export function startNavigation(show) {
 
   on("pointerdown", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
     const url = link.pathname + link.search;
-    if (event.pointerType !== "mouse" || !isPlain(link, event) || gate.closed || url === here()) return;
-    early = { url, at: performance.now(), view: load(url) };
+    if (event.pointerType !== "mouse" || !isPlain(link, event) || gate.closed || transitions.loading || url === here()) return;
+    early = { url, view: load(url) };
     early.view.catch(() => {}); // the click reports it, if one comes
   });
+  // Only this press's click may use it, and that comes before any timer.
+  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => setTimeout(() => (early = null)));
   on("click", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
     if (!isPlain(link, event)) return;
     event.preventDefault();

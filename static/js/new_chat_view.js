@@ -43,7 +43,7 @@ export class NewChatView {
     this.#go = go;
     this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
     // Of the pickers too.
-    this.composer.form.addEventListener("input", () => (this.#warmTimer ||= setTimeout(() => this.#warm(), WARM_AFTER)));
+    this.composer.form.addEventListener("input", () => this.#warmSoon());
     this.composer.form.after(this.#progress);
     const { agent } = this.composer.form;
     agent.addEventListener("change", () => {
@@ -99,6 +99,10 @@ export class NewChatView {
     this.#go(`/chats/${this.#following}`);
   }
 
+  #warmSoon() {
+    this.#warmTimer ||= setTimeout(() => this.#warm(), WARM_AFTER);
+  }
+
   /** Has the agent start, for the chat that Send will make. */
   #warm() {
     this.#warmTimer = 0;
@@ -107,8 +111,9 @@ export class NewChatView {
     const choice = `${worktree} ${agent.value} ${mode.value}`;
     const recently = choice === this.#warmed.choice && performance.now() - this.#warmed.at < WARM_EVERY;
     if (kind !== "worktree" || recently || this.#sending || this.#begun || !drafts.text(KEY)) return;
-    this.#warmed = { choice, at: performance.now() };
-    this.#link.send({ type: "warm", worktree, agent: agent.value, mode: mode.value });
+    const sent = this.#link.send({ type: "warm", worktree, agent: agent.value, mode: mode.value });
+    if (sent) this.#warmed = { choice, at: performance.now() };
+    else this.#warmSoon();
   }
 
   #startAfresh() {

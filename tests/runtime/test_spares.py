@@ -3,7 +3,7 @@
 import pytest
 
 from sessions_app.actions import spares
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Viewing
 from tests.runtime.user import OpenChat
 
 
@@ -60,3 +60,9 @@ def test_a_spare_that_is_used_by_its_id_is_never_handed_out(stage, warm):
     spare = warm("ask")
     spare.send("first")
     assert stage.new_chat().id != spare.id
+
+
+def test_a_spare_is_held_while_its_user_types_and_only_the_latest_one(stage, warm):
+    warm("ask")
+    latest = warm("plan")
+    assert [str(viewing.chat_id) for viewing in Viewing.objects.holding()] == [latest.id]

@@ -33,6 +33,11 @@ export class Transitions {
     this.#stage = stage;
   }
 
+  /** True also of a load that is no longer wanted. */
+  get loading() {
+    return this.#loading !== null;
+  }
+
   get state() {
     if (this.#wanted === null) return "idle";
     return this.#loading?.target === this.#wanted ? "preparing" : "queued";
