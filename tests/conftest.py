@@ -1,10 +1,21 @@
 import gc
+import re
+from pathlib import Path
 
 import pytest
 
 from tests.support.redis import private_redis
 
 gc.set_threshold(20_000)  # as in the product
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
+    slow = re.compile("|".join(line for line in lines if line and not line.startswith("#")))
+    for item in items:
+        if slow.search(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -398,11 +398,12 @@ class ChatLife(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(600)  # it is all computation, so a busy machine slows it several times over
-def test_the_promise_holds_through_any_history(db):
+@pytest.mark.parametrize("histories", [10, 30])
+def test_the_promise_holds_through_any_history(db, histories):
     run_state_machine_as_test(
         ChatLife,
         settings=settings(
-            max_examples=30,
+            max_examples=histories,
             stateful_step_count=25,
             derandomize=True,
             phases=[Phase.generate],  # shrinking would outlast the time limit, and hide the failure

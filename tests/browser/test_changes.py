@@ -145,7 +145,6 @@ def test_a_conflict_is_handed_to_the_agent(site, shell, folder):
     assert "Merge the branch main into" in shell.composer.input_value()
 
 
-@pytest.mark.slow
 def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, folder):
     write_files(
         folder, {f"made/{n:04}.txt": f"{n}\n" for n in range(2000)} | {"big.py": "x = 1\n" * 3000}

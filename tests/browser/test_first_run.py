@@ -27,7 +27,7 @@ def repository(tmp_path):
     [
         lambda folder: ORCA_WEB,
         install_from_wheel,
-        pytest.param(install_from_git, marks=pytest.mark.slow),
+        install_from_git,
     ],
     ids=["checkout", "wheel", "git"],
 )

@@ -164,7 +164,6 @@ def repeating_celery_tasks(site, chats):
         thread.join()
 
 
-@pytest.mark.slow
 def test_a_worker_killed_in_any_state_doubles_nothing_and_waits_for_the_user(site):
     states = ["queued", "running", "repairing", "submitted"]
     pauses = {state: Pause() for state in states}

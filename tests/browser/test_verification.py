@@ -129,7 +129,6 @@ def test_checks_see_the_snapshot_alone_and_a_later_edit_voids_the_verdict(site, 
     wait_until(lambda: not list(data.glob("checkouts/*/*")), "the copies to be gone")
 
 
-@pytest.mark.slow
 def test_a_503_in_mid_check_keeps_the_plan_and_the_checks_and_a_cache_voids_nothing(site, chat):
     set_check_command(site, "python -m unittest")
     failed, slow = [], ["sh", "-c", "sleep 600; true"]

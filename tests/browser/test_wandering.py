@@ -56,7 +56,7 @@ class Wanderer:
         self.page.reload()
 
 
-@pytest.mark.parametrize("moves", [60, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("moves", [30, 200])
 def test_wandering_sends_nothing_cancels_nothing_and_ends_as_a_fresh_load(site, open_shell, moves):
     chats = [Chat(site, f"{title} {moves}") for title in ("Apple", "Birch", "Cedar")]
     # Each move lets every answer advance by a word, so all stream however slow the machine is.

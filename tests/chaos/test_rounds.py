@@ -15,10 +15,7 @@ from tests.chaos.round import Size, play
     "size",
     [
         Size(messages=60, faults=8, chats=8),
-        pytest.param(
-            Size(messages=12, faults=7, chats=2, watchers=1, provider="claude"),
-            marks=pytest.mark.slow,
-        ),
+        Size(messages=12, faults=7, chats=2, watchers=1, provider="claude"),
     ],
     ids=lambda size: size.provider,
 )

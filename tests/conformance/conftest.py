@@ -21,7 +21,6 @@ from tests.support.scripted_model import ScriptedModel
 
 # What any agent may send that Orca has no use for.
 EXPECTED_SKIPS = ("fs/write_text_file", "qwen")
-OPENCODE_IN_EVERY_RUN = ("test_an_answer_streams", "test_a_command_runs_only", "test_stop_ends")
 
 
 def _status(chat):
@@ -118,12 +117,3 @@ def desk(transactional_db, redis_server, tmp_path, agent, model, caplog):
 @pytest.fixture
 def chat(desk):
     return desk.new_chat()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """OpenCode takes many times as long to start as the others."""
-    for item in items:
-        uses_it = "/conformance/" in item.nodeid and "opencode" in item.nodeid
-        if uses_it and not item.name.startswith(OPENCODE_IN_EVERY_RUN):
-            item.add_marker("slow")

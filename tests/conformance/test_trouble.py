@@ -113,7 +113,6 @@ def test_a_kill_just_after_the_first_acknowledgement_leaves_a_chat_that_works(de
     assert model.requests[-1].user_texts.count("first") <= 1
 
 
-@pytest.mark.slow
 def test_chats_that_start_together_in_a_fresh_home_all_work(desk):
     chats = [desk.new_chat() for _ in range(3)]
     for number, chat in enumerate(chats):
