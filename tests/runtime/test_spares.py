@@ -62,7 +62,7 @@ def test_a_spare_that_is_used_by_its_id_is_never_handed_out(stage, warm):
     assert stage.new_chat().id != spare.id
 
 
-def test_a_spare_is_held_while_its_user_types_and_only_the_latest_one(stage, warm):
+def test_a_spare_is_held_while_its_user_types_and_only_the_latest_one(warm):
     warm("ask")
     latest = warm("plan")
-    assert [str(viewing.chat_id) for viewing in Viewing.objects.holding()] == [latest.id]
+    assert [viewing.chat_id for viewing in Viewing.objects.holding()] == [latest.id]
