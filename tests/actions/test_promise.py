@@ -398,7 +398,7 @@ class ChatLife(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(600)  # it is all computation, so a busy machine slows it several times over
-@pytest.mark.parametrize("histories", [5, 30])
+@pytest.mark.parametrize("histories", [10, 30])
 def test_the_promise_holds_through_any_history(db, histories):
     run_state_machine_as_test(
         ChatLife,
