@@ -1,6 +1,7 @@
 """Real agents as primaries and reviewers, on the real runtime."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -15,10 +16,12 @@ from tests.support.model_script import CutOff, HttpError, Pause, Text, ToolUse
 from tests.support.product import wait_until
 from tests.support.supervised import (
     Brief,
+    answer_in,
     criterion,
     decide,
     is_review,
     node,
+    orca,
     read_proof,
     receipts_in,
     reviews,
@@ -152,6 +155,64 @@ def test_a_job_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(desk):
     last = [request for request in desk.model.requests if is_review(request)][-1]
     assert f"you may still cite seq {Brief.of(last).request_seq}" in last.last_user_text
     assert len(receipts_in(last)) == 1  # the one read, from the first attempt
+
+
+def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(desk, monkeypatch):
+    monkeypatch.setattr("review_app.tools.deciding.LAST_WORD", timedelta(minutes=5))
+    talking_on, run, seqs = Pause(), CLAUDE.run, []
+
+    def reviewing(request):
+        if Brief.of(request).kind == "plan":
+            return reviews(request)
+        other, failed, one, two = wait_until(lambda: seqs, "the commands' seqs")
+        batch = [{"seq": seq} for seq in (other, failed, two)]
+        return [
+            decide(request, cited=[one]),
+            orca(request, "read_task_evidence_index"),
+            decide(request, cited=[two]),
+            orca(request, "read_task_evidence_batch", items=batch),
+            decide(request, cited=[failed]),
+            decide(request, cited=[other]),
+            decide(request, cited=[two], status="unverified"),
+            decide(request, finding="The whole report.", cited=[two]),
+            Text("Decided, and", talking_on),
+        ][len(request.tool_results)]
+
+    def working(request):
+        if "Another job" in request.last_user_text:
+            return Text("Ran it.", Pause()) if request.tool_results else run("echo other")
+        if "Something else" in request.last_user_text:
+            return Text("Thinking", Pause())
+        return works(request, PLAN, lambda _: [run("ls lost"), run("echo one"), run("echo two")])
+
+    desk.model.script = lambda request: (reviewing if is_review(request) else working)(request)
+    settings = {"execution_approval": "after_review", "progress_review_mode": "required_only"}
+    actions.change_settings(desk.stage.asker, desk.stage.repository.id, settings)
+    chat = desk.new_chat()
+    chat.send("/task Another job")
+    wait_until(lambda: any(each.tool_results for each in desk.model.requests), "its command")
+    chat.send("/task clear")
+    chat.stop()
+    desk.finish(chat)
+    chat.send("/task Run it")
+    wait_until(Job.objects.filter(kind="node").exists, "the node's review")
+    seqs += [item.seq for item in chat.items("tool") if item.data["tool"] == "command"]
+    wait_until(talking_on.reached.is_set, "the node's decision")
+    chat.send("/task edit Something else")
+
+    last = [request for request in desk.model.requests if is_review(request)][-1]
+    other, failed, one, two = seqs
+    unread, index, listed, _, unsound, foreign, unverified, _ = [
+        answer_in(each.text) for each in last.tool_results
+    ]
+    assert unread["error"]["unread_seqs"] == [one]
+    assert two in [row["seq"] for row in index["rows"]]
+    assert listed["error"]["unread_seqs"] == [two]
+    assert unsound["error"]["failed_calls_cited_as_support"] == [failed]
+    assert foreign["error"]["seqs_outside_this_task"] == [other]
+    assert unverified["error"]["explicit_requirements_not_satisfied"] == ["c1"]
+    job = Job.objects.get(kind="node")
+    assert (job.state, job.finding, job.task.phase) == ("stale", "The whole report.", "planning")
 
 
 @with_agent(CLAUDE, CODEX)
