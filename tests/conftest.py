@@ -4,9 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.machines import leave_the_shared_network
 from tests.support.redis import private_redis
 
 gc.set_threshold(20_000)  # as in the product
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        leave_the_shared_network()
 
 
 @pytest.hookimpl(tryfirst=True)

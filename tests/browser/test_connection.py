@@ -215,3 +215,20 @@ def test_a_silent_turn_shows_for_how_long(chat, open_wired):
     expect(silence).to_contain_text("no output for 1 h")
     pause.release()
     shell.wait_for_answer("Begun and ended.")
+
+
+def failing(times):
+    return lambda page: page.route("**/js/sidebar.js", lambda route: route.abort(), times=times)
+
+
+def test_a_page_that_lost_a_script_loads_again_and_works(site, open_shell):
+    shell = open_shell(site.new_chat(), failing(times=1))
+    expect(shell.composer).to_be_focused()
+    shell.send("hello")
+    expect(shell.log.locator(".mine")).to_contain_text("hello")
+    expect(shell.page.get_by_text("did not load")).to_be_hidden()
+
+
+def test_a_page_that_lost_a_script_twice_says_so(chat, open_shell):
+    shell = open_shell(chat.id, failing(times=2))
+    expect(shell.page.get_by_text("Part of this page did not load")).to_be_visible()

@@ -24,12 +24,21 @@ def why_no_machines() -> str:
     return ""
 
 
+def leave_the_shared_network() -> None:
+    """Or tests side by side would take each other's ports, and a changed address would make every
+    Chromium drop its requests."""
+    if not why_no_machines() and ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0:
+        ip("link set lo up")
+
+
 def ip(command: str, *before: str) -> None:
     subprocess.run([*before, "ip", *command.split()], check=True)
 
 
 class Network:
     """A star, with this process's namespace in the middle."""
+
+    hub = "10.1.0.1"
 
     def __init__(self, folder: Path) -> None:
         assert not why_no_machines(), why_no_machines()
@@ -40,12 +49,8 @@ class Network:
         self._machines: list[Machine] = []
 
     def __enter__(self) -> "Network":
-        for self._number in range(1, 250):  # other tests may have networks just now
-            self.hub = f"10.{self._number}.0.1"
-            claim = ["ip", "address", "add", f"{self.hub}/32", "dev", "lo"]
-            if subprocess.run(claim, capture_output=True).returncode == 0:
-                return self
-        raise AssertionError("No address could be added to loopback.")
+        ip(f"address add {self.hub}/32 dev lo")
+        return self
 
     def __exit__(self, *_: object) -> None:
         for machine in self._machines:
@@ -53,7 +58,7 @@ class Network:
         ip(f"address del {self.hub}/32 dev lo")
 
     def add(self, name: str) -> "Machine":
-        subnet = f"10.{self._number}.{len(self._machines) + 1}"
+        subnet = f"10.1.{len(self._machines) + 1}"
         self._machines.append(Machine(name, subnet, self._disks, self.home))
         return self._machines[-1]
 
