@@ -9,12 +9,12 @@ import time
 from argparse import Namespace
 from typing import Any
 
+from orca_web.cli import verdicts
 from orca_web.cli.client import PAGE, Client, plain
+from orca_web.cli.verdicts import Ending
 
 EXIT_STATUS = {"completed": 0, "failed": 1, "needs_input": 3, "stopped": 4, "timeout": 5}
 LOOK_EVERY = 0.15  # seconds
-
-Ending = tuple[str, str]  # the outcome, and what to say about it
 
 
 def follow(client: Client, message: dict[str, Any], arguments: Namespace, after: int = 0) -> int:
@@ -52,7 +52,9 @@ class _Turn:
         # The items last, so that they hold everything that led to these two.
         message = self._client.get(f"/messages/{self._message}")
         chat = self._client.get(f"/chats/{self._chat}")
-        ending = self._read_items()
+        if message["origin"] == "command":
+            return self._look_at_command(message, chat)
+        ending = self._read_items(to_turns_end=True)
         if message["state"] in ("rejected", "unconfirmed"):
             state = "Not sent" if message["state"] == "rejected" else "Unconfirmed"
             return "failed", f"{state}: {message['cause'] or self.link}"
@@ -62,29 +64,38 @@ class _Turn:
             return "stopped", f"The turn before it did not finish, so it waits at {self.link}"
         if ending:
             return ending
-        if chat["status"] == "needs_input":
-            return self._ask_the_user()
-        if chat["waiting_on"]:
-            self._tell(chat["waiting_on"]["message"], chat["waiting_on"]["message"])
-        return (
-            ("completed", "")
-            if (message["state"], chat["status"]) == ("delivered", "idle")
-            else None
-        )
+        if (message["state"], chat["status"]) == ("delivered", "idle"):
+            return "completed", ""
+        return self._attend_to(chat)
 
     def end_line(self) -> None:
         if self._in_mid_line:
             print(flush=True)
         self._in_mid_line = False
 
-    def _read_items(self) -> Ending | None:
+    def _look_at_command(self, message: dict[str, Any], chat: dict[str, Any]) -> Ending | None:
+        if message["text"].lstrip().lower().startswith("/review"):
+            job = verdicts.latest_review(self._client, self._chat)
+            if ending := verdicts.of_review(self._client, job):
+                self._print(job["card_seq"], job["report"])
+            return ending
+        ending = verdicts.of_task(self._client, chat)
+        self._read_items(to_turns_end=False)
+        return ending or self._attend_to(chat)
+
+    def _attend_to(self, chat: dict[str, Any]) -> Ending | None:
+        if chat["waiting_on"]:
+            self._tell(chat["waiting_on"]["message"], chat["waiting_on"]["message"])
+        return self._ask_the_user() if chat["status"] == "needs_input" else None
+
+    def _read_items(self, *, to_turns_end: bool) -> Ending | None:
         cursor, settled = self._after, True
         while True:
             items = self._client.get(f"/chats/{self._chat}/items?after={cursor}")["items"]
             for item in items:
                 if item["message"] == self._message:
                     self._began_at = item["seq"]
-                if item["seq"] > self._began_at and (ending := self._take(item)):
+                if item["seq"] > self._began_at and (ending := self._take(item)) and to_turns_end:
                     return ending
                 # Only a text grows, so everything before the first open one can be left behind.
                 settled &= (item["kind"], item["state"]) != ("assistant", "open")
@@ -102,13 +113,16 @@ class _Turn:
         if kind in ("tool", "status"):
             self._tell(seq, "· " + text.partition("\n")[0][:200])
         elif kind == "assistant" and item["parent"] is None:
-            if seq not in self.texts:
-                self.end_line()
-            if self._streams and (news := plain(text[len(self.texts.get(seq, "")) :])):
-                print(news, end="", flush=True)
-                self._in_mid_line = not news.endswith("\n")
-            self.texts[seq] = text
+            self._print(seq, text)
         return None
+
+    def _print(self, seq: int, text: str) -> None:
+        if seq not in self.texts:
+            self.end_line()
+        if self._streams and (news := plain(text[len(self.texts.get(seq, "")) :])):
+            print(news, end="", flush=True)
+            self._in_mid_line = not news.endswith("\n")
+        self.texts[seq] = text
 
     def _tell(self, key: object, words: str) -> None:
         if self._streams and key not in self._told:

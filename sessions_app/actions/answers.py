@@ -93,6 +93,7 @@ class ChatAnswer(TypedDict):
 class ChatDetailAnswer(ChatAnswer):
     queued: int
     waiting_on: ProblemAnswer | None
+    supervision: str | None
 
 
 class AttachmentAnswer(TypedDict):
@@ -231,7 +232,8 @@ def of_chat(chat: Chat) -> ChatAnswer:
 def of_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
     queued = chat.messages.queued().count()
     waiting_on = _of_problem(problems.obstacle(chat)) if queued else None
-    return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on}
+    supervision = chat.supervision or None
+    return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on, "supervision": supervision}
 
 
 def of_attachment(attachment: Attachment) -> AttachmentAnswer:

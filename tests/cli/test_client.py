@@ -13,6 +13,7 @@ from tests.support.product import ORCA_WEB, Product, claude_settings, wait_until
 from tests.support.repositories import make_repository
 from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
+from tests.support.supervised import criterion, is_review, node, reviews, verifies, works
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +128,34 @@ def test_an_operator_asks_in_a_repository_that_staff_have_added(site, run):
     site.product.api.post(f"/repos/{repository['id']}/members", json=role).raise_for_status()
     site.parts["as a guest"] = steps(Text("Welcome"))
     assert run("ask", "as a guest", **guest) == (0, "Welcome\n")
+
+
+def test_a_task_is_followed_until_it_needs_the_user_or_is_complete(site, run, monkeypatch):
+    plan = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
+
+    def script(request):
+        if is_review(request):
+            return reviews(request)
+        return works(request, plan, lambda node: [ToolUse("Bash", {"command": "true"})])
+
+    monkeypatch.setattr(site.model, "script", script)
+    assert run("ask", "/task on") == (0, "")
+
+    status, planned = run("ask", "--json", "/task Run it.")
+    assert (status, planned["outcome"]) == (3, "needs_input")
+    assert "'/task approve'" in planned["cause"]
+
+    status, printed = run("send", planned["chat"], "/task approve", "--wait")
+    assert (status, printed) == (0, "Over to the reviewer.\n" * 2)
+    assert site.get(f"/chats/{planned['chat']}/task")["phase"] == "complete"
+
+
+@pytest.mark.parametrize(
+    ("check", "outcome"), [("false", (1, "A test **fails**.\n")), ("true", (0, "It holds.\n"))]
+)
+def test_a_review_prints_its_report_and_exits_by_its_verdict(
+    check, outcome, site, run, monkeypatch
+):
+    monkeypatch.setattr(site.model, "script", lambda request: verifies(request, [check]))
+    (site.repository / "src/a.txt").write_text(check)
+    assert run("ask", "/review") == outcome
