@@ -1,6 +1,7 @@
 """The shell's socket, with a stand-in for the page."""
 
 import asyncio
+import threading
 from uuid import uuid4
 
 import pytest
@@ -9,6 +10,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from sessions_app import bells
+from sessions_app.actions import viewings
 from sessions_app.actions.journal import item_key
 from sessions_app.actions.recording import TextSoFar
 from sessions_app.actions.streaming import Growth, store_growth
@@ -100,6 +102,23 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
+async def test_a_bell_is_heard_while_a_wish_waits_for_the_database(chat, claim, page, monkeypatch):
+    monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
+    waiting, unlocked = threading.Event(), threading.Event()
+    monkeypatch.setattr(viewings, "renew", lambda _: (waiting.set(), unlocked.wait()))
+    await page.watch(chat)
+    await page.frame_with("regions")
+    await page.say("alive")
+    try:
+        await until(waiting.is_set)
+        await answer(claim, "one", "News.")
+        group = bells.chat_group(chat.id)
+        await get_channel_layer().group_send(group, bells.change_of(group))
+        assert "News." in "".join((await page.frame_with("blocks"))["blocks"].values())
+    finally:
+        unlocked.set()
+
+
 async def test_a_large_frame_comes_in_pieces_that_daphne_accepts(chat, claim, page):
     text = "🐋" * 700_000
     await answer(claim, "large", text)
@@ -118,9 +137,9 @@ async def test_a_reader_that_is_behind_is_sent_nothing_and_then_only_the_outcome
     for number in range(10):
         await answer(claim, "rewritten", f"Version {number}.")
         await page.say("ping")
-    viewings = Viewing.objects.filter(holds=True)
+    holding = Viewing.objects.filter(holds=True)
     await page.say("hold", typed=False)
-    await until(viewings.exists)  # so the server has had its chance
+    await until(holding.exists)  # so the server has had its chance
     # It finishes the round that it was in, with at most the feed and a heartbeat.
     assert page.socket.output_queue.qsize() <= 2
 

@@ -19,6 +19,7 @@ from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.layers import get_channel_layer
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
@@ -43,13 +44,18 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 HEARTBEAT = 4  # seconds
+LONGEST_REST = 0.1
 MOST_EMBEDDED = 50
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
 
 
 class ShellConsumer(AsyncWebsocketConsumer):
+    # Channels would hold each bell until the page's last wish is done, which may wait for a lock.
+    channel_layer_alias = ""
+
     def __init__(self) -> None:
         super().__init__()
+        self._layer: Any = get_channel_layer()
         self._framer = Framer(lambda text: self.send(text_data=text))
         self._access = Access()
         self._operates = False  # the watched chat's repository
@@ -62,14 +68,17 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._pump: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        self.channel_name = await self._layer.new_channel()
+        hearing = asyncio.create_task(self._hear_bells())
         try:
             await super().__call__(scope, receive, send)
         finally:
+            hearing.cancel()
             # Not in `disconnect`, which Channels skips after an error.
             if self._pump:
                 self._pump.cancel()
                 await self._stop_watching(left=False)
-                await self.channel_layer.group_discard(bells.FEED, self.channel_name)
+                await self._layer.group_discard(bells.FEED, self.channel_name)
 
     @property
     def _watches(self) -> list[Watch]:
@@ -82,27 +91,24 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         self._access = await _off_loop(self._read_access)
-        await self.channel_layer.group_add(bells.FEED, self.channel_name)
+        await self._layer.group_add(bells.FEED, self.channel_name)
         await self.accept()
         self._pump = asyncio.create_task(self._keep_page_current())
 
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        """Bells skip Channels' own dispatch, which waits on a thread that every socket shares."""
-        match message["type"]:
-            case "text.streamed":
-                for watch in self._watches:
-                    if message["chat"] == str(watch.chat_id):
-                        watch.deltas.append((message["key"], message["offset"], message["text"]))
-                        del watch.deltas[:-MOST_DELTAS]
-            case "chat.changed":
-                for watch in self._watches:
-                    watch.stale |= message["group"] == bells.chat_group(watch.chat_id)
-            case "feed.changed":
-                self._ring_feed()
-            case _:
-                await super().dispatch(message)
-                return
-        self._nudge.set()
+    async def _hear_bells(self) -> None:
+        while bell := await self._layer.receive(self.channel_name):
+            match bell["type"]:
+                case "text.streamed":
+                    for watch in self._watches:
+                        if bell["chat"] == str(watch.chat_id):
+                            watch.deltas.append((bell["key"], bell["offset"], bell["text"]))
+                            del watch.deltas[:-MOST_DELTAS]
+                case "chat.changed":
+                    for watch in self._watches:
+                        watch.stale |= bell["group"] == bells.chat_group(watch.chat_id)
+                case "feed.changed":
+                    self._ring_feed()
+            self._nudge.set()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         try:
@@ -157,7 +163,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
             return
         self._operates = role is Role.OPERATE
         # Subscribed before the first read, so that no change falls between the two.
-        await self.channel_layer.group_add(bells.chat_group(chat), self.channel_name)
+        await self._layer.group_add(bells.chat_group(chat), self.channel_name)
         self._watch = Watch(name, chat, viewing, revision)
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
@@ -179,7 +185,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if watch and (viewing := watch.viewing_id):
             with suppress(DatabaseError):  # it expires by itself
                 await _off_loop(lambda: viewings.end(viewing, left=left))
-            await self.channel_layer.group_discard(
+            await self._layer.group_discard(
                 bells.chat_group(watch.chat_id), self.channel_name
             )
 
@@ -188,12 +194,12 @@ class ShellConsumer(AsyncWebsocketConsumer):
         parent = (await _off_loop(lambda: find_chat(chat_id))).parent_id
         has_room = chat_id in embedded or len(embedded) < MOST_EMBEDDED
         if self._watch and parent == self._watch.chat_id and has_room:
-            await self.channel_layer.group_add(bells.chat_group(chat_id), self.channel_name)
+            await self._layer.group_add(bells.chat_group(chat_id), self.channel_name)
             embedded[chat_id] = watch
 
     async def _unembed(self, chat_id: UUID) -> None:
         if self._embedded.pop(chat_id, None):
-            await self.channel_layer.group_discard(bells.chat_group(chat_id), self.channel_name)
+            await self._layer.group_discard(bells.chat_group(chat_id), self.channel_name)
 
     async def _keep_page_current(self) -> None:
         try:
@@ -257,7 +263,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if frame:
             await self._framer.send({"type": "chat", **_position(watch), **frame})
             # Rest for as long as drawing took, so that updates coalesce more as load rises.
-            await asyncio.sleep(time.monotonic() - began)
+            await asyncio.sleep(min(time.monotonic() - began, LONGEST_REST))
 
     def _ring_feed(self) -> None:
         self._feed_bells[1:] = [time.monotonic()]
