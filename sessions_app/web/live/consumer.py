@@ -185,9 +185,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if watch and (viewing := watch.viewing_id):
             with suppress(DatabaseError):  # it expires by itself
                 await _off_loop(lambda: viewings.end(viewing, left=left))
-            await self._layer.group_discard(
-                bells.chat_group(watch.chat_id), self.channel_name
-            )
+            await self._layer.group_discard(bells.chat_group(watch.chat_id), self.channel_name)
 
     async def _embed(self, watch: Watch) -> None:
         chat_id, embedded = watch.chat_id, self._embedded
