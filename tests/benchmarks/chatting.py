@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -71,6 +71,7 @@ def measure(folder: Path) -> None:
     with desk(folder) as (site, shell):
         script = site.model.script = Script()
         floor, floor_lags = _floor(folder, site, script)
+        firsts = [_first_turn(folder, site, script) for _ in range(NEW_CHATS)]
         page = shell.page
 
         def enter(prompt: str, *, typing: float = 0) -> float:
@@ -107,22 +108,37 @@ def measure(folder: Path) -> None:
             page.get_by_text("is installed and signed in").wait_for()
             fresh.append(enter(f"a new chat, number {number}", typing=2))
         row("  in a new chat, typed for 2 s", median(fresh), 100)
+        row("  the floor of that: an agent's first turn", median(firsts))
         row("Delta to DOM: the floor, p50", median(floor_lags))
         for what, found in (("", short), (" after 100 KB", long)):
             row(f"  p50{what}", median(found), 25)
             row(f"  p95{what}", p95(found), 50)
 
 
-def _floor(folder: Path, site, script: Script) -> tuple[float, list[float]]:
+@contextmanager
+def _bare_agent(folder: Path, site):
     launch = Launch(CLAUDE_PROGRAM, site.repository, real_settings(folder, site.model), "ask")
     with closing(RunningAgent(CLAUDE.adapter(launch), launch)) as agent:
         agent.next(Ready)
-        times, lags = [], []
-        for number in range(WARM_UP + TURNS):
-            time.sleep(0.3)
-            sent_at = time.time() * 1000
-            agent.run_turn(f"floor {number}")
-            times.append(script.asked_at[f"floor {number}"] - sent_at)
+        yield agent
+
+
+def _time_turn(agent: RunningAgent, script: Script, prompt: str, after: float) -> float:
+    time.sleep(after)
+    sent_at = time.time() * 1000
+    agent.run_turn(prompt)
+    return script.asked_at[prompt] - sent_at
+
+
+def _first_turn(folder: Path, site, script: Script) -> float:
+    with _bare_agent(folder, site) as agent:
+        return _time_turn(agent, script, "first", after=1.5)
+
+
+def _floor(folder: Path, site, script: Script) -> tuple[float, list[float]]:
+    with _bare_agent(folder, site) as agent:
+        times = [_time_turn(agent, script, f"floor {n}", after=0.3) for n in range(WARM_UP + TURNS)]
+        lags = []
         agent.send("stream")
         while isinstance(event := agent.next((TextDelta, TurnEnded)), TextDelta):
             lags += [time.time() * 1000 - float(at) for at in re.findall(STAMP, event.text)]
