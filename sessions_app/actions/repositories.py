@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -22,8 +23,10 @@ from sessions_app.actions.answers import (
 )
 from sessions_app.actions.hosts import ask_host, find_host
 from sessions_app.actions.ledger import operation, record
+from sessions_app.git.repositories import repository_name
 from sessions_app.models import Chat, Host, Operation, Repository, Worktree
 from sessions_app.rules.jobs import JobKind
+from sessions_app.rules.names import distinct_name
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 from sessions_app.rules.text import storable
 
@@ -45,6 +48,8 @@ def store_repository(host: Host, found: Mapping[str, Any]) -> Repository:
     repository, _new = Repository.objects.update_or_create(
         host=host, path=found["path"], defaults={"name": found["name"], "kind": found["kind"]}
     )
+    _name_apart(found["name"])
+    repository.refresh_from_db(fields=["name"])
     present = [worktree for worktree in found["worktrees"] if not worktree["missing"]]
     for worktree in present:
         repository.worktrees.exclude(state=Worktree.State.FAILED).update_or_create(
@@ -55,6 +60,14 @@ def store_repository(host: Host, found: Mapping[str, Any]) -> Repository:
     back.update(state=Worktree.State.READY, saved={})
     transaction.on_commit(bells.feed_changed)
     return repository
+
+
+def _name_apart(name: str) -> None:
+    every = Repository.objects.select_related("host").order_by("id")
+    places = {r: (r.host.name, r.path) for r in every if repository_name(Path(r.path)) == name}
+    for repository, place in places.items():
+        if (distinct := distinct_name(name, place, places.values())) != repository.name:
+            Repository.objects.filter(id=repository.id).update(name=distinct)
 
 
 @operation
