@@ -44,6 +44,7 @@ class _Turn:
         self._chat, self._message = message["chat"], message["id"]
         self._began_at: float = math.inf
         self._told: set[object] = set()
+        self._open_reviews: dict[int, str] = {}  # jobs, by the seq of their card
         self._in_mid_line = False
         self.texts: dict[int, str] = {}
         self.link = client.link(self._chat)
@@ -52,8 +53,8 @@ class _Turn:
         # The items last, so that they hold everything that led to these two.
         message = self._client.get(f"/messages/{self._message}")
         chat = self._client.get(f"/chats/{self._chat}")
-        if message["origin"] == "command":
-            return self._look_at_command(message, chat)
+        if message["origin"] != "user":  # a command, or one of a task's automatic prompts
+            return self._look_at_supervised(message, chat)
         ending = self._read_items(to_turns_end=True)
         if message["state"] in ("rejected", "unconfirmed"):
             state = "Not sent" if message["state"] == "rejected" else "Unconfirmed"
@@ -73,7 +74,7 @@ class _Turn:
             print(flush=True)
         self._in_mid_line = False
 
-    def _look_at_command(self, message: dict[str, Any], chat: dict[str, Any]) -> Ending | None:
+    def _look_at_supervised(self, message: dict[str, Any], chat: dict[str, Any]) -> Ending | None:
         if message["text"].lstrip().lower().startswith("/review"):
             job = verdicts.latest_review(self._client, self._chat)
             if ending := verdicts.of_review(self._client, job):
@@ -81,7 +82,16 @@ class _Turn:
             return ending
         ending = verdicts.of_task(self._client, chat)
         self._read_items(to_turns_end=False)
+        self._tell_verdicts()
         return ending or self._attend_to(chat)
+
+    def _tell_verdicts(self) -> None:
+        for seq, job in list(self._open_reviews.items()):
+            if self._client.get(f"/review-jobs/{job}")["state"] in ("applied", "failed", "stale"):
+                del self._open_reviews[seq]
+                route = f"/chats/{self._chat}/items?after={seq - 1}&limit=1"
+                for card in self._client.get(route)["items"]:
+                    self._tell(seq, "· " + card["text"].replace("\n", "\n  "))
 
     def _attend_to(self, chat: dict[str, Any]) -> Ending | None:
         if chat["waiting_on"]:
@@ -112,6 +122,8 @@ class _Turn:
             return "failed", text
         if kind in ("tool", "status"):
             self._tell(seq, "· " + text.partition("\n")[0][:200])
+        elif kind == "review":
+            self._open_reviews[seq] = item["data"]["job"]
         elif kind == "assistant" and item["parent"] is None:
             self._print(seq, text)
         return None

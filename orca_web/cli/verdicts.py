@@ -45,7 +45,8 @@ def of_review(client: Client, job: dict[str, Any]) -> Ending | None:
         case "applied", _:
             return "failed", f"The changes did not pass. The review is at {link}"
         case "failed", _:
-            return "failed", f"The review could not finish. Its fault is at {link}"
+            fault = job["faults"][-1]["kind"] if job["faults"] else "unknown"
+            return "failed", f"The review could not finish ({fault}). More is at {link}"
         case "stale", _:
             return "stopped", "The review was cancelled, or the files changed under it."
     return None

@@ -75,6 +75,7 @@ class ChatAnswer(TypedDict):
     agent: str
     title: str
     status: str
+    supervision: str | None
     phase: str | None
     pid: int | None
     fence: int
@@ -93,7 +94,6 @@ class ChatAnswer(TypedDict):
 class ChatDetailAnswer(ChatAnswer):
     queued: int
     waiting_on: ProblemAnswer | None
-    supervision: str | None
 
 
 class AttachmentAnswer(TypedDict):
@@ -213,6 +213,7 @@ def of_chat(chat: Chat) -> ChatAnswer:
         "agent": chat.agent,
         "title": chat.title,
         "status": status,
+        "supervision": chat.supervision or None,
         "phase": chat.lease.phase or None,
         "pid": chat.lease.pid,
         "fence": chat.lease.fence,
@@ -232,8 +233,7 @@ def of_chat(chat: Chat) -> ChatAnswer:
 def of_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
     queued = chat.messages.queued().count()
     waiting_on = _of_problem(problems.obstacle(chat)) if queued else None
-    supervision = chat.supervision or None
-    return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on, "supervision": supervision}
+    return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on}
 
 
 def of_attachment(attachment: Attachment) -> AttachmentAnswer:

@@ -130,7 +130,7 @@ def test_an_operator_asks_in_a_repository_that_staff_have_added(site, run):
     assert run("ask", "as a guest", **guest) == (0, "Welcome\n")
 
 
-def test_a_task_is_followed_until_it_needs_the_user_or_is_complete(site, run, monkeypatch):
+def test_a_task_is_followed_until_it_needs_the_user_or_is_complete(site, start, run, monkeypatch):
     plan = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
 
     def script(request):
@@ -144,10 +144,32 @@ def test_a_task_is_followed_until_it_needs_the_user_or_is_complete(site, run, mo
     status, planned = run("ask", "--json", "/task Run it.")
     assert (status, planned["outcome"]) == (3, "needs_input")
     assert "'/task approve'" in planned["cause"]
+    chat = planned["chat"]
+    wait_until(lambda: site.get(f"/chats/{chat}")["status"] == "idle", "the turn's end")
+    assert run("wait", chat)[0] == 3  # the last message is the supervisor's by now
+    assert run("ls")[1].splitlines()[1].split()[:2] == [chat[:8], "needs_input"]
 
-    status, printed = run("send", planned["chat"], "/task approve", "--wait")
-    assert (status, printed) == (0, "Over to the reviewer.\n" * 2)
-    assert site.get(f"/chats/{planned['chat']}/task")["phase"] == "complete"
+    approving = start("send", chat, "/task approve", "--wait")
+    printed, progress = approving.communicate()
+    assert (approving.returncode, printed) == (0, "Over to the reviewer.\n" * 2)
+    assert "· Node review · Run it · attempt 1: Passed\n  It holds.\n" in progress
+    assert progress.endswith("· Final review: Passed\n  It holds.\n")
+    assert site.get(f"/chats/{chat}/task")["phase"] == "complete"
+
+
+def test_stop_between_a_tasks_turns_says_that_it_is_paused(site, run, monkeypatch):
+    plan = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
+    reading = Pause()
+
+    def script(request):
+        return Text("Reading", reading) if is_review(request) else works(request, plan, None)
+
+    monkeypatch.setattr(site.model, "script", script)
+    chat = run("ask", "--json", "--timeout", "0", "/task Run it.")[1]["chat"]
+    wait_until(reading.reached.is_set, "the review")
+    assert run("stop", chat) == (0, "Its task is paused.\n")
+    assert run("wait", chat)[0] == 4
+    reading.release()
 
 
 @pytest.mark.parametrize(

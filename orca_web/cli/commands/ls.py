@@ -2,9 +2,17 @@
 
 from argparse import Namespace
 from pathlib import PurePath
+from typing import Any
 
 from orca_web.cli.client import Client, report
 from orca_web.config import Config
+
+SUPERVISED = {
+    "running": "working",
+    "reviewing": "reviewing",
+    "approval": "needs_input",
+    "blocked": "needs_input",
+}
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -16,10 +24,16 @@ def run(config: Config, arguments: Namespace) -> int:
         for tree in repository["worktrees"]
     }
     rows = [("CHAT", "STATUS", "AGENT", "WORKTREE", "TITLE")] + [
-        (c["id"][:8], c["status"], c["agent"], places.get(c["worktree"], "(removed)"), c["title"])
+        (c["id"][:8], _status(c), c["agent"], places.get(c["worktree"], "(removed)"), c["title"])
         for c in chats
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     report(arguments, {"chats": chats}, "\n".join(table))
     return 0
+
+
+def _status(chat: dict[str, Any]) -> str:
+    """Between a task's turns the agent is idle, but the chat is not."""
+    status: str = chat["status"]
+    return SUPERVISED.get(chat["supervision"], status) if status == "idle" else status
