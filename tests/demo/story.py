@@ -60,6 +60,8 @@ MENU = """I am a **scripted model**, so I know only a few parts. Use one of thes
 - **plan**: in the *Plan only* mode, I propose one
 - **slow**: I run a long command, for you to stop
 - **fail**: the model's server answers with an error
+
+I can also play both sides of `/task` and `/review`.
 """
 QUESTION = {
     "question": "Where should the counts be kept?",

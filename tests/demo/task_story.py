@@ -10,6 +10,7 @@ from tests.support.supervised import (
     node,
     orca,
     receipts_in,
+    verifies,
     works,
 )
 
@@ -49,6 +50,7 @@ CASE_FINDING = (
     "The limit is keyed on the address **as typed**. The check printed `0` for `A@example.com`, "
     "so a change of letter case gets five more tries. Fold the case in `accounts/throttle.py`."
 )
+FAILED_CHECK = "`python3 check.py` **fails**: sign-in is not limited yet."
 
 
 def allow_its_check(home):
@@ -97,6 +99,8 @@ def work(request):
 
 def review(request):
     brief, results = Brief.of(request), request.tool_results
+    if brief.kind == "change":
+        return verifies(request, ["python3", "check.py"], failure=FAILED_CHECK)
     if not results:
         cited = brief.proof[-1:] if brief.kind == "node" else brief.proof
         read = orca(request, "read_task_evidence_batch", items=[{"seq": seq} for seq in cited])

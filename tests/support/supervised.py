@@ -116,7 +116,13 @@ def reviews(request: Request, verdict="pass", finding="It holds."):
     return decide(request, verdict, finding) if len(request.tool_results) == 1 else Text("Decided.")
 
 
-def verifies(request: Request, *commands: list[str], place: dict | None = None, honest=True):
+def verifies(
+    request: Request,
+    *commands: list[str],
+    place: dict | None = None,
+    honest=True,
+    failure: str | None = None,
+):
     """An independent review that runs the commands. Unless honest, it always says pass."""
     brief, answers = Brief.of(request), [answer_in(each.text) for each in request.tool_results]
     criteria = [each["id"] for each in brief["criteria"]] or [None]
@@ -141,7 +147,7 @@ def verifies(request: Request, *commands: list[str], place: dict | None = None, 
     if not (brief["frozen_observations"] or has("frozen")):
         finding = {"status": "satisfied" if passed else "failed", "check_ids": list(runs)}
         finding |= {
-            "finding": "They pass." if passed else "It subtracts.",
+            "finding": "They pass." if passed else failure or "It subtracts.",
             "files": [place] if place else [],
         }
         findings = [finding | {"id": f"k{n}"} for n in range(len(criteria))]
@@ -150,7 +156,7 @@ def verifies(request: Request, *commands: list[str], place: dict | None = None, 
         )
     if has("recorded"):
         return Text("Decided.")
-    verdict, words = ("pass", "It holds.") if passed else ("revise", "A test **fails**.")
+    verdict, words = ("pass", "It holds.") if passed else ("revise", failure or "A test **fails**.")
     return orca(request, "task_review_decision", verdict=verdict, finding=words)
 
 
