@@ -14,6 +14,7 @@ from sessions_app.web import markdown as _markdown
 register = template.Library()
 
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 
 
 @register.filter
@@ -30,6 +31,12 @@ def ansi(output: str) -> SafeString:
 def code_spans(text: str) -> SafeString:
     """Plain text in which only `backticks` mean anything."""
     return mark_safe(re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def code_blocks(text: str) -> SafeString:
+    """Plain text in which only fenced code means anything."""
+    return mark_safe(FENCED.sub(r"<code>\2</code>", escape(text)))
 
 
 @register.filter

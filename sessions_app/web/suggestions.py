@@ -44,9 +44,11 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
     typed = _typed(request).casefold()
     offered = {c["name"]: c["description"] for c in (latest.catalog["commands"] if latest else [])}
-    offered |= supervisor().commands()
-    names = [name for name in offered if typed in name.casefold()]
-    names.sort(key=lambda name: (not name.startswith(typed), name))
+    ours = supervisor().commands()
+    offered |= ours
+    # Claude Code also reports commands that are for its own use, such as `__remote-workflow`.
+    names = [name for name in offered if typed in name.casefold() and not name.startswith("__")]
+    names.sort(key=lambda name: (not name.startswith(typed), name != typed, name not in ours, name))
     rows = [(f"/{name}", f"/{name}", offered[name]) for name in names]
     return render(request, "chat/completions.html", {"completions": rows})
 

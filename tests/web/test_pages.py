@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 
 from sessions_app.access import Access
 from sessions_app.actions.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
-from sessions_app.models import Lease, Worker
+from sessions_app.models import Chat, Lease, Worker
 from sessions_app.providers import events
 from sessions_app.web import feed
 from sessions_app.web.transcript import PAGE_BLOCKS
@@ -149,3 +149,21 @@ def test_an_old_chat_that_needs_you_stays_in_the_sidebar(monkeypatch, chat, clai
     hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
     _dropped, newest = records.make_chat(), records.make_chat()
     assert [row.chat for row in feed.rows(Access(staff=True))] == [newest, chat]
+
+
+def test_fenced_code_in_a_message_is_shown_as_code(client, chat, claim):
+    hear(claim, events.TurnEnded("completed"))
+    records.begin_turn(claim, "See:\n````py\n```\n<b>\n````\n*Why?*\n```\nopen")
+    assert "See:\n<code>```\n&lt;b&gt;\n</code>*Why?*\n```\nopen" in view(client, chat).text
+
+
+def test_our_commands_are_offered_first_and_the_agents_private_ones_never(client, chat):
+    reported = [{"name": name, "description": ""} for name in ("__own", "clear", "re", "recap")]
+    Chat.objects.update(catalog={"commands": reported})
+
+    def offered(typed):
+        route = f"/suggestions/worktrees/{chat.worktree_id}/commands"
+        return words(client.get(route, {"agent": "claude", "q": typed}))
+
+    assert re.findall(r"/([a-z_]+)", offered("")) == ["review", "task", "clear", "re", "recap"]
+    assert re.findall(r"/([a-z_]+)", offered("re")) == ["re", "review", "recap"]
