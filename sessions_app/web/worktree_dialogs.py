@@ -151,7 +151,8 @@ def remove(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 def _about(worktree: Worktree) -> Typed:
     about = diffs.describe_branch(worktree)
     title, *others = about["subjects"] or [""]
-    return about | {"title": title, "message": "\n".join(f"- {subject}" for subject in others)}
+    message = "\n".join(f"- {subject}" for subject in others)
+    return about | {"worktree": worktree, "title": title, "message": message}
 
 
 def _ticked(request: HttpRequest) -> list[str]:

@@ -66,7 +66,9 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     expect(shell.log).to_contain_text("Five it is.")
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")
 
-    shell.button("Commit…").click()
+    shell.button("Merge…").click()
+    shell.button("Commit first…").click()
+    expect(shell.dialog.get_by_role("heading")).to_contain_text("Commit to")
     shell.dialog.get_by_label("Commit message").fill("Limit sign-in")
     press(shell, "Commit")
     expect(panel).to_contain_text("1 commit to merge")
