@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from channels.auth import AuthMiddlewareStack
 from channels.security.websocket import WebsocketDenier
 from django.conf import settings
+from django.db import OperationalError
 from django.http.request import split_domain_port, validate_host
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
@@ -18,7 +19,15 @@ def signed_in(application: Application) -> Application:
         admitted = _is_from_our_page(scope) and scope["user"].is_authenticated
         await (application if admitted else deny)(scope, receive, send)
 
-    return cast(Application, AuthMiddlewareStack(guard))
+    with_user = cast(Application, AuthMiddlewareStack(guard))
+
+    async def unless_database_is_down(scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await with_user(scope, receive, send)
+        except OperationalError:  # the page tries again, and its requests report the outage
+            await send({"type": "websocket.close"})
+
+    return unless_database_is_down
 
 
 def _is_from_our_page(scope: dict[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from channels.layers import get_channel_layer
 from django.contrib.sessions.models import Session
+from django.db import OperationalError
 from django.utils import timezone
 
 from sessions_app import bells
@@ -194,3 +195,16 @@ async def test_a_socket_that_has_closed_leaves_no_task(chat, page):
     assert pumps()
     await page.socket.disconnect(timeout=PATIENCE)
     assert all(pump.cancelling() for pump in pumps())
+
+
+async def test_with_the_database_down_a_socket_is_refused_and_nothing_is_raised(
+    client, settings, monkeypatch
+):
+    def down(_store):
+        raise OperationalError("couldn't get a connection")
+
+    name = settings.SESSION_COOKIE_NAME
+    page = Page(f"{name}={client.cookies[name].value}")
+    monkeypatch.setattr(Session.get_session_store_class(), "load", down)
+    assert not (await page.socket.connect(PATIENCE))[0]
+    await page.socket.wait(PATIENCE)
