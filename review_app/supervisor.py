@@ -19,7 +19,10 @@ from sessions_app.supervision import ToolReply
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
-    stopped = staticmethod(pausing.stopped)
+
+    def stopped(self, chat: Chat) -> None:
+        ad_hoc.stopped(chat)
+        pausing.stopped(chat)
 
     def take(self, chat: Chat, message: Message) -> bool:
         return ad_hoc.take(chat, message) or commands.take(chat, message)

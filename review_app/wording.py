@@ -39,6 +39,8 @@ def standing(job: Job) -> tuple[str, str]:
             Verdict.REVISE: (_("Revise"), "warn"),
             Verdict.NEEDS_USER: (_("Needs you"), "warn"),
         }[Verdict(job.verdict)]
+    if job.state == JobState.STALE and job.details.get("cancelled"):
+        return _("Cancelled"), "stale"
     if job.state == JobState.QUEUED and job.task.pause_reason:
         return _("Paused"), ""
     if job.state == JobState.QUEUED and job.snapshot and not job.reviewer_id:

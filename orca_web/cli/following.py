@@ -87,7 +87,7 @@ class _Turn:
 
     def _tell_verdicts(self) -> None:
         for seq, job in list(self._open_reviews.items()):
-            if self._client.get(f"/review-jobs/{job}")["state"] in ("applied", "failed", "stale"):
+            if self._client.get(f"/review-jobs/{job}")["state"] in verdicts.JOB_ENDS:
                 del self._open_reviews[seq]
                 route = f"/chats/{self._chat}/items?after={seq - 1}&limit=1"
                 for card in self._client.get(route)["items"]:

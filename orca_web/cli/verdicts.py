@@ -6,6 +6,7 @@ from orca_web.cli.client import Client
 from orca_web.cli.problems import Problem
 
 Ending = tuple[str, str]  # the outcome, and what to say about it
+JOB_ENDS = ("applied", "failed", "stale")
 
 
 def of_task(client: Client, chat: dict[str, Any]) -> Ending | None:

@@ -47,3 +47,10 @@ def take(chat: Chat, message: Message) -> bool:
     chat.title = chat.title or _("Review of the changes")
     call_supervisor(chat)
     return True
+
+
+def stopped(chat: Chat) -> None:
+    """One that has failed or is paused spends nothing, and keeps its offer to go on."""
+    task = latest_task(chat, ad_hoc=True)
+    if task and task.phase == Phase.REVIEWING:
+        commands.apply(task, Command.CLEAR)

@@ -182,6 +182,8 @@ def _turn_off(task: Task) -> None:
 
 
 def _clear(task: Task) -> None:
+    if task.ad_hoc and (job := task.open_job):
+        job.details["cancelled"] = True
     _halt(task)
     task.stage, task.pause_reason = Phase.CLEARED, ""
     note(task, "cleared")

@@ -172,6 +172,15 @@ def test_stop_between_a_tasks_turns_says_that_it_is_paused(site, run, monkeypatc
     reading.release()
 
 
+def test_stop_cancels_a_review(site, run, monkeypatch):
+    reading = Pause()
+    monkeypatch.setattr(site.model, "script", lambda request: Text("Reading", reading))
+    chat = run("ask", "--json", "--timeout", "0", "/review")[1]["chat"]
+    assert run("stop", chat) == (0, "Its /review is cancelled.\n")
+    assert site.get(f"/chats/{chat}")["supervision"] is None
+    reading.release()
+
+
 @pytest.mark.parametrize(
     ("check", "outcome"), [("false", (1, "A test **fails**.\n")), ("true", (0, "It holds.\n"))]
 )

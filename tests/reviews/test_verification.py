@@ -11,7 +11,7 @@ from review_app.controller.pausing import worker_gone
 from review_app.evidence import files
 from review_app.models import Check
 from review_app.tools import verifying
-from sessions_app.actions import repositories
+from sessions_app.actions import chats, repositories
 from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Host, Repository
 from sessions_app.runtime.process_tree import find_tree
@@ -354,6 +354,18 @@ def test_a_tasks_next_turn_waits_for_a_review_that_the_user_asked_for(lab):
     actions.control_review(lab.asker, lab.job.id, "clear")
     lab.tick()
     assert len(lab.waiting) == 1
+
+
+def test_stop_cancels_a_review_and_pauses_the_task_beside_it(lab):
+    lab.activate(PLAN).primary.begin()
+    task = lab.task
+    lab.say("/review")
+    lab.primary.end()
+    chats.stop_chat(lab.asker, task.chat_id)
+    lab.tick()
+    task.refresh_from_db()
+    assert (lab.job.state, task.phase, lab.waiting) == ("stale", "paused", [])
+    assert lab.job.card.text == "Review of the changes: Cancelled"
 
 
 def test_too_many_files_are_a_named_fault_that_a_retry_gets_past(lab):
