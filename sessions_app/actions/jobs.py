@@ -17,7 +17,7 @@ from sessions_app.actions.answers import JobAnswer, of_job
 from sessions_app.actions.changes import changing, in_lock_order
 from sessions_app.actions.delivery import reject_due
 from sessions_app.actions.hosts import require_worker
-from sessions_app.actions.journal import add_notice
+from sessions_app.actions.journal import add_notice, call_for_attention
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.measuring import measure_soon
 from sessions_app.actions.repositories import announce
@@ -146,8 +146,8 @@ def fail(job: WorktreeJob, code: str, cause: str) -> None:
 def turn_back_messages(chats: QuerySet[Chat], cause: str) -> None:
     for chat_id in in_lock_order(chats.filter(messages__state=MessageState.QUEUED)):
         with changing(chat_id) as chat:
-            if not chat.in_turn:
-                reject_due(chat, Problem(Code.WORKTREE_UNREADY, cause))
+            if not chat.in_turn and reject_due(chat, Problem(Code.WORKTREE_UNREADY, cause)):
+                call_for_attention(chat)
 
 
 def usable(worktree: Worktree) -> Worktree:

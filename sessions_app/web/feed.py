@@ -3,10 +3,10 @@
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
@@ -61,6 +61,7 @@ def rows(access: Access) -> list[Row]:
         .select_related("lease", "error_item")
         .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at")
         .annotate(
+            repository=F("worktree__repository"),
             asking=Subquery(asking.values("kind")[:1]),
             unsent=Exists(last.filter(state=MessageState.REJECTED)),
             waiting=Exists(last.due()),
@@ -70,7 +71,12 @@ def rows(access: Access) -> list[Row]:
         )
         .order_by("-created_at")
     )
-    return [_row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.served) for c in chats]
+    found = []
+    for c in chats:
+        row = _row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.served)
+        may_act = access.may(Role.OPERATE, c.repository)
+        found.append(row if may_act else replace(row, needs_you=False))
+    return found
 
 
 def draw(access: Access) -> str:
@@ -156,4 +162,6 @@ def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served:
         return Row(chat, "starting", _("starting"), False)
     if waiting and chat.lease.released and served:
         return Row(chat, "starting", _("waiting"), False)
+    if unsent and chat.unread:  # with no error of the chat's own, as after a failed setup
+        return Row(chat, Status.ERROR, _("not sent"), True)
     return Row(chat, "unread", _("unread"), False) if chat.unread else Row(chat, status, "", False)

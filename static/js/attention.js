@@ -16,7 +16,8 @@ let justLoaded = true;
  */
 export function drawAttention(chatInView, go) {
   const inView = document.hidden ? null : `chat-${chatInView}`;
-  const calling = all("a.chat:is([data-news], [data-unsent], [data-mark=needs_input], [data-mark=error])");
+  // A viewer can neither answer a chat nor mark it read, so its call would never end.
+  const calling = all("[data-operated] a.chat:is([data-news], [data-unsent], [data-mark=needs_input], [data-mark=error])");
   const count = calling.filter((row) => row.id !== inView).length;
   const title = document.querySelector("[data-chat-title]")?.textContent ?? one("#view").dataset.title;
   document.title = `${count ? `(${count}) ` : ""}${title} · Orca`;

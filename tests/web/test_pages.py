@@ -8,8 +8,9 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from sessions_app.access import Access
+from sessions_app.actions import jobs
 from sessions_app.actions.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
-from sessions_app.models import Chat, Lease, Worker
+from sessions_app.models import Chat, Lease, Message, Worker
 from sessions_app.providers import events
 from sessions_app.web import feed
 from sessions_app.web.transcript import PAGE_BLOCKS
@@ -123,6 +124,28 @@ def test_a_message_says_that_it_waits_for_a_worker_and_can_be_withdrawn(client, 
     records.send(chat)
     assert not Worker.objects.exists()
     assert "Withdraw Waiting for a worker on laptop." in words(view(client, chat))
+
+
+def test_a_message_that_its_turn_did_not_take_has_the_cause_beside_it(client, chat, claim):
+    message = records.send(chat, "And this")
+    Message.objects.filter(id=message.id).update(steer=True)
+    Chat.objects.update(catalog={"can_steer": True})
+    hear(claim)
+    hear(claim, events.NotTaken(str(message.id)))
+    assert "Retry Dismiss owner The turn ended before Claude took" in words(view(client, chat))
+
+
+def test_a_message_that_a_failed_setup_turned_back_needs_you(chat):
+    records.send(chat)
+    jobs.fail(chat.worktree.jobs.create(kind="setup"), "setup_failed", "It ended with status 3.")
+    assert [row.label for row in feed.rows(Access(staff=True)) if row.needs_you] == ["not sent"]
+
+
+def test_a_chat_needs_only_those_who_may_operate_it(chat, claim):
+    hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
+    here = frozenset([chat.worktree.repository_id])
+    assert "Needs you ·" in feed.draw(Access(viewed=here, operated=here))
+    assert "Needs you ·" not in feed.draw(Access(viewed=here))
 
 
 def test_an_unknown_chat_is_a_404_inside_the_shell(client):
