@@ -33,6 +33,9 @@ def login(request: HttpRequest) -> HttpResponse:
             _sign_in(request, form.get_user(), token_form.found if form is token_form else None)
             return HttpResponseRedirect(next_page)
 
+    if password_form.is_bound:  # or the second try would be typed into the token's field
+        token_form.fields["token"].widget.attrs["autofocus"] = False
+        password_form.fields["password"].widget.attrs["autofocus"] = True
     response = render(
         request,
         "access/login.html",

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib.auth.models import User
 
@@ -59,6 +61,11 @@ def test_password_signs_in(visitor):
     assert "correct username and password" in submit(visitor, username="ada", password="no").text
     assert submit(visitor, username="ada", password="right").url == "/"
     assert visitor.get("/page").text == "ada"
+
+
+def test_after_a_wrong_password_the_focus_is_on_the_password(visitor):
+    page = submit(visitor, username="ada", password="no").text
+    assert re.findall(r'name="(\w+)"[^>]* autofocus', page) == ["password"]
 
 
 def test_password_in_the_address_is_ignored(visitor):
