@@ -33,6 +33,12 @@ export function openDialog(url) {
 
 on("click", "button[data-dialog]", ({ dataset }) => openDialog(dataset.dialog ?? ""));
 
+// Enter breaks the line there. A click on the button, so that a disabled one still refuses.
+on("keydown", "#dialog textarea", (/** @type {HTMLTextAreaElement} */ { form }, event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !(event.ctrlKey || event.metaKey)) return;
+  if (form) all("button.primary", form).at(-1)?.click();
+});
+
 on("change", "[data-tick-all]", (/** @type {HTMLInputElement} */ { checked }) => {
   for (const box of all("[data-paths] input", dialog)) Object.assign(box, { checked });
 });

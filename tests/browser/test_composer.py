@@ -75,7 +75,7 @@ def test_queued_messages_can_be_edited_and_withdrawn_and_wait_after_a_stop(site,
     expect(shell.composer).to_have_value("second")
     queue.filter(has_text="first").get_by_role("button", name="Edit").click()
     shell.dialog.get_by_label("Text").fill("first,\nreworded")
-    shell.button("Save").click()
+    shell.page.keyboard.press("Control+Enter")
     expect(queue).to_contain_text(["reworded"])
 
     shell.button("Stop").click()
