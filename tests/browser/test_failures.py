@@ -60,6 +60,7 @@ def test_a_killed_turn_keeps_its_partial_answer_and_can_be_continued(site, shell
     expect(shell.log.locator(".answer")).to_have_text("The first half")
     os.kill(provider_pid(site, shell.chat_id), signal.SIGKILL)
     expect(shell.log.locator(".problem")).to_contain_text("Claude exited unexpectedly")
+    expect(shell.page.locator("#chat-status")).to_have_text("Interrupted")
     shell.page.reload()
     expect(shell.log.locator(".answer")).to_have_text("The first half")
     expect(shell.log).to_contain_text("The agent may not remember your last message")
