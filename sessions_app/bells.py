@@ -97,15 +97,16 @@ class _Ringer(Generic[Bell]):
     """Sends together whatever has gathered, and a repeated bell once, so it never falls behind."""
 
     def __init__(self, name: str, send: Callable[[list[Bell]], None]) -> None:
-        self._send = send
+        self._name, self._send = name, send
         self._bells: dict[Bell, None] = {}
         self._rung = threading.Condition()
-        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._serving = False
 
     def ring(self, bell: Bell) -> None:
         with self._rung:
-            if self._thread.ident is None:
-                self._thread.start()
+            if not self._serving:  # made only now: Python 3.13 starts none from before a fork
+                threading.Thread(target=self._serve, name=self._name, daemon=True).start()
+                self._serving = True
             if len(self._bells) < BACKLOG:
                 self._bells[bell] = None
                 self._rung.notify()
