@@ -1,8 +1,12 @@
 """Pushing a branch, and opening a pull request for it."""
 
+import re
+
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import GitError, run_gh, run_git
 from sessions_app.git.refs import setting
+
+BEHIND = re.compile(r"! \[rejected\] .*\((fetch first|non-fast-forward)\)")
 
 
 def push_remote(worktree: str, branch: str) -> str:
@@ -26,14 +30,27 @@ def push(worktree: str, branch: str) -> str:
         )
     tracking = () if setting(worktree, f"branch.{branch}.merge") else ("--set-upstream",)
     ref = f"refs/heads/{branch}"
-    run_git(worktree, "push", *tracking, names=[remote, f"{ref}:{ref}"], write=True)
+    try:
+        run_git(worktree, "push", *tracking, names=[remote, f"{ref}:{ref}"], write=True)
+    except GitError as error:
+        if not BEHIND.search(error.message):
+            raise
+        raise GitError(
+            "push_rejected",
+            f"{remote} has commits on {branch} that this worktree lacks, so nothing was pushed. "
+            "Pull them in first, or ask the agent to. Orca never pushes by force.",
+        ) from None
     return remote
 
 
 def open_pull_request(worktree: str, branch: str, base: str, title: str, body: str) -> str:
     """Returns its address."""
     run_gh(worktree, "--version")  # so that nothing is pushed if it is missing
-    push(worktree, branch)
+    remote = push(worktree, branch)
     # With no --head, gh finds the pushed branch itself, on a fork too.
     options = (f"--base={base}", f"--title={title}", "--body-file=-")
-    return run_gh(worktree, "pr", "create", *options, stdin=body).strip().rpartition("\n")[2]
+    try:
+        printed = run_gh(worktree, "pr", "create", *options, stdin=body)
+    except GitError as error:
+        raise GitError(error.code, f"The branch was pushed to {remote}, but {error}") from None
+    return printed.strip().rpartition("\n")[2]

@@ -215,12 +215,36 @@ def test_a_push_sets_the_upstream_and_is_never_forced(repository, remote):
     assert publishing.push(str(tree), "+odd/ü") == "upstream"
     assert git(tree, "rev-parse", "@{upstream}") == tip
     git(tree, "commit", "--amend", "--message=Rewritten")
-    with refused("git_failed", "rejected"):
+    with refused("push_rejected", "upstream has commits on"):
         publishing.push(str(tree), "+odd/ü")
     assert (
         git(remote, "for-each-ref", "--format=%(refname) %(objectname)")
         == f"refs/heads/+odd/ü {tip}"
     )
+
+
+def test_a_push_behind_someone_elses_says_to_pull_and_a_hooks_words_are_kept(tree, remote):
+    commit(tree, {"a": "1"})
+    publishing.push(str(tree), "topic")
+    someone = ("-c", "user.name=Other", "-c", "user.email=other@example.com")
+    theirs = git(remote, *someone, "commit-tree", "-p", "topic", "-m", "Theirs", "topic^{tree}")
+    git(remote, "update-ref", "refs/heads/topic", theirs)
+    commit(tree, {"a": "2"})
+    with refused("push_rejected", "Pull them in first"):
+        publishing.push(str(tree), "topic")
+    git(remote, "update-ref", "-d", "refs/heads/topic")
+    write_script(remote / "hooks" / "pre-receive", "echo Sign your commits; exit 1")
+    with refused("git_failed", "Sign your commits"):
+        publishing.push(str(tree), "topic")
+
+
+def test_a_pull_request_that_fails_says_that_the_push_did_not(tree, remote, tmp_path, monkeypatch):
+    write_script(tmp_path / "bin" / "gh", '[ "$1" = --version ] || { echo Sign in >&2; exit 4; }')
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    tip = commit(tree, {"a": "1"})
+    with refused("gh_failed", "pushed to upstream, but “gh” failed: Sign in"):
+        publishing.open_pull_request(str(tree), "topic", "main", "Title", "")
+    assert git(remote, "rev-parse", "topic") == tip
 
 
 def test_a_push_with_no_remote_says_how_to_add_one(tree):
