@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -23,7 +23,9 @@ CLOCK_TOLERANCE = 2  # seconds; a wake expires after 5
 @require_safe
 @never_cache
 def page(request: HttpRequest) -> HttpResponse:
-    failed = Q(repository=None, ended_at__gt=timezone.now() - FAILED_CLONES_SHOWN_FOR)
+    tried_again = Clone.objects.filter(host=OuterRef("host"), created_at__gt=OuterRef("ended_at"))
+    lately = timezone.now() - FAILED_CLONES_SHOWN_FOR
+    failed = Q(~Exists(tried_again), repository=None, ended_at__gt=lately)
     clones = list(Clone.objects.filter(Q(ended_at=None) | failed).order_by("created_at"))
     labels = {name: agent.label for name, agent in all_agents().items()}
     hosts = [
