@@ -146,6 +146,12 @@ def test_a_conflict_is_handed_to_the_agent(site, shell, folder):
     expect(shell.composer).to_be_focused()
     assert "Merge the branch main into" in shell.composer.input_value()
 
+    git(folder, "merge", "--no-commit", "--strategy=ours", "main")
+    shell.page.reload()
+    expect(shell.page.locator("#changes")).to_contain_text("A merge is under way")
+    for name in ("Merge…", "Commit…"):
+        expect(shell.button(name)).to_be_disabled()
+
 
 def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, folder):
     write_files(
