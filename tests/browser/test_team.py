@@ -5,7 +5,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.support.browser import Shell
-from tests.support.model_script import Pause, Text, steps
+from tests.support.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import ORCA_WEB, wait_until
 
 
@@ -32,6 +32,12 @@ def test_a_members_page_follows_their_role(browser, site, open_shell):
     expect(guest.log.locator(".author")).to_have_text("owner")
     expect(guest.composer).to_be_hidden()
     expect(guest.button("Rewind to here")).to_be_hidden()
+    site.parts["Touch it"] = steps(ToolUse("Bash", {"command": "touch it"}), Text("Touched."))
+    site.post(f"/chats/{chat}/messages", text="Touch it")
+    for shell, words in ((owner, "Needs you"), (guest, "Waiting for an answer")):
+        expect(shell.page.locator("#chat-status")).to_have_text(words, use_inner_text=True)
+    site.post(f"/chats/{chat}/stop")
+    guest.wait_for_status("idle")
 
     role.select_option(label="May operate")
     expect(guest.composer).to_be_focused()
