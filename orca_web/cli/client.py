@@ -42,8 +42,10 @@ class Client:
         return self._call("GET", route, None)
 
     def post(self, route: str, **fields: object) -> Any:
-        given = {name: value for name, value in fields.items() if value is not None}
-        return self._call("POST", route, json.dumps({"op_id": str(uuid4()), **given}))
+        return self._call("POST", route, _change(fields))
+
+    def patch(self, route: str, **fields: object) -> Any:
+        return self._call("PATCH", route, _change(fields))
 
     def link(self, chat_id: str) -> str:
         return f"{self._public}/chats/{chat_id}"
@@ -92,6 +94,11 @@ class Client:
             connection.request(method, f"/api/v1{route}", body, headers)
             response = connection.getresponse()
             return response.status, json.load(response)
+
+
+def _change(fields: dict[str, object]) -> str:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return json.dumps({"op_id": str(uuid4()), **given})
 
 
 def message_text(arguments: Namespace) -> str:

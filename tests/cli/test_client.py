@@ -77,6 +77,15 @@ def test_the_same_worktree_name_leads_to_the_same_worktree(site, run):
     assert [site.folder_of(chat).name for chat in chats] == ["fix-the-login"] * 2
 
 
+def test_a_refused_ask_leaves_no_chat_in_the_list(run):
+    def listed():
+        return {chat["id"] for chat in run("ls", "--json")[1]["chats"]}
+
+    before = listed()
+    assert run("ask", "/task approve")[0] == 1
+    assert listed() == before
+
+
 def test_the_exit_status_tells_the_outcome(site, run):
     site.parts["fail"] = steps(HttpError(400, "No such model"))
     status, answer = run("ask", "fail", "--json")

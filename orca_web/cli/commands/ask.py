@@ -18,7 +18,12 @@ def run(config: Config, arguments: Namespace) -> int:
     worktree = _worktree(client, Path.cwd(), arguments.worktree)
     options = {"model": arguments.model, "permission_mode": arguments.mode}
     chat = client.post("/chats", worktree=worktree["id"], agent=agent, **options)["id"]
-    message = client.post(f"/chats/{chat}/messages", text=text)
+    try:
+        message = client.post(f"/chats/{chat}/messages", text=text)
+    except Problem as problem:
+        if problem.code != "unreachable":  # it was refused, and the chat would stay empty
+            client.patch(f"/chats/{chat}", archived=True)
+        raise
     if not arguments.json:
         print(client.link(chat), file=sys.stderr)
     try:
