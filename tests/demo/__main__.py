@@ -30,7 +30,7 @@ def begin_task(product):
 def main():
     parser = argparse.ArgumentParser(prog="make demo ARGS=", description=__doc__)
     parser.add_argument("--no-browser", action="store_true")
-    parser.add_argument("--screenshot", type=Path, metavar="PNG", help="take one, and stop")
+    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="take them, and stop")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -42,10 +42,13 @@ def main():
         task_story.allow_its_check(folder / "home")
         product = Product(folder, settings, arguments=["--no-browser", str(repository)])
         with product, suppress(KeyboardInterrupt):
-            if arguments.screenshot:
-                from tests.demo.screenshot import take  # late: the demo itself needs no Playwright
+            if arguments.screenshots:
+                from tests.demo import screenshots  # late: the demo itself needs no Playwright
 
-                take(product, arguments.screenshot)
+                screenshots.of_the_shell(product, arguments.screenshots / "shell.png")
+                screenshots.of_a_task(
+                    product, begin_task(product), arguments.screenshots / "task.png"
+                )
                 return
             link = f"{product.link}&next=/chats/{begin_task(product)}"
             print(f"{BANNER}\nCtrl-C stops it. Open this, and approve the plan:\n\n  {link}\n")

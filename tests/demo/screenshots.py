@@ -1,11 +1,11 @@
-"""The README's picture, staged by using the demo as a person would."""
+"""The docs' pictures, staged by using the demo as a person would."""
 
 from playwright.sync_api import expect
 
 from tests.support.browser import Shell, chromium
 
 
-def take(product, file):
+def of_the_shell(product, file):
     with chromium() as browser:
         shell = Shell.open(browser, product.link, device_scale_factor=1.5)
         shell.page.set_viewport_size({"width": 1520, "height": 880})
@@ -28,6 +28,23 @@ def take(product, file):
         shell.page.locator("#changes .line.add button").nth(3).click()
         shell.page.keyboard.type("Read this from the settings.")
         expect(shell.page.locator("#changes .lines")).to_have_count(2)
+        shell.page.mouse.move(0, 0)
+        shell.page.screenshot(path=file)
+        shell.close()
+
+
+def of_a_task(product, chat, file):
+    with chromium() as browser:
+        shell = Shell.open(browser, f"{product.link}&next=/chats/{chat}", device_scale_factor=1.5)
+        shell.page.set_viewport_size({"width": 1520, "height": 880})
+        shell.button("Approve plan").click(timeout=120_000)
+        dock = shell.page.locator("#task-dock")
+        expect(dock).to_have_attribute("data-phase", "complete", timeout=120_000)
+        shell.wait_for_status("idle")
+        shell.page.locator("header").get_by_role("button", name="Task", exact=True).click()
+        sent_back = shell.log.locator(".review", has_text="as typed")
+        sent_back.evaluate("card => card.scrollIntoView({ block: 'center' })")
+        expect(shell.page.locator("#task")).to_contain_text("The limit is documented")
         shell.page.mouse.move(0, 0)
         shell.page.screenshot(path=file)
         shell.close()
