@@ -48,6 +48,31 @@ def test_approved_edit_shows_the_proposal_and_then_the_real_change(claude, model
     assert not claude.all(OptionChosen)
 
 
+def test_a_proposal_shows_what_it_would_overwrite(claude, model, folder, tmp_path_factory):
+    notes, outside = folder / "notes.txt", tmp_path_factory.mktemp("outside") / "private.txt"
+    for file in (notes, outside):
+        file.write_text("a\nb\na\n")
+    everywhere = {"old_string": "a", "new_string": "c", "replace_all": True}
+    model.script = steps(
+        ToolUse("Read", {"file_path": str(notes)}),
+        write(notes),
+        ToolUse("Edit", {"file_path": str(notes), **everywhere}),
+        ToolUse("Read", {"file_path": str(outside)}),
+        write(outside),
+        DONE,
+    )
+    claude.send("overwrite them")
+    calls = []
+    for decision in ("deny", "deny", "allow", "deny"):
+        calls.append((request := claude.next(RequestOpened)).call)
+        claude.answer(request, decision)
+
+    assert calls[0].diff == "@@ -1,3 +1 @@\n-a\n-b\n-a\n+hello\n"
+    assert calls[1].diff == "@@ -1,3 +1,3 @@\n-a\n+c\n b\n-a\n+c\n"
+    assert calls[3].diff == "@@ -0,0 +1 @@\n+hello\n"
+    assert calls[3].arguments == {"overwrites": "a file of 6 bytes"}
+
+
 def test_denied_edit_changes_nothing_and_tells_the_model_why(claude, model, folder):
     model.script = steps(write(folder / "new.txt"), DONE)
     claude.send("write it")

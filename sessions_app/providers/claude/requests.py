@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sessions_app.providers.claude import control
 from sessions_app.providers.claude.options import OUR_MODES
+from sessions_app.providers.claude.previews import against_the_file
 from sessions_app.providers.claude.tools import describe_call
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Choice, Decision, OptionChosen, Question, RequestOpened
@@ -26,7 +27,8 @@ def describe_request(key: str, request: Json, folder: Path) -> RequestOpened:
     if tool == PLAN_TOOL:
         return RequestOpened(key, "plan", plan=given.get("plan") or "")
     always = ", ".join(words for words, _ in _grants(request, folder))
-    call, tool_key = describe_call(tool, given, folder), request.get("tool_use_id", "")
+    call = against_the_file(describe_call(tool, given, folder), given, folder)
+    tool_key = request.get("tool_use_id", "")
     return RequestOpened(key, "approval", call, always=always, tool_key=tool_key)
 
 
