@@ -36,9 +36,7 @@ export function startCommands(go) {
   function run(command) {
     if (command === "theme") return switchTheme();
     if (command === "next-needing") return nextNeeding()?.click();
-    if (!["palette", "keys", "settings"].includes(command)) {
-      return all(`[data-key-of="${command}"]`).at(0)?.click();
-    }
+    if (!["palette", "keys", "settings"].includes(command)) return press(all(`[data-key-of="${command}"]`).at(0));
     for (const other of all("dialog[open]")) /** @type {HTMLDialogElement} */ (other).close();
     closeDrawer();
     /** @type {HTMLDialogElement} */ (one(`#${command}`)).showModal();
@@ -74,6 +72,17 @@ function commandFor(event) {
   const key = /^[\x20-\x7e]+$/.test(event.key) ? event.key : event.code.replace("Key", "");
   const pressed = `${event.shiftKey ? "Shift " : ""}${key}`.toUpperCase();
   return Object.keys(KEYS).find((name) => KEYS[name].toUpperCase() === pressed);
+}
+
+/** A request that is out of sight is shown, and answered only at the next press. @param {HTMLElement} [button] */
+function press(button) {
+  const scroller = button?.closest(".scroller");
+  if (!button || !scroller) return button?.click();
+  const [{ top, bottom }, sight] = [button.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  const folded = button.closest("details:not([open])");
+  if (!folded && bottom > sight.top && top < sight.bottom) return button.click();
+  folded?.setAttribute("open", "");
+  button.scrollIntoView({ block: "center" });
 }
 
 function nextNeeding() {

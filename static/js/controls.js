@@ -105,12 +105,18 @@ on("keydown", "form[data-answer] [name=note]", (/** @type {HTMLInputElement} */ 
   if (note.value.trim() && !event.isComposing) one("[value=deny]", note.form ?? undefined).click();
 });
 
+// Where there is one answer, a choice and typed words each take the other's place.
+on("input", "[data-question]:has([type=radio])", (question, { target }) => {
+  for (const other of all("input", question)) {
+    if (other !== target) Object.assign(other, other.matches("[type=radio]") ? { checked: false } : { value: "" });
+  }
+});
+
 /** @param {HTMLElement} question */
 function answersTo(question) {
   /** @type {HTMLInputElement[]} */
   const given = all(":checked, [type=text]", question);
-  const answers = given.map((input) => input.value.trim()).filter(Boolean);
-  return question.querySelector("[type=radio]") ? answers.slice(-1) : answers;
+  return given.map((input) => input.value.trim()).filter(Boolean);
 }
 
 on("click", "[data-copy]", async (button) => {

@@ -31,7 +31,8 @@ export class Reading {
     this.#scroller = one(".scroller", view);
     this.#jump = one("[data-jump]", view);
     this.#sought = view.dataset.sought;
-    this.#place = this.#sought ? { block: Number(view.dataset.soughtBlock), top: SOUGHT_TOP } : (places.get(chat) ?? null);
+    const remembered = view.querySelector(".request.open") ? null : places.get(chat); // a request is at the end
+    this.#place = this.#sought ? { block: Number(view.dataset.soughtBlock), top: SOUGHT_TOP } : (remembered ?? null);
     this.#scroller.addEventListener("scroll", () => this.notice(), { passive: true });
     this.#scroller.addEventListener("click", ({ target }) => {
       const summary = target instanceof Element && target.closest("summary");

@@ -28,6 +28,21 @@ def test_an_approval_outlasts_a_reload_and_one_tab_settles_it_in_all(site, shell
     assert (site.folder_of(shell.chat_id) / "made.txt").exists()
 
 
+def test_a_chat_opens_at_its_request_and_no_key_allows_one_out_of_sight(site, shell):
+    site.parts["talk, then touch"] = steps([Text("Line\n\n" * 100), TOUCH], Text("Touched."))
+    shell.send("talk, then touch")
+    allow, jump = shell.button("Allow"), shell.page.locator("[data-jump]")
+    for come_back in (shell.page.reload, lambda: shell.page.keyboard.press("Control+Shift+Enter")):
+        expect(allow).to_be_in_viewport()
+        shell.log.evaluate("log => log.scrollTo(0, 0)")
+        expect(jump).to_be_visible()
+        come_back()
+    expect(allow).to_be_in_viewport()
+    assert len(site.get(f"/chats/{shell.chat_id}/requests")["requests"]) == 1
+    shell.page.keyboard.press("Control+Shift+Enter")
+    shell.wait_for_answer("Touched.")
+
+
 def test_enter_in_the_note_denies_and_tells_the_agent_why(site, shell):
     site.parts["touch, and report"] = then_report(TOUCH)
     shell.send("touch, and report")
@@ -44,6 +59,9 @@ def test_a_question_needs_an_answer_and_passes_it_on(site, shell):
     shell.send("ask")
     shell.button("Answer").click()
     expect(shell.page.get_by_role("alert")).to_contain_text("has no answer")
+    shell.page.get_by_label("In memory").check()
+    shell.page.get_by_label("Another answer").fill("On paper")
+    expect(shell.page.get_by_label("In memory")).not_to_be_checked()
     shell.page.get_by_label("In Redis").check()
     shell.button("Answer").click()
     shell.wait_for_answer("In Redis")
