@@ -83,16 +83,18 @@ export class ChatView {
     }
     this.#revision = frame.revision;
     this.#epoch = frame.epoch ?? this.#epoch;
-    if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
     if (frame.blocks || frame.page) this.#embeds.follow();
     this.#reading.keep();
+    if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
     if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
   }
 
   /** The draft or the outbox has changed. */
   refresh() {
+    this.#reading.notice();
     this.composer.refresh();
     one("[data-outbox]", this.#element).replaceChildren(...pendingRows(this.chat));
+    this.#reading.keep();
   }
 
   /** The page is being hidden or closed. */

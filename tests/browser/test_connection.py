@@ -203,6 +203,22 @@ def test_an_answer_outlasts_restarts_of_the_web_process_and_redis(browser, site,
         shell.close()
 
 
+def test_the_view_still_follows_after_a_send_while_the_server_was_down(browser, site, tmp_path):
+    site.parts["go on and on"] = steps(Text("Line\n\n" * 60, "Midway", Pause()))
+    arguments = ["--no-browser", str(make_repository(tmp_path / "shop"))]
+    with Product(tmp_path, claude_settings(tmp_path, site.model), arguments=arguments) as product:
+        shell = Shell.open(browser, product.link)
+        shell.start_chat("go on and on")
+        expect(shell.log).to_contain_text("Midway")
+        product.stop()
+        expect(banner(shell)).to_be_visible()
+        shell.send("meanwhile")
+        product.start()
+        expect(shell.composer).to_have_value("meanwhile")
+        expect(shell.button("Continue")).to_be_in_viewport()
+        shell.close()
+
+
 def test_a_silent_turn_shows_for_how_long(chat, open_wired):
     shell, wire = open_wired()
     pause = chat.begin_turn("say little")
