@@ -32,6 +32,9 @@ function tabId() {
 
 export const gate = new Gate();
 export const drafts = new Drafts(shelf("draft", 200, isDraft), shelf("draft", 200, isDraft, () => sessionStorage));
+const otherTabs = new BroadcastChannel(`orca:${document.body.dataset.user}:taken`);
+drafts.onTake = (key, prompt) => otherTabs.postMessage({ key, prompt });
+otherTabs.onmessage = ({ data }) => drafts.takenElsewhere(data.key, data.prompt);
 export const outbox = new Outbox({
   gate,
   drafts,

@@ -163,6 +163,15 @@ def test_forward_calls_off_a_back_that_is_still_loading(chats, shell):
         chat.expect_on(shell)
 
 
+def test_a_draft_that_another_tab_sends_leaves_this_one(chats, shell):
+    shell.composer.fill("only once")
+    other = shell.another_tab()
+    expect(other.composer).to_have_value("only once")
+    other.composer.press("Enter")
+    other.wait_for_answer("You said: only once")
+    expect(shell.composer).to_have_value("")
+
+
 def test_one_tabs_move_and_typing_leave_another_alone(chats, shell):
     a, b, _ = chats
     other = shell.another_tab()

@@ -32,6 +32,8 @@ export class Drafts {
   #mine = new Map();
   /** @type {(key: string) => void} */
   onChange = () => {};
+  /** @type {(key: string, prompt: Content) => void} */
+  onTake = () => {};
 
   /**
    * @param {Shelf<Draft>} shelf The latest of any tab.
@@ -96,7 +98,17 @@ export class Drafts {
       attachments: [],
       returned: draft.returned.filter((prompt) => prompt !== earlier),
     });
+    this.onTake(key, taken);
     return earlier ?? taken;
+  }
+
+  /**
+   * Another tab is sending this prompt. A copy of it here would invite a second send.
+   * @param {string} key
+   * @param {Content} prompt
+   */
+  takenElsewhere(key, prompt) {
+    if (gist(this.#peek(key)) === gist(prompt)) this.#change(key, EMPTY);
   }
 
   /**
