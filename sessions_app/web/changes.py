@@ -31,7 +31,7 @@ def panel(request: HttpRequest, worktree_id: UUID, chat_id: UUID | None = None) 
     worktree = get_object_or_404(Worktree, id=worktree_id)
     scope = request.GET.get("scope") or diffs.BASE
     turns = Message.objects.filter(chat=chat_id, item__rewound_by=None).exclude(tree_before="")
-    latest = turns.order_by("-number").values_list("id", Left("text", 80))[:TURNS_OFFERED]
+    latest = turns.order_by("-item__seq").values_list("id", Left("text", 80))[:TURNS_OFFERED]
     context: dict[str, Any] = {"worktree": worktree, "scope": scope}
     context["turns"] = {str(id_): text for id_, text in latest}
     try:

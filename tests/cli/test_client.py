@@ -77,6 +77,21 @@ def test_the_same_worktree_name_leads_to_the_same_worktree(site, run):
     assert [site.folder_of(chat).name for chat in chats] == ["fix-the-login"] * 2
 
 
+def test_wait_follows_the_message_that_went_last(site, run):
+    working = Pause()
+    site.parts["work"] = steps(Text("Working", working))
+    chat = site.new_chat()
+    site.post(f"/chats/{chat}/messages", text="work")
+    wait_until(lambda: site.get(f"/chats/{chat}")["status"] == "working", "the turn")
+    paused = site.post(f"/chats/{chat}/messages", text="typed first")["id"]
+    site.post(f"/chats/{chat}/stop")
+    wait_until(lambda: site.get(f"/chats/{chat}")["status"] == "idle", "the stop")
+    site.converse(chat, "typed second")
+    site.post(f"/messages/{paused}/send-now")
+    assert run("wait", chat) == (0, "You said: typed first\n")
+    assert run("wait", chat) == (0, "You said: typed first\n")  # and once it is delivered
+
+
 def test_a_refused_ask_leaves_no_chat_in_the_list(run):
     def listed():
         return {chat["id"] for chat in run("ls", "--json")[1]["chats"]}
