@@ -53,10 +53,10 @@ def index_some() -> bool:
         items = list(
             waiting.select_for_update(skip_locked=True, no_key=True).order_by("-id")[:BATCH]
         )
-        # A reviewer's reads, and a supervisor's prompts, only repeat what is found elsewhere.
+        # A reviewer's reads only repeat what is found elsewhere.
         chats = Chat.objects.filter(parent=None, id__in={item.chat_id for item in items})
         wanted = set(chats.values_list("id", flat=True))
-        found = [item for item in items if item.chat_id in wanted and item.kind != Item.Kind.PROMPT]
+        found = [item for item in items if item.chat_id in wanted and not _is_repeat(item)]
         rows = [(item.id, " ".join(indexed_words(_text_of(item)))) for item in found]
         cursor.executemany(STORE[connection.vendor], rows)
         Item.objects.filter(id__in=[item.id for item in items]).update(indexed=True)
@@ -82,6 +82,11 @@ def search(access: Access, query: str, limit: int, before: int | None = None) ->
         ids = [found for (found,) in cursor.fetchall()]
     items = Item.objects.filter(id__in=ids).select_related("chat").defer("chat__catalog")
     return [_hit(item, max(runs(query), key=len)) for item in items.order_by("-id")]
+
+
+def _is_repeat(item: Item) -> bool:
+    """A supervisor's prompt, or the approval of a call."""
+    return item.kind == Item.Kind.PROMPT or (item.kind == Item.Kind.REQUEST and item.folded)
 
 
 def _text_of(item: Item) -> str:

@@ -73,6 +73,13 @@ def test_a_tools_output_is_found_and_a_changed_text_is_found_as_it_is_now(say):
     assert (found("symbol"), found("fine")) == ([], ["Bash make"])
 
 
+def test_a_call_is_found_once_though_its_approval_repeats_it(say):
+    call = say("make quagga", "tool")
+    say("make quagga", "request", parent=call)
+    say("Which quagga?", "request")
+    assert found("quagga") == ["Which quagga?", "make quagga"]
+
+
 def test_the_longest_message_is_indexed(say):
     say(" ".join(f"{'𐐨' * 20}{number}" for number in range(38_000)))
     assert len(found("𐐨" * 20 + "7")) == 1
