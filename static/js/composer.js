@@ -2,6 +2,7 @@
 import { Completions } from "./completions.js";
 import { one, parse, word } from "./dom.js";
 import { drafts, outbox } from "./state.js";
+import { hideStaleToast } from "./toast.js";
 import { upload, uploadsFor } from "./uploads.js";
 
 const TOUCH = matchMedia("(pointer: coarse)");
@@ -41,6 +42,7 @@ export class Composer {
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
       completions.close();
+      hideStaleToast();
       send();
       this.focus();
     });

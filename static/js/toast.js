@@ -19,6 +19,11 @@ export function hideToast() {
   toast.hidden = true;
 }
 
+/** The user has gone on. An offer to try again is still good. */
+export function hideStaleToast() {
+  if (!tryAgain) hideToast();
+}
+
 on("click", "#toast button", (button) => {
   hideToast();
   if ("again" in button.dataset) tryAgain?.();

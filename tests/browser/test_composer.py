@@ -169,6 +169,9 @@ def test_a_file_over_the_limit_is_refused_by_name_and_the_draft_stays(shell, tmp
     shell.page.locator("[type=file]").set_input_files(tmp_path / "huge.bin")
     expect(shell.page.get_by_role("alert")).to_contain_text("“huge.bin” is too large")
     expect(shell.composer).to_have_value("my draft")
+    shell.composer.press("Enter")
+    shell.wait_for_answer("You said: my draft")
+    expect(shell.page.locator("#toast")).to_be_hidden()
 
 
 def test_a_new_chats_agent_starts_while_its_first_message_is_typed(site, open_shell):
