@@ -179,6 +179,7 @@ def test_review_in_a_plain_chat_links_to_lines_and_checks_and_sends_its_findings
     shell.send("/review the arithmetic")
     card = shell.log.locator(".review")
     expect(card.locator(".tail")).to_contain_text("warming 2")
+    expect(shell.button("Stop")).to_be_visible()
     os.kill(site.product.pids().web, signal.SIGKILL)
     end_the_sleep(site)
     expect(card.locator("[data-standing]")).to_have_text("Revise")
