@@ -12,7 +12,8 @@ from django.utils.dateparse import parse_datetime
 from sessions_app.actions import forking, importing, rewinding
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Asker
-from sessions_app.models import Chat, Message, Repository, all_agents
+from sessions_app.models import Chat, Message, Repository, WorktreeJob, all_agents
+from sessions_app.rules.jobs import JobKind
 from sessions_app.web import export
 from sessions_app.web.dialogs import Typed, dialog, done
 
@@ -42,6 +43,20 @@ def rewind(request: HttpRequest, message_id: UUID) -> HttpResponse:
     what = "files" if no_conversation else "conversation" if no_files else "both"
     shown = {"message": message, "no_conversation": no_conversation, "no_files": no_files}
     return dialog(request, "dialogs/rewind.html", RewindForm, act, dict, what=what, **shown)
+
+
+def undo_rewind(request: HttpRequest, job_id: UUID) -> HttpResponse:
+    job = get_object_or_404(WorktreeJob, id=job_id, kind=JobKind.REWIND)
+
+    def act(asker: Asker, _typed: Typed) -> None:
+        outcome_of(rewinding.undo(asker, job.id))
+
+    shown = {
+        "forward": job.arguments.get("forward"),
+        "conversation": "from_seq" in job.arguments,
+        "files": job.result.get("snapshot"),
+    }
+    return dialog(request, "dialogs/undo_rewind.html", forms.Form, act, dict, **shown)
 
 
 def fork(request: HttpRequest, chat_id: UUID, message_id: UUID | None = None) -> HttpResponse:

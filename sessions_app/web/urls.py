@@ -52,6 +52,7 @@ urlpatterns = [
         name="import",
     ),
     path("dialogs/messages/<uuid:message_id>/rewind", history_dialogs.rewind, name="rewind"),
+    path("dialogs/rewinds/<uuid:job_id>/undo", history_dialogs.undo_rewind, name="undo_rewind"),
     path("dialogs/chats/<uuid:chat_id>/fork", history_dialogs.fork, name="fork"),
     path("dialogs/chats/<uuid:chat_id>/fork/<uuid:message_id>", history_dialogs.fork, name="fork"),
     path("dialogs/chats/<uuid:chat_id>/terminal", history_dialogs.terminal, name="terminal"),

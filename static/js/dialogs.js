@@ -39,6 +39,11 @@ on("keydown", "#dialog textarea", (/** @type {HTMLTextAreaElement} */ { form }, 
   if (form) all("button.primary", form).at(-1)?.click();
 });
 
+// The dialog that such a button opens would take the place of what was typed.
+on("input", "#dialog form", (form) => {
+  for (const button of all("[data-leaves]", form)) Object.assign(button, { disabled: true, title: button.dataset.leaves });
+});
+
 on("change", "[data-tick-all]", (/** @type {HTMLInputElement} */ { checked }) => {
   for (const box of all("[data-paths] input", dialog)) Object.assign(box, { checked });
 });

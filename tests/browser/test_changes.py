@@ -63,6 +63,8 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 500")
     shell.composer.clear()
     shell.button("Undo").click()
+    expect(shell.dialog).to_contain_text("taken back, yours too")
+    press(shell, "Undo")
     expect(shell.log).to_contain_text("Five it is.")
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")
 
@@ -194,6 +196,7 @@ def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, ope
     shell.dialog.get_by_label("Setup command").fill(
         "echo fetching $((6 * 7))\nuntil [ -e go ]; do sleep 0.05; done"
     )
+    expect(shell.button("Review settings…")).to_be_disabled()  # which would lose that
     press(shell, "Save")
     expect(shell.dialog).to_be_hidden()
     shell.make_worktree("With setup")
