@@ -268,6 +268,9 @@ class Run:
     async def _write(self, message: Message) -> None:
         if self._written and self._written[0] == str(message.id):
             return
+        if not await asyncio.to_thread(Path(self._reservation.folder).is_dir):
+            self._end(Ending())  # the message is taken back, and the next start names the folder
+            return
         try:
             attachments = await unpack_attachments(self._context, message.id, self._takes_images)
         except OSError as error:

@@ -81,6 +81,16 @@ def test_a_missing_folder_is_named_and_retry_works_once_it_is_back(stage, worker
     assert puppets.received == ["one"]
 
 
+def test_a_running_agent_gets_no_message_once_its_folder_is_gone(stage, worker, chat, puppets):
+    chat.warm()
+    folder = Path(stage.worktree.path)
+    folder.rmdir()
+    chat.send("one")
+    chat.wait_until_at_rest()
+    assert (chat.states, puppets.received) == (["rejected"], [])
+    assert f"{folder} is gone" in chat.messages[0].cause
+
+
 @pytest.mark.parametrize("script", ["#!/bin/sh\nexit 3", "not a program"])
 def test_failed_starts_leave_no_pipe_open(stage, chat, script):
     def pipes():
