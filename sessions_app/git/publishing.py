@@ -33,12 +33,13 @@ def push(worktree: str, branch: str) -> str:
     try:
         run_git(worktree, "push", *tracking, names=[remote, f"{ref}:{ref}"], write=True)
     except GitError as error:
-        if not BEHIND.search(error.message):
+        if not (reason := BEHIND.search(error.message)):
             raise
         raise GitError(
             "push_rejected",
             f"{remote} has commits on {branch} that this worktree lacks, so nothing was pushed. "
-            "Pull them in first, or ask the agent to. Orca never pushes by force.",
+            "Pull them in first, or ask the agent to. Orca never pushes by force. "
+            f"Git said: {' '.join(reason[0].split())}",
         ) from None
     return remote
 

@@ -201,6 +201,15 @@ def test_a_merge_whose_filter_fails_half_way_leaves_the_checkout_as_it_was(repos
     assert everything(repository) == before
 
 
+def test_an_update_after_a_squash_lets_the_branch_go_on(repository, tree):
+    commit(tree, {"a": "1"})
+    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    merging.merge(str(tree), "main", into="topic")
+    commit(tree, {"a": "2"})
+    merging.merge(str(tree), "topic", "main")
+    assert (repository / "a").read_text() == "2"
+
+
 def test_a_base_that_is_being_rebased_is_left_alone(repository, tree):
     commit(tree, {"ours": "1"})
     commit(repository, {"theirs": "1"})
@@ -215,7 +224,7 @@ def test_a_push_sets_the_upstream_and_is_never_forced(repository, remote):
     assert publishing.push(str(tree), "+odd/ü") == "upstream"
     assert git(tree, "rev-parse", "@{upstream}") == tip
     git(tree, "commit", "--amend", "--message=Rewritten")
-    with refused("push_rejected", "upstream has commits on"):
+    with refused("push_rejected", "rejected"):
         publishing.push(str(tree), "+odd/ü")
     assert (
         git(remote, "for-each-ref", "--format=%(refname) %(objectname)")
