@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sessions_app.providers.claude import CLAUDE
+from sessions_app.providers.claude.requests import describe_request
 from sessions_app.providers.claude.tools import describe_call
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import (
@@ -271,3 +272,10 @@ def test_only_paths_inside_the_folder_are_shortened(path, shown):
 )
 def test_call_keeps_the_arguments_that_it_does_not_show(given, call):
     assert describe_call(call.name, given, FOLDER) == call
+
+
+def test_a_replacement_that_would_multiply_a_file_is_shown_only_once(tmp_path):
+    (tmp_path / "a").write_text("x\n" * 1000)
+    given = {"file_path": "a", "old_string": "x", "new_string": "y" * 1000, "replace_all": True}
+    call = describe_request("key", {"tool_name": "Edit", "input": given}, tmp_path).call
+    assert (call.diff.count("\n+"), call.arguments) == (1, {"replace_all": True})

@@ -35,6 +35,8 @@ def against_the_file(call: ToolCall, given: Json, folder: Path) -> ToolCall:
             note = {"overwrites": f"a file of {size:,} bytes"} if old is None else {}
             return replace(call, arguments={**call.arguments, **note})
         before = storable(file.read_text(encoding="utf-8", errors="replace"))
+        if old is not None and before.count(old) * len(new) > LARGEST_COMPARED:
+            return call
         after = new if old is None else before.replace(old, new)
         return replace(call, diff=hunks.between(before, after) or call.diff)
     return call
