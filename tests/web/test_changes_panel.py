@@ -1,0 +1,18 @@
+from django.urls import reverse
+
+from sessions_app.actions.changes import changing
+from sessions_app.actions.delivery import move
+from sessions_app.rules.messages import Move
+from tests.support import records
+
+
+def test_turns_are_offered_latest_first_whenever_they_were_typed(client):
+    chat = records.make_chat()
+    typed = [records.send(chat, text) for text in ("typed first", "typed second")]
+    for message in reversed(typed):
+        message.tree_before = "a" * 40
+        with changing(chat.id) as locked:
+            move(locked, message, Move.WRITE)
+            move(locked, message, Move.ACKNOWLEDGE)
+    page = client.get(reverse("changes", args=[chat.worktree_id, chat.id])).text
+    assert page.index("typed first") < page.index("typed second")
