@@ -103,8 +103,12 @@ def opencode_environment(home: Path, model_url: str, *, signed_in: bool = True) 
         "provider": {"scripted": provider},
     }
     unwanted = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE"]
+    environment = bare_environment(home)
+    catalog = home / "no-models.json"  # going through its own takes over half of a start
+    catalog.write_text("{}")
     return (
-        bare_environment(home)
+        environment
+        | {"OPENCODE_MODELS_PATH": str(catalog)}
         | {f"OPENCODE_DISABLE_{name}": "1" for name in unwanted}
         | {"npm_config_offline": "true", "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
     )
