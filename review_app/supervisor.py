@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from review_app import prompts
@@ -55,8 +56,7 @@ class TaskSupervisor:
         return calls.call(claim, name, arguments)
 
     def owed(self, host_id: UUID) -> list[UUID]:
-        owed = attending.owed_tasks().filter(chat__worktree__repository__host=host_id)
-        return list(owed.values_list("chat", flat=True).distinct())
+        return attending.owed_chats(host_id, timezone.now())
 
     def attend(self, chat_id: UUID, worker_id: UUID) -> None:
         for check_id in attending.attend(chat_id, worker_id):

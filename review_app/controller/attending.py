@@ -1,10 +1,12 @@
 """A worker's look at a task: make every move that the facts call for."""
 
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from orca_web.queries import Compiled
 from review_app.controller import attempts, checks, continuation, repairs
 from review_app.controller.changes import commit, current_phase, latest_tasks
 from review_app.controller.pausing import pause
@@ -16,11 +18,17 @@ from sessions_app.actions.changes import changing
 from sessions_app.models import Worker
 
 
-def owed_tasks() -> QuerySet[Task]:
+@Compiled
+def owed_chats(host_id: UUID, now: datetime) -> QuerySet[Task, UUID]:
+    owed = owed_tasks(now).filter(chat__worktree__repository__host=host_id)
+    return owed.values_list("chat", flat=True).distinct()
+
+
+def owed_tasks(now: datetime | None = None) -> QuerySet[Task]:
     changed = Q(chat__revision__gt=F("seen_revision")) | Q(
         job__state__in=OPEN, job__reviewer__revision__gt=F("job__seen_revision")
     )
-    due = Q(due_at__lte=timezone.now())
+    due = Q(due_at__lte=now or timezone.now())
     return Task.objects.filter(Q(phase__in=UNDER_WAY) | due).filter(changed | due)
 
 

@@ -3,11 +3,14 @@
 import json
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from review_app import answers, wording
 from review_app.controller.changes import latest_tasks
 from review_app.controller.commands import allowed
@@ -62,8 +65,13 @@ def card(item: Item) -> dict[str, Any]:
     return context
 
 
+@Compiled
+def _any_task(chat_id: UUID) -> QuerySet[Task]:
+    return Task.objects.filter(chat=chat_id).only("id")[:1]
+
+
 def dock(chat: Chat) -> dict[str, Any]:
-    if not chat.tasks.exists():  # a far cheaper query, and most chats have none
+    if not _any_task(chat.id):  # a far cheaper query, and most chats have none
         return {}
     tasks, host = latest_tasks(chat), chat.worktree.repository.host_id
     workers = Worker.objects.serving().filter(host=host)

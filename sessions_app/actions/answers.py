@@ -1,5 +1,6 @@
 """How things are described to clients. The ledger stores these, so a new field is NotRequired."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NotRequired
 
@@ -15,6 +16,7 @@ from sessions_app.models import (
     Request,
     Worktree,
     WorktreeJob,
+    queued_numbers,
 )
 from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import Verdict
@@ -231,7 +233,7 @@ def of_chat(chat: Chat) -> ChatAnswer:
 
 
 def of_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
-    queued = chat.messages.queued().count()
+    queued = len(queued_numbers(chat.id))
     waiting_on = _of_problem(problems.obstacle(chat)) if queued else None
     return {**of_chat(chat), "queued": queued, "waiting_on": waiting_on}
 
@@ -245,14 +247,15 @@ def of_attachment(attachment: Attachment) -> AttachmentAnswer:
     }
 
 
-def of_message(message: Message) -> MessageAnswer:
+def of_message(message: Message, attached: Iterable[Attachment] | None = None) -> MessageAnswer:
+    attached = message.attachments.all() if attached is None else attached
     return {
         "id": str(message.id),
         "chat": str(message.chat_id),
         "op_id": message.op_id,
         "origin": message.origin,
         "text": message.text,
-        "attachments": list(map(of_attachment, message.attachments.all())),
+        "attachments": list(map(of_attachment, attached)),
         "state": message.state,
         "cause": message.cause or None,
         "cause_code": message.cause_code or None,

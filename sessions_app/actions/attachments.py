@@ -7,9 +7,11 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.actions.answers import AttachmentAnswer, of_attachment
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import Attachment, Operation
@@ -47,5 +49,6 @@ def find_uploads(user: User, ids: Sequence[UUID]) -> list[Attachment]:
     return found
 
 
-def attachments_of(message_id: UUID) -> list[Attachment]:
-    return list(Attachment.objects.filter(messages=message_id).defer(None))
+@Compiled
+def attachments_of(message_id: UUID) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(messages=message_id).defer(None)

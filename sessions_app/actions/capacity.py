@@ -9,6 +9,7 @@ from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 
+from orca_web.queries import Compiled
 from sessions_app.models import Chat, Message, Worker, Worktree, WorktreeJob
 from sessions_app.rules.lease import LeaseState
 
@@ -25,9 +26,9 @@ def next_for(worker: Worker) -> list[UUID]:
     """The chats with no provider that this worker is to look at."""
     if worker.draining:
         return []
-    waiting = _waiting(worker.host_id).values_list("id", flat=True)
     if not worker.capacity:
-        return list(waiting)
+        return _all_waiting(worker.host_id)
+    waiting = _waiting(worker.host_id).values_list("id", flat=True)
     line = _line(worker.host_id).values_list("id", flat=True)
     return [*waiting.exclude(parent=None), *line[: int(room_of(worker))]]
 
@@ -46,6 +47,11 @@ def shortage(host_id: UUID) -> int:
     if not waiting:
         return 0
     return int(max(waiting - sum(map(room_of, Worker.objects.taking().filter(host=host_id))), 0))
+
+
+@Compiled
+def _all_waiting(host_id: UUID) -> QuerySet[Chat, UUID]:
+    return _waiting(host_id).values_list("id", flat=True)
 
 
 def _waiting(host_id: UUID) -> QuerySet[Chat]:

@@ -16,8 +16,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app import bells
-from sessions_app.models import Chat, Lease, Request
+from sessions_app.models import Chat, Lease, Request, job_holding
 from sessions_app.rules.lease import LEASE_TERM, LeaseLost
 from sessions_app.rules.refusals import NotFound
 from sessions_app.rules.status import UNDER_WAY, status_of
@@ -40,11 +41,13 @@ def changing(chat_id: UUID) -> Iterator[Chat]:
 
 
 @contextmanager
-def changing_as_owner(claim: Claim) -> Iterator[Chat]:
+def changing_as_owner(claim: Claim, **in_lease: object) -> Iterator[Chat]:
+    """`in_lease` is stored with the lease's renewal. `chat.lease` still has the values before."""
     with transaction.atomic():
         chat = _lock(claim.chat_id)
-        ours = Lease.objects.filter(chat=chat, fence=claim.fence)
-        if not ours.update(expires_at=timezone.now() + LEASE_TERM):
+        chat.lease.expires_at = timezone.now() + LEASE_TERM
+        ours = Lease.objects.filter(pk=chat.id, fence=claim.fence)
+        if not ours.update(expires_at=chat.lease.expires_at, **in_lease):
             raise LeaseLost(claim)
         was_in_turn = chat.in_turn
         with _next_revision(chat):
@@ -64,14 +67,23 @@ def lock_those_free(claims: Collection[Claim]) -> dict[Claim, int]:
     return {claim: revisions[claim.chat_id] for claim in starmap(Claim, holding) if claim in claims}
 
 
-def call_worker(chat: Chat, next_message: UUID | None = None) -> None:
-    """Have a worker look at the chat. The flag is the promise; the wake only makes it quick.
-
-    Told of a message that nothing holds back, it takes that message's snapshot before it looks.
-    """
+def call_worker(chat: Chat) -> None:
+    """Have a worker look at the chat. The flag is the promise; the wake only makes it quick."""
     chat.owed = True
     owner = chat.lease.worker_id or chat.worktree.repository.host_id
-    transaction.on_commit(partial(bells.wake, owner, chat.id, next_message))
+    transaction.on_commit(partial(bells.wake, owner, chat.id))
+
+
+def call_worker_ahead(chat: Chat, next_message: UUID) -> bool:
+    """If nothing would hold that message back, have its snapshot taken while it is being stored.
+
+    The worker looks at the chat only afterwards, and then waits for our lock.
+    """
+    if chat.busy or not chat.lease.worker_id or job_holding(chat):
+        return False
+    chat.owed = True
+    bells.wake(chat.lease.worker_id, chat.id, next_message)
+    return True
 
 
 def call_supervisor(chat: Chat) -> None:
@@ -87,11 +99,22 @@ def in_lock_order(chats: QuerySet[Chat]) -> list[UUID]:
 
 
 def _lock(chat_id: UUID) -> Chat:
+    chat = _locked.first(chat_id)
+    if chat is None:
+        raise NotFound(_("There is no such chat."))
+    [chat.lease] = _lease(chat_id)
+    return chat
+
+
+@Compiled
+def _locked(chat_id: UUID) -> QuerySet[Chat]:
     # No joins: PostgreSQL would give their rows as they were before we waited for the lock.
-    try:
-        return Chat.objects.select_for_update(no_key=True).get(id=chat_id)
-    except Chat.DoesNotExist:
-        raise NotFound(_("There is no such chat.")) from None
+    return Chat.objects.select_for_update(no_key=True).filter(id=chat_id)
+
+
+@Compiled
+def _lease(chat_id: UUID) -> QuerySet[Lease]:
+    return Lease.objects.filter(chat=chat_id)
 
 
 @contextmanager
@@ -114,10 +137,15 @@ def _columns(chat: Chat) -> set[tuple[str, str]]:
 
 def derive_status(chat: Chat) -> None:
     chat.status = status_of(
-        asking=chat.requests.filter(awaited=True, state=Request.State.OPEN).exists(),
+        asking=any(each.state == Request.State.OPEN for each in awaited_requests(chat.id)),
         in_turn=chat.in_turn,
         failed=chat.error_item_id is not None,
     )
+
+
+@Compiled
+def awaited_requests(chat_id: UUID) -> QuerySet[Request]:
+    return Request.objects.filter(chat=chat_id, awaited=True)
 
 
 def _as_in_feed(chat: Chat) -> tuple[object, ...]:

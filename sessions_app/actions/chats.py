@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app import bells
 from sessions_app.actions import problems
 from sessions_app.actions.agents import find_agent
@@ -48,8 +49,7 @@ def create_chat(
     require_agent(agent)
     worktree = find_worktree(worktree_id)
     problems.require_present(worktree)
-    spares = spares_for(asked.user, worktree, agent, saved)
-    if spare_id := spares.values_list("id", flat=True).first():
+    if spare_id := spare_for(asked.user, worktree, agent, saved):
         with changing(spare_id) as chat:
             if chat.spare:
                 chat.created_at = chat.last_activity_at = timezone.now()
@@ -59,12 +59,18 @@ def create_chat(
         return _record(asked, add_chat(asked.user, worktree, agent, saved))
 
 
-def spares_for(
+def spare_for(
     user: User, worktree: Worktree, agent: str, options: Mapping[str, str]
-) -> QuerySet[Chat]:
+) -> UUID | None:
     """The mode must fit, since an agent may refuse to leave the one that it started in."""
-    spares = worktree.chats.filter(spare=True, creator=user, agent=agent)
-    return spares.filter(saved_options__permission_mode=options["permission_mode"])
+    return _spares.first(user.pk, worktree.id, agent, mode=options["permission_mode"])
+
+
+@Compiled
+def _spares(user_id: int, worktree_id: UUID, agent: str, *, mode: str) -> QuerySet[Chat, UUID]:
+    spares = Chat.objects.filter(worktree=worktree_id, spare=True, creator=user_id, agent=agent)
+    fitting = spares.filter(saved_options__permission_mode=mode)
+    return fitting.order_by("id").values_list("id", flat=True)
 
 
 def require_agent(name: str) -> Agent:

@@ -2,17 +2,25 @@
 
 import logging
 from functools import partial
+from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orca_web import logs
+from orca_web.queries import Compiled
 from sessions_app.actions.journal import add_item
 from sessions_app.models import Chat, Item, Message
 from sessions_app.rules.messages import MessageState, Move, Origin, after
 from sessions_app.rules.problems import Problem
 
 logger = logging.getLogger(__name__)
+
+
+@Compiled
+def message_being_sent(chat_id: UUID) -> QuerySet[Message]:
+    return Message.objects.filter(chat=chat_id).sending()
 
 
 def move(chat: Chat, message: Message, how: Move, problem: Problem | None = None) -> None:

@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from orca_web.waiting import pause
 from sessions_app import bells
 from sessions_app.actions import problems
@@ -80,13 +81,17 @@ def cancel_setup(asked: Operation, job_id: UUID) -> JobAnswer:
         return record(asked, of_job(job))
 
 
-def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID]:
-    """The oldest open job of each worktree, if it is free or already this worker's."""
+@Compiled
+def _open_jobs(host_id: UUID) -> QuerySet[WorktreeJob]:
     found = WorktreeJob.objects.open().filter(worktree__repository__host=host_id)
     found = found.exclude(worktree__state=Worktree.State.CREATING)
+    return found.order_by("state", "created_at").only("worktree", "worker")  # "running" is first
+
+
+def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID]:
+    """The oldest open job of each worktree, if it is free or already this worker's."""
     next_up: dict[UUID, WorktreeJob] = {}
-    # "running" sorts first.
-    for job in found.order_by("state", "created_at").only("worktree", "worker"):
+    for job in _open_jobs(host_id):
         next_up.setdefault(job.worktree_id, job)
     taking = {"state": JobState.RUNNING, "worker": worker_id}
     return [

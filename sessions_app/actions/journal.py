@@ -4,10 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.models import Chat, FullText, Item, Message
 from sessions_app.rules.problems import Problem
 
@@ -41,8 +44,13 @@ def item_key(fence: int, provider_key: str) -> str:
 
 
 def find_item(chat: Chat, key: str) -> Item | None:
+    return _with_key.first(chat.id, key)
+
+
+@Compiled
+def _with_key(chat_id: UUID, key: str) -> QuerySet[Item]:
     # Repeating the index's condition is what lets SQLite use it.
-    return chat.items.filter(key=key).exclude(key="").first()
+    return Item.objects.filter(chat=chat_id, key=key).exclude(key="")
 
 
 def store_clipped(chat: Chat, item: Item, fields: Mapping[str, str]) -> None:
@@ -102,11 +110,16 @@ def _block_for(chat: Chat, item: Item) -> int:
     # An approval goes with its call, and a subagent's work under the call that began it.
     if item.parent and (item.kind == Item.Kind.REQUEST or has_room(item.parent.block)):
         return item.parent.block
-    last = (
-        chat.shown_items.order_by("-block").only("chat", "block", "kind", "parent", "turn").first()
-    )
+    last = in_last_block.first(chat.id)
     if last and last.folded:
         if item.folded and last.turn_id == item.turn_id and has_room(last.block):
             return last.block
         redraw(chat, id=last.id)  # its fold is no longer the one at work
     return item.seq
+
+
+@Compiled
+def in_last_block(chat_id: UUID) -> QuerySet[Item]:
+    """Any one of its items."""
+    shown = Item.objects.filter(chat=chat_id, rewound_by=None)
+    return shown.order_by("-block").only("chat", "block", "kind", "parent", "turn")[:1]

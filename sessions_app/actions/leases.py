@@ -17,7 +17,7 @@ from sessions_app.actions.changes import (
     in_lock_order,
 )
 from sessions_app.actions.journal import clear_problem
-from sessions_app.models import Chat, Lease, Worker, Worktree
+from sessions_app.models import Chat, Lease, Worker, Worktree, job_holding
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
 from sessions_app.rules.lease import LEASE_TERM, LeaseState, Phase
@@ -71,7 +71,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         lease, now = chat.lease, timezone.now()
         if not lease.released or chat.worktree.state == Worktree.State.CREATING:
             return None
-        if chat.holding_job():
+        if job_holding(chat):
             return None  # it stays owed
         # A wish left over from before a restart of the server must not spawn anything.
         wished = chat.start_wanted_at is not None and now - chat.start_wanted_at < LEASE_TERM

@@ -12,9 +12,11 @@ from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from orca_web import logs
+from orca_web.queries import Compiled
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
 from sessions_app.rules.refusals import BadInput, Refusal
@@ -95,7 +97,12 @@ def _checked(op_id: str | None) -> str:
 
 
 def _recorded(asked: Operation) -> Operation | None:
-    known = Operation.objects.filter(user=asked.user, op_id=asked.op_id).first()
+    known = _with_op_id.first(asked.user_id, asked.op_id)
     if known and known.fingerprint != asked.fingerprint:
         raise Refusal("op_id_reused", _("This op_id was already used for a different request."))
     return known
+
+
+@Compiled
+def _with_op_id(user_id: int, op_id: str) -> QuerySet[Operation]:
+    return Operation.objects.filter(user=user_id, op_id=op_id)

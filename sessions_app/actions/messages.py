@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
-from uuid import UUID
+from uuid import UUID, uuid4
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.actions.answers import MessageAnswer, of_message
 from sessions_app.actions.attachments import find_uploads
-from sessions_app.actions.changes import call_worker, changing
+from sessions_app.actions.changes import call_worker, call_worker_ahead, changing
 from sessions_app.actions.delivery import move, save_message
 from sessions_app.actions.journal import clear_problem
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.problems import require_present
-from sessions_app.models import Attachment, Chat, Message, Operation
+from sessions_app.models import Attachment, Chat, Message, Operation, Viewing, queued_numbers
 from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
@@ -40,9 +42,10 @@ def send_message(
         if epoch is not None and epoch != chat.epoch:
             message = _("The conversation was just cleared. Send this again if it still applies.")
             raise Refusal("checkpoint_stale", message)
-        if viewing and chat.viewings.filter(id=viewing, left=True).exists():
+        if viewing and _left(chat.id, viewing):
             raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
-        return record(asked, of_message(enqueue(chat, asked, text, attachments)), chat)
+        accepted = enqueue(chat, asked, text, attachments)
+        return record(asked, of_message(accepted, attachments), chat)
 
 
 @operation
@@ -104,6 +107,7 @@ def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
         message.start_at = None
         save_message(chat, message)
         _user_acted(chat)
+        call_worker(chat)
         return record(asked, of_message(message), chat)
 
 
@@ -124,12 +128,15 @@ def enqueue(
     attachments: list[Attachment],
     retry_of: Message | None = None,
 ) -> Message:
+    message_id = uuid4()
+    called = call_worker_ahead(chat, message_id)
     _require_open(chat)
-    if chat.messages.queued().count() >= MAX_QUEUED:
+    if len(queued_numbers(chat.id)) >= MAX_QUEUED:
         message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
         raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
     chat.last_message_number += 1
     accepted = chat.messages.create(
+        id=message_id,
         number=chat.last_message_number,
         author=asked.user,
         op_id=asked.op_id,
@@ -142,16 +149,21 @@ def enqueue(
         accepted.attachments.add(*attachments)
     if not supervisor().take(chat, accepted):
         chat.title = chat.title or title_from(text.strip() or attachments[0].name)
-        free = not (chat.busy or chat.lease.released or chat.holding_job())
-        _user_acted(chat, accepted.id if free else None)
+        _user_acted(chat)
+        if not called:
+            call_worker(chat)
     return accepted
 
 
-def _user_acted(chat: Chat, next_message: UUID | None = None) -> None:
+@Compiled
+def _left(chat_id: UUID, viewing_id: UUID) -> QuerySet[Viewing]:
+    return Viewing.objects.filter(id=viewing_id, chat=chat_id, left=True)
+
+
+def _user_acted(chat: Chat) -> None:
     chat.recovered = False
     chat.last_activity_at = timezone.now()
     clear_problem(chat)
-    call_worker(chat, next_message)
 
 
 def _require_open(chat: Chat) -> None:

@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import UUID, uuid4
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.actions import recording
-from sessions_app.actions.changes import Claim, changing_as_owner
-from sessions_app.actions.delivery import move
+from sessions_app.actions.changes import Claim, awaited_requests, changing_as_owner
+from sessions_app.actions.delivery import message_being_sent, move
 from sessions_app.actions.journal import add_notice
 from sessions_app.actions.leases import finish_start
-from sessions_app.models import Chat, Message, Request
+from sessions_app.models import Chat, Message, Request, job_holding
 from sessions_app.providers.events import OptionName, TextFinished, ToolFinished, ToolStarted
 from sessions_app.rules.messages import Move
 from sessions_app.rules.problems import Problem
@@ -71,10 +73,9 @@ def repeatable_exchange(
 
     def attempt() -> Orders:
         nonlocal orders
-        with changing_as_owner(claim) as chat:
+        with changing_as_owner(claim, last_exchange=key) as chat:
             if chat.lease.last_exchange != key:
                 chat.lease.last_exchange = key
-                chat.lease.save(update_fields=["last_exchange"])
                 orders = _exchange(chat, news, situation)
         return orders
 
@@ -114,13 +115,13 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
     if not situation.ready:
         return Orders(idle=not chat.messages.due().exists())
 
-    awaited = list(chat.requests.filter(awaited=True))
+    awaited = awaited_requests(chat.id)
     orders = Orders(replies=_take_replies(awaited), options=_take_options(chat))
     if orders.options or not situation.gate_open:
         return orders
     if chat.lease.starting:
         finish_start(chat)
-    orders.message = chat.messages.sending().first()
+    orders.message = message_being_sent.first(chat.id)
     if not orders.message and (message := _next_message(chat)):
         baseline = situation.baseline
         baseline = baseline if baseline and baseline.message_id == message.id else None
@@ -147,14 +148,18 @@ def _take_options(chat: Chat) -> dict[OptionName, str]:
 
 
 def _next_message(chat: Chat) -> Message | None:
-    due = chat.messages.due()
     if chat.in_turn:
-        return due.filter(steer=True).first() if chat.turn_id and chat.can_steer else None
-    message = due.first()
-    if message and chat.holding_job():
+        return _first_due.first(chat.id, steer=True) if chat.turn_id and chat.can_steer else None
+    message = _first_due.first(chat.id)
+    if message and job_holding(chat):
         chat.owed = True  # so that the job's end needs no bell
         return None
     return message
+
+
+@Compiled
+def _first_due(chat_id: UUID, **which: bool) -> QuerySet[Message]:
+    return Message.objects.filter(chat=chat_id, **which).due()[:1]
 
 
 def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.capacity import room_of
-from sessions_app.models import Chat, Worker, WorkerState, Worktree
+from sessions_app.models import Chat, Worker, WorkerState, Worktree, job_holding
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import Failure
 from sessions_app.rules.jobs import JobKind
@@ -143,7 +143,7 @@ def obstacle(chat: Chat) -> Problem | None:
 
 
 def _wait_for_job(chat: Chat) -> Problem | None:
-    job = chat.holding_job()
+    job = job_holding(chat)
     if job is None:
         return None
     words = {

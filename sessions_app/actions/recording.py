@@ -7,7 +7,7 @@ from typing import assert_never
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import options, problems, turns
-from sessions_app.actions.delivery import move, pause_queue
+from sessions_app.actions.delivery import message_being_sent, move, pause_queue
 from sessions_app.actions.journal import (
     add_item,
     add_notice,
@@ -60,7 +60,7 @@ def record(chat: Chat, news: News) -> Problem | None:
         case OptionSkipped():
             options.record_skip(chat, news.name)
         case events.Acknowledged() | events.NotTaken():
-            for message in chat.messages.sending():
+            for message in message_being_sent(chat.id):
                 if str(message.id) == news.message_id:
                     _settle_message(chat, message, news)
         case events.TurnStarted():
@@ -142,7 +142,7 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         return
     if chat.turn_id is None:
         # The agent ended a turn that it never began, so it has seen the message.
-        for message in chat.messages.sending():
+        for message in message_being_sent(chat.id):
             move(chat, message, Move.ACKNOWLEDGE)
     if ended.cut_short:
         chat.turns.filter(id=chat.turn_id or 0).update(cut_short=True)

@@ -9,10 +9,11 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from orca_web.waiting import pause
 from sessions_app import bells
 from sessions_app.actions.answers import (
@@ -112,9 +113,14 @@ def find_repository(repository_id: UUID) -> Repository:
 
 
 def find_worktree(worktree_id: UUID) -> Worktree:
-    if found := Worktree.objects.select_related("repository__host").filter(id=worktree_id).first():
+    if found := _with_repository.first(worktree_id):
         return found
     raise NotFound(_("There is no such worktree."))
+
+
+@Compiled
+def _with_repository(worktree_id: UUID) -> QuerySet[Worktree]:
+    return Worktree.objects.select_related("repository__host").filter(id=worktree_id)
 
 
 @operation

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from sessions_app.actions.changes import changing
-from sessions_app.actions.chats import add_chat, checked_options, require_agent, spares_for
+from sessions_app.actions.chats import add_chat, checked_options, require_agent, spare_for
 from sessions_app.actions.leases import outdate_providers, want_start
 from sessions_app.actions.viewings import VIEWING_TERM
 from sessions_app.models import Chat, Viewing, Worktree
@@ -21,8 +21,8 @@ def warm(user: User, worktree: Worktree, agent: str, mode: str) -> None:
     if worktree.is_gone:
         return
     with transaction.atomic():
-        fitting = spares_for(user, worktree, agent, options).first()
-        with changing((fitting or add_chat(user, worktree, agent, options, spare=True)).id) as chat:
+        fitting = spare_for(user, worktree, agent, options)
+        with changing(fitting or add_chat(user, worktree, agent, options, spare=True).id) as chat:
             if chat.spare:
                 # Or a worker with its fill of idle agents would let this one go at once.
                 typing = {"holds": True, "expires_at": timezone.now() + VIEWING_TERM}

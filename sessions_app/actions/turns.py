@@ -1,11 +1,14 @@
 """Opening and closing turns. Every function here runs inside a change."""
 
 from typing import Any
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from sessions_app.actions.delivery import pause_queue
+from orca_web.queries import Compiled
+from sessions_app.actions.delivery import message_being_sent, pause_queue
 from sessions_app.actions.journal import add_item, call_for_attention, clear_problem, report_problem
 from sessions_app.models import Chat, Item, Message, Request, Turn
 from sessions_app.providers.events import Usage
@@ -69,11 +72,14 @@ def _prompt(chat: Chat) -> Message | None:
     """The message that this turn answers; None for a turn that the agent began by itself."""
     if chat.turn:
         return chat.turn.prompt
-    if chat.pending_turn_start:
-        # A command has a fence too, but was never written, and PostgreSQL sorts a null last.
-        written = chat.messages.filter(fence=chat.lease.fence, written_at__isnull=False)
-        return written.order_by("written_at").last()
-    return None
+    return _last_written.first(chat.id, chat.lease.fence) if chat.pending_turn_start else None
+
+
+@Compiled
+def _last_written(chat_id: UUID, fence: int) -> QuerySet[Message]:
+    # A command has a fence too, but was never written, and PostgreSQL sorts a null last.
+    written = Message.objects.filter(chat=chat_id, fence=fence, written_at__isnull=False)
+    return written.order_by("-written_at")[:1]
 
 
 def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
@@ -94,4 +100,4 @@ def close_turn(chat: Chat, state: str) -> None:
     chat.turns.filter(id=chat.turn_id or 0).update(state=state, ended_at=timezone.now())
     chat.turn = None
     # A message written during this turn, and not yet taken, will begin the next.
-    chat.pending_turn_start = chat.messages.sending().exists()
+    chat.pending_turn_start = bool(message_being_sent(chat.id))

@@ -2,16 +2,19 @@
 
 import os
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 import orca_web
+from orca_web.queries import Compiled
 from sessions_app import bells
 from sessions_app.actions import capacity, viewings
 from sessions_app.actions.cloning import claim_clones
@@ -91,14 +94,13 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
 
 
 def survey(worker_id: UUID, host_id: UUID) -> Survey:
-    worker, leases = Worker.objects.get(id=worker_id), leases_of(worker_id)
-    ours = Chat.objects.filter(lease__worker=worker_id, owed=True).values_list("id", flat=True)
+    [worker], leases = _worker(worker_id), leases_of(worker_id)
     # With no one else to do them, a draining worker still takes git's jobs, which are short.
     takes = not (worker.draining and Worker.objects.taking().filter(host=host_id).exists())
     return Survey(
         leases=leases,
-        owed=[*(ours if leases else ()), *capacity.next_for(worker)],
-        held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
+        owed=[*(_owed_by(worker_id) if leases else ()), *capacity.next_for(worker)],
+        held=set(_held(timezone.now())) if leases else set(),
         unbuilt=claim_unbuilt(worker_id, host_id, new=takes),
         clones=claim_clones(worker, new=takes),
         jobs=claim_jobs(worker_id, host_id, new=takes),
@@ -109,13 +111,30 @@ def survey(worker_id: UUID, host_id: UUID) -> Survey:
     )
 
 
-def neighbours_of(worker_id: UUID, host_id: UUID) -> list[UUID]:
+@Compiled
+def _worker(worker_id: UUID) -> QuerySet[Worker]:
+    return Worker.objects.filter(id=worker_id)
+
+
+@Compiled
+def _owed_by(worker_id: UUID) -> QuerySet[Chat, UUID]:
+    return Chat.objects.filter(lease__worker=worker_id, owed=True).values_list("id", flat=True)
+
+
+@Compiled
+def _held(now: datetime) -> QuerySet[Viewing, UUID]:
+    return Viewing.objects.holding(now).values_list("chat", flat=True)
+
+
+@Compiled
+def neighbours_of(worker_id: UUID, host_id: UUID) -> QuerySet[Worker, UUID]:
     running = Worker.objects.filter(host=host_id, stopped_at=None)
-    return list(running.exclude(id=worker_id).values_list("id", flat=True))
+    return running.exclude(id=worker_id).values_list("id", flat=True)
 
 
-def leases_of(worker_id: UUID) -> list[Lease]:
-    return list(Lease.objects.filter(worker=worker_id))
+@Compiled
+def leases_of(worker_id: UUID) -> QuerySet[Lease]:
+    return Lease.objects.filter(worker=worker_id)
 
 
 @transaction.atomic

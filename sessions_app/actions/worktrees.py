@@ -5,8 +5,10 @@ from dataclasses import asdict
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.actions import jobs, problems
 from sessions_app.actions.answers import JobAnswer
 from sessions_app.actions.changes import changing
@@ -136,9 +138,15 @@ def finish_recreation(job: WorktreeJob, branch: str) -> None:
 
 
 def setup_to_show(worktree: Worktree) -> WorktreeJob | None:
-    latest = worktree.jobs.filter(kind=JobKind.SETUP).order_by("created_at").last()
+    latest = _latest_setup.first(worktree.id)
     failed = latest and latest.state == JobState.FAILED and not latest.cancelled
     return latest if latest and (latest.is_open or failed) else None
+
+
+@Compiled
+def _latest_setup(worktree_id: UUID) -> QuerySet[WorktreeJob]:
+    setups = WorktreeJob.objects.filter(worktree=worktree_id, kind=JobKind.SETUP)
+    return setups.order_by("-created_at")[:1]
 
 
 def _some(paths: Sequence[str]) -> list[str]:

@@ -167,14 +167,17 @@ class Snapshots:
         names, adding = sorted(held), ("--add", "--remove", "--replace", "--stdin")
         for at in range(0, len(names), BATCH):
             self.git("update-index", "-z", *adding, stdin=nul_ended(names[at : at + BATCH]))
-        tree = self.git("write-tree").strip()
+        known = "" if dropped or held else self._tree_as_last_kept()
+        tree = known or self.git("write-tree").strip()
 
         now = time.time()
         already_kept = tree == state.get("tree") and now < state["at"] + DAY
         if keep == "safety" or (keep and not already_kept):
-            run_git(self.worktree, "update-ref", f"{self._refs}/{keep}/{int(now * 1000)}", tree)
+            ref = f"{self._refs}/{keep}/{int(now * 1000)}"
+            run_git(self.worktree, "update-ref", ref, tree)
             if keep == "turn":
-                state |= {"tree": tree, "at": now}
+                state |= {"tree": tree, "at": now, "ref": ref}
+        state["index"] = file_stamp(self._store / "index") if tree == state.get("tree") else None
         # What was held by force has to be looked at again the next time.
         state["stamp"] = [None, *stamp[1:]] if also else stamp
         nested = [name[:-1] for name in others if name.endswith("/")]
@@ -182,6 +185,12 @@ class Snapshots:
             unheld = nul_ended(self.could_not_hold(tree) | {*nested, *left_out})
             (self._store / "unheld" / tree).write_bytes(os.fsencode(unheld))
         return Snapshot(tree, nested, left_out)
+
+    def _tree_as_last_kept(self) -> str:
+        """Saves a call to git if nothing has changed. Its ref shows that the tree still exists."""
+        state = self._state
+        same = "ref" in state and state.get("index") == file_stamp(self._store / "index")
+        return state["tree"] if same and Path(state["common"], state["ref"]).is_file() else ""
 
     def _set_up(self) -> None:
         common = self._state["common"] = common_git_folder(self.worktree)

@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
+from orca_web.queries import Compiled
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS, preset_or_stand_in
 
@@ -34,10 +35,19 @@ class AgentProfile(models.Model):
 
 
 def all_agents() -> dict[str, Agent]:
-    profiles = AgentProfile.objects.order_by("created_at")
-    return PRESETS | {profile.name: profile.agent for profile in profiles}
+    return PRESETS | {profile.name: profile.agent for profile in _profiles()}
 
 
 def agent_named(name: str) -> Agent:
-    profile = AgentProfile.objects.filter(name=name).first()
+    profile = _profile.first(name)
     return profile.agent if profile else preset_or_stand_in(name)
+
+
+@Compiled
+def _profiles() -> models.QuerySet[AgentProfile]:
+    return AgentProfile.objects.order_by("created_at")
+
+
+@Compiled
+def _profile(name: str) -> models.QuerySet[AgentProfile]:
+    return AgentProfile.objects.filter(name=name)

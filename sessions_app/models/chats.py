@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -16,7 +17,6 @@ from sessions_app.providers.agents import Agent
 from sessions_app.rules.status import Status, Supervision
 
 if TYPE_CHECKING:
-    from sessions_app.models.jobs import WorktreeJob
     from sessions_app.models.journal import Item
     from sessions_app.rules.problems import Problem
 
@@ -152,10 +152,6 @@ class Chat(models.Model):
     def shown_items(self) -> "models.QuerySet[Item]":
         return self.items.filter(rewound_by=None)
 
-    def holding_job(self) -> "WorktreeJob | None":
-        jobs = self.worktree.jobs.holding(self.id, self.worktree_id)
-        return jobs.order_by("created_at").first()
-
 
 class Conversation(models.Model):
     """One of an agent's own conversations that a chat has, or had. It cannot be imported again."""
@@ -168,8 +164,8 @@ class Conversation(models.Model):
 
 
 class ViewingQuerySet(models.QuerySet["Viewing"]):
-    def holding(self) -> Self:
-        return self.filter(holds=True, expires_at__gt=timezone.now())
+    def holding(self, now: datetime | None = None) -> Self:
+        return self.filter(holds=True, expires_at__gt=now or timezone.now())
 
 
 class Viewing(models.Model):

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from orca_web.queries import Compiled
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
@@ -62,3 +63,13 @@ class WorktreeJob(models.Model):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+
+def job_holding(chat: Chat) -> WorktreeJob | None:
+    return _first_holding.first(chat.id, chat.worktree_id)
+
+
+@Compiled
+def _first_holding(chat_id: uuid.UUID, worktree_id: uuid.UUID) -> models.QuerySet[WorktreeJob]:
+    jobs = WorktreeJob.objects.filter(worktree=worktree_id)
+    return jobs.holding(chat_id, worktree_id).order_by("created_at")[:1]

@@ -1,6 +1,7 @@
 """A small process that ends a marked process tree once its parent is gone, however it went.
 
-It waits for the end of a pipe that only the parent holds open, which `kill -9` closes too.
+It waits for the end of a pipe that only the parent holds open, which `kill -9` closes too. Until
+then it is a shell, which takes a tenth of Python's memory.
 """
 
 import subprocess
@@ -9,7 +10,8 @@ import sys
 
 class Reaper:
     def __init__(self, mark: str, grace: float) -> None:
-        self._command = [sys.executable, "-P", "-m", __name__, mark, str(grace)]
+        waiting = ["/bin/sh", "-c", 'read -r _; exec "$@"', "reaper"]
+        self._command = [*waiting, sys.executable, "-P", "-m", __name__, mark, str(grace)]
         self._process = self._spawn()
 
     def _spawn(self) -> subprocess.Popen[bytes]:
@@ -29,7 +31,6 @@ class Reaper:
 
 
 if __name__ == "__main__":
-    sys.stdin.read()
-    from sessions_app.runtime.process_tree import end_tree  # late, to wait in little memory
+    from sessions_app.runtime.process_tree import end_tree  # late, to keep `serve` small
 
     end_tree(sys.argv[1], grace=float(sys.argv[2]))

@@ -4,15 +4,26 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.access import Access
 from sessions_app.actions.answers import shown_state
-from sessions_app.models import Chat, Message, Repository, Request, Role, Worker, Worktree
+from sessions_app.models import (
+    Chat,
+    Message,
+    Repository,
+    Request,
+    Role,
+    Worker,
+    WorkerState,
+    Worktree,
+)
 from sessions_app.rules.lease import LeaseState, Verdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
@@ -40,43 +51,64 @@ class Row:
 
 def repositories(access: Access) -> list[Place]:
     worktrees = defaultdict(list)
-    for worktree in access.limit(Worktree.objects.listed(), "repository").order_by("created_at"):
+    for worktree in _worktrees(access=access):
         worktrees[worktree.repository_id].append(worktree)
-    found = access.limit(Repository.objects.select_related("host"), "id").order_by("created_at")
-    return [Place(repository, worktrees[repository.id]) for repository in found]
+    return [Place(each, worktrees[each.id]) for each in _repositories(access=access)]
 
 
 def rows(access: Access) -> list[Row]:
+    found, served = [], _served_hosts()
+    for c in _chats(access=access, most=RECENT_CHATS):
+        row = _row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.host in served)
+        may_act = access.may(Role.OPERATE, c.repository)
+        found.append(row if may_act else replace(row, needs_you=False))
+    return found
+
+
+def _served_hosts() -> set[UUID]:
+    serving = (WorkerState.ONLINE, WorkerState.DRAINING)
+    return {worker.host_id for worker in _running_workers() if worker.state in serving}
+
+
+@Compiled
+def _running_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(stopped_at=None).defer("agents", "provider_memory")
+
+
+@Compiled
+def _repositories(*, access: Access) -> QuerySet[Repository]:
+    return access.limit(Repository.objects.select_related("host"), "id").order_by("created_at")
+
+
+@Compiled
+def _worktrees(*, access: Access) -> QuerySet[Worktree]:
+    return access.limit(Worktree.objects.listed(), "repository").order_by("created_at")
+
+
+@Compiled
+def _chats(*, access: Access, most: int) -> QuerySet[Any]:
     unarchived = (
         access.limit(Chat.objects.listed(), "worktree__repository")
         .filter(archived_at=None)
         .exclude(worktree__state=Worktree.State.REMOVED)
     )
-    recent = unarchived.order_by("-last_activity_at").values("id")[:RECENT_CHATS]
+    recent = unarchived.order_by("-last_activity_at").values("id")[:most]
     active = ~Q(status=Status.IDLE) | ~Q(lease__state=LeaseState.RELEASED) | ~Q(supervision="")
     asking = Request.objects.filter(chat=OuterRef("id"), awaited=True, state=Request.State.OPEN)
     last = Message.objects.filter(chat=OuterRef("id"), number=OuterRef("last_message_number"))
-    chats = (
+    return (
         unarchived.filter(Q(id__in=recent) | active)
         .select_related("lease", "error_item")
         .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at")
         .annotate(
             repository=F("worktree__repository"),
+            host=F("worktree__repository__host"),
             asking=Subquery(asking.values("kind")[:1]),
             unsent=Exists(last.filter(state=MessageState.REJECTED)),
             waiting=Exists(last.due()),
-            served=Exists(
-                Worker.objects.serving().filter(host=OuterRef("worktree__repository__host"))
-            ),
         )
         .order_by("-created_at")
     )
-    found = []
-    for c in chats:
-        row = _row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.served)
-        may_act = access.may(Role.OPERATE, c.repository)
-        found.append(row if may_act else replace(row, needs_you=False))
-    return found
 
 
 def draw(access: Access) -> str:
@@ -94,7 +126,7 @@ def draw(access: Access) -> str:
             )
             for place in places
         ],
-        "served": set(Worker.objects.serving().values_list("host", flat=True)),
+        "served": _served_hosts(),
         "several_hosts": len({place.repository.host_id for place in places}) > 1,
         "staff": access.staff,
     }

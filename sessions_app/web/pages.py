@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.http import content_disposition_header
@@ -12,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_safe
 
+from orca_web.queries import Compiled
 from sessions_app.access import access_of
 from sessions_app.models import Attachment, Chat, FullText, Item, Role, all_agents
 from sessions_app.rules import attachments
@@ -21,11 +23,15 @@ from sessions_app.web.live.frames import RELEASE
 
 
 def find_chat(chat_id: UUID) -> Chat:
+    if found := _with_surroundings.first(chat_id):
+        return found
+    raise NotFound(_("There is no such chat."))
+
+
+@Compiled
+def _with_surroundings(chat_id: UUID) -> QuerySet[Chat]:
     chats = Chat.objects.select_related("lease", "turn", "error_item", "worktree__repository__host")
-    try:
-        return chats.get(id=chat_id)
-    except Chat.DoesNotExist:
-        raise NotFound(_("There is no such chat.")) from None
+    return chats.filter(id=chat_id)
 
 
 @require_safe

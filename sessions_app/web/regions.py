@@ -1,18 +1,21 @@
 """The parts of a chat's page that show its present state, around the transcript."""
 
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Prefetch
+from django.db.models import QuerySet
 from django.db.models.functions import Left
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
+from orca_web.queries import Compiled
 from sessions_app.actions import problems
 from sessions_app.actions.answers import shown_state
 from sessions_app.actions.options import options_in_use
 from sessions_app.actions.worktrees import setup_to_show
-from sessions_app.models import Chat, Worktree
-from sessions_app.web.transcript import MESSAGE_PREVIEW
+from sessions_app.models import Chat, Item, Message, Worktree
+from sessions_app.web.transcript import MESSAGE_PREVIEW, attach_files
 
 REGIONS = ("heading", "outgoing", "activity", "task", "queue", "controls")
 
@@ -28,13 +31,10 @@ def permission_modes() -> dict[str, str]:
 
 def draw(chat: Chat) -> dict[str, str]:
     status, _problem = shown_state(chat)
-    waiting = chat.messages.queued().of_users()
-    previews = waiting.defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
-    attached = Prefetch("attachments", to_attr="attached")
-    queued = list(previews.filter(item=None).prefetch_related(attached))
+    queued = _previews(chat.id)
+    attach_files(chat, queued)
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
     outgoing = [message for message in queued if not (chat.in_turn or message.paused)]
-    changes = chat.items.order_by("-revision").values_list("updated_at", flat=True)
     context = {
         "chat": chat,
         "status": status,
@@ -42,11 +42,23 @@ def draw(chat: Chat) -> dict[str, str]:
         "queue": [message for message in queued if message not in outgoing],
         "can_steer": chat.turn_id and chat.can_steer,
         "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
-        "last_output_at": changes.first() if chat.in_turn else None,
+        "last_output_at": _last_output_at.first(chat.id) if chat.in_turn else None,
         "notice": worktree_notice(chat.worktree),
         **_pickers(chat),
     }
     return {name: render_to_string(f"chat/{name}.html", context) for name in REGIONS}
+
+
+@Compiled
+def _previews(chat_id: UUID) -> QuerySet[Message]:
+    waiting = Message.objects.filter(chat=chat_id, item=None).queued().of_users()
+    return waiting.defer("text").annotate(preview=Left("text", MESSAGE_PREVIEW))
+
+
+@Compiled
+def _last_output_at(chat_id: UUID) -> QuerySet[Item, datetime]:
+    changes = Item.objects.filter(chat=chat_id).order_by("-revision")
+    return changes.values_list("updated_at", flat=True)[:1]
 
 
 def worktree_notice(worktree: Worktree, *, polls: bool = False) -> str:

@@ -1,17 +1,21 @@
 """Drawing the journal, a block at a time. A block is one item, or one fold of steps."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from uuid import UUID
 
-from django.db.models import F, Prefetch
+from django.db.models import F, Prefetch, QuerySet, prefetch_related_objects
 from django.template.loader import render_to_string
 
-from sessions_app.models import Chat, WorktreeJob
+from orca_web.queries import Compiled
+from sessions_app.actions.journal import in_last_block
+from sessions_app.models import Chat, Item, Message, WorktreeJob
 from sessions_app.web.folds import fold_of
 
 PAGE_BLOCKS = 40
 MOST_TO_REACH = 500  # blocks; the page asks for the rest itself
+LAST_POSSIBLE = 2**31 - 1
 MESSAGE_PREVIEW = 4000  # characters
 
 
@@ -23,37 +27,65 @@ class Page:
 
 def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) -> Page:
     """A page that is to reach a block may be longer than usual."""
-    items = chat.shown_items.filter(block__lt=before) if before else chat.shown_items
-    size = PAGE_BLOCKS
+    last, size = min(before - 1, LAST_POSSIBLE) if before else LAST_POSSIBLE, PAGE_BLOCKS
     if reaching:
-        size += min(items.filter(block__gte=reaching, block=F("seq")).count(), MOST_TO_REACH)
-    numbers = list(items.order_by("-block").values_list("block", flat=True).distinct()[: size + 1])
+        between = chat.shown_items.filter(block__range=(reaching, last), block=F("seq"))
+        size += min(between.count(), MOST_TO_REACH)
+    numbers = _numbers(chat.id, last, most=size + 1)
     shown = numbers[:size]
-    return Page(draw_blocks(chat, shown), shown[-1] if len(numbers) > size else None)
+    items = _items(chat.id, shown[-1], shown[0]) if shown else []
+    return Page(_draw(chat, items, {}), shown[-1] if len(numbers) > size else None)
 
 
 def draw_blocks(
     chat: Chat, numbers: Collection[int], streamed: Mapping[str, str] | None = None
 ) -> dict[int, str]:
     """`streamed` has, by item key, text that is ahead of the database."""
-    if not numbers:
-        return {}
-    last_block = chat.shown_items.order_by("-block").values_list("block", flat=True).first()
-    items = chat.shown_items.filter(block__in=numbers).order_by("block", "seq")
-    items = items.select_related("message__retry", "message__author", "request")
-    items = items.prefetch_related(Prefetch("message__attachments", to_attr="attached"))
+    items = [item for number in sorted(numbers) for item in _items(chat.id, number, number)]
+    return _draw(chat, items, streamed or {})
+
+
+def attach_files(chat: Chat, messages: Sequence[Message]) -> None:
+    """Gives `attached` to those that have any."""
+    if numbers := [message.number for message in messages]:
+        having = set(_having_files(chat.id, min(numbers), max(numbers)))
+        wanting = [message for message in messages if message.number in having]
+        prefetch_related_objects(wanting, Prefetch("attachments", to_attr="attached"))
+
+
+def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> dict[int, str]:
+    attach_files(chat, [item.message for item in items if item.message])
+    last = in_last_block.first(chat.id) if chat.turn_id else None
     drawn = {}
     for number, group in groupby(items, lambda item: item.block):
         block = list(group)
         for item in block:
-            if streamed and item.streaming:
+            if item.streaming:
                 item.text = streamed.get(item.key, item.text)
         context = {"chat": chat, "item": block[0], "preview": MESSAGE_PREVIEW}
         if block[0].folded:
-            growing = number == last_block and chat.turn_id is not None
-            context["fold"] = fold_of(block, growing=growing)
+            context["fold"] = fold_of(block, growing=last is not None and number == last.block)
         if rewind := block[0].data.get("rewind"):
             context["undoable"] = not WorktreeJob.objects.filter(undoes=rewind).exists()
         kind = "fold" if block[0].folded else block[0].kind
         drawn[number] = render_to_string(f"items/{kind}.html", context).strip()
     return drawn
+
+
+@Compiled
+def _numbers(chat_id: UUID, last: int, *, most: int) -> QuerySet[Item, int]:
+    shown = Item.objects.filter(chat=chat_id, rewound_by=None, block__lte=last)
+    return shown.order_by("-block").values_list("block", flat=True).distinct()[:most]
+
+
+@Compiled
+def _items(chat_id: UUID, first: int, last: int) -> QuerySet[Item]:
+    shown = Item.objects.filter(chat=chat_id, rewound_by=None, block__gte=first, block__lte=last)
+    shown = shown.select_related("message__retry", "message__author", "request")
+    return shown.order_by("block", "seq")
+
+
+@Compiled
+def _having_files(chat_id: UUID, first: int, last: int) -> QuerySet[Message, int]:
+    messages = Message.objects.filter(chat=chat_id, number__gte=first, number__lte=last)
+    return messages.filter(attachments__isnull=False).values_list("number", flat=True)

@@ -73,6 +73,8 @@ export class Composer {
   }
 
   #fitField() {
+    // Measuring would lay out the whole view, and an empty field needs none.
+    if (!this.field.value) return this.field.style.removeProperty("height");
     // The form keeps its height meanwhile, or the transcript above would lose its scroll position.
     this.form.style.minHeight = `${this.form.offsetHeight}px`;
     this.field.style.height = "auto";

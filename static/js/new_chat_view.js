@@ -58,6 +58,10 @@ export class NewChatView {
 
   refresh() {
     this.composer.refresh();
+    this.#showProgress();
+  }
+
+  #showProgress() {
     const rows = this.chat ? pendingRows(this.chat) : [];
     if (this.#making) {
       const note = parse('<p class="row small dim"><span class="dot working"></span></p>');
@@ -90,7 +94,7 @@ export class NewChatView {
       async () => (await Promise.all([this.#chat(), ...waits]))[0],
       ({ chat }) => {
         this.#begun = { chat, ticket };
-        this.refresh();
+        this.#showProgress();
       },
     );
     this.#sending -= 1;
@@ -171,7 +175,7 @@ export class NewChatView {
     const opId = this.#opIds.get(request) ?? newId();
     this.#opIds.set(request, opId);
     this.#making = making;
-    this.refresh();
+    this.#showProgress();
     try {
       return await call("POST", url, { ...body, op_id: opId }, signal);
     } catch (error) {
@@ -179,7 +183,7 @@ export class NewChatView {
       throw error;
     } finally {
       this.#making = "";
-      this.refresh();
+      this.#showProgress();
     }
   }
 }

@@ -77,14 +77,26 @@ function noteWhatIsShown() {
   drawAttention(chatView()?.chat, go);
 }
 
+/** A send makes several changes. They are drawn once, after its request has left. @type {Set<string>} */
+const undrawn = new Set();
 drafts.onChange = outbox.onChange = (key) => {
+  if (undrawn.has(key)) return;
+  undrawn.add(key);
+  queueMicrotask(() => {
+    undrawn.delete(key);
+    drawOwn(key);
+  });
+};
+
+/** @param {string} key Of a draft, or of a chat's outbox. */
+function drawOwn(key) {
   if (view?.composer.key === key || view?.chat === key) view.refresh();
   const row = document.getElementById(`chat-${key}`);
   if (row && row.hasAttribute("data-unsent") !== drafts.cameBack(key)) {
     markRows();
     noteWhatIsShown();
   }
-};
+}
 
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) return chatView()?.save();

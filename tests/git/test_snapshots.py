@@ -201,6 +201,21 @@ def test_an_index_whose_objects_are_gone_is_made_afresh(tree, snapshots):
     assert git(tree, "show", f"{first}:loose") == "never kept"
 
 
+def test_unchanged_files_get_a_tree_that_exists_even_if_its_ref_was_deleted(tree, snapshots):
+    write_files(tree, {"new": "only in the snapshot"})
+    first = snapshots.take("turn").tree
+    assert snapshots.take("turn").tree == first
+    git(tree, "update-ref", "-d", git(tree, "for-each-ref", "--format=%(refname)", "refs/orca"))
+    git(tree, "prune", "--expire=now")
+    assert git(tree, "show", f"{snapshots.take('turn').tree}:new") == "only in the snapshot"
+
+
+def test_a_change_that_a_mere_look_has_seen_is_in_the_next_turns_snapshot(tree, snapshots):
+    first = snapshots.take("turn").tree
+    write_files(tree, {"new": ""})
+    assert snapshots.take().tree == snapshots.take("turn").tree != first
+
+
 def test_a_repository_with_sha256_ids_and_no_commit_works(tmp_path):
     git(tmp_path, "init", "--object-format=sha256", "new")
     snapshots = Snapshots(str(tmp_path / "new"), tmp_path / "store")

@@ -1,7 +1,9 @@
 import threading
 
 import pytest
+from django.db import transaction
 
+from sessions_app import bells
 from sessions_app.actions import jobs, rewinding
 from sessions_app.git import restoring
 from sessions_app.git.command import GitError
@@ -108,3 +110,19 @@ def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(place, worker,
     chat.send("second")
     agent.begin_turn()
     assert git(folder, "show", f"{chat.messages[1].tree_before}:file") == "the user"
+
+
+def test_a_wake_that_outruns_the_commit_of_its_message_needs_no_sweep(place, stage, monkeypatch):
+    chat, _folder = place
+    worker = stage.start_worker({"sweep": 1000})
+    monkeypatch.setattr(bells, "wake", lambda _receiver, *ids: worker.wake(*ids))
+    agent = chat.begin_turn()
+    agent.end_turn()
+    wait_until(lambda: chat.messages[0].tree_after, "the snapshot after")
+    taken, real = [], Snapshots.take
+    monkeypatch.setattr(Snapshots, "take", lambda *a: taken.append(real(*a)) or taken[-1])
+    with transaction.atomic():
+        chat.send("second")
+        wait_until(lambda: taken, "the snapshot")
+    agent.begin_turn()
+    assert chat.messages[1].tree_before == taken[0].tree

@@ -1,17 +1,21 @@
 """What one page has been shown of one chat, and so what it needs next."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.template.loader import render_to_string
 
+from orca_web.queries import Compiled
 from sessions_app.models import Chat, Item
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web import regions, transcript
 from sessions_app.web.live.frames import Frame
 from sessions_app.web.live.text import LiveText
 from sessions_app.web.pages import find_chat
+
+MOST_CHANGED = transcript.PAGE_BLOCKS * 5  # items
 
 Delta = tuple[str, int, str]  # item key, offset, text
 
@@ -66,13 +70,13 @@ class Watch:
         return {"texts": texts} if texts else {}
 
     def _changed_blocks(self, chat: Chat) -> Frame:
-        items, most = chat.items.defer("data"), transcript.PAGE_BLOCKS * 5
-        changed = list(items.filter(revision__gt=self.revision)[: most + 1])
+        if not 0 <= self.revision <= chat.revision:
+            return self._start_over(chat)
+        changed = _changed_since(chat.id, self.revision)
         if self._first:
             # The page may have more or less of their text. Apart, since an OR would use no index.
-            changed += items.filter(state=Item.State.OPEN).exclude(id__in=[i.id for i in changed])
-        rewound = any(item.rewound_by_id for item in changed)
-        if rewound or len(changed) > most or self.revision > chat.revision:
+            changed += [item for item in _open_items(chat.id) if item not in changed]
+        if len(changed) > MOST_CHANGED or any(item.rewound_by_id for item in changed):
             return self._start_over(chat)
 
         blocks = set()
@@ -97,8 +101,19 @@ class Watch:
         self._note_drawn(chat, page.blocks.keys())
         return {"page": render_to_string("chat/page.html", {"chat": chat, "page": page})}
 
-    def _note_drawn(self, chat: Chat, blocks: Iterable[int]) -> None:
-        for item in chat.items.filter(state=Item.State.OPEN, block__in=blocks).defer("data"):
-            if item.streaming:
+    def _note_drawn(self, chat: Chat, blocks: Container[int]) -> None:
+        for item in _open_items(chat.id):
+            if item.streaming and item.block in blocks:
                 self._texts[item.key].merge(0, item.text)
                 self._texts[item.key].drawn_whole(item.seq)
+
+
+@Compiled
+def _changed_since(chat_id: UUID, revision: int) -> QuerySet[Item]:
+    changed = Item.objects.filter(chat=chat_id, revision__gt=revision)
+    return changed.defer("data")[: MOST_CHANGED + 1]
+
+
+@Compiled
+def _open_items(chat_id: UUID) -> QuerySet[Item]:
+    return Item.objects.filter(chat=chat_id, state=Item.State.OPEN).defer("data")
