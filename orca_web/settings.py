@@ -106,7 +106,8 @@ if _database["ENGINE"].endswith("sqlite3"):
     _database["CONN_MAX_AGE"] = None  # a new connection reads the whole schema again
     _database["OPTIONS"] = {
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # Each thread has a cache of its own, which any other's write empties.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256",
     }
 else:
     _database["ENGINE"] = "orca_web.postgres"

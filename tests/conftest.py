@@ -7,7 +7,7 @@ import pytest
 from tests.support.machines import leave_the_shared_network
 from tests.support.redis import private_redis
 
-gc.set_threshold(20_000)  # as in the product
+gc.set_threshold(20_000)  # or the collector keeps going through the loaded code
 
 
 def pytest_configure(config):

@@ -26,12 +26,19 @@ SWITCH_SECONDS = 0.0005
 
 def set_up_django(config: Config) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.set_threshold(20_000)  # at the usual 700, imports and queries keep the collector busy
+    gc.set_threshold(20_000)  # imports make little garbage, and many objects to look through
     check_data_folder(config)
     check_database_driver(config)
     # Not a default: the user's shell may name the settings of a project of their own.
     os.environ["DJANGO_SETTINGS_MODULE"] = "orca_web.settings"
     django.setup()
+
+
+def settle_in() -> None:
+    """Once the code is loaded. The collector passes over that from now on, and so can run often."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
 
 
 def database_address(config: Config) -> str:

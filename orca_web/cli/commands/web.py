@@ -15,7 +15,13 @@ from twisted.internet import reactor
 
 from orca_web.cli.address import listen, sign_in_link
 from orca_web.cli.checks import check_running_redis
-from orca_web.cli.database import check_migrated, needs_migration, reaching_database, set_up_django
+from orca_web.cli.database import (
+    check_migrated,
+    needs_migration,
+    reaching_database,
+    set_up_django,
+    settle_in,
+)
 from orca_web.cli.parts import wait_for_release
 from orca_web.config import Config
 
@@ -33,6 +39,7 @@ def run(config: Config, arguments: Namespace) -> int:
     from orca_web.asgi import application
 
     import_module(settings.ROOT_URLCONF)  # while the worker starts, and not at the first request
+    settle_in()
     if arguments.supervised_socket is None:
         check_running_redis(config)
         check_migrated(config)
