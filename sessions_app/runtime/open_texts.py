@@ -1,5 +1,6 @@
 """Text that is still streaming. It goes to the page at once, and to the database a beat later."""
 
+import asyncio
 import math
 import time
 from collections.abc import Iterable
@@ -13,7 +14,8 @@ from sessions_app.actions.streaming import Growth, store_growth
 from sessions_app.providers.events import TextDelta, TextKind
 from sessions_app.runtime.context import Database, Timings
 
-AT_A_TIME = 20  # texts; the web process has writes of its own
+# The web process has writes of its own, and on SQLite it needs a gap to find the lock free.
+AT_A_TIME, GAP = 20, 0.015  # texts, seconds
 
 
 @dataclass
@@ -88,5 +90,6 @@ async def store_all(db: Database, of_runs: Iterable[OpenTexts]) -> None:
     by_claim = {texts.claim: texts for texts in of_runs}
     grown = [each for texts in by_claim.values() for each in texts.growth()]
     for at in range(0, len(grown), AT_A_TIME):
+        await asyncio.sleep(GAP if at else 0)
         for each in await db(store_growth, grown[at : at + AT_A_TIME]):
             by_claim[each.claim].note_stored(each)

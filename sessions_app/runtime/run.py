@@ -268,7 +268,8 @@ class Run:
     async def _write(self, message: Message) -> None:
         if self._written and self._written[0] == str(message.id):
             return
-        if not await asyncio.to_thread(Path(self._reservation.folder).is_dir):
+        folder = Path(self._reservation.folder)
+        if not (message.tree_before or await asyncio.to_thread(folder.is_dir)):
             self._end(Ending())  # the message is taken back, and the next start names the folder
             return
         try:

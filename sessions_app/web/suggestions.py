@@ -16,6 +16,8 @@ from sessions_app.rules.text import storable
 from sessions_app.supervision import supervisor
 
 MOST_SHOWN = 12
+# Each presses a button, so the palette says which buttons its page `has`.
+ON_SOME_PAGES = {"new-chat", "changes", "task", "stop", "rename", "archive"}
 MOST_HITS = 30
 PROMPTS_RECALLED = 50
 
@@ -80,11 +82,14 @@ def palette(request: HttpRequest) -> HttpResponse:
             if len(found_chats) == (MOST_SHOWN if words else MOST_SHOWN // 2):
                 break
     listed = [w for w in worktrees.values() if w[0].state != Worktree.State.REMOVED]
+    has = request.GET.get("has")
+    lacking = set() if has is None else ON_SOME_PAGES - set(has.split(","))
+    offered = {name: label for name, label in _commands(access).items() if name not in lacking}
     context = {
         "chats": found_chats,
         "worktrees": [w for w in listed if words and matches(w[1])][:MOST_SHOWN],
         "hits": search.search(access, _typed(request), MOST_HITS),
-        "commands": {name: label for name, label in _commands(access).items() if matches(label)},
+        "commands": {name: label for name, label in offered.items() if matches(label)},
     }
     return render(request, "dialogs/palette_results.html", context)
 

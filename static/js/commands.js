@@ -30,13 +30,18 @@ export function startCommands(go) {
     if (dataset.go) go(dataset.go);
     else if (dataset.command) run(dataset.command);
   });
-  const search = () => results.load(`${palette.dataset.url}?q=${encodeURIComponent(query.value)}`).then(showKeys);
+
+  function search() {
+    const has = new Set(usableButtons().map(({ dataset }) => dataset.keyOf));
+    const asked = new URLSearchParams({ q: query.value, has: [...has].join() });
+    return results.load(`${palette.dataset.url}?${asked}`).then(showKeys);
+  }
 
   /** @param {string} command */
   function run(command) {
     if (command === "theme") return switchTheme();
     if (command === "next-needing") return nextNeeding()?.click();
-    if (!["palette", "keys", "settings"].includes(command)) return press(all(`[data-key-of="${command}"]`).at(0));
+    if (!["palette", "keys", "settings"].includes(command)) return press(usableButtons().find(({ dataset }) => dataset.keyOf === command));
     for (const other of all("dialog[open]")) /** @type {HTMLDialogElement} */ (other).close();
     closeDrawer();
     /** @type {HTMLDialogElement} */ (one(`#${command}`)).showModal();
@@ -72,6 +77,11 @@ function commandFor(event) {
   const key = /^[\x20-\x7e]+$/.test(event.key) ? event.key : event.code.replace("Key", "");
   const pressed = `${event.shiftKey ? "Shift " : ""}${key}`.toUpperCase();
   return Object.keys(KEYS).find((name) => KEYS[name].toUpperCase() === pressed);
+}
+
+/** Those in a closed menu count, but not those that are hidden from a viewer. */
+function usableButtons() {
+  return all("[data-key-of]").filter((button) => getComputedStyle(button).display !== "none");
 }
 
 /** A request that is out of sight is shown, and answered only at the next press. @param {HTMLElement} [button] */

@@ -1,5 +1,6 @@
 """Members, tokens and the Fleet page, as people work them."""
 
+import re
 import subprocess
 
 from playwright.sync_api import expect
@@ -32,6 +33,12 @@ def test_a_members_page_follows_their_role(browser, site, open_shell):
     expect(guest.log.locator(".author")).to_have_text("owner")
     expect(guest.composer).to_be_hidden()
     expect(guest.button("Rewind to here")).to_be_hidden()
+    guest.page.keyboard.press("Control+k")
+    expect(guest.page.get_by_role("option", name="Show or hide the task")).to_be_visible()
+    expect(guest.page.get_by_role("option", name=re.compile("Rename|Archive|Stop"))).to_have_count(
+        0
+    )
+    guest.page.keyboard.press("Escape")
     site.parts["Touch it"] = steps(ToolUse("Bash", {"command": "touch it"}), Text("Touched."))
     site.post(f"/chats/{chat}/messages", text="Touch it")
     for shell, words in ((owner, "Needs you"), (guest, "Waiting for an answer")):

@@ -83,7 +83,10 @@ class Options:
 
     def _mode_set(self, value: str, reply: Reply) -> list[Output]:
         reported = self.report(mode=reply.body.get("mode"))
-        return [OptionAnswered("permission_mode", value, reply.error), *reported]
+        # It names a flag that the user never sees, and that we leave out only for root.
+        as_root = "was not launched with" in reply.error
+        refusal = "It allows no Full access when it runs as root." if as_root else reply.error
+        return [OptionAnswered("permission_mode", value, refusal), *reported]
 
     def _effort_set(self, value: str, reply: Reply) -> list[Output]:
         if reply.error:

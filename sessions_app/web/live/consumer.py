@@ -45,6 +45,8 @@ T = TypeVar("T")
 
 HEARTBEAT = 4  # seconds
 LONGEST_REST = 0.1
+# A send passes through several states in this time, and drawing each would hold the agent up.
+TURN_BEGINS_IN = 0.03
 MOST_EMBEDDED = 50
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
 
@@ -86,8 +88,9 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     @property
     def _feed_at(self) -> float:
-        rung = self._feed_bells
-        return feed.shared.ready_at(rung[0], self._access) if rung else math.inf
+        if not (rung := self._feed_bells):
+            return math.inf
+        return max(feed.shared.ready_at(rung[0], self._access), rung[0] + TURN_BEGINS_IN)
 
     async def connect(self) -> None:
         self._access = await _off_loop(self._read_access)
@@ -250,6 +253,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return feed.shared.begun_after(after, self._access)
 
     async def _send_chat(self, watch: Watch) -> None:
+        if watch.stale and watch.at_rest:
+            await asyncio.sleep(TURN_BEGINS_IN)
         began = time.monotonic()
         watch.merge_deltas()
         frame: Frame = {}

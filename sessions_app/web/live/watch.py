@@ -32,6 +32,7 @@ class Watch:
         self.viewing_id = viewing_id
         self.revision = revision
         self.stale = True
+        self.at_rest = False  # as last drawn
         self.deltas: list[Delta] = []
         self._first = True
         self._regions: dict[str, str] = {}
@@ -54,6 +55,7 @@ class Watch:
         }:
             frame["regions"] = changed
         self._regions, self.revision, self._first = drawn, chat.revision, False
+        self.at_rest = not chat.busy
         if chat.unread:
             frame["unread"] = True
         return frame | {"epoch": chat.epoch} if frame else {}
