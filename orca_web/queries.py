@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 from uuid import UUID
 
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.sql.compiler import SQLCompiler
 
@@ -40,7 +41,10 @@ class Compiled(Generic[P, Row]):
         self._plan: Callable[..., _Plan] = lru_cache(MOST_SHAPES)(self._compile)
 
     def __call__(self, *values: P.args, **shape: P.kwargs) -> list[Row]:
-        template, planned, sql, parameters = self._plan(len(values), **shape)
+        try:
+            template, planned, sql, parameters = self._plan(len(values), **shape)
+        except EmptyResultSet:  # Django makes no SQL for a filter such as `id__in=[]`
+            return []
         compiler: Any = copy(planned)
         connection = compiler.connection = connections[DEFAULT_DB_ALIAS]
         bound = [
@@ -63,7 +67,8 @@ class Compiled(Generic[P, Row]):
         template, again = self._build(*slots, **shape), self._build(*slots, **shape)
         compiler: Any = template.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
-        if (sql, parameters) != again.query.sql_with_params():
+        # As text, since psycopg's wrappers of values are never equal.
+        if repr((sql, parameters)) != repr(again.query.sql_with_params()):
             raise TypeError(f"{self._build.__name__} makes another query each time.")
         converters = compiler.get_converters([column for column, *_ in compiler.select])
         compiler.get_converters = lambda _columns: converters
@@ -74,6 +79,9 @@ class _Slot(models.Expression):
     def __init__(self, position: int, output_field: "models.Field[Any, Any]") -> None:
         super().__init__(output_field)
         self.position = position
+
+    def __repr__(self) -> str:
+        return f"${self.position}"
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         return "%s", [self]

@@ -268,8 +268,8 @@ class Run:
     async def _write(self, message: Message) -> None:
         if self._written and self._written[0] == str(message.id):
             return
-        folder = Path(self._reservation.folder)
-        if not (message.tree_before or await asyncio.to_thread(folder.is_dir)):
+        folder, has_snapshot = Path(self._reservation.folder), bool(message.tree_before)
+        if not (has_snapshot or await asyncio.to_thread(folder.is_dir)):
             self._end(Ending())  # the message is taken back, and the next start names the folder
             return
         try:

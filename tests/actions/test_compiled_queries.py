@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from orca_web.queries import Compiled
-from sessions_app.models import Message
+from sessions_app.models import Chat, Message
 from tests.support import records
 
 
@@ -56,3 +56,12 @@ def test_a_query_that_reads_the_clock_is_refused_since_its_time_would_stand_stil
 
     with pytest.raises(TypeError, match="earlier makes another query each time"):
         earlier()
+
+
+def test_a_shape_may_match_nothing_or_hold_json(chat):
+    @Compiled
+    def chats(*, ids, mode):
+        return Chat.objects.filter(id__in=ids, saved_options__permission_mode=mode)
+
+    assert chats(ids=(), mode="ask") == chats(ids=(chat.id,), mode="plan") == []
+    assert chats(ids=(chat.id,), mode="ask") == [chat]
