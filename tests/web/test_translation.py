@@ -10,7 +10,7 @@ from django.conf import settings
 TEMPLATES = sorted(Path(settings.TEMPLATES[0]["DIRS"][0]).rglob("*.html"))
 TEMPLATE_SYNTAX = re.compile(
     r"{% blocktranslate.*?{% endblocktranslate %}"
-    r"|{% block disabled %}.*?{% endblock %}"  # an attribute of another template's button
+    r"|{% block submit_flags %}.*?{% endblock %}"  # an attribute of another template's button
     r"|{%.*?%}|{{.*?}}|{#.*?#}",
     re.S,
 )
