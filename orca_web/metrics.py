@@ -13,7 +13,8 @@ from review_app.models import Fault, Job
 from review_app.rules.faults import FaultKind
 from review_app.rules.states import JobState
 from sessions_app.actions.fleet import describe_hosts
-from sessions_app.models import Chat, Message, Operation, WorkerState
+from sessions_app.models import Chat, Message, Operation
+from sessions_app.models.workers import SERVING
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import Status
 
@@ -44,7 +45,7 @@ def _of_fleet() -> Iterator[Family]:
     up, workers, capacity, providers, memory = (Counter[tuple[str, ...]]() for _ in range(5))
     for host in describe_hosts():
         name = host["name"]
-        up[name,] += host["state"] in (WorkerState.ONLINE, WorkerState.DRAINING)
+        up[name,] += host["state"] in SERVING
         providers.update({(name, "live"): 0, (name, "unverifiable"): 0})
         for worker in host["workers"]:
             workers[name, worker["state"]] += 1

@@ -54,7 +54,7 @@ class Job(models.Model):
         default=0, help_text="The reviewer's, when last attended."
     )
 
-    next_cause = models.CharField(max_length=8, choices=choices(Cause), default="first")
+    next_cause = models.CharField(max_length=8, choices=choices(Cause), default=Cause.FIRST.value)
     due_at = models.DateTimeField(null=True, blank=True, help_text="When its present wait ends.")
     retries = models.IntegerField(default=0, help_text="Automatic ones.")
     corrections = models.IntegerField(default=0)

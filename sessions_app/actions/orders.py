@@ -4,6 +4,8 @@ Both happen under the chat's lock in one transaction. So a message stored at any
 seen here or sets `owed` afterwards, and nothing can fall between a turn's end and the next write.
 """
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -33,6 +35,10 @@ class Baseline:
     message_id: UUID
     tree: str = ""
     trouble: str = ""  # why there is no tree
+    good_until: float = math.inf  # monotonic
+
+    def serves(self, message: Message) -> bool:
+        return self.message_id == message.id and time.monotonic() < self.good_until
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,7 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
     orders.message = message_being_sent.first(chat.id)
     if not orders.message and (message := _next_message(chat)):
         baseline = situation.baseline
-        baseline = baseline if baseline and baseline.message_id == message.id else None
+        baseline = baseline if baseline and baseline.serves(message) else None
         if situation.takes_snapshots and not (chat.in_turn or baseline):
             orders.snapshot_for = message.id
             return orders

@@ -29,6 +29,9 @@ class WorkerState(StrEnum):
     STOPPED = "stopped"
 
 
+SERVING = (WorkerState.ONLINE, WorkerState.DRAINING)
+
+
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def online(self) -> Self:
         return self.filter(stopped_at=None, heartbeat_at__gt=timezone.now() - LEASE_TERM)

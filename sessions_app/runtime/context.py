@@ -43,6 +43,7 @@ class Timings:
     sigterm_grace: float = 1.5
     shutdown: float = 8
     snapshot_patience: float = 5
+    early_snapshot: float = 0.5  # for which it serves
     folders: float = 2
 
 

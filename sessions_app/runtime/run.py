@@ -97,7 +97,7 @@ class Run:
     def wake(self, next_message: UUID | None = None) -> None:
         if next_message and self.idle and self._gate.open and self._snapshots.wanted:
             self.idle = False
-            self._snapshots.ask_for_baseline(next_message)  # which wakes us
+            self._snapshots.ask_ahead(next_message)  # which wakes us
             return
         self._woken = True
         with suppress(asyncio.QueueFull):

@@ -1,6 +1,8 @@
 """The snapshots on either side of each turn. They run beside the provider, and never fail it."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -42,12 +44,16 @@ class TurnSnapshots:
         if self.wanted and not self._snapshots().has_index:
             self._begin(self._take(None))
 
-    def ask_for_baseline(self, message_id: UUID | None) -> None:
+    def ask_ahead(self, message_id: UUID) -> None:
+        """Its message is still being stored. If that stalls, the files may change meanwhile."""
+        self.ask_for_baseline(message_id, self._context.timings.early_snapshot)
+
+    def ask_for_baseline(self, message_id: UUID | None, good_for: float = math.inf) -> None:
         """After each exchange. A message that waited for the last turn shares its snapshot."""
         shared, self._just_ended = self._just_ended, None
         if message_id and self._asked_for != message_id:
             self._asked_for = message_id
-            self._begin(self._take_baseline(message_id, shared or self._take("turn")))
+            self._begin(self._take_baseline(message_id, shared or self._take("turn"), good_for))
 
     def hand_over_baseline(self) -> Baseline | None:
         """Only once: if its message does not go now, the files may have changed by then."""
@@ -75,8 +81,10 @@ class TurnSnapshots:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _take_baseline(self, message_id: UUID, taking: Awaitable[Taken]) -> None:
-        baseline = Baseline(message_id, *await taking)
+    async def _take_baseline(
+        self, message_id: UUID, taking: Awaitable[Taken], good_for: float
+    ) -> None:
+        baseline = Baseline(message_id, *await taking, time.monotonic() + good_for)
         if self._asked_for == message_id:
             self._baseline = baseline
             self._wake()

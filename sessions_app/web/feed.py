@@ -21,9 +21,9 @@ from sessions_app.models import (
     Request,
     Role,
     Worker,
-    WorkerState,
     Worktree,
 )
+from sessions_app.models.workers import SERVING
 from sessions_app.rules.lease import LeaseState, Verdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
@@ -66,8 +66,7 @@ def rows(access: Access) -> list[Row]:
 
 
 def _served_hosts() -> set[UUID]:
-    serving = (WorkerState.ONLINE, WorkerState.DRAINING)
-    return {worker.host_id for worker in _running_workers() if worker.state in serving}
+    return {worker.host_id for worker in _running_workers() if worker.state in SERVING}
 
 
 @Compiled

@@ -15,6 +15,7 @@ from sessions_app.web.folds import fold_of
 
 PAGE_BLOCKS = 40
 MOST_TO_REACH = 500  # blocks; the page asks for the rest itself
+FEW_BLOCKS = 3  # a compiled query for each is quicker than building one for all
 LAST_POSSIBLE = 2**31 - 1
 MESSAGE_PREVIEW = 4000  # characters
 
@@ -41,7 +42,10 @@ def draw_blocks(
     chat: Chat, numbers: Collection[int], streamed: Mapping[str, str] | None = None
 ) -> dict[int, str]:
     """`streamed` has, by item key, text that is ahead of the database."""
-    items = [item for number in sorted(numbers) for item in _items(chat.id, number, number)]
+    if len(numbers) <= FEW_BLOCKS:
+        items = [item for number in sorted(numbers) for item in _items(chat.id, number, number)]
+    else:
+        items = list(_with_details(chat.id).filter(block__in=numbers))
     return _draw(chat, items, streamed or {})
 
 
@@ -80,7 +84,11 @@ def _numbers(chat_id: UUID, last: int, *, most: int) -> QuerySet[Item, int]:
 
 @Compiled
 def _items(chat_id: UUID, first: int, last: int) -> QuerySet[Item]:
-    shown = Item.objects.filter(chat=chat_id, rewound_by=None, block__gte=first, block__lte=last)
+    return _with_details(chat_id).filter(block__gte=first, block__lte=last)
+
+
+def _with_details(chat_id: UUID) -> QuerySet[Item]:
+    shown = Item.objects.filter(chat=chat_id, rewound_by=None)
     shown = shown.select_related("message__retry", "message__author", "request")
     return shown.order_by("block", "seq")
 

@@ -15,7 +15,10 @@ from tests.chaos.round import Size, play
     "size",
     [
         Size(messages=60, faults=8, chats=8),
-        Size(messages=12, faults=7, chats=2, watchers=1, provider="claude"),
+        *(
+            Size(messages=12, faults=7, chats=2, watchers=1, provider=name)
+            for name in ("claude", "codex", "opencode")
+        ),
     ],
     ids=lambda size: size.provider,
 )

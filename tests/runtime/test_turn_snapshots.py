@@ -112,9 +112,12 @@ def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(place, worker,
     assert git(folder, "show", f"{chat.messages[1].tree_before}:file") == "the user"
 
 
-def test_a_wake_that_outruns_the_commit_of_its_message_needs_no_sweep(place, stage, monkeypatch):
-    chat, _folder = place
-    worker = stage.start_worker({"sweep": 1000})
+@pytest.mark.parametrize("good_for", [1000, 0])
+def test_a_snapshot_that_outruns_its_messages_commit_serves_only_while_it_is_fresh(
+    place, stage, monkeypatch, good_for
+):
+    chat, folder = place
+    worker = stage.start_worker({"sweep": 1000, "early_snapshot": good_for})
     monkeypatch.setattr(bells, "wake", lambda _receiver, *ids: worker.wake(*ids))
     agent = chat.begin_turn()
     agent.end_turn()
@@ -124,5 +127,6 @@ def test_a_wake_that_outruns_the_commit_of_its_message_needs_no_sweep(place, sta
     with transaction.atomic():
         chat.send("second")
         wait_until(lambda: taken, "the snapshot")
+        write_files(folder, {"late": ""})
     agent.begin_turn()
-    assert chat.messages[1].tree_before == taken[0].tree
+    assert ("late" in git(folder, "ls-tree", chat.messages[1].tree_before)) == (good_for == 0)

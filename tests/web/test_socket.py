@@ -103,6 +103,26 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
+async def test_the_wait_for_a_turn_to_begin_holds_up_nothing_else(chat, page, monkeypatch):
+    monkeypatch.setattr(consumer, "TURN_BEGINS_IN", 3600)
+    await page.watch(chat)
+    await page.frame_with("regions")
+    group = bells.chat_group(chat.id)
+    await get_channel_layer().group_send(group, bells.change_of(group))
+    for _ in range(5):
+        await page.frame_with("access")  # a heartbeat
+
+
+async def test_a_bell_shows_a_send_to_a_chat_at_rest(chat, page, monkeypatch):
+    monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
+    await page.watch(chat)
+    await page.frame_with("regions")
+    await in_thread(records.send, chat, "News.")
+    group = bells.chat_group(chat.id)
+    await get_channel_layer().group_send(group, bells.change_of(group))
+    assert "News." in (await page.frame_with("regions"))["regions"]["outgoing"]
+
+
 async def test_a_bell_is_heard_while_a_wish_waits_for_the_database(chat, claim, page, monkeypatch):
     monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
     waiting, unlocked = threading.Event(), threading.Event()

@@ -108,7 +108,9 @@ class ShellConsumer(AsyncWebsocketConsumer):
                             del watch.deltas[:-MOST_DELTAS]
                 case "chat.changed":
                     for watch in self._watches:
-                        watch.stale |= bell["group"] == bells.chat_group(watch.chat_id)
+                        if bell["group"] == bells.chat_group(watch.chat_id) and not watch.stale:
+                            watch.stale = True
+                            watch.due_at = time.monotonic() + TURN_BEGINS_IN * watch.at_rest
                 case "feed.changed":
                     self._ring_feed()
             self._nudge.set()
@@ -209,7 +211,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 due = time.monotonic() + HEARTBEAT
                 if not self._framer.reader_is_behind:
                     await self._send_what_is_due()
-                    due = min(self._heartbeat_at, self._feed_at)
+                    chats_at = (watch.due_at for watch in self._watches if watch.stale)
+                    due = min(self._heartbeat_at, self._feed_at, *chats_at)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(due - time.monotonic()):
                         await self._nudge.wait()
@@ -253,12 +256,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return feed.shared.begun_after(after, self._access)
 
     async def _send_chat(self, watch: Watch) -> None:
-        if watch.stale and watch.at_rest:
-            await asyncio.sleep(TURN_BEGINS_IN)
         began = time.monotonic()
         watch.merge_deltas()
         frame: Frame = {}
-        if watch.stale:
+        if watch.stale and began >= watch.due_at:
             watch.stale = False
             frame |= await _off_loop(watch.catch_up)
         if watch.text_behind:

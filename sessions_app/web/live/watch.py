@@ -32,6 +32,7 @@ class Watch:
         self.viewing_id = viewing_id
         self.revision = revision
         self.stale = True
+        self.due_at = 0.0  # if it is stale
         self.at_rest = False  # as last drawn
         self.deltas: list[Delta] = []
         self._first = True
