@@ -7,13 +7,27 @@ from sessions_app.models import Chat
 from sessions_app.providers.events import OptionAnswered, OptionChosen
 
 
+def permission_modes() -> dict[str, str]:
+    return {
+        "ask": _("Ask first"),
+        "edits": _("Accept edits"),
+        "plan": _("Plan only"),
+        "full": _("Full access"),
+    }
+
+
 def record_answer(chat: Chat, answer: OptionAnswered) -> None:
     name = answer.name
     chat.skipped_options = [skipped for skipped in chat.skipped_options if skipped != name]
     if not answer.refusal:
         chat.reported_options[name] = answer.value
         return
-    words = {"agent": chat.agent_label, "value": answer.value, "reason": answer.refusal}
+    labels = permission_modes() if name == "permission_mode" else {}
+    words = {
+        "agent": chat.agent_label,
+        "value": labels.get(answer.value, answer.value),
+        "reason": answer.refusal,
+    }
     add_notice(chat, _("%(agent)s refused “%(value)s”: %(reason)s") % words, warning=True)
     # The user may have chosen again since we asked.
     if chat.saved_options.get(name) == answer.value:

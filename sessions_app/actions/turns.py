@@ -85,7 +85,10 @@ def _last_written(chat_id: UUID, fence: int) -> QuerySet[Message]:
 def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
     measures: dict[str, float] = {}
     if chat.turn:
-        measures["seconds"] = (timezone.now() - chat.turn.started_at).total_seconds()
+        # An ACP agent's turn is known to have begun only at its first output.
+        prompt = chat.turn.prompt
+        began = (prompt and prompt.agent_ref and prompt.written_at) or chat.turn.started_at
+        measures["seconds"] = (timezone.now() - began).total_seconds()
     if usage:
         measures |= {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
         if (total := usage.conversation_cost_usd) is not None:

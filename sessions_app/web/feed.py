@@ -47,6 +47,7 @@ class Row:
     mark: str  # a status, or "starting" or "unread"
     label: str  # what the mark means
     needs_you: bool
+    has_news: bool = False
 
 
 def repositories(access: Access) -> list[Place]:
@@ -61,7 +62,9 @@ def rows(access: Access) -> list[Row]:
     for c in _chats(access=access, most=RECENT_CHATS):
         row = _row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.host in served)
         may_act = access.may(Role.OPERATE, c.repository)
-        found.append(row if may_act else replace(row, needs_you=False))
+        goes_on = not row.needs_you and (c.waiting or row.mark == Status.WORKING)
+        has_news = c.unread and not goes_on
+        found.append(replace(row, needs_you=row.needs_you and may_act, has_news=has_news))
     return found
 
 

@@ -29,6 +29,7 @@ class Step:
 class Fold:
     steps: list[Step]
     cards: list[Item]  # approvals that wait, which are drawn outside the fold
+    notes: list[str]  # what the user said to do instead, which is drawn outside too
     summary: str
     active: bool
     states: Counter[str]
@@ -57,6 +58,9 @@ def fold_of(items: list[Item], *, growing: bool) -> Fold:
     return Fold(
         steps=top,
         cards=cards,
+        notes=[
+            step.approval.note for step in steps.values() if step.approval and step.approval.note
+        ],
         summary=_summary(top),
         active=active,
         states=Counter(step.state for step in steps.values()),

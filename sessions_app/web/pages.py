@@ -15,6 +15,7 @@ from django.views.decorators.http import require_safe
 
 from orca_web.queries import Compiled
 from sessions_app.access import access_of
+from sessions_app.actions.options import permission_modes
 from sessions_app.models import Attachment, Chat, FullText, Item, Role, all_agents
 from sessions_app.rules import attachments
 from sessions_app.rules.refusals import NotFound, Refusal
@@ -58,7 +59,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
         "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
         "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
-        "modes": regions.permission_modes(),
+        "modes": permission_modes(),
         "chats": chosen.chats.listed().order_by("-last_activity_at")[:500] if chosen else [],
     }
     return in_shell(

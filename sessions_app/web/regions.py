@@ -7,26 +7,16 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.db.models.functions import Left
 from django.template.loader import render_to_string
-from django.utils.translation import gettext as _
 
 from orca_web.queries import Compiled
 from sessions_app.actions import problems
 from sessions_app.actions.answers import shown_state
-from sessions_app.actions.options import options_in_use
+from sessions_app.actions.options import options_in_use, permission_modes
 from sessions_app.actions.worktrees import setup_to_show
 from sessions_app.models import Chat, Item, Message, Worktree
 from sessions_app.web.transcript import MESSAGE_PREVIEW, attach_files
 
 REGIONS = ("heading", "outgoing", "activity", "task", "queue", "controls")
-
-
-def permission_modes() -> dict[str, str]:
-    return {
-        "ask": _("Ask first"),
-        "edits": _("Accept edits"),
-        "plan": _("Plan only"),
-        "full": _("Full access"),
-    }
 
 
 def draw(chat: Chat) -> dict[str, str]:

@@ -17,7 +17,10 @@ from sessions_app.supervision import supervisor
 
 MOST_SHOWN = 12
 # Each presses a button, so the palette says which buttons its page `has`.
-ON_SOME_PAGES = {"new-chat", "changes", "task", "stop", "rename", "archive"}
+ON_SOME_PAGES = {
+    *("new-chat", "changes", "task", "stop"),
+    *("rename", "archive", "fork", "terminal", "export"),
+}
 MOST_HITS = 30
 PROMPTS_RECALLED = 50
 
@@ -95,16 +98,20 @@ def palette(request: HttpRequest) -> HttpResponse:
 
 
 def _commands(access: Access) -> dict[str, str]:
+    for_operators = {"next-needing": _("Go to the next chat that needs you")}
     for_staff = {"add-repository": _("Add a repository"), "fleet": _("Fleet")}
     return {
         "new-chat": _("New chat"),
-        "next-needing": _("Go to the next chat that needs you"),
+        **(for_operators if access.staff or access.operated else {}),
         **(for_staff if access.staff else {}),
         "changes": _("Show or hide the changes"),
         "task": _("Show or hide the task"),
         "stop": _("Stop the agent"),
         "rename": _("Rename this chat"),
         "archive": _("Archive or restore this chat"),
+        "fork": _("Fork this chat"),
+        "terminal": _("Continue this chat in a terminal"),
+        "export": _("Export this chat as Markdown"),
         "theme": _("Switch between light and dark"),
         "agents": _("Agents"),
         "account": _("Account and tokens"),

@@ -30,6 +30,7 @@ export class Composer {
 
     this.field.addEventListener("input", () => {
       drafts.type(key, this.field.value);
+      if (!this.field.value) outbox.dropComplaint(key);
       typed?.();
     });
     this.field.addEventListener("keydown", (event) => {
@@ -47,6 +48,8 @@ export class Composer {
       this.focus();
     });
     this.#acceptFiles(view);
+    // A panel or the window may change its width. Not at once, since fitting it is a resize too.
+    new ResizeObserver(() => requestAnimationFrame(() => this.#fitField())).observe(this.field);
     // The user may have begun to type before the scripts had loaded.
     if (this.field.value) drafts.type(key, drafts.text(key) + this.field.value);
     this.refresh();

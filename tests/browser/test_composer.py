@@ -10,6 +10,7 @@ from tests.benchmarks.seeding import database_of
 from tests.support.images import png
 from tests.support.model_script import Pause, Text, steps
 from tests.support.product import wait_until
+from tests.support.races import until
 
 GIVE_FILE = """(target, [type, name, content]) => {
   const data = new DataTransfer();
@@ -191,3 +192,11 @@ def test_a_new_chats_agent_starts_while_its_first_message_is_typed(site, open_sh
     shell.composer.press("Enter")
     shell.wait_for_answer("Warm already")
     assert shell.chat_id == str(UUID(spare))
+
+
+def test_the_field_fits_its_text_again_when_a_panel_narrows_it(shell):
+    shell.composer.fill("some words " * 55)
+    wide = shell.composer.bounding_box()
+    shell.page.keyboard.press("Control+Shift+G")
+    until(shell.page, lambda: shell.composer.bounding_box()["height"] > wide["height"], "the fit")
+    assert shell.composer.evaluate("field => field.scrollHeight <= field.clientHeight + 1")

@@ -51,6 +51,7 @@ def test_enter_in_the_note_denies_and_tells_the_agent_why(site, shell):
     note.fill("use the Makefile")
     note.press("Enter")
     shell.wait_for_answer("use the Makefile")
+    expect(shell.log.locator(".run > .bubble")).to_have_text("use the Makefile")
     assert not (site.folder_of(shell.chat_id) / "made.txt").exists()
 
 

@@ -51,6 +51,14 @@ test("a prompt stays if its wait fails", async () => {
   assert.ok(!tab.outbox.isWaiting("A"));
 });
 
+test("a complaint can be dropped", async () => {
+  const tab = new Tab();
+  tab.send("A", "hello");
+  await answer(tab.requests[0], REFUSAL);
+  tab.outbox.dropComplaint("A");
+  assert.equal(tab.outbox.complaint("A"), null);
+});
+
 test("prompts that share a wait leave once each, in order", async () => {
   const [tab, wait] = [new Tab(), Promise.withResolvers()];
   for (const text of ["one", "one", "one two"]) tab.send("A", text, wait.promise);

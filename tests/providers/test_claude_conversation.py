@@ -198,7 +198,7 @@ def test_refused_options_change_nothing(claude):
 
 def test_switch_to_full_access_is_refused_only_for_root(claude):
     refusal = set_option(claude, "permission_mode", "full").refusal
-    assert refusal == ("" if os.geteuid() else "It allows no Full access when it runs as root.")
+    assert refusal == ("" if os.geteuid() else "It does not allow that when it runs as root.")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root is refused")

@@ -141,6 +141,29 @@ def test_a_message_that_a_failed_setup_turned_back_needs_you(chat):
     assert [row.label for row in feed.rows(Access(staff=True)) if row.needs_you] == ["not sent"]
 
 
+def test_an_unread_chat_has_no_news_to_announce_while_it_goes_on(chat, claim):
+    def has_news():
+        [row] = feed.rows(Access(staff=True))
+        assert row.chat.unread
+        return row.has_news
+
+    hear(claim, events.TurnEnded("completed"))
+    assert has_news()
+    message = records.send(chat)
+    assert not has_news()
+    hear(claim)
+    hear(claim, events.Acknowledged(str(message.id)), events.TurnStarted())
+    assert not has_news()
+    hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
+    assert has_news()
+
+
+def test_a_turns_time_counts_from_the_writing_of_its_message(client, chat, claim):
+    Message.objects.update(written_at=timezone.now() - timedelta(hours=2))
+    hear(claim, events.TurnEnded("stopped"))
+    assert "Stopped 2 h" in words(view(client, chat))
+
+
 def test_a_chat_needs_only_those_who_may_operate_it(chat, claim):
     hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
     here = frozenset([chat.worktree.repository_id])

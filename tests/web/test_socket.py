@@ -103,6 +103,15 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
+async def test_a_choice_that_is_refused_at_once_is_taken_out_of_its_picker(chat, claim, page):
+    await page.watch(chat)
+    before = (await page.frame_with("regions"))["regions"]["controls"]
+    await in_thread(records.hear, claim, events.OptionAnswered("permission_mode", "full", "No."))
+    frame = await page.frame_with("blocks")
+    assert "refused “Full access”: No." in "".join(frame["blocks"].values())
+    assert frame["regions"]["controls"] == before
+
+
 async def test_the_wait_for_a_turn_to_begin_holds_up_nothing_else(chat, page, monkeypatch):
     monkeypatch.setattr(consumer, "TURN_BEGINS_IN", 3600)
     await page.watch(chat)

@@ -85,7 +85,7 @@ class Options:
         reported = self.report(mode=reply.body.get("mode"))
         # It names a flag that the user never sees, and that we leave out only for root.
         as_root = "was not launched with" in reply.error
-        refusal = "It allows no Full access when it runs as root." if as_root else reply.error
+        refusal = "It does not allow that when it runs as root." if as_root else reply.error
         return [OptionAnswered("permission_mode", value, refusal), *reported]
 
     def _effort_set(self, value: str, reply: Reply) -> list[Output]:

@@ -74,7 +74,8 @@ def _words(update: Json, folder: Path) -> str:
         case {"type": "addRules", "behavior": "allow", "rules": rules}:
             return ", ".join(map(_rule_words, rules))
         case {"type": "addDirectories", "directories": directories}:
-            return ", ".join(f"files in {shown_path(path, folder)}" for path in directories)
+            shown = (shown_path(path, folder) for path in directories)
+            return ", ".join(f"files in {'this folder' if p == '.' else p}" for p in shown)
         case {"type": "setMode", "mode": "acceptEdits"}:
             return "all edits"
     return ""

@@ -82,6 +82,9 @@ class Watch:
         if len(changed) > MOST_CHANGED or any(item.rewound_by_id for item in changed):
             return self._start_over(chat)
 
+        if any(item.kind == Item.Kind.STATUS for item in changed):
+            # It may tell of a choice that was refused too soon to be drawn, and is still picked.
+            self._regions.pop("controls", None)
         blocks = set()
         for item in changed:
             if item.streaming:

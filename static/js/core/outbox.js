@@ -67,6 +67,11 @@ export class Outbox {
     return this.#complaints.get(key)?.complaint ?? null;
   }
 
+  /** The user has deleted the prompt that it was about. @param {string} key */
+  dropComplaint(key) {
+    if (this.complaint(key)) this.#complain(key, this.#order, null);
+  }
+
   /**
    * Send the draft under `key`.
    * @param {string} key
