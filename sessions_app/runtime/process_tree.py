@@ -13,6 +13,8 @@ from dataclasses import dataclass
 
 import psutil
 
+EXEC_LOOKS = 100
+
 
 @dataclass(frozen=True)
 class Root:
@@ -59,7 +61,9 @@ def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
             # The kernel's threads have no session. All that we start have one.
             if process.pid not in (0, os.getpid()) and (session := os.getsid(process.pid)):
                 candidates.append(process.pid)
-                if session in sessions or any(name.startswith(mark) for name in process.environ()):
+                if session in sessions or any(
+                    name.startswith(mark) for name in _variables(process)
+                ):
                     pending.append(psutil.Process(process.pid))  # the cached one may be a former
     children: dict[int, list[psutil.Process]] = {}
     for pid in candidates if pending else ():
@@ -72,6 +76,17 @@ def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
         members.add(process)
         pending += children.pop(process.pid, [])
     return set(filter(_is_alive, members))
+
+
+def _variables(process: psutil.Process) -> dict[str, str]:
+    """In the middle of an exec, Linux shows neither an environment nor a command line."""
+    for _ in range(EXEC_LOOKS):
+        if variables := process.environ():
+            return variables
+        if process.cmdline() or not _is_alive(process):
+            break
+        time.sleep(0.002)
+    return process.environ()
 
 
 def _start_time(process: psutil.Process) -> float:
