@@ -121,5 +121,5 @@ def _block_for(chat: Chat, item: Item) -> int:
 @Compiled
 def in_last_block(chat_id: UUID) -> QuerySet[Item]:
     """Any one of its items."""
-    shown = Item.objects.filter(chat=chat_id, rewound_by=None)
+    shown = Item.objects.filter(chat=chat_id).shown()
     return shown.order_by("-block").only("chat", "block", "kind", "parent", "turn")[:1]

@@ -137,7 +137,7 @@ def _switch_conversation(chat: Chat, job: WorktreeJob) -> None:
     clear_problem(chat)
     chat.epoch += 1
     later = chat.items.filter(seq__gte=job.arguments["from_seq"])
-    later.filter(rewound_by=None).update(rewound_by=job, revision=chat.revision)
+    later.shown().update(rewound_by=job, revision=chat.revision)
     if job.undoes:
         later.filter(rewound_by=job.undoes).update(rewound_by=None, revision=chat.revision)
         for name, value in job.arguments["state"].items():

@@ -150,7 +150,7 @@ class Chat(models.Model):
 
     @property
     def shown_items(self) -> "models.QuerySet[Item]":
-        return self.items.filter(rewound_by=None)
+        return self.items.shown()
 
 
 class Conversation(models.Model):

@@ -1,5 +1,6 @@
 import uuid
 from enum import StrEnum
+from typing import Self
 
 from django.conf import settings
 from django.db import models
@@ -60,6 +61,11 @@ class ItemState(StrEnum):
     INTERRUPTED = "interrupted"
 
 
+class ItemQuerySet(models.QuerySet["Item"]):
+    def shown(self) -> Self:
+        return self.filter(rewound_by=None)
+
+
 class Item(models.Model):
     """One entry of a chat's transcript, the single source for every view of it."""
 
@@ -86,6 +92,8 @@ class Item(models.Model):
     indexed = models.BooleanField(default=False, help_text="Search knows its present text.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
+
+    objects = ItemQuerySet.as_manager()
 
     class Meta:
         constraints = [

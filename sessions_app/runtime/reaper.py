@@ -1,11 +1,13 @@
 """A small process that ends a marked process tree once its parent is gone, however it went.
 
 It waits for the end of a pipe that only the parent holds open, which `kill -9` closes too. Until
-then it is a shell, which takes a tenth of Python's memory.
+then it is a shell, which takes far less memory than Python.
 """
 
 import subprocess
 import sys
+
+from sessions_app.runtime.process_tree import end_tree
 
 
 class Reaper:
@@ -31,6 +33,4 @@ class Reaper:
 
 
 if __name__ == "__main__":
-    from sessions_app.runtime.process_tree import end_tree  # late, to keep `serve` small
-
     end_tree(sys.argv[1], grace=float(sys.argv[2]))

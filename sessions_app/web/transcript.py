@@ -28,7 +28,8 @@ class Page:
 
 def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) -> Page:
     """A page that is to reach a block may be longer than usual."""
-    last, size = min(before - 1, LAST_POSSIBLE) if before else LAST_POSSIBLE, PAGE_BLOCKS
+    last = min(before - 1, LAST_POSSIBLE) if before else LAST_POSSIBLE
+    size = PAGE_BLOCKS
     if reaching:
         between = chat.shown_items.filter(block__range=(reaching, last), block=F("seq"))
         size += min(between.count(), MOST_TO_REACH)
@@ -78,7 +79,7 @@ def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> dic
 
 @Compiled
 def _numbers(chat_id: UUID, last: int, *, most: int) -> QuerySet[Item, int]:
-    shown = Item.objects.filter(chat=chat_id, rewound_by=None, block__lte=last)
+    shown = Item.objects.filter(chat=chat_id, block__lte=last).shown()
     return shown.order_by("-block").values_list("block", flat=True).distinct()[:most]
 
 
@@ -88,7 +89,7 @@ def _items(chat_id: UUID, first: int, last: int) -> QuerySet[Item]:
 
 
 def _with_details(chat_id: UUID) -> QuerySet[Item]:
-    shown = Item.objects.filter(chat=chat_id, rewound_by=None)
+    shown = Item.objects.filter(chat=chat_id).shown()
     shown = shown.select_related("message__retry", "message__author", "request")
     return shown.order_by("block", "seq")
 
