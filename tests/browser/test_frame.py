@@ -98,6 +98,15 @@ def test_the_palette_finds_chats_worktrees_and_commands(site, open_shell):
     shell.page.keyboard.press("Enter")
     expect(shell.page).to_have_title(re.compile("Check the transfer"))
 
+    with shell.page.expect_download() as download:
+        run("export this")
+    assert download.value.suggested_filename.endswith(".md")
+    for typed, said in (("fork this", "Fork this chat"), ("in a terminal", "no conversation to")):
+        run(typed)
+        expect(shell.page.locator("#dialog[open]")).to_contain_text(said)
+        shell.page.keyboard.press("Escape")
+        expect(shell.dialog).to_be_hidden()
+
     run("archive")
     row = shell.sidebar.locator(f"#chat-{chat}")
     expect(row).to_have_count(0)

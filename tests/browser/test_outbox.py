@@ -197,6 +197,15 @@ def test_after_a_lost_answer_the_ledger_says_that_it_was_accepted(a, wired):
     assert (len(sends.routes), a.sent()) == (1, ["did it arrive?"])
 
 
+def test_the_complaint_goes_when_its_prompt_is_deleted(a, shell):
+    sends = Held(shell.page, SEND)
+    shell.send("never mind")
+    sends.last().abort()
+    expect(complaint(shell)).to_contain_text("did not reach Orca")
+    shell.composer.fill("")
+    expect(complaint(shell)).to_be_hidden()
+
+
 def test_a_prompt_that_came_back_is_not_doubled_by_its_late_first_request(site, a, shell):
     sends = Held(shell.page, SEND)
     shell.send("only once")

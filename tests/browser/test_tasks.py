@@ -109,6 +109,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     panel = page.locator("#task")
     panel.locator(".past > summary").click()
     expect(panel.locator(".past .outcome[data-status=satisfied]")).to_have_count(3)
+    expect(panel.locator(".past .jobs")).to_contain_text("resubmission 1")
     expect(panel.locator(".objective").first).to_be_visible()  # though the panel overflows
     assert serious_faults(shell) == []
     cards.nth(2).locator(".cited a").click()

@@ -195,6 +195,14 @@ def test_retries_of_one_request_replace_each_other(working):
     assert second.text == "The API did not answer. Retry 2 of 9 after 1 s."
 
 
+def test_a_grant_for_the_worktree_names_it_in_words(working):
+    suggested = [{"type": "addDirectories", "directories": [str(FOLDER)]}]
+    request = {"subtype": "can_use_tool", "tool_name": "WebSearch", "input": {}}
+    request["permission_suggestions"] = suggested
+    (opened,) = feed(working, {"type": "control_request", "request_id": "r", "request": request})
+    assert opened.always == "files in this folder"
+
+
 def test_always_grants_only_what_it_said_and_only_for_this_process(working):
     rule = {"type": "addRules", "behavior": "allow", "rules": [{"toolName": "WebSearch"}]}
     folders = {"type": "addDirectories", "directories": ["/elsewhere"]}
