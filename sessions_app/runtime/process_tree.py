@@ -3,6 +3,9 @@
 An agent's shell commands leave its process group, and are orphaned when it dies. What they
 keep is their environment, so a tree is known by a *mark*: a variable whose name begins with a
 given prefix. The name carries the identity, so that marks nest.
+
+Start a tree in a session of its own. In a container, an inherited session may have no number,
+and its processes then look like the kernel's threads, which are passed over.
 """
 
 import os
@@ -58,7 +61,7 @@ def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
     candidates, pending = [], []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            # The kernel's threads have no session. All that we start have one.
+            # The kernel's threads have no session, and there may be hundreds.
             if process.pid not in (0, os.getpid()) and (session := os.getsid(process.pid)):
                 candidates.append(process.pid)
                 if session in sessions or any(

@@ -18,5 +18,7 @@ def test_a_process_in_the_middle_of_an_exec_is_found(monkeypatch):
 
     monkeypatch.setattr(psutil.Process, "environ", environ_in_exec)
     monkeypatch.setattr(psutil.Process, "cmdline", lambda p: [] if in_exec else cmdline(p))
-    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env={mark: "1"}) as child:
+    with subprocess.Popen(
+        ["/bin/cat"], stdin=subprocess.PIPE, env={mark: "1"}, start_new_session=True
+    ) as child:
         assert [process.pid for process in find_tree(mark)] == [child.pid]
