@@ -20,6 +20,7 @@ MOST_SHOWN = 12
 ON_SOME_PAGES = {
     *("new-chat", "changes", "task", "stop"),
     *("rename", "archive", "fork", "terminal", "export"),
+    *("commit", "push", "merge", "pull-request"),
 }
 MOST_HITS = 30
 PROMPTS_RECALLED = 50
@@ -112,6 +113,10 @@ def _commands(access: Access) -> dict[str, str]:
         "fork": _("Fork this chat"),
         "terminal": _("Continue this chat in a terminal"),
         "export": _("Export this chat as Markdown"),
+        "commit": _("Commit the changes"),
+        "push": _("Push this branch"),
+        "merge": _("Merge this branch into its base"),
+        "pull-request": _("Open a pull request"),
         "theme": _("Switch between light and dark"),
         "agents": _("Agents"),
         "account": _("Account and tokens"),
