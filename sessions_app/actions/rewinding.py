@@ -41,7 +41,7 @@ def find_message(message_id: UUID) -> Message:
 
 
 def why_not_conversation(chat: Chat, message: Message | None) -> str:
-    if not chat.profile.protocol.history:
+    if not chat.has_portable_conversation:
         words = _("%(agent)s cannot go back in a conversation, or copy one.")
         return words % {"agent": chat.agent_label}
     if message and not (message.agent_ref and message.state == MessageState.DELIVERED):

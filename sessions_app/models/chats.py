@@ -133,6 +133,11 @@ class Chat(models.Model):
         return bool(self.catalog.get("can_steer"))
 
     @property
+    def has_portable_conversation(self) -> bool:
+        """It can be copied, cut short, or continued in a terminal."""
+        return self.profile.protocol.history is not None
+
+    @property
     def takes_images(self) -> bool:
         return bool(self.catalog.get("takes_images", True))
 

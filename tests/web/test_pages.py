@@ -2,6 +2,7 @@ import re
 from datetime import timedelta
 from uuid import uuid4
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -213,3 +214,14 @@ def test_our_commands_are_offered_first_and_the_agents_private_ones_never(client
 
     assert re.findall(r"/([a-z_]+)", offered("")) == ["review", "task", "clear", "re", "recap"]
     assert re.findall(r"/([a-z_]+)", offered("re")) == ["re", "review", "recap"]
+
+
+@pytest.mark.parametrize(("agent", "offered"), [("claude", True), ("opencode", False)])
+def test_forks_and_the_terminal_are_offered_only_if_the_agent_has_them(client, agent, offered):
+    chat = records.make_chat(agent=agent)
+    message = records.begin_turn(records.make_ready(chat))
+    Message.objects.filter(id=message.id).update(agent_ref="first")
+    shown = words(view(client, chat))
+    assert "Rewind to here" in shown
+    for control in ("Fork…", "Fork from here", "Continue in a terminal…"):
+        assert (control in shown) == offered
