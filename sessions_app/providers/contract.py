@@ -125,5 +125,7 @@ class AgentProtocol:
     # Takes a conversation id and a message id: is that message in the agent's own transcript?
     has_message: Callable[[str, str, Environment], bool] = lambda *_: False
     history: History | None = None
+    # Takes what the agent printed as it exited, which may speak of flags that the user never saw.
+    explain_exit: Callable[[str], str] = lambda printed: printed
     # The first start sets up the agent's home, and a second one at that time can fail.
     first_start_alone: bool = False

@@ -349,8 +349,9 @@ class Run:
 
     def _unexpected_exit(self) -> Ending:
         assert self._exit
+        printed = self._agent.protocol.explain_exit(self._exit.stderr)
         # Redacted before it is cut, or the cut could leave half a secret that nothing matches.
-        words = self._secrets.redact(self._exit.stderr).strip()[-STDERR_SHOWN:]
+        words = self._secrets.redact(printed).strip()[-STDERR_SHOWN:]
         return self._failure(f"{words} ({self._exit.how})" if words else f"{self._exit.how}.")
 
     async def _evidence(self) -> Evidence:

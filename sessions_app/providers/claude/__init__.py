@@ -1,7 +1,7 @@
 """Claude Code, driven over its stream-json protocol."""
 
 from sessions_app.providers import files
-from sessions_app.providers.claude import history, installation
+from sessions_app.providers.claude import history, installation, options
 from sessions_app.providers.claude.adapter import ClaudeAdapter
 from sessions_app.providers.contract import AgentProtocol
 
@@ -16,4 +16,5 @@ CLAUDE = AgentProtocol(
     is_signed_in=installation.is_signed_in,
     has_message=history.has_message,
     history=history.HISTORY,
+    explain_exit=options.explain_exit,
 )

@@ -15,6 +15,12 @@ CLAUDE_MODES = {
 OUR_MODES = {theirs: ours for ours, theirs in CLAUDE_MODES.items()}
 
 
+def explain_exit(printed: str) -> str:
+    if "cannot be used with root/sudo privileges" in printed:
+        return "It refuses Full access when it runs as root. Choose another mode, then retry."
+    return printed
+
+
 class Options:
     def __init__(self, control: Control) -> None:
         self._control = control
