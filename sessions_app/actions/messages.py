@@ -128,9 +128,9 @@ def enqueue(
     attachments: list[Attachment],
     retry_of: Message | None = None,
 ) -> Message:
+    _require_open(chat)
     message_id = uuid4()
     called = call_worker_ahead(chat, message_id)
-    _require_open(chat)
     if len(queued_numbers(chat.id)) >= MAX_QUEUED:
         message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
         raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
