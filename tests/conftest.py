@@ -1,5 +1,6 @@
 import gc
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ gc.set_threshold(20_000)  # or the collector keeps going through the loaded code
 
 
 def pytest_configure(config):
+    # Under nohup, what the tests start would ignore hangups too. A handler is not inherited.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     if hasattr(config, "workerinput"):
         leave_the_shared_network()
 
