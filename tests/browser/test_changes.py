@@ -138,22 +138,14 @@ def test_a_failing_hook_keeps_what_was_typed_and_a_discard_is_undone(site, shell
 
 
 def test_the_palette_commits_and_merges_while_the_panel_is_closed(site, shell, folder):
-    def run(typed):
-        shell.page.keyboard.press("Control+k")
-        shell.page.keyboard.type(typed)
-        shell.page.keyboard.press("Enter")
-
     write_files(folder, {"by-key": "1\n"})
-    run("commit the changes")
+    shell.run_in_palette("commit the changes")
     shell.dialog.get_by_label("Commit message").fill("By key")
     press(shell, "Commit")
     expect(shell.dialog).to_be_hidden()
-    for typed, said in (("push this", "no remote"), ("pull request", "Pull request from")):
-        run(typed)
-        expect(shell.page.locator("#dialog[open]")).to_contain_text(said)
-        shell.page.keyboard.press("Escape")
-        expect(shell.dialog).to_be_hidden()
-    run("merge this branch")
+    shell.glance_at_dialog("push this", saying="no remote")
+    shell.glance_at_dialog("pull request", saying="Pull request from")
+    shell.run_in_palette("merge this branch")
     press(shell, "Merge")
     expect(shell.dialog).to_contain_text("Merged")
     assert git(site.repository, "log", "-1", "--format=%s", "main") == "By key"

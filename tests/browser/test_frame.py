@@ -85,36 +85,28 @@ def test_the_palette_finds_chats_worktrees_and_commands(site, open_shell):
     chat = site.new_chat("Überweisung prüfen")
     shell = open_shell(site.new_chat())
 
-    def run(typed):
-        shell.page.keyboard.press("Control+k")
-        shell.page.keyboard.type(typed)
-        shell.page.keyboard.press("Enter")
-
-    run("PRÜFEN über")
+    shell.run_in_palette("PRÜFEN über")
     expect(shell.page).to_have_url(re.compile(chat))
     expect(shell.composer).to_be_focused()
-    run("rename")
+    shell.run_in_palette("rename")
     shell.dialog.get_by_label("Title").fill("Check the transfer")
     shell.page.keyboard.press("Enter")
     expect(shell.page).to_have_title(re.compile("Check the transfer"))
 
     with shell.page.expect_download() as download:
-        run("export this")
+        shell.run_in_palette("export this")
     assert download.value.suggested_filename.endswith(".md")
-    for typed, said in (("fork this", "Fork this chat"), ("in a terminal", "no conversation to")):
-        run(typed)
-        expect(shell.page.locator("#dialog[open]")).to_contain_text(said)
-        shell.page.keyboard.press("Escape")
-        expect(shell.dialog).to_be_hidden()
+    shell.glance_at_dialog("fork this", saying="Fork this chat")
+    shell.glance_at_dialog("in a terminal", saying="no conversation to")
 
-    run("archive")
+    shell.run_in_palette("archive")
     row = shell.sidebar.locator(f"#chat-{chat}")
     expect(row).to_have_count(0)
-    run("shop main")
+    shell.run_in_palette("shop main")
     expect(shell.page.get_by_label("Worktree", exact=True).locator(":checked")).to_have_text(
         "shop / main"
     )
-    run("the transfer")
+    shell.run_in_palette("the transfer")
     shell.page.locator("#archived").get_by_role("button", name="Restore").click()
     expect(row).to_be_visible()
 

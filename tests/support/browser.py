@@ -105,6 +105,17 @@ class Shell:
         self.sidebar.locator("a.chat", has_text=title).click()
         expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
 
+    def run_in_palette(self, typed):
+        self.page.keyboard.press("Control+k")
+        self.page.keyboard.type(typed)
+        self.page.keyboard.press("Enter")
+
+    def glance_at_dialog(self, command, saying):
+        self.run_in_palette(command)
+        expect(self.page.locator("#dialog[open]")).to_contain_text(saying)
+        self.page.keyboard.press("Escape")
+        expect(self.dialog).to_be_hidden()
+
     def wait_for_answer(self, text):
         expect(self.log.locator(".answer").last).to_contain_text(text)
         self.wait_for_status("idle")
