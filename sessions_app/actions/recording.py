@@ -92,7 +92,7 @@ def record(chat: Chat, news: News) -> Problem | None:
 
 def adopt_conversation(chat: Chat, conversation_id: str) -> None:
     chat.conversation_id = conversation_id
-    if conversation_id and chat.profile.protocol.history:
+    if conversation_id and chat.has_portable_conversation:
         known = Conversation(id=conversation_id, chat=chat)
         Conversation.objects.bulk_create([known], ignore_conflicts=True)
 
