@@ -1,5 +1,6 @@
 import pytest
 
+from sessions_app import bells
 from sessions_app.actions import chats, endings, messages
 from sessions_app.actions.ledger import Asker
 from sessions_app.actions.orders import Situation, exchange
@@ -24,6 +25,16 @@ def test_a_message_past_the_limit_is_refused_before_the_chat_is_touched(
 def test_a_blank_message_is_refused(chat):
     with pytest.raises(Refusal, match="empty"):
         records.send(chat, " \n\t")
+
+
+def test_no_snapshot_is_asked_for_a_message_that_an_archived_chat_refuses(chat, asker, monkeypatch):
+    records.make_ready(chat)
+    chats.update_chat(asker, chat.id, archived=True)
+    wakes = []
+    monkeypatch.setattr(bells, "wake", lambda _receiver, *ids: wakes.append(ids))
+    with pytest.raises(Refusal, match="archived"):
+        records.send(chat)
+    assert wakes == []
 
 
 def test_a_full_queue_names_its_limit_and_the_same_op_id_works_once_there_is_room(chat, asker):
