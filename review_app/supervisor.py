@@ -59,5 +59,9 @@ class TaskSupervisor:
         return attending.owed_chats(host_id, timezone.now())
 
     def attend(self, chat_id: UUID, worker_id: UUID) -> None:
-        for check_id in attending.attend(chat_id, worker_id):
-            running.start(check_id, worker_id)
+        begun: list[Check] = []
+        try:
+            attending.attend(chat_id, worker_id, begun)
+        finally:  # a commit whose answer was lost has still taken effect
+            for check in begun:
+                running.start(check, worker_id)

@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import connection
 
 from orca_web.celery import app
+from orca_web.outages import DATABASE_OUTAGES
 from sessions_app.git import (
     changes,
     cloning,
@@ -28,13 +29,14 @@ from sessions_app.git.snapshots import Snapshots
 from sessions_app.git.typed_paths import printable
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.text import redact, secrets_in, storable
-from sessions_app.runtime import conversations, measuring
+from sessions_app.runtime import conversations
 
 P = ParamSpec("P")
 
 
 def host_question(question: Callable[P, object]) -> None:
-    @app.task(name=question.__name__, ignore_result=False)
+    # The asker gets what a task throws, and reports the outage as it would its own.
+    @app.task(name=question.__name__, ignore_result=False, throws=DATABASE_OUTAGES)
     @wraps(question)
     def reply(*args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
         try:
@@ -122,8 +124,3 @@ def find_conversations(repository_id: str, only: str) -> object:
     inherited = without_ours(settings.ORCA.user_environment)
     with closing(connection):
         return conversations.find_conversations(UUID(repository_id), inherited, only)
-
-
-@app.task(name="measure")
-def measure(worktree_id: str) -> None:
-    measuring.measure(UUID(worktree_id))

@@ -9,14 +9,16 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import IO
 from uuid import UUID
 
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import connection
 from django.utils import timezone
 
+from orca_web.outages import insisting, skipped_in_an_outage
 from orca_web.waiting import pause
 from review_app.checks import sandbox, toolchains
 from review_app.checks.lending import discard, lend
@@ -41,27 +43,26 @@ TAIL, TAIL_READ = 1500, 20_000
 ENTER = ("/bin/sh", "-c", 'cd -- "$0" && exec "$@"')
 
 
-def start(check_id: int, worker_id: UUID) -> None:
-    threading.Thread(target=_run, args=[check_id, worker_id], name="check", daemon=True).start()
+def start(begun: Check, worker_id: UUID) -> None:
+    """Runs nothing if the transaction that began it was undone."""
+    threading.Thread(target=_run, args=[begun, worker_id], name="check", daemon=True).start()
 
 
-def _run(check_id: int, worker_id: UUID) -> None:
+def _run(begun: Check, worker_id: UUID) -> None:
+    """Waits out the database, since giving up would leave the job waiting for ever."""
+    ours = Check.objects.filter(id=begun.id, state=CheckState.RUNNING, started_at=begun.started_at)
     with closing(connection):
-        check = Check.objects.get(id=check_id)
+        check = insisting(ours.select_related("job__task__chat__worktree__repository").first)
+        if check is None:
+            return
         try:
             with ExitStack() as cleanup:
                 result = _Run(check, worker_id, cleanup).result()
         except Exception as error:
             if not isinstance(error, GitError | OSError):
-                logger.exception("Check %s met a fault in Orca.", check_id)
+                logger.exception("Check %s met a fault in Orca.", check.id)
             result = {"state": CheckState.BROKEN, "remark": storable(redacted(str(error)))}
-        while True:
-            try:
-                _store(check, **result, ended_at=timezone.now())
-                return
-            except OperationalError:  # giving up would leave its job waiting for ever
-                connection.close()
-                time.sleep(1)
+        insisting(partial(_store, check, **result, ended_at=timezone.now()))
 
 
 def _store(check: Check, **fields: object) -> None:
@@ -167,11 +168,12 @@ class _Run:
                 return CheckState.DONE
             if now >= deadline:
                 return CheckState.TIMED_OUT
-            if not wanted.exists():
-                return CheckState.CANCELLED
-            if size > shown and now >= show_at:
-                shown, show_at = size, now + SHOW_EVERY
-                _store(self._check, tail=self._tail())
+            with skipped_in_an_outage():
+                if not wanted.exists():
+                    return CheckState.CANCELLED
+                if size > shown and now >= show_at:
+                    shown, show_at = size, now + SHOW_EVERY
+                    _store(self._check, tail=self._tail())
             pause(LOOK_EVERY)
 
     def _tail(self) -> str:

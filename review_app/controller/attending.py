@@ -12,7 +12,7 @@ from review_app.controller.changes import commit, current_phase, latest_tasks
 from review_app.controller.pausing import pause
 from review_app.evidence import files
 from review_app.evidence.files import Files
-from review_app.models import Task
+from review_app.models import Check, Task
 from review_app.rules.states import OPEN, UNDER_WAY, WORKING, Pause
 from sessions_app.actions.changes import changing
 from sessions_app.models import Worker
@@ -32,19 +32,18 @@ def owed_tasks(now: datetime | None = None) -> QuerySet[Task]:
     return Task.objects.filter(Q(phase__in=UNDER_WAY) | due).filter(changed | due)
 
 
-def attend(chat_id: UUID, worker_id: UUID) -> list[int]:
-    """Returns the checks that the caller is to run."""
+def attend(chat_id: UUID, worker_id: UUID, begun: list[Check]) -> None:
+    """Adds to `begun` the checks that the caller is to run, before they are committed."""
     owed = owed_tasks().filter(chat=chat_id).first()
     if owed is None:
-        return []
+        return
     try:
-        return _attend(chat_id, worker_id, None)
+        _attend(chat_id, worker_id, None, begun)
     except attempts.FilesWanted:  # which has undone the whole change
-        return _attend(chat_id, worker_id, files.files_now(owed.chat.worktree))
+        _attend(chat_id, worker_id, files.files_now(owed.chat.worktree), begun)
 
 
-def _attend(chat_id: UUID, worker_id: UUID, now: Files | None) -> list[int]:
-    begun = []
+def _attend(chat_id: UUID, worker_id: UUID, now: Files | None, begun: list[Check]) -> None:
     with changing(chat_id) as chat:
         for task in latest_tasks(chat):
             confirmed = task.repair.get("confirmed")
@@ -62,7 +61,6 @@ def _attend(chat_id: UUID, worker_id: UUID, now: Files | None) -> list[int]:
                     task.worker_id = worker_id  # or its death would leave the check running
                 begun += ours
             commit(task)
-    return begun
 
 
 def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:

@@ -24,7 +24,7 @@ def add_repository_check(job: Job) -> Check:
     return add_check(job, ["/bin/sh", "-ec", job.check_command], ".", None, of_repository=True)
 
 
-def begin_next(job: Job) -> list[int]:
+def begin_next(job: Job) -> list[Check]:
     """The check that the caller is to run once this has been committed, if there is one."""
     check = job.checks.filter(state=CheckState.QUEUED).first()
     if check is None or job.checks.filter(state=CheckState.RUNNING).exists():
@@ -33,4 +33,4 @@ def begin_next(job: Job) -> list[int]:
     check.sandboxed = not (repository.host.sandbox_trouble and repository.unsandboxed_checks)
     check.state, check.started_at = CheckState.RUNNING, timezone.now()
     check.save(update_fields=["sandboxed", "state", "started_at"])
-    return [check.id]
+    return [check]

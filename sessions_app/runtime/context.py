@@ -15,9 +15,10 @@ from typing import ParamSpec, TypeVar
 from uuid import UUID, uuid4
 
 import psutil
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from orca_web.config import Config
+from orca_web.outages import DATABASE_OUTAGES
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.text import redact, secrets_in
 from sessions_app.runtime.tool_server import ToolServer
@@ -68,7 +69,7 @@ class Database:
             try:
                 async with line:
                     return await self._on_thread(call)
-            except (OperationalError, InterfaceError) as error:
+            except DATABASE_OUTAGES as error:
                 logger.warning("The database refused a query; trying again: %s", error)
                 await self.disconnect()
                 await asyncio.sleep(delay)

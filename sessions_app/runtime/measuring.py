@@ -5,6 +5,7 @@ import logging
 import threading
 from uuid import UUID
 
+from orca_web.outages import RETRY_EVERY, skipped_in_an_outage
 from sessions_app.actions.measuring import store_measure
 from sessions_app.git import changes
 from sessions_app.git.command import GitError
@@ -16,15 +17,23 @@ _wanted: set[UUID] = set()
 _measuring = threading.Lock()
 
 
-def measure(worktree_id: UUID) -> None:
+def measure(worktree_id: UUID, stopping: threading.Event) -> None:
     """Returns at once if another thread is measuring; that one then takes this worktree too."""
     _wanted.add(worktree_id)
     while _wanted and _measuring.acquire(blocking=False):
         try:
             if _wanted:
-                _measure(_wanted.pop())
+                _measure_despite_outages(_wanted.pop(), stopping)
         finally:
             _measuring.release()
+
+
+def _measure_despite_outages(worktree_id: UUID, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        with skipped_in_an_outage():
+            _measure(worktree_id)
+            return
+        stopping.wait(RETRY_EVERY)
 
 
 def _measure(worktree_id: UUID) -> None:

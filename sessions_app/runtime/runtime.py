@@ -15,6 +15,7 @@ from django.db import connection
 
 from orca_web import logs
 from orca_web.data_folder import try_lock
+from orca_web.outages import skipped_in_an_outage
 from sessions_app.actions import search, workers
 from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Worktree
@@ -64,7 +65,7 @@ class Runtime:
 
     def attend(self, chat_id: UUID) -> None:
         if self.context.accepting:
-            with closing(connection), logs.about(chat=chat_id):
+            with closing(connection), logs.about(chat=chat_id), skipped_in_an_outage():
                 supervisor().attend(chat_id, self.context.worker_id)
 
     def stop(self) -> None:

@@ -18,6 +18,7 @@ from typing import Any
 from django.db import connection
 
 import orca_web
+from orca_web.outages import DATABASE_OUTAGES
 from sessions_app.actions.changes import Claim
 from sessions_app.actions.leases import list_tools
 from sessions_app.models import Item
@@ -98,6 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
                 reply = _answer(claim, request)
         except LeaseLost:
             return self._send(HTTPStatus.FORBIDDEN)
+        except DATABASE_OUTAGES as error:
+            logger.warning("The database refused a tool of chat %s: %s", claim.chat_id, error)
+            reply = _error(INTERNAL_ERROR, "Orca could not use its database. Try again.")
         except Exception as error:
             logger.exception("A tool of chat %s met a fault in Orca.", claim.chat_id)
             reply = _error(INTERNAL_ERROR, f"Orca met a fault ({type(error).__name__}). Try again.")

@@ -14,10 +14,12 @@ from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import connection
 
+from orca_web.broker import quieten_outages
 from orca_web.celery import app
 from sessions_app.actions.leases import worker_mark
 from sessions_app.bells import queue_of
 from sessions_app.models import agent_named
+from sessions_app.runtime import measuring
 from sessions_app.runtime.agent_checks import standing_soon
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.runtime import Runtime
@@ -51,6 +53,10 @@ def run_worker() -> int:
     def attend(chat_id: str) -> None:
         runtime.attend(UUID(chat_id))
 
+    @app.task(name="measure")
+    def measure(worktree_id: str) -> None:
+        measuring.measure(UUID(worktree_id), context.stopping)
+
     @host_question
     def check_agent(name: str) -> object:
         """Takes only the name, so that no secret passes through Redis."""
@@ -61,6 +67,7 @@ def run_worker() -> int:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
     os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle
+    quieten_outages()
     app.steps["worker"].add(RuntimeStep)
     worker = app.Worker(
         hostname=f"{context.worker_id}@{context.config.host_name}",

@@ -2,15 +2,18 @@
 
 import json
 import signal
+import subprocess
 import uuid
 
 import httpx
 import psutil
 import pytest
 import redis
+from celery import Celery
 from websockets.sync.client import connect
 
 from orca_web.data_folder import DataFolder
+from sessions_app.bells import queue_of
 from tests.cli.commands import orca_web_after
 from tests.support.product import Product, wait_until
 from tests.support.redis import private_redis
@@ -83,6 +86,26 @@ def test_the_worker_and_the_sockets_return_to_a_new_redis(product, server, socke
             project = make_repository(tmp_path / "project")
             assert product.api.post("/repos", json={"path": str(project)}).is_success
     assert "ERROR" not in product.output
+
+
+def test_losing_redis_in_mid_task_is_reported_as_an_outage(server, socket_path, tmp_path):
+    freeze_on_arrival = (
+        "import os; from celery.worker.request import Request as R; real = R.acknowledge; "
+        f"R.acknowledge = lambda task: os.kill({server.pid}, {signal.SIGSTOP:d}) or real(task)"
+    )
+    environment = Product(tmp_path, {"ORCA_REDIS_URL": f"unix://{socket_path}"}).environment
+    with Celery(broker=f"redis+socket://{socket_path}", set_as_current=False) as sender:
+        queue = queue_of(DataFolder(tmp_path / "data").host_id())
+        sender.send_task("complete_path", [str(tmp_path)], queue=queue)
+    log, command = tmp_path / "log", [*orca_web_after(freeze_on_arrival), "worker"]
+    with log.open("w") as err, subprocess.Popen(command, env=environment, stderr=err) as worker:
+        try:
+            wait_until(lambda: "Timeout reading" in log.read_text(), "the receipt to time out")
+        finally:
+            server.kill()
+            worker.terminate()
+    assert worker.returncode == 0
+    assert "Traceback" not in log.read_text()
 
 
 def test_wakes_leave_no_subscription_behind(product, chat, socket_path):

@@ -6,6 +6,7 @@ import httpx
 
 from sessions_app.runtime.tool_server import ToolServer
 from tests.reviews.court import Court
+from tests.runtime.interference import database_away_for
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
@@ -39,3 +40,13 @@ def test_a_token_is_for_one_chat_and_one_fence(transactional_db):
             403,
             403,
         ]
+
+
+def test_an_agent_is_told_to_try_again_when_the_database_is_away(transactional_db, caplog):
+    court = Court().submit_plan()
+    with closing(ToolServer()) as server, database_away_for("request"):
+        access = server.admit(court.primary.claim)
+        bearer = {"Authorization": f"Bearer {access.token}"}
+        reply = httpx.post(access.url, headers=bearer, json=LIST, trust_env=False).json()
+    assert reply["error"]["message"] == "Orca could not use its database. Try again."
+    assert "Traceback" not in caplog.text

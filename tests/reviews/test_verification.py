@@ -2,11 +2,13 @@
 
 import sys
 import threading
+from unittest.mock import patch
 
 import pytest
+from django.db import OperationalError, connection
 
 from review_app import actions
-from review_app.checks import lending, sandbox, toolchains
+from review_app.checks import lending, running, sandbox, toolchains
 from review_app.controller.pausing import worker_gone
 from review_app.evidence import files
 from review_app.models import Check
@@ -16,6 +18,7 @@ from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Host, Repository
 from sessions_app.runtime.process_tree import find_tree
 from tests.reviews.court import Court
+from tests.runtime.interference import database_away_for
 from tests.support import records
 from tests.support.images import png
 from tests.support.product import wait_until
@@ -77,8 +80,12 @@ def lab(transactional_db, tmp_path, monkeypatch):
     )  # the test is the worker, and cannot wait for itself
     lab = Lab(tmp_path.resolve() / "a project")
     yield lab
-    wait_until(lambda: not any(t.name == "check" for t in threading.enumerate()), "checks to end")
+    wait_for_check_threads()
     assert not lab.processes()
+
+
+def wait_for_check_threads():
+    wait_until(lambda: not any(t.name == "check" for t in threading.enumerate()), "checks to end")
 
 
 def finding(status="satisfied", **evidence):
@@ -266,6 +273,40 @@ def test_a_checks_whole_tree_ends_with_its_review(lab, ending, sandboxed):
     }[ending]()
     wait_until(lambda: not lab.processes(), "its processes to end")
     assert (Check.objects.get().state, Check.objects.get().sandboxed) == ("cancelled", sandboxed)
+
+
+def test_a_check_outlasts_the_database_at_its_start_its_middle_and_its_end(lab, caplog):
+    lab.begin_review().do("run_review_check", argv=["sh", "-c", "echo up; sleep 600; echo done"])
+    with database_away_for("check") as refused:
+        lab.tick()
+        wait_until(lambda: refused, "the check's first query")
+    wait_until(lambda: Check.objects.get().tail == "up", "its output")
+    with database_away_for("check") as refused:
+        wait_until(lambda: len(refused) > 1, "the check to be watched on")
+        [sleep] = wait_until(lambda: [p for p in lab.processes() if p.name() == "sleep"], "sleep")
+        sleep.kill()
+        wait_until(lambda: any("review_app_check" not in sql for sql in refused), "its result")
+    lab.finish_checks()
+    assert Check.objects.values_list("state", "stdout").get() == ("done", "up\ndone\n")
+    assert "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_a_check_whose_commit_went_unanswered_runs_once(lab, took_effect):
+    def commit():
+        del connection.commit
+        if took_effect:
+            connection.commit()
+        raise OperationalError("server closed the connection unexpectedly")
+
+    lab.begin_review().do("run_review_check", argv=["echo", "ran"])
+    with patch.object(running, "lend", wraps=running.lend) as runs:
+        connection.commit = commit
+        with pytest.raises(OperationalError):
+            lab.attend()
+        lab.finish_checks()
+        wait_for_check_threads()
+    assert (Check.objects.get().stdout, runs.call_count) == ("ran\n", 1)
 
 
 def test_near_the_deadline_no_check_begins(lab):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from django.db import OperationalError, connection
+from django.db.backends.utils import CursorWrapper
 
 from sessions_app.actions import workers
 from tests.support.product import wait_until
@@ -85,3 +86,18 @@ def refusing_writes(runtime):
         yield refused
     finally:
         asyncio.run(runtime.context.db.at_once(lambda: connection.execute_wrappers.remove(refuse)))
+
+
+@contextmanager
+def database_away_for(thread_name: str):
+    """For the threads whose names contain this. Gives the list of the statements refused so far."""
+    real, refused = CursorWrapper.execute, []
+
+    def execute(cursor, sql, *rest):
+        if thread_name in threading.current_thread().name:
+            refused.append(sql)
+            raise OperationalError("server closed the connection unexpectedly")
+        return real(cursor, sql, *rest)
+
+    with patch.object(CursorWrapper, "execute", execute):
+        yield refused

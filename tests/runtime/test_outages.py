@@ -2,15 +2,18 @@
 
 import asyncio
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from unittest.mock import patch
 
 import pytest
 from django.db import OperationalError, connection
 
 from sessions_app.actions import endings, orders, recording
-from sessions_app.runtime import process
+from sessions_app.runtime import measuring, process
 from sessions_app.runtime.secrets import Secrets
-from tests.runtime.interference import pausing, refusing_writes, wait_for_sweeps
+from tests.runtime.interference import database_away_for, pausing, refusing_writes, wait_for_sweeps
 from tests.runtime.stage import LONG
 from tests.support.product import wait_until
 
@@ -50,6 +53,27 @@ def test_a_turn_outlasts_the_loss_of_the_connection(worker, chat):
     agent.end_turn()
     chat.wait_for_turns("completed")
     assert chat.texts("assistant") == ["Still here"]
+
+
+@pytest.mark.parametrize(("stops", "lines"), [(False, 2), (True, 0)])
+def test_a_measure_waits_for_the_database_until_the_worker_stops(project, stops, lines):
+    worktree, folder = project.new_worktree()
+    (folder / "new.txt").write_text("one\ntwo\n")
+    stopping = threading.Event()
+
+    def measure():
+        with closing(connection):
+            measuring.measure(worktree.id, stopping)
+
+    with ThreadPoolExecutor(1, "pool") as pool, database_away_for("pool") as refused:
+        measured = pool.submit(measure)
+        wait_until(lambda: refused, "a query")
+        if stops:
+            stopping.set()
+            measured.result()
+    measured.result()
+    worktree.refresh_from_db()
+    assert worktree.lines_added == lines
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import closing
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.utils.translation import gettext as _
 
+from orca_web.outages import DATABASE_OUTAGES
 from sessions_app.actions import jobs
 from sessions_app.actions.problems import require_present
 from sessions_app.git.command import GitError
@@ -47,7 +48,7 @@ def run_job(context: Context, job_id: UUID) -> None:
                 jobs.fail(job, code, context.redact(cause))
         except Interrupted:
             pass  # the next worker takes it up
-        except (OperationalError, InterfaceError) as error:
+        except DATABASE_OUTAGES as error:
             logger.warning("The database refused a job's write; trying again: %s", error)
             context.stopping.wait(1)
 
@@ -68,7 +69,7 @@ def _attempt(work: Work) -> tuple[str, str] | None:
         return "conversation_lost", _("The agent's own record of that conversation is gone.")
     except (OSError, AgentMissing) as error:
         return "file_error", str(error)
-    except (Interrupted, OperationalError, InterfaceError):
+    except (Interrupted, *DATABASE_OUTAGES):
         raise
     except Exception as error:
         logger.exception("A %s job met a fault in Orca.", kind)
