@@ -5,7 +5,6 @@ import random
 import pytest
 from django.utils import timezone
 
-from review_app.controller.attending import attend
 from review_app.controller.pausing import worker_gone
 from review_app.models import Job
 from review_app.tools import calls
@@ -51,7 +50,7 @@ def test_the_old_reviewer_can_neither_decide_nor_be_doubled(court, reviewer):
     court.job.attempts.update(deadline_at=timezone.now())
     assert reviewer.refused(DECIDE, **decision)["code"] == "deadline_passed"
     for _ in range(3):
-        attend(court.primary.id, court.worker.id)
+        court.attend()
     assert (court.job.state, court.job.attempts.count()) == ("queued", 1)
     assert reviewer.refused(DECIDE, **decision)["code"] == "review_closed"
     court.tick()
