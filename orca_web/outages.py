@@ -1,7 +1,7 @@
 """A database that is away is no fault of ours: it gets a log line, and the work is tried again."""
 
 import logging
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 DATABASE_OUTAGES = (OperationalError, InterfaceError)
 RETRY_EVERY = 1  # second
+_NEVER = threading.Event()
 
 
 @contextmanager
@@ -26,9 +27,10 @@ def skipped_in_an_outage() -> Iterator[None]:
         connection.close()
 
 
-def insisting(action: Callable[[], T]) -> T:
-    """Only for a daemon thread, since it may never return."""
-    while True:
+def insisting(action: Callable[[], T], until: threading.Event = _NEVER) -> T | None:
+    """Only a daemon thread may leave out `until`, since it could then wait for ever."""
+    while not until.is_set():
         with skipped_in_an_outage():
             return action()
-        time.sleep(RETRY_EVERY)
+        until.wait(RETRY_EVERY)
+    return None

@@ -3,9 +3,10 @@
 import hashlib
 import logging
 import threading
+from functools import partial
 from uuid import UUID
 
-from orca_web.outages import RETRY_EVERY, skipped_in_an_outage
+from orca_web.outages import insisting
 from sessions_app.actions.measuring import store_measure
 from sessions_app.git import changes
 from sessions_app.git.command import GitError
@@ -23,17 +24,9 @@ def measure(worktree_id: UUID, stopping: threading.Event) -> None:
     while _wanted and _measuring.acquire(blocking=False):
         try:
             if _wanted:
-                _measure_despite_outages(_wanted.pop(), stopping)
+                insisting(partial(_measure, _wanted.pop()), until=stopping)
         finally:
             _measuring.release()
-
-
-def _measure_despite_outages(worktree_id: UUID, stopping: threading.Event) -> None:
-    while not stopping.is_set():
-        with skipped_in_an_outage():
-            _measure(worktree_id)
-            return
-        stopping.wait(RETRY_EVERY)
 
 
 def _measure(worktree_id: UUID) -> None:
