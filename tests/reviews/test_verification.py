@@ -1,91 +1,20 @@
 """Independent reviews and the repository's check, on real git and the real sandbox."""
 
 import sys
-import threading
-from unittest.mock import patch
 
 import pytest
-from django.db import OperationalError, connection
 
 from review_app import actions
-from review_app.checks import lending, running, sandbox, toolchains
-from review_app.controller.pausing import worker_gone
 from review_app.evidence import files
-from review_app.models import Check
-from review_app.tools import verifying
-from sessions_app.actions import chats, repositories
-from sessions_app.actions.leases import worker_mark
-from sessions_app.models import Host, Repository
-from sessions_app.runtime.process_tree import find_tree
-from tests.reviews.court import Court
-from tests.runtime.interference import database_away_for
-from tests.support import records
+from sessions_app.actions import chats
+from tests.reviews.lab import CHECK, PLAN
 from tests.support.images import png
-from tests.support.product import wait_until
 from tests.support.refusals import refused
-from tests.support.repositories import ISOLATED, make_repository, write_files
-from tests.support.supervised import criterion, node
+from tests.support.repositories import make_repository
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
 
-PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Build", "c1")]}
-CHECK = {"id": "k1", "criterion_id": "c1", "fact": "It runs", "method": "run", "expected": "0"}
 OBSERVE, DECIDE = "task_review_observations", "task_review_decision"
-
-
-class Lab(Court):
-    def __init__(self, folder):
-        self.folder = make_repository(
-            folder, {"app.sh": "echo hello\n", ".gitignore": "deps\n.env\n"}
-        )
-        self.repository = Repository.objects.create(
-            host=records.make_host(), path=folder, kind="git"
-        )
-        super().__init__(
-            records.make_chat(records.make_worktree(self.repository, path=str(folder)))
-        )
-        self.set(review_verification="independent")
-
-    def configure(self, **how):
-        repositories.change_repository(self.asker, self.repository.id, **how)
-
-    def finish_checks(self):
-        self.tick()
-        wait_until(lambda: not Check.objects.filter(state="running").exists(), "the check to end")
-        self.tick()
-
-    def begin_review(self, planned=True):
-        self.activate(PLAN).report()
-        self.finish_checks()
-        reviewer = self.reviewer.begin()
-        if planned:
-            reviewer.do("task_review_check_plan", checks=[CHECK])
-        return reviewer
-
-    def run(self, line, **how):
-        number = self.reviewer.do("run_review_check", argv=["sh", "-c", line], **how)["check_id"]
-        self.finish_checks()
-        return self.reviewer.do("read_review_evidence", check_id=number)
-
-    def processes(self):
-        return find_tree(worker_mark(self.worker.id))
-
-
-@pytest.fixture
-def lab(transactional_db, tmp_path, monkeypatch):
-    for name, value in ISOLATED.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(
-        verifying, "PATIENCE", 0
-    )  # the test is the worker, and cannot wait for itself
-    lab = Lab(tmp_path.resolve() / "a project")
-    yield lab
-    wait_for_check_threads()
-    assert not lab.processes()
-
-
-def wait_for_check_threads():
-    wait_until(lambda: not any(t.name == "check" for t in threading.enumerate()), "checks to end")
 
 
 def finding(status="satisfied", **evidence):
@@ -189,149 +118,11 @@ def test_only_a_whole_clean_run_that_was_read_in_full_supports_a_finding(lab):
     assert reviewer.refused("run_review_check", argv=["ls"], cwd="../..")["field"] == "cwd"
 
 
-@pytest.mark.parametrize("layers", [True, False])
-def test_ignored_files_are_lent_and_never_written(lab, tmp_path, monkeypatch, layers):
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared/lib").write_text("lent\n")
-    (lab.folder / "deps").symlink_to(tmp_path / "shared")
-    (lab.folder / ".env").write_text("A=1\n")
-    monkeypatch.setattr(lending, "MOST_FILES_IN_A_COPY", 1)
-    real = sandbox.arguments
-    if not layers:  # as an older bubblewrap would
-        monkeypatch.setattr(
-            sandbox,
-            "arguments",
-            lambda *a, layered: ["--unknown"] * layered + real(*a, layered=layered),
-        )
-    lab.begin_review()
-    run = lab.run("cat deps/lib .env; echo x > .env; mount -o remount,rw deps; echo x > deps/lib")
-    assert run["stdout"]["text"] == "lent\nA=1\n"
-    assert layers or "Read-only" in run["stderr"]["text"]
-    assert ((lab.folder / "deps/lib").read_text(), (lab.folder / ".env").read_text()) == (
-        "lent\n",
-        "A=1\n",
-    )
-
-
-def test_no_link_leads_a_probe_or_a_run_to_the_live_files_and_a_build_can_be_cleaned(lab):
-    write_files(lab.folder, {"src/x": "snap\n", "dist/old": "", ".git/info/exclude": "dist\n"})
-    (lab.folder / "deps").symlink_to("src")
-    (lab.folder / ".orca-probes").symlink_to(lab.folder)
-    lab.begin_review().do("write_review_probe", name="app.sh", content="changed")
-    (lab.folder / "src/x").write_text("live\n")
-    run = lab.run("rm -r dist && cat deps/x")
-    assert (run["exit_code"], run["stdout"]["text"]) == (0, "snap\n")
-    assert (lab.folder / "app.sh").read_text() == "echo hello\n"
-    assert (lab.folder / "dist/old").exists()
-
-
-def test_a_link_to_our_data_is_not_lent(lab, settings):
-    (lab.folder / "deps").symlink_to(settings.ORCA.data.path)
-    lab.begin_review()
-    assert lab.run("ls deps/")["exit_code"] != 0
-
-
-def test_of_a_home_only_toolchains_are_shown(tmp_path):
-    for name in (
-        ".local/bin",
-        ".local/share/orca-web",
-        ".local/share/uv/py/bin",
-        ".local/share/uv/py/lib",
-        ".ssh",
-        "p/.venv/bin",
-    ):
-        (tmp_path / name).mkdir(parents=True)
-    (tmp_path / "p/.venv/bin/python").symlink_to(tmp_path / ".local/share/uv/py/bin/python")
-    (tmp_path / "p/.venv/pyvenv.cfg").touch()
-    shown = toolchains.folders_for(
-        [tmp_path / "p/.venv"],
-        {"HOME": str(tmp_path), "PATH": f"{tmp_path}/.local/bin:{tmp_path}:."},
-    )
-    assert {str(each.relative_to(tmp_path)) for each in shown} == {
-        ".local/bin",
-        ".local/share/uv/py/bin",
-        ".local/share/uv/py/lib",
-    }
-
-
-@pytest.mark.parametrize("sandboxed", [True, False])
-@pytest.mark.parametrize("ending", ["pause", "deadline", "restart"])
-def test_a_checks_whole_tree_ends_with_its_review(lab, ending, sandboxed):
-    if not sandboxed:
-        Host.objects.update(sandbox_trouble="None here.")
-        lab.configure(unsandboxed_checks=True)
-    lab.begin_review().do(
-        "run_review_check", argv=["sh", "-c", "setsid sleep 600 & echo up; sleep 600"]
-    )
-    lab.tick()
-    wait_until(lambda: Check.objects.get().tail == "up", "its output")
-    assert len(lab.processes()) >= 3
-    {
-        "pause": lambda: lab.say("/task pause"),
-        "deadline": lambda: lab.let_pass(minutes=31),
-        "restart": lambda: worker_gone(lab.worker.id),
-    }[ending]()
-    wait_until(lambda: not lab.processes(), "its processes to end")
-    assert (Check.objects.get().state, Check.objects.get().sandboxed) == ("cancelled", sandboxed)
-
-
-def test_a_check_outlasts_the_database_at_its_start_its_middle_and_its_end(lab, caplog):
-    lab.begin_review().do("run_review_check", argv=["sh", "-c", "echo up; sleep 600; echo done"])
-    with database_away_for("check") as refused:
-        lab.tick()
-        wait_until(lambda: refused, "the check's first query")
-    wait_until(lambda: Check.objects.get().tail == "up", "its output")
-    with database_away_for("check") as refused:
-        wait_until(lambda: len(refused) > 1, "the check to be watched on")
-        [sleep] = wait_until(lambda: [p for p in lab.processes() if p.name() == "sleep"], "sleep")
-        sleep.kill()
-        wait_until(lambda: any("review_app_check" not in sql for sql in refused), "its result")
-    lab.finish_checks()
-    assert Check.objects.values_list("state", "stdout").get() == ("done", "up\ndone\n")
-    assert "Traceback" not in caplog.text
-
-
-@pytest.mark.parametrize("took_effect", [True, False])
-def test_a_check_whose_commit_went_unanswered_runs_once(lab, took_effect):
-    def commit():
-        del connection.commit
-        if took_effect:
-            connection.commit()
-        raise OperationalError("server closed the connection unexpectedly")
-
-    lab.begin_review().do("run_review_check", argv=["echo", "ran"])
-    with patch.object(running, "lend", wraps=running.lend) as runs:
-        connection.commit = commit
-        with pytest.raises(OperationalError):
-            lab.attend()
-        lab.finish_checks()
-        wait_for_check_threads()
-    assert (Check.objects.get().stdout, runs.call_count) == ("ran\n", 1)
-
-
 def test_near_the_deadline_no_check_begins(lab):
     reviewer = lab.begin_review()
     lab.let_pass(minutes=25)
     assert f"{OBSERVE}, then {DECIDE}" in reviewer.do("read_task_input")["notice"]
     assert reviewer.refused("run_review_check", argv=["true"])["code"] == "no_more_checks"
-
-
-def test_without_a_sandbox_nothing_runs_and_no_plan_is_approved_until_the_user_allows_it(lab):
-    Host.objects.update(sandbox_trouble="bubblewrap is not installed.")
-    with refused("consent_needed", "not installed"):
-        lab.configure(check_command="sh app.sh")
-    lab.set(execution_approval="after_review")
-    lab.submit_plan(PLAN).review()
-    with refused("capability_missing", "not installed"):
-        lab.say("/task approve")
-    lab.configure(check_command="sh app.sh", unsandboxed_checks=True)
-    lab.say("/task approve")
-    lab.report()
-    lab.finish_checks()
-    assert [(c.tail, c.sandboxed) for c in lab.job.checks.all()] == [("hello", False)]
-    lab.configure(unsandboxed_checks=False)
-    lab.reviewer.begin().do("task_review_check_plan", checks=[CHECK])
-    assert lab.reviewer.refused("run_review_check", argv=["true"])["code"] == "cannot_run"
 
 
 def test_in_log_mode_the_repositorys_check_is_evidence_and_its_failure_bars_the_end(lab):
@@ -417,15 +208,6 @@ def test_too_many_files_are_a_named_fault_that_a_retry_gets_past(lab):
     lab.set(snapshot_max_files=None)
     lab.say("/task retry-review")
     assert lab.job.state == "running"
-
-
-def test_a_sandbox_that_fails_is_a_fault_and_no_verdict(lab, monkeypatch):
-    monkeypatch.setattr(sandbox, "ISOLATION", ["--no-such-option"])
-    lab.configure(check_command="true")
-    lab.activate(PLAN).report()
-    lab.finish_checks()
-    assert lab.faults == [("check_infrastructure", "none")]
-    assert "--no-such-option" in lab.job.faults.get().message
 
 
 def test_a_visual_check_needs_the_image(lab):

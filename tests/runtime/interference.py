@@ -101,3 +101,15 @@ def database_away_for(thread_name: str):
 
     with patch.object(CursorWrapper, "execute", execute):
         yield refused
+
+
+def lose_the_answer_to_a_commit(took_effect: bool = True) -> None:
+    """This thread's connection breaks in its next commit."""
+
+    def commit():
+        del connection.commit
+        if took_effect:
+            connection.commit()
+        raise OperationalError("server closed the connection unexpectedly")
+
+    connection.commit = commit

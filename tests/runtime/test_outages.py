@@ -6,14 +6,24 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from unittest.mock import patch
+from uuid import uuid4
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import connection
 
+from orca_web.celery import app
+from sessions_app import tasks
 from sessions_app.actions import endings, orders, recording
 from sessions_app.runtime import measuring, process
 from sessions_app.runtime.secrets import Secrets
-from tests.runtime.interference import database_away_for, pausing, refusing_writes, wait_for_sweeps
+from sessions_app.web.api.refusals import as_refusal
+from tests.runtime.interference import (
+    database_away_for,
+    lose_the_answer_to_a_commit,
+    pausing,
+    refusing_writes,
+    wait_for_sweeps,
+)
 from tests.runtime.stage import LONG
 from tests.support.product import wait_until
 
@@ -84,22 +94,8 @@ def quiet_worker(stage):
     return worker
 
 
-def losing_the_answer_to_a_commit(runtime):
-    """The runtime's next commit takes effect, and its connection breaks before it hears so."""
-
-    def arrange():
-        def commit():
-            del connection.commit
-            connection.commit()
-            raise OperationalError("server closed the connection unexpectedly")
-
-        connection.commit = commit
-
-    asyncio.run(runtime.context.db.at_once(arrange))
-
-
 def test_a_reservation_whose_commit_went_unanswered_is_given_back(quiet_worker, chat, puppets):
-    losing_the_answer_to_a_commit(quiet_worker)
+    asyncio.run(quiet_worker.context.db.at_once(lose_the_answer_to_a_commit))
     chat.send("first")
     puppets.next().ready().answer()
     chat.wait_for_turns("completed")
@@ -110,7 +106,7 @@ def test_an_exchange_whose_commit_went_unanswered_takes_effect_once(quiet_worker
     agent = chat.begin_turn()
     chat.send("second")
     chat.wait_until_seen(agent)
-    losing_the_answer_to_a_commit(quiet_worker)
+    asyncio.run(quiet_worker.context.db.at_once(lose_the_answer_to_a_commit))
     agent.end_turn()
     wait_until(lambda: chat.states[1] != "queued", "the next message to be taken")
     agent.sync()
@@ -175,3 +171,13 @@ def test_a_chat_whose_settling_failed_is_settled_by_the_sweep(worker, chat, erro
     chat.wait_until_at_rest()
     assert (chat.turns, chat.shown["status"]) == (["failed"], "error")
     errors.clear()
+
+
+def test_a_question_that_the_database_refuses_reaches_its_asker_as_an_outage(
+    transactional_db, caplog
+):
+    with database_away_for(threading.current_thread().name):
+        failed = tasks.app.tasks["find_conversations"].apply([str(uuid4()), ""])
+    heard = app.backend.exception_to_python(app.backend.prepare_exception(failed.result))
+    assert as_refusal(heard).code == "storage_unavailable"
+    assert "Traceback" not in caplog.text
