@@ -86,7 +86,7 @@ def _settle(chat: Chat, ending: Ending, evidence: Evidence) -> None:
         again = not stopped and _replace_for_hold(chat, ending)
 
     turns.interrupt_work(chat)
-    chat.requests.filter(awaited=True).update(awaited=False)
+    chat.requests.filter(awaited=True).update(awaited=False, secret_answers={})
     chat.background_tasks = 0
     chat.stop_requested_at, chat.stop_forced = None, False
     release(chat)

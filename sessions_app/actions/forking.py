@@ -136,7 +136,7 @@ def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
     for request in Request.objects.filter(item__in=earlier):
         state = request.state.replace(Request.State.OPEN, Request.State.INTERRUPTED)
         own = {"id": uuid4(), "chat": chat, "item": copies[request.item_id], "state": state}
-        _copy(request, **own, awaited=False).save()
+        _copy(request, **own, awaited=False, secret_answers={}).save()
 
 
 def _copy(row: M, **changes: Any) -> M:

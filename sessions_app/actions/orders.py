@@ -142,7 +142,8 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
 def _take_replies(awaited: Sequence[Request]) -> list[Request]:
     replies = [request for request in awaited if request.state != Request.State.OPEN]
     if replies:
-        Request.objects.filter(pk__in=[reply.pk for reply in replies]).update(awaited=False)
+        taken = Request.objects.filter(pk__in=[reply.pk for reply in replies])
+        taken.update(awaited=False, secret_answers={})
     return replies
 
 

@@ -225,7 +225,13 @@ def _open_request(chat: Chat, opened: events.RequestOpened) -> None:
         key=key,
         state=Item.State.OPEN,
         text=opened.plan or "\n".join(question.text for question in opened.questions),
-        data={"questions": list(map(asdict, opened.questions)), "always": opened.always},
+        data={
+            "questions": list(map(asdict, opened.questions)),
+            "always": opened.always,
+            "reason": opened.reason,
+            "risky": opened.risky,
+            "note_with_allow": opened.note_with_allow,
+        },
     )
     if opened.kind == "approval" and opened.call:
         _store_call(chat, item, opened.call)
@@ -238,5 +244,5 @@ def _withdraw_request(chat: Chat, key: str) -> None:
         if request.state == Request.State.OPEN:
             request.state = Request.State.INTERRUPTED
             turns.close_items(chat, Item.State.INTERRUPTED, id=request.item_id)
-        request.awaited = False
+        request.awaited, request.secret_answers = False, {}
         request.save()

@@ -9,11 +9,25 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.answers import RequestAnswer, of_request
 from sessions_app.actions.changes import call_worker, changing
 from sessions_app.actions.journal import save_item
-from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.ledger import Asker, operation, record
 from sessions_app.models import Item, Operation, Request
 from sessions_app.providers.events import Decision
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
-from sessions_app.rules.text import storable
+from sessions_app.rules.text import HIDDEN, storable
+
+Answers = Mapping[str, list[str]]
+
+
+def answer(
+    asker: Asker, request_id: UUID, decision: Decision, answers: Answers, note: str
+) -> RequestAnswer:
+    request = _find(request_id)
+    given = storable(dict(answers))
+    # Set apart here, since even the ledger's hash of a short secret would give it away.
+    masked = [each["text"] for each in request.item.data.get("questions", []) if each.get("secret")]
+    secrets = {text: typed for text in masked if (typed := _stripped(given.pop(text, [])))}
+    given |= {text: [HIDDEN] for text in secrets}
+    return answer_request(asker, request_id, decision, given, note, secrets=secrets)
 
 
 @operation
@@ -21,13 +35,12 @@ def answer_request(
     asked: Operation,
     request_id: UUID,
     decision: Decision,
-    answers: Mapping[str, list[str]] | None = None,
+    answers: Answers | None = None,
     note: str = "",
+    *,
+    secrets: Answers | None = None,
 ) -> RequestAnswer:
-    chat_id = Request.objects.filter(id=request_id).values_list("chat", flat=True).first()
-    if chat_id is None:
-        raise NotFound(_("There is no such request."))
-    with changing(chat_id) as chat:
+    with changing(_find(request_id).chat_id) as chat:
         request = chat.requests.select_related("item").get(id=request_id)
         if request.state == Request.State.ANSWERED:
             raise Refusal("already_answered", _("This was already answered."))
@@ -35,10 +48,14 @@ def answer_request(
         if request.state == Request.State.INTERRUPTED:
             message = _("The agent is no longer waiting for this answer.")
             raise Refusal("request_stale", message, owner_verdict=chat.lease.verdict)
-        if decision != "deny":
-            request.answers = _checked_answers(request, storable(dict(answers or {})))
-        request.state, request.decision = Request.State.ANSWERED, decision
         request.note, request.answered_by = storable(note.strip()), asked.user
+        if decision != "deny":
+            _check_note(request)
+            request.answers = _checked_answers(request, answers or {})
+            request.secret_answers = secrets or {}
+        if decision == "allow_always" and not request.item.data.get("always"):
+            decision = "allow"  # nothing more was shown, so nothing more is granted
+        request.state, request.decision = Request.State.ANSWERED, decision
         request.save()
         request.item.state = Item.State.DONE
         save_item(chat, request.item)
@@ -47,13 +64,30 @@ def answer_request(
         return record(asked, of_request(request), chat)
 
 
-def _checked_answers(request: Request, answers: Mapping[str, list[str]]) -> dict[str, list[str]]:
+def _find(request_id: UUID) -> Request:
+    request = Request.objects.select_related("item").filter(id=request_id).first()
+    if request is None:
+        raise NotFound(_("There is no such request."))
+    return request
+
+
+def _check_note(request: Request) -> None:
+    if request.note and not request.item.data.get("note_with_allow"):
+        message = _("This agent would go on without reading your note. Clear it, or decline.")
+        raise BadInput("note_not_taken", message)
+
+
+def _checked_answers(request: Request, answers: Answers) -> dict[str, list[str]]:
     checked = {}
     for question in request.item.data.get("questions", []):
         text = question["text"]
-        checked[text] = [answer.strip() for answer in answers.get(text, []) if answer.strip()]
+        checked[text] = _stripped(answers.get(text, []))
         if not checked[text]:
             raise BadInput(
                 "answer_missing", _("“%(question)s” has no answer.") % {"question": text}
             )
     return checked
+
+
+def _stripped(answers: list[str]) -> list[str]:
+    return [answer.strip() for answer in answers if answer.strip()]

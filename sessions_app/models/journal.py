@@ -167,6 +167,9 @@ class Request(models.Model):
     state = models.CharField(max_length=12, choices=choices(State), default=State.OPEN.value)
     decision = models.CharField(max_length=16, blank=True)
     answers = models.JSONField(default=dict)
+    secret_answers = models.JSONField(
+        default=dict, editable=False, help_text="Erased as the provider is given them."
+    )
     note = models.TextField(blank=True)
     answered_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+"

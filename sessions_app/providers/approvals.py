@@ -13,6 +13,8 @@ SETTINGS = frozenset(
     {".git", ".mcp.json", ".agents", ".claude", ".codex", ".gemini", ".qwen"}
     | {".opencode", "opencode.json", "opencode.jsonc"}
 )
+ALL_EDITS = "Edits to files in this worktree, by switching the chat to Accept edits"
+THIS_COMMAND = "This exact command, until the agent restarts"
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class Approvals:
     def offer(self, asked: Asked) -> str:
         """What "always" would grant. An agent's own would write rules into its settings."""
         if self.mode != "plan" and asked.call.kind == "command":
-            return "this command"
-        return "all edits" if self._is_ordinary_edit(asked) else ""
+            return THIS_COMMAND
+        return ALL_EDITS if self._is_ordinary_edit(asked) else ""
 
     def grant(self, asked: Asked) -> PermissionMode | None:
         """Returns the mode that this amounts to choosing, if any."""

@@ -64,7 +64,10 @@ class Adapter(Protocol):
     def answer(
         self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
     ) -> list[Output]:
-        """Settle a request. `answers` is keyed by question text; `note` explains a denial."""
+        """Settle a request. `answers` is keyed by question text.
+
+        A `note` comes with a denial, or with any decision if the request has `note_with_allow`.
+        """
 
     def set_option(self, name: OptionName, value: str) -> list[Output]:
         """Leads to one `OptionAnswered`."""

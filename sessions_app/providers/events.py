@@ -81,6 +81,7 @@ class ToolCall:
 class Choice:
     label: str
     description: str = ""
+    preview: str = ""  # what choosing it would look like, shown as preformatted text
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Question:
     text: str
     choices: tuple[Choice, ...]
     multiple: bool = False
+    secret: bool = False  # the answer is masked, and kept only until the agent has it
 
 
 @dataclass(frozen=True)
@@ -220,8 +222,11 @@ class RequestOpened:
     call: ToolCall | None = None
     questions: tuple[Question, ...] = ()
     plan: str = ""
-    always: str = ""  # what `allow_always` would grant, such as "git init *"; empty if not offered
+    always: str = ""  # all that `allow_always` would grant, one to a line; empty if not offered
     tool_key: str = ""  # the started call that this is about, if there is one
+    reason: str = ""  # why the agent asks, in its own words
+    risky: bool = False  # no shortcut allows it
+    note_with_allow: bool = False  # a note reaches the model before it goes on, even if allowed
 
 
 @dataclass(frozen=True)

@@ -260,7 +260,9 @@ class Run:
             self._carry_out(self._adapter.cancel())
         for reply in orders.replies:
             decision = cast(events.Decision, reply.decision or "deny")
-            self._carry_out(self._adapter.answer(reply.key, decision, reply.answers, reply.note))
+            self._secrets.learn(each for given in reply.secret_answers.values() for each in given)
+            answers = reply.answers | reply.secret_answers
+            self._carry_out(self._adapter.answer(reply.key, decision, answers, reply.note))
         for name, value in orders.options.items():
             self._gate.asked(name, value)
             self._carry_out(self._adapter.set_option(name, value))

@@ -1,8 +1,7 @@
 """Keeping secrets out of what a provider says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass, replace
-from functools import partial
 from typing import Any
 
 from sessions_app.providers import events
@@ -10,14 +9,22 @@ from sessions_app.rules.text import hide, redact
 
 # Of what may be the start of a secret. Holding back less would make ordinary words lag.
 STREAMED_AT_ONCE = 3  # characters
+SHORTEST_ANSWER = 4  # hiding every "y" or "no" would leave nothing to read
 
 
 class Secrets:
     def __init__(self, inherited: Sequence[str], of_profile: Sequence[str]) -> None:
-        self.redact = partial(redact, secrets=[*inherited, *of_profile])
+        self._inherited = inherited
         # An agent's work is shown as it is, except for what we promised never to show again.
-        self._of_profile = of_profile
+        self._of_profile = list(of_profile)
         self._tails: dict[str, str] = {}  # of streaming texts, where they may begin a secret
+
+    def learn(self, answers: Iterable[str]) -> None:
+        """What the user typed into a masked field is hidden too, if the agent repeats it."""
+        self._of_profile += [answer for answer in answers if len(answer) >= SHORTEST_ANSWER]
+
+    def redact(self, text: str) -> str:
+        return redact(text, [*self._inherited, *self._of_profile])
 
     def kept_from(self, event: events.Event) -> events.Event:
         match event:
@@ -34,7 +41,8 @@ class Secrets:
                 return replace(event, output=self._hide(event.output), diff=self._hide(event.diff))
             case events.RequestOpened():  # not its questions, whose answers must quote them
                 call, plan, always = self._hide([event.call, event.plan, event.always])
-                return replace(event, call=call, plan=plan, always=always)
+                reason = self.redact(event.reason)
+                return replace(event, call=call, plan=plan, always=always, reason=reason)
             case events.TextDelta():
                 return replace(event, text=self._streamed(event.key, event.text))
             case events.TextFinished():

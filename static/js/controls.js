@@ -115,7 +115,7 @@ on("input", "[data-question]:has([type=radio])", (question, { target }) => {
 /** @param {HTMLElement} question */
 function answersTo(question) {
   /** @type {HTMLInputElement[]} */
-  const given = all(":checked, [type=text]", question);
+  const given = all(":checked, [type=text], [type=password]", question);
   return given.map((input) => input.value.trim()).filter(Boolean);
 }
 

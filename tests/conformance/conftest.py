@@ -73,7 +73,7 @@ class Desk:
 
     def answer(self, chat, decision, answers=None, note="") -> Request:
         request = self.request(chat)
-        requests.answer_request(self.stage.asker, request.id, decision, answers, note)
+        requests.answer(self.stage.asker, request.id, decision, answers or {}, note)
         return request
 
     def assert_goes_on(self, chat, *remembered):

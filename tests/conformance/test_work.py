@@ -35,7 +35,8 @@ def test_edits_ask_first_until_they_are_always_allowed(desk, chat, agent, model)
     model.script = steps(*agent.edit(desk.notes, "two", "2"), Text("Done"))
     chat.send("edit it")
     asked = desk.request(chat).item.data
-    assert (asked["subject"], asked["always"]) == ("notes.txt", "all edits")
+    assert asked["subject"] == "notes.txt"
+    assert asked["always"].endswith("by switching the chat to Accept edits")
     assert "-two\n+2\n" in asked["diff"]
     desk.answer(chat, "deny")
     desk.finish(chat)

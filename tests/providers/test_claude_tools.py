@@ -88,7 +88,7 @@ def test_always_allowing_an_edit_changes_the_mode(claude, model, folder):
     model.script = steps(write(folder / "a.txt"), write(folder / "b.txt"), DONE)
     claude.send("write both")
     request = claude.next(RequestOpened)
-    assert request.always == "all edits"
+    assert request.always.endswith("Accept edits")
     claude.answer(request, "allow_always")
     claude.next(TurnEnded)
 

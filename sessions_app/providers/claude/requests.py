@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sessions_app.providers.approvals import ALL_EDITS
 from sessions_app.providers.claude import control
 from sessions_app.providers.claude.options import OUR_MODES
 from sessions_app.providers.claude.previews import against_the_file
@@ -77,7 +78,7 @@ def _words(update: Json, folder: Path) -> str:
             shown = (shown_path(path, folder) for path in directories)
             return ", ".join(f"files in {'this folder' if p == '.' else p}" for p in shown)
         case {"type": "setMode", "mode": "acceptEdits"}:
-            return "all edits"
+            return ALL_EDITS
     return ""
 
 

@@ -44,7 +44,9 @@ class Stop(Change):
 class Reply(Change):
     decision: Decision
     answers: dict[str, str | list[str]] = Field({}, description="By the text of each question.")
-    note: str = Field("", description="What the agent is told with a denial.")
+    note: str = Field(
+        "", description="For the agent. An approval takes one only if `data.note_with_allow`."
+    )
 
 
 class ChatPage(Schema):
@@ -146,7 +148,7 @@ def list_requests(request: HttpRequest, chat_id: UUID) -> Requests:
 @router.post("/requests/{request_id}/answer", response=RequestAnswer)
 def answer_request(request: HttpRequest, request_id: UUID, body: Reply) -> RequestAnswer:
     given = {text: [a] if isinstance(a, str) else a for text, a in body.answers.items()}
-    return requests.answer_request(body.asker(request), request_id, body.decision, given, body.note)
+    return requests.answer(body.asker(request), request_id, body.decision, given, body.note)
 
 
 @router.get("/operations/{path:op_id}", response=dict[str, Any], tags=["ledger"])
