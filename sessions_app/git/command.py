@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,10 @@ from sessions_app.providers.environment import without_ours
 READ_SECONDS = 60
 WRITE_SECONDS = 15 * 60
 LONGEST_REASON = 4000  # characters; a hook may print without end
+ASK_EVERY, TIME_TO_CLEAN_UP = 0.2, 2  # seconds
+FATAL = 128
+
+Stop = Callable[[], bool]  # whether the user has cancelled
 
 # Set when we are started from a hook or an alias. They would aim git at another repository.
 AMBIENT_VARIABLES = {
@@ -38,7 +44,6 @@ UNATTENDED = {
     "GIT_EDITOR": "false",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
-    "LANGUAGE": "en",  # we recognise some of git's messages
     "SSH_ASKPASS_REQUIRE": "never",
 }
 
@@ -68,6 +73,7 @@ class GitError(Exception):
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.printed = ""  # git's standard output, for a command that reports there as it fails
 
     def __str__(self) -> str:
         return self.message
@@ -81,6 +87,7 @@ def run_git(
     ok_statuses: Sequence[int] = (0,),
     stdin: str = "",
     variables: Mapping[str, str] | None = None,
+    stop: Stop | None = None,
 ) -> str:
     """What git prints. Anything not of our own wording goes in `names`, never in `command`.
 
@@ -94,9 +101,10 @@ def run_git(
         environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": ""}
         arguments = _without_programs(folder, arguments, environment)
     seconds = WRITE_SECONDS if write else READ_SECONDS
-    result = _run(["git", "-C", str(folder), *arguments], environment, seconds, stdin)
+    result = _run(["git", "-C", str(folder), *arguments], environment, seconds, stdin, stop=stop)
     if result.returncode not in ok_statuses:
-        raise _failure(folder, command[0], result)
+        apart = command[0] in ("clone", "init") or "GIT_DIR" in environment
+        raise _failure(folder, command[0], result, needs_repository=not apart)
     return result.stdout
 
 
@@ -113,9 +121,9 @@ def nul_ended(fields: Iterable[str]) -> str:
     return "".join(f"{field}\0" for field in fields)
 
 
-def run_gh(folder: str, *arguments: str, stdin: str = "") -> str:
+def run_gh(folder: str, *arguments: str, stdin: str = "", stop: Stop | None = None) -> str:
     environment = _unattended_environment() | {"GH_PROMPT_DISABLED": "1", "NO_COLOR": "1"}
-    result = _run(["gh", *arguments], environment, WRITE_SECONDS, stdin, folder)
+    result = _run(["gh", *arguments], environment, WRITE_SECONDS, stdin, folder, stop)
     if result.returncode:
         raise GitError("gh_failed", f"“gh” failed: {result.stderr}")
     return result.stdout
@@ -153,15 +161,18 @@ def _run(
     seconds: float,
     stdin: str = "",
     folder: str | None = None,
+    stop: Stop | None = None,
 ) -> subprocess.CompletedProcess[str]:
     # A file and not a pipe, which a server started by a hook would hold open for ever.
-    with tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
+        given.write(os.fsencode(stdin))
+        given.seek(0)
         try:
             process = subprocess.Popen(
                 command,
                 cwd=folder,
                 env=environment,
-                stdin=subprocess.PIPE,
+                stdin=given,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,  # leaves no terminal for ssh or a hook to prompt on
@@ -171,15 +182,7 @@ def _run(
         except (OSError, ValueError) as error:
             raise GitError("git_not_started", f"Git could not be started: {error}.") from None
         with process:
-            try:
-                output, _ = process.communicate(os.fsencode(stdin), timeout=seconds)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                raise GitError(
-                    "git_timed_out",
-                    f"Git did not finish within {seconds:g} seconds. "
-                    "Look for a hook that hangs or a drive that does not answer.",
-                ) from None
+            output = _output_of(process, seconds, stop)
         errors.seek(0)
         reason = errors.read().decode(errors="replace").replace("\0", "").strip()
     return subprocess.CompletedProcess(
@@ -187,19 +190,76 @@ def _run(
     )
 
 
+def _output_of(process: subprocess.Popen[bytes], seconds: float, stop: Stop | None) -> bytes:
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=ASK_EVERY if stop else seconds)[0]
+        if stop and stop():
+            _end(process)
+            raise stopped()
+        if not stop or time.monotonic() > deadline:
+            _end(process)
+            raise GitError(
+                "git_timed_out",
+                f"Git did not finish within {seconds:g} seconds. "
+                "Look for a hook that hangs or a drive that does not answer.",
+            )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """As Ctrl-C would at first, so that git drops its locks and a hook puts back what it hid."""
+    with suppress(ProcessLookupError, PermissionError):  # the whole group has ended
+        for how in (signal.SIGINT, signal.SIGTERM):
+            os.killpg(process.pid, how)
+            deadline = time.monotonic() + TIME_TO_CLEAN_UP
+            while time.monotonic() < deadline:
+                time.sleep(0.02)
+                process.poll()
+                os.killpg(process.pid, 0)
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def stopped() -> GitError:
+    return GitError("cancelled", "This was cancelled.")
+
+
 def _failure(
-    folder: str | Path, subcommand: str, result: subprocess.CompletedProcess[str]
+    folder: str | Path,
+    subcommand: str,
+    result: subprocess.CompletedProcess[str],
+    *,
+    needs_repository: bool,
 ) -> GitError:
+    """Git's words differ by version and language, so they are shown but never matched."""
     printed = result.stdout[-LONGEST_REASON:].replace("\0", " ").strip()
     reason = result.stderr or printed or f"it ended with status {result.returncode}"
-    if "not a git repository (or any" in reason:
-        return GitError(
-            "not_a_repository",
-            f"{folder} is not a git repository. Run “git init” there and make a first commit.",
-        )
-    if "safe.directory" in reason:
-        # Git's own words hold the exact command that mends it.
-        return GitError(
-            "dubious_ownership", f"Git does not trust a repository of another user: {reason}"
-        )
-    return GitError("git_failed", f"“git {subcommand}” failed in {folder}: {reason}")
+    if needs_repository and result.returncode == FATAL and not _finds_repository(folder):
+        if _finds_repository(folder, "-c", "safe.directory=*"):
+            # Git's own words hold the exact command that mends it.
+            return GitError(
+                "dubious_ownership", f"Git does not trust a repository of another user: {reason}"
+            )
+        if Path(folder).is_dir() and not _has_traces_of_git(Path(folder).resolve()):
+            return GitError(
+                "not_a_repository",
+                f"{folder} is not a git repository. Run “git init” there and make a first commit.",
+            )
+    error = GitError("git_failed", f"“git {subcommand}” failed in {folder}: {reason}")
+    error.printed = result.stdout
+    return error
+
+
+def _finds_repository(folder: str | Path, *options: str) -> bool:
+    asking = ["git", "-C", str(folder), *options, "rev-parse", "--git-dir"]
+    return not _run(asking, _unattended_environment(), READ_SECONDS).returncode
+
+
+def _has_traces_of_git(folder: Path) -> bool:
+    """A repository that git cannot open is broken, which is not the same as a plain folder."""
+    return any(
+        (each / ".git").is_file()
+        or (each / ".git/HEAD").is_file()
+        or ((each / "HEAD").is_file() and (each / "objects").is_dir())
+        for each in (folder, *folder.parents)
+    )

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -16,7 +17,7 @@ def test_missing_git_says_to_install_it(tmp_path, monkeypatch):
 
 
 def test_a_name_is_never_an_option(repository):
-    with refused("git_failed", "'--list' is not a valid branch name"):
+    with refused("git_failed", "--list"):
         run_git(repository, "branch", names=["--list"], write=True)
 
 
@@ -67,3 +68,22 @@ def test_a_hook_that_hangs_is_ended(repository, monkeypatch):
     add_hook(repository, "post-checkout", "sleep 600")
     with refused("git_timed_out", "hook"):
         run_git(repository, "checkout", write=True)
+
+
+def test_a_stopped_command_ends_with_its_hook_and_leaves_no_lock(repository):
+    add_hook(repository, "pre-commit", "touch began; sleep 600")
+    with refused("cancelled"):
+        run_git(repository, "commit", "-am", "x", write=True, stop=(repository / "began").exists)
+    assert not list(repository.glob(".git/*.lock"))
+
+
+def test_a_failure_is_told_apart_whatever_words_git_uses(repository, tmp_path, monkeypatch):
+    write_script(tmp_path / "bin/git", f'exec {shutil.which("git")} "$@" 2>/dev/null')
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    with refused("not_a_repository"):
+        run_git(tmp_path, "status")
+    with refused("git_failed"):
+        run_git(repository, "rev-parse", "--verify", "nothing")
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with refused("dubious_ownership"):
+        run_git(repository, "status")

@@ -124,7 +124,7 @@ def test_another_users_repository_gives_gits_mend(repository, monkeypatch):
 def test_a_worktree_whose_repository_is_gone_is_not_a_plain_folder(repository, tmp_path):
     git(repository, "worktree", "add", tmp_path / "linked")
     shutil.rmtree(repository)
-    with refused("git_failed", "not a git repository"):
+    with refused("git_failed", str(tmp_path / "linked")):
         inspect("~/linked")
 
 
