@@ -21,11 +21,11 @@ from orca_web.cli.database import needs_migration
 from sessions_app.actions import jobs, search
 from sessions_app.actions.changes import changing
 from sessions_app.actions.delivery import pause_queue
-from sessions_app.models import Attachment, FullText, Item, Message, WorktreeJob
+from sessions_app.models import AttachmentPart, FullText, Item, Message, WorktreeJob
 
 FILE = "file"  # the backup's alias
 BATCH = 200
-LARGE = (Attachment, FullText)  # one row may hold 20 MB
+LARGE = (AttachmentPart, FullText)  # one row may hold many megabytes
 
 
 class Unusable(Exception):

@@ -82,21 +82,28 @@ class RequireAccess:
         return refusals.refused(request, as_refusal(error)) if expected else None
 
 
+def require_sign_in(request: HttpRequest) -> HttpResponse | None:
+    """Reads only the headers. Returns the refusal, if there is one."""
+    if (token := _bearer_token(request)) is None:
+        return None if request.user.is_authenticated else refusals.not_signed_in(request)
+    if (user := user_for_token(token)) is None:
+        return refusals.wrong_bearer(request)
+    _act_as(request, user)
+    return None
+
+
 def _refusal_for(request: HttpRequest) -> HttpResponse | None:
     if request.path_info in OPEN_PATHS:
         return None
+    # The API's views are exempt from Django's check, for the sake of bearer tokens.
+    needs_csrf = refusals.is_api(request) and _bearer_token(request) is None
+    return require_sign_in(request) or (check_csrf(request) if needs_csrf else None)
+
+
+def _bearer_token(request: HttpRequest) -> str | None:
     # Another scheme, such as Basic, is meant for a proxy in front of us.
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if refusals.is_api(request) and scheme.lower() == "bearer":
-        user = user_for_token(token.strip())
-        if user is None:
-            return refusals.wrong_bearer(request)
-        _act_as(request, user)
-        return None
-    if not request.user.is_authenticated:
-        return refusals.not_signed_in(request)
-    # The API's views are exempt from Django's check, for the sake of bearer tokens.
-    return check_csrf(request) if refusals.is_api(request) else None
+    return token.strip() if refusals.is_api(request) and scheme.lower() == "bearer" else None
 
 
 def _act_as(request: HttpRequest, user: User) -> None:

@@ -176,7 +176,7 @@ class ReadImage(ReadingTool):
         if self.index >= len(images):
             message, valid = f"Event {self.seq} has {len(images)} images.", list(range(len(images)))
             raise ToolError("no_such_image", message, "See the index.", field="index", valid=valid)
-        image = Image(images[self.index].image_type, bytes(images[self.index].content))
+        image = Image(images[self.index].image_type, images[self.index].read())
         delivery.of_image(image, seq=self.seq)
         return {"seq": self.seq, "index": self.index, "images": len(images)}
 

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.core.files import File
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -21,15 +22,14 @@ from sessions_app.rules.refusals import BadInput, Refusal
 UNSENT_KEPT_FOR = timedelta(days=30)
 
 
-def check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        words = {"name": name, "limit": MAX_BYTES // 2**20}
-        message = _("“%(name)s” is too large: an attachment holds up to %(limit)d MB.") % words
-        raise Refusal("attachment_too_large", message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+def too_large() -> Refusal:
+    message = _("The file is too large: an attachment holds up to %(limit)d MB.")
+    message %= {"limit": MAX_BYTES // 2**20}
+    return Refusal("attachment_too_large", message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 
 
 @operation
-def upload(asked: Operation, name: str, digest: str, *, content: bytes) -> AttachmentAnswer:
+def upload(asked: Operation, name: str, digest: str, *, content: "File[bytes]") -> AttachmentAnswer:
     """`digest` stands for the content in the ledger."""
     with transaction.atomic():
         unsent = Attachment.objects.filter(uploader=asked.user, messages=None)
@@ -51,4 +51,4 @@ def find_uploads(user: User, ids: Sequence[UUID]) -> list[Attachment]:
 
 @Compiled
 def attachments_of(message_id: UUID) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(messages=message_id).defer(None)
+    return Attachment.objects.filter(messages=message_id)

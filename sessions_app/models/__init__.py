@@ -1,5 +1,5 @@
 from sessions_app.models.agents import AgentProfile, agent_named, all_agents
-from sessions_app.models.attachments import Attachment
+from sessions_app.models.attachments import Attachment, AttachmentPart
 from sessions_app.models.chats import Chat, Conversation, Viewing
 from sessions_app.models.clones import Clone
 from sessions_app.models.jobs import WorktreeJob, job_holding
@@ -14,6 +14,7 @@ from sessions_app.models.workers import Host, Worker, WorkerState
 __all__ = [
     "AgentProfile",
     "Attachment",
+    "AttachmentPart",
     "Chat",
     "Clone",
     "Conversation",

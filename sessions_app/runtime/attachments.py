@@ -16,14 +16,18 @@ async def unpack_attachments(
     """Raises OSError if a file cannot be written."""
     # Not in the worktree, where it would be committed, nor beside our database and secrets.
     folder = context.config.worktrees_dir / ".attachments"
-    stored = await context.db(attachments_of, message_id)
-    return [await asyncio.to_thread(_unpack, each, folder, takes_images) for each in stored]
+    return [
+        await asyncio.to_thread(_unpack, each, await context.db(each.read), folder, takes_images)
+        for each in await context.db(attachments_of, message_id)
+    ]
 
 
-def _unpack(attachment: Attachment, folder: Path, takes_images: bool) -> Image | Path:
+def _unpack(
+    attachment: Attachment, content: bytes, folder: Path, takes_images: bool
+) -> Image | Path:
     if attachment.image_type and takes_images:
-        return Image(attachment.image_type, bytes(attachment.content))
+        return Image(attachment.image_type, content)
     path = folder / attachment.id.hex / attachment.name
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.write_bytes(attachment.content)
+    path.write_bytes(content)
     return path

@@ -108,10 +108,10 @@ def full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> Http
 @cache_control(private=True, max_age=365 * 24 * 60 * 60, immutable=True)
 def attachment(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
     """Anything but a plain image is only ever downloaded, so that it cannot run as our page."""
-    found = get_object_or_404(Attachment.objects.defer(None), id=attachment_id)
+    found = get_object_or_404(Attachment, id=attachment_id)
     disposition = content_disposition_header(not found.image_type, found.name)
     return HttpResponse(
-        found.content,
+        found.read(),
         content_type=found.image_type or "application/octet-stream",
         headers={"Content-Disposition": disposition},
     )

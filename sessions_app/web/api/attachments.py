@@ -6,6 +6,7 @@ from ninja import File, Form, Router, UploadedFile
 
 from sessions_app.actions import attachments
 from sessions_app.actions.answers import AttachmentAnswer
+from sessions_app.rules.attachments import MAX_BYTES
 from sessions_app.web import pages
 from sessions_app.web.api.bodies import Change
 
@@ -17,11 +18,11 @@ def upload(
     request: HttpRequest, file: File[UploadedFile], op_id: Form[str | None] = None
 ) -> AttachmentAnswer:
     """Store a file, to be named in a message's `attachments`."""
-    name = file.name or ""
-    attachments.check_size(name, file.size or 0)
-    content = file.read()
-    digest = hashlib.sha256(content).hexdigest()
-    return attachments.upload(Change(op_id=op_id).asker(request), name, digest, content=content)
+    if (file.size or 0) > MAX_BYTES:
+        raise attachments.too_large()
+    digest = hashlib.file_digest(file, "sha256").hexdigest()
+    asker = Change(op_id=op_id).asker(request)
+    return attachments.upload(asker, file.name or "", digest, content=file)
 
 
 @router.get("/attachments/{attachment_id}")
