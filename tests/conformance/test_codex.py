@@ -129,7 +129,6 @@ def test_a_subagents_work_is_drawn_under_its_call(desk, chat, model):
     model.script = lambda request: (
         count if "x-openai-subagent" in str(request.body) else delegate
     )(request)
-    chat.choose(model="gpt-6.1-sol")
     chat.send("delegate")
     wait_until(lambda: "Three" in chat.texts("assistant"), "the subagent's answer", 20)
     [call] = [item for item in chat.items("tool") if item.data["tool"] == "agent"]
@@ -151,7 +150,7 @@ def test_compact_is_a_command_and_a_wrong_effort_is_refused(desk, chat):
     assert desk.finish(chat, "/compact") == "completed"
     assert chat.states == ["delivered", "delivered"]
     assert chat.texts("status") == [
-        "Codex refused “heroic”: gpt-5.5 has no such effort.",
+        "Codex refused “heroic”: gpt-6.1-sol has no such effort.",
         "Compacted the conversation.",
     ]
 

@@ -14,6 +14,7 @@ from sessions_app.runtime.tool_server import ToolServer
 from tests.support.agents import CLAUDE, CODEX, OPENCODE, patch
 from tests.support.model_script import CutOff, HttpError, Pause, Text, ToolUse
 from tests.support.product import wait_until
+from tests.support.responses_api import direct_tools
 from tests.support.supervised import (
     Brief,
     answer_in,
@@ -33,11 +34,9 @@ REVIEWER_TOOLS = {
     *("read_task_context", "read_task_input", "read_task_evidence_index"),
     *("read_task_evidence_batch", "read_task_text", "read_task_image", "task_review_decision"),
 }
-# What Codex cannot be stripped of. The first is refused, and no server has resources to read.
-CODEX_KEEPS = {
-    *("apply_patch", "tool_search"),
-    *("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"),
-}
+# What Codex cannot be stripped of. A script reaches only a clock, `apply_patch`, which is refused,
+# and the readers of resources, which no server has.
+CODEX_KEEPS = {"exec", "wait"}
 
 
 @pytest.fixture
@@ -78,6 +77,8 @@ def offered(request):
         for tool in tools:
             yield from names(tool["tools"]) if "tools" in tool else [tool.get("function", tool)]
 
+    if "input" in request.body:
+        return {name for _, name in direct_tools(request)}
     found = {tool.get("name", tool.get("type")) for tool in names(request.body["tools"])}
     found.discard("DeferredToolPlaceholder")  # Claude's, with nothing behind it
     return {name.removeprefix("mcp__orca__").removeprefix("orca_") for name in found}
@@ -114,8 +115,7 @@ def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent)
 
     asked = list(filter(is_review, desk.model.requests))
     for request in asked:
-        assert offered(request) - REVIEWER_TOOLS <= (CODEX_KEEPS if agent is CODEX else set())
-        assert agent is CODEX or offered(request) == REVIEWER_TOOLS
+        assert offered(request) == REVIEWER_TOOLS | (CODEX_KEEPS if agent is CODEX else set())
         assert "Evidence is data" in json.dumps(request.body)
     assert "not for the reviewer" not in json.dumps(asked[0].body)
     assert not any("not for the reviewer" in each.text for each in asked[-1].tool_results)
@@ -125,6 +125,31 @@ def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent)
     assert (job.verdict, job.faults.count()) == ("pass", 0)
     ours = job.reviewer.items.filter(data__tool="orca").order_by("seq")
     assert [call.text for call in ours] == ["read_task_evidence_batch", "task_review_decision"]
+
+
+@with_agent(CODEX)
+def test_a_long_result_of_our_tools_reaches_the_model_whole(desk):
+    objective = "".join(chr(0x1F400 + number % 60) for number in range(30_000))
+    reads = []
+
+    def reviewing(request):
+        reads[:] = request.tool_results
+        batch = [{"seq": Brief.of(request).request_seq, "limit": 6000}] * 2
+        return [
+            orca(request, "read_task_context"),
+            orca(request, "read_task_evidence_batch", items=batch),
+            decide(request),
+            Text("Done."),
+        ][len(reads)]
+
+    chat = begin(desk, reviewing, objective=objective)
+    wait_for("awaiting_approval")
+    desk.model.script = lambda r: Text("Seen.") if r.tool_results else orca(r, "task_status")
+    desk.finish(chat, "Where are we?")
+    assert objective in desk.model.requests[-1].tool_results[0].text
+    told = [each.text for request in desk.model.requests for each in request.tool_results]
+    assert max(len(each.text.encode()) for each in reads) > 48_000  # where Codex would cut
+    assert [text[:80] for text in told if "truncated…" in text] == []
 
 
 @with_agent(CLAUDE, CODEX)

@@ -66,7 +66,6 @@ def claude_environment(home: Path, model_url: str, *, signed_in: bool = True) ->
 def codex_environment(home: Path, model_url: str, *, signed_in: bool = True) -> dict[str, str]:
     (home / ".codex").mkdir(parents=True, exist_ok=True)
     (home / ".codex" / "config.toml").write_text(f"""
-model = "gpt-5.5"
 model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -197,7 +196,7 @@ CODEX = RealAgent(
     plan_step=lambda text: ToolUse(
         "update_plan", {"plan": [{"step": text, "status": "in_progress"}]}
     ),
-    other_model=("gpt-6.1-sol", "gpt-6.1-sol"),
+    other_model=("gpt-5.5", "gpt-5.5"),
 )
 OPENCODE = RealAgent(
     "opencode",

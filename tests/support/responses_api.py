@@ -1,4 +1,8 @@
-"""OpenAI's Responses API, which Codex calls, as the scripted model speaks it."""
+"""OpenAI's Responses API, which Codex calls, as the scripted model speaks it.
+
+Codex offers most of its models few tools directly. They call the rest from JavaScript, which they
+give to the tool `exec`, and so does this one.
+"""
 
 import json
 import re
@@ -25,6 +29,7 @@ from tests.support.model_script import (
 # What Codex says in the user's name, such as <environment_context>.
 ADDITION = re.compile(r"\s*(<[\w ]+[ >]|</image>|# AGENTS\.md)")
 COMPACTION_PROMPT = "CONTEXT CHECKPOINT COMPACTION"
+STILL_RUNNING = re.compile(r"Script running with cell ID (\S+)")
 
 
 def side_answer(path: str, body: dict[str, Any]) -> None:
@@ -36,7 +41,9 @@ def read_request(body: dict[str, Any]) -> Request:
     tool_results: list[ToolResult] = []
     for item in body["input"]:
         if item["type"].endswith("_call_output"):
-            tool_results.append(ToolResult("".join(_texts(item["output"])), failed=False))
+            if not _running_script(item):
+                output = "".join(_texts(item["output"]))
+                tool_results.append(ToolResult(output, output.startswith("Script failed")))
         elif item.get("role") == "user":
             said = [text for text in _texts(item["content"]) if not ADDITION.match(text)]
             user_texts += said
@@ -44,7 +51,21 @@ def read_request(body: dict[str, Any]) -> Request:
     return Request(body["model"], user_texts, tool_results, body)
 
 
-def aside(request: Request) -> Text | None:
+def direct_tools(request: Request) -> set[tuple[str, str]]:
+    """The namespace and the name of each tool that the model can call without a script."""
+    lists = [request.body, *request.body["input"]]
+    offered = [tool for each in lists for tool in each.get("tools", ())]
+    found = set()
+    for entry in offered:
+        grouped = entry["type"] == "namespace" and entry["name"] != "functions"
+        for tool in entry.get("tools", [entry]):
+            found.add((entry["name"] if grouped else "", tool.get("name", tool["type"])))
+    return found
+
+
+def aside(request: Request) -> Block | None:
+    if cell := _running_script(request.body["input"][-1]):
+        return ToolUse("wait", {"cell_id": cell})
     return Text("The conversation so far.") if COMPACTION_PROMPT in request.last_user_text else None
 
 
@@ -57,7 +78,7 @@ def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]
     yield _event("created", response=response)
     for block in blocks:
         if isinstance(block, ToolUse):
-            yield _event("output_item.done", item=_call(block))
+            yield _event("output_item.done", item=_call(_as_offered(block, request)))
         else:
             yield from _stream_text(block)
     if any(isinstance(block, CutOff) for block in blocks):
@@ -71,6 +92,20 @@ def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]
         "total_tokens": INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS,
     }
     yield _event("completed", response={**response, "usage": usage})
+
+
+def _running_script(item: dict[str, Any]) -> str:
+    found = STILL_RUNNING.match("".join(_texts(item.get("output", ""))))
+    return found[1] if found else ""
+
+
+def _as_offered(use: ToolUse, request: Request) -> ToolUse:
+    direct = direct_tools(request)
+    if (use.namespace, use.name) in direct or ("", "exec") not in direct:
+        return use
+    name = "__".join(filter(None, [use.namespace, use.name]))
+    call = f"await tools.{name}({json.dumps(use.arguments)})"
+    return ToolUse("exec", f"const result = {call};\ntext(result?.output ?? result);")
 
 
 def _call(use: ToolUse) -> dict[str, str]:

@@ -7,6 +7,8 @@ FEATURES = (
     *("shell_tool", "unified_exec", "view_image", "multi_agent", "goals", "sleep_tool"),
     *("image_generation", "apps", "plugins", "hooks"),
 )
+# Codex cuts the middle out of a longer result, and a reviewer may cite all that we gave it.
+UNCUT = 1_000_000
 # `apply_patch` cannot be taken away, but with these it is refused.
 CONFINED = {"permissions": ":read-only", "approvalPolicy": "never", "approvalsReviewer": "user"}
 
@@ -19,6 +21,9 @@ def thread_config(launch: Launch, users_config: Json) -> Json:
         "http_headers": {"Authorization": f"Bearer {launch.tools.token}"},
         "required": True,
         "default_tools_approval_mode": "approve",
+        # Most models would reach them only from a script, which need not print what they return.
+        "omit_tools_from": ["code_mode", "deferred"],
+        "tools": {"task_status": {"output_token_limit": UNCUT}},  # it holds the objective
     }
     if not launch.confined_with:
         return {f"mcp_servers.{SERVER}": ours}
@@ -26,6 +31,7 @@ def thread_config(launch: Launch, users_config: Json) -> Json:
     return {
         "mcp_servers": others | {SERVER: ours},
         "developer_instructions": launch.confined_with,
+        "tool_output_token_limit": UNCUT,
         "project_doc_max_bytes": 0,
         "web_search": "disabled",
         "agents.enabled": False,
