@@ -7,7 +7,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from orca_web.queries import Compiled
-from review_app.controller import attempts, checks, continuation, repairs
+from review_app.controller import attempts, checks, continuation, jobs, repairs
 from review_app.controller.changes import commit, current_phase, latest_tasks
 from review_app.controller.pausing import pause
 from review_app.evidence import files
@@ -74,6 +74,7 @@ def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:
         continuation.count_turns(task)
 
     if task.open_job and not task.pause_reason:
+        jobs.follow_the_check(task.open_job)
         attempts.advance(task.open_job, now)
     if current_phase(task) in WORKING and not task.open_job:
         if chat.error_item_id and not chat.in_turn:

@@ -211,15 +211,7 @@ def _retry(task: Task) -> None:
         failed.become(JobState.QUEUED)
         failed.next_cause = Cause.MANUAL
         return
-    scope = failed.scope
-    again = jobs.open_job(
-        task,
-        Kind(failed.kind),
-        node=jobs.node_of(failed) if scope["node_id"] else None,
-        report=scope["report"],
-        proposed=(scope["criteria"], scope["nodes"]) if failed.kind == Kind.PLAN else None,
-    )
-    again.permit = failed.permit
+    jobs.open_again(failed)
 
 
 def _skip(task: Task) -> None:

@@ -70,6 +70,25 @@ def open_job(
     return job
 
 
+def open_again(job: Job) -> None:
+    """A new review of the same thing, set up as things are now."""
+    scope = job.scope
+    again = open_job(
+        job.task,
+        Kind(job.kind),
+        node=node_of(job) if scope["node_id"] else None,
+        report=scope["report"],
+        proposed=(scope["criteria"], scope["nodes"]) if job.kind == Kind.PLAN else None,
+    )
+    again.permit = job.permit
+
+
+def follow_the_check(job: Job) -> None:
+    """Work is judged by the check that the repository has when the verdict is applied."""
+    if job.check_command != _check_command(job.task, job.kind):
+        open_again(job)
+
+
 def chosen_reviewer(task: Task) -> tuple[str, dict[str, str]]:
     return reviewer_of(task.settings.reviewer_model, task.chat.agent, options_in_use(task.chat))
 
