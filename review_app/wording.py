@@ -210,7 +210,7 @@ def check_result(check: Check) -> tuple[str, str]:
         CheckState.QUEUED: (_("queued"), "dim"),
         CheckState.RUNNING: (_("running"), "accent"),
         CheckState.TIMED_OUT: (_("timed out"), "bad"),
-        CheckState.OVERFLOWED: (_("too much output"), "bad"),
+        CheckState.OVERFLOWED: (_("over a limit") if check.remark else _("too much output"), "bad"),
         CheckState.ALTERED: (_("changed the files"), "bad"),
         CheckState.CANCELLED: (_("cancelled"), "dim"),
         CheckState.BROKEN: (_("could not run"), "bad"),

@@ -21,6 +21,7 @@ from django.utils import timezone
 from orca_web.outages import insisting, skipped_in_an_outage
 from orca_web.waiting import pause
 from review_app.checks import sandbox, toolchains
+from review_app.checks.allowance import Allowance
 from review_app.checks.lending import discard, lend
 from review_app.evidence.events import redacted
 from review_app.evidence.files import snapshots_of
@@ -34,6 +35,7 @@ from sessions_app.git.trees import some_of
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.text import storable
 from sessions_app.runtime.process_tree import Root, end_tree
+from sessions_app.runtime.scripts import strict
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +84,7 @@ class _Run:
         self._folder = Path(tempfile.mkdtemp(dir=checkouts)).resolve()
         cleanup.callback(discard, self._folder)
         self._streams = [self._scratch_file(), self._scratch_file()]
+        self._excess = ""
 
     def result(self) -> dict[str, object]:
         check, copy, pinned = self._check, self._folder / "copy", self._check.job.snapshot
@@ -101,7 +104,7 @@ class _Run:
         stdout, stderr = (self._text(stream, 0, self._limit) for stream in self._streams)
         return {
             "state": CheckState.ALTERED if changed else state,
-            "remark": some_of(changed),
+            "remark": self._excess or some_of(changed),
             "exit_code": exit_code,
             "stdout": stdout,
             "stderr": stderr,
@@ -118,7 +121,8 @@ class _Run:
         # Layers need bubblewrap 0.11, and a kernel and a file system that allow them.
         for layered in (True, False):
             status = self._scratch_file()
-            words = sandbox.arguments(worktree, copy, lent, shown, home, hidden, layered=layered)
+            places = (worktree, copy, self._folder, lent, shown, home, hidden)
+            words = sandbox.arguments(*places, layered=layered)
             words += ["--chdir", str(worktree), "--json-status-fd", str(status.fileno())]
             bubblewrap = shutil.which("bwrap") or "bwrap"
             ending = self._execute([bubblewrap, *words], copy, environment, [status.fileno()])
@@ -133,13 +137,17 @@ class _Run:
             (copy / name).symlink_to(worktree / name)
         users = without_ours(settings.ORCA.user_environment)
         home = Path(users.get("HOME") or self._folder)  # where its toolchains look for themselves
-        return self._execute([], copy, toolchains.environment_for(copy, home, users))
+        temporary = {"TMPDIR": tempfile.mkdtemp(dir=self._folder)}
+        return self._execute([], copy, toolchains.environment_for(copy, home, users) | temporary)
 
     def _execute(
         self, wrapper: list[str], copy: Path, environment: dict[str, str], kept: Sequence[int] = ()
     ) -> tuple[str, int | None]:
+        check = self._check
+        argv = strict(check.argv[-1]) if check.of_repository else check.argv
+        allowance = Allowance(check.job.settings, self._folder)
         process = subprocess.Popen(
-            [*wrapper, *ENTER, f"./{self._check.cwd}", *self._check.argv],
+            [*wrapper, *ENTER, f"./{check.cwd}", *argv],
             cwd=copy,
             env=environment | {self._mark: "1"},
             stdin=subprocess.DEVNULL,
@@ -150,12 +158,12 @@ class _Run:
         )
         root = Root.of(process.pid)
         try:
-            return self._watch(process), process.poll()
+            return self._watch(process, allowance), process.poll()
         finally:
             end_tree(self._mark, [root])
             process.wait()
 
-    def _watch(self, process: "subprocess.Popen[bytes]") -> CheckState:
+    def _watch(self, process: "subprocess.Popen[bytes]", allowance: Allowance) -> CheckState:
         deadline = time.monotonic() + self._check.timeout_ms / 1000
         shown, show_at = 0, 0.0
         wanted = Check.objects.filter(id=self._check.id, state=CheckState.RUNNING)
@@ -168,6 +176,9 @@ class _Run:
                 return CheckState.DONE
             if now >= deadline:
                 return CheckState.TIMED_OUT
+            if excess := allowance.excess(process.pid):
+                self._excess = excess
+                return CheckState.OVERFLOWED
             with skipped_in_an_outage():
                 if not wanted.exists():
                     return CheckState.CANCELLED

@@ -21,7 +21,7 @@ def add_check(
 
 
 def add_repository_check(job: Job) -> Check:
-    return add_check(job, ["/bin/sh", "-ec", job.check_command], ".", None, of_repository=True)
+    return add_check(job, ["bash", "-c", job.check_command], ".", None, of_repository=True)
 
 
 def begin_next(job: Job) -> list[Check]:

@@ -25,6 +25,8 @@ class Settings:
     independent_deadline_ms: int = _number(1_800_000, 1, HOUR)
     check_deadline_ms: int = _number(300_000, 1, HOUR)
     check_output_bytes: int = _number(MIB, 1, 16 * MIB)
+    check_memory_bytes: int = _number(4096 * MIB, MIB, 2**53)
+    check_disk_bytes: int = _number(8192 * MIB, MIB, 2**53)
     snapshot_max_files: int = _number(10_000, 1)
     snapshot_max_bytes: int = _number(256 * MIB, 1, 2**53)
     review_fault_retry_attempts: int = _number(1, 0, 3)

@@ -123,7 +123,7 @@ class CheckState(StrEnum):
     RUNNING = "running"
     DONE = "done"  # it ran to its end, whatever its exit code
     TIMED_OUT = "timed_out"
-    OVERFLOWED = "overflowed"
+    OVERFLOWED = "overflowed"  # too much output, or of what its remark names
     ALTERED = "altered"  # it changed files of the snapshot
     CANCELLED = "cancelled"
     BROKEN = "broken"  # we could not run it

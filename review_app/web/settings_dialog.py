@@ -92,6 +92,8 @@ def _labels() -> dict[str, str]:
         "independent_deadline_ms": _("Time for one that checks a snapshot (ms)"),
         "check_deadline_ms": _("Time for a check (ms)"),
         "check_output_bytes": _("Output of a check (bytes)"),
+        "check_memory_bytes": _("Memory for a check (bytes)"),
+        "check_disk_bytes": _("Disk for a check (bytes)"),
         "snapshot_max_files": _("Files in a snapshot"),
         "snapshot_max_bytes": _("Size of a snapshot (bytes)"),
         "review_fault_retry_attempts": _("Retries after a fault"),

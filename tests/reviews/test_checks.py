@@ -1,5 +1,7 @@
 """Running a check: its sandbox, what it is lent, and how it ends."""
 
+import itertools
+import shutil
 import sys
 from unittest.mock import patch
 
@@ -158,3 +160,45 @@ def test_a_sandbox_that_fails_is_a_fault_and_no_verdict(lab, monkeypatch):
     lab.finish_checks()
     assert lab.faults == [("check_infrastructure", "none")]
     assert "--no-such-option" in lab.job.faults.get().message
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+@pytest.mark.parametrize(
+    ("line", "setting"),
+    [
+        ("head -c 200M /dev/zero | (tail; sleep 600) | sleep 600", "check_memory_bytes"),
+        ("head -c 60M /dev/zero > big", "check_disk_bytes"),
+        ("head -c 60M /dev/zero > $(mktemp)", "check_disk_bytes"),
+    ],
+)
+def test_a_check_that_takes_too_much_is_ended_and_says_of_what(lab, line, setting, sandboxed):
+    if not sandboxed:
+        Host.objects.update(sandbox_trouble="None here.")
+        lab.configure(unsandboxed_checks=True)
+    lab.set(check_memory_bytes=50 * 2**20, check_disk_bytes=50 * 2**20)
+    lab.begin_review()
+    run = lab.run(f"{line}; sleep 600")
+    assert run["state"] == "overflowed"
+    assert "more than 50.0\xa0MB" in run["cannot_be_cited"]
+    assert setting in run["cannot_be_cited"]
+
+
+def test_every_place_that_a_check_can_write_to_counts_towards_its_disk(lab, monkeypatch):
+    write_files(lab.folder, {"deps/a": "", "deps/b": ""})
+    monkeypatch.setattr(lending, "MOST_FILES_IN_A_COPY", 1)
+    lab.set(check_disk_bytes=2**20)
+    lab.begin_review()
+    for place in ("/tmp", "/var/tmp", "/run", "/dev/shm", "~", "deps", "/", "/dev"):
+        run = lab.run(f"head -c 2M /dev/zero > {place}/big && sleep 600")
+        if run["state"] != "overflowed":
+            assert place in ("/dev", "deps")
+            assert "Read-only" in run["stderr"]["text"]
+
+
+def test_a_check_is_ended_before_the_disk_is_full(lab, monkeypatch):
+    real, looks = shutil.disk_usage, itertools.count()
+    lab.begin_review()
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda path: real(path)._replace(free=2**30 >> next(looks))
+    )
+    assert "The disk was about to be full." in lab.run("sleep 600")["cannot_be_cited"]

@@ -269,3 +269,44 @@ def test_review_runs_beside_a_task_recovers_and_grants_nothing(lab, client):
     actions.send_findings(lab.asker, first.id)
     with refused("already_sent"):
         actions.send_findings(lab.asker, first.id)
+
+
+def begin_final_review(lab, check):
+    lab.set(review_verification="log")
+    lab.configure(check_command="")
+    lab.begin_review(planned=False).decide().end()
+    lab.configure(check_command=check)
+    lab.request_completion()
+    lab.finish_checks()
+
+
+def assert_that_no_pass_is_taken(lab):
+    assert (lab.job.kind, lab.job.repository_check.exit_code) == ("final", 1)
+    reviewer = lab.reviewer.begin()
+    reviewer.read(*reviewer.brief.proof)
+    assert reviewer.refused(DECIDE, **reviewer.brief.decision())["code"] == "check_failed"
+    assert lab.standing == "reviewing"
+
+
+@pytest.mark.parametrize("check", ["false && echo ok\necho second", "false | tail -5\r\ntrue"])
+def test_a_check_fails_if_any_of_its_steps_does(lab, check):
+    begin_final_review(lab, check)
+    assert_that_no_pass_is_taken(lab)
+
+
+@pytest.mark.parametrize("before", ["", "true"])
+@pytest.mark.parametrize("decided", [False, True])
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_check_that_is_set_during_the_final_review_is_run(lab, before, decided, paused):
+    begin_final_review(lab, before)
+    overtaken, reviewer = lab.job, lab.reviewer.begin()
+    if decided:
+        reviewer.decide()
+    if paused:
+        lab.say("/task pause")
+    lab.configure(check_command="false")
+    lab.say("/task resume") if paused else reviewer.end()
+    lab.finish_checks()
+    assert_that_no_pass_is_taken(lab)
+    overtaken.refresh_from_db()
+    assert overtaken.state == "stale"

@@ -13,6 +13,7 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.text import storable
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.process_tree import Root, end_tree
+from sessions_app.runtime.scripts import strict
 
 BYTES_KEPT = 20_000  # of the end of its output
 SHOWN_EVERY = 0.2  # seconds
@@ -24,7 +25,7 @@ def set_up(work: Work) -> None:
     given = {"ORCA_MAIN_CHECKOUT": work.worktree.repository.path, mark: "1"}
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            ["/bin/sh", "-ec", work["command"]],
+            strict(work["command"]),
             cwd=work.worktree.path,
             env={**context.environment, **given},
             stdin=subprocess.DEVNULL,
