@@ -41,6 +41,7 @@ class Config:
     max_idle_providers: int
     capacity: int  # how many chats' providers one worker runs; 0 is no limit
     offline_seconds: float
+    snapshot_bytes: int  # for the earlier versions of one repository's files
     secret_key: str = field(repr=False)  # empty: the data folder's
     log_level: str
     banner: str
@@ -94,6 +95,7 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         idle_seconds=read("ORCA_IDLE_SECONDS", _seconds, 1800.0, "a number of seconds, 0 or more"),
         max_idle_providers=read("ORCA_MAX_IDLE_PROVIDERS", _count, 16, "a whole number, 0 or more"),
         capacity=read("ORCA_CAPACITY", _count, 0, "a whole number, 0 or more"),
+        snapshot_bytes=read("ORCA_SNAPSHOT_MB", _count, 500, "a whole number, 0 or more") * 10**6,
         offline_seconds=read(
             "ORCA_OFFLINE_SECONDS", _outage, 60.0, f"a number of seconds, {SHORTEST_OUTAGE} or more"
         ),

@@ -63,9 +63,14 @@ class DataFolder:
         """How far each message to that provider got."""
         return self.path / "run" / f"{provider_mark}.handover"
 
+    @property
+    def stores(self) -> Path:
+        """Each repository's snapshots, and the saved work of its removed worktrees."""
+        return self.path / "snapshots"
+
     def snapshots(self, worktree_id: uuid.UUID) -> Path:
         """The git folder through which that worktree's snapshots are made. It is only a cache."""
-        return self.path / "snapshots" / worktree_id.hex
+        return self.stores / worktree_id.hex
 
     @property
     def empty_room(self) -> Path:

@@ -26,6 +26,7 @@ from sessions_app.git import (
 )
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.store import Store
 from sessions_app.git.typed_paths import printable
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.text import redact, secrets_in, storable
@@ -89,20 +90,21 @@ def read_changes(
     worktree_id: str, worktree: str, repository: str, base: str, since_base: bool, *trees: str
 ) -> object:
     position = changes.position(worktree, repository, base)
+    snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
     if trees:
-        snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
         snapshots.require(trees[0])
-        found = changes.changes_between(worktree, trees[0], trees[1] or snapshots.take().tree)
+        snapshots.require(after := trees[1] or snapshots.take().tree)
+        found = changes.changes_between(snapshots.store, trees[0], after)
     else:
         since = position.fork_point if since_base else position.head or position.fork_point
-        found = changes.changes_since(worktree, since)
+        found = changes.changes_since(worktree, since, snapshots.store)
     listed = list(map(vars, found.files))
     return {"position": asdict(position), "files": listed, "unlisted": found.unlisted}
 
 
 @host_question
 def read_diff(worktree: str, old_blob: str, new_blob: str) -> object:
-    return diffs.hunks_between(worktree, old_blob, new_blob)
+    return diffs.hunks_between(Store(worktree, settings.ORCA.data.stores), old_blob, new_blob)
 
 
 @host_question

@@ -13,8 +13,9 @@ from review_app.rules.scope import Pinned
 from review_app.rules.settings import Settings
 from sessions_app.git import changes, diffs
 from sessions_app.git.checkout import file_stamp
-from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.command import GitError, git_fields
 from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.store import Store
 from sessions_app.git.trees import shown_name
 from sessions_app.models import Worktree
 from sessions_app.rules.text import storable
@@ -57,9 +58,10 @@ def files_now(worktree: Worktree) -> Files:
     if not worktree.repository.is_git:
         return Files(trouble=_("A plain folder has no snapshots."))
     try:
-        taken = snapshots_of(worktree).take("turn")
+        snapshots = snapshots_of(worktree)
+        taken = snapshots.take("turn")
         base = changes.position(worktree.path, worktree.repository.path, worktree.base).fork_point
-        sizes = [size for _blob, size in entries(worktree.path, taken.tree).values()]
+        sizes = [size for _blob, size in entries(snapshots.store, taken.tree).values()]
         unheld = taken.nested + taken.left_out
         stamp = digest(ascii([_stamp(Path(worktree.path, name)) for name in unheld]))
     except (GitError, OSError) as error:
@@ -75,9 +77,9 @@ def _stamp(path: Path) -> object:
     return [(name, _stamp(path / name)) for name in names]
 
 
-def entries(folder: str, tree: str) -> dict[str, tuple[str, int]]:
+def entries(store: Store, tree: str) -> dict[str, tuple[str, int]]:
     """Each file's blob and size."""
-    listed = (line.partition("\t") for line in git_fields(folder, "ls-tree", "-rlz", tree))
+    listed = (line.partition("\t") for line in store.git("ls-tree", "-rlz", tree).split("\0")[:-1])
     about = {shown_name(path): head.split() for head, _tab, path in listed}
     return {path: (w[2], int(w[3])) for path, w in about.items() if w[1] == "blob"}
 
@@ -85,7 +87,7 @@ def entries(folder: str, tree: str) -> dict[str, tuple[str, int]]:
 class Snapshot:
     def __init__(self, folder: str, pinned: Pinned) -> None:
         self._folder, self._tree, self._base = folder, pinned["tree"], pinned["base"]
-        self._unheld = pinned["unheld"]
+        self._unheld, self._store = pinned["unheld"], Store(folder, settings.ORCA.data.stores)
 
     def relative(self, typed: str) -> str:
         """A model may copy a whole path from a check's output."""
@@ -100,7 +102,7 @@ class Snapshot:
         changed |= {
             path: f"not in the snapshot, so only a run can see it: {path}" for path in self._unheld
         }
-        rest = {path: path for path in entries(self._folder, self._tree) if path not in changed}
+        rest = {path: path for path in entries(self._store, self._tree) if path not in changed}
         return "\n".join(
             line
             for path, line in (changed | rest).items()
@@ -109,14 +111,12 @@ class Snapshot:
 
     def search(self, words: str, under: str) -> str:
         asking = ("grep", "-nIF", "--no-color", "--no-column", "--no-textconv", "-m20", "-e", words)
-        found = run_git(
-            self._folder, *asking, self._tree, "--", f":(literal){under}", ok_statuses=(0, 1)
-        )
+        found = self._store.git(*asking, self._tree, "--", f":(literal){under}", ok_statuses=(0, 1))
         lines = shown_name(found).split("\n")
         return "\n".join(line.removeprefix(f"{self._tree}:")[:300] for line in lines)
 
     def content(self, path: str) -> bytes:
-        blob, size = entries(self._folder, self._tree).get(path, ("", 0))
+        blob, size = entries(self._store, self._tree).get(path, ("", 0))
         if not blob:
             raise ToolError(
                 "no_such_file", "The snapshot has no such file.", "List it.", field="path"
@@ -125,7 +125,7 @@ class Snapshot:
             raise ToolError(
                 "file_too_large", "It is over 5 MB.", "Run a check on it.", field="path"
             )
-        return os.fsencode(run_git(self._folder, "cat-file", "blob", blob))
+        return os.fsencode(self._store.git("cat-file", "blob", blob))
 
     def lines(self, path: str) -> list[str]:
         text = storable(self.content(path).decode("utf-8-sig", errors="replace"))
@@ -135,10 +135,10 @@ class Snapshot:
         change = next((each for each in self._changes() if each.path == path), None)
         if change is None:
             raise ToolError("not_changed", "That file has not changed.", "Read it.", field="path")
-        hunks, cut = diffs.hunks_between(self._folder, change.old_blob, change.new_blob)
+        hunks, cut = diffs.hunks_between(self._store, change.old_blob, change.new_blob)
         if cut:
             raise ToolError("file_too_large", "Its diff is too long.", "Search it.", field="path")
         return storable(hunks)
 
     def _changes(self) -> list[changes.ChangedFile]:
-        return changes.changes_between(self._folder, self._base, self._tree).files
+        return changes.changes_between(self._store, self._base, self._tree).files

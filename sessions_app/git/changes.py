@@ -3,17 +3,23 @@
 import os
 import shutil
 import stat
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.lfs import unchanged_lfs_files
+from sessions_app.git.objects import object_variables
 from sessions_app.git.refs import current_branch, find_commit, merge_base
+from sessions_app.git.store import Store, common_folder
 from sessions_app.git.trees import (
     SUBMODULE,
     Difference,
+    Entry,
     index_info,
     read_raw,
     scratch_index,
@@ -24,7 +30,9 @@ from sessions_app.git.typed_paths import printable
 # A build folder may not be ignored yet.
 MOST_FILES = 5000
 LARGEST_FILE = 20_000_000
-MOST_BYTES = 200_000_000
+MOST_BYTES = 150_000_000  # well within what a store keeps in its scratch
+
+Variables = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class ChangedFile:
     new_mode: str = ""
     old_blob: str = ""
     new_blob: str = ""
+    staged_only: bool = False  # the change is in the index, and not on disk
 
 
 @dataclass(frozen=True)
@@ -74,19 +83,21 @@ def position(worktree: str, repository: str, wanted_base: str) -> Position:
     return Position(branch, head, printable(base), fork_point, ahead, behind, under_way)
 
 
-def changes_since(worktree: str, commit: str) -> Changes:
-    """Commits, edits and untracked files alike."""
-    return _changes_since(worktree, commit, shown=True)
+def changes_since(worktree: str, commit: str, store: Store | None = None) -> Changes:
+    """Commits, edits, staged versions and untracked files alike. A `store` keeps their blobs."""
+    with _objects(worktree, store) as objects:
+        return _changes_since(worktree, commit, objects, shown=True)
 
 
 def uncommitted(worktree: str) -> list[ChangedFile]:
     """With paths as the file system takes them."""
     head = find_commit(worktree, "HEAD") or empty_tree(worktree)
-    return _changes_since(worktree, head, shown=False).files
+    with _objects(worktree, None) as objects:
+        return _changes_since(worktree, head, objects, shown=False).files
 
 
-def changes_between(folder: str, old_tree: str, new_tree: str) -> Changes:
-    return _bounded(_compare(folder, old_tree, new_tree), 0, shown=True)
+def changes_between(store: Store, old_tree: str, new_tree: str) -> Changes:
+    return _bounded(_compare(store.common, old_tree, new_tree, store.variables), 0, shown=True)
 
 
 def chosen_files(worktree: str, names: list[str] | None) -> list[ChangedFile]:
@@ -98,19 +109,62 @@ def chosen_files(worktree: str, names: list[str] | None) -> list[ChangedFile]:
     return list(found.values()) if names is None else [found[name] for name in names]
 
 
-def _changes_since(worktree: str, commit: str, *, shown: bool) -> Changes:
-    """Two trees are made of just the files that may differ, so that git can find the renames."""
-    with ThreadPoolExecutor(1) as aside:
-        walk = aside.submit(git_fields, worktree, "ls-files", "-z", "-o", "--exclude-standard")
-        suspects = _suspects(worktree, commit)
-        untracked = walk.result()
-    if not (suspects or untracked):
-        return Changes([])
+@contextmanager
+def _objects(worktree: str, store: Store | None) -> Iterator[Variables]:
+    """Where the files are hashed to, which is never the user's repository."""
+    if store:
+        try:
+            yield store.variables
+        finally:
+            store.trim_scratch()
+    else:
+        with tempfile.TemporaryDirectory(prefix="orca-objects-") as folder:
+            yield object_variables(Path(folder), common_folder(worktree) / "objects")
 
-    edited = [each.new.path for each in suspects if each.new.exists and not each.new.hashed]
-    to_read, unread = _within_limits(worktree, edited + untracked[:MOST_FILES])
-    known = [each.new for each in suspects if each.new.hashed or not each.new.exists]
+
+def _changes_since(worktree: str, commit: str, objects: Variables, *, shown: bool) -> Changes:
+    with ThreadPoolExecutor(2) as aside:
+        walk = aside.submit(git_fields, worktree, "ls-files", "-z", "-o", "--exclude-standard")
+        in_index = aside.submit(_staged, worktree)
+        suspects = _suspects(worktree, commit)
+        untracked, staged = walk.result(), in_index.result()
+    files = _on_disk(worktree, suspects, untracked, objects) if suspects or untracked else []
+    listed = {path for file in files for path in (file.path, file.old_path)}
+    if hidden := [each for each in staged if each.new.path not in listed]:
+        old, new = (
+            _tree_of(worktree, [getattr(each, side) for each in hidden], objects)
+            for side in ("old", "new")
+        )
+        found = _compare(worktree, old, new, objects)
+        files += [replace(file, staged_only=True) for file in found]
+    return _bounded(files, max(len(untracked) - MOST_FILES, 0), shown=shown)
+
+
+def _staged(worktree: str) -> list[Difference]:
+    head = find_commit(worktree, "HEAD") or empty_tree(worktree)
+    listing = ("diff-index", "-z", "--raw", "--no-renames", "--cached", head, "--")
+    return read_raw(git_fields(worktree, *listing))[0]
+
+
+def _tree_of(worktree: str, entries: list[Entry], objects: Variables) -> str:
     with scratch_index() as index:
+        given, there = index_info(each for each in entries if each.exists), index | objects
+        run_git(worktree, "update-index", "-z", "--index-info", stdin=given, variables=there)
+        return git_line(worktree, "write-tree", "--missing-ok", variables=there)
+
+
+def _on_disk(
+    worktree: str, suspects: list[Difference], untracked: list[str], objects: Variables
+) -> list[ChangedFile]:
+    """Two trees are made of just the files that may differ, so that git can find the renames."""
+    edited = [each.new.path for each in suspects if each.new.exists and not each.new.hashed]
+    known = [each.new for each in suspects if each.new.hashed or not each.new.exists]
+    as_staged = unchanged_lfs_files(worktree, edited)
+    known += as_staged.values()
+    edited = [path for path in edited if path not in as_staged]
+    to_read, unread = _within_limits(worktree, edited + untracked[:MOST_FILES])
+    with scratch_index() as index:
+        index |= objects
 
         def update(*options: str, given: str) -> None:
             if given:
@@ -124,11 +178,10 @@ def _changes_since(worktree: str, commit: str, *, shown: bool) -> Changes:
         new_tree = git_line(worktree, "write-tree", "--missing-ok", variables=index)
 
     existed = {each.old.path for each in suspects if each.old.exists}
-    files = _compare(worktree, old_tree, new_tree) + [
+    return _compare(worktree, old_tree, new_tree, objects) + [
         ChangedFile(path, "modified" if path in existed else "added", kind=kind)
         for path, kind in unread.items()
     ]
-    return _bounded(files, max(len(untracked) - MOST_FILES, 0), shown=shown)
 
 
 def _suspects(worktree: str, commit: str) -> list[Difference]:
@@ -182,9 +235,13 @@ def _within_limits(worktree: str, paths: list[str]) -> tuple[list[str], dict[str
     return to_read, unread
 
 
-def _compare(folder: str, old_tree: str, new_tree: str) -> list[ChangedFile]:
+def _compare(
+    folder: str | Path, old_tree: str, new_tree: str, objects: Variables
+) -> list[ChangedFile]:
     listing = ("diff-tree", "-r", "-z", "--raw", "--numstat", "-M", "-l1000")
-    fields = git_fields(folder, *listing, "--ignore-submodules=none", old_tree, new_tree)
+    fields = git_fields(
+        folder, *listing, "--ignore-submodules=none", old_tree, new_tree, variables=objects
+    )
     differences, rest = read_raw(fields)
     counts, files = iter(rest), []
     for difference in differences:

@@ -59,6 +59,7 @@ FOR_READS = (
 READ_NO_FILE = {
     *("branch", "cat-file", "check-attr", "commit-tree", "config", "diff-tree", "for-each-ref"),
     *("merge-base", "remote", "rev-list", "rev-parse", "symbolic-ref", "update-ref"),
+    *("log", "ls-tree"),
 }
 NOT_INSTALLED = {
     "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
@@ -84,6 +85,7 @@ def run_git(
     *command: str,
     names: Sequence[str] = (),
     write: bool = False,
+    slow: bool = False,
     ok_statuses: Sequence[int] = (0,),
     stdin: str = "",
     variables: Mapping[str, str] | None = None,
@@ -100,7 +102,7 @@ def run_git(
         # Allowing no protocol stops a partial clone from fetching what it lacks.
         environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": ""}
         arguments = _without_programs(folder, arguments, environment)
-    seconds = WRITE_SECONDS if write else READ_SECONDS
+    seconds = WRITE_SECONDS if write or slow else READ_SECONDS
     result = _run(["git", "-C", str(folder), *arguments], environment, seconds, stdin, stop=stop)
     if result.returncode not in ok_statuses:
         apart = command[0] in ("clone", "init") or "GIT_DIR" in environment

@@ -2,25 +2,27 @@
 
 import os
 
-from sessions_app.git.command import GitError, git_line, run_git
+from sessions_app.git.command import GitError, run_git
+from sessions_app.git.store import Store
 
 LARGEST_BLOB = 20_000_000
 MOST_LINES = 20_000
 MOST_CHARACTERS = 2_000_000
 
 
-def hunks_between(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]:
+def hunks_between(store: Store, old_blob: str, new_blob: str) -> tuple[str, bool]:
     """Unified hunks, and whether they were cut. An empty id stands for no file."""
     for blob in filter(None, (old_blob, new_blob)):
-        if int(git_line(folder, "cat-file", "-s", blob)) > LARGEST_BLOB:
+        if not store.has(blob):
+            raise GitError("no_such_version", "That version is gone. Open the changes again.")
+        if int(store.git("cat-file", "-s", blob)) > LARGEST_BLOB:
             raise GitError("file_too_large", "This file is too large to show: it is over 20 MB.")
     if not (old_blob and new_blob):
-        nothing = git_line(folder, "hash-object", "-w", "--stdin")
+        nothing = store.everything.git("hash-object", "-w", "--stdin").strip()
         old_blob, new_blob = old_blob or nothing, new_blob or nothing
     plain = ("--no-color", "--text", "--unified=3", "--inter-hunk-context=0", "--no-relative")
-    patch = run_git(
-        folder, "diff", *plain, old_blob, new_blob, "--", variables={"GIT_DIFF_OPTS": ""}
-    )
+    variables = store.variables | {"GIT_DIFF_OPTS": ""}
+    patch = run_git(store.common, "diff", *plain, old_blob, new_blob, "--", variables=variables)
     _header, mark, rest = patch.partition("\n@@")
     whole = os.fsencode(mark[1:] + rest).decode(errors="replace")
     kept = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])

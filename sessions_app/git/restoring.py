@@ -10,8 +10,8 @@ from sessions_app.git.snapshots import IGNORED, Snapshot, Snapshots
 from sessions_app.git.trees import (
     Difference,
     Entry,
+    differences_between,
     index_info,
-    read_raw,
     scratch_index,
     shown_name,
 )
@@ -99,7 +99,7 @@ def _with_index_of(snapshots: Snapshots, entries: list[Entry], *command: str) ->
 def _differences(
     snapshots: Snapshots, old: str, new: str, only: Collection[str] | None
 ) -> list[Difference]:
-    found, _ = read_raw(snapshots.fields("diff-tree", "-r", "-z", "--raw", old, new))
+    found = differences_between(snapshots.store.everything, old, new)
     chosen = set(only or ())
     return [each for each in found if only is None or shown_name(each.new.path) in chosen]
 

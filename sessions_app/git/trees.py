@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.command import nul_ended
+from sessions_app.git.objects import Objects
 
 ABSENT, SUBMODULE, LINK = "000000", "160000", "120000"
 
@@ -44,6 +45,11 @@ def read_raw(fields: list[str]) -> tuple[list[Difference], list[str]]:
         found.append(Difference(old, new))
         at = end + 1
     return found, fields[at:]
+
+
+def differences_between(objects: Objects, old: str, new: str) -> list[Difference]:
+    listing = ("diff-tree", "-r", "-z", "--raw", "--ignore-submodules=none", old, new)
+    return [] if old == new else read_raw(objects.git(*listing).split("\0")[:-1])[0]
 
 
 def index_info(entries: Iterable[Entry]) -> str:

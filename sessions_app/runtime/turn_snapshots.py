@@ -19,7 +19,7 @@ from sessions_app.rules.text import storable
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.threads import on_own_thread
 
-Taken = tuple[str, str]  # the tree, or why there is none
+Taken = tuple[str, str]  # the moment, or why there is none
 
 
 class TurnSnapshots:
@@ -95,14 +95,15 @@ class TurnSnapshots:
         await self._context.db(store_tree_after, message_id, tree, measure=changed)
         if changed:
             with suppress(GitError, OSError):
-                await on_own_thread(self._snapshots().prune)
+                budget = self._context.config.snapshot_bytes
+                await on_own_thread(lambda: self._snapshots().prune(budget))
 
     async def _take(self, keep: Purpose | None) -> Taken:
         """One that is too slow goes on, and speeds up the next."""
         patience = self._context.timings.snapshot_patience
         try:
             async with asyncio.timeout(patience):
-                return (await on_own_thread(lambda: self._snapshots().take(keep))).tree, ""
+                return (await on_own_thread(lambda: self._snapshots().take(keep))).moment, ""
         except TimeoutError:
             return "", _("it took more than %(seconds)g seconds.") % {"seconds": patience}
         except Exception as error:

@@ -20,8 +20,8 @@ from tests.support.repositories import (
 LINES = "".join(f"line {number}\n" for number in range(20))
 
 
-def listed(tree, since="HEAD"):
-    return {file.path: file for file in changes_since(str(tree), since).files}
+def listed(tree, since="HEAD", store=None):
+    return {file.path: file for file in changes_since(str(tree), since, store).files}
 
 
 def test_commits_edits_and_new_files_count_but_not_what_the_base_did_since(repository, tree):
@@ -62,13 +62,13 @@ def test_renames_modes_and_links_are_found_without_touching_the_index(tree):
     assert everything(tree) == before
 
 
-def test_odd_files_read_the_same_under_unusual_configuration(tree, unusual):
+def test_odd_files_read_the_same_under_unusual_configuration(tree, unusual, snapshots):
     write_files(tree, ODD_FILES | {"README.md": "Hello\n\nworld\n"})
-    found = listed(tree)
+    found = listed(tree, store=snapshots.store)
     assert found.keys() == {*map(shown_name, ODD_FILES), "README.md"}
 
     def diff(path):
-        return hunks_between(str(tree), found[path].old_blob, found[path].new_blob)[0]
+        return hunks_between(snapshots.store, found[path].old_blob, found[path].new_blob)[0]
 
     assert diff("README.md") == "@@ -1 +1,3 @@\n Hello\n+\n+world\n"
     assert diff("latin-\\xe9.txt") == "@@ -0,0 +1 @@\n+caf\ufffd\n"

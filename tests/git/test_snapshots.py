@@ -16,6 +16,7 @@ from tests.support.repositories import (
     make_repository,
     write_files,
 )
+from tests.support.stores import stored
 
 
 def restore(snapshots, target, **how):
@@ -26,11 +27,8 @@ def restore(snapshots, target, **how):
 
 
 def held(snapshots):
-    return set(
-        git(snapshots.worktree, "ls-tree", "-r", "-z", "--name-only", snapshots.take().tree).split(
-            "\0"
-        )[:-1]
-    )
+    listing = ("ls-tree", "-r", "-z", "--name-only", snapshots.take().tree)
+    return set(stored(snapshots.store, *listing).split("\0")[:-1])
 
 
 def test_bytes_come_back_exactly_and_the_users_git_state_is_left_alone(tree, snapshots):
@@ -60,7 +58,7 @@ def test_no_configured_program_runs(tree, snapshots, unusual):
     target = snapshots.take("turn").tree
     write_files(tree, {"README.md": "Changed\n"})
     restore(snapshots, target)
-    snapshots.prune()
+    snapshots.prune(0)
     assert ((tree / "README.md").read_text(), unusual.exists()) == ("Hello\n", False)
 
 
@@ -144,21 +142,20 @@ def test_too_much_untracked_data_is_refused_and_not_copied(tree, snapshots, monk
     monkeypatch.setattr(module, "MOST_NEW_BYTES", 100)
     commit(tree, {"tracked": "x" * 200})
     write_files(tree, {"data/a": "a" * 50, "data/b": "b" * 60})
-    objects = git(tree, "count-objects")
     with refused("too_much_untracked", "data/b"):
         snapshots.take()
-    assert git(tree, "count-objects") == objects
+    assert not snapshots.store.has(git(tree, "hash-object", "data/a"))
     write_files(tree, {".gitignore": "data"})
     assert "tracked" in held(snapshots)
 
 
-def test_a_restore_that_fails_half_way_puts_the_files_back(tree, snapshots, repository):
+def test_a_restore_that_fails_half_way_puts_the_files_back(tree, snapshots):
     write_files(tree, {"a": "old a", "z": "old z"})
     target = snapshots.take("turn").tree
-    blob = git(tree, "rev-parse", f"{target}:z")
+    blob = stored(snapshots.store, "rev-parse", f"{target}:z")
     write_files(tree, {"a": "new a", "z": "new z"})
     before = contents(tree)
-    (repository / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    (snapshots.store.kept.path / blob[:2] / blob[2:]).unlink()
     with refused("git_failed"):
         restore(snapshots, target)
     assert contents(tree) == before
@@ -171,43 +168,6 @@ def test_a_second_try_mends_a_half_written_file_and_spares_a_new_one(tree, snaps
     write_files(tree, {"README.md": "He", "made since": "mine"})
     restore(snapshots, target, began_from=safety)
     assert contents(tree) == wanted | {"made since": (b"mine", False)}
-
-
-def test_snapshots_outlast_garbage_collection_until_they_are_pruned(tree, snapshots, monkeypatch):
-    monkeypatch.setattr(module, "MOST_TURN_SNAPSHOTS", 2)
-    trees = []
-    for number, purpose in enumerate(["safety", "turn", "turn", "turn"]):
-        write_files(tree, {"count": str(number)})
-        trees.append(snapshots.take(purpose).tree)
-
-    def left():
-        snapshots.prune()
-        git(tree, "gc", "--prune=now")
-        kept = git(tree, "cat-file", "--batch-all-objects", "--batch-check")
-        return [each for each in trees if each in kept]
-
-    assert left() == [trees[0], *trees[2:]]
-    monkeypatch.setattr(module, "KEPT_FOR", -1)
-    assert left() == trees[3:]
-    with refused("no_snapshot"):
-        restore(snapshots, trees[0])
-
-
-def test_an_index_whose_objects_are_gone_is_made_afresh(tree, snapshots):
-    write_files(tree, {"loose": "never kept"})
-    first = snapshots.take().tree
-    git(tree, "gc", "--prune=now")
-    assert snapshots.take("turn").tree == first
-    assert git(tree, "show", f"{first}:loose") == "never kept"
-
-
-def test_unchanged_files_get_a_tree_that_exists_even_if_its_ref_was_deleted(tree, snapshots):
-    write_files(tree, {"new": "only in the snapshot"})
-    first = snapshots.take("turn").tree
-    assert snapshots.take("turn").tree == first
-    git(tree, "update-ref", "-d", git(tree, "for-each-ref", "--format=%(refname)", "refs/orca"))
-    git(tree, "prune", "--expire=now")
-    assert git(tree, "show", f"{snapshots.take('turn').tree}:new") == "only in the snapshot"
 
 
 def test_a_change_that_a_mere_look_has_seen_is_in_the_next_turns_snapshot(tree, snapshots):

@@ -75,7 +75,7 @@ def test_a_removal_loses_no_file(project, killed):
             break
         saved = job["result"]
         for name in ("README.md", "new/file"):
-            assert git(project.folder, "show", f"{saved['ref']}:{name}") == WORK[name].strip(), step
+            assert project.stored("show", f"{saved['ref']}:{name}") == WORK[name].strip(), step
         assert Path(saved["folder"], ".env").read_text() == WORK[".env"], step
         assert (saved["warning"], folder.exists(), list(folder.parent.glob(".removing*"))) == (
             "",

@@ -77,7 +77,7 @@ def test_forced_it_saves_everything_and_recreating_brings_that_back(
     write_files(folder, {"README.md": "Changed\r\n", "new/file": "2", ".env": "KEY=edited\n"})
     before = contents(folder)
     saved = project.remove(worktree, True, worktree.branch if delete_branch else None)
-    assert git(project.folder, "show", f"{saved['ref']}:new/file") == "2"
+    assert project.stored("show", f"{saved['ref']}:new/file") == "2"
     assert bool(git(project.folder, "branch", "--list", worktree.branch)) != delete_branch
     git(project.folder, "gc", "--prune=now")
     project.do(worktrees.recreate, worktree.id)
@@ -99,8 +99,8 @@ def test_the_saved_commit_holds_what_was_staged_and_deletes_only_what_was_delete
     write_files(folder, {"README.md": "Changed\n"})
     (folder / "gone").unlink()
     ref = project.remove(worktree, force=True)["ref"]
-    assert git(project.folder, "show", f"{ref}~:README.md") == "Staged"
-    assert git(project.folder, "diff", "--name-status", head, ref) == "M\tREADME.md\nD\tgone"
+    assert project.stored("show", f"{ref}~:README.md") == "Staged"
+    assert project.stored("diff", "--name-status", head, ref) == "M\tREADME.md\nD\tgone"
     project.do(worktrees.recreate, worktree.id)
     assert git(folder, "diff", "--name-status") == "M\tREADME.md\nD\tgone"
 
@@ -145,7 +145,7 @@ def test_commits_that_no_branch_would_hold_are_kept(project, place, how):
         git(folder, "checkout", "--detach")
     head = commit(folder, {"committed": "1"})
     saved = project.remove(worktree, delete_branch=None if how == "detached" else worktree.branch)
-    assert git(project.folder, "rev-parse", saved["ref"]) == head
+    assert project.stored("rev-parse", saved["ref"]) == head
 
 
 @pytest.mark.parametrize("work", ["edited", "committed", "stashed"])
@@ -229,7 +229,7 @@ def test_an_edit_that_git_was_told_to_overlook_is_unsaved_work_too(project, plac
     with refused("unsaved_work", "work: README.md."):
         project.remove(worktree)
     saved = project.remove(worktree, force=True)
-    assert git(project.folder, "show", f"{saved['ref']}:README.md") == "Local settings"
+    assert project.stored("show", f"{saved['ref']}:README.md") == "Local settings"
 
 
 def test_a_missing_worktrees_record_is_kept_while_it_holds_a_submodules_commits(

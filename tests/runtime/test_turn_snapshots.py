@@ -11,7 +11,7 @@ from sessions_app.git.snapshots import Snapshots
 from tests.runtime.interference import wait_for_sweeps
 from tests.support.product import wait_until
 from tests.support.refusals import refused
-from tests.support.repositories import git, write_files
+from tests.support.repositories import write_files
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def place(project):
     return project.stage.new_chat(worktree), folder
 
 
-def test_each_turn_is_bracketed_even_if_its_agent_dies(place, worker):
+def test_each_turn_is_bracketed_even_if_its_agent_dies(place, project, worker):
     chat, folder = place
     agent = chat.begin_turn()
     write_files(folder, {"file": "first turn"})
@@ -33,9 +33,9 @@ def test_each_turn_is_bracketed_even_if_its_agent_dies(place, worker):
     agent.kill()
     wait_until(lambda: chat.messages[1].tree_after, "the snapshot after")
     first, second = chat.messages
-    assert "file" not in git(folder, "ls-tree", first.tree_before)
+    assert "file" not in project.stored("ls-tree", first.tree_before)
     trees = (first.tree_after, second.tree_before, second.tree_after)
-    assert [git(folder, "show", f"{t}:file") for t in trees] == [
+    assert [project.stored("show", f"{t}:file") for t in trees] == [
         "first turn",
         "the user",
         "second turn",
@@ -96,7 +96,9 @@ def test_a_send_waits_for_a_rewind_and_starts_from_its_files(place, stage, worke
     assert chat.messages[1].tree_before == chat.messages[0].tree_before
 
 
-def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(place, worker, monkeypatch):
+def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(
+    place, project, worker, monkeypatch
+):
     chat, folder = place
     agent = chat.begin_turn()
     agent.end_turn()
@@ -109,12 +111,12 @@ def test_a_snapshot_taken_at_a_stale_wake_serves_no_other_message(place, worker,
     write_files(folder, {"file": "the user"})
     chat.send("second")
     agent.begin_turn()
-    assert git(folder, "show", f"{chat.messages[1].tree_before}:file") == "the user"
+    assert project.stored("show", f"{chat.messages[1].tree_before}:file") == "the user"
 
 
 @pytest.mark.parametrize("good_for", [1000, 0])
 def test_a_snapshot_that_outruns_its_messages_commit_serves_only_while_it_is_fresh(
-    place, stage, monkeypatch, good_for
+    place, project, stage, monkeypatch, good_for
 ):
     chat, folder = place
     worker = stage.start_worker({"sweep": 1000, "early_snapshot": good_for})
@@ -129,4 +131,4 @@ def test_a_snapshot_that_outruns_its_messages_commit_serves_only_while_it_is_fre
         wait_until(lambda: taken, "the snapshot")
         write_files(folder, {"late": ""})
     agent.begin_turn()
-    assert ("late" in git(folder, "ls-tree", chat.messages[1].tree_before)) == (good_for == 0)
+    assert ("late" in project.stored("ls-tree", chat.messages[1].tree_before)) == (good_for == 0)

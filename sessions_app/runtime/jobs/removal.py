@@ -3,16 +3,16 @@
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from shutil import rmtree
 
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import jobs, worktrees
 from sessions_app.actions.problems import require_present
-from sessions_app.git import removal, unsaved_work
+from sessions_app.git import pruning, removal, saved_work, unsaved_work
 from sessions_app.git.command import GitError
 from sessions_app.git.included_files import copy_files
 from sessions_app.git.refs import find_commit
+from sessions_app.git.store import Store
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.worktree_list import find_listed
 from sessions_app.git.worktrees import WorktreePlan, create_worktree, plan_worktree
@@ -38,14 +38,15 @@ def remove(work: Work) -> None:
         removal.set_aside(repository, worktree.path, aside)
 
     saved, warning = removal.Saved(**job.result.pop("saved")), ""
+    store = Store(repository, config.data.stores)
     try:
         removal.forget(repository, worktree.path)
         if work["delete_branch"] and saved.branch == work["delete_branch"]:
-            saved = replace(saved, ref=removal.delete_branch(repository, saved, name))
+            saved = removal.delete_branch(repository, store, saved, name)
         removal.delete_folder(aside)
+        pruning.forget(store, worktree.id.hex)
     except (GitError, OSError) as error:  # there is no way back, so it counts as removed
         warning = work.context.redact(str(error))
-    rmtree(config.data.snapshots(worktree.id), ignore_errors=True)
     worktrees.finish_removal(job, saved, warning)
 
 
@@ -54,6 +55,9 @@ def recreate(work: Work) -> None:
     repository, saved = worktree.repository.path, removal.Saved(**worktree.saved)
     if not worktree.is_gone:
         raise Refusal("worktree_present", _("This worktree is still there."))
+    store = Store(repository, work.context.config.data.stores)
+    if saved.ref and saved.head:
+        saved_work.bring_back(store, saved.head)
     if "plan" not in job.result:
         unsaved_work.require_nothing_stranded(repository, Path(worktree.path))
         listed = find_listed(repository, Path(worktree.path))
@@ -70,7 +74,7 @@ def recreate(work: Work) -> None:
     create_worktree(repository, plan)
     # On a branch that has moved since, the saved files would undo its new commits.
     if saved.ref and saved.tree and find_commit(plan.path, "HEAD") == saved.head:
-        work.restore(saved.tree, spare=removal.beyond_snapshot(repository, saved))
+        work.restore(saved.tree, spare=removal.beyond_snapshot(store, saved))
     if saved.folder:
         copy_files(Path(saved.folder), Path(plan.path))
     worktrees.finish_recreation(job, printable(plan.branch))
