@@ -1,5 +1,6 @@
 """What a user does with messages."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -15,10 +16,18 @@ from sessions_app.actions.attachments import find_uploads
 from sessions_app.actions.changes import call_worker, call_worker_ahead, changing
 from sessions_app.actions.delivery import move, save_message
 from sessions_app.actions.journal import clear_problem
-from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.ledger import operation, record, require_users_chat
 from sessions_app.actions.problems import require_present
 from sessions_app.models import Attachment, Chat, Message, Operation, Viewing, queued_numbers
-from sessions_app.rules.messages import MAX_CHARACTERS, MAX_QUEUED, MessageState, Move, title_from
+from sessions_app.rules.messages import (
+    EDITING_TERM,
+    MAX_CHARACTERS,
+    MAX_QUEUED,
+    MessageState,
+    Move,
+    title_from,
+)
+from sessions_app.rules.problems import Kind
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.text import storable
 from sessions_app.supervision import supervisor
@@ -57,11 +66,20 @@ def retry_message(asked: Operation, message_id: UUID) -> MessageAnswer:
             raise Refusal("not_retryable", _("Only a message that failed can be sent again."))
         if Message.objects.filter(retry_of=message).exists():
             raise Refusal("already_retried", _("This message was already sent again."))
-        again = enqueue(
-            chat, asked, message.text, list(message.attachments.all()), retry_of=message
-        )
+        known_in = chat.conversation_id if _agent_has(chat, message) else message.known_in
+        attachments = list(message.attachments.all())
+        again = enqueue(chat, asked, message.text, attachments, retry_of=message, known_in=known_in)
         save_message(chat, message)
         return record(asked, of_message(again), chat)
+
+
+def _agent_has(chat: Chat, message: Message) -> bool:
+    """An agent keeps the prompt of a turn that its model failed. One that was killed may not."""
+    failed = chat.problem and chat.problem.kind is Kind.FAILED
+    commands = {f"/{command['name']}" for command in chat.catalog.get("commands", [])}
+    # A command such as /compact runs only when it is given.
+    is_command = not commands.isdisjoint(message.text.split(maxsplit=1)[:1])
+    return bool(failed) and not is_command and chat.turns.filter(prompt=message).exists()
 
 
 @operation
@@ -82,9 +100,27 @@ def dismiss_message(asked: Operation, message_id: UUID) -> MessageAnswer:
 def edit_message(asked: Operation, message_id: UUID, text: str) -> MessageAnswer:
     text = _checked_text(text)
     with _changing_queued(message_id) as (chat, message):
-        message.text = text
+        if text != message.text:
+            message.text, message.known_in = text, ""
         save_message(chat, message)
         return record(asked, of_message(message), chat)
+
+
+def hold_for_editing(message_id: UUID, editor: UUID) -> None:
+    """Keep a queued message, and so those behind it, from the agent. The editor must repeat it."""
+    with _changing_queued(message_id) as (chat, message):
+        require_users_chat(chat)
+        now = time.time()
+        others = {other: until for other, until in message.editors.items() if until > now}
+        message.editors = others | {str(editor): now + EDITING_TERM}
+        save_message(chat, message)
+
+
+def end_editing(message_id: UUID, editor: UUID) -> None:
+    with _changing_message(message_id) as (chat, message):
+        if message.editors.pop(str(editor), None):
+            save_message(chat, message)
+            call_worker(chat)
 
 
 @operation
@@ -127,6 +163,7 @@ def enqueue(
     text: str,
     attachments: list[Attachment],
     retry_of: Message | None = None,
+    known_in: str = "",
 ) -> Message:
     _require_open(chat)
     message_id = uuid4()
@@ -143,6 +180,7 @@ def enqueue(
         text=text,
         epoch=chat.epoch,
         retry_of=retry_of,
+        known_in=known_in,
         start_at=timezone.now() if chat.lease.starting else None,
     )
     if attachments:

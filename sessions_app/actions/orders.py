@@ -155,11 +155,14 @@ def _take_options(chat: Chat) -> dict[OptionName, str]:
 
 
 def _next_message(chat: Chat) -> Message | None:
-    if chat.in_turn:
-        return _first_due.first(chat.id, steer=True) if chat.turn_id and chat.can_steer else None
-    message = _first_due.first(chat.id)
-    if message and job_holding(chat):
-        chat.owed = True  # so that the job's end needs no bell
+    if not chat.in_turn:
+        message = _first_due.first(chat.id)
+    elif chat.turn_id and chat.can_steer:
+        message = _first_due.first(chat.id, steer=True)
+    else:
+        return None
+    if message and (message.being_edited or (not chat.in_turn and job_holding(chat))):
+        chat.owed = True  # so that the end of the job, or of the editor's term, needs no bell
         return None
     return message
 
@@ -174,6 +177,8 @@ def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:
     chat.conversation_begun = True
     message.agent_ref = str(message.id) if begins_turn else ""
     message.tree_before = baseline.tree if baseline and begins_turn else ""
+    if message.known_in != chat.conversation_id:
+        message.known_in = ""  # that conversation is gone, so this one needs the text
     move(chat, message, Move.WRITE)
     if baseline and baseline.trouble:
         words = _("The files cannot be rewound to this point, as no snapshot was taken: %(why)s")

@@ -1,3 +1,4 @@
+import time
 import uuid
 from typing import Self
 
@@ -50,9 +51,15 @@ class Message(models.Model):
     paused = models.BooleanField(default=False, help_text="It waits for the user's word.")
     steer = models.BooleanField(default=False, help_text="It may join the running turn.")
     dismissed = models.BooleanField(default=False)
+    editors = models.JSONField(
+        default=dict, blank=True, help_text="The Unix time until which each one holds it back."
+    )
     # One-to-one, so that two clicks on Retry cannot make two messages.
     retry_of = models.OneToOneField(
         "self", models.PROTECT, null=True, blank=True, related_name="retry"
+    )
+    known_in = models.TextField(
+        blank=True, default="", help_text="The conversation that has its text from a failed turn."
     )
     fence = models.BigIntegerField(null=True, blank=True, help_text="Under which it was written.")
 
@@ -100,6 +107,10 @@ class Message(models.Model):
     @property
     def automatic(self) -> bool:
         return self.origin == Origin.SUPERVISOR
+
+    @property
+    def being_edited(self) -> bool:
+        return any(until > time.time() for until in self.editors.values())
 
 
 @Compiled

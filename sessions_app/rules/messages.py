@@ -4,6 +4,7 @@ from enum import StrEnum
 
 MAX_CHARACTERS = 1_000_000
 MAX_QUEUED = 200
+EDITING_TERM = 30  # seconds that a message waits for an editor who has fallen silent
 
 
 class MessageState(StrEnum):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import cast
 from uuid import UUID
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import endings, leases, problems
@@ -44,6 +45,8 @@ logger = logging.getLogger(__name__)
 
 INBOX_SIZE = 64  # a provider that outruns the database is made to wait
 STDERR_SHOWN = 1500  # characters
+# In place of a message that the agent already has, which would be in the model's context twice.
+RETRY_PROMPT = (settings.PROMPTS_DIR / "retry.txt").read_text(encoding="utf-8").strip()
 
 
 class Run:
@@ -283,7 +286,8 @@ class Run:
             self._snapshots.turn_began(message.id, message.tree_before)
         self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
-        self._carry_out(self._adapter.send(str(message.id), message.text, attachments))
+        text, attachments = (RETRY_PROMPT, []) if message.known_in else (message.text, attachments)
+        self._carry_out(self._adapter.send(str(message.id), text, attachments))
 
     def _carry_out(self, outputs: list[Output]) -> None:
         for output in outputs:

@@ -1,6 +1,7 @@
 """The parts of a chat's page that show its present state, around the transcript."""
 
 from datetime import datetime
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -24,7 +25,8 @@ def draw(chat: Chat) -> dict[str, str]:
     queued = _previews(chat.id)
     attach_files(chat, queued)
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
-    outgoing = [message for message in queued if not (chat.in_turn or message.paused)]
+    due = [] if chat.in_turn else [message for message in queued if not message.paused]
+    outgoing = list(takewhile(lambda message: not message.being_edited, due))
     context = {
         "chat": chat,
         "status": status,

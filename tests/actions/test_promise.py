@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 from sessions_app.actions import chats, endings, leases, messages, requests, viewings
 from sessions_app.actions.answers import of_chat
 from sessions_app.actions.ledger import Asker
-from sessions_app.models import Lease
+from sessions_app.models import Lease, Message
 from sessions_app.providers import events
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.refusals import Refusal
@@ -56,6 +56,7 @@ class ChatLife(RuleBasedStateMachine):
         self.outcomes = {}
         self.hurried = set()  # the user let them out of their order
         self.held_back = set()  # until the user says otherwise
+        self.editing = set()  # (message, editor)
         self.had_a_start = set()
         self.start_allowed = self.viewed = self.recovered = False
         self.counters = (0, 0, 0)
@@ -72,6 +73,9 @@ class ChatLife(RuleBasedStateMachine):
 
     def due(self):
         return [id_ for id_ in self.ids("queued") if not self.world.messages[id_].paused]
+
+    def being_edited(self):
+        return {id_ for id_, _editor in self.editing}
 
     def accept(self, answer, text):
         if answer:
@@ -95,8 +99,8 @@ class ChatLife(RuleBasedStateMachine):
             self.exit(ON_ORDERS, FATES[0])
         elif not provider.ready:
             world.become_ready()
-        elif world.chat.owed:
-            world.exchange()
+        elif world.chat.owed and self.exchange_settles_it():
+            pass
         elif provider.pipe:
             world.acknowledge()
         elif provider.taken:
@@ -106,6 +110,13 @@ class ChatLife(RuleBasedStateMachine):
         else:
             return False
         return True
+
+    def exchange_settles_it(self):
+        """A chat stays owed for as long as its next message is being edited."""
+        self.world.exchange()
+        self.world.look()
+        assert not self.world.chat.owed or self.being_edited() & set(self.due())
+        return not self.world.chat.owed
 
     def reserve(self, worker):
         if not self.world.reserve(worker):
@@ -169,6 +180,26 @@ class ChatLife(RuleBasedStateMachine):
         elif answer := self.do(messages.edit_message, UUID(id_), self.texts[id_] + "!"):
             self.texts[id_] += "!"
         assert bool(answer) == (id_ in self.ids("queued"))
+
+    @precondition(lambda self: self.ids("queued"))
+    @rule(number=picks, tab=st.integers(0, 1), stride=strides)
+    def begin_editing(self, number, tab, stride):
+        id_, editor = pick(self.ids("queued"), number), UUID(int=tab)
+        messages.hold_for_editing(UUID(id_), editor)
+        self.editing.add((id_, editor))
+        self.go_on(stride)
+
+    @precondition(lambda self: self.editing)
+    @rule(number=picks, vanish=st.booleans(), stride=strides)
+    def end_editing(self, number, vanish, stride):
+        id_, editor = pick(sorted(self.editing), number)
+        self.editing.remove((id_, editor))
+        if vanish:  # its term runs out, and nothing rings
+            stored = Message.objects.filter(id=id_)
+            stored.update(editors=stored.get().editors | {str(editor): 0})
+        else:
+            messages.end_editing(UUID(id_), editor)
+        self.go_on(stride)
 
     @precondition(lambda self: self.ids("queued"))
     @rule(number=picks, stride=strides)
@@ -332,6 +363,7 @@ class ChatLife(RuleBasedStateMachine):
         assert [id_ for id_ in handed if id_ not in self.hurried] == in_order
         assert all(world.messages[id_].state in WRITTEN for id_ in handed)
         assert set(self.ids("delivered")) <= set(handed)
+        assert all(world.messages[id_].state not in WRITTEN for id_ in self.being_edited())
         assert not self.held_back & {*self.due(), *self.ids("sending")}
 
     def each_message_is_visible_and_keeps_its_outcome(self):
@@ -373,6 +405,8 @@ class ChatLife(RuleBasedStateMachine):
         assert chat.owed or not work
 
     def come_to_rest(self):
+        while self.editing:
+            self.end_editing(0, True, 0)
         for _ in range(20 + 5 * len(self.texts)):
             self.check()
             if self.take_next_step():
@@ -399,7 +433,8 @@ class ChatLife(RuleBasedStateMachine):
 
 @pytest.mark.timeout(600)  # it is all computation, so a busy machine slows it several times over
 @pytest.mark.parametrize("histories", [10, 30])
-def test_the_promise_holds_through_any_history(db, histories):
+def test_the_promise_holds_through_any_history(db, histories, monkeypatch):
+    monkeypatch.setattr(messages, "EDITING_TERM", 3600)  # it ends only when a history says so
     run_state_machine_as_test(
         ChatLife,
         settings=settings(

@@ -107,7 +107,8 @@ def test_signed_out_says_how_to_mend_it_and_retry_then_works(browser, model, rep
         claude_settings_file = tmp_path / "home" / ".claude" / "settings.json"
         claude_settings_file.write_text('{"env": {"ANTHROPIC_API_KEY": "dummy"}}')
         shell.button("Retry").click()
-        shell.wait_for_answer("You said: Anyone there?")
+        shell.wait_for_answer("You said:")
+        assert "\n".join(model.requests[-1].user_texts).count("Anyone there?") == 1
         shell.close()
 
 

@@ -60,6 +60,7 @@ def test_signed_out_says_how_to_sign_in_and_retry_then_works(desk, chat, agent, 
     model.script = echo
     chat.retry(message)
     assert desk.finish(chat) == "completed"
+    assert "\n".join(model.requests[-1].user_texts).count("hello") == 1
 
 
 @pytest.mark.parametrize(("status", "code"), [(429, "rate_limited"), (503, "provider_error")])

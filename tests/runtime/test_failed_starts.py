@@ -5,6 +5,7 @@ import pytest
 
 from sessions_app.actions import viewings
 from sessions_app.models import Viewing
+from sessions_app.runtime.run import RETRY_PROMPT
 from tests.runtime.stage import LONG
 from tests.support.repositories import write_script
 
@@ -153,7 +154,7 @@ def test_signed_out_says_how_to_sign_in_and_retry_uses_a_fresh_process(stage, ch
     signed_out.exit(0)
     fresh = puppets.next().ready().answer()
     chat.wait_for_turns("failed", "completed")
-    assert (signed_out.received, fresh.received) == (["first"], ["first"])
+    assert (signed_out.received, fresh.received) == (["first"], [RETRY_PROMPT])
 
 
 def test_a_signed_out_provider_is_not_kept_warm(worker, chat):

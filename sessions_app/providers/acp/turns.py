@@ -21,6 +21,7 @@ from sessions_app.providers.events import (
 from sessions_app.providers.rpc import Peer, Reply
 
 AUTHENTICATION_REQUIRED = -32000
+TURNED_AWAY = (AUTHENTICATION_REQUIRED, -32002, -32602)  # or an unknown session, or bad parameters
 # Agents report the model's refusal as an internal error, so only its words tell.
 SIGNED_OUT = re.compile(r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key", re.I)
 RATE_LIMITED = re.compile(r"\b429\b|rate.?limit|quota", re.I)
@@ -111,6 +112,8 @@ class Turns:
         if self._tokens == (0, 0) and reply.result.get("usage"):
             self.count(reply.result["usage"])
         self.running = False
+        if reply.code in TURNED_AWAY:
+            self._unacknowledged = ""  # no turn began, so a retry must repeat the text
         outputs = self.heard() + self._close_content()
         notes, self._notes, self._denied = self._notes, [], False
         if self.stopping:  # not by the reason: during a retry's wait, OpenCode says `end_turn`

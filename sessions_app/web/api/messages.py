@@ -2,7 +2,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Field, Router
+from ninja import Field, Router, Schema
 from typing_extensions import TypedDict
 
 from sessions_app.actions import messages
@@ -29,6 +29,11 @@ class Comments(Change):
     comments: list[Comment] = Field(min_length=1)
     epoch: int | None = None
     viewing: UUID | None = None
+
+
+class Editing(Schema):
+    editor: UUID = Field(description="Made by the client, and the same for all of one edit.")
+    open: bool = True
 
 
 class Messages(TypedDict):
@@ -66,6 +71,14 @@ def read_message(request: HttpRequest, message_id: UUID) -> MessageAnswer:
 def edit_message(request: HttpRequest, message_id: UUID, body: Text) -> MessageAnswer:
     """Only while it is queued."""
     return messages.edit_message(body.asker(request), message_id, body.text)
+
+
+@router.post("/messages/{message_id}/editing", response=MessageAnswer)
+def mark_editing(request: HttpRequest, message_id: UUID, body: Editing) -> MessageAnswer:
+    """Hold a queued message back for 30 seconds, or with `open` false let it go."""
+    act = messages.hold_for_editing if body.open else messages.end_editing
+    act(message_id, body.editor)
+    return read_message(request, message_id)
 
 
 @router.post("/messages/{message_id}/withdraw", response=MessageAnswer)
