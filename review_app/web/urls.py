@@ -1,10 +1,11 @@
 from django.urls import path
 
-from review_app.web import citations, panel, settings_dialog
+from review_app.web import citations, objective_dialog, panel, settings_dialog
 
 urlpatterns = [
     path("dialogs/reviews/<uuid:review_id>/checks/<int:number>", citations.check, name="check"),
     path("dialogs/outcomes/<int:outcome_id>/<int:index>", citations.lines, name="cited_lines"),
+    path("dialogs/chats/<uuid:chat_id>/objective", objective_dialog.edit, name="edit_objective"),
     path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),
     path("chats/<uuid:chat_id>/tasks/<int:number>", panel.past_task, name="past_task"),
     path(

@@ -79,7 +79,8 @@ def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
         messages.edit_message(asker, message_id, typed["text"])
 
     text = get_object_or_404(Message, id=message_id).text
-    return dialog(request, "dialogs/edit_message.html", TextForm, act, text=text)
+    template = "dialogs/edit_message.html"
+    return dialog(request, template, TextForm, act, text=text, message_id=message_id)
 
 
 def _new_chat_in(worktree_id: str) -> str:

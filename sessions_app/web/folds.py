@@ -29,12 +29,12 @@ class Step:
 class Fold:
     steps: list[Step]
     cards: list[Item]  # approvals that wait, which are drawn outside the fold
+    unanswered: list[Request]  # those that the agent stopped waiting for
     notes: list[str]  # what the user said to do instead, which is drawn outside too
     summary: str
     active: bool
     states: Counter[str]
     seconds: float
-    last_seq: int
 
     @property
     def only_reasoning(self) -> bool:
@@ -54,18 +54,17 @@ def fold_of(items: list[Item], *, growing: bool) -> Fold:
             parent.approval = item.request
             if parent.state == "asking":
                 cards.append(item)
+    approvals = [step.approval for step in steps.values() if step.approval]
     active = growing or any(item.state == Item.State.OPEN for item in items)
     return Fold(
         steps=top,
         cards=cards,
-        notes=[
-            step.approval.note for step in steps.values() if step.approval and step.approval.note
-        ],
+        unanswered=[each for each in approvals if each.state == Request.State.INTERRUPTED],
+        notes=[each.note for each in approvals if each.note],
         summary=_summary(top),
         active=active,
         states=Counter(step.state for step in steps.values()),
         seconds=(max(item.updated_at for item in items) - items[0].created_at).total_seconds(),
-        last_seq=items[-1].seq,
     )
 
 

@@ -48,8 +48,14 @@ def rewind(request: HttpRequest, message_id: UUID) -> HttpResponse:
 def undo_rewind(request: HttpRequest, job_id: UUID) -> HttpResponse:
     job = get_object_or_404(WorktreeJob, id=job_id, kind=JobKind.REWIND)
 
-    def act(asker: Asker, _typed: Typed) -> None:
+    def act(asker: Asker, _typed: Typed) -> HttpResponse:
         outcome_of(rewinding.undo(asker, job.id))
+        # The rewind put its message in the composer, and rewinding again does so again.
+        message = Message.objects.filter(
+            chat=job.chat_id, item__seq=job.arguments.get("from_seq", 0)
+        ).first()
+        undone = not job.arguments.get("forward")
+        return done(prompt=message and str(message.id), chat=str(job.chat_id), undone=undone)
 
     shown = {
         "forward": job.arguments.get("forward"),

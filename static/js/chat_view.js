@@ -4,8 +4,10 @@ import { Composer } from "./composer.js";
 import { optionWaits } from "./controls.js";
 import { all, morph, one, parse } from "./dom.js";
 import { Embeds } from "./embeds.js";
+import { restoreCards } from "./forms.js";
 import { pendingRows } from "./pending.js";
 import { Reading } from "./reading.js";
+import { Successors } from "./slips.js";
 import { outbox } from "./state.js";
 import { Transcript } from "./transcript.js";
 
@@ -24,6 +26,7 @@ export class ChatView {
   #transcript;
   #reading;
   #embeds;
+  #successors;
   #holdTimer;
   #holding = false;
   #warmedAt = -Infinity;
@@ -47,6 +50,8 @@ export class ChatView {
       scope: () => element.dataset,
       typed: () => this.#warm(),
     });
+    restoreCards(this.chat, element);
+    this.#successors = new Successors(element);
     this.#reading = new Reading(this.chat, element);
     this.#embeds = new Embeds(this.chat, element, link);
     this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
@@ -83,7 +88,11 @@ export class ChatView {
     }
     this.#revision = frame.revision;
     this.#epoch = frame.epoch ?? this.#epoch;
-    if (frame.blocks || frame.page) this.#embeds.follow();
+    if (frame.blocks || frame.page) {
+      this.#embeds.follow();
+      restoreCards(this.chat, this.#element);
+    }
+    if (frame.blocks || frame.regions || frame.page) this.#successors.mark();
     this.#reading.keep();
     if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
     if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
@@ -114,7 +123,7 @@ export class ChatView {
 
   #send() {
     const { owner } = this;
-    const waits = [...this.composer.waits, ...optionWaits(this.chat)];
+    const waits = [...this.composer.waits(), ...optionWaits(this.chat)];
     void outbox.send(this.chat, waits.length ? () => Promise.all(waits).then(() => owner) : owner);
     this.#reading.follow();
   }
@@ -144,6 +153,7 @@ export class ChatView {
   /** That page may have been drawn before a change that we had nowhere to put. */
   #earlierLoaded() {
     this.#transcript.dress(this.#element);
+    restoreCards(this.chat, this.#element);
     this.#reading.keep();
     if (this.#skippedFrom === null) return;
     [this.#revision, this.#skippedFrom] = [this.#skippedFrom, null];

@@ -4,6 +4,9 @@ import { Listbox } from "./listbox.js";
 import { switchTheme } from "./preferences.js";
 import { closeDrawer } from "./sidebar.js";
 
+const OVERLAYS = "dialog[open], :popover-open, [data-drawer-open]";
+/** These act on an agent, and so only on what the user can see. */
+const ACTS = ["stop", "allow", "deny"];
 const MAC = /Mac|iPhone|iPad/.test(navigator.platform);
 
 /** Each goes with Ctrl, or Cmd on a Mac. @type {Record<string, string>} */
@@ -41,9 +44,8 @@ export function startCommands(go) {
   function run(command) {
     if (command === "theme") return switchTheme();
     if (command === "next-needing") return nextNeeding()?.click();
-    if (!["palette", "keys", "settings"].includes(command)) return press(usableButtons().find(({ dataset }) => dataset.keyOf === command));
-    for (const other of all("dialog[open]")) /** @type {HTMLDialogElement} */ (other).close();
-    closeDrawer();
+    if (!["palette", "keys", "settings"].includes(command)) return buttonFor(command)?.click();
+    closeOverlays();
     /** @type {HTMLDialogElement} */ (one(`#${command}`)).showModal();
     if (command !== "palette") return;
     query.value = "";
@@ -52,7 +54,7 @@ export function startCommands(go) {
 
   query.addEventListener("input", search);
   query.addEventListener("keydown", (event) => {
-    if (results.moveFor(event) || event.key !== "Enter" || event.isComposing) return;
+    if (results.moveFor(event) || event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     void results.pickSelected();
   });
@@ -62,7 +64,10 @@ export function startCommands(go) {
     if (!command) return;
     event.preventDefault();
     // Held down, a key would go on to allow requests that the user has not seen.
-    if (!event.repeat && !document.querySelector("#dialog[open]")) run(command);
+    if (event.repeat || document.querySelector("#dialog[open]")) return;
+    if (ACTS.includes(command)) return pressIfSeen(buttonFor(command));
+    closeOverlays();
+    run(command);
   });
   showKeys();
 }
@@ -84,14 +89,32 @@ function usableButtons() {
   return all("[data-key-of]").filter((button) => getComputedStyle(button).display !== "none");
 }
 
-/** A request that is out of sight is shown, and answered only at the next press. @param {HTMLElement} [button] */
-function press(button) {
-  const scroller = button?.closest(".scroller");
-  if (!button || !scroller) return button?.click();
-  const [{ top, bottom }, sight] = [button.getBoundingClientRect(), scroller.getBoundingClientRect()];
-  const folded = button.closest("details:not([open])");
-  if (!folded && bottom > sight.top && top < sight.bottom) return button.click();
-  folded?.setAttribute("open", "");
+/** @param {string} command */
+function buttonFor(command) {
+  // Only the first card that waits: it may have no key for this, and the next must not take the press.
+  const card = all(".request.open")[0];
+  return usableButtons().find((button) => button.dataset.keyOf === command && (button.closest(".request") ?? card) === card);
+}
+
+function closeOverlays() {
+  for (const dialog of all("dialog[open]")) /** @type {HTMLDialogElement} */ (dialog).close();
+  for (const menu of all(":popover-open")) menu.hidePopover();
+  closeDrawer();
+}
+
+/** A request that is scrolled out of sight is shown, and answered only at the next press. @param {HTMLElement} [button] */
+function pressIfSeen(button) {
+  // A panel that covers the chat hides it.
+  if (!button || document.querySelector(OVERLAYS) || getComputedStyle(button).visibility === "hidden") return;
+  const [card, scroller] = [button.closest("details"), button.closest(".scroller")];
+  if (!card || !scroller) return button.click();
+  if (document.querySelector(".completions:not([hidden])")) return;
+  const [{ x, y, width, height }, sight] = [button.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  const isOnTop = button.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  // Its buttons alone do not say what is asked. A tall card is never in sight all at once.
+  const isReadable = card.getBoundingClientRect().top >= sight.top || y - sight.top > sight.height / 3;
+  if (card.open && isOnTop && isReadable) return button.click();
+  card.open = true;
   button.scrollIntoView({ block: "center" });
 }
 

@@ -3,10 +3,9 @@ import { Completions } from "./completions.js";
 import { one, parse, word } from "./dom.js";
 import { drafts, outbox } from "./state.js";
 import { hideStaleToast } from "./toast.js";
-import { upload, uploadsFor } from "./uploads.js";
+import { endUpload, finishUploads, isUploading, upload } from "./uploads.js";
 
 const TOUCH = matchMedia("(pointer: coarse)");
-const IME_KEY = 229; // Safari ends the composition before the Enter that confirmed it arrives
 
 export class Composer {
   #error;
@@ -34,7 +33,7 @@ export class Composer {
       typed?.();
     });
     this.field.addEventListener("keydown", (event) => {
-      if (event.isComposing || event.keyCode === IME_KEY || completions.takes(event)) return;
+      if (completions.takes(event)) return;
       const breaksLine = event.shiftKey || (TOUCH.matches && !event.ctrlKey && !event.metaKey);
       if (event.key !== "Enter" || breaksLine) return;
       event.preventDefault();
@@ -52,12 +51,13 @@ export class Composer {
     new ResizeObserver(() => requestAnimationFrame(() => this.#fitField())).observe(this.field);
     // The user may have begun to type before the scripts had loaded.
     if (this.field.value) drafts.type(key, drafts.text(key) + this.field.value);
+    finishUploads(key);
     this.refresh();
   }
 
   /** What a send must wait for. Each rejects with a complaint. */
-  get waits() {
-    return uploadsFor(this.key).map(({ done }) => done);
+  waits() {
+    return finishUploads(this.key);
   }
 
   focus() {
@@ -86,15 +86,17 @@ export class Composer {
   }
 
   #showChips() {
-    const [attached, uploading] = [drafts.attachments(this.key), uploadsFor(this.key)];
-    const shown = JSON.stringify([attached, uploading.map(({ name }) => name)]);
+    const [attached, arriving] = [drafts.attachments(this.key), drafts.arriving(this.key)];
+    const shown = JSON.stringify([attached, arriving, arriving.map(isUploading)]);
     if (shown === this.#chipsShown) return;
     this.#chipsShown = shown;
     this.#chips.replaceChildren(
       ...attached.map(({ id, name, image }) =>
         this.#chip(name, () => drafts.detach(this.key, id), image ? `/attachments/${id}` : ""),
       ),
-      ...uploading.map(({ name, stop }) => this.#chip(`${name} · ${word("uploading")}`, () => stop.abort(), "")),
+      ...arriving.map((file) =>
+        this.#chip(`${file.name} · ${word(isUploading(file) ? "uploading" : "notUploaded")}`, () => endUpload(this.key, file), ""),
+      ),
     );
   }
 

@@ -5,6 +5,7 @@
  */
 import { answerTo, call, complaintOf, newId, Refusal } from "./api.js";
 import { all, on, one, word } from "./dom.js";
+import { forgetCard } from "./forms.js";
 import { drafts, gate } from "./state.js";
 import { hideToast, showToast } from "./toast.js";
 
@@ -90,19 +91,20 @@ export function optionWaits(chat) {
   });
 }
 
-on("submit", "form[data-answer]", (/** @type {HTMLFormElement} */ form, event) => {
+on("submit", "form[data-answer]", async (/** @type {HTMLFormElement} */ form, event) => {
   event.preventDefault();
   if (gate.closed) return;
   const answers = Object.fromEntries(all("[data-question]", form).map((q) => [q.dataset.question, answersTo(q)]));
   const note = new FormData(form).get("note") ?? "";
-  void act("POST", form.dataset.answer ?? "", { decision: event.submitter.value, answers, note });
+  if (await act("POST", form.dataset.answer ?? "", { decision: event.submitter.value, answers, note })) forgetCard(form);
 });
 
 // Enter would press the form's first button, and so allow the very thing that the note objects to.
 on("keydown", "form[data-answer] [name=note]", (/** @type {HTMLInputElement} */ note, event) => {
   if (event.key !== "Enter") return;
   event.preventDefault();
-  if (note.value.trim() && !event.isComposing) one("[value=deny]", note.form ?? undefined).click();
+  // With Ctrl and Shift, it is the key that allows.
+  if (note.value.trim() && !event.shiftKey) one("[value=deny]", note.form ?? undefined).click();
 });
 
 // Where there is one answer, a choice and typed words each take the other's place.

@@ -15,13 +15,13 @@ export function startDialogs(go, composer) {
   on("dialog-done", "form", async (_form, { detail }) => {
     dialog.close();
     if (detail.go) go(detail.go);
-    // The message that was gone back to, ready to be changed and sent again.
+    // The message that was gone back to, ready to be changed and sent again. An undo takes it away.
     const prompt = detail.prompt && (await call("GET", `/api/v1/messages/${detail.prompt}`).catch(() => null));
-    if (prompt) drafts.giveBack(detail.chat, prompt);
+    if (prompt) drafts[detail.undone ? "retract" : "offer"](detail.chat, prompt);
   });
   on("click", "[data-suggest]", ({ dataset }) => {
     const shown = composer();
-    if (shown) drafts.giveBack(shown.key, { text: dataset.suggest ?? "", attachments: [] });
+    if (shown) drafts.offer(shown.key, { text: dataset.suggest ?? "", attachments: [] });
     setTimeout(() => shown?.focus());
   });
 }
@@ -35,7 +35,7 @@ on("click", "button[data-dialog]", ({ dataset }) => openDialog(dataset.dialog ??
 
 // Enter breaks the line there. A click on the button, so that a disabled one still refuses.
 on("keydown", "#dialog textarea", (/** @type {HTMLTextAreaElement} */ { form }, event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !(event.ctrlKey || event.metaKey)) return;
+  if (event.key !== "Enter" || event.shiftKey || !(event.ctrlKey || event.metaKey)) return;
   if (form) all("button.primary", form).at(-1)?.click();
 });
 

@@ -65,7 +65,7 @@ function beforeNodeMorphed(old, fresh) {
   // The server sends these empty, and they are filled apart from what surrounds them.
   if (old instanceof Element && fresh instanceof Element && old.matches("[data-kept]") && old.id === fresh.id) return false;
   // A card that is drawn again keeps the answer that the user is in the middle of.
-  return !(old instanceof HTMLInputElement && old.isEqualNode(fresh));
+  return !(old instanceof Element && old.matches("input, textarea, [data-answer] select") && old.isEqualNode(fresh));
 }
 
 /**
@@ -75,4 +75,9 @@ function beforeNodeMorphed(old, fresh) {
 export function word(name, values = {}) {
   const text = one("#words").dataset[name] ?? name;
   return text.replace(/{(\w+)}/g, (_, key) => String(values[key]));
+}
+
+/** @param {string} key A chat's id, or that of the New chat page's draft. */
+export function titleOf(key) {
+  return document.getElementById(`chat-${key}`)?.querySelector(".clip")?.textContent ?? word(key === "new" ? "newChat" : "thatChat");
 }

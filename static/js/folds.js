@@ -1,4 +1,4 @@
-/** The user's choice to open or close a fold, kept until a new activity starts in that fold. */
+/** The user's choice to open or close a fold. One that names its activity, such as a review, is chosen anew for each. */
 import { all, on } from "./dom.js";
 import { shelf } from "./state.js";
 
@@ -12,7 +12,7 @@ const choices = shelf("fold", 256, (choice) => typeof choice.open === "boolean")
 export function restoreFolds(chat, within) {
   for (const fold of all("details[data-fold]", within)) {
     const choice = choices.get(`${chat}:${fold.dataset.fold}`);
-    if (choice?.activity === (fold.dataset.activity ?? "")) fold.toggleAttribute("open", choice.open);
+    if (choice && choice.activity === (fold.dataset.activity ?? choice.activity)) fold.toggleAttribute("open", choice.open);
   }
 }
 

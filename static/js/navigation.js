@@ -10,10 +10,14 @@ const OUR_LINKS = 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/flee
 const here = () => location.pathname + location.search;
 
 /**
- * @param {(view: HTMLElement) => void} show Puts a staged view on screen.
+ * @param {(view: HTMLElement, asked: boolean) => void} show Puts a staged view on screen. It was
+ *   `asked` for, unless the user has only come back to it.
+ * @param {(url: string | null) => void} wish The user wants that view, or with null is staying on this one.
  * @returns {(url: string) => void} a way to go somewhere, and draw it afresh
  */
-export function startNavigation(show) {
+export function startNavigation(show, wish) {
+  /** @type {string | null} */
+  let wished = null;
   /** What began to load when the mouse's button went down. @type {{url: string, view: Promise<HTMLElement>} | null} */
   let early = null;
   const transitions = new Transitions(gate, here(), {
@@ -23,8 +27,9 @@ export function startNavigation(show) {
       return begun?.url === url ? begun.view : load(url);
     },
     commit(url, view) {
-      if (url !== here()) history.pushState(null, "", url);
-      show(view);
+      const asked = url !== here();
+      if (asked) history.pushState(null, "", url);
+      show(view, asked);
     },
     fail(url) {
       showToast(word("openFailed"), () => transitions.want(url, true));
@@ -32,6 +37,7 @@ export function startNavigation(show) {
     changed() {
       if (gate.closed && !document.body.hasAttribute("data-moving")) hideToast();
       document.body.toggleAttribute("data-moving", gate.closed);
+      if (wished !== transitions.wanted) wish((wished = transitions.wanted));
       // Back had already changed the address, and the move that it began came to nothing.
       // Pushed, since replacing would erase the entry that Back was meant to reach.
       if (!gate.closed && here() !== transitions.source) history.pushState(null, "", transitions.source);
@@ -51,6 +57,7 @@ export function startNavigation(show) {
     event.preventDefault();
     closeDrawer();
     transitions.want(link.pathname + link.search);
+    if (!gate.closed) wish(null);
   });
   addEventListener("popstate", () => transitions.want(here()));
   addEventListener("pagehide", () => gate.close());

@@ -1,7 +1,7 @@
 /** The page that starts a chat. The chat, and its worktree if wanted, are made by the first Send. */
-import { call, complaintOf, newId } from "./api.js";
+import { call, complaintOf, newId, Refusal } from "./api.js";
 import { Composer } from "./composer.js";
-import { isBlank } from "./core/drafts.js";
+import { picksOnArrival } from "./core/choices.js";
 import { all, one, parse, word } from "./dom.js";
 import { pendingRows } from "./pending.js";
 import { drafts, gate, outbox } from "./state.js";
@@ -15,12 +15,17 @@ const WARM_AFTER = 150;
 const WARM_EVERY = 5000;
 const CHECKOUT_PATIENCE = 75_000; // the server waits a minute, and then says that it is still at work
 
+/** @param {HTMLSelectElement} picker */
+const idOf = ({ name, dataset }) => [name, dataset.ofAgent].filter(Boolean).join(":");
+
 export class NewChatView {
+  #page = new URLSearchParams(location.search).get("worktree") ?? "";
+  #closed = false;
   #go;
   #link;
   #warmTimer = 0;
   #warmed = { choice: "", at: 0 };
-  /** Kept across failures, so that trying again makes no second worktree or chat. @type {Map<string, string>} */
+  /** Kept across failures, so that trying again makes no second chat. @type {Map<string, string>} */
   #opIds = new Map();
   /** By the choices they were made with. @type {Map<string, Promise<Owner>>} */
   #creations = new Map();
@@ -37,18 +42,53 @@ export class NewChatView {
    * @param {HTMLElement} element
    * @param {Link} link
    * @param {(url: string) => void} go
+   * @param {boolean} asked For this address, which the user has not merely come back to.
    */
-  constructor(element, link, go) {
+  constructor(element, link, go, asked) {
     this.#link = link;
     this.#go = go;
     this.composer = new Composer(element, KEY, { send: () => this.#send(), scope: () => this.#scope() });
     // Of the pickers too.
-    this.composer.form.addEventListener("input", () => this.#warmSoon());
+    this.composer.form.addEventListener("input", () => {
+      this.#keepChoices();
+      this.#warmSoon();
+    });
     this.composer.form.after(this.#progress);
     const { agent } = this.composer.form;
     agent.addEventListener("change", () => {
       for (const models of all("[data-of-agent]", element)) models.hidden = models.dataset.ofAgent !== agent.value;
     });
+    this.#restoreChoices(asked);
+    this.refresh();
+  }
+
+  /** @returns {HTMLSelectElement[]} */
+  get #pickers() {
+    return all("select", this.composer.form);
+  }
+
+  /** @param {boolean} asked */
+  #restoreChoices(asked) {
+    const choices = drafts.choices(KEY);
+    if (!choices) return;
+    const picks = picksOnArrival(choices, this.#page, asked);
+    for (const picker of this.#pickers) {
+      const pick = picks[idOf(picker)];
+      if (pick === undefined || pick === picker.value) continue;
+      if ([...picker.options].some(({ value }) => value === pick)) picker.value = pick;
+      // No other may stand in for one that is gone. The form is not sent until the user has chosen.
+      else if (picker.required && !drafts.isEmpty(KEY)) picker.prepend(new Option(word("chooseAgain"), "", true, true));
+      picker.dispatchEvent(new Event("change"));
+    }
+    if (asked && this.#page && this.#page === choices.page) this.#keepChoices();
+  }
+
+  /** Even those that were left as they came: on another visit, the page may come with others. */
+  #keepChoices() {
+    const picks = Object.fromEntries(this.#pickers.map((picker) => [idOf(picker), picker.value]));
+    const { making } = drafts.choices(KEY) ?? {};
+    const stillWanted = making?.place === picks.place && !drafts.isEmpty(KEY);
+    drafts.choose(KEY, { picks, page: this.#page, making: stillWanted ? making : undefined });
   }
 
   /** The chat that this page's prompts have left for. */
@@ -57,6 +97,7 @@ export class NewChatView {
   }
 
   refresh() {
+    if (!drafts.isEmpty(KEY) && !drafts.choices(KEY)) this.#keepChoices();
     this.composer.refresh();
     this.#showProgress();
   }
@@ -75,17 +116,19 @@ export class NewChatView {
 
   /** @param {HTMLElement} next What was typed during the move belongs to the chat just begun. */
   close(next) {
+    this.#closed = true;
     clearTimeout(this.#warmTimer);
     if (this.#following && next.dataset.chat === this.#following) {
       drafts.giveBack(this.#following, drafts.take(KEY, drafts.text(KEY)));
     }
+    if (this.#begun && drafts.isEmpty(KEY)) drafts.choose(KEY, undefined);
   }
 
   async #send() {
     const ticket = gate.ticket();
-    const { waits } = this.composer;
-    const blank = !waits.length && isBlank({ text: drafts.text(KEY), attachments: drafts.attachments(KEY) });
-    if (ticket === null || blank) return;
+    if (ticket === null || drafts.isEmpty(KEY)) return;
+    const waits = this.composer.waits();
+    this.#keepChoices();
     // After any move, even one that came to nothing, this page stands for a new chat again.
     if (this.#begun && this.#begun.ticket !== ticket) this.#startAfresh();
     this.#sending += 1;
@@ -94,6 +137,7 @@ export class NewChatView {
       async () => (await Promise.all([this.#chat(), ...waits]))[0],
       ({ chat }) => {
         this.#begun = { chat, ticket };
+        drafts.choose(KEY, undefined);
         this.#showProgress();
       },
     );
@@ -154,14 +198,40 @@ export class NewChatView {
    */
   async #create(place, options) {
     const [kind, id] = place.split(":");
-    let worktree = id;
-    if (kind === "repository") {
-      const name = drafts.text(KEY).trim().split(/\s+/, NAME_WORDS).join(" ").slice(0, 60) || "chat";
-      const patience = AbortSignal.timeout(CHECKOUT_PATIENCE);
-      worktree = (await this.#postOnce("makingWorktree", `/api/v1/repos/${id}/worktrees`, { name }, patience)).id;
-    }
-    const chat = await this.#postOnce("makingChat", "/api/v1/chats", { worktree, ...options });
+    const worktree = kind === "repository" ? await this.#makeWorktree(id) : id;
+    // The prompt can no longer be sent, so its chat would stay empty.
+    if (this.#closed) throw new Refusal({ code: "left", message: word("left") });
+    const request = JSON.stringify([worktree, options]);
+    const opId = this.#opIds.get(request) ?? newId();
+    this.#opIds.set(request, opId);
+    const chat = await this.#post("makingChat", "/api/v1/chats", { worktree, ...options, op_id: opId });
     return { chat: chat.id, epoch: chat.epoch };
+  }
+
+  /**
+   * The draft remembers the request, so that sending it again, even after a reload, makes no second worktree.
+   * @param {string} repository
+   * @returns {Promise<string>}
+   */
+  async #makeWorktree(repository) {
+    const name = drafts.text(KEY).trim().split(/\s+/, NAME_WORDS).join(" ").slice(0, 60) || "chat";
+    const making = drafts.choices(KEY)?.making ?? { place: `repository:${repository}`, name, opId: newId() };
+    const note = (/** @type {import("./core/choices.js").Making | undefined} */ now) => {
+      const choices = drafts.choices(KEY);
+      if (choices) drafts.choose(KEY, { ...choices, making: now });
+    };
+    const isNoted = () => drafts.choices(KEY)?.making?.opId === making.opId;
+    note(making);
+    try {
+      const body = { name: making.name, op_id: making.opId };
+      const url = `/api/v1/repos/${repository}/worktrees`;
+      const { id } = await this.#post("makingWorktree", url, body, AbortSignal.timeout(CHECKOUT_PATIENCE));
+      if (isNoted()) note({ ...making, worktree: id });
+      return id;
+    } catch (error) {
+      if (complaintOf(error).code === "worktree_failed" && isNoted()) note(undefined);
+      throw error;
+    }
   }
 
   /**
@@ -170,17 +240,11 @@ export class NewChatView {
    * @param {object} body
    * @param {AbortSignal} [signal]
    */
-  async #postOnce(making, url, body, signal) {
-    const request = JSON.stringify([url, body]);
-    const opId = this.#opIds.get(request) ?? newId();
-    this.#opIds.set(request, opId);
+  async #post(making, url, body, signal) {
     this.#making = making;
     this.#showProgress();
     try {
-      return await call("POST", url, { ...body, op_id: opId }, signal);
-    } catch (error) {
-      if (complaintOf(error).code === "worktree_failed") this.#opIds.delete(request);
-      throw error;
+      return await call("POST", url, body, signal);
     } finally {
       this.#making = "";
       this.#showProgress();

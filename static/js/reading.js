@@ -2,7 +2,7 @@
 import { all, one } from "./dom.js";
 import { shelf } from "./state.js";
 
-/** @typedef {{block: number, top: number}} Place */
+/** @typedef {{block: number, top: number, request?: string}} Place With the waiting request that the reader had seen. */
 
 const OWN = ".log > [data-blocks] > "; // and not those of a transcript inside this one
 const NEAR_END = 24; // pixels
@@ -21,6 +21,8 @@ export class Reading {
   #ownScroll = -1;
   /** The item that a search has led to, until it is shown. */
   #sought;
+  /** The latest waiting request that has been in sight. @type {string | undefined} */
+  #seen;
 
   /**
    * @param {string} chat
@@ -31,7 +33,9 @@ export class Reading {
     this.#scroller = one(".scroller", view);
     this.#jump = one("[data-jump]", view);
     this.#sought = view.dataset.sought;
-    const remembered = view.querySelector(".request.open") ? null : places.get(chat); // a request is at the end
+    const [left, request] = [places.get(chat), this.#lastRequest()];
+    this.#seen = left?.request;
+    const remembered = request && request.id !== this.#seen ? null : left; // a new request is at the end
     this.#place = this.#sought ? { block: Number(view.dataset.soughtBlock), top: SOUGHT_TOP } : (remembered ?? null);
     this.#scroller.addEventListener("scroll", () => this.notice(), { passive: true });
     this.#scroller.addEventListener("click", ({ target }) => {
@@ -54,8 +58,7 @@ export class Reading {
   notice() {
     if (this.#scroller.scrollTop === this.#ownScroll) return;
     this.#place = this.#atEnd() ? null : this.#topPlace();
-    this.#ownScroll = this.#scroller.scrollTop;
-    this.#jump.hidden = this.#atEnd();
+    this.#scrolled();
   }
 
   /** Put the reader back after the content has changed. */
@@ -70,12 +73,23 @@ export class Reading {
       // A place that is not loaded yet: showing the top asks for the page before.
       scroller.scrollTop = this.#place && scroller.querySelector(`${OWN}[data-earlier]`) ? 0 : scroller.scrollHeight;
     }
-    this.#ownScroll = scroller.scrollTop;
+    this.#scrolled();
+  }
+
+  #scrolled() {
+    this.#ownScroll = this.#scroller.scrollTop;
     this.#jump.hidden = this.#atEnd();
+    const request = this.#lastRequest();
+    if (request && this.#topOf(request) < this.#scroller.clientHeight) this.#seen = request.id;
+  }
+
+  #lastRequest() {
+    return all(".request.open", this.#scroller).at(-1);
   }
 
   remember() {
-    places.set(this.#chat, this.#atEnd() ? null : this.#place);
+    this.notice();
+    places.set(this.#chat, this.#atEnd() ? null : this.#place && { ...this.#place, request: this.#seen });
   }
 
   close() {

@@ -6,7 +6,8 @@ import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "./dialogs.js";
-import { one, word } from "./dom.js";
+import { one, titleOf, word } from "./dom.js";
+import { keepEditing, resumeEditing } from "./editing.js";
 import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
@@ -15,6 +16,7 @@ import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "./state.js";
 import { TaskPanel } from "./task_panel.js";
 import { showToast } from "./toast.js";
+import { draftKeyOf, endTypeAhead, isTypingAhead, typeAheadFor } from "./type_ahead.js";
 
 const SLEPT_AFTER = 5000;
 
@@ -38,6 +40,7 @@ const link = new Link(document.body.dataset.release ?? "", {
   frame(frame) {
     reloadMayHelp = true;
     if (frame.type === "heartbeat") setServerTime(frame.now);
+    if (frame.type === "heartbeat") keepEditing();
     // The user's roles have changed, and with them what the page may offer.
     if (frame.type === "heartbeat" && frame.access !== document.body.dataset.access) return reload();
     if (frame.type === "feed") showFeed(frame.html);
@@ -53,18 +56,31 @@ const link = new Link(document.body.dataset.release ?? "", {
   outdated: () => reloadMayHelp && reload(),
 });
 
-const go = startNavigation((element) => {
+const go = startNavigation((element, asked) => {
   view?.close(element);
+  endTypeAhead();
   one("#view").replaceWith(element);
   htmx.process(element);
-  mount(element);
-});
+  mount(element, asked);
+}, aimKeys);
 
-/** @param {HTMLElement} element */
-function mount(element) {
+/** What is typed next goes to the chat that the user has asked for. @param {string | null} url */
+function aimKeys(url) {
+  const key = url && draftKeyOf(url);
+  if (key && key !== view?.composer.key && key !== view?.chat) return typeAheadFor(key);
+  if (!url && isTypingAhead()) return;
+  if (document.activeElement?.matches("a, #type-ahead *")) view?.composer.focus();
+  endTypeAhead();
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {boolean} [asked]
+ */
+function mount(element, asked = false) {
   view = null;
   if (element.dataset.chat) view = new ChatView(element, link);
-  else if ("newChat" in element.dataset) view = new NewChatView(element, link, go);
+  else if ("newChat" in element.dataset) view = new NewChatView(element, link, go, asked);
   const chat = chatView();
   changes = element.querySelector("#changes") && new ChangesPanel(element, chat && (() => chat.owner));
   task = chat && new TaskPanel(element);
@@ -119,8 +135,7 @@ setInterval(() => outbox.settleDoubts(), 3000);
 
 outbox.onComplaint = (key) => {
   if (view?.composer.key === key && !gate.closed) return;
-  const title = document.querySelector(`#chat-${key} .clip`)?.textContent ?? word("newChat");
-  showToast(word("notSentElsewhere", { title }));
+  showToast(word("notSentElsewhere", { title: titleOf(key) }));
 };
 
 for (const change of ["agents-changed", "worktree-changed"]) {
@@ -131,5 +146,6 @@ startDialogs(go, () => view?.composer);
 startCommands(go);
 keepPolling();
 mount(one("#view"));
+resumeEditing();
 link.connect();
 void outbox.settleDoubts();

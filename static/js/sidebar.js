@@ -23,9 +23,13 @@ export function markRows(within = feed) {
 
 export function closeDrawer() {
   document.body.removeAttribute("data-drawer-open");
+  one("main").inert = false;
 }
 
 on("click", "[data-drawer]", () => {
-  if (document.body.toggleAttribute("data-drawer-open")) requestAnimationFrame(() => one("#sidebar a").focus());
+  const open = document.body.toggleAttribute("data-drawer-open");
+  one("main").inert = open; // or Tab and Enter would reach what the drawer covers
+  if (open) requestAnimationFrame(() => one("#sidebar a").focus());
 });
+matchMedia("(max-width: 760px)").addEventListener("change", closeDrawer);
 document.addEventListener("keydown", ({ key }) => key === "Escape" && closeDrawer());

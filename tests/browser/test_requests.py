@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.demo import story
+from tests.support.chats import Chat
 from tests.support.model_script import Text, ToolUse, steps
 
 TOUCH = ToolUse("Bash", {"command": "touch made.txt && git add -A"})
@@ -28,15 +29,21 @@ def test_an_approval_outlasts_a_reload_and_one_tab_settles_it_in_all(site, shell
     assert (site.folder_of(shell.chat_id) / "made.txt").exists()
 
 
-def test_a_chat_opens_at_its_request_and_no_key_allows_one_out_of_sight(site, shell):
+def test_a_chat_opens_at_a_new_request_and_no_key_allows_one_out_of_sight(site, shell):
     site.parts["talk, then touch"] = steps([Text("Line\n\n" * 100), TOUCH], Text("Touched."))
-    shell.send("talk, then touch")
+    elsewhere = Chat(site, "Elsewhere")
+    site.converse(chat := shell.chat_id, "\n".join(["A long start"] * 15))
+    site.converse(chat, "\n\n".join(["And more"] * 40))
+    shell.wait_for_answer("And more")
+    shell.log.evaluate("log => log.scrollTo(0, 0)")
+    elsewhere.visit(shell)
+    site.post(f"/chats/{chat}/messages", text="talk, then touch")
+    shell.page.locator(f"#needs-you a[href$='{chat}']").click()
     allow, jump = shell.button("Allow"), shell.page.locator("[data-jump]")
-    for come_back in (shell.page.reload, lambda: shell.page.keyboard.press("Control+Shift+Enter")):
-        expect(allow).to_be_in_viewport()
-        shell.log.evaluate("log => log.scrollTo(0, 0)")
-        expect(jump).to_be_visible()
-        come_back()
+    expect(allow).to_be_in_viewport()
+    shell.log.evaluate("log => log.scrollTo(0, 0)")
+    expect(jump).to_be_visible()
+    shell.page.keyboard.press("Control+Shift+Enter")
     expect(allow).to_be_in_viewport()
     assert len(site.get(f"/chats/{shell.chat_id}/requests")["requests"]) == 1
     shell.page.keyboard.press("Control+Shift+Enter")

@@ -73,7 +73,7 @@ def test_a_fold_follows_the_work_until_the_user_chooses(site, shell):
     expect(fold).to_have_js_property("open", True)
 
 
-def test_a_new_activity_opens_a_fold_that_the_user_had_closed(site, shell):
+def test_a_fold_that_the_user_closed_stays_closed_at_the_next_step(site, shell):
     thinking = Pause()
     asks = ToolUse("Bash", {"command": "git init other"})
     site.parts["think, then ask"] = steps([Thinking("Hm. ", thinking), asks], Text("Done."))
@@ -82,9 +82,7 @@ def test_a_new_activity_opens_a_fold_that_the_user_had_closed(site, shell):
     fold.locator("> summary").click()
     thinking.release()
     expect(shell.button("Allow")).to_be_visible()
-    expect(fold).to_have_js_property("open", True)
-    fold.locator("> summary").click()
-    expect(shell.button("Allow")).to_be_visible()
+    expect(fold).to_have_js_property("open", False)
 
 
 def test_a_setting_hides_reasoning(site, shell):

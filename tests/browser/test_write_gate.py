@@ -115,6 +115,7 @@ def test_in_mid_move_a_card_takes_no_answer_by_click_or_key(site, b, shell):
         shell.page.get_by_label("What to do instead").fill("nothing")
         shell.page.keyboard.press("Enter")
     assert writes == []
+    shell.log.locator("[name=note]").clear()
     shell.page.keyboard.press("Control+Shift+Enter")
     shell.wait_for_answer("Touched.")
 

@@ -97,3 +97,36 @@ test("a stored draft of the wrong shape is ignored", () => {
     assert.equal(drafts.text("A"), "");
   }
 });
+
+test("a file that is on its way outlasts a reload and a closed tab, and arrives once", () => {
+  const tab = new Tab();
+  const file = { opId: "up", name: "log.txt" };
+  tab.drafts.expect("A", file);
+  for (const { drafts } of [new Tab(tab.local), tab.reloaded()]) assert.deepEqual(drafts.arriving("A"), [file]);
+  tab.drafts.arrive("A", "up", FILE);
+  tab.drafts.arrive("A", "up", FILE);
+  assert.deepEqual([tab.drafts.arriving("A"), tab.drafts.attachments("A")], [[], [FILE]]);
+});
+
+test("an undone rewind takes its message and files out of the composer, and nothing else", () => {
+  const { drafts } = new Tab();
+  drafts.type("A", "mine");
+  drafts.offer("A", RETURNED);
+  drafts.offer("A", RETURNED);
+  assert.deepEqual([drafts.text("A"), drafts.attachments("A"), drafts.cameBack("A")], ["first\n\nmine", [FILE], false]);
+  drafts.retract("A", RETURNED);
+  assert.deepEqual([drafts.text("A"), drafts.attachments("A")], ["mine", []]);
+
+  drafts.type("A", "first, but better");
+  drafts.retract("A", RETURNED);
+  assert.equal(drafts.text("A"), "first, but better");
+});
+
+test("choices go with their draft, and with no draft stay in their tab", () => {
+  const tab = new Tab();
+  const choices = { picks: { place: "worktree:1" }, page: "" };
+  tab.drafts.choose("new", choices);
+  assert.deepEqual([tab.reloaded().drafts.choices("new"), new Tab(tab.local).drafts.choices("new")], [choices, undefined]);
+  tab.drafts.type("new", "words");
+  assert.deepEqual(new Tab(tab.local).drafts.choices("new"), choices);
+});

@@ -48,6 +48,27 @@ class World {
     drafts.type(this.onScreen, [drafts.text(this.onScreen), word].filter(Boolean).join("\n\n"));
   }
 
+  /** Keys that are typed while another chat loads, in two goes. */
+  typeAhead() {
+    if (this.wanted === null) return;
+    const word = `${this.wanted}${this.typed.length}`;
+    this.typed.push(word);
+    const { drafts } = this.tab;
+    const gap = drafts.text(this.wanted) ? "\n\n" : "";
+    drafts.retypeEnd(this.wanted, "", gap + word[0]);
+    drafts.retypeEnd(this.wanted, gap + word[0], gap + word);
+  }
+
+  /** A rewind offers its message, perhaps twice, and its undo takes it back. */
+  rewindAndUndo() {
+    const { drafts } = this.tab;
+    const prompt = { text: `${this.onScreen}-rewound`, attachments: [] };
+    for (let times = this.choose.from([1, 2]); times > 0; times--) drafts.offer(this.onScreen, prompt);
+    assert.equal(wordsOf(drafts.text(this.onScreen)).filter((word) => word === prompt.text).length, 1);
+    drafts.retract(this.onScreen, prompt);
+    assert.ok(!drafts.text(this.onScreen).includes(prompt.text));
+  }
+
   press() {
     const text = this.tab.drafts.text(this.onScreen);
     // Sent with more, a prompt that came back is a new one, which its late request would double.
@@ -167,7 +188,7 @@ class World {
   }
 }
 
-const ODDS = { type: 5, press: 6, click: 2, endLoad: 5, endWait: 4, endRequest: 4, endLateRequest: 2, endQuestion: 3, draw: 2, tick: 1, reload: 1 };
+const ODDS = { type: 5, typeAhead: 2, rewindAndUndo: 1, press: 6, click: 2, endLoad: 5, endWait: 4, endRequest: 4, endLateRequest: 2, endQuestion: 3, draw: 2, tick: 1, reload: 1 };
 const EVENTS = Object.entries(ODDS).flatMap(([event, odds]) => Array(odds).fill(event));
 
 test("every prompt ends in one place, in its own chat, having left only on a good ticket", async () => {

@@ -1,9 +1,12 @@
+/** @import { Choices } from "./choices.js" */
 /** @import { Shelf } from "./shelf.js" */
 
 /**
  * @typedef {{id: string, name: string, image: boolean}} Attachment Already uploaded.
  * @typedef {{text: string, attachments: Attachment[]}} Content
- * @typedef {Content & {returned: (Content & {opId: string})[]}} Draft With the prompts that came back.
+ * @typedef {{opId: string, name: string}} Arriving A file that is not uploaded yet.
+ * @typedef {Content & {returned: (Content & {opId: string})[], arriving?: Arriving[], choices?: Choices}} Draft
+ *   `returned` has the prompts that came back.
  */
 
 /** @param {any} value */
@@ -13,13 +16,30 @@ export const isContent = (value) =>
 
 /** @param {any} value */
 export const isDraft = (value) =>
-  isContent(value) && value.returned.every((/** @type {any} */ each) => isContent(each) && typeof each.opId === "string");
+  isContent(value) &&
+  value.returned.every((/** @type {any} */ each) => isContent(each) && typeof each.opId === "string") &&
+  (value.arriving ?? []).every((/** @type {any} */ { opId, name }) => typeof opId === "string" && typeof name === "string") &&
+  (!value.choices || typeof value.choices.picks.place === "string");
 
 /** @param {Content} content */
 export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.length;
 
 /** @param {Content} content */
 const gist = ({ text, attachments }) => JSON.stringify([text.trim(), attachments.map(({ id }) => id)]);
+
+/** @param {Draft} draft */
+const isEmpty = (draft) => isBlank(draft) && !draft.arriving?.length;
+
+/**
+ * The draft less a prompt that was put into it. An edited prompt stays.
+ * @param {Content} draft
+ * @param {Content} prompt
+ * @returns {Content}
+ */
+const without = (draft, prompt) => ({
+  text: `\n\n${draft.text}\n\n`.replace(`\n\n${prompt.text}\n\n`, "\n\n").slice(2, -2),
+  attachments: draft.attachments.filter(({ id }) => !prompt.attachments.some((each) => each.id === id)),
+});
 
 /** @type {Draft} */
 const EMPTY = { text: "", attachments: [], returned: [] };
@@ -54,6 +74,21 @@ export class Drafts {
     return this.#get(key).attachments;
   }
 
+  /** @param {string} key */
+  arriving(key) {
+    return this.#get(key).arriving ?? [];
+  }
+
+  /** @param {string} key */
+  choices(key) {
+    return this.#get(key).choices;
+  }
+
+  /** @param {string} key */
+  isEmpty(key) {
+    return isEmpty(this.#get(key));
+  }
+
   /** Whether a prompt that the user believed sent is back in this draft. @param {string} key */
   cameBack(key) {
     return this.#peek(key).returned.length > 0;
@@ -65,6 +100,46 @@ export class Drafts {
    */
   type(key, text) {
     this.#change(key, { text });
+  }
+
+  /**
+   * For a field that shows only what is being added to the draft.
+   * @param {string} key
+   * @param {string} before What the field held when it last changed.
+   * @param {string} now
+   */
+  retypeEnd(key, before, now) {
+    const text = this.text(key);
+    this.type(key, (text.endsWith(before) ? text.slice(0, text.length - before.length) : text) + now);
+  }
+
+  /**
+   * @param {string} key
+   * @param {Choices | undefined} choices
+   */
+  choose(key, choices) {
+    this.#change(key, { choices });
+  }
+
+  /**
+   * @param {string} key
+   * @param {Arriving} file
+   */
+  expect(key, file) {
+    this.#change(key, { arriving: [...this.arriving(key), file] });
+  }
+
+  /**
+   * An upload has ended. If the user has removed its file meanwhile, nothing is attached.
+   * @param {string} key
+   * @param {string} opId
+   * @param {Attachment} [attachment]
+   */
+  arrive(key, opId, attachment) {
+    const arriving = this.arriving(key).filter((file) => file.opId !== opId);
+    if (arriving.length === this.arriving(key).length) return;
+    if (attachment) this.attach(key, attachment);
+    this.#change(key, { arriving });
   }
 
   /**
@@ -108,7 +183,7 @@ export class Drafts {
    * @param {Content} prompt
    */
   takenElsewhere(key, prompt) {
-    if (gist(this.#peek(key)) === gist(prompt)) this.#change(key, EMPTY);
+    if (!isBlank(prompt) && gist(this.#peek(key)) === gist(prompt)) this.#change(key, { ...EMPTY, choices: undefined });
   }
 
   /**
@@ -126,6 +201,28 @@ export class Drafts {
   }
 
   /**
+   * Put in words for the user to change or send, unless they are there from an earlier offer.
+   * @param {string} key
+   * @param {Content} prompt
+   */
+  offer(key, { text, attachments }) {
+    const draft = this.#get(key);
+    const isThere = draft.text.startsWith(text) || without(draft, { text, attachments }).text !== draft.text;
+    const lacking = without({ text, attachments }, draft).attachments;
+    this.giveBack(key, { text: isThere ? "" : text, attachments: lacking });
+  }
+
+  /**
+   * Take back an offer, in every tab, unless it was edited.
+   * @param {string} key
+   * @param {Content} prompt
+   */
+  retract(key, { text, attachments }) {
+    this.#change(key, without(this.#get(key), { text, attachments }));
+    this.onTake(key, { text, attachments });
+  }
+
+  /**
    * A prompt that came back has reached the server after all. Remove it, unless it was edited.
    * @param {string} key
    * @param {string} opId
@@ -135,11 +232,7 @@ export class Drafts {
     const draft = this.#get(key);
     const prompt = draft.returned.find((each) => each.opId === opId);
     if (!prompt) return false;
-    this.#change(key, {
-      text: `\n\n${draft.text}\n\n`.replace(`\n\n${prompt.text}\n\n`, "\n\n").slice(2, -2),
-      attachments: draft.attachments.filter(({ id }) => !prompt.attachments.some((sent) => sent.id === id)),
-      returned: draft.returned.filter((each) => each !== prompt),
-    });
+    this.#change(key, { ...without(draft, prompt), returned: draft.returned.filter((each) => each !== prompt) });
     return true;
   }
 
@@ -165,8 +258,9 @@ export class Drafts {
     // The same words, typed afresh, are a new prompt.
     if (isBlank(draft)) draft.returned = [];
     this.#mine.set(key, draft);
-    this.#tabShelf.set(key, isBlank(draft) ? null : draft);
-    if (!isBlank(draft)) this.#shelf.set(key, draft);
+    // Choices with nothing to send are no concern of another tab, or of another day.
+    this.#tabShelf.set(key, isEmpty(draft) && !draft.choices ? null : draft);
+    if (!isEmpty(draft)) this.#shelf.set(key, draft);
     // Emptying this tab's composer must not remove what another tab has stored since.
     else if (this.#shelf.get(key)?.text === before.text) this.#shelf.set(key, null);
     this.onChange(key);

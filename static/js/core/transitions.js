@@ -38,6 +38,10 @@ export class Transitions {
     return this.#loading !== null;
   }
 
+  get wanted() {
+    return this.#wanted;
+  }
+
   get state() {
     if (this.#wanted === null) return "idle";
     return this.#loading?.target === this.#wanted ? "preparing" : "queued";
