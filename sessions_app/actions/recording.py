@@ -150,6 +150,8 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
         turns.complete_turn(chat, ended.usage)
     elif ended.outcome == "stopped":
         turns.stop_turn(chat, ended.usage)
+        if chat.background_tasks and not chat.stop_forced:
+            chat.stop_requested_at = None  # it was for this turn, not for what earlier ones left
     else:
         failure = ended.failure or events.Failure("provider_error", _("The turn failed."))
         turns.fail_turn(chat, problems.reported(chat.profile, failure))

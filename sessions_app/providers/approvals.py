@@ -35,7 +35,7 @@ class Approvals:
             return True
         if self.mode == "plan":
             return False if asked.call.kind == "edit" else None
-        if self.mode == "edits" and self._is_ordinary_edit(asked):
+        if self.mode == "edits" and self.is_ordinary_edit(asked):
             return True
         return True if _fingerprint(asked.call) in self._always else None
 
@@ -43,20 +43,22 @@ class Approvals:
         """What "always" would grant. An agent's own would write rules into its settings."""
         if self.mode != "plan" and asked.call.kind == "command":
             return THIS_COMMAND
-        return ALL_EDITS if self._is_ordinary_edit(asked) else ""
+        return ALL_EDITS if self.is_ordinary_edit(asked) else ""
 
     def grant(self, asked: Asked) -> PermissionMode | None:
         """Returns the mode that this amounts to choosing, if any."""
-        if self._is_ordinary_edit(asked):
+        if self.is_ordinary_edit(asked):
             return "edits"
         if self.offer(asked):
             self._always.add(_fingerprint(asked.call))
         return None
 
-    def _is_ordinary_edit(self, asked: Asked) -> bool:
-        return asked.call.kind == "edit" and bool(asked.paths) and all(map(self._ours, asked.paths))
+    def is_ordinary_edit(self, asked: Asked) -> bool:
+        return (
+            asked.call.kind == "edit" and bool(asked.paths) and all(map(self.is_ours, asked.paths))
+        )
 
-    def _ours(self, path: str) -> bool:
+    def is_ours(self, path: str) -> bool:
         folder = os.path.realpath(self._folder)
         real = Path(os.path.realpath(self._folder / path))  # a link may lead out of the worktree
         if not real.is_relative_to(folder):

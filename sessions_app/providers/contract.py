@@ -1,6 +1,6 @@
 """What Orca needs from each protocol that agents speak."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -73,7 +73,7 @@ class Adapter(Protocol):
         """Leads to one `OptionAnswered`."""
 
     def cancel(self) -> list[Output]:
-        """End the turn, messages that have not run yet, and background tasks."""
+        """End the turn, its commands and the waiting messages; between turns, background tasks."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,9 @@ class History:
     # copy's id, or nothing if it would be empty. The callable runs a handshake and gives its id.
     fork: Callable[[Launch, str, Callable[[Launch], str]], str]
     resume_argument: str  # in a terminal, before the id
+    # For an agent that deletes old conversations: save these from that, and put one back.
+    keep: Callable[[Collection[str], Environment], None] = lambda *_: None
+    bring_back: Callable[[str, Environment], None] = lambda *_: None
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,7 @@ class Ready:
     commands: tuple[Command, ...] = ()
     can_steer: bool = False
     takes_images: bool = True
+    payer: str = ""  # a few words, such as "API key" or the name of a subscription
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def start_claude(folder, environment, caplog):
     caplog.set_level(logging.INFO, "sessions_app.providers")
     with ExitStack() as running:
 
-        def start(mode="ask", resume="", environment=environment):
-            launch = Launch(CLAUDE_PROGRAM, folder, environment, mode, resume)
+        def start(mode="ask", resume="", environment=environment, **more):
+            launch = Launch(CLAUDE_PROGRAM, folder, environment, mode, resume, **more)
             agent = RunningAgent(CLAUDE.adapter(launch), launch)
             running.callback(agent.close)
             return agent

@@ -10,6 +10,7 @@ from sessions_app.providers.events import (
     Acknowledged,
     BackgroundTasks,
     ConversationKnown,
+    Notice,
     NotTaken,
     RequestOpened,
     RequestWithdrawn,
@@ -103,6 +104,29 @@ def test_stop_kills_a_background_command_without_prompting_a_turn(claude, model,
         assert claude.next(BackgroundTasks).count == 0
         assert output.read() == ""
     assert_next_turn_is_undisturbed(claude, model)
+
+
+def test_stop_ends_this_turns_background_command_and_not_an_earlier_turns(claude, model, pipe):
+    def in_background(command):
+        return ToolUse("Bash", {"command": command, "run_in_background": True})
+
+    server = "sh -c 'until [ -e go ]; do sleep 0.05; done'"
+    model.script = steps(in_background(server), Text("Serving"))
+    claude.send("serve")
+    claude.answer(claude.next(RequestOpened), "allow")
+    claude.next(TurnEnded)
+    model.script = steps(in_background(ENDLESS_COMMAND), Text("Half", Pause()))
+    claude.send("run it")
+    claude.answer(claude.next(RequestOpened), "allow")
+    claude.next(TextDelta)
+    with pipe.open() as output:
+        claude.cancel()
+        assert claude.next(TurnEnded).outcome == "stopped"
+        assert output.read() == ""
+
+    model.script = echo
+    pipe.with_name("go").touch()
+    claude.seen(Notice, lambda notice: notice.text.startswith("Background task completed"))
 
 
 def test_stop_ends_a_subagent_whose_approval_outlived_the_turn(claude, model):

@@ -8,7 +8,6 @@ from sessions_app.providers.events import (
     Choice,
     Notice,
     OptionChosen,
-    OptionReported,
     Question,
     Ready,
     RequestOpened,
@@ -93,7 +92,7 @@ def test_always_allowing_an_edit_changes_the_mode(claude, model, folder):
     claude.next(TurnEnded)
 
     assert claude.all(OptionChosen) == [OptionChosen("permission_mode", "edits")]
-    assert OptionReported("permission_mode", "edits") in claude.events
+    assert len(claude.all(RequestOpened)) == 1
     assert (folder / "b.txt").read_text() == "hello\n"
 
 
@@ -101,7 +100,7 @@ def test_always_allowing_a_command_saves_no_settings(claude, model, folder):
     model.script = steps(*(ToolUse("Bash", {"command": f"git init {n}"}) for n in "ab"), DONE)
     claude.send("make both")
     request = claude.next(RequestOpened)
-    assert request.always == "git init *"
+    assert request.always == "Commands that match “git init *”, until the agent restarts"
     claude.answer(request, "allow_always")
     claude.next(TurnEnded)
 
@@ -122,11 +121,12 @@ def test_failing_command_reports_its_exit_code(claude, model):
 
 def test_answers_to_a_question_reach_the_model(claude, model):
     options = [{"label": label, "description": f"Use {label}"} for label in ("red", "blue")]
+    options[0]["preview"] = "color: red"
     asked = {"question": "Which?", "header": "Colour", "options": options, "multiSelect": True}
     model.script = steps(ToolUse("AskUserQuestion", {"questions": [asked]}), DONE)
     claude.send("ask me")
     request = claude.next(RequestOpened)
-    choices = (Choice("red", "Use red"), Choice("blue", "Use blue"))
+    choices = (Choice("red", "Use red", "color: red"), Choice("blue", "Use blue"))
     assert (request.kind, request.questions) == ("question", (Question("Which?", choices, True),))
     claude.answer(request, "allow", {"Which?": ["red", "blue"]})
     claude.next(TurnEnded)
@@ -154,8 +154,10 @@ def test_plan_is_sent_back_and_then_approved(start_claude, model, folder):
     assert "add tests" in model.requests[-1].tool_results[-1].text
     assert not claude.all(OptionChosen)
 
-    claude.answer(request, "allow")
+    asked_so_far = len(model.requests)
+    claude.answer(request, "allow", note="but skip step 3")
     assert claude.next(TurnEnded).outcome == "completed"
+    assert model.requests[asked_so_far].last_user_text.endswith("but skip step 3")
     assert claude.all(OptionChosen) == [OptionChosen("permission_mode", "edits")]
     assert (folder / "a.txt").exists()
 

@@ -80,7 +80,7 @@ def working(adapter):
 
 @pytest.mark.parametrize(
     ("ours", "claudes"),
-    [("ask", "default"), ("edits", "acceptEdits"), ("plan", "plan"), ("full", "bypassPermissions")],
+    [("ask", "default"), ("edits", "default"), ("plan", "plan"), ("full", "bypassPermissions")],
 )
 def test_permission_mode_applies_from_the_spawn(ours, claudes):
     assert f"--permission-mode={claudes}" in make_adapter(ours).command()
@@ -195,12 +195,12 @@ def test_retries_of_one_request_replace_each_other(working):
     assert second.text == "The API did not answer. Retry 2 of 9 after 1 s."
 
 
-def test_a_grant_for_the_worktree_names_it_in_words(working):
+def test_access_to_the_worktree_is_no_grant(working):
     suggested = [{"type": "addDirectories", "directories": [str(FOLDER)]}]
     request = {"subtype": "can_use_tool", "tool_name": "WebSearch", "input": {}}
     request["permission_suggestions"] = suggested
     (opened,) = feed(working, {"type": "control_request", "request_id": "r", "request": request})
-    assert opened.always == "files in this folder"
+    assert opened.always == ""
 
 
 def test_always_grants_only_what_it_said_and_only_for_this_process(working):
@@ -216,7 +216,10 @@ def test_always_grants_only_what_it_said_and_only_for_this_process(working):
     (opened,) = feed(working, {"type": "control_request", "request_id": "r", "request": request})
     (write,) = working.answer("r", "allow_always", {}, "")
 
-    assert opened.always == "WebSearch, files in /elsewhere"
+    assert opened.always.splitlines() == [
+        "Every use of WebSearch, until the agent restarts",
+        "Access to the files in /elsewhere, until the agent restarts",
+    ]
     assert write.frame["response"]["response"]["updatedPermissions"] == [
         update | {"destination": "session"} for update in (rule, folders)
     ]

@@ -4,18 +4,21 @@ import logging
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from sessions_app.providers.claude import control, requests, tooling
+from sessions_app.providers.claude import account, control, frames, permissions, tooling
+from sessions_app.providers.claude.background import Background
 from sessions_app.providers.claude.content import Content
 from sessions_app.providers.claude.control import Control, Reply
-from sessions_app.providers.claude.notices import Notices, usage_limit
+from sessions_app.providers.claude.notices import Notices
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.prompts import prompt_content
+from sessions_app.providers.claude.requests import Requests
 from sessions_app.providers.claude.turns import Turns, error_words
 from sessions_app.providers.contract import MALFORMED, Json, Launch, Output
 from sessions_app.providers.events import (
-    BackgroundTasks,
     Command,
     ContextUsed,
     ConversationCleared,
@@ -23,10 +26,8 @@ from sessions_app.providers.events import (
     Decision,
     Failure,
     Image,
-    Notice,
     OptionName,
     Ready,
-    RequestWithdrawn,
     StartRefused,
 )
 
@@ -40,21 +41,8 @@ PROTOCOL_FLAGS = (
     "--forward-subagent-text",
     "--permission-prompt-tool=stdio",
     "--thinking-display=summarized",
-)
-# Known frames that say nothing we show, by type or by system subtype.
-QUIET_FRAMES = frozenset(
-    {
-        "keep_alive",
-        "tool_progress",
-        "hook_started",
-        "hook_progress",
-        "hook_response",
-        "session_state_changed",
-        "task_started",
-        "task_progress",
-        "task_updated",
-        "thinking_tokens",
-    }
+    "--include-hook-events",
+    f"--disallowedTools={','.join(permissions.WITHHELD_TOOLS)}",
 )
 
 
@@ -62,14 +50,16 @@ class ClaudeAdapter:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._first_conversation_id = launch.resume or str(uuid.uuid4())
-        self._ready = False
+        self._environment = account.without_declined_key(launch.environment)
+        self._ready: Ready | None = None
         self._control = Control()
-        self._options = Options(self._control)
+        self._options = Options(self._control, launch.permission_mode, self._settings_read)
+        self._permissions = permissions.Permissions(launch.folder, self._options)
+        self._requests = Requests(launch, self._options, self._permissions)
         self._turns = Turns(literal=bool(launch.confined_with))
         self._content = Content(launch.folder)
         self._notices = Notices()
-        self._open_requests: dict[str, Json] = {}
-        self._background_tasks: dict[str, str] = {}  # descriptions by id
+        self._background = Background()
 
     def command(self) -> list[str]:
         launch = self._launch
@@ -89,10 +79,13 @@ class ClaudeAdapter:
     def environment(self) -> dict[str, str]:
         # Of its two kinds of to-do tool, this picks the one that states the whole list each time.
         todo_list = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_ENABLE_TASKS": "0"}
-        return todo_list | dict(self._launch.environment) | tooling.variables(self._launch)
+        # Without its tools, it would still run what a terminal has scheduled for this folder.
+        no_schedule = {"CLAUDE_CODE_DISABLE_CRON": "1"}
+        return todo_list | self._environment | no_schedule | tooling.variables(self._launch)
 
     def open(self) -> list[Output]:
-        return [self._control.ask("initialize", self._initialized)]
+        hooks = {} if self._launch.confined_with else permissions.HOOKS
+        return [self._control.ask("initialize", self._initialized, hooks=hooks)]
 
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
@@ -102,19 +95,15 @@ class ClaudeAdapter:
     def answer(
         self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
     ) -> list[Output]:
-        request = self._open_requests.pop(key, None)
-        if request is None:  # withdrawn while the answer was on its way
-            return []
-        if decision == "deny":
-            return requests.deny(key, request, note)
-        return requests.allow(key, request, decision, answers, self._launch.folder)
+        return self._requests.answer(key, decision, answers, note)
 
     def set_option(self, name: OptionName, value: str) -> list[Output]:
         return [self._options.change(name, value)]
 
     def cancel(self) -> list[Output]:
         self._turns.stop()
-        return [self._control.ask("interrupt", self._interrupted, cancel_queued=True)]
+        then = partial(self._interrupted, self._background.spared_by_stop(in_turn=self._turns.busy))
+        return [self._control.ask("interrupt", then, cancel_queued=True)]
 
     def receive(self, frame: Json) -> list[Output]:
         try:
@@ -140,34 +129,39 @@ class ClaudeAdapter:
             case {"type": "user", "message": {"content": str()}}:
                 return []
             case {"type": "user"}:
-                blocks = frame["message"]["content"]
-                return self._content.tools_answered(blocks, frame.get("tool_use_result"))
-            case {"type": "command_lifecycle"}:
-                return self._turns.message_moved(frame["command_uuid"], frame["state"])
+                blocks, details = frame["message"]["content"], frame.get("tool_use_result")
+                for block in blocks:
+                    self._permissions.call_ended(block.get("tool_use_id", ""), details)
+                return self._content.tools_answered(blocks, details)
+            case {"type": "command_lifecycle", "command_uuid": message_id, "state": state}:
+                approval = self._requests.note_moved(message_id)
+                return approval + self._turns.message_moved(message_id, state)
             case {"type": "result"}:
                 return self._result(frame)
             case {"type": "conversation_reset"}:
                 return [ConversationCleared()]
-            case {"type": "rate_limit_event"}:
-                return usage_limit(frame["rate_limit_info"])
             case {"type": "control_response"}:
                 return self._control.replied(frame["response"])
-            case {"type": "control_request", "request": {"subtype": "can_use_tool"} as request}:
-                return self._asked(frame["request_id"], request)
+            case {"type": "control_request", "request_id": key, "request": request}:
+                return self._asked(key, request) or _skip(frame)
             case {"type": "control_cancel_request", "request_id": key}:
-                return [RequestWithdrawn(key)] if self._open_requests.pop(key, None) else []
+                return self._requests.withdrawn(key)
+            case _ if _name(frame) in frames.NEWS:
+                return self._notices.news(_name(frame), frame)
             case {"type": "system"}:
                 return self._system(frame)
         return _skip(frame)
 
     def _asked(self, key: str, request: Json) -> list[Output]:
-        folder = self._launch.folder
-        # It asks in its planning mode, whatever it was allowed.
-        if self._launch.tools and request["tool_name"].startswith(tooling.OURS):
-            return requests.allow(key, request, "allow", {}, folder)
-        opened = requests.describe_request(key, request, folder)
-        self._open_requests[key] = request
-        return [opened]
+        match request:
+            case {"subtype": "can_use_tool"}:
+                return self._requests.asked(key, request)
+            case {"subtype": "hook_callback"}:
+                return self._requests.hook_called(key, request["input"])
+            case {"subtype": "elicitation"}:
+                notice = self._notices.declined_form(request)
+                return [control.success(key, {"action": "decline"}), notice]
+        return []
 
     def _system(self, frame: Json) -> list[Output]:
         match frame["subtype"]:
@@ -176,54 +170,80 @@ class ClaudeAdapter:
                 options = self._options.report(
                     model=frame.get("model"), mode=frame.get("permissionMode")
                 )
-                return [*self._turns.begin(), known, *options]
+                news = self._notices.set_up(frame)
+                # Its settings files may have been broken or mended since the last turn.
+                return [self._options.refresh(), *self._turns.begin(), known, *news, *options]
             case "status" | "compact_boundary":
                 mode = self._options.report(mode=frame.get("permissionMode"))
                 return mode + self._notices.compaction(frame)
-            case "api_retry":
-                return self._notices.retry(frame)
-            case "model_fallback" | "informational":
-                return self._notices.remark(frame)
+            case "commands_changed":
+                if self._ready:
+                    self._ready = replace(self._ready, commands=_commands(frame["commands"]))
+                return [self._ready] if self._ready else []
             case "background_tasks_changed":
-                tasks = frame["tasks"]
-                self._background_tasks = {t["task_id"]: t.get("description", "") for t in tasks}
-                return [BackgroundTasks(len(tasks))]
+                return self._background.changed(frame["tasks"])
+            case "task_started":
+                self._permissions.subagents.add(frame["task_id"])
+                return []
             case "task_notification":
-                task_id, status = frame["task_id"], frame["status"]
-                if task_id not in self._background_tasks:  # its tool result tells the story
-                    return []
-                text = f"Background task {status}: {self._background_tasks[task_id]}"
-                return [Notice(f"task-{task_id}", text, warning=status == "failed")]
+                return self._background.ended(frame["task_id"], frame["status"])
         return _skip(frame)
 
     def _initialized(self, reply: Reply) -> list[Output]:
         if reply.error:
             return [StartRefused(Failure("provider_error", reply.error))]
         models = self._options.learn_models(reply.body.get("models", []))
-        offered = reply.body.get("commands", [])
-        commands = tuple(Command(c["name"], c.get("description", "")) for c in offered)
-        self._ready = True
+        commands, paying = _commands(reply.body.get("commands", [])), reply.body.get("account", {})
+        declined = self._environment.keys() != self._launch.environment.keys()
+        confining = tooling.CONFINING_SETTINGS if self._launch.confined_with else {}
+        settings = permissions.SETTINGS | confining
+        self._ready = Ready(models, commands, can_steer=True, payer=account.payer(paying))
         return [
+            # Claude takes these in order, and so before any message.
+            self._control.ask("apply_flag_settings", _settings_applied, settings=settings),
             self._options.refresh(),
             *self._options.report(mode=reply.body.get("current_permission_mode")),
             ConversationKnown(self._first_conversation_id),
-            Ready(models, commands, can_steer=True),
+            *account.surprises(paying, key_declined=declined),
+            self._ready,
         ]
+
+    def _settings_read(self, settings: Json) -> list[Output]:
+        errors = settings.get("errors") or []
+        self._permissions.note_skipped_files(error.get("file") for error in errors)
+        return self._notices.skipped_settings(errors, self._permissions.unread_denials)
 
     def _result(self, result: Json) -> list[Output]:
         if not self._ready:
             return [StartRefused(_start_failure(result))]
         self._content.abandon_streams()
+        self._background.turn_ended()
+        if not self._background.has_subagents:
+            self._permissions.forget_skills()
         outputs = self._turns.finish(result)
         if result.get("local_command") in ("model", "effort"):
             outputs.append(self._options.refresh())
         # An estimate; any more detail costs dozens of requests to the API.
         return [*outputs, self._control.ask("get_context_usage", _context_used, detail="summary")]
 
-    def _interrupted(self, reply: Reply) -> list[Output]:
+    def _interrupted(self, spared: set[str], reply: Reply) -> list[Output]:
         # The interrupt ends subagents but spares background commands. Stopping tasks any sooner
         # would catch the subagents too, and Claude would start a turn to talk about that.
-        return [self._control.ask("stop_task", task_id=task) for task in self._background_tasks]
+        doomed = self._background.other_than(spared)
+        return [self._control.ask("stop_task", task_id=task_id) for task_id in doomed]
+
+
+def _commands(offered: list[Json]) -> tuple[Command, ...]:
+    return tuple(
+        Command(command["name"], command.get("description", ""))
+        for command in offered
+        if not (command.get("builtin") and command["name"] in permissions.WITHHELD_COMMANDS)
+    )
+
+
+def _settings_applied(reply: Reply) -> list[Output]:
+    cause = f"Claude refused the settings that keep it to the permission mode: {reply.error}"
+    return [StartRefused(Failure("provider_error", cause))] if reply.error else []
 
 
 def _context_used(reply: Reply) -> list[Output]:
@@ -243,7 +263,7 @@ def _name(frame: Json) -> str:
 
 
 def _skip(frame: Json) -> list[Output]:
-    if _name(frame) not in QUIET_FRAMES:
+    if _name(frame) not in frames.QUIET:
         logger.info("Skipped an unknown %s frame", _name(frame))
     return _refuse_if_request(frame)
 

@@ -1,6 +1,5 @@
 """Claude Code's own transcripts: a file of JSON lines for each conversation."""
 
-import glob
 import json
 import re
 import uuid
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from sessions_app.providers import files
 from sessions_app.providers.claude.content import Content
+from sessions_app.providers.claude.keeping import bring_back, keep, transcripts
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
@@ -34,12 +34,12 @@ NOT_TYPED = re.compile(
 
 
 def has_message(conversation_id: str, message_id: str, environment: Environment) -> bool:
-    transcripts = _transcripts(environment, conversation_id)
-    return files.any_entry(transcripts, message_id, lambda entry: _records(entry, message_id))
+    found = transcripts(environment, conversation_id)
+    return files.any_entry(found, message_id, lambda entry: _records(entry, message_id))
 
 
 def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[SavedConversation]:
-    for changed_at, transcript in files.latest_first(_transcripts(environment)):
+    for changed_at, transcript in files.latest_first(transcripts(environment)):
         for entry in files.entries(transcript, '"cwd"'):
             if entry.get("isSidechain") or not wanted(str(entry.get("cwd"))):
                 break
@@ -50,7 +50,7 @@ def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[Sa
 
 def read(conversation_id: str, environment: Environment, folder: Path) -> Iterator[Recorded]:
     content = Content(folder)
-    for entry in _still_in_use(files.latest(_transcripts(environment, conversation_id))):
+    for entry in _still_in_use(files.latest(transcripts(environment, conversation_id))):
         with suppress(*MALFORMED):
             for what in _translate(entry, content):
                 if not isinstance(what, Write):
@@ -58,7 +58,8 @@ def read(conversation_id: str, environment: Environment, folder: Path) -> Iterat
 
 
 def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
-    source = files.latest(_transcripts(launch.environment, launch.resume))
+    bring_back(launch.resume, launch.environment)
+    source = files.latest(transcripts(launch.environment, launch.resume))
     if before and not has_message(launch.resume, before, launch.environment):
         raise NoSuchPrompt
     copy_id, answered = str(uuid.uuid4()), False
@@ -75,16 +76,11 @@ def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
         draft.unlink()
         return ""
     draft.rename(copy)
+    keep([copy_id], launch.environment)
     return copy_id
 
 
-HISTORY = History(find, read, fork, "--resume")
-
-
-def _transcripts(environment: Environment, conversation_id: str | None = None) -> list[Path]:
-    home = files.agent_home(environment, "CLAUDE_CONFIG_DIR", ".claude")
-    name = "*" if conversation_id is None else glob.escape(conversation_id)
-    return list(home.glob(f"projects/*/{name}.jsonl"))
+HISTORY = History(find, read, fork, "--resume", keep, bring_back)
 
 
 def _records(entry: object, message_id: str) -> bool:

@@ -1,18 +1,26 @@
 """Model, effort and permission mode: changing them, and learning what is in use."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from sessions_app.providers.claude.control import Control, Reply
 from sessions_app.providers.contract import Json, Output, Write
-from sessions_app.providers.events import Model, OptionAnswered, OptionName, OptionReported
+from sessions_app.providers.events import (
+    Model,
+    OptionAnswered,
+    OptionChosen,
+    OptionName,
+    OptionReported,
+    PermissionMode,
+)
 
 CLAUDE_MODES = {
     "ask": "default",
-    "edits": "acceptEdits",
+    "edits": "default",  # we allow the edits ourselves
     "plan": "plan",
     "full": "bypassPermissions",
 }
-OUR_MODES = {theirs: ours for ours, theirs in CLAUDE_MODES.items()}
 
 
 def explain_exit(printed: str) -> str:
@@ -22,8 +30,13 @@ def explain_exit(printed: str) -> str:
 
 
 class Options:
-    def __init__(self, control: Control) -> None:
+    def __init__(
+        self, control: Control, mode: PermissionMode, read_settings: Callable[[Json], list[Output]]
+    ) -> None:
         self._control = control
+        self._read_settings = read_settings
+        self.mode = mode  # in force
+        self._chosen_mode = mode
         self._model_ids: dict[str, str] = {}  # by the alias that Claude offers, such as "opus"
         self._chosen_model = ""
 
@@ -44,10 +57,15 @@ class Options:
         """Translate the values that Claude has stated."""
         stated: dict[OptionName, str | None] = {
             "model": model and self._alias(model),
-            "permission_mode": mode and OUR_MODES.get(mode),
             "effort": effort,
         }
-        return [OptionReported(name, value) for name, value in stated.items() if value]
+        reported = [OptionReported(name, value) for name, value in stated.items() if value]
+        return [*(self._mode_stated(mode) if mode else []), *reported]
+
+    def choose(self, mode: PermissionMode) -> OptionChosen:
+        """For an answer that takes Claude to this mode."""
+        self.mode = self._chosen_mode = mode
+        return OptionChosen("permission_mode", mode)
 
     def refresh(self) -> Write:
         """Unasked, Claude states its model only as a turn begins, and its effort never."""
@@ -66,8 +84,18 @@ class Options:
             case "permission_mode":
                 if value not in CLAUDE_MODES:
                     return OptionAnswered(name, value, f"Claude has no permission mode {value!r}.")
-                mode = CLAUDE_MODES[value]
-                return ask("set_permission_mode", partial(self._mode_set, value), mode=mode)
+                self._chosen_mode = mode = cast(PermissionMode, value)
+                then = partial(self._mode_set, mode)
+                return ask("set_permission_mode", then, mode=CLAUDE_MODES[mode])
+
+    def _mode_stated(self, stated: str) -> list[Output]:
+        if stated == CLAUDE_MODES[self._chosen_mode]:
+            self.mode = self._chosen_mode
+        elif stated == "plan":
+            self.mode = "plan"
+        elif stated != CLAUDE_MODES[self.mode]:  # a hook or a command has changed it
+            return [self._control.ask("set_permission_mode", mode=CLAUDE_MODES[self._chosen_mode])]
+        return [OptionReported("permission_mode", self.mode)]
 
     def _alias(self, model_id: str) -> str:
         """Claude states ids, but offers aliases, and several aliases may share an id."""
@@ -78,7 +106,8 @@ class Options:
 
     def _report_settings(self, reply: Reply) -> list[Output]:
         applied = reply.body.get("applied", {})
-        return self.report(model=applied.get("model"), effort=applied.get("effort"))
+        reported = self.report(model=applied.get("model"), effort=applied.get("effort"))
+        return reported if reply.error else reported + self._read_settings(reply.body)
 
     def _model_set(self, value: str, reply: Reply) -> list[Output]:
         if reply.error:
@@ -87,8 +116,12 @@ class Options:
         reported = self.report(model=reply.body.get("model"))
         return [OptionAnswered("model", value), *reported, self.refresh()]
 
-    def _mode_set(self, value: str, reply: Reply) -> list[Output]:
-        reported = self.report(mode=reply.body.get("mode"))
+    def _mode_set(self, value: PermissionMode, reply: Reply) -> list[Output]:
+        if not reply.error:
+            self.mode = value
+        elif self._chosen_mode == value:
+            self._chosen_mode = self.mode
+        reported = [] if reply.error else [OptionReported("permission_mode", value)]
         # It names a flag that the user never sees, and that we leave out only for root.
         as_root = "was not launched with" in reply.error
         refusal = "It does not allow that when it runs as root." if as_root else reply.error

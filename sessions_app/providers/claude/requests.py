@@ -1,89 +1,145 @@
 """Approvals, questions and plans. Claude asks for all three as permission to use a tool."""
 
+import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.providers.approvals import ALL_EDITS
-from sessions_app.providers.claude import control
-from sessions_app.providers.claude.options import OUR_MODES
+from sessions_app.providers.claude import control, tooling
+from sessions_app.providers.claude.grants import grants
+from sessions_app.providers.claude.notices import plain
+from sessions_app.providers.claude.options import Options
+from sessions_app.providers.claude.permissions import ENTER_PLAN_TOOL, STAY, Permissions
 from sessions_app.providers.claude.previews import against_the_file
 from sessions_app.providers.claude.tools import describe_call
-from sessions_app.providers.contract import Json, Output
-from sessions_app.providers.events import Choice, Decision, OptionChosen, Question, RequestOpened
-from sessions_app.providers.paths import shown_path
+from sessions_app.providers.contract import Json, Launch, Output, Write
+from sessions_app.providers.events import (
+    Choice,
+    Decision,
+    Question,
+    RequestOpened,
+    RequestWithdrawn,
+)
 
 QUESTION_TOOL = "AskUserQuestion"
 PLAN_TOOL = "ExitPlanMode"
-ACCEPT_EDITS = {"type": "setMode", "mode": "acceptEdits"}
 DENIALS = {
     QUESTION_TOOL: "The user chose not to answer.",
     PLAN_TOOL: "The user did not approve this plan. Keep planning.",
 }
+ONLY_PLANNING = "The user has asked for a plan only. Change no file until they approve it."
 
 
-def describe_request(key: str, request: Json, folder: Path) -> RequestOpened:
+class Requests:
+    def __init__(self, launch: Launch, options: Options, permissions: Permissions) -> None:
+        self._launch = launch
+        self._options = options
+        self._permissions = permissions
+        self._open: dict[str, tuple[Json, RequestOpened]] = {}
+        self._behind_notes: dict[str, Write] = {}  # approvals, by the id of the note
+
+    def asked(self, key: str, request: Json) -> list[Output]:
+        # It asks about our own tools in its planning mode, whatever it was allowed.
+        ours = self._launch.tools and request["tool_name"].startswith(tooling.OURS)
+        verdict = True if ours else self._permissions.verdict(request)
+        if verdict is not None:
+            return [_allow(key, request["input"]) if verdict else _deny(key, ONLY_PLANNING)]
+        opened = describe_request(key, request, self._launch.folder, self._always(request))
+        self._open[key] = request, opened
+        return [opened]
+
+    def hook_called(self, key: str, call: Json) -> list[Output]:
+        if call["hook_event_name"] == "WorktreeCreate":  # for a subagent or a workflow
+            return [control.error(key, STAY)]
+        return [control.success(key, self._permissions.before_call(call))]
+
+    def withdrawn(self, key: str) -> list[Output]:
+        return [RequestWithdrawn(key)] if self._open.pop(key, None) else []
+
+    def answer(
+        self, key: str, decision: Decision, answers: Mapping[str, Sequence[str]], note: str
+    ) -> list[Output]:
+        if key not in self._open:  # withdrawn while the answer was on its way
+            return []
+        request, opened = self._open.pop(key)
+        tool, given = request["tool_name"], request["input"]
+        if decision == "deny":
+            message = DENIALS.get(tool, "The user did not allow this.")
+            return [_deny(key, f"{message} They said: {note}" if note else message)]
+
+        self._permissions.allowed(request)
+        granted = opened.always if decision == "allow_always" else ""
+        chosen: list[Output] = []
+        updates: list[Json] = []
+        if tool == QUESTION_TOOL:
+            given = given | {"answers": {text: ", ".join(each) for text, each in answers.items()}}
+        elif tool == ENTER_PLAN_TOOL:
+            chosen = [self._options.choose("plan")]
+        elif tool == PLAN_TOOL or granted == ALL_EDITS:
+            chosen = [self._options.choose("edits")]
+            updates = [{"type": "setMode", "mode": "default"}]
+        elif granted:
+            updates = [update for _, update in grants(request, self._launch.folder)]
+        approval = _allow(key, given, updates)
+        return [self._note_before(approval, note) if note else approval, *chosen]
+
+    def note_moved(self, message_id: str) -> list[Output]:
+        with suppress(KeyError):
+            return [self._behind_notes.pop(message_id)]
+        return []
+
+    def _note_before(self, approval: Write, note: str) -> Write:
+        """An approval has no room for words, but a queued message joins the tool's result."""
+        message_id = str(uuid.uuid4())
+        self._behind_notes[message_id] = approval
+        message = {"role": "user", "content": f"I approved that, with this note: {note}"}
+        return Write({"type": "user", "uuid": message_id, "message": message})
+
+    def _always(self, request: Json) -> str:
+        if self._options.mode == "plan" or request.get("suppress_always_allow_rule"):
+            return ""
+        if self._permissions.is_plain_edit(request):
+            return ALL_EDITS
+        return "\n".join(words for words, _ in grants(request, self._launch.folder))
+
+
+def describe_request(key: str, request: Json, folder: Path, always: str = "") -> RequestOpened:
     tool, given = request["tool_name"], request["input"]
     if tool == QUESTION_TOOL:
         return RequestOpened(key, "question", questions=tuple(map(_question, given["questions"])))
+    takes_note = not request.get("agent_id")  # a message reaches only the main agent
     if tool == PLAN_TOOL:
-        return RequestOpened(key, "plan", plan=given.get("plan") or "")
-    always = ", ".join(words for words, _ in _grants(request, folder))
-    call = against_the_file(describe_call(tool, given, folder), given, folder)
-    tool_key = request.get("tool_use_id", "")
-    return RequestOpened(key, "approval", call, always=always, tool_key=tool_key)
+        return RequestOpened(key, "plan", plan=given.get("plan") or "", note_with_allow=takes_note)
+    by_rule = request.get("decision_reason_type") == "rule" or request.get("matched_ask_rule")
+    usual = "A rule in Claude's settings says to ask about this." if by_rule else ""
+    return RequestOpened(
+        key,
+        "approval",
+        against_the_file(describe_call(tool, given, folder), given, folder),
+        always=always,
+        tool_key=request.get("tool_use_id", ""),
+        reason=plain(request.get("decision_reason") or usual),
+        risky=bool(request.get("default_to_no")),
+        note_with_allow=takes_note,
+    )
 
 
-def deny(key: str, request: Json, note: str) -> list[Output]:
-    message = DENIALS.get(request["tool_name"], "The user did not allow this.")
-    if note:
-        message += f" They said: {note}"
-    return [control.success(key, {"behavior": "deny", "message": message})]
-
-
-def allow(
-    key: str, request: Json, decision: Decision, answers: Mapping[str, Sequence[str]], folder: Path
-) -> list[Output]:
-    tool, given = request["tool_name"], request["input"]
-    updates: list[Json] = []
-    if tool == QUESTION_TOOL:
-        given = given | {"answers": {text: ", ".join(picks) for text, picks in answers.items()}}
-    elif tool == PLAN_TOOL:
-        updates = [ACCEPT_EDITS]
-    elif decision == "allow_always":
-        updates = [update for _, update in _grants(request, folder)]
-    verdict = {"behavior": "allow", "updatedInput": given}
+def _allow(key: str, given: Json, updates: Sequence[Json] = ()) -> Write:
+    verdict: Json = {"behavior": "allow", "updatedInput": given}
     if updates:
         # Claude suggests saving rules in the main checkout, where they would bind every worktree.
         verdict["updatedPermissions"] = [update | {"destination": "session"} for update in updates]
-    modes = [OUR_MODES[update["mode"]] for update in updates if update["type"] == "setMode"]
-    return [control.success(key, verdict), *(OptionChosen("permission_mode", m) for m in modes)]
+    return control.success(key, verdict)
+
+
+def _deny(key: str, message: str) -> Write:
+    return control.success(key, {"behavior": "deny", "message": message})
 
 
 def _question(asked: Json) -> Question:
-    choices = (Choice(o["label"], o.get("description", "")) for o in asked.get("options", ()))
+    choices = (
+        Choice(option["label"], option.get("description", ""), option.get("preview", ""))
+        for option in asked.get("options", ())
+    )
     return Question(asked["question"], tuple(choices), bool(asked.get("multiSelect")))
-
-
-def _grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
-    """The suggestions that we can put into words: the user never grants what they did not read."""
-    suggestions = request.get("permission_suggestions") or ()
-    return [(words, update) for update in suggestions if (words := _words(update, folder))]
-
-
-def _words(update: Json, folder: Path) -> str:
-    match update:
-        case {"type": "addRules", "behavior": "allow", "rules": rules}:
-            return ", ".join(map(_rule_words, rules))
-        case {"type": "addDirectories", "directories": directories}:
-            shown = (shown_path(path, folder) for path in directories)
-            return ", ".join(f"files in {'this folder' if p == '.' else p}" for p in shown)
-        case {"type": "setMode", "mode": "acceptEdits"}:
-            return ALL_EDITS
-    return ""
-
-
-def _rule_words(rule: dict[str, str]) -> str:
-    tool, pattern = rule["toolName"], rule.get("ruleContent")
-    if not pattern:
-        return tool
-    return pattern if tool == "Bash" else f"{tool} {pattern}"

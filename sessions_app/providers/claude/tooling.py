@@ -13,8 +13,11 @@ CONFINING = (
     "--disable-slash-commands",
     # The user's own settings may hold their way of signing in.
     "--setting-sources=user",
-    '--settings={"disableAllHooks": true, "autoMemoryEnabled": false}',
+    # Not `--settings`, which would replace the profile's.
+    '--managed-settings={"disableAllHooks": true}',
 )
+# An administrator's own managed settings take the place of that flag's.
+CONFINING_SETTINGS = {"disableAllHooks": True}
 
 
 def flags(launch: Launch) -> list[str]:
@@ -36,4 +39,5 @@ def flags(launch: Launch) -> list[str]:
 
 
 def variables(launch: Launch) -> dict[str, str]:
-    return {TOKEN_VARIABLE: launch.tools.token} if launch.tools else {}
+    token = {TOKEN_VARIABLE: launch.tools.token} if launch.tools else {}
+    return token | ({"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"} if launch.confined_with else {})

@@ -17,6 +17,8 @@ TOOLS: dict[str, tuple[ToolKind, str]] = {
     "Write": ("edit", "file_path"),
     "NotebookEdit": ("edit", "notebook_path"),
     "Bash": ("command", "command"),
+    "PowerShell": ("command", "command"),
+    "Monitor": ("command", "command"),
     "WebFetch": ("fetch", "url"),
     "WebSearch": ("fetch", "query"),
     "Agent": ("agent", "description"),

@@ -41,16 +41,16 @@ class Turns:
 
     def send(self, message_id: str, content: str | list[Json]) -> list[Output]:
         if message_id in self._sent:  # Claude would ignore the repeat without a word
-            return [Acknowledged(message_id), *([] if self._busy else [TurnEnded("completed")])]
+            return [Acknowledged(message_id), *([] if self.busy else [TurnEnded("completed")])]
         self._sent.add(message_id)
-        if self._busy:
+        if self.busy:
             self._steering.add(message_id)
         self._unacknowledged.add(message_id)
         message = {"role": "user", "content": content}
         return [Write({"type": "user", "uuid": message_id, "message": message, **self._flags})]
 
     def stop(self) -> None:
-        self._stopping = self._busy
+        self._stopping = self.busy
 
     def begin(self) -> list[Output]:
         self._running = True
@@ -95,7 +95,7 @@ class Turns:
         return self._end(TurnEnded("completed", usage=usage))
 
     @property
-    def _busy(self) -> bool:
+    def busy(self) -> bool:
         return bool(self._announced or self._queued or self._unacknowledged)
 
     def _announce(self) -> list[Output]:

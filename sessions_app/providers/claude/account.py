@@ -1,0 +1,61 @@
+"""Who pays for Claude's work."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from sessions_app.providers.contract import MALFORMED, Environment, Json, Output
+from sessions_app.providers.events import Notice
+
+KEY_VARIABLE = "ANTHROPIC_API_KEY"
+REMEMBERED_OF_A_KEY = 20  # its last characters
+CLOUDS = {
+    "bedrock": "Amazon Bedrock",
+    "mantle": "Amazon Bedrock",
+    "anthropicAws": "AWS",
+    "vertex": "Google Cloud",
+    "anthropicGoogleCloud": "Google Cloud",
+    "foundry": "Microsoft Foundry",
+    "gateway": "Gateway",
+}
+
+
+def without_declined_key(environment: Environment) -> dict[str, str]:
+    """In a terminal Claude asks before it uses a key. Under Orca it would ignore the answer."""
+    kept = dict(environment)
+    if key := kept.get(KEY_VARIABLE, "").strip():
+        folder = kept.get("CLAUDE_CONFIG_DIR") or kept.get("HOME") or Path.home()
+        with suppress(OSError, *MALFORMED):
+            answers = json.loads(Path(folder, ".claude.json").read_bytes())["customApiKeyResponses"]
+            known_as = key[-REMEMBERED_OF_A_KEY:]
+            if known_as in answers["rejected"] and known_as not in answers.get("approved", ()):
+                del kept[KEY_VARIABLE]
+    return kept
+
+
+def payer(account: Json) -> str:
+    if (provider := account.get("apiProvider", "firstParty")) != "firstParty":
+        return CLOUDS.get(provider, str(provider))
+    if account.get("tokenSource") == "ANTHROPIC_AUTH_TOKEN":
+        return "API token"
+    if account.get("apiKeySource", "none") != "none":
+        return "API key"
+    signed_in = account.get("tokenSource", "none") != "none"
+    return str(account.get("subscriptionType") or ("Claude subscription" if signed_in else ""))
+
+
+def surprises(account: Json, *, key_declined: bool) -> list[Output]:
+    if account.get("tokenSource") == "claude.ai" and payer(account) == "API key":
+        text = (
+            f"This chat is billed to an API key ({account['apiKeySource']}), not to your Claude "
+            "subscription. To use the subscription, remove the key, or decline it when Claude "
+            "asks in a terminal."
+        )
+        return [Notice("payer", text, warning=True)]
+    if key_declined and not payer(account):
+        text = (
+            f"{KEY_VARIABLE} is not used, because you declined that key in a terminal. "
+            "Claude's /config there can turn it back on."
+        )
+        return [Notice("payer", text, warning=True)]
+    return []
