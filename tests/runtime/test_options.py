@@ -36,6 +36,7 @@ def test_saved_options_are_restored_before_the_first_message(stage, worker, pupp
     chat.send("first")
     agent = puppets.next().ready()
     assert agent.flag("permission-mode") == "plan"
+    agent.expect("apply_flag_settings")  # our own
     agent.expect("get_settings")
     model, effort = agent.expect("set_model"), agent.expect("apply_flag_settings")
     agent.reply(effort)
