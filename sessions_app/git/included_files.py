@@ -27,7 +27,11 @@ def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
 
 
 def copy_included_files(checkout: Path, worktree: Path, listed_in: Path | None = None) -> None:
-    for file in included_files(checkout, listed_in):
+    copy_named_files(included_files(checkout, listed_in), checkout, worktree)
+
+
+def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
+    for file in files:
         try:
             with suppress(FileNotFoundError):  # a cache file, gone since it was listed
                 _copy(file, checkout, worktree)

@@ -2,6 +2,7 @@
 
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import GitError, Stop, run_gh, run_git
+from sessions_app.git.hooks import require_hooks
 from sessions_app.git.refs import setting
 
 
@@ -24,6 +25,7 @@ def push(worktree: str, branch: str, stop: Stop | None = None) -> str:
             "There is no remote to push to. Add one with `git remote add origin URL`, or choose "
             "among several with `git config remote.pushDefault NAME`.",
         )
+    require_hooks(worktree)
     tracking = () if setting(worktree, f"branch.{branch}.merge") else ("--set-upstream",)
     ref = f"refs/heads/{branch}"
     pushing = ("push", "--porcelain", *tracking)

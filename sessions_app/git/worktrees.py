@@ -12,6 +12,8 @@ from pathlib import Path
 
 from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import GitError, run_git
+from sessions_app.git.encryption import is_unlocked, share_key
+from sessions_app.git.hooks import copy_hooks
 from sessions_app.git.included_files import copy_included_files
 from sessions_app.git.names import unused_branch, unused_folder
 from sessions_app.git.refs import REMOTES, Refs, current_branch, find_commit, has_commits, read_refs
@@ -64,7 +66,11 @@ def create_worktree(repository: str, plan: WorktreePlan) -> None:
             _ensure_branch(repository, plan, undo)
             undo.callback(_remove_half_made, repository, path, path.is_dir())
             add = ("worktree", "add", "--quiet", "--lock", "--reason", BEING_CREATED)
-            run_git(repository, *add, names=[str(path), plan.branch], write=True)
+            # Encrypted files can be checked out only once the worktree has the key.
+            later = ("--no-checkout",) if is_unlocked(repository) else ()
+            run_git(repository, *add, *later, names=[str(path), plan.branch], write=True)
+            if later:
+                _finish_checkout(path)
         elif found is None or found.missing or found.branch != plan.branch:
             raise GitError("folder_taken", f"{path} is already in use. Choose another name.")
         elif found.lock_reason == BEING_CREATED:
@@ -73,6 +79,7 @@ def create_worktree(repository: str, plan: WorktreePlan) -> None:
             return
         if not list_worktrees(repository)[0].bare:
             copy_included_files(Path(repository), path)
+        copy_hooks(path)
         run_git(repository, "worktree", "unlock", names=[str(path)], write=True)
         undo.pop_all()
 
@@ -145,6 +152,7 @@ def _ensure_branch(repository: str, plan: WorktreePlan, undo: ExitStack) -> None
 def _finish_checkout(path: Path) -> None:
     own = git_folder(path)
     (own / "index.lock").unlink(missing_ok=True)
+    share_key(path)
     # Git writes the index last. Without one, a tracked file may be cut short; with one, a file
     # that differs is someone's edit, and all that is left to do is the post-checkout hook.
     force = () if (own / "index").exists() else ("--force",)

@@ -224,7 +224,7 @@ def test_a_push_sets_the_upstream_and_is_never_forced(repository, remote):
     assert publishing.push(str(tree), "+odd/ü") == "upstream"
     assert git(tree, "rev-parse", "@{upstream}") == tip
     git(tree, "commit", "--amend", "--message=Rewritten")
-    with refused("push_rejected", "rejected"):
+    with refused("push_rejected", "never pushes by force"):
         publishing.push(str(tree), "+odd/ü")
     assert (
         git(remote, "for-each-ref", "--format=%(refname) %(objectname)")
@@ -279,3 +279,61 @@ def test_a_pull_request_pushes_and_hands_gh_the_words_as_they_are(
         asked,
         tip,
     )
+
+
+@pytest.mark.parametrize("obstacle", ["hook", "lock"])
+def test_a_merge_that_cannot_move_its_branch_leaves_the_checkout_as_it_was(
+    repository, tree, obstacle
+):
+    commit(repository, {"gone": "1", "mine": "1"})
+    git(tree, "merge", "main")
+    (tree / "gone").unlink()
+    (tree / "link").symlink_to("README.md")
+    commit(tree, {"README.md": "New\n", "new/file": "1"})
+    write_files(repository, {"mine": "Staged"})
+    git(repository, "add", "mine")
+    if obstacle == "hook":
+        add_hook(repository, "reference-transaction", "! grep -q refs/heads/main")
+    else:
+        (repository / ".git/refs/heads/main.lock").touch()
+    before = everything(repository)
+    with refused("git_failed"):
+        merging.merge(str(tree), "topic", "main")
+    assert everything(repository) == before
+
+
+def test_a_merge_takes_in_a_commit_that_reached_the_base_meanwhile(repository, tree):
+    commit(tree, {"ours": "1"})
+    others = [{"theirs": "1"}]
+
+    def someone_commits():
+        if others:
+            commit(repository, others.pop())
+
+    merging.merge(str(tree), "topic", "main", stop=someone_commits)
+    assert git(repository, "ls-files").split() == ["README.md", "ours", "theirs"]
+    assert git(repository, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("then", ["merge", "squash", "update"])
+def test_a_branch_goes_on_after_a_squash(repository, tree, then):
+    commit(tree, {"edited": "1", "dropped": "1"})
+    commit(repository, {"theirs": "1"})
+    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    with refused("nothing_to_merge"):
+        merging.merge(str(tree), "topic", "main")
+    (tree / "dropped").unlink()
+    commit(tree, {"edited": "2"})
+    if then == "update":
+        merging.merge(str(tree), "main", into="topic")
+    merging.merge(str(tree), "topic", "main", squash=then == "squash", message="More")
+    assert git(repository, "ls-files").split() == ["README.md", "edited", "theirs"]
+    assert (repository / "edited").read_text() == "2"
+
+
+def test_a_squash_that_was_taken_off_the_base_can_be_made_again(repository, tree):
+    commit(tree, {"a": "1"})
+    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    git(repository, "reset", "--hard", "HEAD~")
+    merging.merge(str(tree), "topic", "main", squash=True, message="Again")
+    assert (repository / "a").exists()
