@@ -62,6 +62,7 @@ class JobAnswer(TypedDict):
     result: dict[str, Any]
     output: str
     error: str | None
+    cancelled: NotRequired[bool]  # an answer from the ledger may be older than this field
 
 
 class ProblemAnswer(TypedDict):
@@ -188,6 +189,7 @@ def of_job(job: WorktreeJob) -> JobAnswer:
         "result": job.result,
         "output": job.output,
         "error": job.error or None,
+        "cancelled": job.cancelled,
     }
 
 

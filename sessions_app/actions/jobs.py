@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -22,8 +23,8 @@ from sessions_app.actions.journal import add_notice, call_for_attention
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.measuring import measure_soon
 from sessions_app.actions.repositories import announce
-from sessions_app.models import Chat, Operation, Worktree, WorktreeJob
-from sessions_app.rules.jobs import FILLS_CHAT, JobKind, JobState
+from sessions_app.models import Chat, Host, Operation, Worktree, WorktreeJob
+from sessions_app.rules.jobs import CANCELLED, FILLS_CHAT, JobKind, JobState
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Problem
 from sessions_app.rules.refusals import NotFound, Refusal, Unavailable
@@ -58,52 +59,99 @@ def find_job(job_id: UUID) -> WorktreeJob:
 
 
 def outcome_of(begun: JobAnswer) -> JobAnswer:
+    job = _once_ended(begun)
+    if job.state == JobState.FAILED:
+        raise Refusal(job.error_code, job.error)
+    return of_job(job)
+
+
+def _once_ended(begun: JobAnswer) -> WorktreeJob:
     deadline = time.monotonic() + PATIENCE
     while (job := WorktreeJob.objects.get(id=begun["id"])).is_open:
         if time.monotonic() > deadline:
             message = _("This is still running. Repeat the request to go on waiting.")
             raise Unavailable("job_running", message)
         pause(0.02)
-    if job.state == JobState.FAILED:
-        raise Refusal(job.error_code, job.error)
-    return of_job(job)
+    return job
 
 
 @operation
-def cancel_setup(asked: Operation, job_id: UUID) -> JobAnswer:
-    """Stops it if it is running, and puts away its card if it has failed."""
+def cancel(asked: Operation, job_id: UUID) -> JobAnswer:
+    """One that has not begun never will, and one that is running is asked to stop.
+
+    For one that has failed, this puts away its card.
+    """
     job = find_job(job_id)
-    if job.kind != JobKind.SETUP:
-        raise Refusal("not_cancellable", _("Only a setup command can be cancelled."))
+    this = WorktreeJob.objects.filter(id=job.id)
     with transaction.atomic():
-        WorktreeJob.objects.filter(id=job.id).update(cancelled=True)
+        if this.open().filter(tries=0).update(cancelled=True, state=JobState.FAILED):
+            fail(job, CANCELLED, _("This was cancelled before it began."))
+        else:
+            job = this.select_for_update(no_key=True).get()
+            if not (job.kind == JobKind.SETUP or (job.is_open and job.is_stoppable)):
+                _refuse_unless_failed(job)
+            this.update(cancelled=True)
         announce(job.worktree_id)
-        return record(asked, of_job(job))
+        return record(asked, of_job(this.get()))
+
+
+def once_stopped(cancelled: JobAnswer) -> JobAnswer:
+    """Waits for the job to end, since it may turn out to have been too far on to stop."""
+    if cancelled["kind"] == JobKind.SETUP:
+        return cancelled
+    job = _once_ended(cancelled)
+    _refuse_unless_failed(job)
+    return of_job(job)
+
+
+def _refuse_unless_failed(job: WorktreeJob) -> None:
+    if job.is_open:
+        message = _("This has begun, and cannot be stopped half-way. It will soon be done.")
+        raise Refusal("not_cancellable", message)
+    if job.state == JobState.DONE:
+        raise Refusal("not_cancellable", _("It was too late to cancel: this is already done."))
+
+
+def is_cancelled(job: WorktreeJob) -> bool:
+    return WorktreeJob.objects.filter(id=job.id, cancelled=True).exists()
 
 
 @Compiled
 def _open_jobs(host_id: UUID) -> QuerySet[WorktreeJob]:
     found = WorktreeJob.objects.open().filter(worktree__repository__host=host_id)
-    found = found.exclude(worktree__state=Worktree.State.CREATING)
-    return found.order_by("state", "created_at").only("worktree", "worker")  # "running" is first
+    found = found.exclude(worktree__state=Worktree.State.CREATING).select_related("worktree")
+    return found.order_by("state", "created_at").defer("output", "result")  # "running" is first
 
 
 def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID]:
-    """The oldest open job of each worktree, if it is free or already this worker's."""
-    next_up: dict[UUID, WorktreeJob] = {}
+    """The jobs whose turn it is, if they are free or already this worker's."""
+    due = _due(host_id)
+    if new and any(not job.worker_id for job in due):
+        with transaction.atomic():
+            # Or two workers could each start one of two jobs that must take turns.
+            Host.objects.select_for_update(no_key=True).get(id=host_id)
+            due = _due(host_id)
+            for job in due:
+                free = WorktreeJob.objects.open().filter(id=job.id, worker=None)
+                if free.update(state=JobState.RUNNING, worker=worker_id):
+                    job.worker_id = worker_id
+                    announce(job.worktree_id)
+    return [job.id for job in due if job.worker_id == worker_id]
+
+
+def jobs_ahead_of(job: WorktreeJob) -> list[WorktreeJob]:
+    line = _open_jobs(job.worktree.repository.host_id)
+    earlier = takewhile(lambda other: other.id != job.id, line)
+    return [other for other in earlier if other.touches & job.touches]
+
+
+def _due(host_id: UUID) -> list[WorktreeJob]:
+    due, touched = [], set[tuple[UUID, str]]()
     for job in _open_jobs(host_id):
-        next_up.setdefault(job.worktree_id, job)
-    taking = {"state": JobState.RUNNING, "worker": worker_id}
-    return [
-        job.id
-        for job in next_up.values()
-        if job.worker_id == worker_id
-        or (
-            new
-            and not job.worker_id
-            and WorktreeJob.objects.filter(id=job.id, worker=None).open().update(**taking)
-        )
-    ]
+        if job.state == JobState.RUNNING or touched.isdisjoint(job.touches):
+            due.append(job)
+        touched |= job.touches
+    return due
 
 
 def begin_try(job_id: UUID, worker_id: UUID) -> WorktreeJob | None:
@@ -122,7 +170,7 @@ def show_output(job: WorktreeJob, output: str) -> bool:
         job.output = output
         job.save(update_fields=["output"])
         announce(job.worktree_id)
-    return WorktreeJob.objects.filter(id=job.id, cancelled=True).exists()
+    return is_cancelled(job)
 
 
 @transaction.atomic

@@ -45,6 +45,18 @@ def send_message(
     epoch: int | None = None,
     viewing: UUID | None = None,
 ) -> MessageAnswer:
+    return accept_message(asked, chat_id, text, attachment_ids, epoch=epoch, viewing=viewing)
+
+
+def accept_message(
+    asked: Operation,
+    chat_id: UUID,
+    text: str,
+    attachment_ids: Sequence[UUID] = (),
+    *,
+    epoch: int | None,
+    viewing: UUID | None,
+) -> MessageAnswer:
     text = _checked_text(text, may_be_empty=bool(attachment_ids))
     with changing(chat_id) as chat:
         attachments = find_uploads(asked.user, attachment_ids)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from orca_web.queries import Compiled
@@ -18,7 +18,7 @@ from sessions_app.actions.leases import outdate_providers
 from sessions_app.actions.ledger import operation
 from sessions_app.actions.repositories import find_worktree, set_up_later
 from sessions_app.git.removal import Saved
-from sessions_app.models import Operation, Worktree, WorktreeJob
+from sessions_app.models import Operation, Repository, Worktree, WorktreeJob
 from sessions_app.rules.jobs import JobKind, JobState
 from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.refusals import BadInput, Refusal
@@ -108,6 +108,14 @@ def recreate(asked: Operation, worktree_id: UUID) -> JobAnswer:
     return enqueue(asked, worktree, JobKind.RECREATE, {})
 
 
+def removed_from(repository: Repository) -> QuerySet[Worktree]:
+    """The latest to be removed comes first."""
+    removals = Q(jobs__kind=JobKind.REMOVE, jobs__state=JobState.DONE)
+    removed_at = Max("jobs__ended_at", filter=removals, default=F("created_at"))
+    removed = repository.worktrees.filter(state=Worktree.State.REMOVED)
+    return removed.annotate(removed_at=removed_at).order_by("-removed_at")
+
+
 def stop_providers(worktree: Worktree) -> None:
     outdate_providers(worktree.chats.all())
     running = worktree.chats.exclude(lease__state=LeaseState.RELEASED)
@@ -134,7 +142,7 @@ def finish_recreation(job: WorktreeJob, branch: str) -> None:
     ready = {"state": Worktree.State.READY, "branch": branch, "saved": {}}
     Worktree.objects.filter(id=job.worktree_id).update(**ready)
     set_up_later(job.worktree)
-    jobs.finish(job)
+    jobs.finish(job, branch=branch, warning="")
 
 
 def setup_to_show(worktree: Worktree) -> WorktreeJob | None:

@@ -10,7 +10,7 @@ from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
 from sessions_app.models.workers import Worker
-from sessions_app.rules.jobs import FILLS_CHAT, HOLDS_WORKTREE, OPEN, JobKind, JobState
+from sessions_app.rules.jobs import FILLS_CHAT, HOLDS_WORKTREE, OPEN, STOPPABLE, JobKind, JobState
 
 
 class JobQuerySet(models.QuerySet["WorktreeJob"]):
@@ -23,7 +23,7 @@ class JobQuerySet(models.QuerySet["WorktreeJob"]):
 
 
 class WorktreeJob(models.Model):
-    """Something that a worker does to a worktree. A worktree's jobs run one after another."""
+    """Something that a worker does to a worktree. Jobs that touch the same thing take turns."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="jobs")
@@ -63,6 +63,19 @@ class WorktreeJob(models.Model):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def is_stoppable(self) -> bool:
+        return self.kind in STOPPABLE
+
+    @property
+    def touches(self) -> set[tuple[uuid.UUID, str]]:
+        """Its checkout, and the branches that it may move or needs to stand still."""
+        branches = {self.worktree.branch, self.arguments.get("branch")}
+        if self.kind == JobKind.MERGE:
+            branches.add(self.arguments["base"])
+        repository = self.worktree.repository_id
+        return {(self.worktree_id, ""), *((repository, name) for name in branches if name)}
 
 
 def job_holding(chat: Chat) -> WorktreeJob | None:

@@ -32,3 +32,13 @@ HOLDS_WORKTREE = (JobKind.SETUP, JobKind.REMOVE, JobKind.RECREATE, JobKind.REWIN
 FILLS_CHAT = (JobKind.FORK, JobKind.IMPORT)
 # The rest run the user's own commands or hooks, which we never repeat unasked.
 RESUMABLE = (JobKind.REMOVE, JobKind.RECREATE, JobKind.REWIND, JobKind.RESTORE, *FILLS_CHAT)
+# These can be stopped while they run. The rest are brief, and must not be left half done.
+STOPPABLE = (
+    JobKind.SETUP,
+    JobKind.COMMIT,
+    JobKind.UPDATE,
+    JobKind.MERGE,
+    JobKind.PUSH,
+    JobKind.PULL_REQUEST,
+)
+CANCELLED = "cancelled"  # the error code of a job that the user called off

@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models.functions import Left
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.cache import patch_cache_control
 from django.utils.html import format_html
@@ -17,8 +17,9 @@ from sessions_app.actions import diffs
 from sessions_app.git.changes import ChangedFile, Position
 from sessions_app.git.trees import LINK
 from sessions_app.models import Message, Worktree
+from sessions_app.rules.hunks import carry
 from sessions_app.rules.refusals import Refusal
-from sessions_app.web import diff_view, regions
+from sessions_app.web import diff_view, jobs, regions
 
 TURNS_OFFERED = 50
 # Small files are open from the start, until the panel holds this much.
@@ -32,7 +33,7 @@ def panel(request: HttpRequest, worktree_id: UUID, chat_id: UUID | None = None) 
     scope = request.GET.get("scope") or diffs.BASE
     turns = Message.objects.filter(chat=chat_id, item__rewound_by=None).exclude(tree_before="")
     latest = turns.order_by("-item__seq").values_list("id", Left("text", 80))[:TURNS_OFFERED]
-    context: dict[str, Any] = {"worktree": worktree, "scope": scope}
+    context: dict[str, Any] = {"worktree": worktree, "scope": scope, **jobs.for_panel(worktree)}
     context["turns"] = {str(id_): text for id_, text in latest}
     try:
         position, changes = diffs.read_changes(worktree, scope)
@@ -61,6 +62,19 @@ def diff(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     response = render(request, "changes/diff.html", {"lines": lines, "split": split, "cut": cut})
     patch_cache_control(response, private=True, max_age=60 * 60)  # blobs never change
     return response
+
+
+@require_safe
+@never_cache
+def line(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    """Where a commented line of one blob is in another."""
+    worktree, asked = get_object_or_404(Worktree, id=worktree_id), request.GET
+    try:
+        number = int(asked.get("line", ""))
+        hunks, cut = diffs.read_diff(worktree, asked.get("old", ""), asked.get("new", ""))
+    except (Refusal, ValueError):
+        return JsonResponse({"line": None})
+    return JsonResponse({"line": carry(hunks, number, cut=cut)})
 
 
 @require_safe

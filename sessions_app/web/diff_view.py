@@ -14,7 +14,8 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.token import STANDARD_TYPES
 from pygments.util import ClassNotFound
 
-HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@ ?(.*)")
+from sessions_app.rules.hunks import HUNK_HEADER
+
 WORD = re.compile(r"\w+|\s+|.")
 KINDS = {"+": "add", "-": "del"}
 UNSTYLED = ("n", "p", "o", "w")  # Pygments' names, punctuation, operators and white space

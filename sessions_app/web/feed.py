@@ -28,6 +28,7 @@ from sessions_app.rules.lease import LeaseState, Verdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Kind
 from sessions_app.rules.status import UNDER_WAY, Status, Supervision
+from sessions_app.web import jobs
 
 KEPT_FOR, LEAST_REST = 10, 0.1  # seconds
 SHARE_OF_TIME = 0.1
@@ -115,6 +116,7 @@ def _chats(*, access: Access, most: int) -> QuerySet[Any]:
 
 def draw(access: Access) -> str:
     every, places = rows(access), repositories(access)
+    doing = jobs.for_sidebar()
     by_worktree: dict[UUID, list[Row]] = defaultdict(list)
     for row in every:
         by_worktree[row.chat.worktree_id].append(row)
@@ -124,7 +126,10 @@ def draw(access: Access) -> str:
             (
                 place.repository,
                 access.may(Role.OPERATE, place.repository.id),
-                [(worktree, by_worktree[worktree.id]) for worktree in place.worktrees],
+                [
+                    (worktree, by_worktree[worktree.id], doing[worktree.id])
+                    for worktree in place.worktrees
+                ],
             )
             for place in places
         ],

@@ -8,6 +8,7 @@ from sessions_app.web import (
     dialogs,
     fleet,
     history_dialogs,
+    jobs,
     members,
     pages,
     suggestions,
@@ -23,6 +24,7 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.push,
     worktree_dialogs.pull_request,
     worktree_dialogs.remove,
+    worktree_dialogs.recreate,
 ]
 
 urlpatterns = [
@@ -37,6 +39,8 @@ urlpatterns = [
     path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", changes.panel, name="changes"),
     path("worktrees/<uuid:worktree_id>/diff", changes.diff, name="diff"),
     path("worktrees/<uuid:worktree_id>/notice", changes.notice, name="worktree_notice"),
+    path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
+    path("worktrees/<uuid:worktree_id>/line", changes.line, name="line"),
     *(
         path(f"dialogs/worktrees/<uuid:worktree_id>/{view.__name__}", view, name=view.__name__)
         for view in WORKTREE_DIALOGS

@@ -51,6 +51,7 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
         RepositorySettingsForm,
         act,
         repository=repository,
+        removed=worktrees.removed_from(repository),
         **shown,
     )
 
@@ -143,9 +144,22 @@ def remove(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         how = (typed["force"], typed["delete_branch"] or None)
         saved = outcome_of(worktrees.remove(asker, worktree.id, *how))["result"]
         words = _("Removed the worktree “%(name)s”. Its chats stay readable.") % {"name": worktree}
-        return _outcome(request, worktree, words, saved=saved, trouble=saved["warning"])
+        return _outcome(
+            request, worktree, words, saved=saved, trouble=saved["warning"], offer="recreate"
+        )
 
     return dialog(request, "dialogs/remove.html", RemovalForm, act, worktree=worktree)
+
+
+def recreate(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+
+    def act(asker: Asker, _typed: Typed) -> HttpResponse:
+        result = outcome_of(worktrees.recreate(asker, worktree.id))["result"]
+        words = _("Recreated the worktree on the branch “%(branch)s”.") % result
+        return _outcome(request, worktree, words, trouble=result["warning"])
+
+    return dialog(request, "dialogs/recreate.html", forms.Form, act, worktree=worktree)
 
 
 def _about(worktree: Worktree) -> Typed:

@@ -72,6 +72,8 @@ export class ChangesPanel {
     } else if (split !== undefined) {
       choices.set("split", this.#panel.toggleAttribute("data-wide") || null);
       for (const file of all("details", this.#files)) this.#fill(/** @type {HTMLDetailsElement} */ (file));
+    } else if (button.matches("[data-puts-away]")) {
+      button.closest(".job")?.setAttribute("hidden", "");
     } else if (discard !== undefined) {
       const path = button.closest("details")?.dataset.path ?? "";
       openDialog(`${this.#panel.dataset.discardUrl}?${new URLSearchParams({ path })}`);
@@ -106,6 +108,9 @@ export class ChangesPanel {
       this.#fill(row);
     }
     this.#comments?.place();
+    // A job may begin and end between two drawings of the sidebar, which then has no news of it.
+    const told = document.querySelector(`#worktree-${this.#panel.dataset.worktree}[data-busy]`);
+    if (!told && this.#panel.querySelector("[data-open-job]")) setTimeout(() => this.load(), 1000);
   }
 
   /** @param {HTMLDetailsElement} file */
@@ -119,6 +124,7 @@ export class ChangesPanel {
       if (file.dataset.shown !== url || !file.isConnected) return;
       const diff = url ? await fetched(url) : parse("");
       if (!diff || diff.querySelector("[data-failed]")) delete file.dataset.shown;
+      file.dataset.drawn = blobs;
       const focused = document.activeElement;
       for (const old of [...file.children].slice(2)) old.remove();
       file.append(diff ?? unreachable());

@@ -1,10 +1,13 @@
-/** Comments on lines of a diff. They stay in this browser until they go to their chat as one message. */
-import { newId } from "./api.js";
+/**
+ * Comments on lines of a diff. They stay in this browser until they go to their chat as one message.
+ * Each is anchored to a line of one blob, and the server carries it to whichever version is shown.
+ */
+import { call, newId } from "./api.js";
 import { act, mayGo } from "./controls.js";
 import { all, one, word } from "./dom.js";
 import { shelf } from "./state.js";
 
-/** @typedef {{path: string, line: number, removed: boolean, code: string, text: string}} Comment */
+/** @typedef {{path: string, line: number, removed: boolean, code: string, text: string, blob?: string}} Comment */
 
 /** @type {import("./core/shelf.js").Shelf<{opId: string, comments: Comment[]}>} */
 const unsent = shelf("comments", 100, ({ comments }) => comments.every((/** @type {Comment} */ c) => typeof c.text === "string"));
@@ -16,6 +19,10 @@ export class Comments {
   #send;
   /** @type {Map<Comment, HTMLElement>} */
   #cards = new Map();
+  /** By query: the line, null if it has changed, or undefined while we ask. @type {Map<string, number | null | undefined>} */
+  #carried = new Map();
+  /** @type {Map<Comment, HTMLElement | undefined>} */
+  #lines = new Map();
   /** The same until a comment changes, so that pressing Send again after a lost answer sends nothing twice. */
   #opId;
 
@@ -43,29 +50,62 @@ export class Comments {
     const files = new Map(all("details[open]", this.#panel).map((file) => [file.dataset.path, file]));
     for (const [comment, card] of this.#cards) {
       const file = files.get(comment.path);
-      const lines = file ? all(comment.removed ? ".line.del" : ".line.new", file) : [];
-      const distance = (/** @type {HTMLElement} */ line) => Math.abs(Number(line.dataset.line) - comment.line);
-      const line = lines.filter((each) => codeOf(each) === comment.code).sort((a, b) => distance(a) - distance(b))[0];
-      if (line) comment.line = Number(line.dataset.line);
-      const label = word("commentOn", { line: comment.line });
+      const number = file ? this.#numberIn(file, comment) : undefined;
+      const line = file && number ? lineAt(file, comment.removed, number) : undefined;
+      this.#lines.set(comment, line);
+      const label = word(number === null ? "commentOutdated" : "commentOn", { line: number ?? comment.line });
       one(".clip", card).textContent = line ? label : `${comment.path} · ${label}`;
       // Side by side, a card goes under the whole row.
       const after = line?.matches(".split > .old") ? line.nextElementSibling : line;
       const parent = after?.parentElement ?? one("[data-strays]", this.#panel);
       if (card.parentElement === parent) continue;
+      const typing = card.contains(focused ?? document.activeElement);
       if (after) after.after(card);
       else parent.append(card);
-      if (card.contains(focused)) one("textarea", card).focus();
+      if (typing) one("textarea", card).focus();
     }
     for (const file of files.values()) file.querySelector(".line button")?.setAttribute("tabindex", "0");
     this.#count();
   }
 
-  /** @param {HTMLElement} line */
-  #begin(line) {
-    const path = line.closest("details")?.dataset.path ?? "";
-    const place = { path, line: Number(line.dataset.line), removed: line.matches(".del"), code: codeOf(line) };
-    const same = [...this.#cards.keys()].find((c) => c.path === path && c.line === place.line && c.removed === place.removed);
+  /**
+   * @param {HTMLElement} file
+   * @param {Comment} comment
+   * @returns {number | null | undefined} null if the line has changed, and undefined if that is not known.
+   */
+  #numberIn(file, comment) {
+    const shown = blobOf(file, comment.removed);
+    if (!shown) return undefined;
+    if (!comment.blob) {
+      // One that was stored without a blob is anchored once its own line is seen where it was.
+      const line = lineAt(file, comment.removed, comment.line);
+      if (!line || codeOf(line) !== comment.code) return undefined;
+      comment.blob = shown;
+      unsent.set(this.#chat, { opId: this.#opId, comments: this.#written });
+    }
+    if (comment.blob === shown) return comment.line;
+    const query = String(new URLSearchParams({ old: comment.blob, new: shown, line: String(comment.line) }));
+    if (!this.#carried.has(query)) void this.#ask(query);
+    return this.#carried.get(query);
+  }
+
+  /** @param {string} query */
+  async #ask(query) {
+    this.#carried.set(query, undefined);
+    try {
+      this.#carried.set(query, (await call("GET", `${this.#panel.dataset.lineUrl}?${query}`)).line);
+      this.place();
+    } catch {
+      this.#carried.delete(query);
+    }
+  }
+
+  /** @param {HTMLElement} clicked */
+  #begin(clicked) {
+    const file = /** @type {HTMLElement} */ (clicked.closest("details"));
+    const [line, removed] = [Number(clicked.dataset.line), clicked.matches(".del")];
+    const place = { path: file.dataset.path ?? "", line, removed, code: codeOf(clicked), blob: blobOf(file, removed) };
+    const same = [...this.#lines].find(([, shown]) => shown === lineAt(file, removed, line))?.[0];
     const card = (same && this.#cards.get(same)) ?? this.#addCard({ ...place, text: "" });
     this.place();
     one("textarea", card).focus();
@@ -109,6 +149,7 @@ export class Comments {
     for (const comment of comments) {
       this.#cards.get(comment)?.remove();
       this.#cards.delete(comment);
+      this.#lines.delete(comment);
     }
     this.#changed();
   }
@@ -126,6 +167,21 @@ export class Comments {
     this.#send.textContent = n === 1 ? word("sendComment") : word("sendComments", { n });
   }
 }
+
+/**
+ * The version whose lines are on screen.
+ * @param {HTMLElement} file
+ * @param {boolean} removed
+ */
+const blobOf = (file, removed) => new URLSearchParams(file.dataset.drawn).get(removed ? "old" : "new") ?? "";
+
+/**
+ * @param {HTMLElement} file
+ * @param {boolean} removed
+ * @param {number} number
+ * @returns {HTMLElement | undefined}
+ */
+const lineAt = (file, removed, number) => all(`.line.${removed ? "del" : "new"}[data-line="${Number(number)}"]`, file)[0];
 
 /** @param {HTMLElement} line */
 const codeOf = (line) => line.lastElementChild?.textContent ?? "";

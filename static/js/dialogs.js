@@ -1,5 +1,6 @@
 /** The forms that htmx loads into the page's one dialog. */
 import { call, newId } from "./api.js";
+import "./dialog_jobs.js";
 import { all, on, one, word } from "./dom.js";
 import { drafts, gate } from "./state.js";
 import { showToast } from "./toast.js";

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -272,3 +273,112 @@ def test_update_push_squash_and_a_forced_removal_from_the_panel(site, shell, fol
     press(shell, "Remove")
     ref = shell.dialog.locator("code", has_text="git branch recovered").inner_text().split()[-1]
     assert (folder.exists(), git(site.repository, "show", f"{ref}:unsaved")) == (False, "1")
+
+
+@pytest.fixture
+def slow(site, shell, folder, tmp_path):
+    """A commit or a push never ends by itself."""
+    git(tmp_path, "init", "--bare", "remote.git")
+    git(folder, "remote", "add", "slow", tmp_path / "remote.git")
+    git(folder, "config", f"branch.{git(folder, 'branch', '--show-current')}.pushRemote", "slow")
+    hooks = [
+        add_hook(site.repository, f"pre-{act}", "exec sleep 600") for act in ("commit", "push")
+    ]
+    yield
+    git(folder, "remote", "remove", "slow")
+    for hook in hooks:
+        hook.unlink()
+
+
+def test_cancel_cancels_a_push_can_be_stopped_and_undo_outlives_a_reload(shell, folder, slow):
+    write_files(folder, {"mine": "1\n"})
+    panel = open_changes(shell)
+    shell.run_in_palette("push this")
+    press(shell, "Push")
+    press(shell, "Go on in the background")
+    expect(shell.sidebar).to_contain_text("pushing…")
+    expect(panel).to_contain_text("Running: Push")
+
+    for leave in (lambda: press(shell, "Cancel"), lambda: shell.page.keyboard.press("Escape")):
+        panel.get_by_role("button", name="Discard").click()
+        press(shell, "Discard")
+        expect(shell.dialog).to_contain_text("Waiting: Discard mine, after “Push")
+        expect(panel).to_contain_text("Waiting: Discard mine")
+        leave()
+        expect(panel).not_to_contain_text("Waiting")
+        expect(shell.dialog).to_be_hidden()
+
+    shell.page.reload()
+    panel.get_by_role("button", name="Stop").click()
+    expect(shell.sidebar).not_to_contain_text("pushing…")
+    assert ((folder / "mine").exists(), git(folder, "ls-remote", "slow")) == (True, "")
+
+    panel.get_by_role("button", name="Discard").click()
+    press(shell, "Discard")
+    press(shell, "Close")
+    shell.page.reload()
+    expect(panel).to_contain_text("Discarded mine")
+    panel.get_by_role("button", name="Undo").click()
+    expect(panel.locator("summary")).to_contain_text("mine")
+    expect(panel).not_to_contain_text("Discarded mine")
+
+
+def test_cancel_reaches_a_request_that_was_still_on_its_way(shell, folder, slow):
+    write_files(folder, {"mine": "1\n"})
+    shell.run_in_palette("commit the changes")
+    shell.dialog.get_by_label("Commit message").fill("Never")
+    held = []
+    shell.page.route("**/commit", lambda route: held.append(route))
+    press(shell, "Commit")
+    press(shell, "Cancel")
+    with shell.page.expect_response("**/cancel") as answer:
+        held[0].continue_()
+    assert (answer.value.json()["state"], git(folder, "status", "--short")) == ("failed", "?? mine")
+    expect(shell.dialog).to_be_hidden()
+
+
+def numbered(**lines):
+    return "".join(f"{lines.get(f'at{n}', f'step({n})')}\n" for n in range(1, 51))
+
+
+def test_a_comment_stays_on_its_own_line_among_lines_that_read_the_same(shell, folder):
+    commit(folder, {"a.py": numbered(at9="return None")})
+    write_files(folder, {"a.py": numbered(at9="return None", at40="return None")})
+    panel = open_changes(shell)
+    card, above = panel.locator(".comment"), panel.locator(".line:has(+ .comment) button")
+    panel.get_by_role("button", name="9", exact=True).click()
+    shell.page.keyboard.type("Raise instead.")
+
+    panel.get_by_label("Which changes").select_option("uncommitted")
+    expect(card).to_contain_text("a.py · Line 9 ·")
+    expect(above).to_have_count(0)
+
+    # The other line is now the nearer to where this one was.
+    moved = "import x\n" * 60 + numbered(at9="return None", at40="return None")
+    write_files(folder, {"a.py": "return None\n" + moved})
+    shell.page.reload()
+    expect(above).to_have_text("70")
+    write_files(folder, {"a.py": moved})
+    shell.button("Send 1 comment").click()
+    expect(shell.log).to_contain_text("a.py, line 69:")
+
+    panel.get_by_role("button", name="69", exact=True).click()
+    shell.page.keyboard.type("And again.")
+    write_files(folder, {"a.py": numbered(at9="raise Missing", at40="return None")})
+    shell.page.reload()
+    expect(card).to_contain_text("Line 69, which has changed since")
+    shell.button("Send 1 comment").click()
+    expect(shell.log).to_contain_text("a.py, line 69 when I wrote this")
+
+
+def test_comments_that_were_stored_without_a_blob_open(shell, folder):
+    write_files(folder, {"a.py": numbered(at9="return None")})
+    line = {"path": "a.py", "removed": False, "code": "return None"}
+    comments = [line | {"line": 9, "text": "Still there"}, line | {"line": 40, "text": "Moved"}]
+    stored = json.dumps({"at": 1, "value": {"opId": "earlier", "comments": comments}})
+    key = f"orca:{shell.page.evaluate('document.body.dataset.user')}:comments:{shell.chat_id}"
+    shell.page.evaluate("([key, value]) => localStorage.setItem(key, value)", [key, stored])
+    shell.page.reload()
+    panel = open_changes(shell)
+    expect(panel.locator("[data-line='9'] + .comment textarea")).to_have_value("Still there")
+    expect(panel.locator("[data-strays] textarea")).to_have_value("Moved")

@@ -60,7 +60,7 @@ def test_a_failure_turns_the_message_back_and_a_retry_goes_ahead(begin, stage, p
 
 def test_it_can_be_cancelled(begin, worker, stage):
     chat, _folder = begin(WAITS)
-    jobs.cancel_setup(stage.asker, job_once(lambda job: job.output).id)
+    jobs.cancel(stage.asker, job_once(lambda job: job.output).id)
     chat.wait_for_states("rejected")
     assert worktrees.setup_to_show(chat.row.worktree) is None
 

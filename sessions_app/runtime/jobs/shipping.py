@@ -7,8 +7,8 @@ from sessions_app.runtime.jobs.work import Work
 
 
 def commit(work: Work) -> None:
-    made = committing.commit(work.worktree.path, work["branch"], work["message"], work["paths"])
-    finish(work.job, commit=made)
+    what = (work["branch"], work["message"], work["paths"])
+    finish(work.job, commit=committing.commit(work.worktree.path, *what, work.is_cancelled))
 
 
 def discard(work: Work) -> None:
@@ -23,19 +23,20 @@ def restore(work: Work) -> None:
 
 def update(work: Work) -> None:
     require_branch(work.worktree.path, work["branch"])
-    finish(work.job, commit=merging.merge(work.worktree.path, work["base"], into=work["branch"]))
+    made = merging.merge(work.worktree.path, work["base"], work["branch"], stop=work.is_cancelled)
+    finish(work.job, commit=made)
 
 
 def merge(work: Work) -> None:
     require_branch(work.worktree.path, work["branch"])
-    how = {"squash": work["squash"], "message": work["message"]}
+    how = {"squash": work["squash"], "message": work["message"], "stop": work.is_cancelled}
     finish(work.job, commit=merging.merge(work.worktree.path, work["branch"], work["base"], **how))
 
 
 def push(work: Work) -> None:
-    finish(work.job, remote=publishing.push(work.worktree.path, work["branch"]))
+    finish(work.job, remote=publishing.push(work.worktree.path, work["branch"], work.is_cancelled))
 
 
 def open_pull_request(work: Work) -> None:
-    what = (work["branch"], work["base"], work["title"], work["body"])
+    what = (work["branch"], work["base"], work["title"], work["body"], work.is_cancelled)
     finish(work.job, url=publishing.open_pull_request(work.worktree.path, *what))

@@ -5,9 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from orca_web.outages import DATABASE_OUTAGES
 from orca_web.waiting import give_back_connection
 from sessions_app.actions import jobs
 from sessions_app.git import restoring
@@ -45,6 +47,16 @@ class Work:
         give_back_connection()
         if self.context.stopping.wait(seconds):
             raise Interrupted
+
+    def is_cancelled(self) -> bool:
+        """For git to ask as it runs. An outage of the database is no reason to stop it."""
+        try:
+            return jobs.is_cancelled(self.job)
+        except DATABASE_OUTAGES:
+            connection.close()
+            return False
+        finally:
+            give_back_connection()
 
     def restore(
         self, tree: str, only: Collection[str] | None = None, spare: Collection[str] = ()

@@ -5,9 +5,9 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema
 from typing_extensions import TypedDict
 
-from sessions_app.actions import messages
+from sessions_app.actions import comments, messages
 from sessions_app.actions.answers import MessageAnswer, of_message
-from sessions_app.actions.comments import Comment, as_message
+from sessions_app.actions.comments import Comment
 from sessions_app.models import Message
 from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.pages import find_chat
@@ -58,8 +58,10 @@ def send_message(request: HttpRequest, chat_id: UUID, body: NewMessage) -> Messa
 @router.post("/chats/{chat_id}/comments", response=MessageAnswer)
 def send_comments(request: HttpRequest, chat_id: UUID, body: Comments) -> MessageAnswer:
     """Comments on lines, as one message that names each file and line and quotes its code."""
-    asker, text = body.asker(request), as_message(body.comments)
-    return messages.send_message(asker, chat_id, text, epoch=body.epoch, viewing=body.viewing)
+    asker = body.asker(request)
+    return comments.send_comments(
+        asker, chat_id, body.comments, epoch=body.epoch, viewing=body.viewing
+    )
 
 
 @router.get("/messages/{message_id}", response=MessageAnswer)

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from sessions_app.actions import diffs, jobs, rewinding, worktrees
 from sessions_app.actions.answers import JobAnswer, WorktreeAnswer, of_job, of_worktree
 from sessions_app.actions.jobs import outcome_of
-from sessions_app.actions.repositories import find_worktree
+from sessions_app.actions.repositories import find_repository, find_worktree
 from sessions_app.git.changes import ChangedFile
 from sessions_app.web.api.bodies import NO_BODY, Change
 
@@ -73,6 +73,14 @@ class DiffAnswer(TypedDict):
     cut: bool
 
 
+class Worktrees(TypedDict):
+    worktrees: list[WorktreeAnswer]
+
+
+class Jobs(TypedDict):
+    jobs: list[JobAnswer]
+
+
 PLAIN_REMOVAL = Removal()
 
 
@@ -82,6 +90,13 @@ def read_worktree(request: HttpRequest, worktree_id: UUID) -> WorktreeDetail:
     worktree = find_worktree(worktree_id)
     setup = worktrees.setup_to_show(worktree)
     return {**of_worktree(worktree), "setup": of_job(setup) if setup else None}
+
+
+@router.get("/repos/{repository_id}/removed-worktrees", response=Worktrees)
+def list_removed_worktrees(request: HttpRequest, repository_id: UUID) -> Worktrees:
+    """Those that can be recreated, the latest to be removed first."""
+    removed = worktrees.removed_from(find_repository(repository_id))
+    return {"worktrees": list(map(of_worktree, removed))}
 
 
 @router.delete("/worktrees/{worktree_id}", response=JobAnswer)
@@ -155,14 +170,22 @@ def run_setup(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -
     return worktrees.run_setup(body.asker(request), worktree_id)
 
 
+@router.get("/worktrees/{worktree_id}/jobs", response=Jobs)
+def list_jobs(request: HttpRequest, worktree_id: UUID) -> Jobs:
+    """The latest hundred, newest first."""
+    latest = find_worktree(worktree_id).jobs.order_by("-created_at")[:100]
+    return {"jobs": list(map(of_job, latest))}
+
+
 @router.get("/worktree-jobs/{job_id}", response=JobAnswer)
 def read_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
     return of_job(jobs.find_job(job_id))
 
 
 @router.post("/worktree-jobs/{job_id}/cancel", response=JobAnswer)
-def cancel_setup(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
-    return jobs.cancel_setup(body.asker(request), job_id)
+def cancel_job(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
+    """Answers once it has stopped, and refuses if it is done or cannot be stopped half-way."""
+    return jobs.once_stopped(jobs.cancel(body.asker(request), job_id))
 
 
 @router.post("/worktree-jobs/{job_id}/undo", response=JobAnswer)
