@@ -5,6 +5,8 @@ import signal
 import socket
 import stat
 import subprocess
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import httpx
 import psutil
@@ -37,9 +39,14 @@ def test_first_start_adds_the_repository_and_opens_the_link(tmp_path, write_prog
         assert product.url.startswith("http://127.0.0.1:")
         assert str(tmp_path / "project") in product.api.get("/repos").text
         wait_until(opened.exists, "the browser")
-        assert opened.read_text().strip() == product.link
+        address = opened.read_text().strip()
+        assert product.token not in address  # other users can read a command line
+        page = Path(unquote(urlsplit(address).path))
+        assert page.stat().st_mode & 0o777 == 0o600
+        assert f'content="0;url={product.link}"' in page.read_text()
         assert httpx.get(product.link, trust_env=False).is_redirect
 
+    assert not page.exists()
     # No access log, and no noise from starting or stopping.
     assert product.output.split("link:")[1].split() == [product.link]
     assert product.output.startswith("Orca is running.")

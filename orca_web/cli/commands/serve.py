@@ -3,9 +3,7 @@
 import os
 import signal
 import sys
-import threading
 import time
-import webbrowser
 from argparse import Namespace
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import NoReturn
 
 from orca_web.cli import checks
 from orca_web.cli.address import listen, local_authority, publish_address, sign_in_link
+from orca_web.cli.browser import opened_in_browser
 from orca_web.cli.claim import GRACE_SECONDS, claim
 from orca_web.cli.local_api import add_repository, is_healthy
 from orca_web.cli.parts import Part, RedisPart, WebPart, WorkerPart
@@ -69,7 +68,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
             f"Orca is running. Ctrl-C stops it. Sign in with this link:\n\n  {link}\n", flush=True
         )
         if not arguments.no_browser:
-            _open_in_browser(link)
+            running.enter_context(opened_in_browser(link, config))
         supervisor.keep_running()
 
 
@@ -107,10 +106,3 @@ def _wait_until_healthy(supervisor: Supervisor, worker: WorkerPart, authority: s
         return worker.heartbeat.exists() and is_healthy(authority)
 
     supervisor.wait_until(healthy)
-
-
-def _open_in_browser(link: str) -> None:
-    # With no screen, webbrowser would hand this terminal to a text browser.
-    if sys.platform == "darwin" or {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
-        # In a thread, since some browser commands return only when their window is closed.
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
