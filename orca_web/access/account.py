@@ -1,4 +1,4 @@
-"""What a user does with their own tokens, and the API for that."""
+"""What a user does with their own tokens and password, and the API for that."""
 
 from typing import cast
 
@@ -77,6 +77,14 @@ def revoke_token(asked: Operation, token_id: int) -> TokenAnswer:
         answer = _of_token(token)
         token.delete()
         return record(asked, answer)
+
+
+@operation
+def set_password(asked: Operation, *, password: str) -> dict[str, str]:
+    asked.user.set_password(password)
+    with transaction.atomic():
+        asked.user.save(update_fields=["password"])
+        return record(asked, {"user": asked.user.username})
 
 
 def _of_token(token: Token) -> TokenAnswer:

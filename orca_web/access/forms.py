@@ -1,9 +1,12 @@
+from typing import Any, cast
+
 from django import forms
-from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
+from orca_web.access import guesses
 from orca_web.access.tokens import find_token
 
 
@@ -33,3 +36,20 @@ class PasswordForm(AuthenticationForm):
     def __init__(self, request: HttpRequest, data: QueryDict | None) -> None:
         super().__init__(request, data)
         self.fields["username"].widget.attrs["autofocus"] = False  # the token has the focus
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        assert self.request
+        with guesses.counted(self.request, self.cleaned_data["username"]):
+            return super().clean()
+
+
+class ChangePasswordForm(PasswordChangeForm):
+    def __init__(self, request: HttpRequest, data: QueryDict | None) -> None:
+        super().__init__(cast(User, request.user), data, label_suffix="")
+        self._request = request
+
+    def clean_old_password(self) -> str:
+        with guesses.counted(self._request, self.user.get_username()):
+            return super().clean_old_password()

@@ -7,7 +7,8 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models.signals import post_delete
+from django.db.models import QuerySet
+from django.db.models.signals import post_delete, pre_save
 from django.dispatch import receiver
 from django.utils.crypto import salted_hmac
 
@@ -26,6 +27,16 @@ INVITATION_NAME = "invitation"
 def ensure_first_user() -> str:
     """Make the first user if there is none, and return their start-up token."""
     user = lock_first_user()
+    if not User.objects.filter(is_active=True, is_staff=True).exists():
+        logger.warning("No active user was staff, so %s now is.", user)
+        user.is_active = user.is_staff = user.is_superuser = True
+        user.save()
+    elif not user.is_active:
+        logger.warning(
+            "%s is deactivated, so the sign-in link and the terminal commands will be refused. "
+            "`orca-web manage adduser NAME --again` gives another user a token.",
+            user,
+        )
     stored = user.tokens.filter(name=STARTUP_TOKEN_NAME)
     token: str = settings.ORCA.token
     salt = ""
@@ -71,6 +82,18 @@ def _end_its_sessions(instance: Token, **_: object) -> None:
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_TOKEN) == instance.pk:
             session.delete()
+
+
+@receiver(pre_save, sender=User)
+def _end_the_invitation(instance: User, **_: object) -> None:
+    """At any change of the password, since an invitation has been through mail or chat."""
+    Token.objects.filter(user=instance.pk, name=INVITATION_NAME).exclude(
+        user__password=instance.password
+    ).delete()
+
+
+def administrators() -> QuerySet[User]:
+    return User.objects.filter(is_active=True, is_staff=True, is_superuser=True)
 
 
 def lock_first_user() -> User:

@@ -2,8 +2,9 @@ from typing import Any, cast
 
 from django.conf import settings
 from django.contrib import auth
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.forms import SetPasswordForm
 from django.contrib.auth.models import User
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -11,10 +12,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from orca_web.access.account import make_token, revoke_token
-from orca_web.access.forms import PasswordForm, TokenForm
+from orca_web.access import guesses
+from orca_web.access.account import make_token, revoke_token, set_password
+from orca_web.access.forms import ChangePasswordForm, PasswordForm, TokenForm
 from orca_web.access.models import Token
-from orca_web.access.tokens import INVITATION_NAME, SESSION_TOKEN
+from orca_web.access.tokens import SESSION_TOKEN
+from sessions_app.actions.ledger import Asker
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.dialogs import asker_of
 
@@ -31,7 +34,9 @@ def login(request: HttpRequest) -> HttpResponse:
     for form in (token_form, password_form):
         if form.is_valid():
             _sign_in(request, form.get_user(), token_form.found if form is token_form else None)
-            return HttpResponseRedirect(next_page)
+            onward = HttpResponseRedirect(next_page)
+            guesses.remember_browser(onward, form.get_user().get_username())
+            return onward
 
     if password_form.is_bound:  # or the second try would be typed into the token's field
         token_form.fields["token"].widget.attrs["autofocus"] = False
@@ -42,6 +47,8 @@ def login(request: HttpRequest) -> HttpResponse:
         {"token_form": token_form, "password_form": password_form, "next": next_page},
         status=403 if token_form.is_bound or password_form.is_bound else 200,
     )
+    if password_form.has_error(NON_FIELD_ERRORS, guesses.TOO_MANY):
+        response.status_code = 429
     # This address may hold a nearly right token. "no-referrer" would fail the forms' CSRF check.
     response["Referrer-Policy"] = "strict-origin"
     return response
@@ -70,15 +77,18 @@ def account(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 def password(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
-    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
-    form = form_class(user, request.POST if request.method == "POST" else None, label_suffix="")
+    typed = request.POST if request.method == "POST" else None
+    form = (
+        ChangePasswordForm(request, typed)
+        if user.has_usable_password()
+        else SetPasswordForm(user, typed, label_suffix="")
+    )
     if not form.is_valid():
         return render(request, "access/password.html", {"form": form})
-    form.save()
-    request.session[SESSION_TOKEN] = None
-    auth.update_session_auth_hash(request, user)
+    request.session[SESSION_TOKEN] = None  # or this session would end with the invitation
     request.session.save()
-    user.tokens.filter(name=INVITATION_NAME).delete()  # it has been through mail or chat
+    set_password(Asker(user), password=form.cleaned_data["new_password1"])
+    auth.update_session_auth_hash(request, user)
     words = _("Your password is set, and your other browsers are signed out.")
     return render(request, "dialogs/outcome.html", {"words": words})
 

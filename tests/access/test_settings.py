@@ -72,4 +72,4 @@ def test_signing_in_behind_a_tls_proxy(settings_with, settings, visitor, token, 
     response = visitor.post("/login", form, headers=headers)
 
     assert response.url == "/"
-    assert [cookie["secure"] for cookie in response.cookies.values()] == [True, True]
+    assert [cookie["secure"] for cookie in response.cookies.values()] == [True] * 3
