@@ -1,4 +1,4 @@
-.PHONY: run demo test test-slow chaos chaos-reviews bench lint
+.PHONY: run demo test chaos chaos-reviews bench lint
 
 # Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
 OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
@@ -15,10 +15,6 @@ demo:
 test:
 	@bash .ci/setup test
 	@$(OUTSIDE_MAKE) bash .ci/test
-
-test-slow:
-	@bash .ci/setup test
-	@$(OUTSIDE_MAKE) SLOW=1 bash .ci/test
 
 chaos:
 	@bash .ci/setup chaos

@@ -1,7 +1,5 @@
 import gc
-import re
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -17,15 +15,6 @@ def pytest_configure(config):
         signal.signal(signal.SIGHUP, lambda *_: None)
     if hasattr(config, "workerinput"):
         leave_the_shared_network()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
-    slow = re.compile("|".join(line for line in lines if line and not line.startswith("#")))
-    for item in items:
-        if slow.search(item.nodeid):
-            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
