@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
+from orca_web import disk
 from sessions_app.models import Worker
 
 
@@ -18,7 +19,11 @@ def health(request: HttpRequest) -> JsonResponse:
         redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2, retry=None) as server,
     ):
         up["redis"] = bool(server.ping())
-    if down := [part for part, answers in up.items() if not answers]:
-        refusal = {"code": "unhealthy", "message": f"Not answering: {', '.join(down)}."}
+    down = [part for part, answers in up.items() if not answers]
+    message = f"Not answering: {', '.join(down)}." if down else ""
+    if disk.is_full() or disk.has_refused_lately():
+        up["database"], message = False, "The database's disk is full."
+    if message:
+        refusal = {"code": "unhealthy", "message": message}
         return JsonResponse({**refusal, **up}, status=HTTPStatus.SERVICE_UNAVAILABLE)
     return JsonResponse(up)

@@ -22,7 +22,8 @@ def check_data_folder(config: Config) -> str:
     try:
         config.data.create()
         config.data.secret_key()
-        tempfile.TemporaryFile(dir=config.data.serve_lock.parent).close()
+        with tempfile.TemporaryFile(dir=config.data.serve_lock.parent) as trial:
+            trial.write(bytes(2**20))  # or a full disk would show only as a start that never ends
     except OSError as error:
         raise Problem(
             f"Cannot use the data folder {config.data.path}: {error.strerror}. "

@@ -19,7 +19,6 @@ from sessions_app.models import (
     queued_numbers,
 )
 from sessions_app.providers.agents import Agent
-from sessions_app.rules.lease import Verdict
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import Status
 
@@ -153,8 +152,8 @@ class RequestAnswer(TypedDict):
 def shown_state(chat: Chat) -> tuple[str, Problem | None]:
     """Status and error. Without word from its worker, we no longer claim that a chat works."""
     active = chat.status in (Status.WORKING, Status.NEEDS_INPUT)
-    if active and chat.lease.verdict is Verdict.UNVERIFIABLE:
-        return Status.ERROR, problems.ownership_unknown()
+    if active and (unheard := problems.silence(chat)):
+        return Status.ERROR, unheard
     return chat.status, chat.problem
 
 

@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext as _
 
+from orca_web import disk
 from sessions_app.actions.capacity import room_of
 from sessions_app.models import Chat, Worker, WorkerState, Worktree, job_holding
 from sessions_app.providers.agents import Agent
@@ -115,10 +116,19 @@ def ownership_unknown() -> Problem:
     )
 
 
+def silence(chat: Chat) -> Problem | None:
+    """Why we cannot tell what the chat's agent is doing, if we cannot."""
+    if disk.is_full():
+        message = _("Orca's disk is full, so it can store nothing new.")
+        remedy = _("Free some room, and it goes on.")
+        return Problem(Code.DISK_FULL, message, remedy, chat.lease.verdict)
+    return ownership_unknown() if chat.lease.verdict is Verdict.UNVERIFIABLE else None
+
+
 def obstacle(chat: Chat) -> Problem | None:
     """What keeps the chat's messages waiting, apart from the agent itself."""
-    if chat.lease.verdict is Verdict.UNVERIFIABLE:
-        return ownership_unknown()
+    if unheard := silence(chat):
+        return unheard
     if not chat.lease.released:
         return None if chat.in_turn else _wait_for_job(chat)
     host = chat.worktree.repository.host

@@ -11,6 +11,7 @@ class Code(StrEnum):
     NO_WORKER = "no_worker"
     AT_CAPACITY = "at_capacity"
     OWNERSHIP_UNKNOWN = "ownership_unknown"
+    DISK_FULL = "disk_full"
     WORKTREE_PREPARING = "worktree_preparing"
     WORKTREE_UNREADY = "worktree_unready"
     START_FAILED = "owner_restart_failed"
@@ -36,7 +37,13 @@ class Kind(StrEnum):
 
 def kind_of(code: Code) -> Kind:
     match code:
-        case Code.NO_WORKER | Code.AT_CAPACITY | Code.OWNERSHIP_UNKNOWN | Code.WORKTREE_PREPARING:
+        case (
+            Code.NO_WORKER
+            | Code.AT_CAPACITY
+            | Code.OWNERSHIP_UNKNOWN
+            | Code.DISK_FULL
+            | Code.WORKTREE_PREPARING
+        ):
             return Kind.TRANSIENT
         case (
             Code.START_FAILED

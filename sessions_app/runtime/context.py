@@ -17,6 +17,7 @@ from uuid import UUID, uuid4
 import psutil
 from django.db import connection
 
+from orca_web import disk
 from orca_web.config import Config
 from orca_web.outages import DATABASE_OUTAGES
 from sessions_app.providers.environment import without_ours
@@ -70,6 +71,7 @@ class Database:
                 async with line:
                     return await self._on_thread(call)
             except DATABASE_OUTAGES as error:
+                disk.note(error)
                 logger.warning("The database refused a query; trying again: %s", error)
                 await self.disconnect()
                 await asyncio.sleep(delay)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from orca_web import disk
 from sessions_app.actions import problems, workers
 from sessions_app.models import all_agents
 from sessions_app.runtime.context import Context
@@ -24,6 +25,8 @@ class Heartbeat:
     async def beat(self) -> None:
         context = self._context
         self._beating = True
+        if disk.has_refused_lately():
+            return  # a worker that can store nothing else must not seem well
         agents = await context.db.at_once(all_agents)
         pids = {run.claim.chat_id: run.pid for run in self._runs() if run.pid}
         vitals = await asyncio.to_thread(take_vitals, context, agents.values(), pids)

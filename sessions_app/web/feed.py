@@ -180,6 +180,8 @@ def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served:
     if status == Status.ERROR and problem:
         if problem.code == Code.SIGNED_OUT:
             label = _("sign in")
+        elif problem.code == Code.DISK_FULL:
+            label = _("disk full")
         elif problem.kind is Kind.TRANSIENT:
             label = _("no worker")
         elif unsent:

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from django.db import OperationalError, connection
 from django.db.backends.utils import CursorWrapper
 
+from orca_web import disk
 from sessions_app.actions import workers
 from tests.support.product import wait_until
 
@@ -71,14 +72,15 @@ def wait_for_sweeps(count: int = 3) -> None:
 
 
 @contextmanager
-def refusing_writes(runtime):
+def refusing_writes(runtime, kinds=("INSERT", "UPDATE", "DELETE")):
     """As a full disk would. Gives the list of the statements refused so far."""
-    refused = []
+    refused, full = [], Exception()
+    full.sqlstate = "53100"
 
     def refuse(execute, sql, *rest):
-        if sql.startswith(("INSERT", "UPDATE", "DELETE")):
+        if sql.startswith(kinds):
             refused.append(sql)
-            raise OperationalError("database or disk is full")
+            raise OperationalError("database or disk is full") from full
         return execute(sql, *rest)
 
     asyncio.run(runtime.context.db.at_once(lambda: connection.execute_wrappers.append(refuse)))
@@ -86,6 +88,7 @@ def refusing_writes(runtime):
         yield refused
     finally:
         asyncio.run(runtime.context.db.at_once(lambda: connection.execute_wrappers.remove(refuse)))
+        disk._refused_until = 0
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Workers that are full, that share a host, and that drain."""
 
+import pytest
+
 from sessions_app.actions import fleet, workers
 from sessions_app.models import Worker
 from tests.runtime.interference import refusing_writes, wait_for_sweeps
@@ -94,12 +96,14 @@ def test_a_worker_reports_its_agents_and_their_memory(stage, chat):
     assert shown["memory_bytes"] > provider["memory_bytes"] > 2**20
 
 
+# A heartbeat only updates rows, which a full disk may still allow.
+@pytest.mark.parametrize("refused", [("INSERT", "UPDATE", "DELETE"), ("INSERT",)])
 def test_a_worker_that_can_store_nothing_ends_its_providers_and_keeps_their_output(
-    stage, chat, errors
+    stage, chat, errors, refused
 ):
     worker = stage.start_worker({"heartbeat": 0.05}, offline_seconds=1.5)
     agent = chat.begin_turn()
-    with refusing_writes(worker):
+    with refusing_writes(worker, refused):
         agent.say_text("So far")
         agent.wait_until_gone()
     chat.wait_until_at_rest()

@@ -15,6 +15,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
+from orca_web import disk
 from sessions_app.rules.messages import MAX_CHARACTERS
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 
@@ -59,6 +60,7 @@ def as_refusal(error: object) -> Refusal:
             message = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
             return Refusal("invalid_request", message, error.status_code)
         case OperationalError():
+            disk.note(error)
             logger.warning("The database refused a request: %s", error)
             message = _("Orca could not use its database: %(cause)s.") % {"cause": error}
             return Unavailable("storage_unavailable", message)
