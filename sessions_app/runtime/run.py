@@ -35,6 +35,7 @@ from sessions_app.runtime.attachments import unpack_attachments
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.gate import Gate
 from sessions_app.runtime.handover import Handover
+from sessions_app.runtime.keeping import keep_conversation
 from sessions_app.runtime.open_texts import OpenTexts
 from sessions_app.runtime.process import Exit, Frame, Process
 from sessions_app.runtime.recovery import look_in_transcript
@@ -61,6 +62,7 @@ class Run:
         self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
         self.confined = bool(reservation.instructions)
         self._takes_images = True
+        self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
         self._process = Process(reservation.mark, self._inbox.put)
         self._gate = Gate(context.timings.option_patience)
@@ -191,8 +193,11 @@ class Run:
             folder = context.config.data.empty_room
             folder.mkdir(exist_ok=True)
         environment = past_proxies(context.environment) if self._tools else context.environment
+        launch = self._agent.launch(paths, environment, folder, wanted.permission_mode)
+        if wanted.resume and (history := self._agent.protocol.history):
+            history.bring_back(wanted.resume, launch.environment)
         return replace(
-            self._agent.launch(paths, environment, folder, wanted.permission_mode),
+            launch,
             resume=wanted.resume,
             git_folder=None if self.confined else linked_git_folder(folder),
             tools=self._tools,
@@ -309,6 +314,8 @@ class Run:
                 self.texts.close(event.key)
             case events.ToolStarted() if self._tools:
                 event = replace(event, call=recognised(event.call))
+            case events.ConversationKnown():
+                self._conversation = event.conversation_id
             case events.Acknowledged():
                 self._handover.acknowledged(event.message_id)
             case events.Ready():
@@ -321,6 +328,7 @@ class Run:
             case events.TurnEnded():
                 self._news += self.texts.close_all()
                 self._snapshots.turn_ended()
+                keep_conversation(self._context, self._agent, self._conversation)
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why
                 if event.failure and event.failure.code == "signed_out":

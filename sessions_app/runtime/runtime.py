@@ -19,7 +19,7 @@ from orca_web.outages import skipped_in_an_outage
 from sessions_app.actions import search, workers
 from sessions_app.actions.leases import worker_mark
 from sessions_app.models import Worktree
-from sessions_app.runtime import checkouts, open_texts, stores
+from sessions_app.runtime import checkouts, keeping, open_texts, stores
 from sessions_app.runtime.actor import Actor
 from sessions_app.runtime.chores import do_and_rest, logging_faults, repeat, rest
 from sessions_app.runtime.context import Context
@@ -120,6 +120,7 @@ class Runtime:
                 repeat(self._store_texts, timings.store_text),
                 repeat(self._index, timings.heartbeat),
                 self._watch_folders(),
+                repeat(partial(keeping.keep_conversations, context), keeping.EVERY),
                 repeat(partial(stores.tend_stores, context), stores.EVERY),
             )
         ]

@@ -145,6 +145,14 @@ def test_always_allowing_mkdir_allows_only_that(run, folder):
     assert not claude.all(OptionChosen)
 
 
+def test_what_was_always_allowed_asks_again_in_plan_only(run, model, folder):
+    claude = run("ask", bash("git init a"), decision="allow_always")
+    claude.apply(claude.adapter.set_option("permission_mode", "plan"))
+    claude.next(OptionAnswered)
+    turn(claude, model, bash("ls"), bash("git init b"))
+    assert (asked(claude), made(folder)) == (["git init a", "git init b"], ["a"])
+
+
 def test_the_model_is_offered_only_tools_that_we_have_looked_at(run, model, environment):
     claude = run("full", environment=environment | {"ENABLE_TOOL_SEARCH": "false"})
     assert {tool["name"] for tool in model.requests[-1].body["tools"]} == KNOWN_TOOLS
@@ -251,6 +259,12 @@ def test_denials_that_claude_cannot_read_make_it_ask(run, model, folder, setting
     (notice,) = claude.all(Notice)
     assert notice.warning
     assert re.search(f"{settings} .Invalid or malformed JSON.+asks about everything", notice.text)
+
+    save(settings, {"permissions": {"deny": ["Bash(touch:*)"]}})
+    turn(claude, model, bash("touch a"), decision="allow")
+    asked_so_far = asked(claude)
+    turn(claude, model, bash("mkdir b"))
+    assert (asked(claude), made(folder)) == (asked_so_far, ["b"])
 
 
 def test_a_note_with_an_approval_reaches_the_model_with_the_result(claude, model, folder):

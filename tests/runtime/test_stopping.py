@@ -132,6 +132,24 @@ def test_stop_ends_background_tasks(chat, agent):
     chat.wait_for(stopping=False, phase="ready")
 
 
+def test_stopping_a_later_turn_leaves_a_background_task_and_its_provider(chat, agent):
+    agent.run_in_background("server")
+    agent.end_turn()
+    chat.wait_for_turns("completed")
+    chat.send("second")
+    agent.begin_turn().sync()
+    chat.stop()
+    agent.reply(agent.expect("interrupt"))
+    agent.end_turn()
+    chat.wait_for_turns("completed", "stopped")
+    agent.sync()
+    assert (chat.shown["stopping"], agent.requests("stop_task")) == (False, [])
+
+    chat.stop()
+    agent.reply(agent.expect("interrupt"))
+    assert agent.expect("stop_task")["task_id"] == "server"
+
+
 def test_archiving_stops_the_turn_and_ends_the_provider_without_an_error(chat, agent):
     chat.hold()
     chat.send("second")

@@ -195,12 +195,10 @@ class ClaudeAdapter:
         models = self._options.learn_models(reply.body.get("models", []))
         commands, paying = _commands(reply.body.get("commands", [])), reply.body.get("account", {})
         declined = self._environment.keys() != self._launch.environment.keys()
-        confining = tooling.CONFINING_SETTINGS if self._launch.confined_with else {}
-        settings = permissions.SETTINGS | confining
         self._ready = Ready(models, commands, can_steer=True, payer=account.payer(paying))
         return [
             # Claude takes these in order, and so before any message.
-            self._control.ask("apply_flag_settings", _settings_applied, settings=settings),
+            self._apply_settings(set()),
             self._options.refresh(),
             *self._options.report(mode=reply.body.get("current_permission_mode")),
             ConversationKnown(self._first_conversation_id),
@@ -209,9 +207,28 @@ class ClaudeAdapter:
         ]
 
     def _settings_read(self, settings: Json) -> list[Output]:
+        """One error makes Claude skip a whole settings file."""
         errors = settings.get("errors") or []
-        self._permissions.note_skipped_files(error.get("file") for error in errors)
-        return self._notices.skipped_settings(errors, self._permissions.unread_denials)
+        files = {error["file"] for error in errors if error.get("file")}
+        skipped = set(filter(permissions.may_deny, files))
+        outputs = self._notices.skipped_settings(errors, skipped)
+        self._permissions.unread_denials |= skipped
+        if mended := self._permissions.unread_denials - skipped:
+            # It reports a file as mended before it applies the rules. This makes it apply them.
+            outputs.append(self._apply_settings(mended))
+        return outputs
+
+    def _apply_settings(self, mended: set[str]) -> Output:
+        def applied(reply: Reply) -> list[Output]:
+            if reply.error:
+                cause = f"Claude refused the settings that hold it to its mode: {reply.error}"
+                return [StartRefused(Failure("provider_error", cause))]
+            self._permissions.unread_denials -= mended
+            return []
+
+        confining = tooling.CONFINING_SETTINGS if self._launch.confined_with else {}
+        settings = permissions.SETTINGS | confining
+        return self._control.ask("apply_flag_settings", applied, settings=settings)
 
     def _result(self, result: Json) -> list[Output]:
         if not self._ready:
@@ -239,11 +256,6 @@ def _commands(offered: list[Json]) -> tuple[Command, ...]:
         for command in offered
         if not (command.get("builtin") and command["name"] in permissions.WITHHELD_COMMANDS)
     )
-
-
-def _settings_applied(reply: Reply) -> list[Output]:
-    cause = f"Claude refused the settings that keep it to the permission mode: {reply.error}"
-    return [StartRefused(Failure("provider_error", cause))] if reply.error else []
 
 
 def _context_used(reply: Reply) -> list[Output]:

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from sessions_app.providers.claude.account import without_declined_key
 from sessions_app.providers.contract import Launch
 
 SIGN_IN_CHECK_SECONDS = 30
@@ -11,7 +12,7 @@ def is_signed_in(launch: Launch) -> bool:
     try:
         status = subprocess.run(
             [*launch.command, "auth", "status"],
-            env=launch.environment,
+            env=without_declined_key(launch.environment),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=SIGN_IN_CHECK_SECONDS,

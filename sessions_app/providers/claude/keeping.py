@@ -9,6 +9,7 @@ import glob
 import logging
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Collection
 from pathlib import Path
@@ -19,6 +20,7 @@ from sessions_app.providers.contract import Environment
 logger = logging.getLogger(__name__)
 
 LIVE, KEPT = "projects", "orca-web"  # folders in Claude's home
+_one_at_a_time = threading.Lock()  # or two threads could each append the same lines
 
 
 def transcripts(
@@ -33,7 +35,8 @@ def keep(conversation_ids: Collection[str], environment: Environment) -> None:
     for live in transcripts(environment, only):
         if live.stem in conversation_ids:
             try:
-                _keep(live, _twin(live, KEPT))
+                with _one_at_a_time:
+                    _keep(live, _twin(live, KEPT))
             except OSError as error:
                 logger.warning("Could not keep %s from Claude's clean-up: %s", live, error)
 

@@ -60,7 +60,7 @@ class Notices:
         ]
         return self._once(*servers, *plugins)
 
-    def skipped_settings(self, errors: list[Json], with_denials: list[str]) -> list[Output]:
+    def skipped_settings(self, errors: list[Json], with_denials: set[str]) -> list[Output]:
         texts = []
         for error in errors:
             file, place = error.get("file") or "a settings file", error.get("path")

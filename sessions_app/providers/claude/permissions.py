@@ -6,7 +6,7 @@ permissions of its own, so a hook shows us each call first, and we have Claude a
 not. The hook never allows anything: the user's own rules always get their turn.
 """
 
-from collections.abc import Iterable
+import re
 from pathlib import Path
 
 from sessions_app.providers.approvals import Approvals, Asked
@@ -47,10 +47,11 @@ class Permissions:
     def __init__(self, folder: Path, options: Options) -> None:
         self._folder = folder
         self._options = options
-        self.unread_denials: list[str] = []  # settings files that have some, and are skipped
+        self.unread_denials: set[str] = set()  # settings files that have some, and are skipped
         self.subagents: set[str] = set()
         self._opening_skills: set[str] = set()  # by call; what they grant is not known yet
         self._granted_by_skills: set[str] = set()  # by `_family`
+        self._always: set[tuple[str, str]] = set()  # a family, and a command's first word
 
     def before_call(self, call: Json) -> Json:
         """The answer to Claude's PreToolUse hook."""
@@ -72,11 +73,11 @@ class Permissions:
         flagged = any(map(request.get, flags))
         return not flagged and self._edits_worktree(request["tool_name"], request["input"])
 
-    def note_skipped_files(self, files: Iterable[str | None]) -> None:
-        """One error makes Claude skip a whole settings file."""
-        self.unread_denials = [file for file in dict.fromkeys(files) if file and _may_deny(file)]
-
-    def allowed(self, request: Json) -> None:
+    def allowed(self, request: Json, updates: list[Json]) -> None:
+        for rule in (rule for update in updates for rule in update.get("rules", ())):
+            family, pattern = _family(rule["toolName"]), rule.get("ruleContent") or ""
+            program = re.split(r"\W", pattern)[0] if family == "command" else ""
+            self._always.add((family, program))
         # Claude asks about a skill that has powers, but does not say which.
         if request["tool_name"] == "Skill":
             self._opening_skills.add(request["tool_use_id"])
@@ -100,7 +101,7 @@ class Permissions:
         if tool in HARMLESS_TOOLS or _kind(tool) in HARMLESS_KINDS:
             return ""
         if self.unread_denials:
-            files = " or ".join(self.unread_denials)
+            files = " or ".join(sorted(self.unread_denials))
             return f"Claude cannot read {files}, so it does not know whether you deny this."
         if mode == "full" or self._reads_worktree(tool, given):
             return ""
@@ -112,7 +113,13 @@ class Permissions:
             return "A subagent has a permission mode of its own, but this chat's applies."
         if self._opening_skills or _family(tool) in self._granted_by_skills:
             return "A skill has permissions of its own, but this chat's apply."
+        if mode == "plan" and self._may_be_always_allowed(tool, given):
+            return "What you always allowed earlier does not count in Plan only."
         return ""
+
+    def _may_be_always_allowed(self, tool: str, given: Json) -> bool:
+        command = str(given.get("command", ""))
+        return any(kin == _family(tool) and program in command for kin, program in self._always)
 
     def _edits_worktree(self, tool: str, given: Json) -> bool:
         asked = Asked(describe_call(tool, given, self._folder), _paths(given))
@@ -123,7 +130,7 @@ class Permissions:
         return _kind(tool) in ("read", "search") and all(map(inside, _paths(given)))
 
 
-def _may_deny(settings_file: str) -> bool:
+def may_deny(settings_file: str) -> bool:
     try:
         return b"deny" in Path(settings_file).read_bytes()
     except OSError:

@@ -68,7 +68,6 @@ class Requests:
             message = DENIALS.get(tool, "The user did not allow this.")
             return [_deny(key, f"{message} They said: {note}" if note else message)]
 
-        self._permissions.allowed(request)
         granted = opened.always if decision == "allow_always" else ""
         chosen: list[Output] = []
         updates: list[Json] = []
@@ -81,6 +80,7 @@ class Requests:
             updates = [{"type": "setMode", "mode": "default"}]
         elif granted:
             updates = [update for _, update in grants(request, self._launch.folder)]
+        self._permissions.allowed(request, updates)
         approval = _allow(key, given, updates)
         return [self._note_before(approval, note) if note else approval, *chosen]
 
@@ -111,18 +111,26 @@ def describe_request(key: str, request: Json, folder: Path, always: str = "") ->
     takes_note = not request.get("agent_id")  # a message reaches only the main agent
     if tool == PLAN_TOOL:
         return RequestOpened(key, "plan", plan=given.get("plan") or "", note_with_allow=takes_note)
-    by_rule = request.get("decision_reason_type") == "rule" or request.get("matched_ask_rule")
-    usual = "A rule in Claude's settings says to ask about this." if by_rule else ""
     return RequestOpened(
         key,
         "approval",
         against_the_file(describe_call(tool, given, folder), given, folder),
         always=always,
         tool_key=request.get("tool_use_id", ""),
-        reason=plain(request.get("decision_reason") or usual),
+        reason=_reason(request),
         risky=bool(request.get("default_to_no")),
         note_with_allow=takes_note,
     )
+
+
+def _reason(request: Json) -> str:
+    stated = plain(request.get("decision_reason") or "")
+    reasons = [stated] if stated not in ("", "This command requires approval") else []
+    if request.get("decision_reason_type") == "rule" or request.get("matched_ask_rule"):
+        reasons.append("A rule in Claude's settings says to ask about this.")
+    if request["tool_name"] == "Skill":
+        reasons.append("Opening a skill runs any commands that are written into it.")
+    return "\n".join(reasons)
 
 
 def _allow(key: str, given: Json, updates: Sequence[Json] = ()) -> Write:
