@@ -1,7 +1,7 @@
 /** One chat on screen, from the moment it is committed until another view replaces it. */
 import { newId, reload } from "./api.js";
 import { Composer } from "./composer.js";
-import { optionWaits } from "./controls.js";
+import { optionWaits, showPendingChoices } from "./controls.js";
 import { all, morph, one, parse } from "./dom.js";
 import { Embeds } from "./embeds.js";
 import { restoreCards } from "./forms.js";
@@ -86,6 +86,7 @@ export class ChatView {
       morph(region, [...this.#transcript.dress(parse(html)).childNodes], "innerHTML");
       htmx.process(region);
     }
+    showPendingChoices();
     this.#revision = frame.revision;
     this.#epoch = frame.epoch ?? this.#epoch;
     if (frame.blocks || frame.page) {

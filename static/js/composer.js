@@ -66,7 +66,12 @@ export class Composer {
 
   refresh() {
     const text = drafts.text(this.key);
-    if (this.field.value !== text) this.field.value = text;
+    if (this.field.value !== text) {
+      // What comes back goes ahead of the user's words, among which the caret stays.
+      const afterCaret = this.field.value.length - this.field.selectionEnd;
+      this.field.value = text;
+      this.field.selectionStart = this.field.selectionEnd = Math.max(0, text.length - afterCaret);
+    }
     this.#fitField();
     this.#showChips();
     this.form.ariaBusy = String(outbox.isWaiting(this.key));

@@ -11,7 +11,7 @@ import { hideToast, showToast } from "./toast.js";
 
 /** @type {Set<string>} */
 const inFlight = new Set();
-/** @type {Set<{url: string, done: Promise<unknown>}>} */
+/** @type {Set<{url: string, choice: Record<string, string>, done: Promise<unknown>}>} */
 const optionChanges = new Set();
 
 /**
@@ -64,11 +64,20 @@ on("change", "[data-options] select", async (/** @type {HTMLSelectElement} */ pi
   const choice = { [picker.name]: picker.value };
   // One at a time: arrow keys make a change of every option on the way, and the last must win.
   const earlier = Promise.all(changesTo(url));
-  const change = { url, done: gate.closed ? Promise.resolve(null) : earlier.then(() => act("PATCH", url, choice)) };
+  const change = { url, choice, done: gate.closed ? Promise.resolve(null) : earlier.then(() => act("PATCH", url, choice)) };
   optionChanges.add(change);
   if (!(await change.done)) for (const option of picker.options) option.selected = option.defaultSelected;
   optionChanges.delete(change);
 });
+
+/** A push that was drawn before a choice reached the server must not put its picker back. */
+export function showPendingChoices() {
+  for (const { url, choice } of optionChanges) {
+    for (const [name, value] of Object.entries(choice)) {
+      for (const picker of all(`[data-options="${url}"] [name="${name}"]`)) Object.assign(picker, { value });
+    }
+  }
+}
 
 /** @param {string} chat Its id or its address. */
 const changesTo = (chat) => [...optionChanges].filter(({ url }) => url.includes(chat)).map(({ done }) => done);

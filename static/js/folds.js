@@ -16,6 +16,19 @@ export function restoreFolds(chat, within) {
   }
 }
 
+/**
+ * A long run of steps goes on in a new block, which stays closed if the user had closed the last.
+ * @param {string} chat
+ * @param {Element} block One that has just been added.
+ */
+export function continueFold(chat, block) {
+  const [earlier, fold] = [block.previousElementSibling, block].map((each) => each && all(":scope.run > details[data-fold]", each)[0]);
+  const choice = earlier && choices.get(`${chat}:${earlier.dataset.fold}`);
+  if (!fold || choice?.open !== false) return;
+  choices.set(`${chat}:${fold.dataset.fold}`, choice);
+  fold.removeAttribute("open");
+}
+
 // On the click and not on "toggle", which also fires for what the server opens and closes.
 on("click", "details[data-fold] > summary", (summary) => {
   const fold = /** @type {HTMLDetailsElement} */ (summary.parentElement);

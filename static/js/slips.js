@@ -1,5 +1,5 @@
 /** Keys and clicks that were not meant for what they would hit. They stop here, ahead of every listener. */
-import { isForIme } from "./core/keys.js";
+import { Enters, isForIme } from "./core/keys.js";
 import { SETTLING, Succession } from "./core/succession.js";
 import { all } from "./dom.js";
 
@@ -13,6 +13,9 @@ function swallow(event) {
   event.stopImmediatePropagation();
 }
 
+const enters = new Enters();
+for (const type of ["input", "pointerdown"]) addEventListener(type, () => enters.forget(), true);
+
 addEventListener(
   "keydown",
   (event) => {
@@ -21,8 +24,10 @@ addEventListener(
       event.stopImmediatePropagation();
       // Or the browser itself would submit the form, or close the dialog.
       if (!event.isComposing && (isEnter || event.key === "Escape")) event.preventDefault();
-    } else if (isEnter && event.repeat && (event.ctrlKey || event.metaKey || !(event.target instanceof HTMLTextAreaElement))) {
-      swallow(event); // held down, it would go on to confirm the dialog that it has just opened
+    } else if (!isEnter || event.shiftKey) {
+      enters.forget();
+    } else if (enters.strays(event, performance.now()) || (event.repeat && !(event.target instanceof HTMLTextAreaElement))) {
+      swallow(event);
     }
   },
   true,

@@ -1,7 +1,7 @@
 /** Putting what the server drew into the transcript. */
 import { showTimes } from "./clock.js";
 import { morph, one, parse } from "./dom.js";
-import { restoreFolds } from "./folds.js";
+import { continueFold, restoreFolds } from "./folds.js";
 
 export class Transcript {
   #chat;
@@ -60,6 +60,7 @@ export class Transcript {
     if (Number(before?.dataset.earlier) > number) return false;
     if (before) before.after(fresh);
     else this.#blocks.prepend(fresh);
+    continueFold(this.#chat, fresh);
     return true;
   }
 

@@ -232,6 +232,29 @@ def test_a_queued_message_waits_for_its_dialog_even_across_a_reload(site, a, she
     assert site.model.requests[-1].user_texts[-2:] == ["first, reworded", "second"]
 
 
+def test_a_push_moves_neither_a_picker_nor_the_caret(site, a, shell):
+    changes = Held(shell.page, r"/api/v1/chats/[^/]+$")
+    mode = shell.page.get_by_label("Permission mode")
+    mode.select_option("plan")
+    change = changes.last()
+    turn = a.begin_turn("a long job")
+    expect(shell.button("Stop")).to_be_visible()
+    assert mode.input_value() == "plan"
+    change.abort()
+    expect(mode).to_have_value("ask")
+
+    shell.send("queued")
+    withdrawals = Held(shell.page, r"/api/v1/messages/[^/]+/withdraw")
+    shell.page.locator(".queue").get_by_role("button", name="Withdraw").click()
+    shell.composer.fill("ac")
+    shell.composer.press("ArrowLeft")
+    withdrawals.last().continue_()
+    expect(shell.composer).to_have_value("queued\n\nac")
+    shell.page.keyboard.type("b")
+    expect(shell.composer).to_have_value("queued\n\nabc")
+    turn.release()
+
+
 def test_undoing_a_rewind_takes_its_message_out_of_the_composer(site, open_shell):
     site.converse(chat := site.new_chat(), "go back to me")
     shell = open_shell(chat)

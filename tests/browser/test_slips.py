@@ -123,3 +123,14 @@ def test_the_keys_that_end_ime_input_in_safari_do_nothing_else(site, chat, open_
     page.locator("#changes .line button").first.click()
     expect_no_effect_in(page.locator(".comment textarea"))
     assert writes == []
+
+
+def test_a_second_enter_in_a_dialog_does_not_send_the_draft_behind_it(chat, open_shell):
+    shell = open_shell(chat.id, stop_clock)
+    shell.composer.fill("not ready")
+    shell.run_in_palette("rename")
+    shell.dialog.get_by_label("Title").fill(chat.title)
+    shell.page.keyboard.press("Enter")
+    expect(shell.composer).to_be_focused()
+    shell.page.keyboard.press("Enter")
+    expect(shell.composer).to_have_value("not ready")

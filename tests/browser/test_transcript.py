@@ -85,6 +85,19 @@ def test_a_fold_that_the_user_closed_stays_closed_at_the_next_step(site, shell):
     expect(fold).to_have_js_property("open", False)
 
 
+def test_a_closed_fold_stays_closed_where_it_outgrows_its_block(site, shell):
+    thinking, last = Pause(), Pause()
+    many = [Thinking("Hm. ", thinking), *[READ] * 41]
+    site.parts["read on"] = steps(many, Thinking("Nearly. ", last))
+    shell.send("read on")
+    folds = shell.log.locator(".fold")
+    folds.locator("> summary").click()
+    thinking.release()
+    expect(folds.nth(1)).to_contain_text("Nearly.")
+    expect(shell.log.locator(".fold[open]")).to_have_count(0)
+    last.release()
+
+
 def test_a_setting_hides_reasoning(site, shell):
     site.parts["muse"] = steps([Thinking("Private musing."), Text("Public answer.")])
     shell.send("muse")

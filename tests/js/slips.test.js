@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { isForIme } from "../../static/js/core/keys.js";
+import { Enters, isForIme } from "../../static/js/core/keys.js";
 import { SETTLING, Succession } from "../../static/js/core/succession.js";
 
 test("the Enter that confirms IME input is told from a plain one, in Safari too", () => {
@@ -26,4 +26,13 @@ test("those that move up are unsettled, and one that only joins or comes much la
   assert.deepEqual(cards.see(["b", "c"], 20), ["b", "c"]);
   cards.see([], 1000);
   assert.deepEqual(cards.see(["d"], 3000), []);
+});
+
+test("a second Enter, or one held down, does not act where the first has moved the focus", () => {
+  const enters = new Enters();
+  const strays = (target, now, repeat = false) => enters.strays({ target, repeat }, now);
+  assert.deepEqual([strays("palette", 0), strays("composer", 150), strays("composer", 900, true)], [false, true, true]);
+  assert.deepEqual([strays("composer", 1000), strays("composer", 1100)], [false, false]);
+  enters.forget();
+  assert.equal(strays("dialog", 1150), false);
 });
