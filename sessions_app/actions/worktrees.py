@@ -16,7 +16,7 @@ from sessions_app.actions.chats import request_stop
 from sessions_app.actions.jobs import enqueue, usable
 from sessions_app.actions.leases import outdate_providers
 from sessions_app.actions.ledger import operation
-from sessions_app.actions.repositories import find_worktree, set_up_later
+from sessions_app.actions.repositories import find_worktree
 from sessions_app.git.removal import Saved
 from sessions_app.models import Operation, Repository, Worktree, WorktreeJob
 from sessions_app.rules.jobs import JobKind, JobState
@@ -138,11 +138,13 @@ def finish_removal(job: WorktreeJob, saved: Saved, warning: str) -> None:
 
 
 @transaction.atomic
-def finish_recreation(job: WorktreeJob, branch: str) -> None:
+def finish_recreation(job: WorktreeJob, branch: str, saved: Saved, warning: str) -> None:
     ready = {"state": Worktree.State.READY, "branch": branch, "saved": {}}
     Worktree.objects.filter(id=job.worktree_id).update(**ready)
-    set_up_later(job.worktree)
-    jobs.finish(job, branch=branch, warning="")
+    if command := job.worktree.repository.setup_command:
+        arguments = {"command": command, "saved": asdict(saved)}
+        job.worktree.jobs.create(kind=JobKind.SETUP, arguments=arguments)
+    jobs.finish(job, branch=branch, warning=warning)
 
 
 def setup_to_show(worktree: Worktree) -> WorktreeJob | None:

@@ -15,6 +15,7 @@ from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, 
 from sessions_app.git.lfs import unchanged_lfs_files
 from sessions_app.git.objects import object_variables
 from sessions_app.git.refs import current_branch, find_commit, merge_base
+from sessions_app.git.squashes import contains, squashed_up_to
 from sessions_app.git.store import Store, common_folder
 from sessions_app.git.trees import (
     SUBMODULE,
@@ -79,6 +80,11 @@ def position(worktree: str, repository: str, wanted_base: str) -> Position:
         fork_point = merge_base(worktree, head, tip) or head
         counts = run_git(worktree, "rev-list", "--count", "--left-right", f"{head}...{tip}", "--")
         ahead, behind = map(int, counts.split())
+        if ahead and (squashed := squashed_up_to(worktree, current_branch(worktree), head, tip)):
+            ahead = int(
+                run_git(worktree, "rev-list", "--count", head, "--not", tip, squashed, "--")
+            )
+            fork_point = squashed if contains(worktree, squashed, fork_point) else fork_point
     branch, under_way = printable(current_branch(worktree)), operation_under_way(worktree)
     return Position(branch, head, printable(base), fork_point, ahead, behind, under_way)
 

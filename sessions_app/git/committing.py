@@ -14,7 +14,7 @@ from sessions_app.git.hooks import require_hooks
 from sessions_app.git.refs import find_commit
 from sessions_app.git.restoring import delete_files, in_the_way, restore
 from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.trees import scratch_index, shown_name, some_of
+from sessions_app.git.trees import Entry, index_info, scratch_index, shown_name, some_of
 
 FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
@@ -28,7 +28,10 @@ def commit(
     if not files:
         raise GitError("nothing_to_commit", "There is nothing to commit.")
     chosen = set(_paths(files))
-    present = {file.path for file in files if file.status != "deleted"}
+    kept = [file for file in files if file.status != "deleted"]
+    present = {file.path for file in kept if not file.staged_only}
+    as_staged = [Entry(f.path, f.new_mode, f.new_blob) for f in kept if f.staged_only]
+    gone = chosen - {file.path for file in kept}
     require_hooks(worktree)
     require_encryption(worktree, present)
     before = find_commit(worktree, "HEAD") or empty_tree(worktree)
@@ -39,14 +42,14 @@ def commit(
         if untracked:
             adding = ("add", "--intent-to-add", *FROM_STDIN)
             run_git(worktree, *adding, stdin=_literally(untracked), write=True)
-        _commit(worktree, message, present, chosen - present, stop)
+        _commit(worktree, message, present, gone, as_staged, stop)
     except GitError as error:
         # Once the commit is made, there is only the post-commit hook left to stop.
         if error.code == "git_failed" or find_commit(worktree, "HEAD") in (before, None):
             with suppress(GitError):
                 _unstage(worktree, untracked)
                 # What was staged as it stood on disk still is, if a hook has rewritten it.
-                restaging = ("update-index", "-z", "--stdin")
+                restaging = ("update-index", "-q", "--refresh", "-z", "--stdin")
                 run_git(worktree, *restaging, stdin=nul_ended(ready), write=True)
             raise
     made = git_line(worktree, "rev-parse", "HEAD")
@@ -85,18 +88,27 @@ def discard(snapshots: Snapshots, branch: str, names: list[str]) -> tuple[str, l
 
 
 def _commit(
-    worktree: str, message: str, present: set[str], gone: set[str], stop: Stop | None
+    worktree: str,
+    message: str,
+    present: set[str],
+    gone: set[str],
+    as_staged: list[Entry],
+    stop: Stop | None,
 ) -> None:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as words, scratch_index() as index:
         words.write(message)
         words.flush()
         # Any other cleanup could take a line such as "#12 is fixed" for a comment.
         committing = ("commit", "--cleanup=whitespace", f"--file={words.name}")
-        if any(os.path.lexists(Path(worktree, path)) for path in gone):
-            # A file is to leave git but stay on disk, and `--only` would commit its content.
+        if as_staged or any(os.path.lexists(Path(worktree, path)) for path in gone):
+            # `--only` takes each file from the disk, even one that is to leave git and stay there.
             adding = ("update-index", "-z", "--add", "--replace", "--stdin")
-            run_git(worktree, "read-tree", "HEAD", variables=index)
+            run_git(
+                worktree, "read-tree", find_commit(worktree, "HEAD") or "--empty", variables=index
+            )
             _unstage(worktree, gone, index)
+            entries = index_info(as_staged)
+            run_git(worktree, "update-index", "-z", "--index-info", stdin=entries, variables=index)
             run_git(worktree, *adding, stdin=nul_ended(present), variables=index, write=True)
             run_git(worktree, *committing, variables=index, write=True, stop=stop)
         else:

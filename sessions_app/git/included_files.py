@@ -26,15 +26,15 @@ def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
     return [Path(name) for name in sorted(listed - not_ignored) if not name.endswith("/")]
 
 
-def copy_included_files(checkout: Path, worktree: Path, listed_in: Path | None = None) -> None:
-    copy_named_files(included_files(checkout, listed_in), checkout, worktree)
+def copy_included_files(checkout: Path, worktree: Path) -> None:
+    copy_named_files(included_files(checkout), checkout, worktree)
 
 
 def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
     for file in files:
         try:
             with suppress(FileNotFoundError):  # a cache file, gone since it was listed
-                _copy(file, checkout, worktree)
+                copy_file(file, checkout, worktree)
         except OSError as error:
             raise GitError(
                 "copy_failed",
@@ -43,24 +43,17 @@ def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
             ) from None
 
 
-def _copy(file: Path, checkout: Path, worktree: Path, *, replacing: bool = False) -> None:
+def copy_file(file: Path, checkout: Path, worktree: Path) -> None:
     for folder in reversed(file.parents[:-1]):
         target = worktree / folder
         if not os.path.lexists(target):
             target.mkdir(mode=(checkout / folder).stat().st_mode | 0o700)
         elif target.is_symlink() or not target.is_dir():
             return  # this branch has something else there, which may lead outside
-    if os.path.lexists(worktree / file) and not replacing:
+    if os.path.lexists(worktree / file):
         return
     # Renamed when whole, or a second try would keep the half that a kill left.
     partial = worktree / PARTIAL_COPY
     partial.unlink(missing_ok=True)
     shutil.copy2(checkout / file, partial, follow_symlinks=False)
     partial.rename(worktree / file)
-
-
-def copy_files(saved: Path, worktree: Path) -> None:
-    """These replace the copies that a new worktree gets from the main checkout."""
-    for parent, folders, files in os.walk(saved):
-        for name in files + [folder for folder in folders if Path(parent, folder).is_symlink()]:
-            _copy(Path(parent, name).relative_to(saved), saved, worktree, replacing=True)

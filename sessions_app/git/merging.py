@@ -24,7 +24,7 @@ from sessions_app.git.command import (
     run_git,
     stopped,
 )
-from sessions_app.git.refs import find_commit, merge_base, setting
+from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.restoring import delete_files
 from sessions_app.git.squashes import remember_squash, squashed_up_to
 from sessions_app.git.trees import (
@@ -75,8 +75,10 @@ def merge(
     raise GitError("branch_busy", f"“{into}” keeps getting new commits. Try again in a moment.")
 
 
-def subjects_since(folder: str, *merged: str) -> list[str]:
+def subjects_since(folder: str, fork_point: str) -> list[str]:
     """Of the latest commits, oldest first."""
+    squashed = squashed_up_to(folder, current_branch(folder), "HEAD", fork_point)
+    merged = filter(None, (fork_point, squashed))
     listing = ("rev-list", "--no-merges", "--no-commit-header", "--max-count=100", "--reverse")
     return run_git(folder, *listing, "--format=%s", "HEAD", "--not", *merged, "--").splitlines()
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from sessions_app.git import saved_work
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
-from sessions_app.git.included_files import copy_included_files
+from sessions_app.git.ignored_files import save_ignored_files
 from sessions_app.git.refs import find_commit
 from sessions_app.git.snapshots import Snapshots
 from sessions_app.git.store import Store
 from sessions_app.git.trees import SUBMODULE, read_raw, scratch_index
 from sessions_app.git.unsaved_work import hidden_edits, staged_paths
-from sessions_app.git.worktree_list import find_listed
+from sessions_app.git.worktree_list import find_listed, record_of
 
 SAVER = {
     f"GIT_{role}_{part}": value
@@ -47,28 +47,20 @@ def save(repository: str, snapshots: Snapshots, place: Path, *, dirty: bool) -> 
     store = Store(repository, snapshots.stores)
     head, tree = listed.head if listed.head.strip("0") else "", ""
     commit = head if not listed.branch else ""
-    if not listed.missing:
+    if listed.missing:
+        commit = _commit_stranded_index(path, store, head) or commit
+    else:
         large = set(snapshots.take().left_out)
         if large:
             changed = {file.path for file in uncommitted(str(path))}
             large -= set(git_fields(path, "ls-files", "-z")) - changed
         tree = snapshots.take("safety", large).tree
-        shutil.rmtree(place, ignore_errors=True)  # an earlier try's, which may be out of date
-        place.mkdir(parents=True, mode=0o700)
-        for listed_in in (path, Path(repository)):
-            copy_included_files(path, place, listed_in)
-        with suppress(OSError):
-            place.rmdir()
+        delete_folder(place)  # an earlier try's, which may be out of date
+        save_ignored_files(path, place, listed_in=[path, Path(repository)])
     if dirty:
         commit = _commit_work(path, store, head, tree)
     saved = Saved(listed.branch, head, tree, folder=str(place) if place.exists() else "")
     return _keep(store, saved, place.name, commit) if commit else saved
-
-
-def beyond_snapshot(store: Store, saved: Saved) -> list[str]:
-    """What the saved commit has and the snapshot lacks, and so was not deleted."""
-    listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A")
-    return store.git(*listing, saved.tree, saved_work.find(store, saved.ref) or "").split("\0")[:-1]
 
 
 def set_aside(repository: str, worktree: str, aside: Path) -> None:
@@ -109,35 +101,60 @@ def delete_branch(repository: str, store: Store, saved: Saved, name: str) -> Sav
 
 def _commit_work(path: Path, store: Store, head: str, snapshot: str) -> str:
     """A commit of the files, after one of the index if something is staged."""
-    listing = (line.split("\t", 1) for line in git_fields(path, "ls-files", "-z", "--stage"))
-    staged = {name: entry for entry, name in listing if entry.endswith(" 0")}
-    commit = head
-    if staged_paths(str(path)):
-        commit = _commit(
-            path, store, commit, "Staged", [f"{e}\t{name}" for name, e in staged.items()]
-        )
-    # The snapshot gives only what differs: it has no submodules, and converts no line ends.
+    staged, commit = _index_entries(path), head
     differences, _ = read_raw(git_fields(path, "diff-files", "-z", "--raw"))
+    for each in differences:
+        if not each.old.exists and staged.get(each.new.path, "").split(" ")[-1] == "0":
+            del staged[each.new.path]  # added with --intent-to-add, so it has no content yet
+    if staged_paths(str(path)):
+        commit = _commit(path, store, commit, "Staged", _as_lines(staged))
+    # The snapshot gives only what differs: it has no submodules, and converts no line ends.
     for each in differences:
         if each.new.mode != SUBMODULE:
             staged.pop(each.new.path, None)
     for name in hidden_edits(str(path)):
         staged.pop(name, None)
     held = git_fields(path, "ls-tree", "-r", "-z", snapshot, variables=store.variables)
-    entries = [f"{entry}\t{name}" for name, entry in staged.items()]
+    entries = _as_lines(staged)
     entries += [entry for entry in held if entry.partition("\t")[2] not in staged]
     return _commit(path, store, commit, "Uncommitted", entries)
+
+
+def _commit_stranded_index(missing: Path, store: Store, head: str) -> str:
+    """What was staged in a folder that has vanished is still in git's record of it."""
+    record = record_of(store.common, missing)
+    if not (record and head and (record / "index").exists()):
+        return ""
+    index = {"GIT_INDEX_FILE": str(record / "index")}
+    asking = ("diff-index", "-z", "--cached", "--ita-invisible-in-index", "--raw", head, "--")
+    differences, _ = read_raw(git_fields(store.common, *asking, variables=index))
+    if not differences:
+        return ""
+    entries = git_fields(store.common, "ls-tree", "-r", "-z", head)
+    entries += [f"{e.new.mode} {e.new.blob}\t{e.new.path}" for e in differences]
+    staged = _commit(missing, store, head, "Staged", entries)
+    return _commit(missing, store, staged, "Uncommitted", entries)
+
+
+def _index_entries(path: Path) -> dict[str, str]:
+    """Each is a mode, a blob and a stage. Of a file in conflict, it is this branch's side."""
+    listing = (line.split("\t", 1) for line in git_fields(path, "ls-files", "-z", "--stage"))
+    return {name: entry for entry, name in listing if entry.endswith((" 0", " 2"))}
+
+
+def _as_lines(entries: dict[str, str]) -> list[str]:
+    return [f"{entry.rpartition(' ')[0]}\t{name}" for name, entry in entries.items()]
 
 
 def _commit(path: Path, store: Store, parent: str, what: str, entries: list[str]) -> str:
     with scratch_index() as index:
         filling = ("update-index", "-z", "--add", "--replace", "--index-info")
-        run_git(path, *filling, stdin=nul_ended(entries), variables=index)
-        tree = git_line(path, "write-tree", "--missing-ok", variables=index | store.variables)
+        there = index | store.variables
+        run_git(store.common, *filling, stdin=nul_ended(entries), variables=there)
+        tree = git_line(store.common, "write-tree", "--missing-ok", variables=there)
     parents, words = ("-p", parent) if parent else (), f"{what} work in {path.name}"
-    return git_line(
-        path, "commit-tree", *parents, tree, stdin=words, variables=SAVER | store.variables
-    )
+    saver = SAVER | store.variables
+    return git_line(store.common, "commit-tree", *parents, tree, stdin=words, variables=saver)
 
 
 def _keep(store: Store, saved: Saved, name: str, commit: str) -> Saved:

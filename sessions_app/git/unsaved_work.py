@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.changes import uncommitted
@@ -9,7 +10,7 @@ from sessions_app.git.checkout import common_git_folder, empty_tree, git_folder,
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.refs import find_commit
 from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
-from sessions_app.git.worktree_list import list_worktrees
+from sessions_app.git.worktree_list import list_worktrees, record_of
 
 
 def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
@@ -39,10 +40,8 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
 
 def require_nothing_stranded(repository: str, missing: Path) -> None:
     """Git's record of a missing worktree holds its submodules' commits."""
-    for link in Path(common_git_folder(repository)).glob("worktrees/*/gitdir"):
-        target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
-        if target.parent.resolve() == missing:
-            _refuse_for([str(s) for s in _submodule_stores(link.parent) if _has_unpushed(s)])
+    if record := record_of(Path(common_git_folder(repository)), missing):
+        _refuse_for([str(store) for store in _submodule_stores(record) if _has_unpushed(store)])
 
 
 def _refuse_for(repositories: list[str]) -> None:
@@ -57,6 +56,9 @@ def _refuse_for(repositories: list[str]) -> None:
 def _unsaved(worktree: str) -> str:
     if operation := operation_under_way(worktree):
         return f"a {operation} is under way"
+    # Only its filter can tell that an encrypted file which was rewritten is still the same.
+    with suppress(GitError):
+        run_git(worktree, "update-index", "-q", "--refresh", write=True)
     changed = (file.path for file in uncommitted(worktree))
     return some_of({*changed, *staged_paths(worktree), *hidden_edits(worktree)})
 
@@ -79,10 +81,9 @@ def hidden_edits(worktree: str) -> list[str]:
             stdin=nul_ended(flagged),
             variables=index,
         )
-        run_git(
-            worktree, "update-index", "-q", "--really-refresh", variables=index, ok_statuses=(0, 1)
-        )
-        return git_fields(worktree, "diff-files", "-z", "--name-only", variables=index)
+        refreshing = ("update-index", "-q", "--really-refresh")
+        run_git(worktree, *refreshing, variables=index, ok_statuses=(0, 1), write=True)
+        return git_fields(worktree, "diff-files", "-z", "--name-only", variables=index, write=True)
 
 
 def staged_paths(worktree: str) -> list[str]:

@@ -41,3 +41,12 @@ def list_worktrees(folder: str | Path) -> list[ListedWorktree]:
 
 def find_listed(repository: str, path: Path) -> ListedWorktree | None:
     return next((found for found in list_worktrees(repository) if found.path == path), None)
+
+
+def record_of(common_git_folder: Path, worktree: Path) -> Path | None:
+    """The folder in which git keeps a linked worktree's HEAD and index, even if it is missing."""
+    for link in common_git_folder.glob("worktrees/*/gitdir"):
+        target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
+        if target.parent.resolve() == worktree:
+            return link.parent
+    return None

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sessions_app.git import committing, merging, publishing, restoring
+from sessions_app.git import changes, committing, merging, publishing, restoring
 from sessions_app.git.trees import shown_name
 from tests.git.odd_files import ODD_FILES
 from tests.git.refusal import refused
@@ -322,10 +322,14 @@ def test_a_branch_goes_on_after_a_squash(repository, tree, then):
     merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
     with refused("nothing_to_merge"):
         merging.merge(str(tree), "topic", "main")
+    stands = changes.position(str(tree), str(repository), "main")
+    assert (stands.ahead, changes.changes_since(str(tree), stands.fork_point).files) == (0, [])
     (tree / "dropped").unlink()
-    commit(tree, {"edited": "2"})
+    commit(tree, {"edited": "2"}, "Go on")
     if then == "update":
         merging.merge(str(tree), "main", into="topic")
+    stands = changes.position(str(tree), str(repository), "main")
+    assert merging.subjects_since(str(tree), stands.fork_point) == ["Go on"]
     merging.merge(str(tree), "topic", "main", squash=then == "squash", message="More")
     assert git(repository, "ls-files").split() == ["README.md", "edited", "theirs"]
     assert (repository / "edited").read_text() == "2"
@@ -337,3 +341,13 @@ def test_a_squash_that_was_taken_off_the_base_can_be_made_again(repository, tree
     git(repository, "reset", "--hard", "HEAD~")
     merging.merge(str(tree), "topic", "main", squash=True, message="Again")
     assert (repository / "a").exists()
+
+
+def test_a_change_that_is_only_in_the_index_is_committed_as_it_is_shown(tree):
+    write_files(tree, {"README.md": "Staged\n", "new": "1", "other": "2"})
+    git(tree, "add", "README.md", "new")
+    write_files(tree, {"README.md": "Hello\n"})
+    (tree / "new").unlink()
+    committing.commit(str(tree), "topic", "Change", None)
+    committed = [git(tree, "show", f"HEAD:{name}") for name in ("README.md", "new", "other")]
+    assert (committed, git(tree, "diff", "--cached")) == (["Staged", "1", "2"], "")

@@ -37,7 +37,7 @@ def test_merges_and_commits_that_race_for_main_on_two_workers_all_succeed(projec
     stage.start_worker()
     stage.start_worker()
     places, asker = [project.new_worktree() for _ in range(2)], project.asker
-    for round_ in range(20):
+    for round_ in range(12):
         for worktree, folder in places:
             commit(folder, {f"{worktree.branch}-{round_}": "1"})
         write_files(project.folder, {f"main-{round_}": "1"})

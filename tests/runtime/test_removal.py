@@ -31,7 +31,7 @@ def wait_for_state(worktree, state):
     wait_until(Worktree.objects.filter(id=worktree.id, state=state).exists, f"it to be {state}")
 
 
-def test_it_stops_the_agent_keeps_the_branch_and_saves_listed_files(project, place):
+def test_it_stops_the_agent_keeps_the_branch_and_saves_ignored_files(project, place):
     worktree, folder = place
     chat = project.stage.new_chat(worktree)
     agent = chat.begin_turn()
@@ -41,7 +41,10 @@ def test_it_stops_the_agent_keeps_the_branch_and_saves_listed_files(project, pla
     saved = project.remove(worktree)
     assert (agent.alive, list(folder.parent.glob("*topic*")), saved["ref"]) == (False, [], "")
     assert not list(folder.parent.glob(".removing-*"))
-    assert contents(saved["folder"]) == {".env": (b"KEY=edited\n", False)}
+    assert contents(saved["folder"]) == {
+        ".env": (b"KEY=edited\n", False),
+        "cache/read-only/a.log": (b"", False),
+    }
     assert git(project.folder, "worktree", "list").count("\n") == 0
     assert git(project.folder, "branch", "--list", worktree.branch)
     assert (chat.turns, chat.states) == (["stopped"], ["delivered", "rejected"])

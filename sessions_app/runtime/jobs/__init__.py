@@ -55,11 +55,12 @@ def run_job(context: Context, job_id: UUID) -> None:
 
 def _attempt(work: Work) -> tuple[str, str] | None:
     kind = JobKind(work.job.kind)
-    if work.job.tries > 1 and kind not in RESUMABLE:
-        return "interrupted", _(
-            "Orca stopped while this was running. It may have been done in part."
-        )
     try:
+        if work.job.tries > 1 and kind not in RESUMABLE:
+            removal.put_back_after_setup(work)
+            return "interrupted", _(
+                "Orca stopped while this was running. It may have been done in part."
+            )
         if kind not in (JobKind.REMOVE, JobKind.RECREATE):
             require_present(work.worktree)
         HANDLERS[kind](work)

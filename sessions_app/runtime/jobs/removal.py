@@ -10,13 +10,16 @@ from sessions_app.actions import jobs, worktrees
 from sessions_app.actions.problems import require_present
 from sessions_app.git import pruning, removal, saved_work, unsaved_work
 from sessions_app.git.command import GitError
-from sessions_app.git.included_files import copy_files
+from sessions_app.git.old_refs import move_old_refs
+from sessions_app.git.recreating import Uncommitted, is_same_branch, put_back_ignored_files
 from sessions_app.git.refs import find_commit
 from sessions_app.git.store import Store
+from sessions_app.git.trees import some_of
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.worktree_list import find_listed
 from sessions_app.git.worktrees import WorktreePlan, create_worktree, plan_worktree
 from sessions_app.models import Worktree
+from sessions_app.rules.jobs import JobKind, JobState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work
 
@@ -34,7 +37,8 @@ def remove(work: Work) -> None:
         worktrees.stop_providers(worktree)
         work.wait_for_providers_to_end(worktree.chats.all())
         saved = removal.save(repository, work.snapshots(), _place(work), dirty=_check(work))
-        jobs.note(job, saved=asdict(saved))
+        # If git has no record of it, a recreation that failed may have saved what there was.
+        jobs.note(job, saved=asdict(saved) if saved.head or saved.tree else worktree.saved)
         removal.set_aside(repository, worktree.path, aside)
 
     saved, warning = removal.Saved(**job.result.pop("saved")), ""
@@ -52,32 +56,56 @@ def remove(work: Work) -> None:
 
 def recreate(work: Work) -> None:
     job, worktree = work.job, work.worktree
-    repository, saved = worktree.repository.path, removal.Saved(**worktree.saved)
+    repository, path = worktree.repository.path, Path(worktree.path)
     if not worktree.is_gone:
         raise Refusal("worktree_present", _("This worktree is still there."))
     store = Store(repository, work.context.config.data.stores)
-    if saved.ref and saved.head:
-        saved_work.bring_back(store, saved.head)
+    move_old_refs(store)
+    saved = removal.Saved(**worktree.saved)
     if "plan" not in job.result:
-        unsaved_work.require_nothing_stranded(repository, Path(worktree.path))
-        listed = find_listed(repository, Path(worktree.path))
-        if listed and listed.missing and not listed.branch and not saved.head:
-            # Git's record is about to go, and may be all that holds a detached HEAD's commits.
+        unsaved_work.require_nothing_stranded(repository, path)
+        listed = find_listed(repository, path)
+        if listed and listed.missing and not saved.head:
+            # Git's record is about to go, with what was staged and a detached HEAD's commits.
             saved = removal.save(repository, work.snapshots(), _place(work), dirty=False)
             worktrees.store_saved(worktree, saved)
-        was = saved if saved.head else removal.Saved(worktree.branch, listed.head if listed else "")
         with suppress(OSError):
-            Path(worktree.path).rmdir()
+            path.rmdir()
         removal.forget(repository, worktree.path)
-        jobs.note(job, plan=asdict(_plan(work, was.branch, was.head)))
+        jobs.note(job, plan=_unfinished_plan(work) or asdict(_plan(work, store, saved)))
     plan = WorktreePlan(**job.result["plan"])
     create_worktree(repository, plan)
-    # On a branch that has moved since, the saved files would undo its new commits.
-    if saved.ref and saved.tree and find_commit(plan.path, "HEAD") == saved.head:
-        work.restore(saved.tree, spare=removal.beyond_snapshot(store, saved))
-    if saved.folder:
-        copy_files(Path(saved.folder), Path(plan.path))
-    worktrees.finish_recreation(job, printable(plan.branch))
+
+    uncommitted, warnings = Uncommitted(store, saved), []
+    if uncommitted.fits(find_commit(plan.path, "HEAD") or ""):
+        uncommitted.stage(plan.path)
+    else:
+        words = _("The history that its uncommitted work rests on is gone. To get it, run `%s`.")
+        warnings.append(words % saved_work.command(store, saved.ref))
+        saved = replace(saved, ref="")
+    if left := _put_back(work, saved):
+        words = _("%(files)s could not be put back, and can be found in %(folder)s.")
+        warnings.append(words % {"files": some_of(left), "folder": saved.folder})
+    if saved.branch and saved.branch != plan.branch:
+        words = _(
+            "“%(branch)s” has other work now, or is checked out elsewhere, and was left alone."
+        )
+        warnings.append(words % {"branch": printable(saved.branch)})
+    worktrees.finish_recreation(job, printable(plan.branch), saved, " ".join(warnings))
+
+
+def put_back_after_setup(work: Work) -> None:
+    """The command needs the saved files, but may overwrite some, as `cp .env.example` does."""
+    if saved := work.job.arguments.get("saved"):
+        _put_back(work, removal.Saved(**saved))
+
+
+def _put_back(work: Work, saved: removal.Saved) -> list[str]:
+    snapshots = work.snapshots()
+    Uncommitted(snapshots.store, saved).write(snapshots)
+    return (
+        put_back_ignored_files(Path(saved.folder), Path(work.worktree.path)) if saved.folder else []
+    )
 
 
 def _place(work: Work) -> Path:
@@ -94,14 +122,35 @@ def _check(work: Work) -> bool:
     return unsaved_work.check_removable(repository, path, force=work["force"])
 
 
-def _plan(work: Work, branch: str, head: str) -> WorktreePlan:
-    """On its own branch if that is free, and otherwise on a new one from where it stood."""
+def _unfinished_plan(work: Work) -> dict[str, str] | None:
+    """That of an earlier job, which checked the worktree out and then failed."""
+    earlier = work.worktree.jobs.filter(kind=JobKind.RECREATE).exclude(id=work.job.id)
+    last = earlier.filter(result__has_key="plan").order_by("created_at").last()
+    listed = find_listed(work.worktree.repository.path, Path(work.worktree.path))
+    if last and last.error and listed and listed.branch == last.result["plan"]["branch"]:
+        return dict(last.result["plan"])
+    return None
+
+
+def _plan(work: Work, store: Store, saved: removal.Saved) -> WorktreePlan:
+    """On its own branch if that is free and its work fits there, or else on a new one."""
     worktree, folder = work.worktree, work.context.config.worktrees_dir
-    repository, name = worktree.repository.path, branch or str(worktree)
-    tip = branch and find_commit(repository, f"refs/heads/{branch}")
-    # One that was on no branch goes by its folder's name, which a branch elsewhere may have too.
-    namesake = None if branch or not head else find_commit(repository, f"refs/heads/{name}")
-    taken = [name] if namesake not in (None, head) else []
-    plan = plan_worktree(repository, name, "", folder, (), taken)
-    stood_at = tip or (head and find_commit(repository, head))
-    return replace(plan, path=worktree.path, start=plan.start and (stood_at or plan.start))
+    repository = worktree.repository.path
+    branch = saved.branch if saved.head else worktree.branch
+    # One that was on no branch goes by its folder's name, which a branch may have too.
+    name = branch or str(worktree)
+    if saved.ref and saved.head:
+        saved_work.bring_back(store, saved.head)
+    head = saved.head and find_commit(repository, saved.head)
+    tip = find_commit(repository, f"refs/heads/{name}")
+    own = tip == head or not (tip and head)
+    if tip and head and not own and branch and not _branch_was_deleted(worktree):
+        own = is_same_branch(repository, branch, head) and Uncommitted(store, saved).fits(tip)
+    plan = plan_worktree(repository, name, "", folder, (), [] if own else [name])
+    return replace(plan, path=worktree.path, start=plan.start and (head or tip or plan.start))
+
+
+def _branch_was_deleted(worktree: Worktree) -> bool:
+    removals = worktree.jobs.filter(kind=JobKind.REMOVE, state=JobState.DONE)
+    last = removals.order_by("created_at").last()
+    return bool(last and last.arguments["delete_branch"])

@@ -11,6 +11,7 @@ from sessions_app.actions import jobs
 from sessions_app.actions.leases import worker_mark
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.text import storable
+from sessions_app.runtime.jobs.removal import put_back_after_setup
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.process_tree import Root, end_tree
 from sessions_app.runtime.scripts import strict
@@ -21,6 +22,9 @@ SHOWN_EVERY = 0.2  # seconds
 
 def set_up(work: Work) -> None:
     context, job = work.context, work.job
+    stopped = Refusal("setup_cancelled", _("The setup command was stopped."))
+    if job.cancelled:  # by a removal that came while it waited
+        raise stopped
     mark = worker_mark(context.worker_id) + job.id.hex
     given = {"ORCA_MAIN_CHECKOUT": work.worktree.repository.path, mark: "1"}
     with tempfile.TemporaryFile() as output:
@@ -44,8 +48,9 @@ def set_up(work: Work) -> None:
         finally:
             end_tree(mark, [root], context.timings.sigterm_grace)
             process.wait()
+    put_back_after_setup(work)
     if status is None:
-        raise Refusal("setup_cancelled", _("The setup command was stopped."))
+        raise stopped
     if status:
         raise Refusal(
             "setup_failed", _("The setup command ended with status %(n)d.") % {"n": status}
