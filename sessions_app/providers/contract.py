@@ -133,5 +133,7 @@ class AgentProtocol:
     history: History | None = None
     # Takes what the agent printed as it exited, which may speak of flags that the user never saw.
     explain_exit: Callable[[str], str] = lambda printed: printed
+    # Runs before each start, off the event loop, to mend what a killed agent has left.
+    prepare: Callable[[Launch], None] = lambda launch: None
     # The first start sets up the agent's home, and a second one at that time can fail.
     first_start_alone: bool = False

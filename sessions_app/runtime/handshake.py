@@ -19,6 +19,7 @@ def start_once(agent: Agent, launch: Launch, mark: str) -> tuple[Standing, str]:
     while not first_starts.may_begin(agent, launch):
         time.sleep(0.1)
     try:
+        agent.protocol.prepare(launch)
         found, conversation = asyncio.run(_shake_hands(agent, launch, mark + uuid4().hex[:12]))
     except OSError as error:
         found, conversation = Standing(State.FAILED, str(error)), ""

@@ -180,6 +180,7 @@ class Run:
             return problems.folder_gone(self._agent, wanted.folder)
         try:
             launch = await asyncio.to_thread(self._launch)
+            await asyncio.to_thread(self._agent.protocol.prepare, launch)
             adapter = self._adapter = self._agent.protocol.adapter(launch)
             await self._process.spawn(adapter.command(), launch.folder, adapter.environment())
         except (AgentMissing, OSError) as error:

@@ -77,6 +77,11 @@ def _any_during(others: Iterable[Blow], kill: Blow, seconds: float) -> bool:
     return any(b.at < kill.killed_at + seconds and b.over_at > kill.killed_at for b in others)
 
 
+def rejected(record: Record) -> Counter[str]:
+    causes = (f"{m.cause_code}: {m.cause}" for m in record.stored if m.state == "rejected")
+    return Counter(" ".join(cause.split()) for cause in causes)
+
+
 def unconfirmed(record: Record) -> Counter[str]:
     received = {receipt.text for receipt in record.receipts}
     return Counter(

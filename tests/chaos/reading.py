@@ -23,6 +23,7 @@ async def read_chat(client: Client, name: str, chat_id: str) -> tuple[ChatAtEnd,
             in_transcript=message["id"] in shown,
             turn_cut=message["id"] in cut,
             cause_code=message["cause_code"],
+            cause=message["cause"] or "",
             written_at=message["written_at"] and _seconds(message["written_at"]),
         )
         for message in (await client.get(f"{path}/messages"))["messages"]

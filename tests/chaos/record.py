@@ -35,6 +35,7 @@ class Stored:
     in_transcript: bool = True
     turn_cut: bool = False  # the transcript says that its turn failed or was stopped
     cause_code: str | None = None
+    cause: str = ""
     written_at: float | None = None
 
 

@@ -20,6 +20,7 @@ def report(record: Record) -> str:
         *_table("Faults", faults),
         *_table("Outcomes, retries included", Counter(message.state for message in record.stored)),
         *_table("Unconfirmed, by cause", measures.unconfirmed(record)),
+        *_table("Rejected, by cause", measures.rejected(record)),
         "\nBroken promises",
     ]
     for promise, cases in judge(record).items():

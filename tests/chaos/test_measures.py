@@ -44,3 +44,9 @@ def test_a_slow_death_and_a_recovery_that_never_comes_miss_their_targets():
         Blow("worker", "kill", 200, 201, killed_at=200),
     ]
     assert measures.missed_targets(record) == ["a death shows in the API", "every chat works again"]
+
+
+def test_rejections_are_counted_by_their_cause():
+    rejected = Stored("a", "one", "rejected", cause_code="start_failed", cause="No\n  home.")
+    record = Record(stored=[rejected, rejected, Stored("a", "two", "delivered")])
+    assert measures.rejected(record) == {"start_failed: No home.": 2}

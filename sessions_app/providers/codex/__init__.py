@@ -1,7 +1,7 @@
 """Codex, driven over the JSON-RPC protocol of `codex app-server`."""
 
 from sessions_app.providers import files
-from sessions_app.providers.codex import history
+from sessions_app.providers.codex import history, home
 from sessions_app.providers.codex.adapter import CodexAdapter
 from sessions_app.providers.contract import AgentProtocol
 
@@ -15,5 +15,6 @@ CODEX = AgentProtocol(
     how_to_install="Install it with `npm install -g @openai/codex`",
     has_message=history.has_message,
     history=history.HISTORY,
+    prepare=home.release_dead_lease,
     first_start_alone=True,
 )

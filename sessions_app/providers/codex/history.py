@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sessions_app.providers import files
 from sessions_app.providers.codex import tools
+from sessions_app.providers.codex.home import codex_home
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
@@ -52,7 +53,7 @@ HISTORY = History(find, read, fork, "resume")
 
 
 def _rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
-    home = files.agent_home(environment, "CODEX_HOME", ".codex")
+    home = codex_home(environment)
     name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
     return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
 
