@@ -39,7 +39,7 @@ def complete_turn(chat: Chat, usage: Usage | None) -> None:
 
 
 def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
-    interrupt_work(chat)
+    _interrupt_turn(chat)
     data = _measures(chat, usage)
     add_item(chat, Item.Kind.TURN, state=Item.State.INTERRUPTED, text=_("Stopped"), data=data)
     chat.last_activity_at = timezone.now()
@@ -47,7 +47,7 @@ def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
 
 
 def fail_turn(chat: Chat, problem: Problem) -> None:
-    interrupt_work(chat)
+    _interrupt_turn(chat)
     prompt = _prompt(chat)
     # A message that was never acknowledged has a "Send again" of its own.
     again = prompt if prompt and prompt.state == MessageState.DELIVERED else None
@@ -56,11 +56,19 @@ def fail_turn(chat: Chat, problem: Problem) -> None:
     close_turn(chat, Turn.State.FAILED)
 
 
-def interrupt_work(chat: Chat) -> None:
+def _interrupt_turn(chat: Chat) -> None:
+    """What earlier turns left in the background goes on."""
+    if chat.turn and chat.background_tasks:
+        interrupt_work(chat, created_at__gte=chat.turn.started_at)
+    else:
+        interrupt_work(chat)
+
+
+def interrupt_work(chat: Chat, **which: Any) -> None:
     chat.requests.filter(awaited=True, state=Request.State.OPEN).update(
         state=Request.State.INTERRUPTED
     )
-    close_items(chat, Item.State.INTERRUPTED)
+    close_items(chat, Item.State.INTERRUPTED, **which)
 
 
 def close_items(chat: Chat, state: str, **which: Any) -> None:

@@ -2,14 +2,18 @@
 
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
+import psutil
 import pytest
 
 from sessions_app.providers.codex.history import has_message
 from tests.support.agents import CODEX, DUMMY_KEY, patch
-from tests.support.model_script import Text, ToolUse, steps
+from tests.support.codex import configure, home, sandboxed
+from tests.support.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import wait_until
-from tests.support.repositories import git
+from tests.support.puppet import is_alive
 
 PLAN = Text("Here it is.\n<proposed_plan>\n# Count\nUse digits.\n</proposed_plan>")
 
@@ -19,28 +23,75 @@ def agent():
     return CODEX
 
 
-def sandboxed(command, **more):
-    return ToolUse("exec_command", {"cmd": command, **more})
-
-
-def test_it_commits_unasked_and_cannot_reach_gits_config_or_hooks(desk, model):
-    shared = desk.repository / ".git"
-    own = shared / "worktrees" / "linked"
-    (shared / "hooks").mkdir()
-    guarded = [shared / "config", shared / "hooks" / "pre-commit", desk.folder / ".git"]
-    guarded += [own / "commondir", own / "config.worktree", own / "gitdir"]
-    before = [path.exists() and path.read_text() for path in guarded]
-    attempts = [f"echo '#' >> {path}; unlink {path}" for path in guarded]
+def test_accepting_edits_it_still_asks_before_a_command_changes_anything(desk, chat, model):
+    model.script = steps(patch("*** Add File: docs/new/a", "+1"), Text("Done"))
+    chat.send("edit")
+    desk.answer(chat, "allow_always")
+    desk.finish(chat)
     model.script = steps(
-        sandboxed("git add --all && git commit --message 'Add notes'"),
-        sandboxed(f"exec 2>/dev/null; {'; '.join(attempts)}; mv {own} {own}-old; echo tried"),
-        Text("Done"),
+        sandboxed("rm -r docs 2>/dev/null; true"), CODEX.run("rm -r docs"), Text("Done")
     )
-    assert desk.finish(desk.new_chat(permission_mode="edits"), "commit") == "completed"
+    chat.send("remove")
+    assert desk.answer(chat, "deny").item.data["subject"] == "rm -r docs"
+    desk.finish(chat)
+    assert (desk.folder / "docs" / "new" / "a").exists()
 
-    assert git(desk.repository, "log", "-1", "--format=%s", "work") == "Add notes"
+
+def test_a_note_with_allow_is_in_the_next_request_to_the_model(desk, chat, model):
+    model.script = lambda r: Text("Done") if len(model.requests) > 1 else CODEX.run("touch made")
+    chat.send("run it")
+    desk.answer(chat, "allow", note="but skip step 3")
+    assert desk.finish(chat) == "completed"
+    assert model.requests[1].user_texts == ["run it", "but skip step 3"]
+    assert (chat.turns, (desk.folder / "made").exists()) == (["completed"], True)
+
+
+def test_a_narrower_mode_holds_in_the_turn_that_is_running(desk, model):
+    chat, pause = desk.new_chat(permission_mode="full"), Pause()
+    touch = sandboxed("touch made 2>/dev/null; echo tried")
+    model.script = lambda request: (
+        [Text("Hm", pause), touch]
+        if len(model.requests) == 1
+        else steps(touch, Text("Done"))(request)
+    )
+    chat.send("work")
+    wait_until(pause.reached.is_set, "the answer to begin")
+    chat.choose(permission_mode="plan")
+    wait_until(lambda: len(model.requests) > 1, "the turn to go on")
+    pause.release()
+
+    assert (desk.finish(chat), chat.turns) == ("completed", ["completed"])
     assert model.requests[-1].tool_results[-1].text.endswith("tried\n")
-    assert [path.exists() and path.read_text() for path in guarded] == before
+    assert not (desk.folder / "made").exists()
+
+
+def test_stop_spares_what_an_earlier_turn_left_running(desk, model):
+    chat, (command, pipe) = desk.new_chat(permission_mode="full"), desk.endless_command()
+    model.script = steps(sandboxed("exec sleep 601", yield_time_ms=250), Text("Serving"))
+    desk.finish(chat, "serve")
+    running = psutil.Process(chat.shown["pid"]).children(recursive=True)
+    [server] = [each for each in running if each.cmdline() == ["sleep", "601"]]
+    model.script = steps(sandboxed(command))
+    chat.send("now this")
+    with pipe.open() as output:
+        chat.stop()
+        assert output.read() == ""
+    assert desk.finish(chat) == "stopped"
+    desk.assert_goes_on(chat)
+    assert (is_alive(server), chat.row.background_tasks) == (True, 1)
+    assert [item.state for item in chat.items("tool")] == ["open", "interrupted"]
+
+    chat.stop()
+    wait_until(lambda: not is_alive(server), "the server to end")
+
+
+def test_a_kill_while_it_indexes_its_transcripts_does_not_block_the_next_start(desk, chat):
+    desk.finish(chat, "hello")
+    os.kill(chat.shown["pid"], signal.SIGKILL)
+    chat.wait_until_at_rest()
+    with closing(sqlite3.connect(next(home(desk).glob("state_*.sqlite")))) as database, database:
+        database.execute("UPDATE backfill_state SET status = 'running'")
+    desk.assert_goes_on(chat, "hello")
 
 
 def test_asking_first_it_reads_freely_and_cannot_write(desk, chat, model):
@@ -81,8 +132,9 @@ def test_a_plan_is_revised_and_approved_within_one_turn(desk, model):
     assert desk.answer(chat, "allow", {"Which form?": ["Digits"]}).kind == "question"
     assert desk.answer(chat, "deny", note="Shorter").item.text == "# Count\nUse digits.\n"
     assert "Digits" in model.requests[1].tool_results[0].text
-    assert desk.answer(chat, "allow").kind == "plan"
+    assert desk.answer(chat, "allow", note="but skip step 3").kind == "plan"
     desk.finish(chat)
+    assert model.requests[3].last_user_text.endswith("Implement it.\n\nbut skip step 3")
 
     assert (chat.turns, chat.shown["saved_options"]["permission_mode"]) == (["completed"], "edits")
     assert (desk.folder / "b").read_text() == "2\n"
@@ -136,12 +188,16 @@ def test_a_subagents_work_is_drawn_under_its_call(desk, chat, model):
     wait_until(lambda: not chat.row.busy, "the subagent to end")
 
 
-def test_commands_do_not_inherit_the_profiles_secrets(desk, chat, model):
+def test_commands_inherit_neither_the_profiles_secrets_nor_what_the_user_filters(desk, chat, model):
+    configure(desk, 'shell_environment_policy.filters = {"BUN_*" = "exclude"}')
     model.script = steps(sandboxed("env"), Text("Done"))
     desk.finish(chat, "show")
     [told] = model.requests[-1].tool_results
-    assert "CODEX_HOME=" in told.text
-    assert DUMMY_KEY not in told.text
+    assert [each in told.text for each in ("CODEX_HOME=", DUMMY_KEY, "BUN_")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_compact_is_a_command_and_a_wrong_effort_is_refused(desk, chat):
@@ -156,7 +212,7 @@ def test_compact_is_a_command_and_a_wrong_effort_is_refused(desk, chat):
 
 
 def test_a_broken_configuration_fails_the_start_rather_than_use_the_defaults(desk, chat):
-    (desk.stage.folder / "agent-home" / ".codex" / "config.toml").write_text("model = ")
+    (home(desk) / "config.toml").write_text("model = ")
     chat.send("hello")
     chat.wait_for(status="error")
     assert chat.states == ["rejected"]
@@ -167,8 +223,7 @@ def test_a_thread_that_is_gone_is_said_to_be(desk, chat):
     desk.finish(chat, "hello")
     os.kill(chat.shown["pid"], signal.SIGKILL)
     chat.wait_until_at_rest()
-    home = desk.stage.folder / "agent-home" / ".codex"
-    for stored in [*home.glob("sessions/**/*.jsonl"), *home.glob("*.sqlite*")]:
+    for stored in [*home(desk).glob("sessions/**/*.jsonl"), *home(desk).glob("*.sqlite*")]:
         stored.unlink()
     chat.send("again")
     chat.wait_for(status="error")
@@ -177,9 +232,7 @@ def test_a_thread_that_is_gone_is_said_to_be(desk, chat):
 
 @pytest.mark.parametrize("mode", ["ask", "plan", "edits"])
 def test_the_users_configuration_does_not_loosen_the_mode(desk, model, mode):
-    config = desk.stage.folder / "agent-home" / ".codex" / "config.toml"
-    loose = 'sandbox_mode = "danger-full-access"\napproval_policy = "never"'
-    config.write_text(loose + config.read_text())
+    configure(desk, 'sandbox_mode = "danger-full-access"\napproval_policy = "never"')
     outside = desk.repository / ".git" / "made"
     model.script = steps(sandboxed(f"touch {outside} 2>/dev/null; true"), Text("Done"))
     assert desk.finish(desk.new_chat(permission_mode=mode), "touch it") == "completed"

@@ -10,7 +10,6 @@ from sessions_app.providers.events import (
     Acknowledged,
     BackgroundTasks,
     NotTaken,
-    Ready,
     RequestWithdrawn,
     ToolFinished,
     TurnEnded,
@@ -19,18 +18,22 @@ from sessions_app.providers.events import (
 from tests.providers.wire import Wire
 
 
-@pytest.fixture
-def wire():
+def started(config=None, account=None):
+    """The wire, and the event that says it is ready."""
     launch = Launch(Path("codex"), Path("/work"), {}, "ask", secret_names=("MY_KEY",))
     wire = Wire(CODEX.adapter(launch))
     wire.apply(wire.adapter.open())
     wire.answer("initialize")
-    wire.answer("config/read", {"config": {"shell_environment_policy": {"exclude": ["AWS_*"]}}})
-    wire.answer("account/read")
+    wire.answer("config/read", {"config": config or {}, "layers": [{"config": config or {}}]})
+    wire.answer("account/read", {"account": account})
     wire.answer("model/list", error={"code": -32603, "message": "Offline"})
     wire.answer("thread/start", {"thread": {"id": "t"}, "model": "m"})
-    assert isinstance(wire.answer("thread/settings/update")[-1], Ready)
-    return wire
+    return wire, wire.answer("thread/settings/update")[-1]
+
+
+@pytest.fixture
+def wire():
+    return started()[0]
 
 
 def grant(wire, turn):
@@ -57,9 +60,68 @@ def working(wire):
     return wire
 
 
-def test_the_users_own_excluded_variables_stay_excluded(wire):
+def test_the_users_own_choices_stand():
+    wire, _ = started(
+        {
+            "shell_environment_policy": {"exclude": ["AWS_*"]},
+            "tools": {"update_plan": {"enabled": False}},
+            "approval_policy": {"granular": {"mcp_elicitations": False}},
+        }
+    )
     [thread] = wire.sent("thread/start")
-    assert thread["config"]["shell_environment_policy.exclude"] == ["AWS_*", "MY_KEY"]
+    assert thread["config"] == {
+        "default_permissions": ":read-only",
+        "shell_environment_policy.exclude": ["AWS_*", "MY_KEY"],
+    }
+    assert thread["approvalPolicy"]["granular"]["mcp_elicitations"] is False
+
+
+@pytest.mark.parametrize(
+    ("account", "payer"),
+    [
+        ({"type": "chatgpt", "planType": "plus"}, "ChatGPT Plus"),
+        ({"type": "apiKey"}, "API key"),
+        (None, "Our gateway"),
+    ],
+)
+def test_it_says_who_pays(account, payer):
+    config = {"model_provider": "ours", "model_providers": {"ours": {"name": "Our gateway"}}}
+    assert started(config, account)[1].payer == payer
+
+
+def test_a_secret_question_is_marked(working):
+    question = {"id": "1", "question": "Password?", "isSecret": True}
+    [asked] = working.ask("item/tool/requestUserInput", questions=[question])
+    assert asked.questions[0].secret
+
+
+@pytest.mark.parametrize(("error", "decision"), [(None, "accept"), ({"message": "No"}, "decline")])
+def test_an_approval_waits_for_its_note_and_falls_with_it(working, error, decision):
+    [asked] = working.ask("item/commandExecution/requestApproval", command="make")
+    working.apply(working.adapter.answer(asked.key, "allow", {}, "but skip step 3"))
+    assert working.written[-1]["method"] == "turn/start"
+    events = working.answer("turn/start", {"turn": {"id": "1"}}, error)
+    assert (working.written[-1]["result"], len(events)) == ({"decision": decision}, bool(error))
+
+
+def test_a_subagents_request_offers_no_note(working):
+    [asked] = working.ask("item/commandExecution/requestApproval", command="ls", threadId="child")
+    assert not asked.note_with_allow
+
+
+def test_stop_during_a_change_of_sandbox_ends_the_turn(working):
+    working.apply(working.adapter.set_option("permission_mode", "plan"))
+    working.cancel()
+    assert complete(working, "1", "interrupted") == [TurnEnded("stopped")]
+    assert len(working.sent("turn/start")) == len(working.sent("turn/interrupt")) == 1
+
+
+def test_a_turn_that_ends_before_its_sandbox_changes_is_over(working):
+    working.apply(working.adapter.set_option("permission_mode", "plan"))
+    assert complete(working, "1") == [TurnEnded("completed")]
+    working.send("second")
+    grant(working, "2"), start(working, "2"), take(working, "second")
+    assert [each["turnId"] for each in working.sent("turn/interrupt")] == ["1"]
 
 
 def test_an_early_stop_waits_until_the_prompt_is_stored(wire):

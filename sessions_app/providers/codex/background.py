@@ -12,7 +12,7 @@ class Background:
     def __init__(self, peer: Peer, content: Content) -> None:
         self._peer = peer
         self._content = content
-        self._commands: set[str] = set()
+        self._commands: set[str] = set()  # those that earlier turns left running
         self._count = 0
         self.subagents: dict[str, str] = {}  # the running turn of each, by its thread
 
@@ -30,19 +30,34 @@ class Background:
         asking = self._peer.ask("thread/backgroundTerminals/list", {"threadId": thread}, listed)
         return [*self.recount(), asking]
 
-    def end(self, thread: str) -> list[Output]:
-        """An interrupt spares all of these, even the command that the turn was waiting for."""
-        ask = self._peer.ask
+    def interrupt_subagents(self) -> list[Output]:
         turns = self.subagents.items()
-        outputs: list[Output] = [
-            ask("turn/interrupt", {"threadId": t, "turnId": i}) for t, i in turns
-        ]
-        for each in (thread, *self.subagents):
-            outputs.append(ask("thread/backgroundTerminals/clean", {"threadId": each}))
-        outputs += [ToolFinished(key, "", failed=True) for key in self._content.commands]
-        self._content.forget(self._content.commands)
+        return [self._peer.ask("turn/interrupt", {"threadId": t, "turnId": i}) for t, i in turns]
+
+    def end(self, thread: str, *, earlier_too: bool) -> list[Output]:
+        """An interrupt spares all of these, even the command that the turn was waiting for."""
+        spared = set() if earlier_too else set(self._commands)
+        outputs = self.interrupt_subagents()
+        outputs += [self._end_commands(each, spared) for each in (thread, *self.subagents)]
+        ended = self._content.commands - spared
+        outputs += [ToolFinished(key, "", failed=True) for key in ended]
+        self._content.forget(ended)
         self.subagents.clear()
         return outputs + self.recount()
+
+    def _end_commands(self, thread: str, spared: set[str]) -> Output:
+        ask, params = self._peer.ask, {"threadId": thread}
+        if not spared:
+            return ask("thread/backgroundTerminals/clean", params)
+
+        def terminate(reply: Reply) -> list[Output]:
+            return [
+                ask("thread/backgroundTerminals/terminate", params | {"processId": e["processId"]})
+                for e in reply.result.get("data", ())
+                if e["itemId"] not in spared
+            ]
+
+        return ask("thread/backgroundTerminals/list", params, terminate)
 
     def _listed(self, asked_about: set[str], reply: Reply) -> list[Output]:
         running = {terminal["itemId"] for terminal in reply.result.get("data", ())}

@@ -62,6 +62,9 @@ class Content:
                 return self._said(item, "assistant", [item["text"], *_questions(item)], thread)
             case "reasoning":
                 return self._said(item, "reasoning", item["summary"] or item["content"], thread)
+            case "hookPrompt":
+                words = " ".join(fragment["text"] for fragment in item["fragments"])
+                return [Notice(item["id"], f"A hook told Codex: {words}")]
             case "contextCompaction":
                 return [Notice(item["id"], "Compacted the conversation.")]
         if item["type"] == "commandExecution" and item["id"] not in self._calls:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sessions_app.providers.approvals import Approvals
-from sessions_app.providers.codex import sandbox, tooling
+from sessions_app.providers.codex.sandbox import MODES, Sandbox
 from sessions_app.providers.contract import Json, Output, Write
 from sessions_app.providers.events import (
     Model,
@@ -24,8 +24,9 @@ class Settings:
 
 
 class Options:
-    def __init__(self, peer: Peer, approvals: Approvals, *, confined: bool) -> None:
-        self._confined = confined
+    sandbox: Sandbox  # once the user's configuration has been read
+
+    def __init__(self, peer: Peer, approvals: Approvals) -> None:
         self._peer = peer
         self._approvals = approvals
         # What was last asked for, which the next change builds on, and what Codex last accepted.
@@ -53,8 +54,16 @@ class Options:
         return self._update(then)
 
     def permissions(self) -> Json:
-        mode = self._wanted.permission_mode
-        return tooling.CONFINED if self._confined else sandbox.permissions(mode)
+        return self.sandbox.permissions(self._wanted.permission_mode)
+
+    def outdates_turn(self, chosen: str) -> bool:
+        """Whether a turn that keeps its sandbox would break this mode, whatever we answer it."""
+        before = self._wanted.permission_mode
+        if chosen == before or chosen not in MODES:
+            return False
+        narrower = MODES.index(chosen) < MODES.index(before)
+        differs = self.sandbox.permissions(chosen) != self.permissions()
+        return before == "plan" or (narrower and differs)
 
     def report(self) -> list[Output]:
         settings = self._in_use
@@ -67,7 +76,7 @@ class Options:
 
     def change(self, name: OptionName, value: str) -> Output:
         wanted = replace(self._wanted, **{name: value})  # type: ignore[arg-type]
-        if wanted.permission_mode not in sandbox.MODES:
+        if wanted.permission_mode not in MODES:
             return OptionAnswered(name, value, "There is no such permission mode.")
         # Codex would take any effort, and then fail every turn. A gateway's models are not listed.
         efforts = next((m.efforts for m in self.models if m.value == wanted.model), None)
@@ -76,6 +85,7 @@ class Options:
                 return OptionAnswered(name, value, f"{wanted.model} has no such effort.")
             wanted = replace(wanted, effort="")
         self._wanted = wanted
+        self._approvals.mode = min(self._approvals.mode, wanted.permission_mode, key=MODES.index)
         return self._update(partial(self._changed, name, value, wanted))
 
     def _changed(
@@ -84,7 +94,9 @@ class Options:
         if reply.error:
             self._wanted = self._in_use
         else:
-            self._in_use, self._approvals.mode = settings, settings.permission_mode
+            self._in_use = settings
+        modes = (self._in_use.permission_mode, self._wanted.permission_mode)
+        self._approvals.mode = min(modes, key=MODES.index)
         return [OptionAnswered(name, value, reply.error), *self.report()]
 
     def _update(self, then: ReplyHandler) -> Write:

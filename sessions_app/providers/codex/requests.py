@@ -1,7 +1,9 @@
 """What Codex asks of the user, and the form that each answer takes."""
 
+import os
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sessions_app.providers.approvals import Asked
@@ -12,6 +14,8 @@ from sessions_app.providers.events import Choice, Question, ToolCall
 from sessions_app.providers.rpc import text
 
 Answers = Mapping[str, Sequence[str]]
+# How Codex words it when one of the user's rules has the decision "prompt".
+BY_RULE = re.compile(r"`.*` requires approval( by policy$|: )", re.S)
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,24 @@ class Request:
     denied: Json
     approval: Asked | None = None
     questions: tuple[Question, ...] = ()
+    rule: str = ""  # the user's own rule that demands the question, in Codex's words
+    new_folders: Sequence[Path] = ()
+    leaves_sandbox: bool = False
+    refusal: str = ""  # why we cannot put it to the user
 
 
 def read_request(method: str, params: Json, content: Content, folder: Path) -> Request | None:
     match method:
         case "item/commandExecution/requestApproval":
-            return _decision(Asked(describe_command(params, folder)))
+            return _command(params, folder)
         case "item/fileChange/requestApproval":
-            return _decision(content.edit(params["itemId"]))
+            edit = content.edit(params["itemId"])
+            missing = [
+                each
+                for each in {(folder / p).parent for p in edit.paths}
+                if not os.path.lexists(each)
+            ]
+            return replace(_decision(edit), new_folders=missing)
         case "item/permissions/requestApproval":
             wanted = {name: value for name, value in params["permissions"].items() if value}
             call = ToolCall("Permissions", "other", text(params.get("reason")), arguments=wanted)
@@ -35,16 +49,33 @@ def read_request(method: str, params: Json, content: Content, folder: Path) -> R
             return Request(lambda _: granted, granted | {"permissions": {}}, Asked(call))
         case "item/tool/requestUserInput":
             return _questions(params["questions"])
-        # Anything more than a yes or a no is a form or a sign-in, which we cannot show.
-        case "mcpServer/elicitation/request" if params["mode"] == "form":
-            if params["requestedSchema"].get("required"):
-                return None
-            given = (params.get("_meta") or {}).get("tool_params") or {}
-            server, words = text(params["serverName"]), text(params["message"])
-            asked = Asked(ToolCall(server, "other", words, arguments=dict(given)))
-            accepted = {"action": "accept", "content": {}}
-            return Request(lambda _: accepted, {"action": "decline"}, asked)
+        case "mcpServer/elicitation/request":
+            return _elicitation(params)
     return None
+
+
+def _command(params: Json, folder: Path) -> Request:
+    call = describe_command(params, folder)
+    if BY_RULE.match(call.description):
+        return replace(_decision(Asked(replace(call, description=""))), rule=call.description)
+    # Codex gives a reason for that, and for input to a command that runs, and for a host.
+    plain = params.get("kind") == "writeStdin" or params.get("networkApprovalContext")
+    leaves = params.get("additionalPermissions") or (call.description and not plain)
+    return replace(_decision(Asked(call)), leaves_sandbox=bool(leaves))
+
+
+def _elicitation(params: Json) -> Request:
+    server, words = text(params["serverName"]), text(params.get("message") or params.get("title"))
+    request = Request(lambda _: {"action": "accept", "content": {}}, {"action": "decline"})
+    if params["mode"] == "form" and not params["requestedSchema"].get("properties"):
+        given = (params.get("_meta") or {}).get("tool_params") or {}
+        call = ToolCall(server, "other", words, arguments=dict(given))
+        return replace(request, approval=Asked(call))
+    wanted = f"open {text(params['url'])}" if params["mode"] == "url" else "fill in a form"
+    refusal = (
+        f"The MCP server {server} asked you to {wanted}, which Orca cannot do, so it declined."
+    )
+    return replace(request, refusal=f"{refusal} It said: {words}")
 
 
 def _decision(asked: Asked) -> Request:
@@ -60,5 +91,7 @@ def _questions(asked: list[Json]) -> Request:
         offered = question.get("options") or ()
         return tuple(Choice(text(o["label"]), text(o.get("description"))) for o in offered)
 
-    questions = tuple(Question(text(q["question"]), choices(q)) for q in asked)
+    questions = tuple(
+        Question(text(q["question"]), choices(q), secret=bool(q.get("isSecret"))) for q in asked
+    )
     return Request(answered, {"answers": {}}, questions=questions)

@@ -2,15 +2,24 @@
 
 from collections.abc import Callable
 
-from sessions_app.providers.codex import sandbox, tooling
+from sessions_app.providers.codex import tooling
 from sessions_app.providers.codex.options import Options
+from sessions_app.providers.codex.sandbox import Sandbox
 from sessions_app.providers.contract import Json, Launch, Output
-from sessions_app.providers.events import Command, ConversationKnown, Failure, Ready, StartRefused
+from sessions_app.providers.events import (
+    Command,
+    ConversationKnown,
+    Failure,
+    Notice,
+    Ready,
+    StartRefused,
+)
 from sessions_app.providers.rpc import CLIENT, Peer, Reply, ReplyHandler, text
 
 COMPACT = Command("compact", "Summarise the conversation, to free up context")
 # The second is what a kill early in the first turn leaves.
 THREAD_MISSING = ("no rollout found", "failed to read thread")
+ACCOUNTS = {"apiKey": "API key", "amazonBedrock": "Amazon Bedrock", "gcp": "Google Cloud"}
 
 
 class Start:
@@ -22,6 +31,7 @@ class Start:
         self._options = options
         self._opened = opened
         self._config: Json = {}
+        self._payer = ""
 
     def begin(self) -> list[Output]:
         hello = {"clientInfo": CLIENT, "capabilities": {"experimentalApi": True}}
@@ -32,30 +42,32 @@ class Start:
 
     def _initialized(self, result: Json) -> list[Output]:
         # First, since Codex meets a broken configuration by going on with its defaults.
-        reading = self._ask("config/read", {"cwd": str(self._launch.folder)}, self._configured)
+        wanted = {"cwd": str(self._launch.folder), "includeLayers": True}
+        reading = self._ask("config/read", wanted, self._configured)
         return [self._peer.tell("initialized", {}), *reading]
 
     def _configured(self, result: Json) -> list[Output]:
-        self._config = sandbox.thread_config(self._launch, result["config"])
-        self._config |= tooling.thread_config(self._launch, result["config"])
+        sandbox = self._options.sandbox = Sandbox(self._launch, result)
+        self._config = sandbox.thread_config() | tooling.thread_config(self._launch, result)
+        self._payer = _gateway(result["config"])
         return self._ask("account/read", {}, self._signed_in)
 
     def _signed_in(self, result: Json) -> list[Output]:
         if result.get("requiresOpenaiAuth") and not result.get("account"):
             return [StartRefused(Failure("signed_out", "It has no account and no API key."))]
+        if result.get("account"):
+            self._payer = _account_name(result["account"])
         return [self._peer.ask("model/list", {}, self._models_listed)]
 
     def _models_listed(self, reply: Reply) -> list[Output]:
         self._options.learn_models(reply.result.get("data", []))
         launch = self._launch
-        thread = {
-            "cwd": str(launch.folder),
-            "config": self._config,
-            **self._options.permissions(),
-        }
+        thread = {"config": self._config, **self._options.permissions()}
         if not launch.resume:
+            # It starts in the process's folder. One that we named would be marked as trusted in
+            # the user's configuration, and the hooks and servers of its `.codex` would then run.
             return self._ask("thread/start", thread, self._thread_opened)
-        thread |= {"threadId": launch.resume, "excludeTurns": True}
+        thread |= {"threadId": launch.resume, "excludeTurns": True, "cwd": str(launch.folder)}
         if launch.fork_before is None:
             return self._ask("thread/resume", thread, self._thread_opened)
         thread["beforeTurnId"] = launch.fork_before or None
@@ -70,7 +82,26 @@ class Start:
         ]
 
     def _set(self, result: Json) -> list[Output]:
-        return [*self._options.report(), Ready(self._options.models, (COMPACT,), can_steer=True)]
+        ready = Ready(self._options.models, (COMPACT,), can_steer=True, payer=self._payer)
+        return [*self._limits(), *self._options.report(), ready]
+
+    def _limits(self) -> list[Output]:
+        words = "; ".join(self._options.sandbox.limits.in_words())
+        if not words or self._launch.resume or self._launch.confined_with:
+            return []
+        return [Notice("limits", f"Your Codex settings hold in every mode: {words}.")]
+
+
+def _gateway(config: Json) -> str:
+    name = text(config.get("model_provider"))
+    return text((config.get("model_providers") or {}).get(name, {}).get("name")) or name
+
+
+def _account_name(account: Json) -> str:
+    if account["type"] == "chatgpt":
+        plan = text(account.get("planType")).replace("unknown", "").replace("_", " ")
+        return f"ChatGPT {plan.title()}".strip()
+    return ACCOUNTS.get(account["type"], text(account["type"]))
 
 
 def _unless_refused(then: Callable[[Json], list[Output]]) -> ReplyHandler:

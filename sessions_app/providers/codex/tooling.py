@@ -1,19 +1,40 @@
-"""Giving Codex our tools, and for a reviewer taking away all others that can be."""
+"""Codex's tools: adding ours, keeping secrets from its own, and taking those from a reviewer."""
 
 from sessions_app.providers.contract import Json, Launch
 from sessions_app.providers.our_tools import SERVER
 
+PLAN_TOOL = "tools.update_plan.enabled"
 FEATURES = (
     *("shell_tool", "unified_exec", "view_image", "multi_agent", "goals", "sleep_tool"),
     *("image_generation", "apps", "plugins", "hooks"),
 )
 # Codex cuts the middle out of a longer result, and a reviewer may cite all that we gave it.
 UNCUT = 1_000_000
-# `apply_patch` cannot be taken away, but with these it is refused.
-CONFINED = {"permissions": ":read-only", "approvalPolicy": "never", "approvalsReviewer": "user"}
 
 
-def thread_config(launch: Launch, users_config: Json) -> Json:
+def thread_config(launch: Launch, configured: Json) -> Json:
+    config = configured["config"]
+    return _plans(configured) | _without_secrets(launch, config) | _with_our_tools(launch, config)
+
+
+def _plans(configured: Json) -> Json:
+    """The tool that lists the agent's steps is off by default. The user's own choice stands."""
+    chosen = (layer["config"].get("tools", {}) for layer in configured.get("layers") or ())
+    return {} if any("update_plan" in each for each in chosen) else {PLAN_TOOL: True}
+
+
+def _without_secrets(launch: Launch, users_config: Json) -> Json:
+    """A policy is written in one of two forms, and ours in the other would replace the user's."""
+    if not launch.secret_names:
+        return {}
+    policy = users_config.get("shell_environment_policy") or {}
+    if policy.get("filters"):
+        return {"shell_environment_policy.filters": dict.fromkeys(launch.secret_names, "exclude")}
+    excluded = policy.get("exclude") or []
+    return {"shell_environment_policy.exclude": [*excluded, *launch.secret_names]}
+
+
+def _with_our_tools(launch: Launch, users_config: Json) -> Json:
     if launch.tools is None:
         return {}
     ours = {
@@ -35,7 +56,7 @@ def thread_config(launch: Launch, users_config: Json) -> Json:
         "project_doc_max_bytes": 0,
         "web_search": "disabled",
         "agents.enabled": False,
-        "tools.update_plan.enabled": False,
+        PLAN_TOOL: False,
         "tools.experimental_request_user_input.enabled": False,
         **{f"features.{name}": False for name in FEATURES},
     }

@@ -29,6 +29,8 @@ def describe_call(item: Json, folder: Path) -> ToolCall | None:
             return ToolCall("Search the web", "fetch", text(item.get("query")))
         case "imageView":
             return ToolCall("Read", "read", shown_path(item["path"], folder))
+        case "sleep":
+            return ToolCall("Wait", "other", f"{item['durationMs'] / 1000:g} s")
         case "imageGeneration":
             return ToolCall("Make an image", "other", text(item.get("revisedPrompt")))
         case "collabAgentToolCall" if item["tool"] == "spawnAgent":

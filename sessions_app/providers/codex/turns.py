@@ -2,11 +2,12 @@
 
 Codex has a message only once it reports it as an item: a kill or an interrupt before then drops
 it. It also does not ask for approval of a plan, but ends its turn. So we keep ours open, ask,
-and run the next of its turns as part of the same one.
+and run the next of its turns as part of the same one. We do the same to change its sandbox, which
+it keeps for the whole of a turn.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
@@ -23,6 +24,10 @@ from sessions_app.providers.events import (
 from sessions_app.providers.rpc import Peer, Reply, text
 
 PLAN_KEY = "plan-"
+GO_ON = (
+    "I interrupted you only to change your permissions. Go on from where you were, under the new "
+    "ones. A command that you had started may still be running."
+)
 LIMITS = ("usageLimitExceeded", "rateLimitExceeded", 429)
 
 
@@ -32,6 +37,8 @@ class Turns:
         self.thread = ""
         self.running = ""  # the id of Codex's turn
         self.stopping = False
+        self._restarting = False
+        self._compacting = False
         self.plan_request = ""  # the key of the open request
         self._announced = False  # a TurnStarted awaits its TurnEnded
         self._starts_asked = 0  # requests for a turn that are not answered yet
@@ -48,16 +55,30 @@ class Turns:
     def open(self, thread: str) -> None:
         self.thread = thread
 
-    def send(self, parts: list[Json], message_id: str = "") -> list[Output]:
-        """Starts a turn, or joins the running one. Without an id, the words are our own."""
-        params = {
-            "threadId": self.thread,
-            "input": parts,
-            "clientUserMessageId": message_id or None,
-        }
+    def send(self, parts: list[Json], message_id: str) -> list[Output]:
+        """Starts a turn, or joins the running one."""
+        params = {"threadId": self.thread, "input": parts, "clientUserMessageId": message_id}
         return self._ask_for_turn("turn/start", params, message_id)
 
+    def tell(self, words: str, then: Callable[[str], list[Output]] = lambda _: []) -> list[Output]:
+        """Words that are no message. Once Codex has them, `then` gets its refusal, if any."""
+        params = {"threadId": self.thread, "input": [{"type": "text", "text": words}]}
+        return self._ask_for_turn("turn/start", params, "", then)
+
+    def restart(self) -> list[Output]:
+        self._restarting = self._busy and not self._compacting
+        return self._interrupt_when_safe()
+
+    @property
+    def restarting(self) -> bool:
+        return self._restarting and not self.stopping
+
+    @property
+    def under_way(self) -> bool:
+        return self._busy or self._announced
+
     def compact(self, message_id: str) -> list[Output]:
+        self._compacting = True
         return self._ask_for_turn("thread/compact/start", {"threadId": self.thread}, message_id)
 
     def stop(self) -> list[Output]:
@@ -100,6 +121,9 @@ class Turns:
         self.running, self._last_ended = "", turn["id"]
         plan, self._plan = self._plan, ""
         events = self._settle_if_left_out()
+        restarting, self._restarting, self._compacting = self.restarting, False, False
+        if restarting and turn["status"] == "interrupted":
+            return events + self.tell(GO_ON)
         if self.stopping or turn["status"] == "interrupted":
             return events + self._end(TurnEnded("stopped"))
         if turn["status"] == "failed":
@@ -108,18 +132,30 @@ class Turns:
             return events + self._end(TurnEnded("failed", failure, cut_short=cut))
         if plan:
             self.plan_request = PLAN_KEY + turn["id"]
-            return [*events, RequestOpened(self.plan_request, "plan", plan=plan)]
+            return [
+                *events,
+                RequestOpened(self.plan_request, "plan", plan=plan, note_with_allow=True),
+            ]
         return events + self._end(TurnEnded("completed"))
 
     @property
     def _busy(self) -> bool:
         return bool(self.running or self._promised or self._starts_asked or self._awaited)
 
-    def _ask_for_turn(self, method: str, params: Json, message_id: str) -> list[Output]:
+    def _ask_for_turn(
+        self,
+        method: str,
+        params: Json,
+        message_id: str,
+        then: Callable[[str], list[Output]] = lambda _: [],
+    ) -> list[Output]:
+        def answered(reply: Reply) -> list[Output]:
+            return self._answered(message_id, reply) + then(reply.error)
+
         if message_id:
             self._awaited, self._awaited_in = message_id, ""
         self._starts_asked += 1
-        asking = self._peer.ask(method, params, partial(self._answered, message_id))
+        asking = self._peer.ask(method, params, answered)
         return [*self._withdraw_plan(), asking]
 
     def _answered(self, message_id: str, reply: Reply) -> list[Output]:
@@ -127,8 +163,10 @@ class Turns:
         self._starts_asked -= 1
         awaited = bool(message_id) and message_id == self._awaited
         if reply.error:
+            self._compacting = False
             events: list[Output] = [NotTaken(message_id, reply.error)] if awaited else []
             self._awaited = "" if awaited else self._awaited
+            self._restarting &= self._busy
             if self._busy or not self._announced:
                 self.stopping &= self._busy
                 return events
@@ -156,7 +194,7 @@ class Turns:
     def _interrupt_when_safe(self) -> list[Output]:
         """An interrupt fails before the turn starts, and leaves its prompt in doubt just after."""
         safe = self.running and (self._prompted or not self._awaited)
-        if self._interrupted or not (self.stopping and safe):
+        if self._interrupted or not ((self.stopping or self._restarting) and safe):
             return []
         self._interrupted = True
         return [self._peer.ask("turn/interrupt", {"threadId": self.thread, "turnId": self.running})]
