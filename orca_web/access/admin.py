@@ -48,7 +48,7 @@ class LedgerAdmin(admin.ModelAdmin[M]):
         if isinstance(obj, Token):
             answer["user"] = obj.user.username
         user = cast(User, request.user)
-        Operation.objects.create(user=user, op_id=uuid4(), kind=kind, answer=answer)
+        Operation.objects.create(user=user, op_id=str(uuid4()), kind=kind, answer=answer)
 
 
 @admin.register(Token)
@@ -68,12 +68,14 @@ class TokenAdmin(LedgerAdmin[Token]):
 class UserForm(UserChangeForm[User]):
     def clean(self) -> None:
         super().clean()
+        if "is_staff" in self.changed_data:  # or Records would be empty for new staff
+            self.cleaned_data["is_superuser"] = self.cleaned_data["is_staff"]
         stays = all(map(self.cleaned_data.get, ("is_active", "is_staff", "is_superuser")))
         if not stays and _are_the_last([self.instance]):
             raise ValidationError(
                 _(
-                    "This is the last active user who can manage users. Give another user staff "
-                    "and superuser status first."
+                    "This is the last active user who can manage users. Make another user "
+                    "staff first."
                 )
             )
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.apps.registry import Apps
 from django.db import migrations, models
@@ -6,8 +8,12 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 PART_BYTES = 2**20
 
 
+def _old_model(apps: Apps) -> Any:
+    return apps.get_model("sessions_app", "Attachment")
+
+
 def split(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
-    Attachment = apps.get_model("sessions_app", "Attachment")
+    Attachment = _old_model(apps)
     for id_ in list(Attachment.objects.values_list("id", flat=True)):
         attachment = Attachment.objects.get(id=id_)
         content = bytes(attachment.content)
@@ -21,7 +27,7 @@ def split(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 def join(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
-    for attachment in apps.get_model("sessions_app", "Attachment").objects.iterator(1):
+    for attachment in _old_model(apps).objects.iterator(1):
         parts = attachment.parts.order_by("id").values_list("content", flat=True)
         attachment.content = b"".join(parts)
         attachment.save()

@@ -93,3 +93,11 @@ def test_revoking_tokens_leaves_a_ledger_row_for_each(client, owner):
     client.post("/admin/access/token/", selected)
     assert ledger() == [("owner", "revoke_token", "invitation")] * 3
     assert {row.answer["user"] for row in Operation.objects.all()} == {"a", "b", "c"}
+
+
+def test_a_user_who_is_made_staff_can_use_records(client, owner):
+    user, invitation = invite("deputy")
+    edit(client, user, {"is_active": "on", "is_staff": "on"})
+    browser = Client()
+    browser.get("/login", {"token": invitation})
+    assert browser.get("/admin/auth/user/").status_code == 200
