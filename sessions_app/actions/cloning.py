@@ -20,7 +20,7 @@ from sessions_app.git.cloning import checked_url
 from sessions_app.git.command import GitError
 from sessions_app.git.repositories import RepositoryInfo
 from sessions_app.models import Clone, Operation, Worker
-from sessions_app.rules.refusals import BadInput, Refusal, Unavailable
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 
 PATIENCE = 60  # seconds
 
@@ -60,6 +60,23 @@ def clone_repository(asked: Operation, url: str, path: str, host_name: str | Non
             raise Refusal("folder_taken", message)
         transaction.on_commit(partial(bells.wake, host.id))
         return record(asked, CloneAnswer(clone=str(clone.id), host=host.name, url=url, path=path))
+
+
+@operation
+def cancel_clone(asked: Operation, clone_id: UUID) -> CloneAnswer:
+    """It ends here, and its worker stops git on seeing that."""
+    this = Clone.objects.filter(id=clone_id)
+    with transaction.atomic():
+        ending = {"ended_at": timezone.now(), "worker": None, "error": _("This was cancelled.")}
+        this.filter(ended_at=None).update(**ending)
+        if not (clone := this.first()):
+            raise NotFound(_("There is no such clone."))
+        if clone.repository_id:
+            raise Refusal("not_cancellable", _("It was too late to cancel: this is already done."))
+        answer = CloneAnswer(
+            clone=str(clone.id), host=clone.host.name, url=clone.url, path=clone.path
+        )
+        return record(asked, answer)
 
 
 def claim_clones(worker: Worker, *, new: bool) -> list[Clone]:

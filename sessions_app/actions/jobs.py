@@ -112,10 +112,6 @@ def _refuse_unless_failed(job: WorktreeJob) -> None:
         raise Refusal("not_cancellable", _("It was too late to cancel: this is already done."))
 
 
-def is_cancelled(job: WorktreeJob) -> bool:
-    return WorktreeJob.objects.filter(id=job.id, cancelled=True).exists()
-
-
 @Compiled
 def _open_jobs(host_id: UUID) -> QuerySet[WorktreeJob]:
     found = WorktreeJob.objects.open().filter(worktree__repository__host=host_id)
@@ -170,7 +166,7 @@ def show_output(job: WorktreeJob, output: str) -> bool:
         job.output = output
         job.save(update_fields=["output"])
         announce(job.worktree_id)
-    return is_cancelled(job)
+    return WorktreeJob.objects.filter(id=job.id, cancelled=True).exists()
 
 
 @transaction.atomic

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.encryption import unchanged_secrets
 from sessions_app.git.lfs import unchanged_lfs_files
 from sessions_app.git.objects import object_variables
 from sessions_app.git.refs import current_branch, find_commit, merge_base
@@ -165,7 +166,7 @@ def _on_disk(
     """Two trees are made of just the files that may differ, so that git can find the renames."""
     edited = [each.new.path for each in suspects if each.new.exists and not each.new.hashed]
     known = [each.new for each in suspects if each.new.hashed or not each.new.exists]
-    as_staged = unchanged_lfs_files(worktree, edited)
+    as_staged = unchanged_lfs_files(worktree, edited) | unchanged_secrets(worktree, edited)
     known += as_staged.values()
     edited = [path for path in edited if path not in as_staged]
     to_read, unread = _within_limits(worktree, edited + untracked[:MOST_FILES])

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import GitError, Stop, run_git
 from sessions_app.git.repositories import RepositoryInfo, inspect
 from sessions_app.git.typed_paths import QUOTES, new_folder
 
@@ -41,7 +41,7 @@ def plan_clone(url: str, typed_folder: str, worktrees_dir: Path) -> str:
     return str(folder)
 
 
-def clone(url: str, folder: str, key: str) -> RepositoryInfo:
+def clone(url: str, folder: str, key: str, stop: Stop | None = None) -> RepositoryInfo:
     """May be repeated with the same `key` after a crash."""
     target = Path(folder)
     draft = target.with_name(f".orca-clone-{key}")
@@ -50,7 +50,8 @@ def clone(url: str, folder: str, key: str) -> RepositoryInfo:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            run_git(target.parent, "clone", "--quiet", names=[url, str(draft)], write=True)
+            names = [url, str(draft)]
+            run_git(target.parent, "clone", "--quiet", names=names, write=True, stop=stop)
             (draft / ours).touch()
             draft.rename(target)
         finally:

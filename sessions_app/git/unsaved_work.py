@@ -56,7 +56,7 @@ def _refuse_for(repositories: list[str]) -> None:
 def _unsaved(worktree: str) -> str:
     if operation := operation_under_way(worktree):
         return f"a {operation} is under way"
-    # Only its filter can tell that an encrypted file which was rewritten is still the same.
+    # Only its filter can tell that a file which was rewritten is still the same.
     with suppress(GitError):
         run_git(worktree, "update-index", "-q", "--refresh", write=True)
     changed = (file.path for file in uncommitted(worktree))

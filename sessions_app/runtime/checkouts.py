@@ -12,6 +12,7 @@ from sessions_app.git.worktrees import WorktreePlan, create_worktree
 from sessions_app.models import Clone, Worktree
 from sessions_app.rules.text import storable
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.stopping import is_called_off
 from sessions_app.runtime.threads import on_own_thread
 
 _builders = ThreadPoolExecutor(2, "checkout")
@@ -31,7 +32,9 @@ async def build(context: Context, worktree: Worktree) -> None:
 async def clone(context: Context, wanted: Clone) -> None:
     made, error = None, ""
     try:
-        made = await on_own_thread(partial(cloning.clone, wanted.url, wanted.path, wanted.id.hex))
+        stop = partial(is_called_off, Clone.objects.filter(id=wanted.id).exclude(ended_at=None))
+        cloned = partial(cloning.clone, wanted.url, wanted.path, wanted.id.hex, stop)
+        made = await on_own_thread(cloned)
     except (GitError, OSError) as failure:
         error = storable(context.redact(str(failure)))
     await context.db(finish_clone, wanted.id, made, error)

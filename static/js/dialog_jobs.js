@@ -88,6 +88,7 @@ async function recorded(form, opId) {
 /** @param {any} answer */
 async function cancel(answer) {
   if (isJob(answer)) await call("POST", `/api/v1/worktree-jobs/${answer.id}/cancel`, { op_id: newId() });
+  else if (answer.clone) await call("POST", `/api/v1/clones/${answer.clone}/cancel`, { op_id: newId() });
   else showToast(word("tooLate"));
 }
 

@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 
 import pytest
@@ -271,8 +272,26 @@ def test_update_push_squash_and_a_forced_removal_from_the_panel(site, shell, fol
     from_menu("Remove the worktree…", "Remove")
     shell.dialog.get_by_label("remove it anyway").check()
     press(shell, "Remove")
-    ref = shell.dialog.locator("code", has_text="git branch recovered").inner_text().split()[-1]
-    assert (folder.exists(), git(site.repository, "show", f"{ref}:unsaved")) == (False, "1")
+    _git, *fetch = shlex.split(shell.dialog.locator("code", has_text="git fetch").inner_text())
+    git(site.repository, *fetch)
+    branch = fetch[-1].partition(":")[2]
+    assert (folder.exists(), git(site.repository, "show", f"{branch}:unsaved")) == (False, "1")
+
+
+def test_a_removed_worktree_with_no_chat_is_recreated_from_its_repository(site, open_shell):
+    made = site.post(f"/repos/{site.repository_id}/worktrees", name="no-chat")
+    write_files(made["path"], {"unsaved": "1"})
+    site.product.api.delete(f"/worktrees/{made['id']}?force=true").raise_for_status()
+    removed = site.get(f"/repos/{site.repository_id}/removed-worktrees")["worktrees"]
+    assert removed[0]["id"] == made["id"]
+    shell = open_shell()
+    shell.page.get_by_role("button", name="Setup and import").click()
+    shell.dialog.get_by_text("removed worktree").click()
+    shell.dialog.get_by_role("button", name="Recreate…").first.click()
+    press(shell, "Recreate")
+    expect(shell.dialog).to_contain_text("Recreated the worktree on the branch “no-chat”")
+    expect(shell.sidebar).to_contain_text("no-chat")
+    assert git(made["path"], "status", "--short") == "?? unsaved"
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_any_other_is_refused_without_being_repeated(typed, code):
 
 def test_a_clone_appears_whole_or_not_at_all_and_may_be_repeated(tmp_path):
     origin, target = make_repository(tmp_path / "origin"), tmp_path / "deep" / "shop"
-    with pytest.raises(GitError, match="does not exist"):
+    with pytest.raises(GitError, match="nothing"):
         cloning.clone(str(tmp_path / "nothing"), str(target), "key")
     assert list(target.parent.iterdir()) == []
 

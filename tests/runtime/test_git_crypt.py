@@ -57,6 +57,7 @@ def test_secrets_are_committed_merged_removed_and_recreated_encrypted(project, s
     project.do(worktrees.commit, worktree.id, "topic", "More", None)
     shutil.copy(folder / "b.key", folder / "copy")
     (folder / "copy").replace(folder / "b.key")  # rewritten, and the same
+    assert changes.uncommitted(str(folder)) == []
     project.remove(worktree)
     assert (project.folder / ".git/git-crypt/keys/default").exists()
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from sessions_app.actions import jobs, worktrees
+from sessions_app.actions import cloning, jobs, worktrees
 from tests.runtime.interference import wait_for_sweeps
 from tests.support.product import wait_until
 from tests.support.refusals import refused
-from tests.support.repositories import add_hook, commit, git, write_files
+from tests.support.repositories import add_hook, commit, git, write_files, write_script
 
 
 @pytest.fixture
@@ -100,3 +100,17 @@ def test_cancelling_a_merge_that_has_moved_its_branch_is_too_late(project, worke
     with refused("not_cancellable", "already done"):
         jobs.once_stopped(asked)
     assert git(project.folder, "rev-parse", "main") == tip
+
+
+def test_a_cancelled_clone_is_stopped_and_leaves_nothing(project, stage, tmp_path, monkeypatch):
+    hook = write_script(
+        tmp_path / "template/hooks/post-checkout", f"touch {tmp_path}/began; exec sleep 600"
+    )
+    monkeypatch.setenv("GIT_TEMPLATE_DIR", str(hook.parents[1]))
+    clone = stage.repository.host.clones.create(url=project.folder, path=tmp_path / "clones/shop")
+    stage.start_worker()
+    wait_until((tmp_path / "began").exists, "the clone")
+    cloning.cancel_clone(project.asker, clone.id)
+    wait_until(lambda: not any((tmp_path / "clones").iterdir()), "its folder to go")
+    clone.refresh_from_db()
+    assert (clone.repository, clone.error) == (None, "This was cancelled.")

@@ -53,6 +53,7 @@ class Shop:
             "attachment_id": upload["id"],
             "request_id": Request.objects.get().id,
             "job_id": job.id,
+            "clone_id": job.id,
             "review_id": self.review.id,
             "outcome_id": outcome.id,
             "worker_id": court.worker.id,

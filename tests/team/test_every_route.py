@@ -79,6 +79,7 @@ FOR_STAFF_ALONE = {
     "dialogs/agents/{name}",
     "dialogs/agents/{name}/removal",
     "dialogs/repositories/{repository_id}/members",
+    "api/v1/clones/{clone_id}/cancel",
     "api/v1/hosts",
     "api/v1/workers/{worker_id}/drain",
     "api/v1/agents/{name}",

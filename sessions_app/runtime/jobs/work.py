@@ -5,11 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from orca_web.outages import DATABASE_OUTAGES
 from orca_web.waiting import give_back_connection
 from sessions_app.actions import jobs
 from sessions_app.git import restoring
@@ -19,6 +17,7 @@ from sessions_app.models import Chat, Worktree, WorktreeJob
 from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.stopping import is_called_off
 
 PROVIDERS_END_WITHIN = 45  # seconds; longer than a lease lasts
 
@@ -49,14 +48,7 @@ class Work:
             raise Interrupted
 
     def is_cancelled(self) -> bool:
-        """For git to ask as it runs. An outage of the database is no reason to stop it."""
-        try:
-            return jobs.is_cancelled(self.job)
-        except DATABASE_OUTAGES:
-            connection.close()
-            return False
-        finally:
-            give_back_connection()
+        return is_called_off(WorktreeJob.objects.filter(id=self.job.id, cancelled=True))
 
     def restore(
         self, tree: str, only: Collection[str] | None = None, spare: Collection[str] = ()

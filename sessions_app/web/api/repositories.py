@@ -9,7 +9,7 @@ from sessions_app.access import access_of
 from sessions_app.actions import cloning, members, repositories
 from sessions_app.actions.answers import RepositoryAnswer, WorktreeAnswer, of_repository
 from sessions_app.models import Repository, Role
-from sessions_app.web.api.bodies import Change
+from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["repositories"])
 
@@ -57,6 +57,14 @@ def add_repository(request: HttpRequest, body: NewRepository) -> RepositoryAnswe
     if body.url:
         return cloning.add_by_cloning(body.asker(request), body.url, body.path, body.host)
     return repositories.add_repository(body.asker(request), body.path, body.host)
+
+
+@router.post("/clones/{clone_id}/cancel", response=cloning.CloneAnswer)
+def cancel_clone(
+    request: HttpRequest, clone_id: UUID, body: Change = NO_BODY
+) -> cloning.CloneAnswer:
+    """Its id is in the answer that `GET /operations/{op_id}` gives for the request to clone."""
+    return cloning.cancel_clone(body.asker(request), clone_id)
 
 
 @router.get("/repos/{repository_id}", response=RepositoryAnswer)
