@@ -226,3 +226,11 @@ def test_a_read_only_tool_of_ours_is_not_taken_for_the_agents_own_read():
         return recognised(describe_call(known, Path("/work"))).kind
 
     assert (kind("read_task_text (orca MCP Server)"), kind("orca_notes")) == ("orca", "read")
+
+
+@pytest.mark.parametrize(("code", "began"), [(-32000, False), (-32603, True)])
+def test_a_prompt_that_was_turned_away_begins_no_turn(code, began):
+    wire, _ = opened()
+    wire.send("first")
+    events = wire.answer("session/prompt", error={"code": code, "message": "No."})
+    assert (bool(of_kind(TurnStarted, events)), events[-1].outcome) == (began, "failed")

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 from sessions_app.actions import changes, messages, requests
@@ -54,6 +56,18 @@ def test_messages_wait_for_the_turn_and_can_be_changed_until_they_are_written(st
     assert agent.received == ["first", "final"]
     with pytest.raises(Refusal, match="already left the queue"):
         messages.withdraw_message(stage.asker, edited)
+
+
+def test_a_message_goes_by_itself_once_its_editor_has_vanished(chat, agent):
+    edited, _behind = chat.send("second"), chat.send("third")
+    messages.hold_for_editing(edited, editor := uuid4())
+    agent.end_turn()
+    chat.wait_for(status="idle")
+    wait_for_sweeps()
+    assert chat.states == ["delivered", "queued", "queued"]
+    chat.row.messages.filter(id=edited).update(editors={str(editor): 0})  # which rings no bell
+    agent.answer().answer()
+    assert agent.received == ["first", "second", "third"]
 
 
 def test_a_withdrawal_that_races_with_the_write_is_refused(stage, chat, agent):
