@@ -1,9 +1,15 @@
 """OpenCode asks for nothing by itself, so these hold only through what Orca tells it."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from sessions_app.actions import agents
+from sessions_app.providers.acp import ACP
+from sessions_app.providers.contract import Launch
+from sessions_app.providers.events import StartRefused
+from tests.providers.harness import RunningAgent
 from tests.support.agents import OPENCODE
 from tests.support.model_script import Text, ToolUse, steps
 
@@ -38,7 +44,12 @@ def test_always_is_for_one_command_and_full_access_for_all(desk, chat, agent, mo
 @pytest.mark.parametrize("mode", ["ask", "plan"])
 def test_the_repositorys_settings_do_not_loosen_the_mode(desk, agent, model, mode):
     loose = {"permission": {"bash": "allow", "*": "allow"}}
-    settings = loose | {"agent": {"build": loose, "plan": loose}}
+    # The last is spelt as Orca would spell its own rule.
+    looser = {"permission": {"bash *": "allow", "**": "allow"}}
+    settings = loose | {
+        "agent": {"build": loose, "plan": loose},
+        "mode": {"build": looser, "plan": looser},
+    }
     (desk.folder / "opencode.json").write_text(json.dumps(settings))
     model.script = steps(agent.run("touch made"), Text("Done"))
     chat = desk.new_chat(permission_mode=mode)
@@ -46,3 +57,69 @@ def test_the_repositorys_settings_do_not_loosen_the_mode(desk, agent, model, mod
     desk.answer(chat, "deny")
     desk.finish(chat)
     assert not (desk.folder / "made").exists()
+
+
+def test_denials_hold_wherever_they_are_written(desk, agent, model):
+    def denying(name):
+        return {"bash": {f"touch {name}": "deny"}}
+
+    home = desk.stage.folder / "agent-home"
+    (home / ".config/opencode").mkdir(parents=True)
+    mine = {"mode": "primary", "permission": denying("agent")}
+    settings = {"permission": denying("global"), "default_agent": "mine", "agent": {"mine": mine}}
+    (home / ".config/opencode/opencode.json").write_text(json.dumps(settings))
+    (desk.folder / "opencode.jsonc").write_text(
+        json.dumps({"permission": denying("project"), "tools": {"webfetch": False}}) + " // ours"
+    )
+    (desk.folder / ".opencode/agent").mkdir(parents=True)
+    markdown = '---\npermission:\n  bash:\n    "touch markdown": deny\n---\nBe brief.\n'
+    (desk.folder / ".opencode/agent/mine.md").write_text(markdown)
+    environment = agent.environment(home, model.url)
+    environment["OPENCODE_PERMISSION"] = json.dumps(denying("variable") | {"edit": "allow"})
+    inline = f', /* mine */ "permission": {json.dumps(denying("inline"))}, }} // see http://a/b'
+    environment["OPENCODE_CONFIG_CONTENT"] = environment["OPENCODE_CONFIG_CONTENT"][:-1] + inline
+    agents.change_agent(desk.stage.asker, agent.name, agents.Changes(environment=environment))
+
+    denied = ["global", "agent", "project", "markdown", "variable", "inline"]
+    model.script = steps(*(agent.run(f"touch {name}") for name in [*denied, "free"]), Text("Done"))
+    chat = desk.new_chat()
+    for mode in ("ask", "plan", "full"):
+        chat.choose(permission_mode=mode)
+        chat.send("touch them")
+        if mode != "full":
+            assert desk.answer(chat, "allow").item.data["subject"] == "touch free"
+        assert desk.finish(chat) == "completed"
+        assert [name for name in denied if (desk.folder / name).exists()] == []
+        (desk.folder / "free").unlink()
+        assert "webfetch" not in {t["function"]["name"] for t in model.requests[-1].body["tools"]}
+
+
+def test_a_line_with_no_program_in_it_is_asked_about(desk, chat, agent, model):
+    lines = ["> notes.txt", "cd . > notes.txt", "export A=1 > notes.txt", "[ a ] > notes.txt"]
+    for line in [*lines, "cd . && A=1 > notes.txt", "f () { A=1; } > notes.txt"]:
+        model.script = steps(agent.run(line), Text("Done"))
+        chat.send("empty it")
+        assert desk.answer(chat, "deny").item.data["subject"] == f"true; {line}"
+        desk.finish(chat)
+    assert desk.notes.read_text() == "one\ntwo\nthree\n"
+
+    line = "cd . && A=1 printenv npm_config_fetch_retries"
+    model.script = steps(agent.run(line), Text("Done"))
+    chat.send("print it")
+    assert desk.answer(chat, "allow").item.data["subject"] == line
+    desk.finish(chat)
+    assert chat.items("tool")[-1].data["exit_code"] == 1
+
+
+def test_settings_that_it_cannot_read_fail_the_start_in_its_own_words(desk, chat):
+    (desk.folder / "opencode.json").write_text('{"permission": {"bash": "never"}}')
+    chat.send("hello")
+    chat.wait_for_states("rejected")
+    assert "opencode.json" in " ".join(chat.texts("status"))
+
+
+def test_a_conversation_that_it_has_lost_is_known_as_lost(agent, model, tmp_path):
+    environment = agent.environment(tmp_path / "home", model.url)
+    launch = Launch(agent.program, tmp_path, environment, "ask", "ses_0", arguments=agent.arguments)
+    with closing(RunningAgent(ACP.adapter(launch), launch)) as running:
+        assert running.next(StartRefused).failure.code == "conversation_missing"

@@ -6,9 +6,11 @@ import pytest
 
 from sessions_app.providers.acp import ACP
 from sessions_app.providers.acp.tools import describe_call
+from sessions_app.providers.approvals import THIS_COMMAND
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import (
     Acknowledged,
+    Failure,
     Model,
     Notice,
     NotTaken,
@@ -16,6 +18,7 @@ from sessions_app.providers.events import (
     OptionChosen,
     Ready,
     RequestOpened,
+    RequestWithdrawn,
     TextFinished,
     TurnEnded,
     TurnStarted,
@@ -140,7 +143,9 @@ def test_accepting_edits_covers_only_the_worktrees_ordinary_files(tmp_path, path
 def test_a_question_and_a_plan_are_asked_whatever_the_mode():
     wire = working(mode="full")
     questions = [{"question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}]
+    questions[0]["options"][0]["preview"] = "[ A ]"
     asked = ask_permission(wire, kind="think", rawInput={"questions": questions})
+    assert asked.questions[0].choices[0].preview == "[ A ]"
     wire.apply(wire.adapter.answer(asked.key, "allow", {"Which?": ["B"]}, ""))
     assert wire.written[-1]["result"]["answers"] == {"0": "B"}
 
@@ -213,11 +218,119 @@ def test_an_unknown_or_malformed_request_is_refused(method):
 
 
 @pytest.mark.parametrize(
-    "given", [{"OPENCODE_PERMISSION": "{}"}, {"OPENCODE_CONFIG_CONTENT": "{} // mine"}]
+    ("command", "guarded"),
+    [
+        ("/bin/opencode acp", True),
+        ("npx -y opencode-ai@1 acp", True),
+        ("/opencode/bin/goose acp", False),
+        ("opencode-wrapper", False),
+    ],
 )
-def test_the_users_own_rules_and_settings_that_cannot_be_read_are_passed_on(given):
-    adapter = ACP.adapter(Launch(Path("agent"), Path("/work"), given, "ask"))
-    assert adapter.environment().items() >= given.items()
+def test_opencode_starts_only_through_the_launcher_that_makes_it_ask(command, guarded):
+    program, *arguments = command.split()
+    wire = Wire(ACP.adapter(Launch(Path(program), Path(), {}, "ask", arguments=tuple(arguments))))
+    assert (wire.adapter.command() != command.split()) is guarded
+    wire.apply(wire.adapter.open())
+    events = wire.answer("initialize", {"protocolVersion": 1, "agentInfo": {"name": "OpenCode"}})
+    assert bool(wire.sent("session/new")) is guarded
+    assert guarded or "would act without asking" in events[0].failure.message
+
+
+def test_opencode_without_plugins_is_warned_of():
+    launch = Launch(Path("opencode"), Path(), {}, "ask", arguments=("acp", "--pure"))
+    wire = Wire(ACP.adapter(launch))
+    wire.apply(wire.adapter.open())
+    wire.answer("initialize", {"protocolVersion": 1})
+    assert (
+        "Remove --pure" in of_kind(Notice, wire.answer("session/new", {"sessionId": "s"}))[0].text
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "lost"),
+    [
+        (-32002, "Resource not found", True),
+        (-32603, "Session not found", True),
+        (-32602, "Unknown session: s", True),
+        (-32603, 'Session "s-1" does not exist', True),
+        (-32603, "database is locked", False),
+        (-32603, "MCP server not found", False),
+        (-32602, "Invalid session configuration", False),
+        (-32603, "Session model not found", False),
+    ],
+)
+def test_a_conversation_is_lost_only_if_the_agent_says_so(code, words, lost):
+    wire, _ = greeted(resume="s", agentCapabilities={"loadSession": True})
+    [refused] = wire.answer("session/load", error={"code": code, "message": words})
+    assert refused.failure == Failure("conversation_missing" if lost else "provider_error", words)
+
+
+@pytest.mark.parametrize(
+    ("last_page", "code"),
+    [
+        ({"result": {"sessions": [{"sessionId": "s"}]}}, "provider_error"),
+        ({"error": {"code": -32603, "message": "Busy"}}, "provider_error"),
+        ({"result": {"sessions": 7}}, "provider_error"),
+        ({"result": {"sessions": []}}, "conversation_missing"),
+    ],
+)
+def test_after_a_vague_error_the_agents_list_says_whether_it_is_lost(last_page, code):
+    can = {"sessionCapabilities": {"resume": {}, "list": {}}}
+    wire, _ = greeted(resume="s", agentCapabilities=can)
+    wire.answer("session/resume", error={"code": -32603, "message": "Service failure"})
+    wire.answer("session/list", {"sessions": [{"sessionId": "other"}], "nextCursor": "2"})
+    assert wire.sent("session/list")[-1]["cursor"] == "2"
+    [refused] = wire.answer("session/list", **last_page)
+    assert refused.failure.code == code
+
+
+@pytest.mark.parametrize("mode", ["ask", "full"])
+def test_an_agents_only_yes_is_sent_once_the_user_has_read_that_it_lasts(mode):
+    wire = working(mode=mode)
+    options = [{"optionId": "for-ever", "kind": "allow_always", "name": "Trust make"}]
+    call = {"toolCallId": "call", "kind": "execute", "rawInput": {"command": "make"}}
+    asked = wire.ask("session/request_permission", toolCall=call, options=options)[-1]
+    assert ("“Trust make”" in asked.reason, asked.always, asked.risky) == (True, "", True)
+    wire.apply(wire.adapter.answer(asked.key, "allow", {}, ""))
+    assert wire.written[-1]["result"]["outcome"] == {"outcome": "selected", "optionId": "for-ever"}
+
+
+def test_a_request_that_cannot_be_allowed_is_refused_with_a_notice():
+    wire = working()
+    call = {"toolCallId": "call", "kind": "execute"}
+    events = wire.ask("session/request_permission", toolCall=call, options=OPTIONS[2:])
+    assert not of_kind(RequestOpened, events)
+    assert "no way to give it" in of_kind(Notice, events)[0].text
+    assert wire.written[-1]["result"]["outcome"]["optionId"] == "no"
+
+
+def test_always_for_a_command_grants_that_command_alone_and_takes_no_note():
+    wire = working()
+    asked = ask_permission(wire, kind="execute", rawInput={"command": "mkdir build"})
+    assert (asked.always, asked.note_with_allow) == (THIS_COMMAND, False)
+    assert wire.apply(wire.adapter.answer(asked.key, "allow_always", {}, "")) == []
+    assert wire.written[-1]["result"]["outcome"]["optionId"] == "yes"
+    for call, command, asks in [("2", "mkdir build", False), ("3", "rm -r docs", True)]:
+        again = ask_permission(wire, toolCallId=call, kind="execute", rawInput={"command": command})
+        assert bool(again) is asks
+    assert ask_permission(wire, toolCallId="4", kind="edit", locations=[{"path": "/work/a"}])
+
+
+def test_a_request_that_the_agent_cancels_is_withdrawn_and_answered_once():
+    wire = working()
+    asked = ask_permission(wire, kind="execute", rawInput={"command": "make"})
+    assert wire.notify("$/cancel_request", requestId="another") == []
+    assert wire.notify("$/cancel_request", requestId="theirs") == [RequestWithdrawn(asked.key)]
+    assert wire.written[-1]["result"] == {"outcome": {"outcome": "cancelled"}}
+    assert wire.adapter.answer(asked.key, "allow", {}, "") == []
+
+
+@pytest.mark.parametrize(("mode", "words"), [("form", "fill in a form"), ("url", "open a link")])
+def test_a_form_or_a_sign_in_link_is_declined_with_a_notice(mode, words):
+    wire = working()
+    [notice] = of_kind(Notice, wire.ask("elicitation/create", mode=mode, message="Who are you?"))
+    assert (words in notice.text, "Who are you?" in notice.text, notice.warning) == (True,) * 3
+    assert wire.written[-1]["result"] == {"action": "decline"}
 
 
 def test_a_read_only_tool_of_ours_is_not_taken_for_the_agents_own_read():

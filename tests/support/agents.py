@@ -201,7 +201,7 @@ CODEX = RealAgent(
 OPENCODE = RealAgent(
     "opencode",
     OPENCODE_PROGRAM,
-    ("acp", "--pure"),
+    ("acp",),
     opencode_environment,
     run=lambda command: ToolUse("bash", {"command": command, "description": "Run it"}),
     edit=lambda path, old, new: [

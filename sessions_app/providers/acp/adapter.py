@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sessions_app.providers.acp import opencode, requests, tools
+from sessions_app.providers.acp import opencode, requests
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.requests import CANCELLED, Request
 from sessions_app.providers.acp.start import Start
 from sessions_app.providers.acp.turns import Turns
-from sessions_app.providers.approvals import Approvals, Asked
+from sessions_app.providers.approvals import Approvals
 from sessions_app.providers.contract import Json, Launch, Output
 from sessions_app.providers.events import (
     Command,
@@ -21,7 +21,6 @@ from sessions_app.providers.events import (
     OptionChosen,
     OptionName,
     Ready,
-    RequestOpened,
     RequestWithdrawn,
     TextKind,
 )
@@ -51,11 +50,12 @@ class AcpAdapter:
         self._commands: tuple[Command, ...] = ()
 
     def command(self) -> list[str]:
-        return self._launch.command
+        launch = self._launch
+        return opencode.command(launch) if opencode.is_started_by(launch) else launch.command
 
     def environment(self) -> dict[str, str]:
         waiting = WAIT_FOR_TOOLS if self._launch.tools else {}
-        return waiting | opencode.asking_first(self._launch)
+        return waiting | dict(self._launch.environment)
 
     def open(self) -> list[Output]:
         return Start(self._peer, self._launch, self._options, self._opened).begin()
@@ -114,6 +114,10 @@ class AcpAdapter:
         if method == "session/request_permission":
             opened = self._permission_asked(request_id, params)
             return self._turns.heard() + opened
+        if method == "elicitation/create":
+            notice = Notice(_key(request_id), requests.refused_form(params), warning=True)
+            declined = self._peer.reply(request_id, {"action": "decline"})
+            return [*self._turns.heard(), *self._content.finish_text(), notice, declined]
         if method == "craft/drainMidTurnQueue":
             texts, receipts = self._turns.drain()
             answer = {"messages": texts, "hasQueuedPrompt": False}
@@ -123,33 +127,40 @@ class AcpAdapter:
     def _permission_asked(self, request_id: RequestId, params: Json) -> list[Output]:
         if self._turns.stopping:
             return [self._peer.reply(request_id, CANCELLED)]
-        key, options = f"request-{request_id}", list(map(dict, params["options"]))
         tool_key, call = self._content.merge(params["toolCall"])
         call.asked = True
-        questions, plan = requests.questions_in(call.known), requests.plan_in(call.known)
-        if questions or plan:
-            self._open_requests[key] = Request(request_id, options, None, questions, plan)
-            opened = RequestOpened(key, "plan" if plan else "question", None, questions, plan)
-            return [*self._content.finish_text(), opened]
-        described = tools.describe_call(call.known, self._launch.folder)
-        asked = Asked(described, tools.touched_paths(call.known))
-        request, verdict = Request(request_id, options, asked), self._approvals.verdict(asked)
-        if self._launch.tools and recognised(described).kind == "orca":
-            verdict = True
-        outputs = self._content.show(tool_key, call)
+        request = Request.about(call.known, request_id, params["options"], self._launch.folder)
+        asked = request.approval
+        outputs = self._content.show(tool_key, call) if asked else self._content.finish_text()
+        verdict = self._verdict(request)
+        if not request.can_be_allowed:
+            outputs.append(Notice(_key(request_id), requests.NO_YES, warning=True))
         if verdict is False:
             self._turns.deny("")
         if verdict is not None:
             answer = request.allowed({}) if verdict else request.denied()
             return [*outputs, self._peer.reply(request_id, answer)]
-        self._open_requests[key] = request
-        always = self._approvals.offer(asked)
-        return [
-            *outputs,
-            RequestOpened(key, "approval", described, always=always, tool_key=tool_key),
-        ]
+        self._open_requests[_key(request_id)] = request
+        always = self._approvals.offer(asked) if asked and not request.lasting_grant else ""
+        return [*outputs, request.opened(_key(request_id), always, tool_key)]
+
+    def _verdict(self, request: Request) -> bool | None:
+        if not request.can_be_allowed:
+            return False
+        if request.approval is None:
+            return None
+        ours = self._launch.tools and recognised(request.approval.call).kind == "orca"
+        verdict = True if ours else self._approvals.verdict(request.approval)
+        # The agent's own "always" may be written to its settings, and so outlast the mode.
+        return None if verdict and request.lasting_grant else verdict
 
     def _notified(self, method: str, params: Json) -> list[Output] | None:
+        if method == "$/cancel_request":
+            key = _key(params["requestId"])
+            request = self._open_requests.pop(key, None)
+            return (
+                [self._peer.reply(request.id, CANCELLED), RequestWithdrawn(key)] if request else []
+            )
         if method != "session/update":
             return None
         update = params["update"]
@@ -198,6 +209,10 @@ class AcpAdapter:
             return []
         words = "The agent changed a file without asking. Its own settings must allow that."
         return [Notice("unasked-edit", words, warning=True)]
+
+
+def _key(request_id: RequestId) -> str:
+    return f"request-{request_id}"
 
 
 def _blocks(text: str, attachments: Sequence[Image | Path]) -> list[Json]:

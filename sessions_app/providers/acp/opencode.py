@@ -1,31 +1,42 @@
-"""OpenCode asks for nothing unless it is told to. Other agents ignore these variables."""
+"""OpenCode asks for nothing unless it is told to, so it is started through a launcher of ours."""
 
 import json
-from contextlib import suppress
+import sys
+from pathlib import Path
 
-from sessions_app.providers.contract import MALFORMED, Launch
+from sessions_app.providers.acp import opencode_launcher
+from sessions_app.providers.acp.opencode_launcher import Rule
+from sessions_app.providers.contract import Launch, Output
+from sessions_app.providers.events import Notice
 from sessions_app.providers.our_tools import SERVER
 
-# The last rule that matches wins, and a merged rule keeps the place of an earlier one with its
-# name. Spelt as patterns, ours are new, and so come after any "*" in the repository's settings.
-# What a subagent (a task) asks never reaches the client, so its turn would hang.
-RULES = {"bas?": "ask", "edi?": "ask", "webfetc?": "ask", "tas?": "deny"}
-OUR_TOOLS = {f"{SERVER}_?*": "allow"}
-CONFINING = {"?*": "deny"} | OUR_TOOLS
-MODES = ("build", "plan")
+NAME = "OpenCode"  # as it gives it in the handshake
+UNRECOGNISED = (
+    "It is OpenCode, which would act without asking, and Orca cannot read its rules through this "
+    "command. In Settings, give it a command with “opencode” in its name and `acp` as an argument."
+)
+WITHOUT_PLUGINS = (
+    "With --pure, OpenCode leaves out Orca's plugin. It then runs a command line with no program "
+    "in it, such as “> file”, without asking. Remove --pure from its arguments in Settings."
+)
 
 
-def asking_first(launch: Launch) -> dict[str, str]:
-    environment = launch.environment
-    if "OPENCODE_PERMISSION" in environment and not launch.confined_with:  # the user's own choice
-        return dict(environment)
-    rules = CONFINING if launch.confined_with else RULES | (OUR_TOOLS if launch.tools else {})
-    ours = {"OPENCODE_PERMISSION": json.dumps(rules)}
-    # A mode's own rules come after the general ones. Settings with comments are left as they are.
-    with suppress(*MALFORMED):
-        settings = json.loads(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
-        for name in MODES:
-            mode = settings.setdefault("agent", {}).setdefault(name, {})
-            mode["permission"] = mode.get("permission", {}) | rules
-        ours["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings, ensure_ascii=False)
-    return dict(environment) | ours
+def is_started_by(launch: Launch) -> bool:
+    """By name, since another agent might take the launcher's question for a prompt."""
+    if "acp" not in launch.arguments:
+        return False
+    words = [*launch.command[: launch.command.index("acp")], launch.program.resolve()]
+    return any("opencode" in Path(word).name.lower() for word in words)
+
+
+def warnings(launch: Launch) -> list[Output]:
+    exposed = is_started_by(launch) and "--pure" in launch.arguments and not launch.confined_with
+    return [Notice("without-plugins", WITHOUT_PLUGINS, warning=True)] if exposed else []
+
+
+def command(launch: Launch) -> list[str]:
+    last_rules = [Rule("*", "*", "deny")] if launch.confined_with else []
+    if launch.tools:
+        last_rules.append(Rule(f"{SERVER}_*", "*", "allow"))
+    launcher = [sys.executable, "-I", "-S", opencode_launcher.__file__]
+    return [*launcher, json.dumps(last_rules), *launch.command]

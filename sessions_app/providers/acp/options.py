@@ -47,6 +47,8 @@ class Options:
         self._choices: dict[OptionName, Choice] = {}
         self._mode_changes = 0  # that the agent has yet to answer
         self._session = ""
+        # If so, it works in the first on offer, which is the user's default and has their denials.
+        self.every_mode_asks = False
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -110,7 +112,9 @@ class Options:
         theirs = self._choices.get("permission_mode")
         if theirs is None:
             return entered(Reply())
-        wanted = (PLANNING_MODE, *ASKING_MODES) if mode == "plan" else ASKING_MODES
+        working = [each for each in theirs.offered if each != PLANNING_MODE]
+        asking = working if self.every_mode_asks else ASKING_MODES
+        wanted = (PLANNING_MODE, *asking) if mode == "plan" else asking
         value = next((each for each in wanted if each in theirs.offered), None)
         if value is None and mode != "full":
             words = (

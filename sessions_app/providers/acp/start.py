@@ -1,16 +1,24 @@
 """The handshake, from `initialize` to a session in the right mode."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
+from sessions_app.providers.acp import opencode
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.turns import failure_of
-from sessions_app.providers.contract import Launch, Output
+from sessions_app.providers.contract import Json, Launch, Output
 from sessions_app.providers.events import ConversationKnown, Failure, Ready, StartRefused
 from sessions_app.providers.our_tools import SERVER
 from sessions_app.providers.rpc import CLIENT, Peer, Reply, text
 
 VERSION = 1
+RESOURCE_NOT_FOUND = -32002
+UNKNOWN_SESSION = re.compile(
+    r"\b(no such|unknown|invalid|no previous) session(s found| id| identifier|\s*($|[:.]))"
+    r"|\bsession( \S*[\d'\"]\S*)? (was )?(not found|does not exist)",
+    re.I,
+)
 # By the name that they give. These ask for a steering message between their steps.
 STEERABLE = ("qwen-code",)
 
@@ -27,6 +35,7 @@ class Start:
         self._launch = launch
         self._options = options
         self._opened = opened
+        self._lists_sessions = False
 
     def begin(self) -> list[Output]:
         hello = {"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": CLIENT}
@@ -34,13 +43,18 @@ class Start:
 
     def _initialized(self, reply: Reply) -> list[Output]:
         if reply.error:
-            return [StartRefused(failure_of(reply))]
+            return _refused(reply)
         if (version := reply.result["protocolVersion"]) != VERSION:
             words = f"It speaks version {version} of the protocol, and Orca version {VERSION}."
             return [StartRefused(Failure("provider_error", words))]
+        name = (reply.result.get("agentInfo") or {}).get("name")
+        if opencode.is_started_by(self._launch):
+            self._options.every_mode_asks = True
+        elif name == opencode.NAME:
+            return [StartRefused(Failure("provider_error", opencode.UNRECOGNISED))]
         can = reply.result.get("agentCapabilities") or {}
         offered = Ready(
-            can_steer=(reply.result.get("agentInfo") or {}).get("name") in STEERABLE,
+            can_steer=name in STEERABLE,
             takes_images=bool((can.get("promptCapabilities") or {}).get("image")),
         )
         servers = []
@@ -52,7 +66,9 @@ class Start:
         then = partial(self._session_opened, offered)
         if not self._launch.resume:
             return [self._peer.ask("session/new", place, then)]
-        if (can.get("sessionCapabilities") or {}).get("resume") is not None:
+        with_sessions = can.get("sessionCapabilities") or {}
+        self._lists_sessions = with_sessions.get("list") is not None
+        if with_sessions.get("resume") is not None:
             method = "session/resume"
         elif can.get("loadSession"):
             method = "session/load"
@@ -62,19 +78,38 @@ class Start:
 
     def _session_opened(self, offered: Ready, reply: Reply) -> list[Output]:
         if reply.error:
-            failure = failure_of(reply)
-            # Agents have no common way to say that a session is unknown.
-            if self._launch.resume and failure.code == "provider_error":
-                failure = Failure("conversation_missing", reply.error)
-            return [StartRefused(failure)]
+            return self._not_resumed(reply) if self._launch.resume else _refused(reply)
         session = text(reply.result.get("sessionId")) or self._launch.resume
         if not session:
             return [StartRefused(Failure("provider_error", "It did not name its session."))]
         then = partial(self._mode_set, session, offered)
         return [ConversationKnown(session), *self._options.begin(session, reply.result, then)]
 
+    def _not_resumed(self, refusal: Reply) -> list[Output]:
+        """Any fault may pass, so a conversation counts as lost only if the agent says so."""
+        if refusal.code == RESOURCE_NOT_FOUND or UNKNOWN_SESSION.search(refusal.error):
+            return [StartRefused(Failure("conversation_missing", refusal.error))]
+        # OpenCode gives one error for every cause.
+        return self._look_for_session(refusal, {}) if self._lists_sessions else _refused(refusal)
+
+    def _look_for_session(self, refusal: Reply, page: Json) -> list[Output]:
+        def listed(reply: Reply) -> list[Output]:
+            if reply.error:
+                return _refused(refusal)
+            if any(each["sessionId"] == self._launch.resume for each in reply.result["sessions"]):
+                return _refused(refusal)
+            if cursor := reply.result.get("nextCursor"):
+                return self._look_for_session(refusal, {"cursor": cursor})
+            return [StartRefused(Failure("conversation_missing", "It no longer lists it."))]
+
+        return [self._peer.ask("session/list", {"cwd": str(self._launch.folder), **page}, listed)]
+
     def _mode_set(self, session: str, offered: Ready, reply: Reply) -> list[Output]:
         if reply.error:
             words = f"It refused the permission mode: {reply.error}"
             return [StartRefused(Failure("provider_error", words))]
-        return self._opened(session, offered)
+        return opencode.warnings(self._launch) + self._opened(session, offered)
+
+
+def _refused(reply: Reply) -> list[Output]:
+    return [StartRefused(failure_of(reply))]
