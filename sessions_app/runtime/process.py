@@ -21,6 +21,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from sessions_app.rules.text import storable
+from sessions_app.runtime.offspring import OFFSPRING
 from sessions_app.runtime.process_tree import Root, end_tree
 from sessions_app.runtime.threads import on_own_thread
 
@@ -71,6 +72,7 @@ class Process:
             os.close(out)
             os.close(err)
         self.root = Root.of(self._child.pid)
+        OFFSPRING.follow(self._mark, self.root)
         loop = asyncio.get_running_loop()
         self._input, _protocol = await loop.connect_write_pipe(
             asyncio.Protocol, os.fdopen(stdin, "wb", 0)
@@ -89,6 +91,7 @@ class Process:
             self._input.write(line)
 
     async def end(self, end_of_input_grace: float, sigterm_grace: float) -> None:
+        OFFSPRING.look()  # while its latest commands still have a parent
         self._input.close()
         for grace, push in ((end_of_input_grace, signal.SIGTERM), (sigterm_grace, signal.SIGKILL)):
             with suppress(TimeoutError):
@@ -123,7 +126,8 @@ class Process:
         """Waits out a shortage of files or threads: giving up would leave the exit unreported."""
         while True:
             try:
-                await on_own_thread(partial(end_tree, self._mark, [self.root]))
+                roots = [self.root, *OFFSPRING.roots(self._mark)]
+                await on_own_thread(partial(end_tree, self._mark, roots))
                 return
             except (OSError, RuntimeError) as error:
                 logger.warning("Could not look for what a provider left; trying again: %s", error)

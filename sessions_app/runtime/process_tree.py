@@ -2,7 +2,8 @@
 
 An agent's shell commands leave its process group, and are orphaned when it dies. What they
 keep is their environment, so a tree is known by a *mark*: a variable whose name begins with a
-given prefix. The name carries the identity, so that marks nest.
+given prefix. The name carries the identity, so that marks nest. Where an environment cannot be
+read, a process is known by its ancestors or its session; see `offspring`.
 
 Start a tree in a session of its own. In a container, an inherited session may have no number,
 and its processes then look like the kernel's threads, which are passed over.

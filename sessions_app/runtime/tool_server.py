@@ -12,7 +12,8 @@ import time
 from contextlib import closing
 from functools import cached_property
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 from django.db import connection
@@ -46,7 +47,7 @@ class ToolServer:
     def admit(self, claim: Claim) -> ToolAccess:
         token = secrets.token_urlsafe(32)
         self._claims[token] = claim
-        return ToolAccess(f"http://127.0.0.1:{self._listener.server_port}/mcp", token)
+        return ToolAccess(f"http://127.0.0.1:{self._listener.server_address[1]}/mcp", token)
 
     def revoke(self, access: ToolAccess) -> None:
         self._claims.pop(access.token, None)
@@ -64,7 +65,10 @@ class ToolServer:
         return listener
 
 
-class _Listener(ThreadingHTTPServer):
+class _Listener(ThreadingTCPServer):
+    """Not an HTTPServer, which looks up its own name as it binds. On macOS that can take 35 s."""
+
+    daemon_threads = True
     request_queue_size = 128
     claims: dict[str, Claim]
 
