@@ -7,11 +7,24 @@ from pathlib import Path
 
 from sessions_app.providers.contract import AgentProtocol, Environment, Launch
 from sessions_app.providers.events import PermissionMode
+from sessions_app.providers.versions import dotted, version_of
 from sessions_app.rules.text import secret_names, secrets_in, secrets_within
 
 
 class AgentMissing(Exception):
     """The agent's program was not found. The text says where we looked and what to do."""
+
+
+class AgentTooOld(AgentMissing):
+    def __init__(self, complaint: str, program: Path) -> None:
+        super().__init__(complaint)
+        self.program = program
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    remark: str = ""  # why it is not the one that the user would expect
 
 
 @dataclass(frozen=True)
@@ -43,16 +56,44 @@ class Agent:
         permission_mode: PermissionMode = "ask",
     ) -> Launch:
         """`paths` has the configured program of each protocol. Raises AgentMissing."""
-        environment = self.environment(inherited)
-        found = self._locate(paths.get(self.protocol.name, ""), environment.get("PATH", ""))
         return Launch(
-            Path(found).absolute(),  # it will be started from another folder
+            self.program(paths, inherited).path,
             folder,
-            environment,
+            self.environment(inherited),
             permission_mode,
-            arguments=tuple(_at_home(word, inherited) for word in self.arguments),
+            arguments=self._arguments(inherited),
             secret_names=tuple(secret_names(dict(self.variables))),
         )
+
+    def locate(self, paths: Environment, inherited: Environment) -> Path:
+        """It runs nothing, and so knows no version. Raises AgentMissing."""
+        search_path = self.environment(inherited).get("PATH", "")
+        found = self._locate(paths.get(self.protocol.name, ""), search_path)
+        return Path(found).absolute()  # it will be started from another folder
+
+    def program(
+        self, paths: Environment, inherited: Environment, doubting: bool = False
+    ) -> Program:
+        """One that the user named is asked for its version only if `doubting`."""
+        found, protocol = self.locate(paths, inherited), self.protocol
+        packaged = protocol.packaged_program()
+        named = (self.command or paths.get(protocol.name)) not in (None, "", protocol.usual_program)
+        if not protocol.oldest_version or str(found) == packaged or (named and not doubting):
+            return Program(found)
+        command = [str(found), *(self._arguments(inherited) if named else ())]
+        version = version_of(command, self.environment(inherited))
+        if version is None or version >= protocol.oldest_version:
+            return Program(found)
+        too_old = (
+            f"{found} is {protocol.label} {dotted(version)}, and Orca needs "
+            f"{dotted(protocol.oldest_version)} or later."
+        )
+        if packaged and not named:
+            return Program(Path(packaged), f"{too_old} It uses its own copy.")
+        raise AgentTooOld(f"{too_old} {protocol.how_to_upgrade}.", found)
+
+    def _arguments(self, inherited: Environment) -> tuple[str, ...]:
+        return tuple(_at_home(word, inherited) for word in self.arguments)
 
     def _locate(self, configured: str, search_path: str) -> str:
         def find(program: str) -> str | None:

@@ -126,6 +126,9 @@ class AgentProtocol:
     usual_program: str = ""
     packaged_program: Callable[[], str | None] = lambda: None
     how_to_install: str = ""
+    oldest_version: tuple[int, ...] = ()  # that has all the flags and behaviour that Orca needs
+    how_to_upgrade: str = ""
+    home_variable: str = ""  # names the folder with its settings and conversations
     # Without this, an agent counts as signed in if it completes a handshake.
     is_signed_in: Callable[[Launch], bool] | None = None
     # Takes a conversation id and a message id: is that message in the agent's own transcript?

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orca_web.config import Config
-from sessions_app.providers.agents import Agent, AgentMissing
+from sessions_app.providers.agents import Agent, AgentMissing, AgentTooOld
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.agents import Standing, State
 from sessions_app.rules.text import redact, secrets_in
@@ -55,7 +55,10 @@ def standing_of(agent: Agent, config: Config, mark: str = "AGENT_CHECK_") -> Sta
     with tempfile.TemporaryDirectory(prefix="orca-check-", ignore_cleanup_errors=True) as folder:
         inherited = without_ours(config.user_environment)
         try:
+            program = agent.program(config.agent_paths, inherited, doubting=True)
             launch = agent.launch(config.agent_paths, inherited, Path(folder))
+        except AgentTooOld as old:
+            return Standing(State.FAILED, str(old), str(old.program))
         except AgentMissing as missing:
             return Standing(State.MISSING, str(missing))
         if is_signed_in := agent.protocol.is_signed_in:
@@ -63,4 +66,6 @@ def standing_of(agent: Agent, config: Config, mark: str = "AGENT_CHECK_") -> Sta
         else:
             found, _conversation = start_once(agent, launch, mark)
     cause = redact(found.cause, [*secrets_in(inherited), *agent.secrets])[-500:]
+    if found.state is State.READY:
+        cause = program.remark
     return Standing(found.state, cause, str(launch.program))

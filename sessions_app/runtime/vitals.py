@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from uuid import UUID
 
 import psutil
@@ -23,7 +22,7 @@ def take_vitals(context: Context, agents: Iterable[Agent], pids: Mapping[UUID, i
 
 def _is_installed(agent: Agent, context: Context) -> bool:
     with suppress(AgentMissing, OSError):
-        agent.launch(context.config.agent_paths, context.environment, Path())
+        agent.locate(context.config.agent_paths, context.environment)
         return True
     return False
 

@@ -69,7 +69,8 @@ def _check_sandbox() -> str:
 def _check_agent(agent: Agent, standing: Standing) -> str:
     match standing.state:
         case State.READY:
-            return f"{standing.program}, signed in"
+            remark = f". {standing.cause}" if standing.cause else ""
+            return f"{standing.program}, signed in{remark}"
         case State.SIGNED_OUT:
             raise Problem(f"{standing.program} is not signed in. Run: orca-web login {agent.name}")
         case State.FAILED:
