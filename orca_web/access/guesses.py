@@ -17,6 +17,8 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import ngettext
 
+from orca_web.waiting import give_back_connection
+
 WINDOW = 600  # seconds
 FOR_EACH, FOR_ALL_STRANGERS = 10, 30  # wrong passwords in that time
 BROWSER_COOKIE, BROWSER_KNOWN_FOR = f"{settings.SESSION_COOKIE_NAME}_known", 365 * 24 * 3600
@@ -55,6 +57,7 @@ def counted(request: HttpRequest, username: str) -> Iterator[None]:
     else:
         browser = request.get_signed_cookie(BROWSER_COOKIE, "", salt=f":{username}") or ""
     guess = _admit(username, browser)
+    give_back_connection()
     with nullcontext() if browser else _strangers_turn:
         yield
     with _counting:
