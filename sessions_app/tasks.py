@@ -22,6 +22,7 @@ from sessions_app.git import (
     merging,
     publishing,
     repositories,
+    taking_back,
     worktrees,
 )
 from sessions_app.git.command import GitError
@@ -105,6 +106,12 @@ def read_changes(
 @host_question
 def read_diff(worktree: str, old_blob: str, new_blob: str) -> object:
     return diffs.hunks_between(Store(worktree, settings.ORCA.data.stores), old_blob, new_blob)
+
+
+@host_question
+def preview_rewind(worktree_id: str, worktree: str, wish: dict[str, Any]) -> object:
+    snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
+    return taking_back.plan(snapshots, taking_back.Wish.from_json(wish)).summary()
 
 
 @host_question

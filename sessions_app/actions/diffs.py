@@ -1,6 +1,7 @@
 """Asking a worktree's host what has changed in it."""
 
 import re
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
@@ -9,8 +10,9 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.hosts import ask_host
 from sessions_app.actions.jobs import usable
 from sessions_app.git.changes import ChangedFile, Changes, Position
+from sessions_app.git.taking_back import Wish
 from sessions_app.models import Message, Worktree
-from sessions_app.rules.refusals import BadInput, NotFound
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 
 BASE, UNCOMMITTED = "base", "uncommitted"
 OBJECT_ID = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
@@ -41,6 +43,17 @@ def read_diff(worktree: Worktree, old_blob: str, new_blob: str) -> tuple[str, bo
     folder = usable(worktree).path
     hunks, cut = ask_host(worktree.repository.host, "read_diff", folder, old_blob, new_blob)
     return hunks, cut
+
+
+def preview(worktree: Worktree, wish: Wish) -> dict[str, Any]:
+    """What taking these steps back would do, or why it cannot be done."""
+    try:
+        about = (str(worktree.id), usable(worktree).path, asdict(wish))
+        return {"plan": ask_host(worktree.repository.host, "preview_rewind", *about)}
+    except Unavailable:
+        return {"plan": None}
+    except Refusal as refusal:
+        return {"plan": None, "no_files": refusal.message}
 
 
 def _place(worktree: Worktree) -> tuple[str, str, str]:

@@ -62,7 +62,10 @@ def fork(
         else:
             if message and (reason := why_not_files(message)):
                 raise Refusal("no_snapshot", reason)
-            arguments["tree"] = message.tree_before if message else ""
+            arguments |= {
+                "tree": message.tree_before if message else "",
+                "message": str(message_id),
+            }
             at = read_position(worktree)
             worktree = stored.enter_context(
                 new_worktree(worktree.repository, worktree_name, at.head)

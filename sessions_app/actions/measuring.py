@@ -1,5 +1,6 @@
 """Keeping what we show of a worktree true to its folder: its presence, branch and changed lines."""
 
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
@@ -29,6 +30,13 @@ def store_tree_after(message_id: UUID, tree: str, *, measure: bool) -> None:
     Message.objects.filter(id=message_id).update(tree_after=tree)
     if measure:
         measure_soon(Worktree.objects.get(chats__messages=message_id))
+
+
+@transaction.atomic
+def store_unprompted_turn(message_id: UUID, at: datetime, before: str, after: str) -> None:
+    message = Message.objects.select_for_update().get(id=message_id)
+    message.unprompted_turns.append({"at": at.isoformat(), "before": before, "after": after})
+    message.save(update_fields=["unprompted_turns"])
 
 
 def watched_worktrees(host_id: UUID) -> list[Worktree]:

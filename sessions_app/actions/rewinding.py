@@ -8,6 +8,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from sessions_app.actions import jobs
 from sessions_app.actions.answers import JobAnswer
@@ -24,6 +25,7 @@ from sessions_app.rules.refusals import NotFound, Refusal
 from sessions_app.supervision import supervisor
 
 What = Literal["both", "conversation", "files"]
+UNDOABLE = (JobKind.REWIND, JobKind.DISCARD, JobKind.RESTORE)
 CONVERSATION_FIELDS = (
     "conversation_id",
     "conversation_begun",
@@ -56,7 +58,7 @@ def why_not_files(message: Message) -> str:
 
 
 @operation
-def rewind(asked: Operation, message_id: UUID, what: What) -> JobAnswer:
+def rewind(asked: Operation, message_id: UUID, what: What, overwrite: bool = False) -> JobAnswer:
     message = find_message(message_id)
     chat, arguments = message.chat, dict[str, Any](prompt=str(message))
     if what != "files":
@@ -66,23 +68,24 @@ def rewind(asked: Operation, message_id: UUID, what: What) -> JobAnswer:
     if what != "conversation":
         if reason := why_not_files(message):
             raise Refusal("no_snapshot", reason)
-        arguments["tree"] = message.tree_before
+        arguments |= {"tree": message.tree_before, "message": str(message.id)}
+        arguments["overwrite"] = overwrite
     require_present(chat.worktree)
     require_nobody_working(chat.worktree)
     return jobs.enqueue(asked, chat.worktree, JobKind.REWIND, arguments, chat=chat)
 
 
 @operation
-def undo(asked: Operation, job_id: UUID) -> JobAnswer:
+def undo(asked: Operation, job_id: UUID, overwrite: bool = False) -> JobAnswer:
     done = jobs.find_job(job_id)
-    if done.state != JobState.DONE or done.kind not in (JobKind.REWIND, JobKind.DISCARD):
+    if done.state != JobState.DONE or done.kind not in UNDOABLE:
         raise Refusal("not_undoable", _("Only a finished rewind or discard can be undone."))
     if WorktreeJob.objects.filter(undoes=done).exists():
         raise Refusal("already_undone", _("This was already undone."))
     require_present(done.worktree)
-    arguments = {"tree": done.result.get("snapshot", "")}
-    if done.kind == JobKind.DISCARD:
-        arguments["paths"] = done.result["paths"]
+    arguments = {"tree": done.result.get("snapshot", ""), "overwrite": overwrite}
+    if done.kind != JobKind.REWIND:
+        arguments["paths"] = (done.arguments | done.result)["paths"]
         return jobs.enqueue(asked, done.worktree, JobKind.RESTORE, arguments, undoes=done)
     if not _notice_of(done).filter(rewound_by=None).exists():
         raise Refusal("not_undoable", _("A later rewind went back further. Undo that one first."))
@@ -93,6 +96,10 @@ def undo(asked: Operation, job_id: UUID) -> JobAnswer:
     return jobs.enqueue(
         asked, done.worktree, JobKind.REWIND, arguments, chat=done.chat, undoes=done
     )
+
+
+def moves_files(job: WorktreeJob) -> bool:
+    return bool(job.arguments.get("tree"))
 
 
 def place_before(message: Message) -> dict[str, str]:
@@ -159,4 +166,8 @@ def _describe(job: WorktreeJob) -> str:
         words = _("Rewound the conversation and the files to before “%(prompt)s”.")
     else:
         words = _("Rewound the conversation to before “%(prompt)s”. The files are as they were.")
-    return words % {"prompt": job.arguments["prompt"]}
+    words %= {"prompt": job.arguments["prompt"]}
+    if dropped := job.result.get("dropped"):
+        more = ngettext("%(n)d commit was taken back.", "%(n)d commits were taken back.", dropped)
+        return f"{words} {more % {'n': dropped}}"
+    return words

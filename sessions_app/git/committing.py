@@ -1,4 +1,4 @@
-"""Committing and discarding chosen files."""
+"""Committing chosen files."""
 
 import os
 import tempfile
@@ -12,9 +12,7 @@ from sessions_app.git.command import GitError, Stop, git_fields, git_line, nul_e
 from sessions_app.git.encryption import require_encryption
 from sessions_app.git.hooks import require_hooks
 from sessions_app.git.refs import find_commit
-from sessions_app.git.restoring import delete_files, in_the_way, restore
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.trees import Entry, index_info, scratch_index, shown_name, some_of
+from sessions_app.git.trees import Entry, index_info, scratch_index
 
 FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
@@ -58,33 +56,6 @@ def commit(
     if behind := (chosen | by_hooks) & _differing(worktree, "diff-index", "--cached", made):
         run_git(worktree, "reset", "--quiet", *FROM_STDIN, stdin=_literally(behind), write=True)
     return made
-
-
-def discard(snapshots: Snapshots, branch: str, names: list[str]) -> tuple[str, list[str]]:
-    """Returns the snapshot that brings them back, and the paths that were touched."""
-    worktree = snapshots.worktree
-    require_branch(worktree, branch)
-    files = chosen_files(worktree, names)
-    if nested := [file.path for file in files if file.kind == "repository"]:
-        raise GitError(
-            "nested_repository",
-            f"A snapshot cannot hold the repository {some_of(nested)}, so Orca leaves it alone.",
-        )
-    touched = {*_paths(files), *in_the_way(Path(worktree), _paths(files))}
-    safety, shown = snapshots.take("safety", touched).tree, sorted(map(shown_name, touched))
-    new = [file.path for file in files if file.status in ("added", "renamed")]
-    try:
-        delete_files(Path(worktree), new)
-        if old := [file.old_path or file.path for file in files if file.status != "added"]:
-            restoring = ("restore", "--source=HEAD", "--staged", "--worktree", *FROM_STDIN)
-            run_git(worktree, *restoring, stdin=_literally(old), write=True)
-        _unstage(worktree, new)
-    except (GitError, OSError):
-        # Git deletes a file before it runs the filter that may fail to write it again.
-        with suppress(GitError, OSError):
-            restore(snapshots, safety, lambda _saved: None, only=shown)
-        raise
-    return safety, shown
 
 
 def _commit(

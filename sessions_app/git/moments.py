@@ -11,10 +11,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from sessions_app.git.checkout import git_folder
-from sessions_app.git.command import GitError, git_line, run_git
+from sessions_app.git.command import GitError, git_fields, git_line, run_git
 from sessions_app.git.objects import Objects
 from sessions_app.git.store import Held, Store
-from sessions_app.git.trees import scratch_index
+from sessions_app.git.trees import ABSENT, Entry, index_info, scratch_index
 
 MOST_COMMITS = 200
 # How HEAD's log words a commit that was made in this worktree, as against one that arrived.
@@ -60,18 +60,20 @@ def read_moment(store: Store, name: str) -> Moment | None:
 
 
 def index_tree(worktree: str, store: Store) -> str:
-    """Empty while the index has conflicts, which a tree cannot hold."""
+    """A tree cannot hold a conflict, so for such a file it has our side."""
     with scratch_index() as index:
         with suppress(FileNotFoundError):
             shutil.copy2(git_folder(worktree) / "index", index["GIT_INDEX_FILE"])
-        try:
-            return git_line(
-                worktree, "write-tree", "--missing-ok", variables=index | store.variables
-            )
-        except GitError:
-            if not run_git(worktree, "ls-files", "--unmerged", variables=index):
-                raise
-            return ""
+        there = index | store.variables
+        with suppress(GitError):
+            return git_line(worktree, "write-tree", "--missing-ok", variables=there)
+        unmerged = git_fields(worktree, "ls-files", "-z", "--unmerged", variables=there)
+        rows = [(*about.split(), path) for about, path in (e.split("\t", 1) for e in unmerged)]
+        entries = [Entry(path, ABSENT, blob) for _mode, blob, _stage, path in rows]
+        entries += [Entry(path, mode, blob) for mode, blob, stage, path in rows if stage == "2"]
+        given = index_info(entries)
+        run_git(worktree, "update-index", "-z", "--index-info", stdin=given, variables=there)
+        return git_line(worktree, "write-tree", "--missing-ok", variables=there)
 
 
 def commits_made_here(worktree: str) -> list[str]:

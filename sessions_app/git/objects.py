@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from sessions_app.git.command import GitError, run_git
 
@@ -66,9 +67,9 @@ class Objects:
         self.path, self._git_folder = path, git_folder
         self._variables = object_variables(path, *borrowed)
 
-    def git(self, *command: str, stdin: str = "", slow: bool = False, **variables: str) -> str:
-        variables = {"GIT_DIR": str(self._git_folder), **self._variables, **variables}
-        return run_git(self._git_folder, *command, stdin=stdin, variables=variables, slow=slow)
+    def git(self, *command: str, variables: dict[str, str] | None = None, **how: Any) -> str:
+        variables = {"GIT_DIR": str(self._git_folder), **self._variables, **(variables or {})}
+        return run_git(self._git_folder, *command, variables=variables, **how)
 
     def within(self, trees: Iterable[str], known: Iterable[str] = ()) -> list[str]:
         """Each tree, followed by what it holds that no earlier or `known` one does."""

@@ -44,7 +44,7 @@ def restore(
     differences = [
         each
         for each in _differences(snapshots, safety.tree, target, only)
-        if each.new.exists or not _within(PurePath(each.old.path), spared)
+        if each.new.exists or not is_within(PurePath(each.old.path), spared)
     ]
     try:
         _write(snapshots, differences)
@@ -104,7 +104,7 @@ def _differences(
     return [each for each in found if only is None or shown_name(each.new.path) in chosen]
 
 
-def _within(path: PurePath, places: set[PurePath]) -> bool:
+def is_within(path: PurePath, places: set[PurePath]) -> bool:
     return bool(places) and not places.isdisjoint([path, *path.parents])
 
 

@@ -111,6 +111,10 @@ class Snapshots:
         except FileNotFoundError:
             return set()
 
+    def ever_unheld(self) -> set[str]:
+        records = self._folder.glob("unheld/*")
+        return {name for record in records for name in self.could_not_hold(record.name)}
+
     def require(self, tree: str) -> None:
         if not self.store.has(tree):
             raise no_snapshot()
@@ -234,7 +238,7 @@ class Snapshots:
             store.copy(new, store.kept, known, largest=LARGEST_FILE)
             made_here = commits_made_here(worktree) if head else []
             moment = replace(moment, head=head, committed=committed, made_here=made_here)
-        index = index_tree(worktree, store) or moment.committed
+        index = index_tree(worktree, store)
         if index not in (last.index, moment.committed):
             store.copy(Held([index]), store.kept, known=[moment.committed])
         return replace(moment, index=index), new, stamps

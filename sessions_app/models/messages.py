@@ -68,6 +68,11 @@ class Message(models.Model):
     agent_ref = models.TextField(blank=True, default="", help_text="In the agent's transcript.")
     tree_before = models.TextField(blank=True, default="")
     tree_after = models.TextField(blank=True, default="")
+    unprompted_turns = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="The snapshots of turns that the agent then began itself.",
+    )
 
     accepted_at = models.DateTimeField(default=timezone.now)
     start_at = models.DateTimeField(

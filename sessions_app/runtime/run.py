@@ -326,6 +326,8 @@ class Run:
                 self._gate.answered(event.name, event.value)
             case events.StartRefused():
                 self._end(Ending(if_starting=problems.start_refused(self._agent, event.failure)))
+            case events.TurnStarted():
+                self._snapshots.agent_began()
             case events.TurnEnded():
                 self._news += self.texts.close_all()
                 self._snapshots.turn_ended()

@@ -5,13 +5,15 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.leases import Reservation
-from sessions_app.actions.measuring import store_tree_after
+from sessions_app.actions.measuring import store_tree_after, store_unprompted_turn
 from sessions_app.actions.orders import Baseline
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots import Purpose, Snapshots
@@ -32,6 +34,8 @@ class TurnSnapshots:
         self._asked_for: UUID | None = None
         self._baseline: Baseline | None = None
         self._turn: UUID | None = None  # the message that began it
+        self._last_turn: UUID | None = None
+        self._unprompted: tuple[datetime, asyncio.Task[Taken]] | None = None
         self._just_ended: asyncio.Task[Taken] | None = None
         self._tree_before = ""
 
@@ -63,9 +67,17 @@ class TurnSnapshots:
         return baseline
 
     def turn_began(self, message_id: UUID, tree: str) -> None:
-        self._turn, self._tree_before = message_id, tree
+        self._turn, self._tree_before, self._last_turn = message_id, tree, message_id
+
+    def agent_began(self) -> None:
+        """It may begin a turn with no message, as when a command in the background ends."""
+        if self._last_turn and not (self._turn or self._unprompted):
+            self._unprompted = (timezone.now(), asyncio.create_task(self._take("turn")))
 
     def turn_ended(self) -> None:
+        if self._unprompted and self._last_turn:
+            self._begin(self._take_unprompted(self._last_turn, *self._unprompted))
+            self._unprompted = None
         if self._turn:
             self._just_ended = asyncio.create_task(self._take("turn"))
             self._begin(self._take_after(self._turn, self._tree_before, self._just_ended))
@@ -94,9 +106,18 @@ class TurnSnapshots:
         changed = tree != before
         await self._context.db(store_tree_after, message_id, tree, measure=changed)
         if changed:
-            with suppress(GitError, OSError):
-                budget = self._context.config.snapshot_bytes
-                await on_own_thread(lambda: self._snapshots().prune(budget))
+            await self._prune()
+
+    async def _take_unprompted(self, last: UUID, at: datetime, taking: Awaitable[Taken]) -> None:
+        (before, _trouble), (after, _trouble) = await taking, await self._take("turn")
+        if before != after:
+            await self._context.db(store_unprompted_turn, last, at, before, after)
+            await self._prune()
+
+    async def _prune(self) -> None:
+        budget = self._context.config.snapshot_bytes
+        with suppress(GitError, OSError):
+            await on_own_thread(lambda: self._snapshots().prune(budget))
 
     async def _take(self, keep: Purpose | None) -> Taken:
         """One that is too slow goes on, and speeds up the next."""

@@ -136,6 +136,8 @@ def _counts(file: ChangedFile) -> SafeString:
 
 
 def _note(file: ChangedFile) -> str:
+    if file.staged_only:
+        return _("staged only")
     if file.old_path:
         return _("was %(path)s") % {"path": file.old_path}
     if file.kind != "text":

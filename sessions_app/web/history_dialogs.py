@@ -9,16 +9,20 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.dateparse import parse_datetime
 
-from sessions_app.actions import forking, importing, rewinding
+from sessions_app.actions import diffs, forking, importing, rewinding, steps
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Asker
 from sessions_app.models import Chat, Message, Repository, WorktreeJob, all_agents
-from sessions_app.rules.jobs import JobKind
+from sessions_app.rules.jobs import JobKind, JobState
 from sessions_app.web import export
 from sessions_app.web.dialogs import Typed, dialog, done
 
 
-class RewindForm(forms.Form):
+class UndoForm(forms.Form):
+    overwrite = forms.BooleanField(required=False)
+
+
+class RewindForm(UndoForm):
     what = forms.ChoiceField(choices=[(name, name) for name in get_args(rewinding.What)])
 
 
@@ -34,22 +38,28 @@ def rewind(request: HttpRequest, message_id: UUID) -> HttpResponse:
     message = get_object_or_404(Message, id=message_id)
 
     def act(asker: Asker, typed: Typed) -> HttpResponse:
-        outcome_of(rewinding.rewind(asker, message.id, typed["what"]))
+        outcome_of(rewinding.rewind(asker, message.id, typed["what"], typed["overwrite"]))
         gives_back = typed["what"] != "files"
         return done(prompt=str(message.id) if gives_back else None, chat=str(message.chat_id))
 
-    no_conversation = rewinding.why_not_conversation(message.chat, message)
-    no_files = rewinding.why_not_files(message)
-    what = "files" if no_conversation else "conversation" if no_files else "both"
-    shown = {"message": message, "no_conversation": no_conversation, "no_files": no_files}
-    return dialog(request, "dialogs/rewind.html", RewindForm, act, dict, what=what, **shown)
+    def facts() -> Typed:
+        no_conversation = rewinding.why_not_conversation(message.chat, message)
+        known = {"no_files": rewinding.why_not_files(message)}
+        if not known["no_files"]:
+            known |= diffs.preview(message.chat.worktree, steps.back_to(message))
+        what = "files" if no_conversation else "conversation" if known["no_files"] else "both"
+        return known | {"no_conversation": no_conversation, "what": what}
+
+    return dialog(request, "dialogs/rewind.html", RewindForm, act, facts, message=message)
 
 
 def undo_rewind(request: HttpRequest, job_id: UUID) -> HttpResponse:
-    job = get_object_or_404(WorktreeJob, id=job_id, kind=JobKind.REWIND)
+    """Of a discard too."""
+    finished = WorktreeJob.objects.filter(kind__in=rewinding.UNDOABLE, state=JobState.DONE)
+    job = get_object_or_404(finished, id=job_id)
 
-    def act(asker: Asker, _typed: Typed) -> HttpResponse:
-        outcome_of(rewinding.undo(asker, job.id))
+    def act(asker: Asker, typed: Typed) -> HttpResponse:
+        outcome_of(rewinding.undo(asker, job.id, typed["overwrite"]))
         # The rewind put its message in the composer, and rewinding again does so again.
         message = Message.objects.filter(
             chat=job.chat_id, item__seq=job.arguments.get("from_seq", 0)
@@ -57,12 +67,15 @@ def undo_rewind(request: HttpRequest, job_id: UUID) -> HttpResponse:
         undone = not job.arguments.get("forward")
         return done(prompt=message and str(message.id), chat=str(job.chat_id), undone=undone)
 
+    def facts() -> Typed:
+        return diffs.preview(job.worktree, steps.undoing(job)) if steps.has_files(job) else {}
+
     shown = {
-        "forward": job.arguments.get("forward"),
+        "is_rewind": job.kind == JobKind.REWIND,
+        "forward": job.arguments.get("forward") or job.kind == JobKind.RESTORE,
         "conversation": "from_seq" in job.arguments,
-        "files": job.result.get("snapshot"),
     }
-    return dialog(request, "dialogs/undo_rewind.html", forms.Form, act, dict, **shown)
+    return dialog(request, "dialogs/undo_rewind.html", UndoForm, act, facts, **shown)
 
 
 def fork(request: HttpRequest, chat_id: UUID, message_id: UUID | None = None) -> HttpResponse:

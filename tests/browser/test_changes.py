@@ -65,7 +65,7 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 500")
     shell.composer.clear()
     shell.button("Undo").click()
-    expect(shell.dialog).to_contain_text("taken back, yours too")
+    expect(shell.dialog).to_contain_text("1 file goes back: limit.py")
     press(shell, "Undo")
     expect(shell.log).to_contain_text("Five it is.")
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")

@@ -2,19 +2,16 @@ import os
 
 import pytest
 
-from sessions_app.git import changes, committing, merging, publishing, restoring
+from sessions_app.git import changes, committing, merging, publishing
 from sessions_app.git.trees import shown_name
 from tests.git.odd_files import ODD_FILES
 from tests.git.refusal import refused
 from tests.support.repositories import (
     add_hook,
-    add_submodule,
     add_worktree,
     commit,
-    contents,
     everything,
     git,
-    make_repository,
     write_files,
     write_script,
 )
@@ -64,7 +61,7 @@ def test_a_failing_hook_gives_its_reason_and_changes_nothing(repository, tree):
     "act",
     [
         lambda snapshots: committing.commit(snapshots.worktree, "topic", "Change", None),
-        lambda snapshots: committing.discard(snapshots, "topic", ["new"]),
+        lambda snapshots: discarding.discard(snapshots, "topic", ["new"]),
         lambda snapshots: publishing.push(snapshots.worktree, "topic"),
     ],
     ids=["commit", "discard", "push"],
@@ -86,57 +83,6 @@ def test_an_action_refuses_once_the_branch_is_not_the_one_shown(
     with refused(code):
         act(snapshots)
     assert everything(tree) == before
-
-
-def test_a_name_that_is_no_change_is_refused(tree, snapshots):
-    with refused("not_changed", "../shop/README.md"):
-        committing.discard(snapshots, "topic", ["../shop/README.md"])
-
-
-def test_a_discard_can_be_undone_without_touching_other_files(tree, snapshots):
-    commit(tree, {"old": "a\nb\nc\n", "gone": "x"})
-    clean = contents(tree)
-    git(tree, "mv", "old", "new")
-    (tree / "gone").unlink()
-    write_files(tree, ODD_FILES | {"README.md": "Changed\n", "other": "1"})
-    dirty = contents(tree)
-    names = [*map(shown_name, ODD_FILES), "new", "gone", "README.md"]
-    saved, paths = committing.discard(snapshots, "topic", names)
-    assert contents(tree) == clean | {"other": (b"1", False)}
-    assert git(tree, "status", "--porcelain") == "?? other"
-    write_files(tree, {"other": "2"})
-    restoring.restore(snapshots, saved, id, only=paths)
-    assert contents(tree) == dirty | {"other": (b"2", False)}
-
-
-@pytest.mark.parametrize(("old", "new"), [("notes", "notes/today"), ("notes/today", "notes")])
-def test_undoing_a_discard_brings_back_what_stood_in_its_way(tree, snapshots, old, new):
-    commit(tree, {old: "Theirs\n"})
-    git(tree, "rm", old)
-    write_files(tree, {new: "Mine\n"})
-    before = contents(tree)
-    saved, paths = committing.discard(snapshots, "topic", [old])
-    assert (tree / old).read_text() == "Theirs\n"
-    restoring.restore(snapshots, saved, id, only=paths)
-    assert contents(tree) == before
-
-
-def test_a_discard_whose_filter_fails_changes_nothing(tree, snapshots):
-    commit(tree, {".gitattributes": "*.psd filter=x\n", "a.psd": "1"})
-    write_files(tree, {"a.psd": "Mine\n", "new": "2"})
-    git(tree, "add", "new")
-    for key, value in {"clean": "cat", "smudge": "false", "required": "true"}.items():
-        git(tree, "config", f"filter.x.{key}", value)
-    before = everything(tree)
-    with refused("git_failed", "smudge"):
-        committing.discard(snapshots, "topic", ["a.psd", "new"])
-    assert everything(tree) == before
-
-
-def test_a_submodule_is_never_discarded(tree, snapshots, tmp_path):
-    commit(add_submodule(tree, make_repository(tmp_path / "library")), {"more": ""})
-    with refused("nested_repository", "vendor"):
-        committing.discard(snapshots, "topic", ["vendor"])
 
 
 @pytest.mark.parametrize(

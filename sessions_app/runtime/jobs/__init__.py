@@ -25,8 +25,8 @@ logger = logging.getLogger(__name__)
 HANDLERS: dict[JobKind, Callable[[Work], None]] = {
     JobKind.SETUP: setup.set_up,
     JobKind.COMMIT: shipping.commit,
-    JobKind.DISCARD: shipping.discard,
-    JobKind.RESTORE: shipping.restore,
+    JobKind.DISCARD: history.discard,
+    JobKind.RESTORE: history.restore,
     JobKind.UPDATE: shipping.update,
     JobKind.MERGE: shipping.merge,
     JobKind.PUSH: shipping.push,

@@ -1,14 +1,18 @@
-"""Jobs that work on an agent's own conversation: rewind, fork and import."""
+"""Jobs that go back, in the files or in an agent's own conversation, and importing one."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.actions import forking, importing, jobs, rewinding
+from sessions_app.actions import forking, importing, jobs, rewinding, steps
 from sessions_app.actions.leases import outdate_providers, worker_mark
+from sessions_app.git import discarding, moving, taking_back
 from sessions_app.git.checkout import not_checked_out
+from sessions_app.git.moments import Moment
+from sessions_app.git.snapshots import Snapshot
+from sessions_app.git.trees import some_of
 from sessions_app.models import Chat
 from sessions_app.providers.contract import History, Launch, Prompt
 from sessions_app.rules.agents import State
@@ -22,27 +26,67 @@ IMPORT_BATCH = 50  # other chats get their turn at the database in between
 
 
 def rewind(work: Work) -> None:
+    job, files = work.job, rewinding.moves_files(work.job)
     rewinding.require_nobody_working(work.worktree)
-    if "from_seq" in work.job.arguments:
+    if "from_seq" in job.arguments:
+        if files and "snapshot" not in job.result:
+            _plan(work)  # so that a refusal ends no provider
         chats = Chat.objects.filter(id=_chat(work).id)
         outdate_providers(chats)
         work.wait_for_providers_to_end(chats)
-        if not work.job.undoes_id:
+        if not job.undoes_id:
             _copy_conversation(work)
     # Last, since it alone changes anything that the user has.
-    if tree := work.job.arguments.get("tree"):
-        work.restore(tree)
-    rewinding.finish_rewind(work.job)
+    if files:
+        _take_back(work)
+    rewinding.finish_rewind(job)
+
+
+def discard(work: Work) -> None:
+    done = discarding.discard(work.snapshots(), work["branch"], work["paths"])
+    jobs.finish(work.job, **asdict(done))
+
+
+def restore(work: Work) -> None:
+    _take_back(work)
+    jobs.finish(work.job)
 
 
 def fork(work: Work) -> None:
     _copy_conversation(work)
-    if "tree" in work.job.arguments:
+    job = work.job
+    if "tree" in job.arguments:
         source = Chat.objects.get(id=work["source"]).worktree
-        snapshots = work.snapshots(source)
-        tree = work["tree"] or snapshots.take("turn").tree
-        work.restore(tree, spare=snapshots.could_not_hold(tree) | not_checked_out(source.path))
-    forking.finish_fork(work.job)
+        theirs, ours = work.snapshots(source), work.snapshots()
+        if "after" not in job.result:
+            wish = steps.wish_of(job) if work["tree"] else None
+            target = taking_back.start_of_fork(theirs, wish)
+            _keep(work, ours.take(), target)
+        # Its checkout has these, and the source had them too, or leaves them off its disk.
+        spare = theirs.ever_unheld() | not_checked_out(source.path)
+        moving.move(ours, job.result["snapshot"], job.result["after"], spare)
+    forking.finish_fork(job)
+
+
+def _take_back(work: Work) -> None:
+    job = work.job
+    if "after" not in job.result:
+        plan = _plan(work)
+        _keep(work, plan.snapshot, plan.target, dropped=len(plan.dropped))
+    moving.move(work.snapshots(), job.result["snapshot"], job.result["after"])
+
+
+def _plan(work: Work) -> taking_back.Plan:
+    plan = taking_back.plan(work.snapshots(), steps.wish_of(work.job))
+    if not work.job.arguments.get("overwrite"):
+        plan.require_no_conflict()
+    return plan
+
+
+def _keep(work: Work, now: Snapshot, target: Moment, **more: object) -> None:
+    before, after = moving.keep_both(work.snapshots(), now.moment, target)
+    left_out = some_of([*now.nested, *now.left_out])
+    jobs.note(work.job, snapshot=before, after=after, left_out=left_out, **more)
 
 
 def import_conversation(work: Work) -> None:

@@ -11,16 +11,6 @@ def commit(work: Work) -> None:
     finish(work.job, commit=committing.commit(work.worktree.path, *what, work.is_cancelled))
 
 
-def discard(work: Work) -> None:
-    snapshot, paths = committing.discard(work.snapshots(), work["branch"], work["paths"])
-    finish(work.job, snapshot=snapshot, paths=paths)
-
-
-def restore(work: Work) -> None:
-    work.restore(work["tree"], work["paths"])
-    finish(work.job)
-
-
 def update(work: Work) -> None:
     require_branch(work.worktree.path, work["branch"])
     made = merging.merge(work.worktree.path, work["base"], work["branch"], stop=work.is_cancelled)

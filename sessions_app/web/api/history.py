@@ -22,6 +22,7 @@ router = Router(tags=["history"])
 
 class Rewind(Change):
     what: rewinding.What = "both"
+    overwrite: bool = Field(default=False, description="Even files that others changed since.")
 
 
 class Fork(Change):
@@ -71,7 +72,7 @@ BOTH, FROM_THE_END = Rewind(), Fork()
 @router.post("/messages/{message_id}/rewind", response=JobAnswer)
 def rewind(request: HttpRequest, message_id: UUID, body: Rewind = BOTH) -> JobAnswer:
     """To just before this message."""
-    return outcome_of(rewinding.rewind(body.asker(request), message_id, body.what))
+    return outcome_of(rewinding.rewind(body.asker(request), message_id, body.what, body.overwrite))
 
 
 @router.post("/chats/{chat_id}/fork", response=JobAnswer)

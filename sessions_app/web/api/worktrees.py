@@ -18,6 +18,13 @@ from sessions_app.web.api.bodies import NO_BODY, Change
 router = Router(tags=["worktrees"])
 
 
+class Undo(Change):
+    overwrite: bool = Field(default=False, description="Even files that others changed since.")
+
+
+CAREFULLY = Undo()
+
+
 class OnBranch(Change):
     branch: str = Field(description="Refuse if the worktree is no longer on this one.")
 
@@ -189,6 +196,6 @@ def cancel_job(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> Jo
 
 
 @router.post("/worktree-jobs/{job_id}/undo", response=JobAnswer)
-def undo(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
-    """For a rewind or a discard."""
-    return outcome_of(rewinding.undo(body.asker(request), job_id))
+def undo(request: HttpRequest, job_id: UUID, body: Undo = CAREFULLY) -> JobAnswer:
+    """For a rewind, a discard, or an undo of either."""
+    return outcome_of(rewinding.undo(body.asker(request), job_id, body.overwrite))
