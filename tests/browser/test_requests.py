@@ -62,6 +62,28 @@ def test_enter_in_the_note_denies_and_tells_the_agent_why(site, shell):
     assert not (site.folder_of(shell.chat_id) / "made.txt").exists()
 
 
+def test_a_note_goes_with_allow(site, shell):
+    site.parts["touch"] = steps(TOUCH, Text("Touched."))
+    site.parts["I approved that, with this note: only this once"] = steps(Text("Just once."))
+    shell.send("touch")
+    shell.page.get_by_label("A note").fill("only this once")
+    shell.button("Allow").click()
+    shell.wait_for_answer("Just once.")
+    assert (site.folder_of(shell.chat_id) / "made.txt").exists()
+
+
+def test_all_that_always_allow_grants_is_in_sight_on_a_phone(site, shell):
+    name = "a_very_long_name_" * 6
+    site.parts["make"] = steps(ToolUse("Bash", {"command": f"mkdir {name} && git add -A"}))
+    shell.send("make")
+    grants = shell.log.locator(".request .grants li")
+    expect(grants).to_contain_text([f"“mkdir {name}”", "“git add *”"])
+    shell.page.set_viewport_size({"width": 390, "height": 844})
+    for grant in grants.all():
+        expect(grant).to_be_in_viewport(ratio=1)
+        assert grant.evaluate("line => line.scrollWidth <= line.clientWidth")
+
+
 def test_a_question_needs_an_answer_and_passes_it_on(site, shell):
     site.parts["ask"] = then_report(ToolUse("AskUserQuestion", {"questions": [story.QUESTION]}))
     shell.send("ask")

@@ -80,6 +80,17 @@ def test_stop_kills_the_running_command(claude, model, pipe):
         assert output.read() == ""
 
 
+def test_stop_says_that_an_approvals_note_was_not_read(claude, model):
+    model.script = steps(ToolUse("Bash", {"command": "sh -c 'sleep 600'"}))
+    claude.send("run it")
+    claude.answer(claude.next(RequestOpened), "allow", note="only once")
+    claude.sync()
+    claude.cancel()
+    assert claude.next(TurnEnded).outcome == "stopped"
+    assert "before it read your note" in claude.seen(Notice).text
+    assert_next_turn_is_undisturbed(claude, model)
+
+
 def test_stop_withdraws_an_open_approval(claude, model, folder):
     model.script = steps(GIT_INIT)
     claude.send("run it")

@@ -134,7 +134,7 @@ class ClaudeAdapter:
                     self._permissions.call_ended(block.get("tool_use_id", ""), details)
                 return self._content.tools_answered(blocks, details)
             case {"type": "command_lifecycle", "command_uuid": message_id, "state": state}:
-                approval = self._requests.note_moved(message_id)
+                approval = self._requests.note_moved(message_id, state)
                 return approval + self._turns.message_moved(message_id, state)
             case {"type": "result"}:
                 return self._result(frame)

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.providers.approvals import ALL_EDITS
@@ -17,6 +16,7 @@ from sessions_app.providers.contract import Json, Launch, Output, Write
 from sessions_app.providers.events import (
     Choice,
     Decision,
+    Notice,
     Question,
     RequestOpened,
     RequestWithdrawn,
@@ -37,7 +37,7 @@ class Requests:
         self._options = options
         self._permissions = permissions
         self._open: dict[str, tuple[Json, RequestOpened]] = {}
-        self._behind_notes: dict[str, Write] = {}  # approvals, by the id of the note
+        self._unread_notes: dict[str, Write | None] = {}  # by id, with the approval held behind it
 
     def asked(self, key: str, request: Json) -> list[Output]:
         # It asks about our own tools in its planning mode, whatever it was allowed.
@@ -84,15 +84,20 @@ class Requests:
         approval = _allow(key, given, updates)
         return [self._note_before(approval, note) if note else approval, *chosen]
 
-    def note_moved(self, message_id: str) -> list[Output]:
-        with suppress(KeyError):
-            return [self._behind_notes.pop(message_id)]
-        return []
+    def note_moved(self, message_id: str, state: str) -> list[Output]:
+        if message_id not in self._unread_notes:
+            return []
+        approval = self._unread_notes.pop(message_id)
+        if state == "queued":
+            self._unread_notes[message_id] = None
+        elif state == "cancelled":
+            return [Notice(message_id, "Claude was stopped before it read your note.", True)]
+        return [approval] if approval else []
 
     def _note_before(self, approval: Write, note: str) -> Write:
         """An approval has no room for words, but a queued message joins the tool's result."""
         message_id = str(uuid.uuid4())
-        self._behind_notes[message_id] = approval
+        self._unread_notes[message_id] = approval
         message = {"role": "user", "content": f"I approved that, with this note: {note}"}
         return Write({"type": "user", "uuid": message_id, "message": message})
 
