@@ -144,7 +144,31 @@ def _changes_since(worktree: str, commit: str, objects: Variables, *, shown: boo
         )
         found = _compare(worktree, old, new, objects)
         files += [replace(file, staged_only=True) for file in found]
+    files += [
+        ChangedFile(path, "modified", kind="repository")
+        for path in _edited_submodules(worktree) - listed - {each.new.path for each in staged}
+    ]
     return _bounded(files, max(len(untracked) - MOST_FILES, 0), shown=shown)
+
+
+def _edited_submodules(worktree: str) -> set[str]:
+    """Git would find these by running `git status` in each, with the programs that it names."""
+    if not Path(worktree, ".gitmodules").is_file():
+        return set()
+    asking = ("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\.")
+    found = git_fields(worktree, *asking, ok_statuses=(0, 1, 128))
+    settings = dict(each.partition("\n")[::2] for each in found)
+    paths = {
+        path
+        for key, path in settings.items()
+        if key.endswith(".path")
+        and settings.get(key.removesuffix("path") + "ignore") not in ("dirty", "all")
+    }
+    listed = (line.split("\t", 1) for line in git_fields(worktree, "ls-files", "-z", "--stage"))
+    paths &= {path for about, path in listed if about.startswith(SUBMODULE)}
+    folders = {path: Path(worktree, path) for path in paths}
+    checked_out = {p: f for p, f in folders.items() if not f.is_symlink() and (f / ".git").exists()}
+    return {path for path, folder in checked_out.items() if uncommitted(str(folder))}
 
 
 def _staged(worktree: str) -> list[Difference]:

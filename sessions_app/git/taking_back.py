@@ -15,9 +15,11 @@ from sessions_app.git.checkout import filters_of, not_checked_out
 from sessions_app.git.command import GitError
 from sessions_app.git.moments import MOST_COMMITS, Moment, read_moment
 from sessions_app.git.moving import require_settled
+from sessions_app.git.refs import find_commit
 from sessions_app.git.replaying import Arrival, Replay, commits_between
 from sessions_app.git.restoring import in_the_way, is_within
 from sessions_app.git.snapshots import Snapshot, Snapshots, no_snapshot
+from sessions_app.git.squashes import squashed_up_to
 from sessions_app.git.three_way import (
     Reversal,
     differences,
@@ -182,7 +184,7 @@ class _Planner:
         whole = [span for span in self._spans if not span.before.has_only_files]
         published = ["--remotes", "--tags"]
         if base and base != now.branch:
-            published.append(f"refs/heads/{base}")
+            published += self._in_base(base)
         else:  # other branches start from this one
             published += [f"--exclude={now.branch}", "--branches"]
         moves = whole and self._only is None
@@ -198,6 +200,13 @@ class _Planner:
                 replay.through_pause(span.after, span.until)
             arrivals.append(arrived)
         return replay, arrivals
+
+    def _in_base(self, base: str) -> list[str]:
+        """What it has merged, and what it has taken as a squash."""
+        worktree, now = self._snapshots.worktree, self._now
+        tip = find_commit(worktree, f"refs/heads/{base}")
+        squashed = tip and now.head and squashed_up_to(worktree, now.branch, now.head, tip)
+        return list(filter(None, (tip, squashed)))
 
     def _files(self, arrivals: list[list[Arrival]]) -> tuple[str, set[str]]:
         # An undo that quietly brought back nothing would lose the only copy.

@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -98,6 +99,39 @@ def test_repositories_inside_are_named_and_not_entered(tree, tmp_path):
     assert {p: f.kind for p, f in listed(tree).items()} == dict.fromkeys(
         ["cloned", "vendor"], "repository"
     )
+
+
+def test_edits_inside_a_submodule_are_one_row(tree, tmp_path):
+    inner = add_submodule(tree, make_repository(tmp_path / "library"))
+    assert not listed(tree)
+    write_files(inner, {"README.md": "Edited\n"})
+    assert {path: file.kind for path, file in listed(tree).items()} == {"vendor": "repository"}
+
+
+def test_what_is_only_staged_is_listed_as_git_status_lists_it(tree):
+    commit(tree, {"both": "1\n", "leaving": "2\n"})
+    write_files(tree, {"README.md": "Staged\n", "both": "staged\n", "added": "3\n"})
+    git(tree, "add", "--all")
+    git(tree, "rm", "--cached", "leaving")
+    write_files(tree, {"README.md": "Hello\n", "both": "on disk\n"})
+    (tree / "added").unlink()
+    assert (
+        git(tree, "status", "--short") == "MM README.md\nAD added\nMM both\nD  leaving\n?? leaving"
+    )
+    assert {path: (file.status, file.staged_only) for path, file in listed(tree).items()} == {
+        "README.md": ("modified", True),
+        "added": ("added", True),
+        "both": ("modified", False),
+        "leaving": ("deleted", True),
+    }
+
+
+def test_an_lfs_file_that_was_written_again_is_a_change_only_if_it_differs(tree):
+    digest = hashlib.sha256(b"picture").hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 7\n"
+    commit(tree, {".gitattributes": "*.psd filter=lfs\n", "a.psd": pointer, "b.psd": pointer})
+    write_files(tree, {"a.psd": "picture", "b.psd": "PICTURE"})
+    assert list(listed(tree)) == ["b.psd"]
 
 
 def test_past_the_limits_files_are_only_named_or_counted(tree, monkeypatch):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sessions_app.git import changes, committing, merging, publishing
+from sessions_app.git import changes, committing, discarding, merging, publishing
 from sessions_app.git.trees import shown_name
 from tests.git.odd_files import ODD_FILES
 from tests.git.refusal import refused

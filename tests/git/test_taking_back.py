@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sessions_app.git import changes, taking_back
+from sessions_app.git import changes, merging, taking_back
 from sessions_app.git.snapshots import Snapshots
 from tests.git.refusal import refused
 from tests.git.turns import Chat
@@ -204,6 +204,13 @@ def test_published_commits_stay_and_their_files_go_back(repository, tree, chat, 
     plan = rewind_and_undo(chat, tree)
     assert (plan.published, plan.dropped) == (["One"], ["Two"])
     assert (log(tree), status(tree)) == (["One"], [" D one"])
+
+
+def test_commits_that_main_took_as_a_squash_stay(tree, chat):
+    with chat.turn():
+        commit(tree, {"one": "1"}, "One")
+    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    assert (chat.rewind().published, status(tree)) == (["One"], [" D one"])
 
 
 def test_edits_between_turns_and_since_stay(tree, chat):

@@ -33,6 +33,7 @@ MOVES = {
     "turn": 6,
     "edit": 3,
     "stage": 2,
+    "stage_only": 1,
     "commit": 1,
     "ignore": 1,
     "others_commit": 2,
@@ -65,7 +66,10 @@ class WorkMachine:
         self.debts = []  # words, and the snapshot that has to hold them
 
     def run(self, moves):
-        for name in self.dice.choices(list(MOVES), list(MOVES.values()), k=moves):
+        self.make(self.dice.choices(list(MOVES), list(MOVES.values()), k=moves))
+
+    def make(self, moves):
+        for name in moves:
             self.history.append(name)
             getattr(self, name)()
             self.check_panel()
@@ -109,10 +113,12 @@ class WorkMachine:
     def stage(self):
         git(self.folder, "add", "--all")
         self.ever_staged |= self.on_disk()
-        if self.dice.random() < 0.3:  # leaves a change that is only in the index
-            git(self.folder, "restore", "--source=HEAD", "--worktree", "a.txt")
-            self.adopted |= self.written
-            self.replaced |= self.written - self.on_disk()
+
+    def stage_only(self):
+        self.stage()
+        before = self.on_disk()
+        git(self.folder, "restore", "--source=HEAD", "--worktree", self.dice.choice(SHARED))
+        self.adopted |= before ^ self.on_disk()
 
     def commit_all(self, by):
         subject = f"Commit {next(self.numbers)}"

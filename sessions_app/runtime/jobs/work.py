@@ -1,7 +1,6 @@
 """What every handler of a job has at hand."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from orca_web.waiting import give_back_connection
-from sessions_app.actions import jobs
-from sessions_app.git import restoring
-from sessions_app.git.snapshots import Snapshot, Snapshots
-from sessions_app.git.trees import some_of
+from sessions_app.git.snapshots import Snapshots
 from sessions_app.models import Chat, Worktree, WorktreeJob
 from sessions_app.rules.lease import LeaseState
 from sessions_app.rules.refusals import Refusal
@@ -49,18 +45,6 @@ class Work:
 
     def is_cancelled(self) -> bool:
         return is_called_off(WorktreeJob.objects.filter(id=self.job.id, cancelled=True))
-
-    def restore(
-        self, tree: str, only: Collection[str] | None = None, spare: Collection[str] = ()
-    ) -> None:
-        def saved(safety: Snapshot) -> None:
-            left_out = some_of([*safety.nested, *safety.left_out])
-            jobs.note(self.job, snapshot=safety.tree, left_out=left_out)
-
-        began_from = self.job.result.get("snapshot", "")
-        restoring.restore(
-            self.snapshots(), tree, saved, only=only, spare=spare, began_from=began_from
-        )
 
     def wait_for_providers_to_end(self, chats: QuerySet[Chat]) -> None:
         deadline = time.monotonic() + PROVIDERS_END_WITHIN
