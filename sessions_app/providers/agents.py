@@ -12,13 +12,7 @@ from sessions_app.rules.text import secret_names, secrets_in, secrets_within
 
 
 class AgentMissing(Exception):
-    """The agent's program was not found. The text says where we looked and what to do."""
-
-
-class AgentTooOld(AgentMissing):
-    def __init__(self, complaint: str, program: Path) -> None:
-        super().__init__(complaint)
-        self.program = program
+    """The agent's program was not found, or is too old. The text says which, and what to do."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +84,7 @@ class Agent:
         )
         if packaged and not named:
             return Program(Path(packaged), f"{too_old} It uses its own copy.")
-        raise AgentTooOld(f"{too_old} {protocol.how_to_upgrade}.", found)
+        raise AgentMissing(f"{too_old} {protocol.how_to_upgrade}.")
 
     def _arguments(self, inherited: Environment) -> tuple[str, ...]:
         return tuple(_at_home(word, inherited) for word in self.arguments)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orca_web.config import Config
-from sessions_app.providers.agents import Agent, AgentMissing, AgentTooOld
+from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.providers.environment import without_ours
 from sessions_app.rules.agents import Standing, State
 from sessions_app.rules.text import redact, secrets_in
@@ -57,8 +57,6 @@ def standing_of(agent: Agent, config: Config, mark: str = "AGENT_CHECK_") -> Sta
         try:
             program = agent.program(config.agent_paths, inherited, doubting=True)
             launch = agent.launch(config.agent_paths, inherited, Path(folder))
-        except AgentTooOld as old:
-            return Standing(State.FAILED, str(old), str(old.program))
         except AgentMissing as missing:
             return Standing(State.MISSING, str(missing))
         if is_signed_in := agent.protocol.is_signed_in:
