@@ -19,6 +19,7 @@ from orca_web.celery import app
 from sessions_app.actions.leases import worker_mark
 from sessions_app.bells import queue_of
 from sessions_app.models import agent_named
+from sessions_app.providers.terminal import terminal_start
 from sessions_app.runtime import measuring
 from sessions_app.runtime.agent_checks import standing_soon
 from sessions_app.runtime.context import Context
@@ -63,6 +64,12 @@ def run_worker() -> int:
         with closing(connection):
             agent = agent_named(name)
         return asdict(standing_soon(agent, context.config, worker_mark(context.worker_id)))
+
+    @host_question
+    def start_in_terminal(name: str) -> object:
+        with closing(connection):
+            agent = agent_named(name)
+        return terminal_start(agent, context.config.agent_paths, context.environment)
 
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
     os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us

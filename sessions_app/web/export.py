@@ -2,14 +2,17 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
-from sessions_app.actions import answers
-from sessions_app.models import Chat, Item
+from sessions_app.actions import answers, hosts
+from sessions_app.models import Chat, Host, Item
+from sessions_app.providers.environment import without_ours
+from sessions_app.providers.terminal import TerminalStart, terminal_start
 from sessions_app.rules.messages import MessageState
-from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.refusals import Refusal, Unavailable
 from sessions_app.rules.text import fenced
 
 FORMAT_VERSION = 1
@@ -40,18 +43,33 @@ def as_markdown(chat: Chat) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def terminal_command(chat: Chat) -> str:
+def terminal_command(chat: Chat) -> TerminalStart:
     agent = chat.profile
     if not agent.protocol.history:
         words = _("Orca knows no command that continues a conversation with %(agent)s.")
         raise Refusal("no_terminal_command", words % {"agent": agent.label})
     if not (chat.conversation_id and chat.conversation_begun):
         raise Refusal("no_terminal_command", _("There is no conversation to continue yet."))
-    program = [agent.command or agent.protocol.usual_program, *agent.arguments]
-    call = [*program, agent.protocol.history.resume_argument, chat.conversation_id]
-    # Outside the quotes, where the shell expands it.
-    quoted = ["~/" + shlex.quote(w[2:]) if w.startswith("~/") else shlex.quote(w) for w in call]
-    return f"cd {shlex.quote(chat.worktree.path)} && {' '.join(quoted)}"
+    start = _terminal_start(chat)
+    if isinstance(start, str):
+        raise Refusal("no_terminal_command", start)
+    resume = shlex.join([agent.protocol.history.resume_argument, chat.conversation_id])
+    start["command"] = f"cd {shlex.quote(chat.worktree.path)} && {start['command']} {resume}"
+    return start
+
+
+def _terminal_start(chat: Chat) -> TerminalStart | str:
+    host = chat.worktree.repository.host
+    try:
+        return cast(TerminalStart | str, hosts.ask_host(host, "start_in_terminal", chat.agent))
+    except Unavailable:
+        # A terminal is most wanted when the worker is down. A lone host is this machine.
+        if Host.objects.exclude(id=host.id).exists():
+            raise
+        config = settings.ORCA
+        return terminal_start(
+            chat.profile, config.agent_paths, without_ours(config.user_environment)
+        )
 
 
 def _whole_items(chat: Chat) -> Iterator[Item]:

@@ -119,7 +119,6 @@ def terminal(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     chat = get_object_or_404(Chat, id=chat_id)
 
     def facts() -> Typed:
-        variables = [name for name, _value in chat.profile.variables]
-        return {"command": export.terminal_command(chat), "variables": variables}
+        return dict(export.terminal_command(chat))
 
     return dialog(request, "dialogs/terminal.html", forms.Form, lambda *_: None, facts, chat=chat)

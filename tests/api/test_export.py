@@ -1,6 +1,13 @@
+import shlex
+from dataclasses import replace
+
+from django.utils import timezone
+
+from sessions_app.models import Worker
 from sessions_app.providers import events
 from tests.api.refusals import refusal_of
 from tests.support import records
+from tests.support.agents import CLAUDE_PROGRAM
 
 
 def test_an_export_holds_whole_outputs_that_cannot_break_out_of_their_fence(api, chat):
@@ -22,11 +29,22 @@ def test_an_export_holds_whole_outputs_that_cannot_break_out_of_their_fence(api,
     assert (len(items), items[1]["data"]["output"]) == (3, output)
 
 
-def test_the_terminal_command_is_quoted_and_needs_a_conversation(api):
+def test_the_terminal_command_is_quoted_and_needs_a_conversation(api, settings):
     chat = records.make_chat(records.make_worktree(path="/my shop; x"))
     route = f"/chats/{chat.id}/terminal-command"
     assert refusal_of(api.call("GET", route)) == (409, "no_terminal_command")
     claim = records.make_ready(chat)
     records.hear(claim, events.ConversationKnown("abc"))
     records.begin_turn(claim)
-    assert api.get(route)["command"] == "cd '/my shop; x' && claude --resume abc"
+    variables = {"CLAUDE_CONFIG_DIR": "~/work", "ANTHROPIC_API_KEY": "not-to-be-shown"}
+    api.patch("/agents/claude", environment=variables)
+    bare = {"HOME": "/home/me", "PATH": ""}
+    settings.ORCA = replace(settings.ORCA, agent_paths={}, user_environment=bare)
+    Worker.objects.update(stopped_at=timezone.now())
+    start = f"CLAUDE_CONFIG_DIR=/home/me/work {shlex.quote(str(CLAUDE_PROGRAM))}"
+    assert api.get(route) == {
+        "command": f"cd '/my shop; x' && {start} --resume abc",
+        "variables": ["ANTHROPIC_API_KEY"],
+    }
+    api.patch("/agents/claude", command="gone")
+    assert "`gone` is not on PATH" in api.call("GET", route).json()["message"]

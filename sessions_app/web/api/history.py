@@ -64,6 +64,7 @@ class Hits(TypedDict):
 
 class TerminalCommand(TypedDict):
     command: str
+    variables: list[str]
 
 
 BOTH, FROM_THE_END = Rewind(), Fork()
@@ -113,7 +114,8 @@ def export_chat(
 
 @router.get("/chats/{chat_id}/terminal-command", response=TerminalCommand)
 def read_terminal_command(request: HttpRequest, chat_id: UUID) -> TerminalCommand:
-    return {"command": export.terminal_command(find_chat(chat_id))}
+    """`variables` names those of the profile that may be secret, and are left out."""
+    return export.terminal_command(find_chat(chat_id))
 
 
 @router.get("/search", response=Hits)
