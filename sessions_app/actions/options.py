@@ -16,6 +16,16 @@ def permission_modes() -> dict[str, str]:
     }
 
 
+def mode_summaries() -> dict[str, str]:
+    """Each goes on from "The agent"."""
+    return {
+        "ask": _("asks before edits, and before commands that change something"),
+        "edits": _("edits its worktree freely, and asks before commands that change something"),
+        "plan": _("proposes a plan, and changes nothing unless you allow it"),
+        "full": _("does anything that its own settings do not deny, without asking"),
+    }
+
+
 def record_answer(chat: Chat, answer: OptionAnswered) -> None:
     name = answer.name
     chat.skipped_options = [skipped for skipped in chat.skipped_options if skipped != name]

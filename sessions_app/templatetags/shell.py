@@ -8,6 +8,7 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
+from sessions_app.actions.options import mode_summaries
 from sessions_app.web import ansi as _ansi
 from sessions_app.web import markdown as _markdown
 
@@ -20,6 +21,12 @@ FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 @register.filter
 def markdown(text: str) -> SafeString:
     return _markdown.render_remembering(text)
+
+
+@register.filter
+def mode_summary(mode: str) -> str:
+    summary = mode_summaries().get(mode)
+    return _("The agent %(does)s.") % {"does": summary} if summary else ""
 
 
 @register.filter
