@@ -45,11 +45,14 @@ on("click", "[data-keep-running]", () => {
 async function showProgress(form) {
   if (watched.has(form)) return;
   watched.add(form);
+  const { opId = "" } = form.dataset;
+  const isWaiting = () => form.isConnected && form.dataset.opId === opId && dialog.open;
   let job = null;
   await pause();
-  while (form.isConnected && form.dataset.opId && dialog.open) {
-    job ??= await answerTo(form.dataset.opId).catch(() => null);
+  while (isWaiting()) {
+    job ??= await answerTo(opId).catch(() => null);
     const drawn = isJob(job) && (await fetched(`/worktree-jobs/${job.id}/progress`));
+    if (!isWaiting()) break; // its answer came meanwhile, and sending the form now would do it twice
     const [old, fresh] = [form, drawn || form].map((each) => each.querySelector("[data-progress]"));
     if (fresh && old) morph(old, fresh, "outerHTML");
     else if (fresh) form.lastElementChild?.before(fresh);

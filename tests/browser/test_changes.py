@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.races import until
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import wait_until
@@ -401,3 +402,22 @@ def test_comments_that_were_stored_without_a_blob_open(shell, folder):
     panel = open_changes(shell)
     expect(panel.locator("[data-line='9'] + .comment textarea")).to_have_value("Still there")
     expect(panel.locator("[data-strays] textarea")).to_have_value("Moved")
+
+
+def test_a_form_whose_answer_overtakes_its_progress_is_sent_once(site, shell, folder):
+    hook = add_hook(site.repository, "pre-commit", "until [ -e ../go ]; do sleep 0.05; done")
+    write_files(folder, {"mine": "1\n"})
+    held, posts = [], []
+    shell.page.route("**/progress", lambda route: held.append(route))
+    shell.page.on("request", lambda sent: sent.method == "POST" and posts.append(sent.url))
+    shell.run_in_palette("commit the changes")
+    shell.dialog.get_by_label("Commit message").fill("Once")
+    press(shell, "Commit")
+    until(shell.page, lambda: held, "a look at the progress")
+    folder.with_name("go").touch()
+    expect(shell.dialog).to_be_hidden()
+    hook.unlink()
+    with shell.page.expect_request_finished(lambda sent: sent.url.endswith("/progress")):
+        held[0].continue_()
+    expect(open_changes(shell)).to_contain_text("1 commit to merge")
+    assert [url.rpartition("/")[2] for url in posts] == ["commit"]
