@@ -107,4 +107,5 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
 
 def _is_made_again(folder: Path) -> bool:
     named = folder.name in MADE_AGAIN or folder.name.endswith(".egg-info")
+    named = named or folder.match(".husky/_")
     return named or any(os.path.lexists(folder / marker) for marker in MARKERS)

@@ -37,6 +37,9 @@ def for_panel(worktree: Worktree) -> dict[str, Any]:
     newest_first = worktree.jobs.defer("output").order_by("-created_at")
     undoable = newest_first.filter(kind__in=UNDOABLE, state=JobState.DONE, undone_by=None)
     undoable = undoable.filter(ended_at__gt=now - UNDO_OFFERED_FOR)
+    # A removal frees the snapshots.
+    if removal := newest_first.filter(kind=JobKind.REMOVE, state=JobState.DONE).first():
+        undoable = undoable.filter(created_at__gt=removal.created_at)
     # Its dialog may have been closed before it ended. A setup command has a card of its own.
     last = newest_first.filter(ended_at__gt=now - OUTCOME_SHOWN_FOR).first()
     failed = last and last.error and last.kind != JobKind.SETUP and not last.cancelled
@@ -95,7 +98,7 @@ def _describe(job: WorktreeJob) -> str:
         JobKind.FORK: _("Fork a chat"),
         JobKind.IMPORT: _("Import a conversation"),
     }[JobKind(job.kind)]
-    return words % (job.arguments | {"name": job.worktree, "paths": _paths(job)})
+    return words % {**job.arguments, "name": job.worktree, "paths": _paths(job)}
 
 
 def _paths(job: WorktreeJob) -> str:

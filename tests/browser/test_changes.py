@@ -5,10 +5,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.races import until
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import wait_until
+from tests.support.races import until
 from tests.support.repositories import add_hook, commit, git, write_files
 
 
@@ -322,8 +322,8 @@ def test_cancel_cancels_a_push_can_be_stopped_and_undo_outlives_a_reload(shell, 
     for leave in (lambda: press(shell, "Cancel"), lambda: shell.page.keyboard.press("Escape")):
         panel.get_by_role("button", name="Discard").click()
         press(shell, "Discard")
-        expect(shell.dialog).to_contain_text("Waiting: Discard mine, after “Push")
-        expect(panel).to_contain_text("Waiting: Discard mine")
+        expect(shell.dialog).to_contain_text("Waiting for “Push")
+        expect(panel).to_contain_text("Waiting: Discard mine, after “Push")
         leave()
         expect(panel).not_to_contain_text("Waiting")
         expect(shell.dialog).to_be_hidden()
