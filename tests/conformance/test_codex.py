@@ -65,6 +65,22 @@ def test_a_narrower_mode_holds_in_the_turn_that_is_running(desk, model):
     assert not (desk.folder / "made").exists()
 
 
+def test_a_narrower_mode_holds_for_a_subagent_that_is_given_more_work(desk, model):
+    def delegate(chat, call, name):
+        touch = sandboxed(f"touch {name} 2>/dev/null; true")
+        scripts = {True: iter([touch, Text(name)]), False: iter([call])}
+        model.script = lambda r: next(scripts["x-openai-subagent" in str(r.body)], Text("Asked"))
+        chat.send("delegate")
+        wait_until(lambda: name in chat.texts("assistant") and not chat.row.busy, "the subagent")
+        return (desk.folder / name).exists()
+
+    chat, task = desk.new_chat(permission_mode="full"), {"message": "touch it"}
+    assert delegate(chat, ToolUse("spawn_agent", task | {"task_name": "t"}, "collaboration"), "one")
+    chat.choose(permission_mode="ask")
+    again = ToolUse("followup_task", task | {"target": "t"}, "collaboration")
+    assert not delegate(chat, again, "two")
+
+
 def test_stop_spares_what_an_earlier_turn_left_running(desk, model):
     chat, (command, pipe) = desk.new_chat(permission_mode="full"), desk.endless_command()
     model.script = steps(sandboxed("exec sleep 601", yield_time_ms=250), Text("Serving"))

@@ -67,6 +67,18 @@ def test_denials_hold_in_every_mode_whatever_is_allowed(desk):
     assert ".env is denied" in chat.texts("status")[0]
 
 
+def test_a_denial_holds_in_a_chat_that_began_without_it(desk):
+    chat, read = desk.new_chat(permission_mode="full"), both_ways("cat notes.txt")
+    assert "three" in str(allow_everything(desk, chat, *read)[0])
+    desk.configure()  # which ends an idle provider
+    chat.wait_until_at_rest()
+    profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem."{desk.notes}" = "deny"'
+    configure(desk, MINE, profile)
+    told, _ = allow_everything(desk, chat, *read)
+    assert [text.rpartition("Output:\n")[2] for text in told] == ["ran\n", "ran\n"]
+    assert "trusted" not in (home(desk) / "config.toml").read_text()
+
+
 def test_a_read_only_folder_stays_so_and_the_rest_can_be_committed(desk):
     (desk.folder / "docs").mkdir()
     profile = (

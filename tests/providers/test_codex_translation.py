@@ -116,6 +116,17 @@ def test_stop_during_a_change_of_sandbox_ends_the_turn(working):
     assert len(working.sent("turn/start")) == len(working.sent("turn/interrupt")) == 1
 
 
+def test_a_turn_goes_on_under_a_new_sandbox_only_once_its_subagents_are_unloaded(working):
+    working.notify("turn/started", threadId="child", turn={"id": "9"})
+    assert working.apply(working.adapter.set_option("permission_mode", "plan")) == [
+        BackgroundTasks(0)
+    ]
+    assert complete(working, "1", "interrupted") == []
+    assert len(working.sent("turn/start")) == 1
+    working.answer("thread/archive")
+    assert len(working.sent("turn/start")) == 2
+
+
 def test_a_turn_that_ends_before_its_sandbox_changes_is_over(working):
     working.apply(working.adapter.set_option("permission_mode", "plan"))
     assert complete(working, "1") == [TurnEnded("completed")]

@@ -84,7 +84,7 @@ class CodexAdapter:
         outdated = name == "permission_mode" and self._options.outdates_turn(value)
         outputs = [self._options.change(name, value)]
         if outdated:
-            outputs += [*self._background.interrupt_subagents(), *self._turns.restart()]
+            outputs += [*self._turns.restart(), *self._unload_subagents()]
         return outputs
 
     def cancel(self) -> list[Output]:
@@ -132,6 +132,12 @@ class CodexAdapter:
             OptionChosen("permission_mode", mode),
             self._options.change("permission_mode", mode),
         ]
+
+    def _unload_subagents(self) -> list[Output]:
+        """One keeps its sandbox while it is loaded. Its next task loads it with its parent's."""
+        outputs, threads = self._background.dismiss_subagents()
+        unload = self._turns.ask_before_next_turn
+        return outputs + [unload("thread/archive", {"threadId": each}) for each in sorted(threads)]
 
     def _end_background(self, *, earlier_too: bool = False) -> list[Output]:
         withdrawn = [RequestWithdrawn(key) for key in self._open_requests]
@@ -217,7 +223,7 @@ class CodexAdapter:
             case "turn/completed", {"turn": turn}:
                 self._content.end_turn()
                 if turns.restarting and turn["status"] == "interrupted":
-                    return turns.completed(turn)
+                    return self._unload_subagents() + turns.completed(turn)
                 stopped = turns.stopping or turn["status"] != "completed"
                 left = self._end_background() if stopped else self._background.adopt(turns.thread)
                 return left + turns.completed(turn)

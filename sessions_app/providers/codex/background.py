@@ -30,14 +30,21 @@ class Background:
         asking = self._peer.ask("thread/backgroundTerminals/list", {"threadId": thread}, listed)
         return [*self.recount(), asking]
 
-    def interrupt_subagents(self) -> list[Output]:
+    def _interrupt_subagents(self) -> list[Output]:
         turns = self.subagents.items()
         return [self._peer.ask("turn/interrupt", {"threadId": t, "turnId": i}) for t, i in turns]
+
+    def dismiss_subagents(self) -> tuple[list[Output], set[str]]:
+        """Also returns the threads of all that there have been, which may be given more work."""
+        outputs = self._interrupt_subagents()
+        threads = self._content.subagent_threads | self.subagents.keys()
+        self.subagents.clear()
+        return outputs + self.recount(), threads
 
     def end(self, thread: str, *, earlier_too: bool) -> list[Output]:
         """An interrupt spares all of these, even the command that the turn was waiting for."""
         spared = set() if earlier_too else set(self._commands)
-        outputs = self.interrupt_subagents()
+        outputs = self._interrupt_subagents()
         outputs += [self._end_commands(each, spared) for each in (thread, *self.subagents)]
         ended = self._content.commands - spared
         outputs += [ToolFinished(key, "", failed=True) for key in ended]

@@ -37,6 +37,10 @@ class Content:
     def commands(self) -> set[str]:
         return {key for key, item in self._calls.items() if item["type"] == "commandExecution"}
 
+    @property
+    def subagent_threads(self) -> set[str]:
+        return set(self._spawners)
+
     def streamed(self, method: str, params: Json) -> list[Output]:
         item_id = params["itemId"]
         if method == "item/reasoning/summaryPartAdded":

@@ -39,6 +39,8 @@ class Turns:
         self.stopping = False
         self._restarting = False
         self._compacting = False
+        self._preparations = 0  # requests that must be answered before a turn is asked for
+        self._held: list[Output] = []
         self.plan_request = ""  # the key of the open request
         self._announced = False  # a TurnStarted awaits its TurnEnded
         self._starts_asked = 0  # requests for a turn that are not answered yet
@@ -64,6 +66,14 @@ class Turns:
         """Words that are no message. Once Codex has them, `then` gets its refusal, if any."""
         params = {"threadId": self.thread, "input": [{"type": "text", "text": words}]}
         return self._ask_for_turn("turn/start", params, "", then)
+
+    def ask_before_next_turn(self, method: str, params: Json) -> Output:
+        def answered(reply: Reply) -> list[Output]:
+            self._preparations -= 1
+            return self._release_held()
+
+        self._preparations += 1
+        return self._peer.ask(method, params, answered)
 
     def restart(self) -> list[Output]:
         self._restarting = self._busy and not self._compacting
@@ -155,8 +165,14 @@ class Turns:
         if message_id:
             self._awaited, self._awaited_in = message_id, ""
         self._starts_asked += 1
-        asking = self._peer.ask(method, params, answered)
-        return [*self._withdraw_plan(), asking]
+        self._held.append(self._peer.ask(method, params, answered))
+        return self._withdraw_plan() + self._release_held()
+
+    def _release_held(self) -> list[Output]:
+        if self._preparations:
+            return []
+        held, self._held = self._held, []
+        return held
 
     def _answered(self, message_id: str, reply: Reply) -> list[Output]:
         turn_id = text(reply.result.get("turn", {}).get("id"))
