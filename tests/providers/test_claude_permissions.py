@@ -242,6 +242,14 @@ def test_denials_hold_in_every_mode_wherever_they_are_written(run, model, folder
     assert "TOP=secret" not in json.dumps(model.requests[-1].body)
 
 
+def test_a_denial_holds_where_we_make_claude_ask(run, folder, settings):
+    save(settings, {"permissions": {"deny": ["Bash(touch:*)", "Edit(b)"]}})
+    save(folder / ".claude" / "settings.json", '{"permissions": {"deny": [],}}')
+    calls = bash("touch a"), bash("ls && touch a"), write(folder / "b"), bash("mkdir c")
+    claude = run("full", *calls, decision="allow")
+    assert (asked(claude), made(folder)) == (["mkdir c"], ["c"])
+
+
 def test_a_reviewer_keeps_the_profiles_settings_and_runs_no_hooks(run, model, folder, settings):
     hook = [{"hooks": [{"type": "command", "command": f"touch {folder}/hooked"}]}]
     save(settings, {"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}})
