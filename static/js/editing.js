@@ -3,8 +3,8 @@
  * unless it is renewed, so a page that is closed lets the message go, and one that reloads does not.
  */
 import { call, complaintOf, newId, Refusal } from "./api.js";
-import { on, one } from "./dom.js";
-import { gate, shelf } from "./state.js";
+import { one } from "./dom.js";
+import { gate, openEdit } from "./state.js";
 import { showToast } from "./toast.js";
 
 /** @typedef {{message: string, editor: string}} Edit */
@@ -13,8 +13,6 @@ const RENEW_EVERY = 5000;
 
 /** @type {HTMLDialogElement} */
 const dialog = one("#dialog");
-/** @type {import("./core/shelf.js").Shelf<Edit>} */
-const acrossReload = shelf("editing", 1, ({ message, editor }) => Boolean(message && editor), () => sessionStorage);
 /** The one whose dialog is open. @type {Edit | null} */
 let edit = null;
 let renewedAt = 0;
@@ -34,11 +32,11 @@ const release = (which) => Promise.resolve(renewal).then(() => tell(which, false
 const isShown = ({ message }) => dialog.open && dialog.querySelector(`[data-editing="${message}"]`) !== null;
 
 /** @param {Edit} which */
-async function show(which) {
+export async function show(which) {
   await htmx.ajax("GET", `/dialogs/messages/${which.message}/text`, { source: dialog, target: dialog }).catch(() => null);
   if (!isShown(which) || edit) return void release(which);
   edit = which;
-  acrossReload.set("edit", which);
+  openEdit.set("edit", which);
   keepEditing();
 }
 
@@ -46,11 +44,10 @@ function endIfClosed() {
   if (!edit || isShown(edit)) return;
   void release(edit);
   edit = null;
-  acrossReload.set("edit", null);
+  openEdit.set("edit", null);
 }
 
-/** Also called at each heartbeat, since a hidden tab's timers may fire only once a minute. */
-export function keepEditing() {
+function keepEditing() {
   if (!edit || renewal || Date.now() - renewedAt < RENEW_EVERY) return;
   const renewed = edit;
   renewedAt = Date.now();
@@ -63,8 +60,12 @@ export function keepEditing() {
     .finally(() => (renewal = null));
 }
 
-on("click", "button[data-edit]", async ({ dataset }) => {
-  const [ticket, which] = [gate.ticket(), { message: dataset.edit ?? "", editor: newId() }];
+/**
+ * @param {string} message
+ * @param {number | null} ticket Taken at the click.
+ */
+export async function beginEditing(message, ticket) {
+  const which = { message, editor: newId() };
   try {
     await tell(which, true);
   } catch (error) {
@@ -72,13 +73,10 @@ on("click", "button[data-edit]", async ({ dataset }) => {
   }
   renewedAt = Date.now();
   await (ticket !== null && gate.admits(ticket) && !dialog.open ? show(which) : release(which));
-});
+}
+
 dialog.addEventListener("close", endIfClosed);
 dialog.addEventListener("htmx:afterSwap", endIfClosed);
 setInterval(keepEditing, 1000);
-
-export function resumeEditing() {
-  const interrupted = acrossReload.get("edit");
-  acrossReload.set("edit", null);
-  if (interrupted) void show(interrupted);
-}
+// A hidden tab's timers may fire only once a minute.
+document.addEventListener("heartbeat", keepEditing);

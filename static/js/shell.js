@@ -1,16 +1,15 @@
 /** The entry point: one view at a time, one socket, and the wiring between them. */
 import { checkSignedIn, reload } from "./api.js";
 import { drawAttention } from "./attention.js";
-import { ChangesPanel } from "./changes.js";
 import { ChatView } from "./chat_view.js";
 import { setServerTime, showElapsed } from "./clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "./dialogs.js";
 import { one, titleOf, word } from "./dom.js";
-import { keepEditing, resumeEditing } from "./editing.js";
 import { Link } from "./link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "./new_chat_view.js";
+import { offerChanges, resumeEditing } from "./on_demand.js";
 import { keepPolling } from "./polling.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "./state.js";
@@ -22,7 +21,7 @@ const SLEPT_AFTER = 5000;
 
 /** @type {ChatView | NewChatView | null} */
 let view = null;
-/** @type {ChangesPanel | null} */
+/** @type {import("./changes.js").ChangesPanel | null} */
 let changes = null;
 /** @type {TaskPanel | null} */
 let task = null;
@@ -40,7 +39,7 @@ const link = new Link(document.body.dataset.release ?? "", {
   frame(frame) {
     reloadMayHelp = true;
     if (frame.type === "heartbeat") setServerTime(frame.now);
-    if (frame.type === "heartbeat") keepEditing();
+    if (frame.type === "heartbeat") document.dispatchEvent(new Event("heartbeat"));
     // The user's roles have changed, and with them what the page may offer.
     if (frame.type === "heartbeat" && frame.access !== document.body.dataset.access) return reload();
     if (frame.type === "feed") showFeed(frame.html);
@@ -82,7 +81,8 @@ function mount(element, asked = false) {
   if (element.dataset.chat) view = new ChatView(element, link);
   else if ("newChat" in element.dataset) view = new NewChatView(element, link, go, asked);
   const chat = chatView();
-  changes = element.querySelector("#changes") && new ChangesPanel(element, chat && (() => chat.owner));
+  changes = null;
+  offerChanges(element, chat && (() => chat.owner), (panel) => (changes = panel));
   task = chat && new TaskPanel(element);
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
@@ -146,6 +146,6 @@ startDialogs(go, () => view?.composer);
 startCommands(go);
 keepPolling();
 mount(one("#view"));
-resumeEditing();
+void resumeEditing();
 link.connect();
 void outbox.settleDoubts();

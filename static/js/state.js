@@ -43,3 +43,5 @@ export const outbox = new Outbox({
   tab: tabId(),
   newId,
 });
+/** The queued message whose dialog is open in this tab. @type {Shelf<import("./editing.js").Edit>} */
+export const openEdit = shelf("editing", 1, ({ message, editor }) => Boolean(message && editor), () => sessionStorage);
