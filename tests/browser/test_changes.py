@@ -382,6 +382,7 @@ def test_a_comment_stays_on_its_own_line_among_lines_that_read_the_same(shell, f
     shell.button("Send 1 comment").click()
     expect(shell.log).to_contain_text("a.py, line 69:")
 
+    expect(panel.locator(".line.new[data-line='69']")).to_contain_text("return None")
     panel.get_by_role("button", name="69", exact=True).click()
     shell.page.keyboard.type("And again.")
     write_files(folder, {"a.py": numbered(at9="raise Missing", at40="return None")})
