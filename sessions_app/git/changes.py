@@ -104,7 +104,7 @@ def uncommitted(worktree: str) -> list[ChangedFile]:
 
 
 def changes_between(store: Store, old_tree: str, new_tree: str) -> Changes:
-    return _bounded(_compare(store.common, old_tree, new_tree, store.variables), 0, shown=True)
+    return _bounded(_compare(store.checkout, old_tree, new_tree, store.variables), 0, shown=True)
 
 
 def chosen_files(worktree: str, names: list[str] | None) -> list[ChangedFile]:

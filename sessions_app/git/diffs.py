@@ -22,7 +22,7 @@ def hunks_between(store: Store, old_blob: str, new_blob: str) -> tuple[str, bool
         old_blob, new_blob = old_blob or nothing, new_blob or nothing
     plain = ("--no-color", "--text", "--unified=3", "--inter-hunk-context=0", "--no-relative")
     variables = store.variables | {"GIT_DIFF_OPTS": ""}
-    patch = run_git(store.common, "diff", *plain, old_blob, new_blob, "--", variables=variables)
+    patch = run_git(store.checkout, "diff", *plain, old_blob, new_blob, "--", variables=variables)
     _header, mark, rest = patch.partition("\n@@")
     whole = os.fsencode(mark[1:] + rest).decode(errors="replace")
     kept = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])

@@ -16,7 +16,7 @@ SNAPSHOT = re.compile(r"refs/orca/snapshots/(\w+)/(turn|safety)/(\d+)")
 def move_old_refs(store: Store) -> None:
     with store.locked(alone=True, name="moving.lock"):
         listing = ("for-each-ref", "--format=%(refname) %(objectname)", "refs/orca/")
-        refs = dict(map(str.split, run_git(store.common, *listing).splitlines()))
+        refs = dict(map(str.split, run_git(store.checkout, *listing).splitlines()))
         snapshots = {ref: found.groups() for ref in refs if (found := SNAPSHOT.fullmatch(ref))}
         saved = [ref for ref in refs if ref.startswith(saved_work.REFS)]
         for ref in saved:
@@ -31,4 +31,4 @@ def move_old_refs(store: Store) -> None:
             if not (store.path.parent / owner / "index").exists():
                 saved_work.keep_tree(store, refs[ref])
         if orders := lines(f"delete {ref} {refs[ref]}" for ref in [*snapshots, *saved]):
-            run_git(store.common, "update-ref", "--stdin", stdin=orders)
+            run_git(store.checkout, "update-ref", "--stdin", stdin=orders)

@@ -41,14 +41,14 @@ class Held:
 class Store:
     def __init__(self, checkout: str | Path, stores: Path) -> None:
         """`checkout` is the repository or any of its worktrees."""
-        self.common = common_folder(checkout)
+        self.checkout, self.common = checkout, common_folder(checkout)
         name = self.common.parent.name if self.common.name == ".git" else self.common.name
         digest = hashlib.sha256(bytes(self.common)).hexdigest()[:12]
         self.path = stores / f"{name[:40]}-{digest}"
         self.saved, self._own = self.path / "saved.git", self.path / "snapshots.git"
         self._scratch, self.pins = self.path / "scratch", self.path / "pins"
         if not self._own.is_dir():
-            object_format = git_line(self.common, "rev-parse", "--show-object-format")
+            object_format = git_line(checkout, "rev-parse", "--show-object-format")
             (self._scratch / "pack").mkdir(parents=True, exist_ok=True)
             create_git_folder(self.saved, object_format)
             create_git_folder(self._own, object_format)
@@ -64,7 +64,7 @@ class Store:
 
     def git(self, *command: str, **how: Any) -> str:
         """With the user's refs, and every object."""
-        return run_git(self.common, *command, variables=self.variables, **how)
+        return run_git(self.checkout, *command, variables=self.variables, **how)
 
     def objects_in(self, git_folder: Path) -> Objects:
         return Objects(self._own, git_folder / "objects")

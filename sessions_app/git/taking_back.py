@@ -29,6 +29,7 @@ from sessions_app.git.three_way import (
     tree_with,
 )
 from sessions_app.git.trees import ABSENT, Difference, Entry, shown_name, some_of
+from sessions_app.git.worktree_list import list_worktrees
 
 MOST_TOLD = 50
 
@@ -49,6 +50,7 @@ class Wish:
     base: str = ""  # the branch that the worktree is merged into
     users_commits: Collection[str] = ()  # made through Orca, perhaps while a turn ran
     only: Collection[str] | None = None  # names, as shown
+    fork_branch: str = ""  # has the chat's commits only until it is moved
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Wish":
@@ -180,13 +182,8 @@ class _Planner:
 
     def _replay(self) -> tuple[Replay, list[list[Arrival]]]:
         """Also gives what came in during each step."""
-        now, base = self._now, self._wish.base
+        now, published = self._now, self._published()
         whole = [span for span in self._spans if not span.before.has_only_files]
-        published = ["--remotes", "--tags"]
-        if base and base != now.branch:
-            published += self._in_base(base)
-        else:  # other branches start from this one
-            published += [f"--exclude={now.branch}", "--branches"]
         moves = whole and self._only is None
         start = whole[0].before.head if moves else now.head
         replay, arrivals = Replay(self._store, start, published, self._wish.users_commits), []
@@ -201,12 +198,19 @@ class _Planner:
             arrivals.append(arrived)
         return replay, arrivals
 
-    def _in_base(self, base: str) -> list[str]:
-        """What it has merged, and what it has taken as a squash."""
-        worktree, now = self._snapshots.worktree, self._now
+    def _published(self) -> list[str]:
+        """What holds the commits that must stay, in the words of `git rev-list`."""
+        worktree, now, base = self._snapshots.worktree, self._now, self._wish.base
+        if not (base and find_commit(worktree, f"refs/heads/{base}")):
+            base = list_worktrees(worktree)[0].branch
+        refs = ["--remotes", "--tags"]
         tip = find_commit(worktree, f"refs/heads/{base}")
-        squashed = tip and now.head and squashed_up_to(worktree, now.branch, now.head, tip)
-        return list(filter(None, (tip, squashed)))
+        if tip and base != now.branch:
+            squashed = now.head and squashed_up_to(worktree, now.branch, now.head, tip)
+            return [*refs, *filter(None, (tip, squashed))]
+        # Other branches start from this one.
+        ours = filter(None, (now.branch, self._wish.fork_branch))
+        return [*refs, *(f"--exclude={branch}" for branch in ours), "--branches"]
 
     def _files(self, arrivals: list[list[Arrival]]) -> tuple[str, set[str]]:
         # An undo that quietly brought back nothing would lose the only copy.

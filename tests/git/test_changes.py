@@ -134,6 +134,14 @@ def test_an_lfs_file_that_was_written_again_is_a_change_only_if_it_differs(tree)
     assert list(listed(tree)) == ["b.psd"]
 
 
+def test_a_turns_changes_follow_the_attributes_too(tree, snapshots):
+    write_files(tree, {".gitattributes": "*.lock binary\n"})
+    before = snapshots.take("turn").moment
+    write_files(tree, {"a.lock": "text\n"})
+    [file] = changes.changes_between(snapshots.store, before, snapshots.take().moment).files
+    assert file.kind == "binary"
+
+
 def test_past_the_limits_files_are_only_named_or_counted(tree, monkeypatch):
     monkeypatch.setattr(changes, "MOST_FILES", 3)
     monkeypatch.setattr(changes, "LARGEST_FILE", 10)

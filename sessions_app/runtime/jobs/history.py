@@ -59,7 +59,8 @@ def fork(work: Work) -> None:
         source = Chat.objects.get(id=work["source"]).worktree
         theirs, ours = work.snapshots(source), work.snapshots()
         if "after" not in job.result:
-            wish = steps.wish_of(job) if work["tree"] else None
+            branch = work.worktree.branch
+            wish = replace(steps.wish_of(job), fork_branch=branch) if work["tree"] else None
             target = taking_back.start_of_fork(theirs, wish)
             _keep(work, ours.take(), target)
         # Its checkout has these, and the source had them too, or leaves them off its disk.
