@@ -5,6 +5,7 @@ wherever git takes a tree. A snapshot by an earlier Orca is a bare tree, and has
 """
 
 import json
+import os
 import re
 import shutil
 from contextlib import suppress
@@ -13,6 +14,7 @@ from dataclasses import asdict, dataclass, field
 from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import GitError, git_fields, git_line, run_git
 from sessions_app.git.objects import Objects
+from sessions_app.git.refs import setting
 from sessions_app.git.store import Held, Store
 from sessions_app.git.trees import ABSENT, Entry, index_info, scratch_index
 
@@ -77,6 +79,13 @@ def index_tree(worktree: str, store: Store) -> str:
 
 
 def commits_made_here(worktree: str) -> list[str]:
-    listing = ("log", "--walk-reflogs", f"--max-count={MOST_COMMITS}", "--format=%H %gs")
+    """The agents commit as the user does, so one with another committer is someone else's."""
+    listing = ("log", "--walk-reflogs", f"--max-count={MOST_COMMITS}", "--format=%ce%x00%H %gs")
     moves = run_git(worktree, *listing, "--no-color", "HEAD", "--", ok_statuses=(0, 128))
-    return [found[1] for move in moves.split("\n") if (found := MADE_HERE.match(move))]
+    known = (setting(worktree, "user.email"), setting(worktree, "committer.email"))
+    users = set(filter(None, (*known, os.environ.get("GIT_COMMITTER_EMAIL"))))
+    return [
+        found[1]
+        for committer, _, move in (line.partition("\0") for line in moves.split("\n"))
+        if (found := MADE_HERE.match(move)) and (committer in users or not users)
+    ]

@@ -10,6 +10,7 @@ from typing import Any
 from sessions_app.git.command import GitError, run_git
 
 SPARE_DISK = 1_000_000_000  # or a tenth of a smaller disk
+MANY = 5000
 ALWAYS_FITS = 1_000_000  # a disk that is nearly full must not stop a small discard
 
 
@@ -93,7 +94,11 @@ class Objects:
         self, sources: Sequence[Path], ids: Collection[str], largest: float = float("inf")
     ) -> None:
         """Those that it lacks and that a source has. A partial clone does not have them all."""
-        lacking = set(ids) - self.sizes(ids).keys()
+        if len(ids) > MANY:  # git is slow to find that it lacks an object
+            listing = ("cat-file", "--batch-all-objects", "--unordered", "--buffer")
+            lacking = set(ids) - set(self.git(*listing, "--batch-check=%(objectname)").split())
+        else:
+            lacking = set(ids) - self.sizes(ids).keys()
         both = Objects(self._git_folder, self.path, *sources)
         sizes = {name: size for name, size in both.sizes(lacking).items() if size <= largest}
         require_room(self.path, sum(sizes.values()))

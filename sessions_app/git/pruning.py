@@ -116,7 +116,7 @@ def _past_budget(store: Store, budget: int) -> list[Path]:
     pins = [*safety, *_newest_first(store.pins.glob("*/turn-*"))]
     present = _held_by(store.pins.glob(f"*/{LATEST}")).trees
     listed = store.kept.within(_held_by(pins).trees, known=present)
-    sizes, total, fitting = store.kept.sizes(listed), 0, set()
+    sizes, total, fitting = store.kept.sizes(listed), 0, set[str | None]()
     # A tree is listed just before what it adds, so it fits if the list does up to the next one.
     roots, last = set(_held_by(pins).trees), None
     for name in listed:

@@ -54,7 +54,7 @@ class Wish:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Wish":
-        return cls(**fields | {"steps": [Step(**step) for step in fields["steps"]]})
+        return replace(cls(**fields), steps=[Step(**step) for step in fields["steps"]])
 
 
 @dataclass(frozen=True)

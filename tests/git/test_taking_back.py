@@ -186,6 +186,15 @@ def test_a_commit_that_the_user_made_during_the_turn_stays(tree, chat):
     assert (log(tree), status(tree)) == (["Mine"], [])
 
 
+def test_a_commit_that_someone_else_made_here_during_the_turn_stays(tree, chat):
+    with chat.turn():
+        commit(tree, {"new": "chat"}, "Chat")
+        write_files(tree, {"README.md": "Grace's\n"})
+        git(tree, "-c", "user.email=grace@example.com", "commit", "-am", "Theirs")
+    assert chat.rewind().files == ["new"]
+    assert (log(tree), status(tree)) == (["Theirs"], [])
+
+
 def test_the_users_work_that_a_turn_staged_and_they_committed_stays(tree, chat):
     write_files(tree, {"mine": "1"})
     with chat.turn():
