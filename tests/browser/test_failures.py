@@ -90,7 +90,8 @@ def test_a_conversation_that_the_agent_has_lost_offers_a_new_chat(site, open_she
     site.converse(chat, "remember this")
     os.kill(provider_pid(site, chat), signal.SIGKILL)
     wait_until(lambda: not site.get(f"/chats/{chat}")["pid"], "the lease's release")
-    shutil.rmtree(site.product.folder / "home" / ".claude" / "projects")
+    for folder in ("projects", "orca-web"):  # Claude's transcript, and our link to it
+        shutil.rmtree(site.product.folder / "home" / ".claude" / folder)
     shell = open_shell(chat)
     expect(shell.log).to_contain_text("Claude no longer has this conversation")
     shell.log.get_by_role("link", name="Start a new chat").click()
