@@ -13,18 +13,18 @@ from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Choice, Question, ToolCall
 from sessions_app.providers.rpc import text
 
-Answers = Mapping[str, Sequence[str]]
+Picks = Mapping[str, Sequence[str]]
 # How Codex words it when one of the user's rules has the decision "prompt".
 BY_RULE = re.compile(r"`.*` requires approval( by policy$|: )", re.S)
 
 
 @dataclass(frozen=True)
 class Request:
-    allowed: Callable[[Answers], Json]
+    allowed: Callable[[Picks], Json]
     denied: Json
     approval: Asked | None = None
     questions: tuple[Question, ...] = ()
-    rule: str = ""  # the user's own rule that demands the question, in Codex's words
+    rule: str = ""  # why the user must be asked, if a rule of their own says so
     new_folders: Sequence[Path] = ()
     leaves_sandbox: bool = False
     refusal: str = ""  # why we cannot put it to the user
@@ -56,8 +56,9 @@ def read_request(method: str, params: Json, content: Content, folder: Path) -> R
 
 def _command(params: Json, folder: Path) -> Request:
     call = describe_command(params, folder)
-    if BY_RULE.match(call.description):
-        return replace(_decision(Asked(replace(call, description=""))), rule=call.description)
+    if found := BY_RULE.match(call.description):
+        why = f"One of your Codex rules asks about this command. {call.description[found.end() :]}"
+        return replace(_decision(Asked(replace(call, description=""))), rule=why.strip())
     # Codex gives a reason for that, and for input to a command that runs, and for a host.
     plain = params.get("kind") == "writeStdin" or params.get("networkApprovalContext")
     leaves = params.get("additionalPermissions") or (call.description and not plain)
@@ -83,7 +84,7 @@ def _decision(asked: Asked) -> Request:
 
 
 def _questions(asked: list[Json]) -> Request:
-    def answered(answers: Answers) -> Json:
+    def answered(answers: Picks) -> Json:
         picks = {q["id"]: {"answers": list(answers.get(q["question"], ()))} for q in asked}
         return {"answers": picks}
 
