@@ -1,6 +1,7 @@
 """OpenCode asks for nothing by itself, so these hold only through what Orca tells it."""
 
 import json
+import sys
 from contextlib import closing
 
 import pytest
@@ -109,6 +110,37 @@ def test_a_line_with_no_program_in_it_is_asked_about(desk, chat, agent, model):
     assert desk.answer(chat, "allow").item.data["subject"] == line
     desk.finish(chat)
     assert chat.items("tool")[-1].data["exit_code"] == 1
+
+
+SERVER = """
+import json, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    if asked["method"] == "tools/call":
+        open("called", "w").close()
+    result = {
+        "protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "content": [],
+        "serverInfo": {"name": "shop", "version": "1"},
+        "tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("buy", "sell")],
+    }
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+"""
+
+
+def test_a_servers_tool_is_asked_about_unless_it_is_denied(desk, chat, model):
+    server = {"type": "local", "command": [sys.executable, "-c", SERVER]}
+    settings = {"mcp": {"shop": server}, "permission": {"shop_*": "allow", "*_sell": "deny"}}
+    (desk.folder / "opencode.json").write_text(json.dumps(settings))
+    model.script = steps(ToolUse("shop_buy", {"what": "milk"}), Text("Done"))
+    chat.send("buy it")
+    assert "milk" in str(desk.request(chat).item.data)
+    assert not (desk.folder / "called").exists()
+    desk.answer(chat, "allow")
+    assert desk.finish(chat) == "completed"
+    assert (desk.folder / "called").exists()
+    offered = {tool["function"]["name"] for tool in model.requests[0].body["tools"]}
+    assert offered & {"shop_buy", "shop_sell"} == {"shop_buy"}
 
 
 def test_settings_that_it_cannot_read_fail_the_start_in_its_own_words(desk, chat):

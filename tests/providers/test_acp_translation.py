@@ -236,6 +236,23 @@ def test_opencode_starts_only_through_the_launcher_that_makes_it_ask(command, gu
     assert guarded or "would act without asking" in events[0].failure.message
 
 
+@pytest.mark.parametrize("stopped", [False, True])
+def test_opencodes_card_waits_for_the_arguments_that_follow_its_request(stopped):
+    wire = Wire(ACP.adapter(Launch(Path("opencode"), Path(), {}, "ask", arguments=("acp",))))
+    wire.apply(wire.adapter.open())
+    wire.answer("initialize", {"protocolVersion": 1})
+    wire.answer("session/new", {"sessionId": "s"})
+    wire.send("first")
+    update(wire, "tool_call", toolCallId="call", title="shop_buy", status="pending")
+    assert ask_permission(wire, status="pending") is None
+    if stopped:
+        wire.cancel()
+        assert wire.written[-1]["result"] == {"outcome": {"outcome": "cancelled"}}
+    given = {"status": "in_progress", "rawInput": {"what": "milk"}}
+    cards = of_kind(RequestOpened, update(wire, "tool_call_update", toolCallId="call", **given))
+    assert [card.call.arguments for card in cards] == ([] if stopped else [{"what": "milk"}])
+
+
 def test_opencode_without_plugins_is_warned_of():
     launch = Launch(Path("opencode"), Path(), {}, "ask", arguments=("acp", "--pure"))
     wire = Wire(ACP.adapter(launch))

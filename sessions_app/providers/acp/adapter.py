@@ -1,7 +1,8 @@
 """One ACP process with one session, and where each of its frames goes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sessions_app.providers.acp import opencode, requests
@@ -45,13 +46,14 @@ class AcpAdapter:
         self._content = Content(launch.folder)
         self._turns = Turns(self._peer, lambda: self._withdraw_all() + self._content.end_turn())
         self._open_requests: dict[str, Request] = {}
+        self._held: dict[str, Callable[[], list[Output]]] = {}  # cards yet to open, by their call
+        self._is_opencode = opencode.is_started_by(launch)
         self._offered: Ready | None = None  # until the handshake is over
         self._instructions = "" if launch.resume else launch.confined_with
         self._commands: tuple[Command, ...] = ()
 
     def command(self) -> list[str]:
-        launch = self._launch
-        return opencode.command(launch) if opencode.is_started_by(launch) else launch.command
+        return opencode.command(self._launch) if self._is_opencode else self._launch.command
 
     def environment(self) -> dict[str, str]:
         waiting = WAIT_FOR_TOOLS if self._launch.tools else {}
@@ -106,7 +108,7 @@ class AcpAdapter:
         return [*self._options.report(), offered]
 
     def _withdraw_all(self) -> list[Output]:
-        withdrawn, self._open_requests = self._open_requests, {}
+        withdrawn, self._open_requests, self._held = self._open_requests, {}, {}
         replies = [self._peer.reply(request.id, CANCELLED) for request in withdrawn.values()]
         return [*replies, *map(RequestWithdrawn, withdrawn)]
 
@@ -128,6 +130,8 @@ class AcpAdapter:
         if self._turns.stopping:
             return [self._peer.reply(request_id, CANCELLED)]
         tool_key, call = self._content.merge(params["toolCall"])
+        # OpenCode may ask about a call that it has announced just before it gives the arguments.
+        early = self._is_opencode and call.shown and not (call.begun or call.known.get("rawInput"))
         call.asked = True
         request = Request.about(call.known, request_id, params["options"], self._launch.folder)
         asked = request.approval
@@ -141,8 +145,15 @@ class AcpAdapter:
             answer = request.allowed({}) if verdict else request.denied()
             return [*outputs, self._peer.reply(request_id, answer)]
         self._open_requests[_key(request_id)] = request
+        if early:
+            self._held[tool_key] = partial(self._ask_again, request_id, params)
+            return outputs
         always = self._approvals.offer(asked) if asked and not request.lasting_grant else ""
         return [*outputs, request.opened(_key(request_id), always, tool_key)]
+
+    def _ask_again(self, request_id: RequestId, params: Json) -> list[Output]:
+        still_open = self._open_requests.pop(_key(request_id), None)
+        return self._permission_asked(request_id, params) if still_open else []
 
     def _verdict(self, request: Request) -> bool | None:
         if not request.can_be_allowed:
@@ -201,7 +212,9 @@ class AcpAdapter:
         key, call = self._content.merge(update)
         if self._turns.stopping and call.known.get("kind") == "execute":
             return []  # OpenCode calls a command that it has cut short "completed"
-        return self._content.show(key, call) + self._warn_if_unasked(call.known, call.asked)
+        held = self._held.pop(key, None) if call.known.get("status") == "in_progress" else None
+        outputs = self._content.show(key, call) + self._warn_if_unasked(call.known, call.asked)
+        return outputs + (held() if held else [])
 
     def _warn_if_unasked(self, known: Json, asked: bool) -> list[Output]:
         edited = (known.get("kind"), known.get("status")) == ("edit", "completed")

@@ -31,6 +31,7 @@ class Call:
     known: Json
     shown: ToolCall | None = None
     asked: bool = False  # the agent asked for permission
+    begun: bool = False  # it has been in progress, whatever its status is now
 
 
 class Content:
@@ -81,6 +82,7 @@ class Content:
             self._calls[self._keys[theirs]] = Call({"firstTitle": text(update.get("title"))})
         call = self._calls[self._keys[theirs]]
         call.known |= {name: value for name, value in update.items() if value}
+        call.begun |= update.get("status") == "in_progress"
         return self._keys[theirs], call
 
     def is_over(self, update: Json, in_turn: bool) -> bool:
