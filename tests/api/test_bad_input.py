@@ -35,6 +35,7 @@ def filled(chat):
     records.hear(claim, events.RequestOpened("key", "plan", plan="Do it."))
     ids = {
         "name": "claude",
+        "clone_id": uuid4(),
         "worker_id": uuid4(),
         "review_id": uuid4(),
         "chat_id": chat.id,
