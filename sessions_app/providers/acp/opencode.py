@@ -25,7 +25,7 @@ def is_started_by(launch: Launch) -> bool:
     """By name, since another agent might take the launcher's question for a prompt."""
     if "acp" not in launch.arguments:
         return False
-    words = [*launch.command[: launch.command.index("acp")], launch.program.resolve()]
+    words = [*launch.command[: launch.command.index("acp")], str(launch.program.resolve())]
     return any("opencode" in Path(word).name.lower() for word in words)
 
 
