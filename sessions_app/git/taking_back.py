@@ -8,6 +8,7 @@ someone else's and stays. Nothing of the user's is changed here; `moving` does t
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -130,6 +131,7 @@ class _Planner:
         self._now, self._is_undo = now, not wish.steps[0].is_turn
         self._spans = self._read_spans()
         self._known_staged: dict[tuple[str, str], dict[str, Difference]] = {}
+        self._differences = cache(partial(differences, self._store))
 
     def in_the_way(self) -> set[str]:
         """Ignored and large files that may be overwritten, and so have to be looked at too."""
@@ -149,7 +151,7 @@ class _Planner:
             committed = store.commits("--no-walk", replay.head).trees if replay.head else ()
             empty = store.everything.git("hash-object", "-w", "-t", "tree", "--stdin").strip()
             target = replace(target, head=replay.head, committed=next(iter(committed), empty))
-        index, staged_conflicts = self._index(target)
+        index, staged_conflicts = self._index(arrivals, target)
         target = replace(target, index=index)
 
         changed = differences(store, now.files, files) + differences(store, now.index, target.index)
@@ -268,7 +270,7 @@ class _Planner:
                 paths |= {each.new.path for each in self._changes(before, after)}
         return paths
 
-    def _index(self, target: Moment) -> tuple[str, set[str]]:
+    def _index(self, arrivals: list[list[Arrival]], target: Moment) -> tuple[str, set[str]]:
         """What others had staged is staged again on the new HEAD, less what is taken back."""
         store, now, first = self._store, self._now, self._spans[0].before
         as_of: dict[str, Moment] = {}  # when someone else last had their say on each file
@@ -280,9 +282,9 @@ class _Planner:
                     conflicts.add(path)
                 else:
                     as_of[path] = span.until
-        on_disk = {each.new.path: each for each in self._changes(now.files, target.files)}
+        edits = {} if self._is_undo else self._edits_of_turns(arrivals)
         paths = {each.new.path for each in self._changes(now.committed, target.committed)}
-        paths |= as_of.keys() | (on_disk.keys() & self._staged(now).keys())
+        paths |= as_of.keys() | (edits.keys() & self._staged(now).keys())
         committed, entries = entries_of(store, target.committed) if paths else {}, []
         for path in paths:
             unstaged = committed.get(path, Entry(path, ABSENT, "0" * len(now.files)))
@@ -291,10 +293,29 @@ class _Planner:
                 entry = merge_entries(store, staged.old, staged.new, unstaged)
                 if self._is_undo:
                     entry = entry or staged.new
-                elif entry and path in on_disk and staged != self._staged(first).get(path):
-                    entry = merge_entries(store, on_disk[path].old, entry, on_disk[path].new)
+                elif staged != self._staged(first).get(path):
+                    for edit in reversed(edits.get(path, [])):
+                        entry = entry and edit and merge_entries(store, edit.new, entry, edit.old)
+                if not entry and self._is_only_in_index(staged):
+                    conflicts.add(path)
             entries.append(entry or unstaged)
         return tree_with(store, now.index, entries), conflicts
+
+    def _edits_of_turns(self, arrivals: list[list[Arrival]]) -> dict[str, list[Difference | None]]:
+        """Each file's, in order. None stands for one that is mixed with what a commit brought."""
+        edits: dict[str, list[Difference | None]] = {}
+        for span, arrived in zip(self._spans, arrivals, strict=True):
+            mixed = {each.new.path for trees in arrived for each in self._changes(*trees)}
+            for each in self._own_changes(span) if span.step.is_turn else ():
+                edits.setdefault(each.new.path, []).append(None if each.new.path in mixed else each)
+        return edits
+
+    def _is_only_in_index(self, staged: Difference) -> bool:
+        path, now = staged.new.path, self._now
+        if self._staged(now).get(path) != staged:
+            return False
+        unstaged = {each.new.path: each.new for each in self._changes(now.index, now.files)}
+        return path in unstaged and not self._is_checkout_of(staged.new, unstaged[path])
 
     def _restaged(self, old: Moment, new: Moment) -> set[str]:
         found = self._changes(old.index, new.index) + self._changes(old.committed, new.committed)
@@ -325,5 +346,5 @@ class _Planner:
         return bool(one and other and one.splitlines() == other.splitlines())
 
     def _changes(self, old: str, new: str) -> list[Difference]:
-        found, only = differences(self._store, old, new), self._only
+        found, only = self._differences(old, new), self._only
         return [each for each in found if only is None or shown_name(each.new.path) in only]

@@ -69,6 +69,16 @@ def test_a_turns_work_that_the_user_staged_leaves_the_index_too(tree, chat):
     git(tree, "add", "--all")
     rewind_and_undo(chat, tree)
     assert (status(tree), (tree / "a").read_text()) == (["M  a"], text(i="user"))
+    assert chat.rewind().files == []
+
+
+def test_a_turns_work_that_is_left_only_in_the_index_goes_back(tree, chat):
+    with chat.turn():
+        write_files(tree, {"README.md": "chat"})
+    git(tree, "add", "--all")
+    write_files(tree, {"README.md": "Hello\n"})
+    rewind_and_undo(chat, tree)
+    assert status(tree) == []
 
 
 def test_a_file_that_a_turn_meant_to_add_leaves_the_index(tree, chat):
