@@ -295,7 +295,10 @@ class _Planner:
                     entry = entry or staged.new
                 elif staged != self._staged(first).get(path):
                     for edit in reversed(edits.get(path, [])):
-                        entry = entry and edit and merge_entries(store, edit.new, entry, edit.old)
+                        if entry and edit:
+                            entry = merge_entries(store, edit.new, entry, edit.old)
+                        else:
+                            entry = None
                 if not entry and self._is_only_in_index(staged):
                     conflicts.add(path)
             entries.append(entry or unstaged)
