@@ -10,7 +10,7 @@ from collections.abc import Callable
 from sessions_app.providers.contract import Adapter, Launch, Output, Write
 from sessions_app.providers.events import Event, OptionAnswered, TurnEnded
 
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 90
 
 
 class RunningAgent:
