@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from sessions_app.providers.contract import Adapter, Launch, Output, Write
 from sessions_app.providers.events import Event, OptionAnswered, TurnEnded
+from sessions_app.runtime.process_tree import Root, end_tree
 
 PATIENCE_SECONDS = 90
 
@@ -28,7 +29,9 @@ class RunningAgent:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            start_new_session=True,
         )
+        self._root = Root.of(self.process.pid)
         threading.Thread(target=self._read, daemon=True).start()
         self.apply(adapter.open())
 
@@ -86,6 +89,8 @@ class RunningAgent:
             self.process.wait(PATIENCE_SECONDS)
         finally:
             self.process.kill()
+            # As the runtime does. A sandbox that Codex was just starting would wait for ever.
+            end_tree(f"TEST_AGENT_{uuid.uuid4().hex}", [self._root])
             self.process.stdin.close()
             self.process.stderr.close()
 
