@@ -89,6 +89,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("PATCH", "/repos/{repository_id}/review-settings"): {"overrides": {}},
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
         ("PATCH", "/messages/{message_id}"): {"text": "Hello"},
+        ("POST", "/messages/{message_id}/editing"): {"editor": str(UUID(int=1))},
         ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},
         ("POST", "/repos/{repository_id}/worktrees"): {"name": "fix"},
         ("POST", "/repos/{repository_id}/imports"): {"agent": "claude", "conversation": "a"},
@@ -140,7 +141,7 @@ def test_prose_is_kept_with_its_unstorable_characters_replaced(api, filled, text
     assert api.post(filled("/chats/{chat_id}/messages"), text=text)["text"] == kept
     assert api.patch(filled("/messages/{message_id}"), text=text)["text"] == kept
     assert api.patch(filled("/chats/{chat_id}"), title=text)["title"] == kept
-    reply = {"decision": "allow", "note": text, "answers": {text: [text]}}
+    reply = {"decision": "deny", "note": text, "answers": {text: [text]}}
     assert api.post(filled("/requests/{request_id}/answer"), **reply)["state"] == "answered"
 
 
