@@ -19,8 +19,13 @@ MADE_AGAIN = {
     *("__pycache__", ".venv", ".tox", ".nox", ".eggs", ".mypy_cache", ".pytest_cache"),
     *(".ruff_cache", ".dart_tool", ".zig-cache", ".stack-work", "dist-newstyle", "elm-stuff"),
 }
-# A folder of any name that holds one of these is a cache, a virtual environment or a build.
-MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "CMakeCache.txt")
+# A folder of any name that holds one of these is a cache or a build.
+MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt")
+# People also keep their own files in a virtual environment's folder, beside these.
+ENVIRONMENT_PARTS = {
+    *("pyvenv.cfg", "bin", "lib", "lib64", "include", "share", "etc", "man"),
+    *(".gitignore", ".lock", "CACHEDIR.TAG"),
+}
 JAVASCRIPT, PYTHON = ("package.json",), ("pyproject.toml", "setup.py", "setup.cfg")
 GRADLE = ("build.gradle*", "settings.gradle*")
 # These names are also given to other things, so they count only beside their tool's own file.
@@ -79,11 +84,16 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
     submodules = {Path(name) for entry, name in tracked if entry.startswith(SUBMODULE)}
     # With a slash, it is a repository of its own, which no snapshot holds.
     in_git = {Path(name) for _entry, name in tracked} | {Path(n) for n in untracked if n[-1] != "/"}
-    with_git_files = {folder for name in in_git for folder in name.parents}
+    with_git_files = {Path(), *(folder for name in in_git for folder in name.parents)}
 
     def walk(folder: Path, *, built: bool) -> Iterator[Path]:
         entries = list(os.scandir(checkout / folder))
         beside = [entry.name for entry in entries]
+        if folder not in with_git_files:
+            built = built or any(marker in beside for marker in MARKERS)
+            if "pyvenv.cfg" in beside:
+                entries = [entry for entry in entries if entry.name not in ENVIRONMENT_PARTS]
+                built = False
         for entry in entries:
             name = folder / entry.name
             if name in submodules and os.path.lexists(checkout / name / ".git"):
@@ -99,7 +109,8 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
             elif not _is_made_again(Path(entry.path)):
                 tools = MADE_AGAIN_BESIDE.get(entry.name, ())
                 inside = built or any(fnmatch(file, tool) for tool in tools for file in beside)
-                yield from () if inside else (name,)
+                marked = any(Path(entry.path, each).exists() for each in (*MARKERS, "pyvenv.cfg"))
+                yield from () if inside or marked else (name,)
                 yield from walk(name, built=inside)
 
     return walk(Path(), built=False)
@@ -107,5 +118,4 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
 
 def _is_made_again(folder: Path) -> bool:
     named = folder.name in MADE_AGAIN or folder.name.endswith(".egg-info")
-    named = named or folder.match(".husky/_")
-    return named or any(os.path.lexists(folder / marker) for marker in MARKERS)
+    return named or folder.match(".husky/_") or os.path.lexists(folder / "conda-meta")

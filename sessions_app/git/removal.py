@@ -15,7 +15,7 @@ from sessions_app.git.changes import uncommitted
 from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
 from sessions_app.git.ignored_files import save_ignored_files
 from sessions_app.git.refs import find_commit
-from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.snapshots import Snapshot, Snapshots
 from sessions_app.git.store import Store
 from sessions_app.git.trees import SUBMODULE, read_raw, scratch_index
 from sessions_app.git.unsaved_work import hidden_edits, staged_paths
@@ -50,11 +50,7 @@ def save(repository: str, snapshots: Snapshots, place: Path, *, dirty: bool) -> 
     if listed.missing:
         commit = _commit_stranded_index(path, store, head) or commit
     else:
-        large = set(snapshots.take().left_out)
-        if large:
-            changed = {file.path for file in uncommitted(str(path))}
-            large -= set(git_fields(path, "ls-files", "-z")) - changed
-        tree = snapshots.take("safety", large).tree
+        tree = snapshots.take("safety", _unheld_work(path, snapshots.take())).tree
         delete_folder(place)  # an earlier try's, which may be out of date
         save_ignored_files(path, place, listed_in=[path, Path(repository)])
     if dirty:
@@ -97,6 +93,19 @@ def delete_branch(repository: str, store: Store, saved: Saved, name: str) -> Sav
     if find_commit(repository, f"refs/heads/{saved.branch}") == saved.head:
         run_git(repository, "branch", "--delete", "--force", names=[saved.branch], write=True)
     return saved
+
+
+def _unheld_work(path: Path, snapshot: Snapshot) -> set[str]:
+    """The work that a snapshot leaves out unless it is told to hold it."""
+    unheld = set(snapshot.left_out)
+    if unheld:
+        changed = {file.path for file in uncommitted(str(path))}
+        unheld -= set(git_fields(path, "ls-files", "-z")) - changed
+    # Git goes on tracking a folder in which someone has since run `git init`.
+    if nested := tuple(f"{folder}/" for folder in snapshot.nested):
+        listed = git_fields(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        unheld |= {name for name in listed if name.startswith(nested)}
+    return unheld
 
 
 def _commit_work(path: Path, store: Store, head: str, snapshot: str) -> str:

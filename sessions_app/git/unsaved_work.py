@@ -32,6 +32,7 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
         inside += [str(nested)] if _unsaved(str(nested)) else []
     inside += [str(shown) for store, shown in stores.items() if _has_unpushed(store)]
     _refuse_for(inside)
+    _require_no_autostash(worktree)
     unsaved = _unsaved(worktree)
     if unsaved and not force:
         raise GitError("unsaved_work", f"This worktree has uncommitted work: {unsaved}.")
@@ -50,6 +51,18 @@ def _refuse_for(repositories: list[str]) -> None:
             "nested_repository",
             f"A snapshot cannot hold the work in {some_of(set(repositories))}, which is a "
             "repository of its own. Commit and push it there, or move it out, or delete it.",
+        )
+
+
+def _require_no_autostash(worktree: str) -> None:
+    """It is in no stash list: only git's record of the worktree knows of it."""
+    operation = operation_under_way(worktree)
+    in_rebase = any(git_folder(worktree).glob("rebase-*/autostash"))
+    if operation and (in_rebase or find_commit(worktree, "MERGE_AUTOSTASH")):
+        raise GitError(
+            "operation_under_way",
+            f"A {operation} is under way, and git has put uncommitted work aside until it ends. "
+            "Finish or abort it first.",
         )
 
 

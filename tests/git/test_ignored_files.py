@@ -18,6 +18,7 @@ KEPT = [
     *(".env", "app/.env.local", "db.sqlite3", "data/uploads/my é.png", "notes.log", ".idea/x.xml"),
     *("build/drawing.svg", "target/list.csv", "vendor/contract.pdf", "env/secrets.json"),
     *("web/dist/.env", "web/dist/data/app.db", "web/node_modules/.npmrc", "terraform.tfstate"),
+    *("out/debug/.env", "out/debug/app.db", "py311/train.py", "py311/runs/1.csv"),
 ]
 MADE_AGAIN = [
     *("web/node_modules/left/index.js", "web/dist/app.js", "app/__pycache__/a.pyc", ".venv/bin/x"),
