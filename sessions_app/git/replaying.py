@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from sessions_app.git.command import GitError
 from sessions_app.git.moments import Moment
 from sessions_app.git.store import Store
-from sessions_app.git.three_way import Reversal, differences
-from sessions_app.git.trees import some_of
+from sessions_app.git.three_way import Reversal, differences, merge_entries, tree_with
+from sessions_app.git.trees import Difference, some_of
 from sessions_app.git.typed_paths import printable
 
 Arrival = tuple[str, str]  # two trees, between which other people's work came in
@@ -40,7 +40,8 @@ class Replay:
         self._store, self._published, self._not_the_chats = store, published, not_the_chats
         self.head = start
         self.staying: dict[str, Commit] = {}  # the chat's own, but published
-        self._dropped: list[Commit] = []
+        self.dropped: list[Commit] = []
+        self.merged_in: list[Difference] = []  # what the chat did, but a later merge brought too
         self._images: dict[str, str] = {}  # where each commit that was seen stands now
 
     def through_turn(self, before: Moment, after: Moment) -> list[Arrival]:
@@ -48,8 +49,8 @@ class Replay:
             return []
         old, new = before.head, after.head
         chain = self._between(old, new)
-        made = {each.id for each in chain if len(each.parents) < 2} & set(after.made_here)
-        made -= set(before.made_here)
+        here = set(after.made_here) - set(before.made_here)
+        made = {each.id for each in chain if self._is_made_by_turn(each, here)}
         start, copies = chain[0].parent if chain else new, set()
         if start != old and self._is_ancestor(old, new):
             self.head = new  # it joined a branch that had merged it
@@ -57,8 +58,14 @@ class Replay:
         if start != old:
             _require_one_branch(before, after)
             replaced = self._between(start, old)
-            signatures = {each.signature for each in replaced}
-            copies = {each.id for each in chain if each.id in made and each.signature in signatures}
+            originals = {each.signature: each for each in replaced}
+            copies = {
+                each.id
+                for each in chain
+                if each.id in made
+                and each.signature in originals
+                and self._edits(each) == self._edits(originals[each.signature])
+            }
             is_rebase = len(made) < len(chain) and len(copies) == len(replaced)
             if not is_rebase:
                 self._take_back_rewrite(old, new, made)
@@ -75,7 +82,13 @@ class Replay:
 
     def through_rewind(self, before: Moment, after: Moment) -> None:
         if before.head != after.head:
-            if self._published_of(before.head, after.head):
+            # Other people's commits, as from the base, were published all along.
+            remade = {each.signature for each in self._between(after.head, before.head)}
+            came = self._between(before.head, after.head)
+            ours = {
+                each.id for each in came if each.id in after.made_here or each.signature in remade
+            }
+            if ours & self._published_of(before.head, after.head):
                 self.head = after.head
             self._images[after.head] = self.head
 
@@ -90,15 +103,27 @@ class Replay:
                 _require_one_branch(before, after)
             self._follow(old, new, chain, set())
 
+    def _is_made_by_turn(self, commit: Commit, here: set[str]) -> bool:
+        """A merge is if it holds the turn's own work, and nobody's commit would be lost with it."""
+        if not commit.parents[1:]:
+            return commit.id in here
+        brought = {each.id for each in self._between(commit.parent, commit.id, whole=True)}
+        unpublished = self._between(commit.parent, commit.id, *self._published, whole=True)
+        here_only = {each.id for each in unpublished}
+        return bool(brought & here) and commit.id in here_only and here_only <= {commit.id, *here}
+
     def _follow(self, old: str, new: str, chain: list[Commit], own: set[str]) -> None:
         start, copies = chain[0].parent if chain else new, set()
+        published = self._published_of(old, new)
         if start != old:
+            onto = next((each.id for each in reversed(chain) if each.id in published), start)
+            if self.dropped and self.head and onto and onto not in self._images:  # a rebase
+                self._with_all_from(onto, self._tree(self.head), self._tree(old))
             self.head = self._images.get(start, start)
             copies = self._copies_of_dropped(chain)
-        published = self._published_of(old, new)
         for each in chain:
             if each.id in own | copies and each.id not in published:
-                self._dropped.append(each)
+                self.dropped.append(each)
             elif self.head == each.parent or each.id in published:
                 self.head = each.id
                 self.staying |= {each.id: each} if each.id in own | copies else {}
@@ -115,12 +140,12 @@ class Replay:
                 "This chat rewrote the branch's history, and the result has been published or "
                 "holds other people's commits. So the files cannot go back cleanly.",
             )
-        self._dropped += [each for each in self._between(old, new) if each.id in made]
+        self.dropped += [each for each in self._between(old, new) if each.id in made]
         self._images |= dict.fromkeys(made, self.head)
 
     def _copies_of_dropped(self, chain: list[Commit]) -> set[str]:
         """As a rebase makes. One that someone has amended is theirs."""
-        dropped = {each.signature: each for each in self._dropped}
+        dropped = {each.signature: each for each in self.dropped}
         return {
             each.id
             for each in chain
@@ -132,12 +157,21 @@ class Replay:
         trees = self._tree(commit.parent), self._tree(commit.id)
         return self._store.git("diff-tree", "-r", "--numstat", *trees)
 
+    def _edits(self, commit: Commit) -> list[str]:
+        """Its added and removed lines, wherever in the files they are."""
+        trees = self._tree(commit.parent), self._tree(commit.id)
+        patch = self._store.git("diff-tree", "-r", "--patch", "--unified=0", *trees)
+        return [line for line in patch.split("\n") if not line.startswith(("@@", "index "))]
+
     def _make_again(self, commit: Commit) -> str:
         store, base, own = self._store, self._tree(commit.parent), self._tree(commit.id)
         reversal = Reversal(store)
         reversal.take_back(differences(store, self._tree(self.head), base))
         reversal.keep(differences(store, base, own))
         tree, conflicts = reversal.applied_to(own)
+        for other in commit.parents[1:]:
+            tree, clashes = self._with_all_from(other, tree, own)
+            conflicts |= clashes
         if conflicts:
             raise GitError(
                 "commit_builds_on_it",
@@ -152,6 +186,25 @@ class Replay:
         rest = REPLACED_HEADERS.sub("", headers + "\n")
         text = f"tree {tree}\n{parents}{rest}\n{message}"
         return store.everything.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)[:-1]
+
+    def _with_all_from(self, other: str, tree: str, original: str) -> tuple[str, set[str]]:
+        """A merge adds nothing that the branch has already, as after a cherry-pick.
+
+        Made again without that, it would undo the other side's work. Also returns the conflicts.
+        """
+        store, taken = self._store, differences(self._store, original, tree)
+        shared = store.git("merge-base", self.head, other, ok_statuses=(0, 1, 128)).strip()
+        theirs = {d.new.path: d for d in differences(store, self._tree(shared), self._tree(other))}
+        lacking, conflicts = [], set()
+        for ours in taken:
+            if not (each := theirs.get(ours.new.path)):
+                continue
+            if whole := merge_entries(store, each.old, ours.new, each.new):
+                lacking += [Difference(ours.new, whole)] if whole != ours.new else []
+            else:
+                conflicts.add(ours.new.path)
+        self.merged_in += lacking
+        return tree_with(store, tree, (each.new for each in lacking)), conflicts
 
     def _published_of(self, old: str, new: str) -> set[str]:
         here_only = self._between(old, new, *self._published)

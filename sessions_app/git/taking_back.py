@@ -145,7 +145,7 @@ class _Planner:
     def plan(self) -> Plan:
         store, now = self._store, self._now
         replay, arrivals = self._replay()
-        files, conflicts = self._files(arrivals)
+        files, conflicts = self._files(arrivals, replay.merged_in)
         target = replace(now, files=files)
         if replay.head != now.head:
             committed = store.commits("--no-walk", replay.head).trees if replay.head else ()
@@ -158,12 +158,13 @@ class _Planner:
         leaving = commits_between(store, target.head, now.head)
         coming = commits_between(store, now.head, target.head)
         remade = {each.signature for each in leaving} & {each.signature for each in coming}
+        gone = [c for c in leaving if c in replay.dropped or not c.parents[1:]]
         return Plan(
             self._snapshot,
             target,
             files=sorted({shown_name(each.new.path) for each in changed}),
             conflicts=sorted(map(shown_name, conflicts | staged_conflicts)),
-            dropped=[c.subject for c in leaving if c.signature not in remade and not c.parents[1:]],
+            dropped=[c.subject for c in gone if c.signature not in remade],
             restored=[c.subject for c in coming if c.signature not in remade and not c.parents[1:]],
             published=[each.subject for each in replay.staying.values()],
             remade=len(remade),
@@ -214,7 +215,9 @@ class _Planner:
         ours = filter(None, (now.branch, self._wish.fork_branch))
         return [*refs, *(f"--exclude={branch}" for branch in ours), "--branches"]
 
-    def _files(self, arrivals: list[list[Arrival]]) -> tuple[str, set[str]]:
+    def _files(
+        self, arrivals: list[list[Arrival]], merged_in: list[Difference]
+    ) -> tuple[str, set[str]]:
         # An undo that quietly brought back nothing would lose the only copy.
         reversal = Reversal(self._store, deletion_wins=not self._is_undo)
         for span, arrived in zip(self._spans, arrivals, strict=True):
@@ -225,6 +228,10 @@ class _Planner:
                 reversal.keep(self._as_on_disk(self._changes(old, new), reversal.wanted, on_disk))
             reversal.conflicts |= on_disk.keys() & self._changed_beside(span.step)
             reversal.keep(self._changes(span.after.files, span.until.files))
+        if merged_in:
+            on_disk = reversal.wanted | entries_of(self._store, self._now.files)
+            changes = (each for each in merged_in if each.new.path in reversal.wanted)
+            reversal.keep(self._as_on_disk(changes, reversal.wanted, on_disk))
         for path in not_checked_out(self._snapshots.worktree) if self._now.sparse else ():
             reversal.wanted.pop(path, None)
         return reversal.applied_to(self._now.files)

@@ -385,3 +385,75 @@ def test_a_pruned_snapshot_is_refused(tree, chat, snapshots):
     shutil.rmtree(snapshots.stores)
     with refused("no_snapshot"):
         taking_back.plan(Snapshots(str(tree), snapshots.stores / "one"), chat.wish())
+
+
+@pytest.mark.parametrize("during_turn", [False, True])
+@pytest.mark.parametrize("how", [("cherry-pick", "-x"), ("merge", "--squash")])
+def test_what_the_chat_copied_from_main_stays_once_main_is_merged(
+    repository, tree, chat, how, during_turn
+):
+    commit(repository, {"a": text()})
+    git(tree, "merge", "main")
+    with chat.turn():
+        commit(repository, {"a": text(a="fixed"), "fix": "1"}, "Fix")
+        git(tree, *how, "main")
+        commit(tree, {"a": text(a="fixed", i="chat")}, "Chat")
+        if during_turn:
+            merging.merge(str(tree), "main", "topic")
+    if not during_turn:
+        merging.merge(str(tree), "main", "topic")
+    rewind_and_undo(chat, tree)
+    assert (contents(tree), status(tree)) == (contents(repository), [])
+
+
+def resolve(tree):
+    git(tree, "merge", "--no-commit", "--strategy=ours", "main")
+    commit(tree, {"README.md": "Botched\n"}, "Resolve")
+
+
+def merge_own_branch(tree):
+    git(tree, "switch", "--create", "side")
+    commit(tree, {"bad": "code"})
+    git(tree, "switch", "topic")
+    git(tree, "merge", "--no-ff", "--message=Merge side", "side")
+
+
+def amend_and_rebase(tree):
+    write_files(tree, {"mine": "Chat\n"})
+    git(tree, "commit", "--all", "--amend", "--no-edit")
+    git(tree, "rebase", "main")
+
+
+@pytest.mark.parametrize("work", [resolve, merge_own_branch, amend_and_rebase])
+def test_a_turns_work_inside_a_merge_or_a_rebase_goes_back(repository, tree, chat, work):
+    commit(repository, {"README.md": "Theirs\n"})
+    commit(tree, {"mine": "Mine\n"}, "Mine")
+    before = contents(tree), log(tree), []
+    with chat.turn():
+        work(tree)
+    assert rewind_and_undo(chat, tree).files
+    assert (contents(tree), log(tree), status(tree)) == before
+
+
+def test_a_resolved_merge_that_is_published_undoes_nobodys_work(repository, tree, chat):
+    commit(repository, {"theirs": "1"})
+    commit(tree, {"mine": "1"})
+    with chat.turn():
+        git(tree, "merge", "--no-commit", "main")
+        commit(tree, {}, "Resolve")
+    git(tree, "tag", "released")
+    assert (chat.rewind().files, status(tree)) == ([], [])
+
+
+@pytest.mark.parametrize("how", [("cherry-pick", "--no-commit"), ("merge", "--no-commit")])
+def test_what_the_chat_took_from_main_stays_once_the_user_rebases_on_it(
+    repository, tree, chat, how
+):
+    commit(repository, {"theirs": "1"}, "Theirs")
+    commit(tree, {"mine": "1"}, "Mine")
+    with chat.turn():
+        git(tree, *how, "main")
+        commit(tree, {}, "Chat")
+    git(tree, "rebase", "main")
+    chat.rewind()
+    assert (log(tree), status(tree)) == (["Mine", "Theirs"], [])
