@@ -27,10 +27,24 @@ def strict(command: str) -> list[str]:
     """The arguments to run."""
     source = command.encode()
     tree = Parser(Language(tree_sitter_bash.language())).parse(source)
-    ends = sorted({step.end_byte for step in _steps_that_hide_a_failure(tree.root_node)})
+    steps = _steps_that_hide_a_failure(tree.root_node)
+    ends = sorted({place for step in steps for place in _places_to_check(step)})
     pieces = [source[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
-    script = PRELUDE + b"\norca_status".join(pieces).decode()
+    script = PRELUDE + b"\norca_status ".join(pieces).decode()
     return [shutil.which("bash") or "/bin/bash", "-c", script]
+
+
+def _places_to_check(step: Node) -> list[int]:
+    """Its end, and before each `&&`, or `-e` would be off inside a loop or function there."""
+    parts = list(_parts_of(step))
+    if any(part.type in ("||", "heredoc_redirect") for part in parts):
+        return [step.end_byte]
+    return [*(part.start_byte for part in parts if part.type == "&&"), step.end_byte]
+
+
+def _parts_of(step: Node) -> Iterator[Node]:
+    for child in step.children:
+        yield from _parts_of(child) if child.type in STEPS else [child]
 
 
 def _steps_that_hide_a_failure(node: Node) -> Iterator[Node]:
