@@ -13,6 +13,8 @@ def pytest_configure(config):
     # Under nohup, what the tests start would ignore hangups too. A handler is not inherited.
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # likewise in a script's background
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         leave_the_shared_network()
 
