@@ -3,7 +3,7 @@
 import os
 import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -85,11 +85,17 @@ def test_stop_spares_what_an_earlier_turn_left_running(desk, model):
     chat, (command, pipe) = desk.new_chat(permission_mode="full"), desk.endless_command()
     model.script = steps(sandboxed("exec sleep 601", yield_time_ms=250), Text("Serving"))
     desk.finish(chat, "serve")
-    running = psutil.Process(chat.shown["pid"]).children(recursive=True)
-    [server] = [each for each in running if each.cmdline() == ["sleep", "601"]]
+
+    def servers():
+        with suppress(psutil.NoSuchProcess):  # the shell's own children come and go
+            running = psutil.Process(chat.shown["pid"]).children(recursive=True)
+            return [each for each in running if each.cmdline() == ["sleep", "601"]]
+
+    [server] = wait_until(servers, "the server to start")
     model.script = steps(sandboxed(command))
     chat.send("now this")
     with pipe.open() as output:
+        wait_until(lambda: len(chat.items("tool")) == 2, "Codex to announce the command")
         chat.stop()
         assert output.read() == ""
     assert desk.finish(chat) == "stopped"
