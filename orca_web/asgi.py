@@ -3,7 +3,7 @@ import os
 import django
 from channels.routing import ProtocolTypeRouter, URLRouter
 
-from orca_web.handler import PooledHandler
+from orca_web.platform.handler import PooledHandler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "orca_web.settings")
 django.setup(set_prefix=False)

@@ -17,11 +17,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from orca_web.cli.database import needs_migration
-from sessions_app.actions import jobs, search
-from sessions_app.actions.changes import changing
-from sessions_app.actions.delivery import pause_queue
-from sessions_app.models import AttachmentPart, FullText, Item, Message, WorktreeJob
+from orca_web.platform.database import needs_migration
+from sessions_app.actions import jobs
+from sessions_app.actions.chats.delivery import pause_queue
+from sessions_app.actions.transaction import changing
+from sessions_app.models import AttachmentPart, FullText, HostJob, Item, Message
+from sessions_app.queries import search
 
 FILE = "file"  # the backup's alias
 BATCH = 200
@@ -163,7 +164,7 @@ def _hold_back_what_may_have_run() -> None:
     for chat_id in set(Message.objects.due().values_list("chat", flat=True)):
         with changing(chat_id) as chat:
             pause_queue(chat)
-    for job in WorktreeJob.objects.open():
+    for job in HostJob.objects.open().listed():
         jobs.fail(
             job, "interrupted", _("Orca was restored from a backup. This may have been done.")
         )

@@ -6,10 +6,12 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
-from orca_web import disk
+from orca_web.platform import disk
+from sessions_app.access import Need, requires
 from sessions_app.models import Worker
 
 
+@requires(Need.NO_ROLE)
 def health(request: HttpRequest) -> JsonResponse:
     up = {"database": False, "redis": False, "worker": False}
     with suppress(DatabaseError):

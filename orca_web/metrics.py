@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from review_app.models import Fault, Job
+from review_app.models import Fault, Review
 from review_app.rules.faults import FaultKind
-from review_app.rules.states import JobState
-from sessions_app.actions.fleet import describe_hosts
+from review_app.rules.states import ReviewState
+from sessions_app.access import Need, requires
 from sessions_app.models import Chat, Message, Operation
 from sessions_app.models.workers import SERVING
+from sessions_app.queries.fleet import describe_hosts
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import Status
 
@@ -23,6 +24,7 @@ Family = tuple[str, str, tuple[str, ...], Samples]  # name, help, the names of i
 
 
 @require_safe
+@requires(Need.NO_ROLE)
 def metrics(request: HttpRequest) -> HttpResponse:
     # Late, since most installations are never scraped.
     from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -70,7 +72,12 @@ def _of_work() -> Iterator[Family]:
     waited: Samples = {(): (now - oldest).total_seconds()}
     yield "oldest_queued_seconds", "How long the oldest unpaused message has waited", (), waited
     yield "operations_total", "Rows in the ledger", (), {(): Operation.objects.count()}
-    yield "review_jobs", "Review jobs", ("state",), _counts(Job.objects.all(), "state", JobState)
+    yield (
+        "review_jobs",
+        "Review jobs",
+        ("state",),
+        _counts(Review.objects.all(), "state", ReviewState),
+    )
     faults = _counts(Fault.objects.all(), "kind", FaultKind)
     yield "review_faults_total", "Faults of reviewers", ("kind",), faults
 

@@ -6,9 +6,10 @@ from typing import Any
 import django_stubs_ext
 import environ  # type: ignore[import-untyped]
 
-from orca_web.access.hosts import allowed_hosts
-from orca_web.config import load_config
-from orca_web.data_folder import secret_name
+import orca_web.celery  # noqa: F401 - so that the apps' tasks go through it
+from orca_web.platform.allowed_hosts import allowed_hosts
+from orca_web.platform.config import load_config
+from orca_web.platform.data_folder import secret_name
 
 django_stubs_ext.monkeypatch()
 
@@ -20,11 +21,13 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 
 SECRET_KEY = ORCA.secret_key or ORCA.data.secret_key()
 ROOT_URLCONF = "orca_web.urls"
+ASGI_APPLICATION = "orca_web.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
-FORMAT_MODULE_PATH = "orca_web.formats"
+FORMAT_MODULE_PATH = "orca_web.platform.formats"
 
 INSTALLED_APPS = [
+    "orca_web.access",  # first, so that its `runserver` replaces Django's
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -32,14 +35,13 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "orca_web.access",
     "sessions_app",
     "review_app",
 ]
 
 MIDDLEWARE = [
-    "orca_web.logs.request_scope",
-    "orca_web.access.middleware.content_security_policy",
+    "orca_web.platform.logs.request_scope",
+    "orca_web.access.middleware.safe_headers",
     "django.middleware.security.SecurityMiddleware",
     "orca_web.access.middleware.require_known_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -102,7 +104,7 @@ _database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": ORCA.data.database}
 )
 if _database["ENGINE"].endswith("sqlite3"):
-    _database["ENGINE"] = "orca_web.sqlite"
+    _database["ENGINE"] = "orca_web.platform.sqlite"
     _database["CONN_MAX_AGE"] = None  # a new connection reads the whole schema again
     _database["OPTIONS"] = {
         "timeout": 20,
@@ -110,7 +112,7 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256",
     }
 else:
-    _database["ENGINE"] = "orca_web.postgres"
+    _database["ENGINE"] = "orca_web.platform.postgres"
     _database["OPTIONS"] = {
         # Without these, a query across a dead link would hang for a quarter of an hour.
         "connect_timeout": 5,
@@ -137,7 +139,7 @@ REDIS_URL = ORCA.redis_url or f"unix://{ORCA.data.redis_socket}"
 CHANNEL_LAYERS = {
     "default": {
         # Built on pub/sub: the core layer drops messages under load without saying so.
-        "BACKEND": "sessions_app.bell_layer.BellLayer",
+        "BACKEND": "sessions_app.channel_layer.ResilientChannelLayer",
         "CONFIG": {"url": REDIS_URL, "prefix": "orca"},
     }
 }
@@ -151,7 +153,7 @@ CELERY_ACCEPT_CONTENT = ["json"]
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_RESULT_EXPIRES = 60
-CELERY_WORKER_CONSUMER = "orca_web.broker:PromptConsumer"
+CELERY_WORKER_CONSUMER = "orca_web.platform.broker:PromptConsumer"
 # No task of ours is acknowledged late, but Celery warns at every outage unless this is set.
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 # No retries: a sender that slept between them would hold up wakes after Redis is back.
@@ -174,7 +176,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "line": {
-            "class": "orca_web.logs.RedactingFormatter",
+            "class": "orca_web.platform.logs.RedactingFormatter",
             "format": "%(asctime)s %(levelname)s %(name)s%(about)s: %(message)s",
         }
     },

@@ -7,8 +7,8 @@ from orca_web.metrics import metrics
 from review_app.web.api import router as tasks
 from sessions_app.web.api import api, refusals
 
-api.add_router("", tasks)
-api.add_router("", account)
+api.add_routes(tasks)
+api.add_routes(account)
 
 urlpatterns = [
     path("", include("orca_web.access.urls")),  # first, since it replaces the admin's sign-in

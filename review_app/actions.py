@@ -10,22 +10,22 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform import review_settings
 from review_app import prompts
-from review_app.answers import JobSummary, TaskAnswer, of_job, of_task
-from review_app.controller import commands
-from review_app.controller.changes import latest_task
-from review_app.models import Job, RepositorySettings, Task, settings_of
-from review_app.rules import settings
+from review_app.controller import change_review, commands
+from review_app.controller.transaction import latest_task
+from review_app.models import RepositorySettings, Review, Task, settings_of
 from review_app.rules.commands import Command
-from review_app.rules.states import Kind
-from sessions_app.actions.answers import MessageAnswer, of_message
-from sessions_app.actions.changes import call_supervisor, changing
-from sessions_app.actions.chats import require_agent
-from sessions_app.actions.journal import redraw
+from review_app.rules.states import ReviewKind
+from review_app.serializers import ReviewSummary, TaskAnswer, serialize_review, serialize_task
+from sessions_app.actions.chats.controls import require_agent
+from sessions_app.actions.chats.journal import redraw
+from sessions_app.actions.chats.messages import enqueue
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.messages import enqueue
-from sessions_app.actions.repositories import find_repository
+from sessions_app.actions.transaction import call_supervisor, changing
+from sessions_app.actions.worktrees.repositories import find_repository
 from sessions_app.models import Chat, Operation
+from sessions_app.queries.serializers import MessageAnswer, serialize_message
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 
 
@@ -51,41 +51,41 @@ def control_task(
             raise Refusal("task_revision_stale", message)
         commands.carry_out(chat, Command(command))
         call_supervisor(chat)
-        return record(asked, of_task(find_task(chat)), chat)
+        return record(asked, serialize_task(find_task(chat)), chat)
 
 
 @operation
-def control_review(asked: Operation, job_id: UUID, command: str) -> JobSummary:
+def control_review(asked: Operation, review_id: UUID, command: str) -> ReviewSummary:
     """For a /review, which has no task to send commands to."""
-    with _changing_job(job_id) as (chat, job):
-        task = latest_task(chat, ad_hoc=True)
-        if task is None or task.job_id != job.id or Command(command) not in commands.allowed(task):
-            raise Refusal("not_allowed", _("That does not apply to this review any more."))
-        commands.apply(task, Command(command))
+    with _changing_review(review_id) as (chat, review):
         call_supervisor(chat)
-        return record(asked, of_job(task.jobs.get(id=task.job_id)), chat)
+        return record(
+            asked, serialize_review(change_review.carry_out(review, Command(command))), chat
+        )
 
 
 @operation
-def send_findings(asked: Operation, job_id: UUID) -> MessageAnswer:
-    with _changing_job(job_id) as (chat, job):
-        if job.kind != Kind.CHANGE or job.is_open or not job.finding:
+def send_findings(asked: Operation, review_id: UUID) -> MessageAnswer:
+    with _changing_review(review_id) as (chat, review):
+        if review.kind != ReviewKind.CHANGE or review.is_open or not review.finding:
             raise Refusal("no_findings", _("Only a finished /review has findings to send."))
-        if job.details.get("sent"):
+        if review.details.get("sent"):
             raise Refusal("already_sent", _("These findings were already sent."))
-        job.details["sent"] = True
-        job.save(update_fields=["details"])
-        redraw(chat, id=job.card_id)
-        return record(asked, of_message(enqueue(chat, asked, prompts.findings(job), [])), chat)
+        review.details["sent"] = True
+        review.save(update_fields=["details"])
+        redraw(chat, id=review.card_id)
+        return record(
+            asked, serialize_message(enqueue(chat, asked, prompts.findings(review), [])), chat
+        )
 
 
 @contextmanager
-def _changing_job(job_id: UUID) -> Iterator[tuple[Chat, Job]]:
-    chat_id = Job.objects.filter(id=job_id).values_list("task__chat", flat=True).first()
+def _changing_review(review_id: UUID) -> Iterator[tuple[Chat, Review]]:
+    chat_id = Review.objects.filter(id=review_id).values_list("chat", flat=True).first()
     if chat_id is None:
         raise NotFound(_("There is no such review."))
     with changing(chat_id) as chat:
-        yield chat, Job.objects.get(id=job_id)
+        yield chat, chat.reviews.get(id=review_id)
 
 
 def read_settings(repository_id: UUID) -> SettingsAnswer:
@@ -113,16 +113,16 @@ def change_settings(
 
 
 def _checked(name: str, given: object) -> object:
-    if name not in settings.FIELDS:
-        words = {"name": name[:64], "names": ", ".join(settings.FIELDS)}
+    if name not in review_settings.FIELDS:
+        words = {"name": name[:64], "names": ", ".join(review_settings.FIELDS)}
         raise BadInput("unknown_setting", _("There is no “%(name)s”, only: %(names)s.") % words)
     if given is None or not str(given).strip():
         return None
     try:
-        value = settings.parsed(name, given)
+        value = review_settings.parsed(name, given)
     except ValueError:
-        words = {"name": name, "wanted": settings.wanted(name)}
+        words = {"name": name, "wanted": review_settings.wanted(name)}
         raise BadInput("bad_setting", _("%(name)s must be %(wanted)s.") % words) from None
     if name == "reviewer_model":
-        require_agent(settings.reviewer_of(value, "", {})[0])
+        require_agent(review_settings.reviewer_of(value, "", {})[0])
     return value

@@ -21,45 +21,45 @@ class TaskEventAdmin(RecordAdmin[models.TaskEvent]):
     search_fields = ("task__id", "task__objective")
 
 
-@admin.register(models.Job)
-class JobAdmin(RecordAdmin[models.Job]):
+@admin.register(models.Review)
+class ReviewAdmin(RecordAdmin[models.Review]):
     list_display = ("created_at", "kind", "state", "verdict", "skipped", "agent", "retries", "task")
     list_filter = ("kind", "state", "verdict", "agent", "created_at")
     list_select_related = ("task",)
-    search_fields = ("id", "finding", "task__id", "task__objective", "task__chat__id")
+    search_fields = ("id", "finding", "task__id", "task__objective", "chat__id")
     ordering = ("-created_at",)
 
 
 @admin.register(models.Attempt)
 class AttemptAdmin(RecordAdmin[models.Attempt]):
-    list_display = ("started_at", "job", "number", "cause", "supplements", "ended_at")
+    list_display = ("started_at", "review", "number", "cause", "supplements", "ended_at")
     list_filter = ("cause", "started_at")
-    list_select_related = ("job",)
-    search_fields = ("job__id", "job__task__id")
+    list_select_related = ("review",)
+    search_fields = ("review__id", "review__task__id")
 
 
 @admin.register(models.Fault)
 class FaultAdmin(RecordAdmin[models.Fault]):
-    list_display = ("at", "kind", "response", "job", "attempt")
+    list_display = ("at", "kind", "response", "review", "attempt")
     list_filter = ("kind", "response", "at")
-    list_select_related = ("job", "attempt")
-    search_fields = ("message", "job__id", "job__task__id")
+    list_select_related = ("review", "attempt")
+    search_fields = ("message", "review__id", "review__task__id")
     ordering = ("-at",)
 
 
 @admin.register(models.Outcome)
 class OutcomeAdmin(RecordAdmin[models.Outcome]):
-    list_display = ("requirement", "status", "basis", "method", "job")
+    list_display = ("requirement", "status", "basis", "method", "review")
     list_filter = ("status", "basis", "method", "source")
-    list_select_related = ("job",)
-    search_fields = ("requirement", "finding", "job__id", "job__task__id")
+    list_select_related = ("review",)
+    search_fields = ("requirement", "finding", "review__id", "review__task__id")
     ordering = ("-id",)
 
 
 @admin.register(models.Check)
 class CheckAdmin(RecordAdmin[models.Check]):
-    list_display = ("started_at", "__str__", "state", "exit_code", "sandboxed", "job")
+    list_display = ("started_at", "__str__", "state", "exit_code", "sandboxed", "review")
     list_filter = ("state", "of_repository", "sandboxed")
-    list_select_related = ("job",)
-    search_fields = ("job__id", "job__task__id")
+    list_select_related = ("review",)
+    search_fields = ("review__id", "review__task__id")
     ordering = ("-id",)

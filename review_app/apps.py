@@ -1,8 +1,6 @@
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
-from sessions_app import supervision
-
 
 class ReviewConfig(AppConfig):
     name = "review_app"
@@ -10,5 +8,6 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from review_app.supervisor import TaskSupervisor
+        from sessions_app import supervision
 
         supervision.install(TaskSupervisor())

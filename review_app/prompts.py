@@ -10,12 +10,12 @@ from typing import Any
 from django.conf import settings
 from django.template import Context, Engine
 
+from orca_web.platform.text import fenced
 from review_app.evidence import events, index
-from review_app.models import Check, Fault, Job, Task
+from review_app.models import Check, Fault, Review, Task
 from review_app.rules import plan
-from review_app.rules.states import JobState, Kind, NodeState, Phase, Verdict
+from review_app.rules.states import NodeState, Phase, ReviewKind, ReviewState, Verdict
 from sessions_app.rules.messages import Origin
-from sessions_app.rules.text import fenced
 
 
 @cache
@@ -34,32 +34,28 @@ def next_action(task: Task) -> str:
     return render(
         "next_action",
         task=task,
-        job=task.open_job,
+        review=task.open_review,
         running=plan.running(task.nodes),
         ready=plan.ready(task.nodes),
     )
 
 
 def for_primary(task: Task) -> str:
-    applied = task.jobs.filter(
-        state=JobState.APPLIED, scope__requirements_version=task.requirements_version
+    applied = task.reviews.filter(
+        state=ReviewState.APPLIED, scope__requirements_version=task.requirements_version
     )
     confirmed = plan.confirmed(task.criteria, task.nodes)
-    last = task.job
+    last = task.review
     if last and last.scope["requirements_version"] != task.requirements_version:
         last = None
-    if last and (last.kind, last.verdict, last.state) == (
-        Kind.FINAL,
-        Verdict.PASS,
-        JobState.APPLIED,
-    ):
+    if last and last.would_complete and last.state == ReviewState.APPLIED:
         last = None  # the task has been reopened since
     return render(
         "primary",
         task=task,
         planning=task.stage == Phase.PLANNING,
         cut_short=task.chat.turns.filter(id=task.seen_turn, cut_short=True).exists(),
-        job=last,
+        review=last,
         outcomes=last.outcomes.exclude(status="satisfied") if last else (),
         confirmed=[c for c in task.criteria if c["id"] in confirmed],
         pending=[c for c in task.criteria if c["id"] not in confirmed],
@@ -69,49 +65,55 @@ def for_primary(task: Task) -> str:
     )
 
 
-def for_reviewer(job: Job, time: timedelta) -> str:
+def for_reviewer(review: Review, time: timedelta) -> str:
     """Whole on every attempt, since an agent that was cut off may have saved nothing."""
-    scope = job.scope
+    scope = review.scope
     node = plan.find(scope["nodes"], scope["node_id"]) if scope["node_id"] else None
-    listing = {Kind.NODE: "current-attempt", Kind.PROGRESS: "changes"}.get(Kind(job.kind))
+    listing = {ReviewKind.NODE: "current-attempt", ReviewKind.PROGRESS: "changes"}.get(
+        ReviewKind(review.kind)
+    )
     page = (
         {}
-        if job.independent
-        else index.page(job, listing or "current-task", limit=index.MOST_ROWS, newest=True)
+        if review.independent
+        else index.page(review, listing or "current-task", limit=index.MOST_ROWS, newest=True)
     )
     resolved = [
         {
             "id": each["id"],
             "title": each["title"],
             "state": each["state"],
-            "seqs": _cited(job, each),
+            "seqs": _cited(review, each),
         }
         for each in scope["nodes"]
         if each["state"] in plan.RESOLVED and (node is None or each["id"] in node["depends_on"])
     ]
-    check = job.repository_check
-    said = events.events_of(job).filter(seq__gt=scope["task_from"], message__origin=Origin.USER)
+    check = review.repository_check
+    said = events.events_of(review).filter(seq__gt=scope["task_from"], message__origin=Origin.USER)
     drafted = ("id", "title", "description", "criterion_ids", "depends_on", "state")
-    shown = [node] if node and job.kind == Kind.NODE else scope["nodes"]
+    shown = [node] if node and review.kind == ReviewKind.NODE else scope["nodes"]
     brief = {
         "objective": scope["objective"],
         "criteria": scope["criteria"],
         "nodes": [{name: each.get(name) for name in drafted} for each in shown],
         "resolved_nodes": resolved,
-        "report": "" if job.independent and not job.observations else scope["report"],
+        "report": "" if review.independent and not review.observations else scope["report"],
         "repository_check": _described(check) | {"output_ends": check.tail} if check else None,
-        "your_check_plan": job.check_plan,
-        "frozen_observations": {name: each["status"] for name, each in job.observations.items()},
-        "your_runs": [_described(each) for each in job.checks.filter(of_repository=False)],
-        "known_facts": job.task.facts if job.kind == Kind.PLANNING else [],
-        "open_unknowns": job.task.unknowns if job.kind == Kind.PLANNING else [],
+        "your_check_plan": review.check_plan,
+        "frozen_observations": {name: each["status"] for name, each in review.observations.items()},
+        "your_runs": [_described(each) for each in review.checks.filter(of_repository=False)],
+        "known_facts": review.task.facts
+        if review.task and review.kind == ReviewKind.PLANNING
+        else [],
+        "open_unknowns": review.task.unknowns
+        if review.task and review.kind == ReviewKind.PLANNING
+        else [],
     }
     return render(
         "reviewer",
-        job=job,
+        review=review,
         scope=scope,
-        again=job.attempts.exists(),
-        read=_listed(job.reads.filter(source="event").values_list("seq", flat=True)),
+        again=review.attempts.exists(),
+        read=_listed(review.reads.filter(source="event").values_list("seq", flat=True)),
         said=_listed(set(said.values_list("seq", flat=True)) - set(scope["bound"])),
         bound=_listed(scope["bound"]),
         seconds=round(time.total_seconds()),
@@ -119,21 +121,21 @@ def for_reviewer(job: Job, time: timedelta) -> str:
         brief=[_line({name: value}) for name, value in brief.items() if value],
         index=page and page | {"rows": list(map(_line, page["rows"]))},
         check=check,
-        can_run=job.task.chat.worktree.repository.can_run_checks,
+        can_run=review.chat.worktree.repository.can_run_checks,
     )
 
 
-def for_repair(job: Job, fault: Fault) -> str:
-    return render("reviewer_repair", job=job, fault=fault)
+def for_repair(review: Review, fault: Fault) -> str:
+    return render("reviewer_repair", review=review, fault=fault)
 
 
-def findings(job: Job) -> str:
-    outcomes = job.outcomes.exclude(status="satisfied")
-    return render("findings", job=job, outcomes=outcomes, **_repository_check(job))
+def findings(review: Review) -> str:
+    outcomes = review.outcomes.exclude(status="satisfied")
+    return render("findings", review=review, outcomes=outcomes, **_repository_check(review))
 
 
-def _repository_check(job: Job | None) -> dict[str, Any]:
-    check = job.repository_check if job else None
+def _repository_check(review: Review | None) -> dict[str, Any]:
+    check = review.repository_check if review else None
     return {"check": check, "check_output": fenced(check.tail) if check else ""}
 
 
@@ -142,10 +144,12 @@ def _described(check: Check) -> dict[str, object]:
     return about | {"exit_code": check.exit_code}
 
 
-def _cited(job: Job, node: plan.Node) -> list[int]:
-    if node["state"] != NodeState.PASSED or job.independent:
+def _cited(review: Review, node: plan.Node) -> list[int]:
+    if node["state"] != NodeState.PASSED or review.independent or not review.task:
         return []
-    passes = job.task.jobs.filter(kind=Kind.NODE, state=JobState.APPLIED, scope__node_id=node["id"])
+    passes = review.task.reviews.filter(
+        kind=ReviewKind.NODE, state=ReviewState.APPLIED, scope__node_id=node["id"]
+    )
     return [each["seq"] for each in passes.latest("created_at").evidence]
 
 

@@ -5,33 +5,29 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from review_app import prompts
-from review_app.checks import lending, running
-from review_app.controller import ad_hoc, attending, commands, pausing
-from review_app.models import Check
-from review_app.rules.states import CheckState
-from sessions_app.actions.changes import Claim
+from review_app.checks import lending
+from review_app.controller import change_review, commands, pausing, reconciling
 from sessions_app.models import Chat, Message
+from sessions_app.rules.lease import Claim
 from sessions_app.supervision import ToolReply
 
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
+    reconcile = staticmethod(reconciling.reconcile)
 
     def stopped(self, chat: Chat) -> None:
-        ad_hoc.stopped(chat)
+        change_review.stopped(chat)
         pausing.stopped(chat)
 
     def take(self, chat: Chat, message: Message) -> bool:
-        return ad_hoc.take(chat, message) or commands.take(chat, message)
-
-    def is_busy(self, worker_id: UUID) -> bool:
-        return Check.objects.filter(state=CheckState.RUNNING, job__task__worker=worker_id).exists()
+        return change_review.take(chat, message) or commands.take(chat, message)
 
     def worker_gone(self, worker_id: UUID) -> None:
+        change_review.worker_gone(worker_id)
         pausing.worker_gone(worker_id)
         if (checkouts := settings.ORCA.data.checkouts(worker_id)).exists():
             lending.discard(checkouts)
@@ -55,13 +51,5 @@ class TaskSupervisor:
 
         return calls.call(claim, name, arguments)
 
-    def owed(self, host_id: UUID) -> list[UUID]:
-        return attending.owed_chats(host_id, timezone.now())
-
-    def attend(self, chat_id: UUID, worker_id: UUID) -> None:
-        begun: list[Check] = []
-        try:
-            attending.attend(chat_id, worker_id, begun)
-        finally:  # a commit whose answer was lost has still taken effect
-            for check in begun:
-                running.start(check, worker_id)
+    def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:
+        return reconciling.chats_to_reconcile(chat__worktree__repository__host=host_id)

@@ -4,61 +4,69 @@ from collections.abc import Sequence
 
 from django.utils.translation import gettext as _
 
-from review_app.models import Check, Job, Task
+from review_app.models import Check, Review, Task
 from review_app.rules import plan
 from review_app.rules.commands import Command
 from review_app.rules.faults import FaultKind
-from review_app.rules.states import CheckState, JobState, Kind, NodeState, Pause, Phase, Verdict
+from review_app.rules.states import (
+    CheckState,
+    NodeState,
+    Pause,
+    Phase,
+    ReviewKind,
+    ReviewState,
+    Verdict,
+)
 from sessions_app.models import Chat, Item
 
 
-def kind(job: Job) -> str:
+def kind(review: Review) -> str:
     return {
-        Kind.PLANNING: _("Planning review"),
-        Kind.PLAN: _("Plan review"),
-        Kind.PROGRESS: _("Progress review"),
-        Kind.NODE: _("Node review"),
-        Kind.FINAL: _("Final review"),
-        Kind.CHANGE: _("Review of the changes"),
-    }[Kind(job.kind)]
+        ReviewKind.PLANNING: _("Planning review"),
+        ReviewKind.PLAN: _("Plan review"),
+        ReviewKind.PROGRESS: _("Progress review"),
+        ReviewKind.NODE: _("Node review"),
+        ReviewKind.FINAL: _("Final review"),
+        ReviewKind.CHANGE: _("Review of the changes"),
+    }[ReviewKind(review.kind)]
 
 
-def title(job: Job) -> str:
-    if not job.node_title:
-        return kind(job)
-    return " · ".join([kind(job), job.node_title, _("attempt %(attempt)d") % job.scope])
+def title(review: Review) -> str:
+    if not review.node_title:
+        return kind(review)
+    return " · ".join([kind(review), review.node_title, _("attempt %(attempt)d") % review.scope])
 
 
-def standing(job: Job) -> tuple[str, str]:
+def standing(review: Review) -> tuple[str, str]:
     """Its status, and the class that colours it."""
-    if job.skipped:
+    if review.skipped:
         return _("Skipped"), "stale"
-    if job.state == JobState.APPLIED:
+    if review.state == ReviewState.APPLIED:
         return {
             Verdict.PASS: (_("Passed"), "ok"),
             Verdict.REVISE: (_("Revise"), "warn"),
             Verdict.NEEDS_USER: (_("Needs you"), "warn"),
-        }[Verdict(job.verdict)]
-    if job.state == JobState.STALE and job.details.get("cancelled"):
+        }[Verdict(review.verdict)]
+    if review.state == ReviewState.STALE and review.details.get("cancelled"):
         return _("Cancelled"), "stale"
-    if job.state == JobState.QUEUED and job.task.pause_reason:
+    if review.state == ReviewState.QUEUED and review.owner.pause_reason:
         return _("Paused"), ""
-    if job.state == JobState.QUEUED and job.snapshot and not job.reviewer_id:
+    if review.state == ReviewState.QUEUED and review.snapshot and not review.reviewer_id:
         return _("Checking"), "accent"
-    if job.state == JobState.QUEUED and job.reviewer_id:
+    if review.state == ReviewState.QUEUED and review.reviewer_id:
         return _("Recovering"), "recovery"
     return {
-        JobState.QUEUED: (_("Queued"), "accent"),
-        JobState.RUNNING: (_("Reviewing"), "accent"),
-        JobState.REPAIRING: (_("Repairing"), "recovery"),
-        JobState.SUBMITTED: (_("Awaiting application"), "accent"),
-        JobState.STALE: (_("Invalidated"), "stale"),
-        JobState.FAILED: (_("Failed"), "bad"),
-    }[JobState(job.state)]
+        ReviewState.QUEUED: (_("Queued"), "accent"),
+        ReviewState.RUNNING: (_("Reviewing"), "accent"),
+        ReviewState.REPAIRING: (_("Repairing"), "recovery"),
+        ReviewState.SUBMITTED: (_("Awaiting application"), "accent"),
+        ReviewState.STALE: (_("Invalidated"), "stale"),
+        ReviewState.FAILED: (_("Failed"), "bad"),
+    }[ReviewState(review.state)]
 
 
-def as_text(job: Job) -> str:
-    return f"{title(job)}: {standing(job)[0]}\n{job.finding}".strip()
+def as_text(review: Review) -> str:
+    return f"{title(review)}: {standing(review)[0]}\n{review.finding}".strip()
 
 
 def phase(task: Task) -> tuple[str, str]:

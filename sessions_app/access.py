@@ -1,8 +1,10 @@
 """What one user may see and do. Staff may do everything, and others what their roles allow."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from enum import Enum, auto
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser, User
@@ -14,6 +16,25 @@ from sessions_app.models import Host, Member, Role
 from sessions_app.rules.refusals import Forbidden, NotFound
 
 M = TypeVar("M", bound=Model)
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+class Need(Enum):
+    """What a signed-in user must have to use a view. `orca_web.access.permissions` enforces it."""
+
+    NO_ROLE = auto()  # the view shows only what `Access` lets through, or the user's own account
+    VIEW = auto()  # this role, in the repository of each thing that the address names
+    OPERATE = auto()
+    OPERATE_SOMEWHERE = auto()  # the thing is in the body, so the view asks `Access` itself
+    STAFF = auto()
+
+
+def requires(need: Need) -> Callable[[View], View]:
+    def declare(view: View) -> View:
+        vars(view)["needs"] = {"*": need}  # by method
+        return view
+
+    return declare
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext_lazy as _
 
 from sessions_app import models
-from sessions_app.actions.endings import release_unverifiable_lease
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.provider.endings import release_unverifiable_lease
 from sessions_app.rules.refusals import Refusal
 
 M = TypeVar("M", bound=Model)
@@ -75,7 +75,7 @@ class LeaseAdmin(RecordAdmin[models.Lease]):
     def release(self, request: HttpRequest, leases: QuerySet[models.Lease]) -> None:
         for lease in leases:
             try:
-                release_unverifiable_lease(Asker(cast(User, request.user)), lease.chat_id)
+                release_unverifiable_lease(Requester(cast(User, request.user)), lease.chat_id)
             except Refusal as refusal:
                 self.message_user(request, f"{lease.chat}: {refusal.message}", messages.ERROR)
             else:
@@ -142,10 +142,10 @@ class WorktreeAdmin(RecordAdmin[models.Worktree]):
     search_fields = ("id", "branch", "path")
 
 
-@admin.register(models.WorktreeJob)
-class WorktreeJobAdmin(RecordAdmin[models.WorktreeJob]):
-    list_display = ("created_at", "kind", "state", "error_code", "worktree", "tries")
+@admin.register(models.HostJob)
+class HostJobAdmin(RecordAdmin[models.HostJob]):
+    list_display = ("created_at", "kind", "state", "error_code", "host", "worktree", "tries")
     list_filter = ("kind", "state", "created_at")
-    list_select_related = ("worktree",)
+    list_select_related = ("host", "worktree")
     search_fields = ("id", "worktree__branch", "worktree__path", "error")
     ordering = ("-created_at",)

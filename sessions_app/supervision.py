@@ -1,57 +1,53 @@
 """The points at which another app may supervise chats. This one never imports it.
 
 That app installs a `Supervisor`. It may also add items of its own kinds, each drawn by the
-template of that name, and chats with a parent, which only it may prompt.
+template of that name, and reviewers' chats, which only it may prompt.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 from uuid import UUID
 
-if TYPE_CHECKING:
-    from sessions_app.actions.changes import Claim
-    from sessions_app.models import Chat, Message
-    from sessions_app.providers.events import Image
+from sessions_app.models import Chat, Message
+from sessions_app.providers.events import Image
+from sessions_app.rules.lease import Claim
 
 
 @dataclass(frozen=True)
 class ToolReply:
     text: str
     failed: bool = False
-    images: "tuple[Image, ...]" = ()
+    images: tuple[Image, ...] = ()
 
 
 class Supervisor(Protocol):
     def commands(self) -> Mapping[str, str]:
         """What each slash command does, by its name."""
 
-    def take(self, chat: "Chat", message: "Message") -> bool:
+    def take(self, chat: Chat, message: Message) -> bool:
         """Inside the change that stores a user's message: act on it, if it is not for the agent."""
 
-    def stopped(self, chat: "Chat") -> None:
+    def stopped(self, chat: Chat) -> None:
         """Inside the change in which the user stops or archives the chat."""
 
-    def rewound(self, chat: "Chat") -> None:
+    def rewound(self, chat: Chat) -> None:
         """Inside the change that ends a rewind of its conversation or its files."""
 
-    def instructions(self, chat: "Chat") -> str:
-        """The system prompt of a chat with a parent."""
+    def instructions(self, chat: Chat) -> str:
+        """The system prompt of a reviewer."""
 
-    def tools(self, chat: "Chat") -> list[dict[str, Any]]:
+    def tools(self, chat: Chat) -> list[dict[str, Any]]:
         """As MCP lists them."""
 
-    def call(self, claim: "Claim", name: str, arguments: object) -> ToolReply:
+    def call(self, claim: Claim, name: str, arguments: object) -> ToolReply:
         """In a worker, on a thread that may block. Raises LeaseLost."""
 
-    def owed(self, host_id: UUID) -> list[UUID]:
-        """The chats to `attend`, since they have changed or a time has come."""
+    def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:
+        """The chats to `reconcile`, since they have changed or a time has come."""
 
-    def attend(self, chat_id: UUID, worker_id: UUID) -> None:
+    def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:
         """In a worker, on a thread that may block. It may be repeated, even at the same time."""
-
-    def is_busy(self, worker_id: UUID) -> bool:
-        """Whether that worker runs something of the supervisor's, which a drain must wait for."""
 
     def worker_gone(self, worker_id: UUID) -> None: ...
 

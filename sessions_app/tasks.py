@@ -1,135 +1,68 @@
-"""Questions about a host's files. Each is quick, since wakes share their pool."""
+"""The Celery worker. Tasks only wake the runtime, so a provider never occupies a pool slot."""
 
 import os
-import shutil
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import asdict
-from functools import wraps
-from typing import Any, ParamSpec
+import signal
+import threading
+import warnings
+from typing import Any
 from uuid import UUID
 
+from celery import bootsteps, signals
+from celery import current_app as app
+from celery.exceptions import SecurityWarning
 from django.conf import settings
-from django.db import connection
 
-from orca_web.celery import app
-from orca_web.outages import DATABASE_OUTAGES
-from sessions_app.git import (
-    changes,
-    cloning,
-    diffs,
-    files,
-    merging,
-    publishing,
-    repositories,
-    taking_back,
-    worktrees,
-)
-from sessions_app.git.command import GitError
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.store import Store
-from sessions_app.git.typed_paths import printable
-from sessions_app.providers.environment import without_ours
-from sessions_app.rules.text import redact, secrets_in, storable
-from sessions_app.runtime import conversations
+from orca_web.platform.broker import quieten_outages
+from sessions_app.actions.provider.leases import worker_mark
+from sessions_app.notifications import queue_of
+from sessions_app.queries import host_calls  # noqa: F401 - they are tasks too
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.worker.loop import Runtime
 
-P = ParamSpec("P")
+POOL_THREADS = 8
 
 
-def host_question(question: Callable[P, object]) -> None:
-    # The asker gets what a task throws, and reports the outage as it would its own.
-    @app.task(name=question.__name__, ignore_result=False, throws=DATABASE_OUTAGES)
-    @wraps(question)
-    def reply(*args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
-        try:
-            return {"answer": question(*args, **kwargs)}
-        except GitError as error:
-            code, message = error.code, error.message
-        except OSError as error:
-            code, message = "file_error", str(error)
-        message = storable(redact(message, secrets_in(os.environ)))
-        return {"refusal": {"code": code, "message": message}}
+def run_worker() -> int:
+    context = Context(settings.ORCA)
+    runtime = Runtime(context, when_drained=lambda: os.kill(os.getpid(), signal.SIGTERM))
 
+    class RuntimeStep(bootsteps.StartStopStep):
+        def start(self, parent: Any) -> None:
+            runtime.start()
 
-@host_question
-def inspect_repository(path: str) -> object:
-    return asdict(repositories.inspect(path))
+        def close(self, parent: Any) -> None:
+            # Not in `stop`, which waits until the consumer has given up on a broker that is down.
+            runtime.stop()
 
+    @signals.worker_shutting_down.connect(weak=False)
+    def stop_at_once(**_: object) -> None:
+        # Celery itself may be waiting on a frozen Redis. This is a signal handler, so no waiting.
+        threading.Thread(target=runtime.stop).start()
 
-@host_question
-def plan_clone(url: str, typed_folder: str) -> object:
-    return cloning.plan_clone(url, typed_folder, settings.ORCA.worktrees_dir)
+    @app.task(name="wake")
+    def wake(*ids: str) -> None:
+        runtime.wake(*map(UUID, ids))
 
+    @app.task(name="reconcile")
+    def reconcile(chat_id: str) -> None:
+        runtime.reconcile(UUID(chat_id))
 
-@host_question
-def complete_path(typed: str) -> object:
-    return repositories.complete_path(typed)
-
-
-@host_question
-def plan_worktree(
-    repository: str, name: str, base: str, taken_paths: list[str], taken_branches: list[str]
-) -> object:
-    folder = settings.ORCA.worktrees_dir
-    return asdict(
-        worktrees.plan_worktree(repository, name, base, folder, taken_paths, taken_branches)
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
+    os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle
+    quieten_outages()
+    app.conf["worker_mark"] = worker_mark(context.worker_id)
+    app.steps["worker"].add(RuntimeStep)
+    worker = app.Worker(
+        hostname=f"{context.worker_id}@{context.config.host_name}",
+        queues=[queue_of(context.host_id), queue_of(context.worker_id)],
+        pool_cls="threads",
+        concurrency=POOL_THREADS,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
     )
-
-
-@host_question
-def find_files(folder: str, typed: str) -> object:
-    return files.find_files(folder, typed)
-
-
-@host_question
-def read_position(worktree: str, repository: str, base: str) -> object:
-    return asdict(changes.position(worktree, repository, base))
-
-
-@host_question
-def read_changes(
-    worktree_id: str, worktree: str, repository: str, base: str, since_base: bool, *trees: str
-) -> object:
-    position = changes.position(worktree, repository, base)
-    snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
-    if trees:
-        snapshots.require(trees[0])
-        snapshots.require(after := trees[1] or snapshots.take().tree)
-        found = changes.changes_between(snapshots.store, trees[0], after)
-    else:
-        since = position.fork_point if since_base else position.head or position.fork_point
-        found = changes.changes_since(worktree, since, snapshots.store)
-    listed = list(map(vars, found.files))
-    return {"position": asdict(position), "files": listed, "unlisted": found.unlisted}
-
-
-@host_question
-def read_diff(worktree: str, old_blob: str, new_blob: str) -> object:
-    return diffs.hunks_between(Store(worktree, settings.ORCA.data.stores), old_blob, new_blob)
-
-
-@host_question
-def preview_rewind(worktree_id: str, worktree: str, wish: dict[str, Any]) -> object:
-    snapshots = Snapshots(worktree, settings.ORCA.data.snapshots(UUID(worktree_id)))
-    return taking_back.plan(snapshots, taking_back.Wish.from_json(wish)).summary()
-
-
-@host_question
-def describe_branch(worktree: str, repository: str, base: str) -> object:
-    """What the dialogs that merge and publish it show."""
-    position = changes.position(worktree, repository, base)
-    subjects = merging.subjects_since(worktree, position.fork_point) if position.ahead else []
-    return {
-        "position": asdict(position),
-        "subjects": list(map(printable, subjects)),
-        "uncommitted": len(changes.uncommitted(worktree)),
-        "remote": printable(publishing.push_remote(worktree, position.branch)),
-        "has_gh": shutil.which("gh") is not None,
-    }
-
-
-@host_question
-def find_conversations(repository_id: str, only: str) -> object:
-    inherited = without_ours(settings.ORCA.user_environment)
-    with closing(connection):
-        return conversations.find_conversations(UUID(repository_id), inherited, only)
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from tests.support.machines import leave_the_shared_network
-from tests.support.redis import private_redis
+from tests.support.servers.machines import leave_the_shared_network
+from tests.support.servers.redis import private_redis
 
 gc.set_threshold(20_000)  # or the collector keeps going through the loaded code
 

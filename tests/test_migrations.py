@@ -3,10 +3,15 @@ from uuid import uuid4
 
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
 
+from review_app.controller import change_review
+from review_app.models import Review, Task
 from sessions_app.access import Access
-from sessions_app.actions.search import search
-from sessions_app.models import Attachment, Chat
+from sessions_app.actions.job_queue import claim_jobs, jobs_ahead_of
+from sessions_app.models import Attachment, Chat, Host, HostJob
+from sessions_app.queries.search import search
+from tests.support import records
 
 APP = "sessions_app"
 
@@ -42,3 +47,61 @@ def test_an_attachment_that_was_one_value_comes_back_whole_from_its_parts(transa
     finally:
         MigrationExecutor(connection).migrate(latest)
     assert {each.size: each.read() for each in Attachment.objects.all()} == contents
+
+
+def test_work_that_was_under_way_in_the_first_release_goes_on(transactional_db):
+    latest = MigrationExecutor(connection).loader.graph.leaf_nodes()
+    released = [(APP, "0007_spare_chats"), ("review_app", "0001_initial")]
+    MigrationExecutor(connection).migrate(released)
+    old = MigrationExecutor(connection).loader.project_state(released).apps
+
+    def make(model, app=APP, **fields):
+        return old.get_model(app, model).objects.create(**fields)
+
+    try:
+        host = make("Host", id=uuid4())
+        repository = make("Repository", host=host, path="/shop", kind="git")
+        worktree = make("Worktree", repository=repository, state="creating")
+        setup = make("WorktreeJob", worktree=worktree, kind="setup")
+        cloning = make("Clone", host=host, url="/origin", path="/new")
+        cloned = make(
+            "Clone", host=host, path="/shop", repository=repository, ended_at=timezone.now()
+        )
+        place = {"worktree": worktree, "creator": make("User", "auth")}
+        chat, prewarmed = make("Chat", **place), make("Chat", **place, spare=True)
+        reviewer = make("Chat", **place, parent=chat)
+        about = {"chat": chat, "first_seq": 1, "request_seq": 1}
+        task = make("Task", "review_app", **about, number=2)
+        holder = make(
+            "Task",
+            "review_app",
+            **about,
+            number=1,
+            ad_hoc=True,
+            phase="paused",
+            pause_reason="restart",
+        )
+        make("TaskEvent", "review_app", task=holder, revision=1)
+        card = make("Item", chat=chat, seq=1, block=1, revision=1, kind="review")
+        holder.job = make(
+            "Job", "review_app", task=holder, card=card, kind="change", scope={}, policy={}
+        )
+        holder.save()
+    finally:
+        MigrationExecutor(connection).migrate(latest)
+    roles = dict(Chat.objects.values_list("id", "role"))
+    assert roles == {chat.id: "user", prewarmed.id: "prewarmed", reviewer.id: "reviewer"}
+    due = HostJob.objects.filter(
+        id__in=claim_jobs(records.make_worker(Host.objects.get()).id, host.id)
+    )
+    assert sorted(job.kind for job in due) == ["checkout", "clone"]
+    assert [job.kind for job in jobs_ahead_of(HostJob.objects.get(id=setup.id))] == ["checkout"]
+    assert HostJob.objects.get(id=cloning.id).arguments == {"url": "/origin", "path": "/new"}
+    assert HostJob.objects.get(id=cloned.id).result == {"repository": str(repository.id)}
+    review = Review.objects.get()
+    assert (review.chat_id, review.task, change_review.allowed(review)) == (
+        chat.id,
+        None,
+        ["resume", "clear"],
+    )
+    assert [each.id for each in Task.objects.all()] == [task.id]

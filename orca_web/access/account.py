@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 
 from orca_web.access import tokens
 from orca_web.access.models import Token
-from sessions_app.access import access_of
-from sessions_app.actions.ledger import Asker, operation, record
+from sessions_app.access import Need, access_of, requires
+from sessions_app.actions.ledger import Requester, operation, record
 from sessions_app.models import Operation
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.web.api.bodies import NO_BODY, Change
@@ -46,10 +46,10 @@ class NewToken(Change):
     name: str
 
 
-def make_token(asker: Asker, name: str) -> NewTokenAnswer:
+def make_token(requester: Requester, name: str) -> NewTokenAnswer:
     """Only the first answer has the secret, since not even the ledger keeps it."""
     secret = tokens.new_secret()
-    made = create_token(asker, name, hashed=tokens.hash_of(secret))
+    made = create_token(requester, name, hashed=tokens.hash_of(secret))
     return {**made, "token": secret if tokens.find_token(secret) else None}
 
 
@@ -63,7 +63,7 @@ def create_token(asked: Operation, name: str, *, hashed: str) -> TokenAnswer:
         raise Refusal("name_taken", _("Orca keeps that name for a token of its own."))
     try:
         with transaction.atomic():
-            return record(asked, _of_token(asked.user.tokens.create(name=name, hash=hashed)))
+            return record(asked, _serialize_token(asked.user.tokens.create(name=name, hash=hashed)))
     except IntegrityError:
         raise Refusal("name_taken", _("You already have a token of that name.")) from None
 
@@ -74,7 +74,7 @@ def revoke_token(asked: Operation, token_id: int) -> TokenAnswer:
         token = asked.user.tokens.filter(id=token_id).first()
         if token is None:
             raise NotFound(_("You have no such token."))
-        answer = _of_token(token)
+        answer = _serialize_token(token)
         token.delete()
         return record(asked, answer)
 
@@ -87,11 +87,12 @@ def set_password(asked: Operation, *, password: str) -> dict[str, str]:
         return record(asked, {"user": asked.user.username})
 
 
-def _of_token(token: Token) -> TokenAnswer:
+def _serialize_token(token: Token) -> TokenAnswer:
     return {"id": token.id, "name": token.name, "created_at": token.created.isoformat()}
 
 
 @router.get("/me", response=Me)
+@requires(Need.NO_ROLE)
 def read_me(request: HttpRequest) -> Me:
     """`roles` is by repository. Staff have none, and may do everything."""
     access = access_of(request)
@@ -100,17 +101,20 @@ def read_me(request: HttpRequest) -> Me:
 
 
 @router.get("/tokens", response=Tokens)
+@requires(Need.NO_ROLE)
 def list_tokens(request: HttpRequest) -> Tokens:
-    return {"tokens": list(map(_of_token, cast(User, request.user).tokens.order_by("id")))}
+    return {"tokens": list(map(_serialize_token, cast(User, request.user).tokens.order_by("id")))}
 
 
 @router.post("/tokens", response=NewTokenAnswer)
+@requires(Need.NO_ROLE)
 def add_token(request: HttpRequest, body: NewToken) -> NewTokenAnswer:
     """`token` is shown this once. A repeat has null there."""
-    return make_token(body.asker(request), body.name)
+    return make_token(body.requester(request), body.name)
 
 
 @router.delete("/tokens/{token_id}", response=TokenAnswer)
+@requires(Need.NO_ROLE)
 def remove_token(request: HttpRequest, token_id: int) -> TokenAnswer:
     """Also signs out the browsers that signed in with it."""
-    return revoke_token(NO_BODY.asker(request), token_id)
+    return revoke_token(NO_BODY.requester(request), token_id)

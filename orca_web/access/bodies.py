@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 
 from orca_web.access import refusals
 from orca_web.access.middleware import OPEN_PATHS, require_sign_in
-from sessions_app.actions import attachments
+from sessions_app.actions.chats import attachments
 from sessions_app.rules.attachments import MAX_BYTES
 from sessions_app.web.api.refusals import as_refusal
 

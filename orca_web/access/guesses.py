@@ -17,7 +17,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import ngettext
 
-from orca_web.waiting import give_back_connection
+from orca_web.platform.database import give_back_connection
 
 WINDOW = 600  # seconds
 FOR_EACH, FOR_ALL_STRANGERS = 10, 30  # wrong passwords in that time

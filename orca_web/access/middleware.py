@@ -7,11 +7,12 @@ from django.contrib.auth.models import User
 from django.core.exceptions import DisallowedHost
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.utils.cache import add_never_cache_headers
 from ninja.utils import check_csrf
 
-from orca_web import logs
 from orca_web.access import permissions, refusals
 from orca_web.access.tokens import user_for_token
+from orca_web.platform import logs
 from sessions_app.access import access_of
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.api.refusals import as_refusal
@@ -27,10 +28,14 @@ CONTENT_SECURITY_POLICY = (
 )
 
 
-def content_security_policy(get_response: Handler) -> Handler:
+def safe_headers(get_response: Handler) -> Handler:
+    """Nothing is cached unless its view says that it may be."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        if "Cache-Control" not in response:
+            add_never_cache_headers(response)
         return response
 
     return middleware
@@ -50,7 +55,7 @@ def require_known_host(get_response: Handler) -> Handler:
 
 
 class RequireAccess:
-    """No view can be left open by mistake: sign-in goes by the path, and the rest by the route."""
+    """No view can be left open by mistake: sign-in goes by the path, and the rest by the view."""
 
     def __init__(self, get_response: Handler) -> None:
         self._get_response = get_response
@@ -65,12 +70,12 @@ class RequireAccess:
     def process_view(
         self, request: HttpRequest, view: object, args: object, ids: dict[str, Any]
     ) -> HttpResponse | None:
-        if request.path_info in OPEN_PATHS:
+        # The admin sends all but staff to sign in.
+        if request.path_info in OPEN_PATHS or request.path_info.startswith("/admin/"):
             return None
-        assert request.resolver_match
-        route, user = request.resolver_match.route, cast(User, request.user)
+        user = cast(User, request.user)
         try:
-            permissions.check(user, access_of(request), request.method or "", route, ids)
+            permissions.check(user, access_of(request), request.method or "", view, ids)
         except (Refusal, OperationalError) as error:
             return refusals.refused(request, as_refusal(error))
         with suppress(ValueError):

@@ -1,8 +1,6 @@
-"""Who may use which route. Every request of a user who is not staff is judged here.
+"""Judging each request of a user who is not staff, by what its view declares with `@requires`.
 
-An address that names something needs a role in that thing's repository: view to read, and operate
-for anything else. Any other address is for staff, unless it is listed below. So a new route is
-closed until it is opened on purpose.
+A view that declares nothing is for staff, so a new route is closed until it is opened on purpose.
 """
 
 from collections.abc import Mapping
@@ -13,18 +11,18 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from review_app.models import Job, Outcome
-from sessions_app.access import Access
+from review_app.models import Outcome, Review
+from sessions_app.access import Access, Need
 from sessions_app.models import (
     Attachment,
     Chat,
+    HostJob,
     Item,
     Message,
     Repository,
     Request,
     Role,
     Worktree,
-    WorktreeJob,
 )
 from sessions_app.rules.refusals import Forbidden, NotFound
 
@@ -34,73 +32,33 @@ OF_CHAT = "chat__worktree__repository"
 THINGS: dict[str, tuple[type[Model], str]] = {
     "repository_id": (Repository, "id"),
     "worktree_id": (Worktree, "repository"),
-    "job_id": (WorktreeJob, "worktree__repository"),
+    "job_id": (HostJob, "worktree__repository"),
     "chat_id": (Chat, "worktree__repository"),
     "message_id": (Message, OF_CHAT),
     "request_id": (Request, OF_CHAT),
-    "review_id": (Job, f"task__{OF_CHAT}"),
-    "outcome_id": (Outcome, f"job__task__{OF_CHAT}"),
+    "review_id": (Review, OF_CHAT),
+    "outcome_id": (Outcome, f"review__{OF_CHAT}"),
 }
 
-# These show only what the user's `Access` lets through.
-READ_BY_ALL = {
-    "",
-    "metrics",
-    "dialogs/agents",
-    "suggestions/agent-standing",
-    "suggestions/palette",
-    "api/v1/agents",
-    "api/v1/agents/<name>/status",
-    "api/v1/chats",
-    "api/v1/healthz",
-    "api/v1/me",
-    "api/v1/openapi.json",
-    "api/v1/operations/<path:op_id>",
-    "api/v1/repos",
-    "api/v1/search",
-}
-# These reach only the user's own account, or nothing.
-USED_BY_ALL = {
-    "logout",
-    "dialogs/account",
-    "dialogs/account/password",
-    "api/v1/tokens",
-    "api/v1/tokens/<token_id>",
-    "^api/",
-}
-# A new chat's worktree is in the body, so its view asks `Access` itself.
-USED_BY_OPERATORS = {"api/v1/attachments", "api/v1/chats"}
-FOR_STAFF = {
-    "dialogs/repositories/<uuid:repository_id>/members",
-    "api/v1/repos/<repository_id>/members",
-}
-# Reads that only lead up to an act, or that look beyond the chats.
-READ_BY_OPERATORS = (
-    "dialogs/chats/",
-    "dialogs/messages/",
-    "dialogs/repositories/",
-    "dialogs/worktrees/",
-    "suggestions/worktrees/",
-    "api/v1/chats/<chat_id>/terminal-command",
-    "api/v1/repos/<repository_id>/conversations",
-)
+
+def need_of(view: object, method: str) -> Need | None:
+    needs: dict[str, Need | None] = getattr(view, "needs", {})
+    return needs.get(method, needs.get("*"))
 
 
-def check(user: User, access: Access, method: str, route: str, ids: Mapping[str, Any]) -> None:
+def check(user: User, access: Access, method: str, view: object, ids: Mapping[str, Any]) -> None:
     """Raises a refusal."""
-    reads = method in ("GET", "HEAD")
-    if access.staff or route in USED_BY_ALL or (reads and route in READ_BY_ALL):
+    need = need_of(view, method)
+    if access.staff or need is Need.NO_ROLE:
         return
-    if route.startswith("admin/"):
-        return  # it sends all but staff to sign in
-    if route in USED_BY_OPERATORS:
+    if need is Need.OPERATE_SOMEWHERE:
         if not access.operated:
             raise Forbidden(_("You operate no repository. Staff can make you a member of one."))
         return
     named = ids.keys() & {*THINGS, "attachment_id"}
-    if route in FOR_STAFF or not named:
+    if need not in (Need.VIEW, Need.OPERATE) or not named:
         raise Forbidden(_("Only staff can do this."))
-    role = Role.VIEW if reads and not route.startswith(READ_BY_OPERATORS) else Role.OPERATE
+    role = Role.VIEW if need is Need.VIEW and method in ("GET", "HEAD") else Role.OPERATE
     try:
         for name in named & THINGS.keys():
             model, repository = THINGS[name]

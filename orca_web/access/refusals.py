@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from sessions_app.rules.refusals import Refusal
-from sessions_app.web import pages
+from sessions_app.web.shell import pages
 
 
 def is_api(request: HttpRequest) -> bool:

@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from orca_web.access import guesses
@@ -17,12 +16,13 @@ from orca_web.access.account import make_token, revoke_token, set_password
 from orca_web.access.forms import ChangePasswordForm, PasswordForm, TokenForm
 from orca_web.access.models import Token
 from orca_web.access.tokens import SESSION_TOKEN
-from sessions_app.actions.ledger import Asker
+from sessions_app.access import Need, requires
+from sessions_app.actions.ledger import Requester
 from sessions_app.rules.refusals import Refusal
-from sessions_app.web.dialogs import asker_of
+from sessions_app.web.shell.dialogs import requester_of
 
 
-@never_cache
+@requires(Need.NO_ROLE)
 def login(request: HttpRequest) -> HttpResponse:
     given = request.POST if request.method == "POST" else request.GET
     next_page = given.get("next", "")
@@ -54,16 +54,16 @@ def login(request: HttpRequest) -> HttpResponse:
     return response
 
 
-@never_cache
+@requires(Need.NO_ROLE)
 def account(request: HttpRequest) -> HttpResponse:
     user, typed = cast(User, request.user), request.POST
-    asker = asker_of(request)
+    requester = requester_of(request)
     context: dict[str, Any] = {}
     try:
         if (unwanted := typed.get("revoke", "")[:18]).isdecimal():
-            revoke_token(asker, int(unwanted))
+            revoke_token(requester, int(unwanted))
         elif request.method == "POST":
-            context["made"] = make_token(asker, typed.get("name", ""))
+            context["made"] = make_token(requester, typed.get("name", ""))
     except Refusal as refusal:
         context |= {"refusal": refusal, "name": typed.get("name", "")}
     context |= {
@@ -73,8 +73,8 @@ def account(request: HttpRequest) -> HttpResponse:
     return render(request, "access/account.html", context)
 
 
-@never_cache
 @sensitive_post_parameters()
+@requires(Need.NO_ROLE)
 def password(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     typed = request.POST if request.method == "POST" else None
@@ -87,7 +87,7 @@ def password(request: HttpRequest) -> HttpResponse:
         return render(request, "access/password.html", {"form": form})
     request.session[SESSION_TOKEN] = None  # or this session would end with the invitation
     request.session.save()
-    set_password(Asker(user), password=form.cleaned_data["new_password1"])
+    set_password(Requester(user), password=form.cleaned_data["new_password1"])
     auth.update_session_auth_hash(request, user)
     words = _("Your password is set, and your other browsers are signed out.")
     return render(request, "dialogs/outcome.html", {"words": words})

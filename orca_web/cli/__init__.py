@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from orca_web.cli.arguments import FLAG_SETTINGS, parse_arguments
-from orca_web.cli.problems import Problem
-from orca_web.config import Config, ConfigError, load_config
+from orca_web.cli.errors import CommandFailed
+from orca_web.platform.config import Config, ConfigError, load_config
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         config = _load_config(arguments)
         command = import_module(f"orca_web.cli.commands.{arguments.command}")
         exit_code: int = command.run(config, arguments)
-    except Problem as problem:
+    except CommandFailed as problem:
         if vars(arguments).get("json"):
             print(json.dumps({"code": problem.code, "message": str(problem)}))
         print(problem, file=sys.stderr)
@@ -48,8 +48,8 @@ def _load_config(arguments: Namespace) -> Config:
         message = str(error)
         for flag in given:
             message = message.replace(FLAG_SETTINGS[flag], f"--{flag.replace('_', '-')}")
-        raise Problem(message) from None
+        raise CommandFailed(message) from None
     except OSError as error:
-        raise Problem(
+        raise CommandFailed(
             f"Cannot look at {error.filename}: {error.strerror}. Choose another folder."
         ) from None

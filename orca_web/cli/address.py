@@ -7,9 +7,9 @@ import time
 from typing import Any, TextIO
 from urllib.parse import urlencode
 
-from orca_web.cli.problems import Problem
-from orca_web.config import Config
-from orca_web.data_folder import DataFolder
+from orca_web.cli.errors import CommandFailed
+from orca_web.platform.config import Config
+from orca_web.platform.data_folder import DataFolder
 
 LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # A process that is exiting drops out of sight a moment before it lets go of its port.
@@ -22,15 +22,15 @@ def listen(host: str, port: int) -> socket.socket:
         family, _, _, _, address = min(found)  # IPv4, where the name has both
         return _bind_patiently(family, address)
     except UnicodeError:
-        raise Problem(f"{host} is not a host name or an address. Correct --host.") from None
+        raise CommandFailed(f"{host} is not a host name or an address. Correct --host.") from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise Problem(f"Port {port} is in use. Choose another with --port.") from None
+            raise CommandFailed(f"Port {port} is in use. Choose another with --port.") from None
         if error.errno == errno.EACCES:
-            raise Problem(
+            raise CommandFailed(
                 f"Port {port} is reserved for root. Choose another with --port."
             ) from None
-        raise Problem(
+        raise CommandFailed(
             f"Cannot listen on {host}: it is not an address of this machine. "
             "Correct --host or ORCA_BIND_HOST."
         ) from None

@@ -3,7 +3,7 @@
 from django.db import connection
 
 from orca_web.cli.database import reaching_database, set_up_django
-from orca_web.config import Config
+from orca_web.platform.config import Config
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS
 

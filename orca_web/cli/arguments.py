@@ -3,7 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from orca_web import __version__
+from orca_web.platform.version import __version__
 
 DEFAULT_PORT = 7420
 FLAG_SETTINGS = {"data_dir": "ORCA_DATA_DIR", "host": "ORCA_BIND_HOST", "capacity": "ORCA_CAPACITY"}

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 KEPT_FOR = 120  # seconds
 

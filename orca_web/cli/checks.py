@@ -1,4 +1,4 @@
-"""What Orca needs from the machine. Each check raises `Problem`, or says what it found."""
+"""What Orca needs from the machine. Each check raises `CommandFailed`, or says what it found."""
 
 import os
 import shutil
@@ -6,15 +6,20 @@ import tempfile
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from orca_web.cli.problems import Problem, one_line, python_install_command, system_install_command
+from orca_web.cli.errors import (
+    CommandFailed,
+    one_line,
+    python_install_command,
+    system_install_command,
+)
 from orca_web.cli.redis_server import is_listening
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 
 def check_git() -> str:
     if program := shutil.which("git"):
         return program
-    raise Problem(f"git is not installed. Run: {system_install_command('git')}")
+    raise CommandFailed(f"git is not installed. Run: {system_install_command('git')}")
 
 
 def check_data_folder(config: Config) -> str:
@@ -25,7 +30,7 @@ def check_data_folder(config: Config) -> str:
         with tempfile.TemporaryFile(dir=config.data.serve_lock.parent) as trial:
             trial.write(bytes(2**20))  # or a full disk would show only as a start that never ends
     except OSError as error:
-        raise Problem(
+        raise CommandFailed(
             f"Cannot use the data folder {config.data.path}: {error.strerror}. "
             "Make it writable, or choose another with --data-dir or ORCA_DATA_DIR."
         ) from None
@@ -38,7 +43,7 @@ def uses_postgres(config: Config) -> bool:
 
 def check_database_driver(config: Config) -> None:
     if uses_postgres(config) and not (find_spec("psycopg") and find_spec("psycopg_pool")):
-        raise Problem(
+        raise CommandFailed(
             "ORCA_DATABASE_URL names PostgreSQL, whose driver is not installed. "
             f"Run: {python_install_command('psycopg[binary,pool]')}"
         )
@@ -49,7 +54,7 @@ def check_running_redis(config: Config) -> str:
     if not config.redis_url:
         if is_listening(config.data.redis_socket):
             return str(config.data.redis_socket)
-        raise Problem(
+        raise CommandFailed(
             "There is no Redis to use. Set ORCA_REDIS_URL, "
             "or run `orca-web serve`, which starts its own."
         )
@@ -61,7 +66,7 @@ def check_running_redis(config: Config) -> str:
         with redis.Redis.from_url(config.redis_url, socket_timeout=5) as client:
             client.ping()
     except (redis.RedisError, ValueError, TypeError) as error:  # the last two: a bad URL option
-        raise Problem(
+        raise CommandFailed(
             f"Cannot use Redis at {address}: {one_line(error)}. "
             "Start it, or correct ORCA_REDIS_URL."
         ) from None

@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from orca_web.cli.problems import Problem
-from orca_web.data_folder import DataFolder, try_lock
-from sessions_app.runtime.process_tree import end_tree
+from orca_web.cli.errors import CommandFailed
+from orca_web.platform.data_folder import DataFolder, try_lock
+from sessions_app.processes.process_tree import end_tree
 
 GRACE_SECONDS = 6.0
 
@@ -17,7 +17,7 @@ def claim(data: DataFolder) -> Iterator[str]:
     """Locks the folder, and gives the mark for this run's children."""
     lock = try_lock(data.serve_lock)
     if lock is None:
-        raise Problem(
+        raise CommandFailed(
             f"Another `orca-web serve` is using {data.path}. "
             "Stop it, or choose another folder with --data-dir."
         )

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from orca_web.cli.address import published_address
-from orca_web.cli.problems import Problem, one_line
-from orca_web.config import Config
+from orca_web.cli.errors import CommandFailed, one_line
+from orca_web.platform.config import Config
 from sessions_app.rules.refusals import STILL_RUNNING
 
 ANSWER_WITHIN = 75  # seconds; the server itself waits up to a minute for a checkout
@@ -26,10 +26,12 @@ CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Client:
     def __init__(self, config: Config) -> None:
         if config.url and not config.token:
-            raise Problem("ORCA_URL is set, so set ORCA_TOKEN too, to the sign-in link's token.")
+            raise CommandFailed(
+                "ORCA_URL is set, so set ORCA_TOKEN too, to the sign-in link's token."
+            )
         self._origin = config.url or published_address(config.data)
         if not self._origin:
-            raise Problem(
+            raise CommandFailed(
                 f"No Orca is running on {config.data.path}. Start one with `orca-web serve`, "
                 "or name another with ORCA_URL and ORCA_TOKEN.",
                 "not_running",
@@ -63,7 +65,9 @@ class Client:
         found = [chat["id"] for chat in self.chats() if start and chat["id"].startswith(start)]
         if len(found) != 1:
             how_many = "More than one chat's" if found else "No chat's"
-            raise Problem(f"{how_many} id begins with “{typed}”. See `orca-web ls`.", "not_found")
+            raise CommandFailed(
+                f"{how_many} id begins with “{typed}”. See `orca-web ls`.", "not_found"
+            )
         return str(found[0])
 
     def _call(self, method: str, route: str, body: str | None) -> Any:
@@ -76,14 +80,16 @@ class Client:
                 give_up_at = give_up_at or time.monotonic() + OUTAGE_BORNE * self._has_answered
                 if time.monotonic() >= give_up_at:
                     words = f"Orca does not answer at {self._origin}: {one_line(error)}."
-                    raise Problem(words, "unreachable") from None
+                    raise CommandFailed(words, "unreachable") from None
                 time.sleep(0.5)
                 continue
             self._has_answered = True
             if status < HTTPStatus.MULTIPLE_CHOICES:
                 return answer
             if answer.get("code") not in STILL_RUNNING:
-                raise Problem(plain(str(answer.get("message", status))), answer.get("code", ""))
+                raise CommandFailed(
+                    plain(str(answer.get("message", status))), answer.get("code", "")
+                )
 
     def _request(self, method: str, route: str, body: str | None) -> tuple[int, Any]:
         # Not urllib, which would send the token through the user's proxy.
@@ -107,7 +113,7 @@ def message_text(arguments: Namespace) -> str:
     else:
         text = " ".join(arguments.text)
     if not text.strip():
-        raise Problem("The message is empty.", "message_empty")
+        raise CommandFailed("The message is empty.", "message_empty")
     return text
 
 
@@ -118,3 +124,12 @@ def plain(text: str) -> str:
 
 def report(arguments: Namespace, value: object, words: str) -> None:
     print(json.dumps(value) if arguments.json else plain(words))
+
+
+def is_healthy(authority: str) -> bool:
+    try:
+        with closing(HTTPConnection(authority, timeout=3)) as connection:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status == HTTPStatus.OK
+    except (OSError, HTTPException):
+        return False

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import django
 from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from orca_web.cli.checks import (
     check_data_folder,
@@ -16,8 +15,9 @@ from orca_web.cli.checks import (
     uses_postgres,
     without_secrets,
 )
-from orca_web.cli.problems import Problem, one_line
-from orca_web.config import Config
+from orca_web.cli.errors import CommandFailed, one_line
+from orca_web.platform.config import Config
+from orca_web.platform.database import needs_migration
 
 # After each system call, a thread may wait this long for the interpreter while another computes.
 # At Python's 5 ms, finding a dead provider's leftovers took over a second in a busy worker.
@@ -49,7 +49,7 @@ def database_address(config: Config) -> str:
 
 @contextmanager
 def reaching_database(config: Config) -> Iterator[None]:
-    """Turns a failure of the database, on entry or inside, into a `Problem`."""
+    """Turns a failure of the database, on entry or inside, into a `CommandFailed`."""
     try:
         if uses_postgres(config):
             _connect_without_pool()
@@ -59,22 +59,17 @@ def reaching_database(config: Config) -> Iterator[None]:
             mend = "See that it is running, or correct ORCA_DATABASE_URL."
         else:
             mend = "See that the file is a SQLite database and that you can write to its folder."
-        raise Problem(
+        raise CommandFailed(
             f"Cannot use the database at {database_address(config)}: {one_line(error)}. {mend}"
         ) from None
     finally:
         connection.close()
 
 
-def needs_migration() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
-
-
 def check_migrated(config: Config) -> None:
     with reaching_database(config):
         if needs_migration():
-            raise Problem("The database is not up to date. Run: orca-web manage migrate")
+            raise CommandFailed("The database is not up to date. Run: orca-web manage migrate")
 
 
 def _connect_without_pool() -> None:

@@ -14,10 +14,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from orca_web.cli.problems import Problem
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.redis_server import make_socket_folder, redis_command
 from orca_web.cli.watchdog import Watchdog
-from orca_web.data_folder import DataFolder
+from orca_web.platform.data_folder import DataFolder
 
 # -P, so that a module in the user's current folder never stands in for one of ours.
 ORCA_WEB = (sys.executable, "-P", "-m", "orca_web.cli")
@@ -86,7 +86,7 @@ class WebPart(Part):
         with self.process.stdout as output:
             token = output.readline().decode().strip()
         if not token and self.process.wait() < 0:
-            raise Problem("The migration of the database was killed. Start Orca again.")
+            raise CommandFailed("The migration of the database was killed. Start Orca again.")
         if not token:
             sys.exit(1)  # it has said why
         self._prepared = True

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orca_web.cli.client import Client
-from orca_web.cli.problems import Problem
+from orca_web.cli.errors import CommandFailed
 
 Ending = tuple[str, str]  # the outcome, and what to say about it
 JOB_ENDS = ("applied", "failed", "stale")
@@ -13,7 +13,7 @@ def of_task(client: Client, chat: dict[str, Any]) -> Ending | None:
     link = client.link(chat["id"])
     try:
         task = client.get(f"/chats/{chat['id']}/task")
-    except Problem as problem:
+    except CommandFailed as problem:
         if problem.code != "not_found":
             raise
         return "completed", ""  # a command such as `/task on`

@@ -11,7 +11,7 @@ import psutil
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
-from review_app.rules.settings import Settings
+from orca_web.platform.review_settings import Settings
 
 KEPT_FREE = 2**29  # bytes of the disk, which Orca's database is on too
 

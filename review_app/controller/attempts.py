@@ -1,26 +1,25 @@
-"""Seeing a job's reviewer through to a decision, or to a fault.
+"""Seeing a review's reviewer through to a decision, or to a fault.
 
 Nothing here waits. Each call looks at the facts and makes the move that is due, so a call that
 is repeated, or comes from a second worker, finds nothing left to do.
 """
 
 from datetime import timedelta
+from typing import Literal
 
 from django.utils import timezone
 
 from review_app import prompts, wording
-from review_app.controller import verdicts
-from review_app.controller.changes import changing_reviewer, note
-from review_app.controller.checks import add_repository_check
-from review_app.controller.jobs import end_attempt
-from review_app.controller.pausing import pause
+from review_app.controller.checks import add_check
+from review_app.controller.reviews import end_attempt
+from review_app.controller.transaction import changing_reviewer
 from review_app.evidence.citations import forget_undelivered
-from review_app.evidence.files import Files
-from review_app.models import Attempt, Job
+from review_app.evidence.files import Files, identity_of
+from review_app.models import Attempt, Review
 from review_app.rules import faults
 from review_app.rules.faults import FaultKind, Response
-from review_app.rules.states import JUDGING, Cause, CheckState, JobState, Pause
-from sessions_app.actions import prompting
+from review_app.rules.states import JUDGING, Cause, CheckState, Pause, ReviewMove, ReviewState
+from sessions_app.actions.chats import prompting
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState
 
@@ -33,101 +32,106 @@ class FilesWanted(Exception):
     """The next move needs a snapshot, which is not to be taken under a lock."""
 
 
-def advance(job: Job, files: Files | None) -> None:
-    if job.state in JUDGING:
-        _watch(job)
-    if job.state == JobState.QUEUED:
-        _begin_when_due(job, files)
-    elif job.state == JobState.SUBMITTED:
-        _apply_when_done(job, files)
+def advance(review: Review, files: Files | None) -> Pause | Literal["decided"] | None:
+    """Returns what its owner must do now: pause, apply the decision, or nothing."""
+    if review.state in JUDGING:
+        _watch(review)
+    if review.state == ReviewState.QUEUED:
+        _begin_when_due(review, files)
+    elif review.state == ReviewState.SUBMITTED:
+        return _conclude_when_done(review, files)
+    return Pause.FAULT if review.state == ReviewState.FAILED else None
 
 
-def _begin_when_due(job: Job, files: Files | None) -> None:
-    chat = job.task.chat
-    if job.due_at and timezone.now() >= job.due_at:
-        job.due_at = None
-    if job.reviewer_id is None:
-        if not (_is_cut_off(job, files) and _is_checked(job)):
+def _begin_when_due(review: Review, files: Files | None) -> None:
+    chat = review.chat
+    if review.due_at and timezone.now() >= review.due_at:
+        review.due_at = None
+    if review.reviewer_id is None:
+        if not (_is_cut_off(review, files) and _is_checked(review)):
             return
-        job.reviewer = prompting.add_child(chat, job.agent, job.options, wording.title(job))
-    with changing_reviewer(job) as reviewer:
-        if reviewer.lease.released and not job.due_at:
-            _begin(job, reviewer)
+        review.reviewer = prompting.add_reviewer(
+            chat, review.agent, review.options, wording.title(review)
+        )
+    with changing_reviewer(review) as reviewer:
+        if reviewer.lease.released and not review.due_at:
+            _begin(review, reviewer)
 
 
-def _is_cut_off(job: Job, files: Files | None) -> bool:
-    """Fixes what the job judges, once the turn that asked for it is over."""
-    chat = job.task.chat
-    if job.scope["cutoff"]:
+def _is_cut_off(review: Review, files: Files | None) -> bool:
+    """Fixes what the review judges, once the turn that asked for it is over."""
+    chat = review.chat
+    if review.scope["cutoff"]:
         return True
-    later_turns = chat.messages.filter(written_at__gt=job.created_at).exclude(agent_ref="")
-    if not job.observes and chat.in_turn and (job.pins_files or not later_turns.exists()):
+    later_turns = chat.messages.filter(written_at__gt=review.created_at).exclude(agent_ref="")
+    if not review.observes and chat.in_turn and (review.pins_files or not later_turns.exists()):
         return False
-    if job.pins_files:
+    if review.pins_files:
         if files is None:
             raise FilesWanted
-        if trouble := files.why_not_reviewed(job.settings):
-            return _fail_unbegun(job, FaultKind.SNAPSHOT, trouble)
-        job.snapshot = files.pinned
-    job.scope |= {"cutoff": chat.last_seq, "cut_at": timezone.now().isoformat()}
+        if trouble := files.why_not_reviewed(review.settings):
+            return _fail_unbegun(review, FaultKind.SNAPSHOT, trouble)
+        review.snapshot = files.pinned
+    review.scope |= {"cutoff": chat.last_seq, "cut_at": timezone.now().isoformat()}
     return True
 
 
-def _is_checked(job: Job) -> bool:
-    if not job.check_command:
+def _is_checked(review: Review) -> bool:
+    if not review.check_command:
         return True
-    check, repository = job.repository_check, job.task.chat.worktree.repository
+    check, repository = review.repository_check, review.chat.worktree.repository
     if check is None or check.state == CheckState.CANCELLED:
         if not repository.can_run_checks:
             return _fail_unbegun(
-                job, FaultKind.CHECK_INFRASTRUCTURE, repository.host.sandbox_trouble
+                review, FaultKind.CHECK_INFRASTRUCTURE, repository.host.sandbox_trouble
             )
-        check = add_repository_check(job)
+        check = add_check(
+            review, ["bash", "-c", review.check_command], ".", None, of_repository=True
+        )
     if check.state == CheckState.BROKEN:
-        return _fail_unbegun(job, FaultKind.CHECK_INFRASTRUCTURE, check.remark)
+        return _fail_unbegun(review, FaultKind.CHECK_INFRASTRUCTURE, check.remark)
     return not check.unfinished
 
 
-def _fail_unbegun(job: Job, kind: FaultKind, message: str) -> bool:
-    job.faults.create(kind=kind, message=message, response=Response.NONE)
-    note(job.task, "review_fault", kind)
-    job.become(JobState.FAILED)
-    pause(job.task, Pause.FAULT)
+def _fail_unbegun(review: Review, kind: FaultKind, message: str) -> bool:
+    review.faults.create(kind=kind, message=message, response=Response.NONE)
+    review.note("review_fault", kind)
+    review.move(ReviewMove.FAIL)
     return False
 
 
-def _begin(job: Job, reviewer: Chat) -> None:
-    now, last = timezone.now(), job.attempts.order_by("number").last()
-    time, supplements = job.time_allowed, 0
-    if last and last.ended_at and job.next_cause == Cause.RESUME:
+def _begin(review: Review, reviewer: Chat) -> None:
+    now, last = timezone.now(), review.attempts.order_by("number").last()
+    time, supplements = review.time_allowed, 0
+    if last and last.ended_at and review.next_cause == Cause.RESUME:
         time, supplements = last.deadline_at - last.ended_at, last.supplements
-    forget_undelivered(job, reviewer)
-    attempt = job.attempts.create(
+    forget_undelivered(review, reviewer)
+    attempt = review.attempts.create(
         number=last.number + 1 if last else 1,
-        cause=job.next_cause,
+        cause=review.next_cause,
         started_at=now,
         deadline_at=now + time,
         from_seq=reviewer.last_seq + 1,
         supplements=supplements,
-        prompt=prompting.prompt(reviewer, prompts.for_reviewer(job, time)),
+        prompt=prompting.prompt(reviewer, prompts.for_reviewer(review, time)),
     )
-    job.become(JobState.RUNNING)
-    job.due_at = attempt.deadline_at
-    note(job.task, "review_started", job.kind)
+    review.move(ReviewMove.BEGIN)
+    review.due_at = attempt.deadline_at
+    review.note("review_started", review.kind)
 
 
-def _watch(job: Job) -> None:
-    attempt = job.last_attempt()
-    with changing_reviewer(job) as reviewer:
+def _watch(review: Review) -> None:
+    attempt = review.last_attempt()
+    with changing_reviewer(review) as reviewer:
         trouble = _trouble(attempt, reviewer)
     if trouble:
-        _meet(job, attempt, *trouble)
+        _meet(review, attempt, *trouble)
 
 
 def _trouble(attempt: Attempt, reviewer: Chat) -> Trouble | None:
     if outside := used_outside_tool(attempt, reviewer):
         return FaultKind.PERMISSION, outside
-    ran = attempt.job.checks.filter(ended_at__gte=attempt.started_at)
+    ran = attempt.review.checks.filter(ended_at__gte=attempt.started_at)
     if broken := ran.filter(state=CheckState.BROKEN).first():
         return FaultKind.CHECK_INFRASTRUCTURE, broken.remark
     if _is_going_in_circles(attempt):
@@ -162,49 +166,54 @@ def _is_going_in_circles(attempt: Attempt) -> bool:
     return max(attempt.refused.values(), default=0) >= faults.MOST_IDENTICAL_REFUSALS
 
 
-def _meet(job: Job, attempt: Attempt, kind: FaultKind, message: str) -> None:
-    spent = {"retries": job.retries, "corrections": job.corrections}
-    response = faults.response_to(kind, job.settings, **spent, supplements=attempt.supplements)
+def _meet(review: Review, attempt: Attempt, kind: FaultKind, message: str) -> None:
+    spent = {"retries": review.retries, "corrections": review.corrections}
+    response = faults.response_to(kind, review.settings, **spent, supplements=attempt.supplements)
     if _is_going_in_circles(attempt):
         response = Response.NONE
-    fault = job.faults.create(attempt=attempt, kind=kind, message=message, response=response)
-    note(job.task, "review_fault", kind)
+    fault = review.faults.create(attempt=attempt, kind=kind, message=message, response=response)
+    review.note("review_fault", kind)
     if response in (Response.SUPPLEMENT, Response.CORRECTION):
         attempt.supplements += response == Response.SUPPLEMENT
-        job.corrections += response == Response.CORRECTION
-        with changing_reviewer(job) as reviewer:
-            attempt.prompt = prompting.prompt(reviewer, prompts.for_repair(job, fault))
+        review.corrections += response == Response.CORRECTION
+        with changing_reviewer(review) as reviewer:
+            attempt.prompt = prompting.prompt(reviewer, prompts.for_repair(review, fault))
         attempt.failed_read, attempt.refusal = {}, ""
         attempt.save()
-        job.become(JobState.REPAIRING)
-        job.due_at = attempt.deadline_at
+        review.move(ReviewMove.REPAIR)
+        review.due_at = attempt.deadline_at
         return
-    end_attempt(job, checks_go_on=(kind, response) == (FaultKind.PROVIDER, Response.RETRY))
+    end_attempt(review, checks_go_on=(kind, response) == (FaultKind.PROVIDER, Response.RETRY))
     if response == Response.RETRY:
-        job.become(JobState.QUEUED)
-        job.retries += 1
-        job.next_cause = Cause.RETRY
-        delay = timedelta(milliseconds=job.settings.review_fault_retry_delay_ms)
-        job.due_at = timezone.now() + delay
+        review.move(ReviewMove.REQUEUE)
+        review.retries += 1
+        review.next_cause = Cause.RETRY
+        delay = timedelta(milliseconds=review.settings.review_fault_retry_delay_ms)
+        review.due_at = timezone.now() + delay
     else:
-        job.become(JobState.FAILED)
-        pause(job.task, Pause.FAULT)
+        review.move(ReviewMove.FAIL)
 
 
-def _apply_when_done(job: Job, files: Files | None) -> None:
+def _conclude_when_done(review: Review, files: Files | None) -> Pause | Literal["decided"] | None:
     """The reviewer gets a moment to end its turn, which is when it says what the review cost."""
-    with changing_reviewer(job) as reviewer:
+    with changing_reviewer(review) as reviewer:
         ending = reviewer.in_turn
-    if ending and job.due_at and timezone.now() < job.due_at:
-        return
-    end_attempt(job)
-    job.due_at, chat = None, job.task.chat
-    if verdicts.would_complete(job) and (chat.in_turn or chat.messages.due().exists()):
-        return  # what the user has just said may undo the work
-    if job.snapshot and files is None:
+    if ending and review.due_at and timezone.now() < review.due_at:
+        return None
+    end_attempt(review)
+    review.due_at, chat = None, review.chat
+    if review.would_complete and (chat.in_turn or chat.messages.due().exists()):
+        return None  # what the user has just said may undo the work
+    if review.snapshot and files is None:
         raise FilesWanted
-    if job.snapshot and files and files.trouble:  # the decision is kept for a resume
-        job.faults.create(kind=FaultKind.SNAPSHOT, message=files.trouble, response=Response.NONE)
-        pause(job.task, Pause.NO_SNAPSHOT)
-    else:
-        verdicts.apply(job, files.identity if files else None)
+    if review.snapshot and files and files.trouble:  # the decision is kept for a resume
+        review.faults.create(kind=FaultKind.SNAPSHOT, message=files.trouble, response=Response.NONE)
+        return Pause.NO_SNAPSHOT
+    return "decided"
+
+
+def work_has_moved_on(review: Review, files: Files | None) -> bool:
+    if review.snapshot:
+        return not files or identity_of(review.snapshot) != files.identity
+    later = review.chat.items.filter(seq__gt=review.scope["cutoff"], kind=Item.Kind.TOOL)
+    return review.would_complete and later.filter(data__tool__in=["edit", "command"]).exists()

@@ -1,36 +1,48 @@
-"""Asking for checks, and handing them to a worker one at a time."""
+"""Asking for checks. Each is a host job, and those of one review take turns."""
 
 from django.utils import timezone
 
-from review_app.models import Check, Job
-from review_app.rules.states import CheckState
+from review_app.models import Check, Review
+from review_app.rules.states import CheckMove
+from sessions_app import job_kinds
+from sessions_app.actions.job_queue import add_job
+from sessions_app.actions.transaction import call_supervisor, changing
+from sessions_app.models import HostJob
+from sessions_app.models.choices import move_rows
+
+CHECK = job_kinds.register(
+    "check",
+    "review_app.checks.running.run",
+    resumable=True,
+    kept=False,
+    on_failure=f"{__name__}.job_failed",
+)
 
 
 def add_check(
-    job: Job, argv: list[str], cwd: str, timeout_ms: int | None, *, of_repository: bool = False
+    review: Review,
+    argv: list[str],
+    cwd: str,
+    timeout_ms: int | None,
+    *,
+    of_repository: bool = False,
 ) -> Check:
-    longest = job.settings.check_deadline_ms
-    return job.checks.create(
-        number=job.checks.count() + 1,
+    longest = review.settings.check_deadline_ms
+    check = review.checks.create(
+        number=review.checks.count() + 1,
         of_repository=of_repository,
         argv=argv,
         cwd=cwd,
         timeout_ms=min(timeout_ms or longest, longest),
-        probes={} if of_repository else job.probes,
+        probes={} if of_repository else review.probes,
     )
+    host_id = review.chat.worktree.repository.host_id
+    add_job(host_id=host_id, kind=CHECK, key=f"review {review.id}", arguments={"check": check.id})
+    return check
 
 
-def add_repository_check(job: Job) -> Check:
-    return add_check(job, ["bash", "-c", job.check_command], ".", None, of_repository=True)
-
-
-def begin_next(job: Job) -> list[Check]:
-    """The check that the caller is to run once this has been committed, if there is one."""
-    check = job.checks.filter(state=CheckState.QUEUED).first()
-    if check is None or job.checks.filter(state=CheckState.RUNNING).exists():
-        return []
-    repository = job.task.chat.worktree.repository
-    check.sandboxed = not (repository.host.sandbox_trouble and repository.unsandboxed_checks)
-    check.state, check.started_at = CheckState.RUNNING, timezone.now()
-    check.save(update_fields=["sandboxed", "state", "started_at"])
-    return [check]
+def job_failed(job: HostJob, cause: str) -> None:
+    this = Check.objects.filter(id=job.arguments["check"])
+    with changing(this.get().review.chat_id) as chat:
+        move_rows(this, CheckMove.BREAK, remark=cause, ended_at=timezone.now())
+        call_supervisor(chat)

@@ -5,36 +5,36 @@ from collections.abc import Callable
 from django.utils.translation import gettext as _
 
 from review_app import wording
-from review_app.controller import jobs, verdicts
-from review_app.controller.changes import (
+from review_app.controller import reviews, verdicts
+from review_app.controller.pausing import pause
+from review_app.controller.transaction import (
     commit,
     current_phase,
     latest_task,
-    next_number,
-    note,
     open_task,
     start_afresh,
 )
-from review_app.controller.pausing import pause
-from review_app.models import Job, NextTask, Task
+from review_app.models import NextTask, Review, Task
+from review_app.rules import plan
 from review_app.rules.commands import LONGEST_OBJECTIVE, Command, parse
 from review_app.rules.states import (
     WORKING,
-    Cause,
-    JobState,
-    Kind,
+    NodeMove,
     NodeState,
     Pause,
     Phase,
+    ReviewKind,
+    ReviewState,
+    TaskMove,
     Verdict,
 )
-from sessions_app.actions import prompting
-from sessions_app.actions.changes import call_supervisor
-from sessions_app.actions.delivery import move, withdraw_prompts
-from sessions_app.actions.journal import add_notice, clear_problem
-from sessions_app.actions.problems import require_present
+from sessions_app.actions.chats import prompting
+from sessions_app.actions.chats.delivery import move, withdraw_prompts
+from sessions_app.actions.chats.journal import add_notice, clear_problem
+from sessions_app.actions.transaction import call_supervisor
 from sessions_app.models import Chat, Message
-from sessions_app.rules.messages import Move, title_from
+from sessions_app.queries.problems import require_present
+from sessions_app.rules.messages import MessageMove, title_from
 from sessions_app.rules.refusals import BadInput, Refusal
 
 
@@ -45,7 +45,7 @@ def take(chat: Chat, message: Message) -> bool:
         asked = (Command.NEW, message.text.strip()) if awaited else None
     if not asked:
         return False
-    move(chat, message, Move.CARRY_OUT)
+    move(chat, message, MessageMove.CARRY_OUT)
     command, objective = asked
     if command == Command.NEW:
         commit(create(chat, objective, chat.last_seq))
@@ -66,7 +66,9 @@ def create(chat: Chat, objective: str, request_seq: int) -> Task:
     _enable(chat)
     _drop_repair(before)
     place = {"first_seq": request_seq, "request_seq": request_seq}
-    task = chat.tasks.create(number=next_number(chat), objective=objective, **place)
+    task = chat.tasks.create(
+        number=before.number + 1 if before else 1, objective=objective, **place
+    )
     task.auto_approve = task.settings.execution_approval == "after_review"
     if wishes := NextTask.objects.filter(chat=chat).first():
         if wishes.auto_approve is not None:
@@ -106,18 +108,15 @@ def allowed(task: Task | None) -> list[Command]:
     if task is None or task.finished:
         return [Command.REPAIR] if task and task.repair and "confirmed" not in task.repair else []
     phase, paused = current_phase(task), bool(task.pause_reason)
-    if task.ad_hoc:
-        going_on = Command.RETRY_REVIEW if task.failed_job else Command.RESUME
-        return [going_on, Command.CLEAR] if paused else [Command.CLEAR]
     if paused and task.lost_its_request:
         return [Command.OFF, Command.CLEAR]
     by_hand = phase in WORKING and not (task.settings.automatic_continuation or task.chat.in_turn)
     valid = {
         Command.APPROVE: task.stage == Phase.AWAITING_APPROVAL
-        and not (task.open_job or task.failed_job),
-        Command.RETRY_REVIEW: task.failed_job,
-        Command.RESUME: (paused and not task.failed_job) or by_hand,
-        Command.SKIP_REVIEW: _blocking_job(task),
+        and not (task.open_review or task.failed_review),
+        Command.RETRY_REVIEW: task.failed_review,
+        Command.RESUME: (paused and not task.failed_review) or by_hand,
+        Command.SKIP_REVIEW: _blocking_review(task),
     }
     always = [Command.PAUSE, Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF, Command.OFF]
     return [*(command for command, is_valid in valid.items() if is_valid), *always, Command.CLEAR]
@@ -152,7 +151,8 @@ def _edit(chat: Chat, objective: str) -> None:
     task.requirements_version += 1
     task.plan_version += 1
     task.criteria, task.nodes, task.facts, task.unknowns = [], [], [], []
-    task.stage, task.approved, task.continued_revision = Phase.PLANNING, False, 0
+    task.move(TaskMove.EDIT)
+    task.approved, task.continued_revision = False, 0
     task.auto_approve = task.settings.execution_approval == "after_review"
     _go(task, "edited")
     commit(task)
@@ -168,10 +168,15 @@ def _approve(task: Task) -> None:
 
 def _approve_in_advance(task: Task, given: bool) -> None:
     task.auto_approve = given
-    note(task, "advance_approval", str(given))
+    task.note("advance_approval", str(given))
     add_notice(task.chat, wording.advance_approval(given))
-    job = task.job
-    passed = job and job.kind == Kind.PLAN and job.verdict == Verdict.PASS and not job.skipped
+    review = task.review
+    passed = (
+        review
+        and review.kind == ReviewKind.PLAN
+        and review.verdict == Verdict.PASS
+        and not review.skipped
+    )
     if given and passed and not task.lacking and current_phase(task) == Phase.AWAITING_APPROVAL:
         _approve(task)
 
@@ -182,84 +187,79 @@ def _turn_off(task: Task) -> None:
 
 
 def _clear(task: Task) -> None:
-    if task.ad_hoc and (job := task.open_job):
-        job.details["cancelled"] = True
     _halt(task)
-    task.stage, task.pause_reason = Phase.CLEARED, ""
-    note(task, "cleared")
+    task.move(TaskMove.CLEAR)
+    task.pause_reason = ""
+    task.note("cleared")
 
 
 def _resume(task: Task) -> None:
-    if not task.ad_hoc:
-        _enable(task.chat)
+    _enable(task.chat)
     for node in task.nodes:
         if node["state"] == NodeState.AWAITING_USER:
-            node["state"] = NodeState.NEEDS_REVISION
+            plan.move(node, NodeMove.SEND_BACK)
     _go(task, "resumed")
-    if job := task.open_job:
-        job.permit = jobs.permit_now(task)
+    if review := task.open_review:
+        review.permit = reviews.permit_now(task)
 
 
 def _retry(task: Task) -> None:
-    """With another reviewer or other settings it is a new job, since a job keeps its own."""
-    failed = task.failed_job
+    failed = task.failed_review
     assert failed
     _go(task, "review_retried")
     task.turn_wanted = False
-    # One that never began may have failed on a limit, or on a sandbox that has been mended.
-    if failed.reviewer_id and not jobs.is_outdated(failed):
-        failed.become(JobState.QUEUED)
-        failed.next_cause = Cause.MANUAL
-        return
-    jobs.open_again(failed)
+    if not reviews.retry_in_place(failed):
+        reviews.open_again(task, failed)
 
 
 def _skip(task: Task) -> None:
-    job = _blocking_job(task)
-    assert job
+    review = _blocking_review(task)
+    assert review
     _enable(task.chat)
-    jobs.void(task)
-    job.skipped = True
-    if job.kind == Kind.PLAN:
-        verdicts.accept_plan(task, job, approved=False)
-    elif job.kind == Kind.NODE:
-        jobs.node_of(job)["state"] = NodeState.SKIPPED
+    reviews.void(task)
+    review.skipped = True
+    if review.kind == ReviewKind.PLAN:
+        verdicts.accept_plan(task, review, approved=False)
+    elif review.kind == ReviewKind.NODE:
+        plan.move(plan.find(task.nodes, review.scope["node_id"]), NodeMove.SKIP)
     _go(task, "review_skipped")
 
 
 def _confirm_repair(task: Task) -> None:
     _enable(task.chat)
     task.repair["confirmed"] = True  # a worker has yet to see that the files are unchanged
-    note(task, "repair_confirmed")
+    task.note("repair_confirmed")
 
 
 def _drop_repair(task: Task | None) -> None:
     if task and task.repair:
         task.repair = {}
-        note(task, "repair_dropped")
+        task.note("repair_dropped")
         commit(task)
 
 
-def _blocking_job(task: Task) -> Job | None:
-    job = task.job
-    if not (job and task.pause_reason and job.fits(task)) or job.skipped or job.kind == Kind.FINAL:
+def _blocking_review(task: Task) -> Review | None:
+    review = task.review
+    if (
+        not (review and task.pause_reason and review.fits(task))
+        or review.skipped
+        or review.kind == ReviewKind.FINAL
+    ):
         return None
     objected = task.pause_reason in (Pause.NEEDS_USER, Pause.REVISIONS)
-    return job if objected or job.state in (JobState.FAILED, JobState.QUEUED) else None
+    return review if objected or review.state in (ReviewState.FAILED, ReviewState.QUEUED) else None
 
 
 def _go(task: Task, what: str) -> None:
     start_afresh(task)
-    if not task.ad_hoc:
-        clear_problem(task.chat)
-    note(task, what)
+    clear_problem(task.chat)
+    task.note(what)
 
 
 def _halt(task: Task) -> None:
-    if not task.ad_hoc:
-        withdraw_prompts(task.chat)
-        prompting.stop_automatic_turn(task.chat)
-    jobs.void(task)
+    withdraw_prompts(task.chat)
+    prompting.stop_automatic_turn(task.chat)
+    reviews.void(task)
 
 
 def _enable(chat: Chat) -> None:

@@ -5,14 +5,14 @@ from datetime import timedelta
 from django.utils import timezone
 
 from review_app import prompts
-from review_app.controller.changes import count, current_phase, note
-from review_app.controller.jobs import open_job
 from review_app.controller.pausing import pause
+from review_app.controller.reviews import open_review
+from review_app.controller.transaction import count, current_phase
 from review_app.models import Task
 from review_app.rules import plan
-from review_app.rules.states import WORKING, Kind, Pause, Phase
-from sessions_app.actions import prompting
-from sessions_app.actions.journal import clear_problem
+from review_app.rules.states import WORKING, Pause, Phase, ReviewKind
+from sessions_app.actions.chats import prompting
+from sessions_app.actions.chats.journal import clear_problem
 from sessions_app.models import Attachment, Item, Turn
 
 MOST_TURNS, TURNS_PER_NODE = 20, 10  # automatic ones, since the user last acted on the task
@@ -23,7 +23,7 @@ def count_turns(task: Task) -> None:
     for turn in ended.select_related("prompt").order_by("id"):
         task.seen_turn = turn.id
         if current_phase(task) in WORKING and not task.is_news_to_the_agent:
-            note(task, "turn_ended", turn.state)
+            task.note("turn_ended", turn.state)
             _count_turn(task, turn)
 
 
@@ -41,7 +41,7 @@ def observe(task: Task) -> None:
         or errors >= settings.observation_consecutive_errors
         or (states and timezone.now() >= due_at)
     ):
-        open_job(task, kind, node=plan.running(task.nodes))
+        open_review(task, kind, node=plan.running(task.nodes))
     elif states and chat.in_turn:
         task.due_at = due_at
 
@@ -50,7 +50,7 @@ def go_on(task: Task) -> None:
     chat = task.chat
     if chat.in_turn or chat.messages.due().exists():
         return
-    if chat.tasks.filter(ad_hoc=True, phase=Phase.REVIEWING).exists():
+    if chat.reviews.under_way_alone().exists():
         return  # more work would void the /review that the user is waiting for
     if chat.messages.queued().exists():
         pause(task, Pause.HELD_MESSAGE)
@@ -96,13 +96,13 @@ def _count_turn(task: Task, turn: Turn) -> None:
     # Or reviews that keep passing would let an agent that only talks go on for ever.
     if count(task, "idle", automatic and not worked) >= 2 * most:
         pause(task, Pause.NO_PROGRESS)
-    elif kind and not task.open_job and (kind == Kind.PLANNING or rounds >= most):
-        open_job(task, kind, node=plan.running(task.nodes))
+    elif kind and not task.open_review and (kind == ReviewKind.PLANNING or rounds >= most):
+        open_review(task, kind, node=plan.running(task.nodes))
     elif not kind and rounds >= most:
         pause(task, Pause.NO_REPORT)
 
 
-def _observation(task: Task) -> Kind | None:
+def _observation(task: Task) -> ReviewKind | None:
     if task.stage == Phase.PLANNING:
-        return Kind.PLANNING if task.settings.planning_supervision else None
-    return Kind.PROGRESS if task.settings.progress_review_mode == "current" else None
+        return ReviewKind.PLANNING if task.settings.planning_supervision else None
+    return ReviewKind.PROGRESS if task.settings.progress_review_mode == "current" else None

@@ -2,38 +2,37 @@
 
 from uuid import UUID
 
-from review_app.controller.changes import (
-    commit,
-    current_phase,
-    latest_tasks,
-    note,
-    open_task,
-    withdraw_own_prompts,
-)
-from review_app.controller.jobs import end_attempt, void
+from review_app.controller.reviews import suspend, void
+from review_app.controller.transaction import commit, current_phase, open_task
 from review_app.models import Task
-from review_app.rules.states import JUDGING, UNDER_WAY, Cause, JobState, Pause, Phase
-from sessions_app.actions.changes import changing
-from sessions_app.actions.prompting import stop_automatic_turn
-from sessions_app.models import Chat
+from review_app.models.tasks import Supervised
+from review_app.rules.states import UNDER_WAY, Pause, Phase, ReviewMove
+from sessions_app.actions.chats.delivery import withdraw_prompts
+from sessions_app.actions.chats.prompting import stop_automatic_turn
+from sessions_app.actions.transaction import changing
+from sessions_app.models import Chat, Worker
 
 STOP_THE_TURN = (Pause.USER, Pause.OFF, Pause.NEEDS_USER, Pause.REVISIONS, Pause.NO_PROGRESS)
 
 
 def pause(task: Task, reason: Pause) -> None:
-    withdraw_own_prompts(task)
+    withdraw_prompts(task.chat)
     if reason in STOP_THE_TURN:
         stop_automatic_turn(task.chat)
-    if job := task.open_job:
-        end_attempt(job)
-        if job.state in JUDGING:
-            job.become(JobState.QUEUED)
-            job.next_cause = Cause.RESUME
-        job.due_at = None
+    if review := task.open_review:
+        suspend(review)
     if reason != Pause.FAULT:
         _revoke_permit(task)
     task.pause_reason, task.turn_wanted = reason, False
-    note(task, "paused", reason)
+    task.note("paused", reason)
+
+
+def assign(owner: Supervised, chat: Chat, worker_id: UUID) -> Pause | None:
+    """Gives it this worker if it has none. Returns why it must pause, if it must."""
+    owner.worker_id = owner.assigned_worker or worker_id
+    if not Worker.objects.filter(id=owner.worker_id, stopped_at=None).exists():
+        return Pause.RESTART
+    return Pause.AGENT_FAILED if chat.worktree.is_gone else None
 
 
 def stopped(chat: Chat) -> None:
@@ -44,34 +43,33 @@ def stopped(chat: Chat) -> None:
 def rewound(chat: Chat) -> None:
     """It may have taken away the very work that is being judged."""
     if task := open_task(chat):
-        if failed := task.failed_job:
-            failed.become(JobState.STALE)
+        if failed := task.failed_review:
+            failed.move(ReviewMove.VOID)
         void(task)
         pause(task, Pause.REWOUND)
         commit(task)
 
 
 def worker_gone(worker_id: UUID) -> None:
-    attended = Task.objects.filter(worker=worker_id, phase__in=[*UNDER_WAY, Phase.PAUSED])
-    for chat_id in attended.order_by("chat").values_list("chat", flat=True):
+    assigned = Task.objects.filter(worker=worker_id, phase__in=[*UNDER_WAY, Phase.PAUSED])
+    for chat_id in assigned.order_by("chat").values_list("chat", flat=True):
         with changing(chat_id) as chat:
-            for task in latest_tasks(chat):
-                if task.worker_id == worker_id and not task.finished:
-                    task.worker = None
-                    _interrupt(task, Pause.RESTART)
+            if (task := open_task(chat)) and task.worker_id == worker_id:
+                task.worker = None
+                _interrupt(task, Pause.RESTART)
 
 
 def _interrupt(task: Task, reason: Pause) -> None:
     """A task that already waits for the user keeps its reason."""
     if current_phase(task) in UNDER_WAY:
         pause(task, reason)
-    elif task.failed_job:
+    elif task.failed_review:
         _revoke_permit(task)
-        note(task, "permit_revoked", reason)
+        task.note("permit_revoked", reason)
     commit(task)
 
 
 def _revoke_permit(task: Task) -> None:
-    job = task.open_job or task.failed_job
-    if job and job.permit:
-        job.permit["running"] = False
+    review = task.open_review or task.failed_review
+    if review and review.permit:
+        review.permit["running"] = False

@@ -2,12 +2,12 @@
 
 from django.utils.translation import gettext as _
 
-from review_app.controller.changes import note, start_afresh
+from review_app.controller.transaction import start_afresh
 from review_app.evidence.files import Files
 from review_app.models import Task
 from review_app.rules import plan
-from review_app.rules.states import Phase
-from sessions_app.actions.journal import add_notice, call_for_attention, clear_problem
+from review_app.rules.states import TaskMove
+from sessions_app.actions.chats.journal import add_notice, call_for_attention, clear_problem
 
 
 def propose(
@@ -21,7 +21,7 @@ def propose(
         "files": files.identity,
     }
     task.repair |= {"affected_node_ids": affected, "evidence_seqs": cited}
-    note(task, "repair_proposed", title)
+    task.note("repair_proposed", title)
     call_for_attention(task.chat)
 
 
@@ -33,10 +33,10 @@ def reopen(task: Task, files: Files) -> None:
     ):
         words = _("The task stays complete: the files have changed since the repair was proposed.")
         add_notice(task.chat, words, warning=True)
-        note(task, "repair_refused")
+        task.note("repair_refused")
         return
     plan.rework(task.nodes, repair["root_node_ids"], repair["reason"], task.chat.last_seq)
-    task.stage = Phase.ACTIVE
+    task.move(TaskMove.REOPEN)
     start_afresh(task)
     clear_problem(task.chat)
-    note(task, "reopened", repair["title"])
+    task.note("reopened", repair["title"])

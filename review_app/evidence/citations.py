@@ -1,4 +1,4 @@
-"""What a job's reviewer may cite: only what our tools delivered to it."""
+"""What a review's reviewer may cite: only what our tools delivered to it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from review_app.evidence import events
-from review_app.models import Job, Read
+from review_app.models import Read, Review
 from review_app.rules.decisions import Citable
 from review_app.rules.paging import merged
 from review_app.rules.states import CheckState
@@ -31,23 +31,23 @@ class Seen:
     A model can ask for a read and decide in one breath, before any result has reached it.
     """
 
-    def __init__(self, job: Job, receipts: Iterable[str]) -> None:
-        self._job = job
-        latest = job.reads.filter(receipt__in=receipts).order_by("id").last()
-        self._reads = job.reads.filter(id__lte=latest.id if latest else 0)
+    def __init__(self, review: Review, receipts: Iterable[str]) -> None:
+        self._review = review
+        latest = review.reads.filter(receipt__in=receipts).order_by("id").last()
+        self._reads = review.reads.filter(id__lte=latest.id if latest else 0)
 
     def events(self) -> dict[int, Citable]:
-        job, as_image = self._job, defaultdict(set)
+        review, as_image = self._review, defaultdict(set)
         for read, ranges in _merged(self._reads.filter(source="event")):
             if sum(end - start for start, end in ranges) >= min(read.total, LEAST_READ):
                 as_image[read.seq].add(read.image)
         return {
             item.seq: Citable(
-                frozenset(events.shows(job, item, image=image) for image in as_image[item.seq]),
-                ours=events.standing_of(job, item.seq) != "needs_check",
+                frozenset(events.shows(review, item, image=image) for image in as_image[item.seq]),
+                ours=events.standing_of(review, item.seq) != "needs_check",
             )
-            for item in events.events_of(job).filter(seq__in=as_image)
-            if events.is_settled(job, item)
+            for item in events.events_of(review).filter(seq__in=as_image)
+            if events.is_settled(review, item)
         }
 
     def files(self) -> dict[str, Read]:
@@ -59,14 +59,16 @@ class Seen:
         whole = {(read.seq, read.source) for read in self._whole(*STREAMS)}
         return {
             check.number: check.succeeded
-            for check in self._job.checks.all()
+            for check in self._review.checks.all()
             if (check.of_repository and check.state in REPOSITORY_VERDICTS)
             or (check.state == CheckState.DONE and all((check.number, s) in whole for s in STREAMS))
         }
 
     def references(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
         """For the record: what exactly was seen of each event."""
-        cited = {item.seq: item for item in events.events_of(self._job).filter(seq__in=set(seqs))}
+        cited = {
+            item.seq: item for item in events.events_of(self._review).filter(seq__in=set(seqs))
+        }
         found = []
         for read, ranges in _merged(self._reads.filter(source="event", seq__in=cited)):
             item = cited[read.seq]
@@ -81,15 +83,15 @@ class Seen:
         return [read for read, ranges in seen if ranges == [[0, read.total]]]
 
 
-def latest_receipt(job: Job) -> list[str]:
-    return list(job.reads.order_by("-id").values_list("receipt", flat=True)[:1])
+def latest_receipt(review: Review) -> list[str]:
+    return list(review.reads.order_by("-id").values_list("receipt", flat=True)[:1])
 
 
-def check_references(job: Job, numbers: Iterable[int]) -> list[dict[str, Any]]:
+def check_references(review: Review, numbers: Iterable[int]) -> list[dict[str, Any]]:
     return [
         {"type": "check", "check": check.number, "label": title_from(str(check))}
-        | {"exit_code": check.exit_code, "snapshot": job.snapshot["tree"]}
-        for check in job.checks.filter(number__in=numbers)
+        | {"exit_code": check.exit_code, "snapshot": review.snapshot["tree"]}
+        for check in review.checks.filter(number__in=numbers)
     ]
 
 
@@ -100,15 +102,15 @@ def _merged(reads: QuerySet[Read]) -> list[tuple[Read, list[list[int]]]]:
     return [(each[0], merged([r.start, r.end] for r in each)) for each in parts.values()]
 
 
-def forget_undelivered(job: Job, reviewer: Chat) -> None:
+def forget_undelivered(review: Review, reviewer: Chat) -> None:
     """After a fault, a read counts only if its result is in the conversation that goes on."""
     calls = reviewer.items.filter(kind=Item.Kind.TOOL, state=Item.State.DONE, data__tool="orca")
     results = "".join(call.data.get("output", "") for call in calls)
-    lost = [read.id for read in job.reads.all() if read.receipt not in results]
-    job.reads.filter(id__in=lost).delete()
-    forget_other_conversations(job, reviewer)
+    lost = [read.id for read in review.reads.all() if read.receipt not in results]
+    review.reads.filter(id__in=lost).delete()
+    forget_other_conversations(review, reviewer)
 
 
-def forget_other_conversations(job: Job, reviewer: Chat) -> None:
+def forget_other_conversations(review: Review, reviewer: Chat) -> None:
     """An agent that had saved nothing starts afresh, and has then read nothing."""
-    job.reads.exclude(conversation_id=reviewer.conversation_id).delete()
+    review.reads.exclude(conversation_id=reviewer.conversation_id).delete()

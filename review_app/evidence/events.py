@@ -9,12 +9,12 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from review_app.models import Job
+from orca_web.platform.text import redact, secrets_in
+from review_app.models import Review
 from review_app.rules.decisions import Shows
 from review_app.rules.errors import ToolError
 from sessions_app.models import Attachment, Chat, Item
 from sessions_app.rules.messages import MessageState
-from sessions_app.rules.text import redact, secrets_in
 
 Kind = Item.Kind
 TYPES = (Kind.USER, Kind.ASSISTANT, Kind.REASONING, Kind.TOOL, Kind.REQUEST, Kind.STATUS)
@@ -29,24 +29,24 @@ def journal(chat: Chat) -> QuerySet[Item]:
     return chat.shown_items.filter(delivered, kind__in=TYPES).order_by("seq")
 
 
-def events_of(job: Job) -> QuerySet[Item]:
-    return journal(job.task.chat).filter(seq__lte=job.scope["cutoff"])
+def events_of(review: Review) -> QuerySet[Item]:
+    return journal(review.chat).filter(seq__lte=review.scope["cutoff"])
 
 
-def is_settled(job: Job, item: Item) -> bool:
+def is_settled(review: Review, item: Item) -> bool:
     """A result that came after the cutoff lies beyond it, though its call does not."""
-    cut_at = datetime.fromisoformat(job.scope["cut_at"])
+    cut_at = datetime.fromisoformat(review.scope["cut_at"])
     return item.state != Item.State.OPEN and item.updated_at <= cut_at
 
 
-def locate(job: Job, seq: int) -> Item:
-    cutoff = job.scope["cutoff"]
-    item = events_of(job).filter(seq=seq).first() if 0 < seq <= cutoff else None
+def locate(review: Review, seq: int) -> Item:
+    cutoff = review.scope["cutoff"]
+    item = events_of(review).filter(seq=seq).first() if 0 < seq <= cutoff else None
     advice = "Take a seq from read_task_evidence_index."
     if item is None:
         message = f"There is no event {seq} in this review's scope."
         raise ToolError("no_such_event", message, advice, field="seq", valid=[1, cutoff])
-    if not is_settled(job, item):
+    if not is_settled(review, item):
         message = f"Event {seq} had not finished at the cutoff."
         raise ToolError("event_unsettled", message, advice, field="seq")
     return item
@@ -90,20 +90,20 @@ def result_of(item: Item) -> str:
     return "succeeded" if item.state == Item.State.DONE else item.state
 
 
-def shows(job: Job, item: Item, *, image: bool) -> Shows:
+def shows(review: Review, item: Item, *, image: bool) -> Shows:
     if item.kind != Kind.TOOL:
         return Shows.NOTHING
     if item.state != Item.State.DONE or item.data.get("exit_code"):
         return Shows.FAILURE
-    if (job.scope["attempt"] or 1) > 1 and item.seq < job.scope["attempt_from"]:
+    if (review.scope["attempt"] or 1) > 1 and item.seq < review.scope["attempt_from"]:
         return Shows.NOTHING  # it is of the work that had to be redone
     return Shows.IMAGE if image else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
 
 
-def standing_of(job: Job, seq: int) -> str:
-    if seq in job.scope["bound"]:
+def standing_of(review: Review, seq: int) -> str:
+    if seq in review.scope["bound"]:
         return "bound"
-    return "in_task" if seq >= job.scope["task_from"] else "needs_check"
+    return "in_task" if seq >= review.scope["task_from"] else "needs_check"
 
 
 def digest(content: str | bytes) -> str:

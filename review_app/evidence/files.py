@@ -1,4 +1,4 @@
-"""A job's snapshot: taking it, and reading it. Only in a worker, which has the repository."""
+"""A review's snapshot: taking it, and reading it. Only in a worker, which has the repository."""
 
 import os
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ from pathlib import Path
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from orca_web.platform.review_settings import Settings
+from orca_web.platform.text import storable
 from review_app.evidence.events import digest
 from review_app.rules.errors import ToolError
 from review_app.rules.scope import Pinned
-from review_app.rules.settings import Settings
 from sessions_app.git import changes, diffs
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, git_fields
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.store import Store
+from sessions_app.git.snapshots.store import Store
+from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.trees import shown_name
 from sessions_app.models import Worktree
-from sessions_app.rules.text import storable
 
 LARGEST_READ = 5_000_000  # bytes
 

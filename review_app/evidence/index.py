@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from review_app.evidence import events
-from review_app.models import Job
+from review_app.models import Review
 from sessions_app.models import Item
 
 SUMMARY, SUMMARY_END = 700, 250  # characters
@@ -17,7 +17,7 @@ BEGINS_AT = {
 
 
 def page(
-    job: Job,
+    review: Review,
     scope: str,
     from_seq: int = 1,
     limit: int = USUAL_ROWS,
@@ -27,9 +27,9 @@ def page(
     *,
     newest: bool = False,
 ) -> dict[str, Any]:
-    first = job.scope[BEGINS_AT[scope]] if scope in BEGINS_AT else 1
-    last = job.scope["task_from"] - 1 if scope == "earlier-context" else job.scope["cutoff"]
-    found = events.events_of(job).filter(seq__gte=max(first, from_seq), seq__lte=last)
+    first = review.scope[BEGINS_AT[scope]] if scope in BEGINS_AT else 1
+    last = review.scope["task_from"] - 1 if scope == "earlier-context" else review.scope["cutoff"]
+    found = events.events_of(review).filter(seq__gte=max(first, from_seq), seq__lte=last)
     found = found.filter(kind__in=types) if types else found.exclude(kind=Item.Kind.REASONING)
     if tool:
         found = found.filter(kind=Item.Kind.TOOL, text__istartswith=tool)
@@ -43,14 +43,14 @@ def page(
         **({"earlier_rows": skipped} if skipped else {}),
         "scope": scope,
         "range": [first, last],
-        "rows": [_row(job, item) for item in items[:limit]],
+        "rows": [_row(review, item) for item in items[:limit]],
         "next_from_seq": items[limit].seq if len(items) > limit else None,
     }
 
 
-def _row(job: Job, item: Item) -> dict[str, Any]:
+def _row(review: Review, item: Item) -> dict[str, Any]:
     row: dict[str, Any] = {"seq": item.seq, "type": item.kind}
-    if not events.is_settled(job, item):
+    if not events.is_settled(review, item):
         return row | {
             "result": "unfinished at the cutoff",
             "summary": events.redacted(item.data.get("name", "")),
@@ -58,7 +58,7 @@ def _row(job: Job, item: Item) -> dict[str, Any]:
     if item.kind == Item.Kind.TOOL:
         row |= {"tool": item.data["name"], "result": events.result_of(item)}
     if item.kind == Item.Kind.USER:
-        row["standing"] = events.standing_of(job, item.seq)
+        row["standing"] = events.standing_of(review, item.seq)
     if images := len(item.data.get("images", [])):
         row["images"] = images
     text = events.text_of(item, whole=False)

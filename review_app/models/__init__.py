@@ -1,17 +1,3 @@
-from review_app.models.jobs import Attempt, Check, Fault, Job, Outcome, Read
+from review_app.models.reviews import Attempt, Check, Fault, Outcome, Read, Review
 from review_app.models.settings import RepositorySettings, settings_of
-from review_app.models.tasks import NextTask, Task, TaskEvent
-
-__all__ = [
-    "Attempt",
-    "Check",
-    "Fault",
-    "Job",
-    "NextTask",
-    "Outcome",
-    "Read",
-    "RepositorySettings",
-    "Task",
-    "TaskEvent",
-    "settings_of",
-]
+from review_app.models.tasks import NextTask, Supervised, Task, TaskEvent

@@ -4,7 +4,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 
-from review_app.rules.settings import Settings
+from orca_web.platform.review_settings import Settings
 from sessions_app.models import Repository
 
 

@@ -6,26 +6,41 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from orca_web.platform.review_settings import Settings
 from review_app.models.settings import settings_of
-from review_app.rules.settings import Settings
-from review_app.rules.states import FINISHED, JobState, Pause, Phase
+from review_app.rules.states import FINISHED, Pause, Phase, ReviewState, TaskMove
 from sessions_app.models import Chat, Worker
 from sessions_app.models.choices import choices, one_of
 from sessions_app.rules.messages import title_from
 
 if TYPE_CHECKING:
-    from review_app.models.jobs import Job
+    from review_app.models.reviews import Review
 
 
-class Task(models.Model):
-    """Changed only inside a change of its chat, whose lock guards it and its jobs."""
+class Supervised(models.Model):
+    """What the controller sees through: a task, or a review that belongs to none."""
+
+    pause_reason = models.CharField(max_length=16, choices=choices(Pause), blank=True)
+    seen_revision = models.BigIntegerField(default=0, help_text="The chat's, when last reconciled.")
+    due_at = models.DateTimeField(null=True, blank=True, help_text="When its present wait ends.")
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def assigned_worker(self) -> uuid.UUID | None:
+        """None if any worker may take it on. One that was drained has cut nothing short."""
+        drained = self.worker and self.worker.draining and self.worker.stopped_at
+        return None if drained else self.worker_id
+
+
+class Task(Supervised):
+    """Changed only inside a change of its chat, whose lock guards it and its reviews."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     chat = models.ForeignKey(Chat, models.PROTECT, related_name="tasks")
     number = models.IntegerField(help_text="Its place among the chat's tasks.")
-    ad_hoc = models.BooleanField(
-        default=False, help_text="It only holds one /review, and is shown as no task."
-    )
     created_at = models.DateTimeField(default=timezone.now)
     revision = models.IntegerField(default=0)
 
@@ -38,9 +53,8 @@ class Task(models.Model):
     stage = models.CharField(
         max_length=20, default=Phase.PLANNING.value, help_text="Its phase, but for pause or review."
     )
-    pause_reason = models.CharField(max_length=16, choices=choices(Pause), blank=True)
-    job = models.OneToOneField(
-        "Job", models.PROTECT, null=True, blank=True, related_name="+", help_text="The latest."
+    review = models.OneToOneField(
+        "Review", models.PROTECT, null=True, blank=True, related_name="+", help_text="The latest."
     )
 
     plan_version = models.IntegerField(default=0)
@@ -63,16 +77,13 @@ class Task(models.Model):
     turn_wanted = models.BooleanField(default=False, help_text="The user has asked to go on.")
     continued_revision = models.IntegerField(default=0)
     seen_turn = models.BigIntegerField(default=0)
-    seen_revision = models.BigIntegerField(default=0, help_text="The chat's, when last attended.")
-    due_at = models.DateTimeField(null=True, blank=True, help_text="When to attend it regardless.")
-    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
 
     class Meta:
         constraints = [
             one_of("phase", Phase, "task_phase_is_known"),
             models.UniqueConstraint(fields=["chat", "number"], name="tasks_have_one_order"),
             models.UniqueConstraint(
-                fields=["chat", "ad_hoc"],
+                fields=["chat"],
                 condition=~Q(phase__in=FINISHED),
                 name="one_unfinished_task",
             ),
@@ -96,11 +107,12 @@ class Task(models.Model):
     def unsaved_events(self) -> list[dict[str, Any]]:
         return []
 
-    @property
-    def attendant(self) -> uuid.UUID | None:
-        """None if any worker may take it on. One that was drained has cut nothing short."""
-        drained = self.worker and self.worker.draining and self.worker.stopped_at
-        return None if drained else self.worker_id
+    def note(self, what: str, detail: str = "") -> None:
+        self.revision += 1
+        self.unsaved_events.append({"revision": self.revision, "what": what, "detail": detail})
+
+    def move(self, how: TaskMove) -> None:
+        self.stage = how.after(self.stage)
 
     @property
     def finished(self) -> bool:
@@ -124,16 +136,16 @@ class Task(models.Model):
         return [each for each in self.capabilities if not has.get(each, self.reviewer_sees)]
 
     @property
-    def open_job(self) -> "Job | None":
-        return self.job if self.job and self.job.is_open else None
+    def open_review(self) -> "Review | None":
+        return self.review if self.review and self.review.is_open else None
 
     @property
-    def failed_job(self) -> "Job | None":
+    def failed_review(self) -> "Review | None":
         """The one that it is paused on."""
-        job = self.job
-        if job is None or job.state != JobState.FAILED or job.skipped or self.finished:
+        review = self.review
+        if review is None or review.state != ReviewState.FAILED or review.skipped or self.finished:
             return None
-        return job if self.pause_reason and job.fits(self) else None
+        return review if self.pause_reason and review.fits(self) else None
 
 
 class TaskEvent(models.Model):

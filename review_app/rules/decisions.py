@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from review_app.rules.errors import refuse_if_any
 from review_app.rules.plan import Criterion, repeated
-from review_app.rules.states import OBSERVATIONS, Kind, Verdict
+from review_app.rules.states import OBSERVATIONS, ReviewKind, Verdict
 
 
 class Shows(StrEnum):
@@ -97,7 +97,7 @@ def check(
             if each.status != "unverified" and not (each.evidence_seqs or each.check_ids)
         ],
         "evidence_of_the_wrong_kind": []
-        if kind == Kind.PLAN
+        if kind == ReviewKind.PLAN
         else _unproved(satisfied, wanted, read),
         "explicit_requirements_not_satisfied": [
             _name(each) for each in outcomes if verdict == Verdict.PASS and each.blocks_a_pass

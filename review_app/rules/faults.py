@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from review_app.rules.settings import Settings
+from orca_web.platform.review_settings import Settings
 from sessions_app.rules.problems import Code, Problem
 
 

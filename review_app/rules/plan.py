@@ -8,10 +8,10 @@ from typing import Any
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from review_app.rules.errors import ToolError, refuse_if_any
-from review_app.rules.states import NodeState
+from review_app.rules.states import NodeMove, NodeState
 
 RESOLVED = (NodeState.PASSED, NodeState.SKIPPED)
-STARTABLE = (NodeState.PENDING, NodeState.NEEDS_REVISION)
+STARTABLE = NodeMove.START.sources
 
 
 class Provenance(TypedDict):
@@ -86,6 +86,10 @@ def find(nodes: Sequence[Node], node_id: str) -> Node:
     raise ToolError("unknown_node", "The plan has no such node.", field="node_id", valid=ids)
 
 
+def move(node: Node, how: NodeMove) -> None:
+    node["state"] = how.after(node["state"])
+
+
 def running(nodes: Sequence[Node]) -> Node | None:
     return next((node for node in nodes if node["state"] == NodeState.RUNNING), None)
 
@@ -110,7 +114,8 @@ def with_descendants(nodes: Sequence[Node], roots: Iterable[str]) -> list[Node]:
 def rework(nodes: Sequence[Node], roots: Sequence[str], reason: str, at_seq: int) -> list[Node]:
     affected = with_descendants(nodes, roots)
     for node in affected:
-        node["state"], node["began_at_seq"] = NodeState.PENDING, at_seq
+        move(node, NodeMove.REWORK)
+        node["began_at_seq"] = at_seq
         node["attempt"] += 1
         if node["id"] in roots:
             node["rework_reasons"].append(reason)

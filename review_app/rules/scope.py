@@ -1,4 +1,4 @@
-"""What a job judges, and under what authority. Neither changes once its reviewer has begun."""
+"""What a review judges, and under what authority. Neither changes once its reviewer has begun."""
 
 from typing_extensions import TypedDict
 
@@ -6,7 +6,7 @@ from review_app.rules.plan import Criterion, Node
 
 
 class Scope(TypedDict):
-    task_id: str
+    task_id: str | None
     epoch: int
     requirements_version: int
     plan_version: int
@@ -26,7 +26,7 @@ class Scope(TypedDict):
 
 
 class Pinned(TypedDict):
-    """The files that a job judges."""
+    """The files that a review judges."""
 
     tree: str
     base: str  # the commit that its changes are counted from

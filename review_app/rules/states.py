@@ -1,5 +1,7 @@
 from enum import StrEnum
 
+from sessions_app.rules.lifecycle import Move
+
 
 class Phase(StrEnum):
     PLANNING = "planning"
@@ -14,6 +16,18 @@ class Phase(StrEnum):
 FINISHED = (Phase.COMPLETE, Phase.CLEARED)
 WORKING = (Phase.PLANNING, Phase.ACTIVE)
 UNDER_WAY = (*WORKING, Phase.REVIEWING)
+
+
+class TaskMove(Move):
+    """Of its stage."""
+
+    ACCEPT_PLAN = (*WORKING, Phase.AWAITING_APPROVAL), Phase.AWAITING_APPROVAL
+    WITHDRAW_PLAN = (Phase.AWAITING_APPROVAL,), Phase.PLANNING
+    APPROVE = (Phase.AWAITING_APPROVAL,), Phase.ACTIVE
+    COMPLETE = (Phase.ACTIVE,), Phase.COMPLETE
+    REOPEN = (Phase.COMPLETE,), Phase.ACTIVE
+    EDIT = (*WORKING, Phase.AWAITING_APPROVAL), Phase.PLANNING
+    CLEAR = (*WORKING, Phase.AWAITING_APPROVAL), Phase.CLEARED
 
 
 def phase_of(stage: str, *, paused: bool, under_review: bool) -> Phase:
@@ -49,7 +63,7 @@ class Pause(StrEnum):
 BY_THE_USER = (Pause.USER, Pause.OFF, Pause.STOPPED, Pause.REWOUND)
 
 
-class Kind(StrEnum):
+class ReviewKind(StrEnum):
     PLANNING = "planning"
     PLAN = "plan"
     PROGRESS = "progress"
@@ -58,11 +72,14 @@ class Kind(StrEnum):
     CHANGE = "change"  # asked for with /review
 
 
-OBSERVATIONS = (Kind.PLANNING, Kind.PROGRESS)  # these run beside the work, and accept nothing
-OF_WORK = (Kind.NODE, Kind.FINAL, Kind.CHANGE)
+OBSERVATIONS = (
+    ReviewKind.PLANNING,
+    ReviewKind.PROGRESS,
+)  # these run beside the work, and accept nothing
+OF_WORK = (ReviewKind.NODE, ReviewKind.FINAL, ReviewKind.CHANGE)
 
 
-class JobState(StrEnum):
+class ReviewState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     REPAIRING = "repairing"
@@ -72,25 +89,19 @@ class JobState(StrEnum):
     FAILED = "failed"
 
 
-JUDGING = (JobState.RUNNING, JobState.REPAIRING)
-OPEN = (JobState.QUEUED, *JUDGING, JobState.SUBMITTED)
-JOB_MOVES = {
-    JobState.QUEUED: {JobState.RUNNING, JobState.STALE, JobState.FAILED},
-    JobState.RUNNING: set(JobState) - {JobState.RUNNING, JobState.APPLIED},
-    JobState.REPAIRING: set(JobState) - {JobState.RUNNING, JobState.APPLIED},
-    JobState.SUBMITTED: {JobState.APPLIED, JobState.STALE},
-    JobState.FAILED: {JobState.QUEUED, JobState.STALE},
-}
+JobState: type[ReviewState] = ReviewState  # the first migration knows it by this name
+JUDGING = (ReviewState.RUNNING, ReviewState.REPAIRING)
+OPEN = (ReviewState.QUEUED, *JUDGING, ReviewState.SUBMITTED)
 
 
-class IllegalMove(Exception):
-    pass
-
-
-def moved(state: str, to: JobState) -> JobState:
-    if to not in JOB_MOVES.get(JobState(state), ()):
-        raise IllegalMove(f"A job that is {state} cannot become {to}.")
-    return to
+class ReviewMove(Move):
+    BEGIN = (ReviewState.QUEUED,), ReviewState.RUNNING
+    REPAIR = JUDGING, ReviewState.REPAIRING
+    REQUEUE = (*JUDGING, ReviewState.FAILED), ReviewState.QUEUED
+    SUBMIT = JUDGING, ReviewState.SUBMITTED
+    APPLY = (ReviewState.SUBMITTED,), ReviewState.APPLIED
+    VOID = (*OPEN, ReviewState.FAILED), ReviewState.STALE
+    FAIL = (ReviewState.QUEUED, *JUDGING), ReviewState.FAILED
 
 
 class Verdict(StrEnum):
@@ -118,6 +129,17 @@ class NodeState(StrEnum):
     SKIPPED = "skipped"
 
 
+class NodeMove(Move):
+    START = (NodeState.PENDING, NodeState.NEEDS_REVISION), NodeState.RUNNING
+    REPORT = (NodeState.RUNNING,), NodeState.REVIEWING
+    LOSE_REVIEW = (NodeState.REVIEWING,), NodeState.RUNNING
+    PASS = (NodeState.REVIEWING,), NodeState.PASSED
+    SEND_BACK = (NodeState.REVIEWING, NodeState.AWAITING_USER), NodeState.NEEDS_REVISION
+    ASK_USER = (NodeState.REVIEWING,), NodeState.AWAITING_USER
+    SKIP = (NodeState.RUNNING, NodeState.NEEDS_REVISION, NodeState.AWAITING_USER), NodeState.SKIPPED
+    REWORK = tuple(NodeState), NodeState.PENDING
+
+
 class CheckState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
@@ -130,3 +152,13 @@ class CheckState(StrEnum):
 
 
 UNFINISHED = (CheckState.QUEUED, CheckState.RUNNING)
+
+
+class CheckMove(Move):
+    BEGIN = UNFINISHED, CheckState.RUNNING  # its review may be tried again
+    CANCEL = UNFINISHED, CheckState.CANCELLED
+    FINISH = (CheckState.RUNNING,), CheckState.DONE
+    TIME_OUT = (CheckState.RUNNING,), CheckState.TIMED_OUT
+    OVERFLOW = (CheckState.RUNNING,), CheckState.OVERFLOWED
+    ALTER = (CheckState.RUNNING,), CheckState.ALTERED
+    BREAK = UNFINISHED, CheckState.BROKEN

@@ -9,37 +9,37 @@ from django.db import transaction
 from django.utils import timezone
 
 from review_app.controller.attempts import used_outside_tool
-from review_app.controller.changes import commit, latest_task
+from review_app.controller.transaction import commit, commit_review, latest_task
 from review_app.evidence import citations, events
-from review_app.models import Attempt, Job, Read
+from review_app.models import Attempt, Read, Review
 from review_app.rules.errors import ToolError
-from review_app.rules.states import JUDGING, CheckState
+from review_app.rules.states import JUDGING
 from review_app.tools import primary, reading, verifying
 from review_app.tools.catalog import Json, Tool, find
 from review_app.tools.deciding import Decision, decision_for
-from sessions_app.actions.changes import Claim, call_supervisor, changing, changing_as_owner
+from sessions_app.actions.transaction import changing, changing_as_owner
 from sessions_app.git.command import GitError
 from sessions_app.models import Chat
-from sessions_app.rules.lease import LeaseLost
+from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.rules.refusals import Refusal
 from sessions_app.supervision import ToolReply
 
 
 def listed(chat: Chat) -> list[Json]:
     tools: list[type[Tool]] = list(primary.TOOLS)
-    if chat.parent_id:
-        tools = [*_reviewers_tools(chat.job), decision_for(chat.job)]
+    if chat.is_reviewer:
+        tools = [*_reviewers_tools(chat.review), decision_for(chat.review)]
     return [tool.listed() for tool in tools]
 
 
 def call(claim: Claim, name: str, arguments: object) -> ToolReply:
     chat = Chat.objects.get(id=claim.chat_id)
     try:
-        if not chat.parent_id:
+        if not chat.is_reviewer:
             return _reply(_as_primary(claim, chat, find(primary.TOOLS, name), arguments))
         if name == Decision.name:
-            return _decide(claim, chat.job, arguments)
-        return _read(claim, chat.job, name, arguments)
+            return _decide(claim, chat.review, arguments)
+        return _read(claim, chat.review, name, arguments)
     except ToolError as error:
         return _reply({"error": error.body}, failed=True)
 
@@ -64,33 +64,33 @@ def _as_primary(
         raise
 
 
-def _reviewers_tools(job: Job) -> list[type[reading.ReadingTool]]:
-    return [*reading.TOOLS, *(verifying.TOOLS if job.independent else ())]
+def _reviewers_tools(review: Review) -> list[type[reading.ReadingTool]]:
+    return [*reading.TOOLS, *(verifying.TOOLS if review.independent else ())]
 
 
-def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
+def _read(claim: Claim, review: Review, name: str, arguments: object) -> ToolReply:
     """The reading is done before the lock is taken, as an event may hold megabytes."""
-    delivery, receipt, failure, example = reading.Delivery(job), secrets.token_hex(4), None, {}
+    delivery, receipt, failure, example = reading.Delivery(review), secrets.token_hex(4), None, {}
     try:
-        tool = find(_reviewers_tools(job), name)
+        tool = find(_reviewers_tools(review), name)
         example, asked = tool.example(), tool.called_with(arguments)
-        if job.independent and asked.hears_the_agent and not job.observations:
+        if review.independent and asked.hears_the_agent and not review.observations:
             message = "What the agent did and said opens once your own observations are frozen."
             raise ToolError("observe_first", message, "Call task_review_observations first.")
         if tool.change is not reading.ReadingTool.change:
-            asked.prepare(job)
-            with _judging(claim, job) as (job, attempt, reviewer):
-                citations.forget_other_conversations(job, reviewer)
-                asked.change(job, hurried=bool(_hurry(job, attempt)))
+            asked.prepare(review)
+            with _judging(claim, review) as (review, attempt, reviewer):
+                citations.forget_other_conversations(review, reviewer)
+                asked.change(review, hurried=bool(_hurry(review, attempt)))
         # The receipt comes first, where even a clipped copy of this result keeps it.
-        answer = {"receipt": receipt, **asked.read(job, delivery)}
+        answer = {"receipt": receipt, **asked.read(review, delivery)}
     except GitError as error:
         failure = ToolError("snapshot_unreadable", error.message)
         answer = {"error": failure.body}
     except ToolError as error:
         failure, answer = error, {"error": error.body | {"example": example}}
-    delivery = reading.Delivery(job) if failure else delivery
-    with _judging(claim, job) as (job, attempt, reviewer):
+    delivery = reading.Delivery(review) if failure else delivery
+    with _judging(claim, review) as (review, attempt, reviewer):
         attempt.failed_read = {}
         if failure and name == verifying.Observations.name:  # it is half of the decision
             _count_refusal(attempt, failure)
@@ -99,45 +99,43 @@ def _read(claim: Claim, job: Job, name: str, arguments: object) -> ToolReply:
         for read in delivery.reads:
             read.receipt, read.conversation_id = receipt, reviewer.conversation_id
         Read.objects.bulk_create(delivery.reads)
-    text = json.dumps(answer | _hurry(job, attempt), ensure_ascii=False)
+    text = json.dumps(answer | _hurry(review, attempt), ensure_ascii=False)
     return ToolReply(text, failure is not None, tuple(delivery.images))
 
 
-def _decide(claim: Claim, job: Job, arguments: object) -> ToolReply:
-    tool = decision_for(job)
-    with _judging(claim, job) as (job, attempt, reviewer):
+def _decide(claim: Claim, review: Review, arguments: object) -> ToolReply:
+    tool = decision_for(review)
+    with _judging(claim, review) as (review, attempt, reviewer):
         attempt.failed_read = {}
-        citations.forget_other_conversations(job, reviewer)
+        citations.forget_other_conversations(review, reviewer)
         try:
             if used_outside_tool(attempt, reviewer):
                 raise ToolError("outside_tool", "You used a tool that is not Orca's. Stop.")
             with transaction.atomic():
-                tool.called_with(arguments).submit(job)
-            return _reply({"recorded": job.verdict, "next": "End your turn, with no summary."})
+                tool.called_with(arguments).submit(review)
+            return _reply({"recorded": review.verdict, "next": "End your turn, with no summary."})
         except ToolError as error:
             _count_refusal(attempt, error)
-            body = error.body | {"example": tool.example_for(job)}
-            return _reply({"error": body, **_hurry(job, attempt)}, failed=True)
+            body = error.body | {"example": tool.example_for(review)}
+            return _reply({"error": body, **_hurry(review, attempt)}, failed=True)
 
 
 @contextmanager
-def _judging(claim: Claim, asked_of: Job) -> Iterator[tuple[Job, Attempt, Chat]]:
-    with changing(asked_of.task.chat_id) as chat:
+def _judging(claim: Claim, asked_of: Review) -> Iterator[tuple[Review, Attempt, Chat]]:
+    with changing(asked_of.chat_id) as chat:
         reviewer = chat.children.filter(id=claim.chat_id, lease__fence=claim.fence).first()
         if reviewer is None:
             raise LeaseLost(claim)
-        task = latest_task(chat, ad_hoc=asked_of.task.ad_hoc)
-        job = task.job if task else None
-        if not (task and job and job.id == asked_of.id and job.state in JUDGING):
+        task = latest_task(chat) if asked_of.task_id else None
+        review = task.review if task else chat.reviews.get(id=asked_of.id)
+        if not (review and review.id == asked_of.id and review.state in JUDGING):
             raise ToolError("review_closed", "This review takes no more calls.", "End your turn.")
-        attempt = job.last_attempt()
+        attempt = review.last_attempt()
         if timezone.now() >= attempt.deadline_at:
             raise ToolError("deadline_passed", "The time is up.", "End your turn.")
-        yield job, attempt, reviewer
+        yield review, attempt, reviewer
         attempt.save()
-        commit(task)
-        if job.checks.filter(state=CheckState.QUEUED).exists():
-            call_supervisor(chat)
+        commit_review(review)
 
 
 def _count_refusal(attempt: Attempt, error: ToolError) -> None:
@@ -147,9 +145,9 @@ def _count_refusal(attempt: Attempt, error: ToolError) -> None:
     attempt.refused[same] = attempt.refused.get(same, 0) + 1
 
 
-def _hurry(job: Job, attempt: Attempt) -> Json:
-    hurry = {"notice": f"Little time is left. Now call {job.calls_left}."}
-    fifth = job.time_allowed / 5
+def _hurry(review: Review, attempt: Attempt) -> Json:
+    hurry = {"notice": f"Little time is left. Now call {review.calls_left}."}
+    fifth = review.time_allowed / 5
     return hurry if attempt.deadline_at - timezone.now() <= fifth else {}
 
 

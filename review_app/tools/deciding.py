@@ -7,13 +7,12 @@ from typing import Annotated, Literal
 from django.utils import timezone
 from pydantic import Field
 
-from review_app.controller.changes import note
 from review_app.evidence import citations
 from review_app.evidence.citations import Seen
-from review_app.models import Job
+from review_app.models import Review
 from review_app.rules import decisions
 from review_app.rules.errors import ToolError
-from review_app.rules.states import JobState, Kind
+from review_app.rules.states import ReviewKind, ReviewMove
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Receipts, Remark, Seq, Tool
 from review_app.tools.verifying import unobserved
 
@@ -35,10 +34,10 @@ class Requirement(Arguments):
     coverage: Remark = ""
     limitations: Remark = ""
 
-    def as_outcome(self, job: Job) -> decisions.Outcome:
+    def as_outcome(self, review: Review) -> decisions.Outcome:
         """What the plan says of a criterion stands, whatever the reviewer calls it."""
         stated = self.model_dump()
-        for criterion in job.scope["criteria"]:
+        for criterion in review.scope["criteria"]:
             if criterion["id"] == self.criterion_id:
                 stated["requirement"] = criterion["text"]
                 stated["source"] = criterion["provenance"]["source"]
@@ -56,37 +55,42 @@ class Decision(Tool):
     evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=100)]
     receipts: Receipts
 
-    def outcomes(self, job: Job) -> list[decisions.Outcome]:
+    def outcomes(self, review: Review) -> list[decisions.Outcome]:
         return []
 
-    def record_outcomes(self, job: Job, seen: Seen) -> None:
-        outcomes, criteria = self.outcomes(job), job.scope["criteria"]
+    def record_outcomes(self, review: Review, seen: Seen) -> None:
+        outcomes, criteria = self.outcomes(review), review.scope["criteria"]
         read = seen.events(), seen.checks()
-        decisions.check(job.kind, self.verdict, self.evidence_seqs, outcomes, criteria, *read)
+        decisions.check(review.kind, self.verdict, self.evidence_seqs, outcomes, criteria, *read)
         for outcome in map(asdict, outcomes):
             evidence = seen.references(outcome.pop("evidence_seqs"))
-            evidence += citations.check_references(job, outcome.pop("check_ids"))
-            job.outcomes.create(**outcome, evidence=evidence)
+            evidence += citations.check_references(review, outcome.pop("check_ids"))
+            review.outcomes.create(**outcome, evidence=evidence)
 
-    def submit(self, job: Job) -> None:
-        check = job.repository_check
-        if self.verdict == "pass" and job.kind != Kind.NODE and check and not check.succeeded:
+    def submit(self, review: Review) -> None:
+        check = review.repository_check
+        if (
+            self.verdict == "pass"
+            and review.kind != ReviewKind.NODE
+            and check
+            and not check.succeeded
+        ):
             message = f"The repository's check (check {check.number}) did not succeed."
             raise ToolError("check_failed", message, "No pass is possible. Decide on revise.")
-        seen = Seen(job, self.receipts)
-        self.record_outcomes(job, seen)
-        job.verdict, job.finding = self.verdict, self.finding
-        job.evidence = seen.references(self.evidence_seqs)
-        job.details = self.model_dump(exclude={*Decision.model_fields, "requirements"})
-        job.become(JobState.SUBMITTED)
-        job.due_at = timezone.now() + LAST_WORD
-        note(job.task, "review_submitted", job.kind)
+        seen = Seen(review, self.receipts)
+        self.record_outcomes(review, seen)
+        review.verdict, review.finding = self.verdict, self.finding
+        review.evidence = seen.references(self.evidence_seqs)
+        review.details = self.model_dump(exclude={*Decision.model_fields, "requirements"})
+        review.move(ReviewMove.SUBMIT)
+        review.due_at = timezone.now() + LAST_WORD
+        review.note("review_submitted", review.kind)
 
     @classmethod
-    def example_for(cls, job: Job) -> Json:
-        """It has this job's own ids, and claims nothing that would pass if it were copied."""
-        receipts = citations.latest_receipt(job)
-        read = sorted(Seen(job, receipts).events())[-2:] or job.scope["bound"][:1]
+    def example_for(cls, review: Review) -> Json:
+        """It has this review's own ids, and claims nothing that would pass if it were copied."""
+        receipts = citations.latest_receipt(review)
+        read = sorted(Seen(review, receipts).events())[-2:] or review.scope["bound"][:1]
         return cls.example() | {"evidence_seqs": read, "receipts": receipts}
 
 
@@ -97,26 +101,26 @@ class PlanningDecision(Decision):
     progress: bool
 
     @classmethod
-    def example_for(cls, job: Job) -> Json:
+    def example_for(cls, review: Review) -> Json:
         more = {"facts": ["…"], "unknowns": ["…"], "next_action": "…", "progress": False}
-        return super().example_for(job) | more
+        return super().example_for(review) | more
 
 
 class Judgement(Decision):
     requirements: Annotated[list[Requirement], Field(min_length=1, max_length=100)]
 
-    def outcomes(self, job: Job) -> list[decisions.Outcome]:
-        return [each.as_outcome(job) for each in self.requirements]
+    def outcomes(self, review: Review) -> list[decisions.Outcome]:
+        return [each.as_outcome(review) for each in self.requirements]
 
     @classmethod
-    def example_for(cls, job: Job) -> Json:
-        example = super().example_for(job)
+    def example_for(cls, review: Review) -> Json:
+        example = super().example_for(review)
         unproved = {
             "status": "unverified",
             "evidence_seqs": example["evidence_seqs"],
             "finding": "…",
         }
-        outcomes = [{"criterion_id": each["id"], **unproved} for each in job.scope["criteria"]]
+        outcomes = [{"criterion_id": each["id"], **unproved} for each in review.scope["criteria"]]
         return example | {"requirements": outcomes}
 
 
@@ -131,20 +135,20 @@ class Verification(Decision):
     evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
     receipts: Receipts = []
 
-    def record_outcomes(self, job: Job, seen: Seen) -> None:
-        left = [each["id"] for each in unobserved(job)]
-        if left or not job.check_plan:
+    def record_outcomes(self, review: Review, seen: Seen) -> None:
+        left = [each["id"] for each in unobserved(review)]
+        if left or not review.check_plan:
             advice = "Call task_review_check_plan, and then task_review_observations."
             raise ToolError(
                 "observe_first", "Not every check has a finding.", advice, unobserved=left
             )
         outcomes = [
-            job.outcomes.create(
+            review.outcomes.create(
                 requirement=each["fact"],
                 **{name: each[name] for name in PLANNED_FIELDS},
-                **job.observations[each["id"]],
+                **review.observations[each["id"]],
             )
-            for each in job.check_plan
+            for each in review.check_plan
         ]
         blocking = [
             o.requirement for o in outcomes if o.basis == "explicit" and o.status != "satisfied"
@@ -153,21 +157,23 @@ class Verification(Decision):
             message = "A pass needs every explicit check satisfied, and at least one."
             raise ToolError("decision_invalid", message, "Decide on revise.", unsatisfied=blocking)
         # What the agent did is only context here, but it must have been read all the same.
-        decisions.check(Kind.PROGRESS, self.verdict, self.evidence_seqs, [], [], seen.events(), {})
+        decisions.check(
+            ReviewKind.PROGRESS, self.verdict, self.evidence_seqs, [], [], seen.events(), {}
+        )
 
     @classmethod
-    def example_for(cls, job: Job) -> Json:
+    def example_for(cls, review: Review) -> Json:
         return cls.example() | {"evidence_seqs": [], "receipts": []}
 
 
-def decision_for(job: Job) -> type[Decision]:
-    return Verification if job.independent else DECISIONS[job.kind]
+def decision_for(review: Review) -> type[Decision]:
+    return Verification if review.independent else DECISIONS[review.kind]
 
 
 DECISIONS: dict[str, type[Decision]] = {
-    Kind.PLANNING: PlanningDecision,
-    Kind.PLAN: PlanDecision,
-    Kind.PROGRESS: Decision,
-    Kind.NODE: Judgement,
-    Kind.FINAL: Judgement,
+    ReviewKind.PLANNING: PlanningDecision,
+    ReviewKind.PLAN: PlanDecision,
+    ReviewKind.PROGRESS: Decision,
+    ReviewKind.NODE: Judgement,
+    ReviewKind.FINAL: Judgement,
 }

@@ -6,15 +6,15 @@ from pydantic import Field
 
 from review_app import prompts, wording
 from review_app.controller import commands, repairs, verdicts
-from review_app.controller.changes import current_phase, latest_task, note, start_afresh
-from review_app.controller.jobs import open_job, void
+from review_app.controller.reviews import open_review, void
+from review_app.controller.transaction import current_phase, latest_task, start_afresh
 from review_app.evidence import events, files
 from review_app.evidence.files import Files
-from review_app.models import Job, Task
+from review_app.models import Review, Task
 from review_app.rules import plan
 from review_app.rules.commands import is_plain_approval
 from review_app.rules.errors import ToolError
-from review_app.rules.states import Kind, NodeState, Phase
+from review_app.rules.states import NodeMove, NodeState, Phase, ReviewKind
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState, Origin
@@ -40,7 +40,7 @@ class Status(PrimaryTool):
         task = latest_task(chat)
         if self.task_id:
             task = next(
-                (each for each in chat.tasks.filter(ad_hoc=False) if str(each.id) == self.task_id),
+                (each for each in chat.tasks.all() if str(each.id) == self.task_id),
                 None,
             )
             if task is None:
@@ -120,7 +120,7 @@ class SubmitPlan(PrimaryTool):
             )
         criteria = [cast(plan.Criterion, each.model_dump()) for each in self.criteria]
         nodes = plan.nodes_of(criteria, [each.model_dump() for each in self.nodes])
-        return _submitted(open_job(task, Kind.PLAN, proposed=(criteria, nodes)))
+        return _submitted(open_review(task, ReviewKind.PLAN, proposed=(criteria, nodes)))
 
 
 class Approve(PrimaryTool):
@@ -172,7 +172,7 @@ class ReportNode(PrimaryTool):
         if node["state"] == NodeState.PENDING:
             raise ToolError("node_not_started", "It was not started.", prompts.next_action(task))
         _start(task, node)  # one that was sent back need not be started again
-        return _submitted(open_job(task, Kind.NODE, node=node, report=self.evidence))
+        return _submitted(open_review(task, ReviewKind.NODE, node=node, report=self.evidence))
 
 
 class ReworkNode(PrimaryTool):
@@ -186,7 +186,7 @@ class ReworkNode(PrimaryTool):
             raise ToolError("node_not_started", "It is pending already.", prompts.next_action(task))
         void(task)
         affected = plan.rework(task.nodes, [self.node_id], self.reason, chat.last_seq)
-        note(task, "node_reworked", self.node_id)
+        task.note("node_reworked", self.node_id)
         return task, _standing(task) | {"reset": {each["id"]: each["attempt"] for each in affected}}
 
 
@@ -199,7 +199,7 @@ class RequestCompletion(PrimaryTool):
         if left := plan.unresolved(task.nodes):
             advice = prompts.next_action(task)
             raise ToolError("nodes_open", "Some nodes have not passed.", advice, open=left)
-        return _submitted(open_job(task, Kind.FINAL, report=self.evidence))
+        return _submitted(open_review(task, ReviewKind.FINAL, report=self.evidence))
 
 
 class ProposeRepair(PrimaryTool):
@@ -247,8 +247,9 @@ def _standing(task: Task) -> Json:
     }
 
 
-def _submitted(job: Job) -> tuple[Task, Json]:
-    return job.task, {"job_id": str(job.id), "next": prompts.next_action(job.task)}
+def _submitted(review: Review) -> tuple[Task, Json]:
+    assert review.task
+    return review.task, {"job_id": str(review.id), "next": prompts.next_action(review.task)}
 
 
 def _task_in(chat: Chat, *phases: Phase) -> Task:
@@ -285,9 +286,9 @@ def _start(task: Task, node: plan.Node) -> None:
     if plan.running(task.nodes) or node not in plan.ready(task.nodes):
         message = f"It is {node['state']}, and cannot start now."
         raise ToolError("node_not_ready", message, prompts.next_action(task))
-    node["state"] = NodeState.RUNNING
+    plan.move(node, NodeMove.START)
     node["began_at_seq"] = node["began_at_seq"] or task.chat.last_seq
-    note(task, "node_started", node["id"])
+    task.note("node_started", node["id"])
 
 
 def _latest_message(chat: Chat) -> Item | None:

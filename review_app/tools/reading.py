@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from review_app.evidence import events, index
-from review_app.models import Job, Read
+from review_app.models import Read, Review
 from review_app.rules import paging
 from review_app.rules.errors import ToolError
 from review_app.rules.paging import LONGEST_PAGE, USUAL_PAGE, Page, page_of
-from review_app.rules.states import JobState, Verdict
+from review_app.rules.states import ReviewState, Verdict
 from review_app.tools.catalog import Arguments, Json, Seq, Tool
 from sessions_app.models import Item
 from sessions_app.providers.events import Image
@@ -24,40 +24,40 @@ FAILED_REVIEWS = 8
 
 @dataclass
 class Delivery:
-    job: Job
+    review: Review
     reads: list[Read] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
 
     def of_page(self, text: str, page: Page, **of_what: object) -> Page:
         start, end = page["range"]
         seen = {"start": start, "end": end, "total": len(text), "digest": events.digest(text)}
-        self.reads.append(Read(job=self.job, **of_what, **seen))
+        self.reads.append(Read(review=self.review, **of_what, **seen))
         return page
 
     def of_image(self, image: Image, **of_what: object) -> None:
         size, digest = len(image.content), events.digest(image.content)
         seen = {"start": 0, "end": size, "total": size, "digest": digest}
-        self.reads.append(Read(job=self.job, image=True, **of_what, **seen))
+        self.reads.append(Read(review=self.review, image=True, **of_what, **seen))
         self.images.append(image)
 
     def of_text(self, item: Item, text: str, page: Page) -> Json:
         self.of_page(text, page, seq=item.seq)
-        standing = events.standing_of(self.job, item.seq)
+        standing = events.standing_of(self.review, item.seq)
         return {"seq": item.seq, "type": item.kind, "standing": standing, **page}
 
 
 class ReadingTool(Tool):
-    """It changes nothing of the worktree, though an independent review's do add to its own job."""
+    """It changes nothing in the worktree. Some add to an independent review's own record."""
 
     read_only = True
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, review: Review) -> None:
         """What `change` needs, and is too slow to do under the lock."""
 
-    def change(self, job: Job, *, hurried: bool) -> None:
+    def change(self, review: Review, *, hurried: bool) -> None:
         """Under the lock, before `read`."""
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         raise NotImplementedError
 
     @property
@@ -75,8 +75,10 @@ class ReadContext(ReadingTool):
     def hears_the_agent(self) -> bool:
         return self.field in ("report", "failed_reviews")
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
-        value = _failed_reviews(job) if self.field == "failed_reviews" else job.scope[self.field]
+    def read(self, review: Review, delivery: Delivery) -> Json:
+        value = (
+            _failed_reviews(review) if self.field == "failed_reviews" else review.scope[self.field]
+        )
         value = events.redacted_within(value)
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         return {"field": self.field, **page_of(text, self.offset, self.limit)}
@@ -93,19 +95,19 @@ class ReadInput(ReadingTool):
     def hears_the_agent(self) -> bool:
         return False
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         if self.seq:
-            item = events.locate(job, self.seq)
+            item = events.locate(review, self.seq)
             if item.kind != Item.Kind.USER:
                 message = f"Event {self.seq} is not a message of the user's."
                 raise ToolError("not_an_input", message, "Use read_task_text.", field="seq")
             text = events.text_of(item)
             return delivery.of_text(item, text, page_of(text, self.offset, LONGEST_PAGE))
-        said = events.events_of(job).filter(kind=Item.Kind.USER, seq__gte=self.from_seq)
+        said = events.events_of(review).filter(kind=Item.Kind.USER, seq__gte=self.from_seq)
         items = list(said[: self.limit + 1])
         places = [Place(seq=item.seq) for item in items[: self.limit]]
         following = items[self.limit].seq if len(items) > self.limit else None
-        return {"messages": _read_all(job, places, delivery), "next_from_seq": following}
+        return {"messages": _read_all(review, places, delivery), "next_from_seq": following}
 
 
 class ReadIndex(ReadingTool):
@@ -122,15 +124,15 @@ class ReadIndex(ReadingTool):
     tool: Annotated[str, Field(max_length=200)] = ""
     errors_only: bool = False
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         for name in ("task_id", "node_id", "attempt"):
-            if getattr(self, name) not in (None, "", job.scope[name]):
+            if getattr(self, name) not in (None, "", review.scope[name]):
                 message = f"That {name} is not this review's."
                 raise ToolError(
-                    "out_of_scope", message, "Omit it.", field=name, valid=job.scope[name]
+                    "out_of_scope", message, "Omit it.", field=name, valid=review.scope[name]
                 )
         return index.page(
-            job, self.scope, self.from_seq, self.limit, self.types, self.tool, self.errors_only
+            review, self.scope, self.from_seq, self.limit, self.types, self.tool, self.errors_only
         )
 
 
@@ -145,8 +147,8 @@ class ReadBatch(ReadingTool):
     name = "read_task_evidence_batch"
     items: Annotated[list[Place], Field(min_length=1, max_length=6)]
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
-        items = _read_all(job, self.items, delivery)
+    def read(self, review: Review, delivery: Delivery) -> Json:
+        items = _read_all(review, self.items, delivery)
         if not delivery.reads:
             raise ToolError("nothing_read", "No item could be read.", items=items)
         return {"items": items}
@@ -158,8 +160,8 @@ class ReadText(ReadingTool):
     offset: Offset = 0
     limit: Limit = USUAL_PAGE
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
-        item = events.locate(job, self.seq)
+    def read(self, review: Review, delivery: Delivery) -> Json:
+        item = events.locate(review, self.seq)
         text = events.text_of(item)
         return delivery.of_text(item, text, page_of(text, self.offset, self.limit))
 
@@ -169,9 +171,9 @@ class ReadImage(ReadingTool):
     seq: Seq
     index: Offset = 0
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         images = [
-            each for each in events.images_of(events.locate(job, self.seq)) if each.image_type
+            each for each in events.images_of(events.locate(review, self.seq)) if each.image_type
         ]
         if self.index >= len(images):
             message, valid = f"Event {self.seq} has {len(images)} images.", list(range(len(images)))
@@ -184,12 +186,12 @@ class ReadImage(ReadingTool):
 TOOLS = (ReadContext, ReadInput, ReadIndex, ReadBatch, ReadText, ReadImage)
 
 
-def _read_all(job: Job, places: list[Place], delivery: Delivery) -> list[Json]:
+def _read_all(review: Review, places: list[Place], delivery: Delivery) -> list[Json]:
     results: dict[int, Json] = {}
     found: dict[int, tuple[Item, str, Page]] = {}
     for number, place in enumerate(places):
         try:
-            item = events.locate(job, place.seq)
+            item = events.locate(review, place.seq)
             text = events.text_of(item)
             found[number] = item, text, page_of(text, place.offset, place.limit)
         except ToolError as error:
@@ -201,8 +203,10 @@ def _read_all(job: Job, places: list[Place], delivery: Delivery) -> list[Json]:
     return [results[number] for number in range(len(places))]
 
 
-def _failed_reviews(job: Job) -> list[Json]:
-    earlier = job.task.jobs.filter(state=JobState.APPLIED).exclude(verdict=Verdict.PASS)
+def _failed_reviews(review: Review) -> list[Json]:
+    if not review.task:
+        return []
+    earlier = review.task.reviews.filter(state=ReviewState.APPLIED).exclude(verdict=Verdict.PASS)
     return [
         {"kind": e.kind, "node_id": e.scope["node_id"], "verdict": e.verdict, "finding": e.finding}
         for e in earlier.order_by("-created_at")[:FAILED_REVIEWS]

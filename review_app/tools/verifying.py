@@ -6,11 +6,11 @@ from typing import Annotated, Literal, cast
 
 from pydantic import Field, StringConstraints
 
-from orca_web.waiting import pause
+from orca_web.platform.database import give_back_connection
 from review_app.controller.checks import add_check
 from review_app.evidence import citations, events
 from review_app.evidence.files import Snapshot
-from review_app.models import Check, Job
+from review_app.models import Check, Review
 from review_app.rules import decisions, verification
 from review_app.rules.errors import ToolError
 from review_app.rules.paging import LONGEST_PAGE, USUAL_PAGE, page_of
@@ -47,23 +47,23 @@ class CheckPlan(VerifyingTool):
     name = "task_review_check_plan"
     checks: Annotated[list[PlannedCheck], Field(min_length=1, max_length=verification.MOST_PLANNED)]
 
-    def change(self, job: Job, *, hurried: bool) -> None:
-        sources = {each["id"]: each["provenance"]["source"] for each in job.scope["criteria"]}
+    def change(self, review: Review, *, hurried: bool) -> None:
+        sources = {each["id"]: each["provenance"]["source"] for each in review.scope["criteria"]}
         added = []
         for check in self.checks:
             source = sources.get(check.criterion_id, check.source)
             stated = check.model_dump() | {"source": source}
             stated["basis"] = decisions.basis_of(source, check.basis)
-            if stated not in job.check_plan:  # a repeat after a fault adds nothing
+            if stated not in review.check_plan:  # a repeat after a fault adds nothing
                 added.append(cast(verification.Planned, stated))
-        if hurried and job.check_plan and added:
+        if hurried and review.check_plan and added:
             raise _too_late()
-        verification.check_plan([*job.check_plan, *added], job.scope["criteria"])
-        job.check_plan += added
+        verification.check_plan([*review.check_plan, *added], review.scope["criteria"])
+        review.check_plan += added
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         advice = "Carry these out, then call task_review_observations."
-        return {"to_check": [each["id"] for each in unobserved(job)], "next": advice}
+        return {"to_check": [each["id"] for each in unobserved(review)], "next": advice}
 
 
 class Inspect(VerifyingTool):
@@ -75,12 +75,12 @@ class Inspect(VerifyingTool):
     offset: Offset = 0
     limit: Limit = LONGEST_PAGE
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
-        snapshot = snapshot_of(job)
+    def read(self, review: Review, delivery: Delivery) -> Json:
+        snapshot = snapshot_of(review)
         path = snapshot.relative(self.path)
         if self.action == "list":
             return dict(page_of(snapshot.listing(path), self.offset, self.limit))
-        _require_plan(job)
+        _require_plan(review)
         if self.action == "search":
             if not self.query:
                 raise ToolError("bad_arguments", "A search needs a query.", field="query")
@@ -108,13 +108,13 @@ class WriteProbe(VerifyingTool):
     file_name: Annotated[str, Field(alias="name", pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$")]
     content: Annotated[str, StringConstraints(max_length=100_000)]
 
-    def change(self, job: Job, *, hurried: bool) -> None:
-        _require_plan(job)
-        if len(job.probes | {self.file_name: ""}) > MOST_PROBES:
+    def change(self, review: Review, *, hurried: bool) -> None:
+        _require_plan(review)
+        if len(review.probes | {self.file_name: ""}) > MOST_PROBES:
             raise ToolError("too_many_probes", f"There are {MOST_PROBES}.", "Replace one.")
-        job.probes[self.file_name] = self.content
+        review.probes[self.file_name] = self.content
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         return {"path": f"{verification.PROBES}/{self.file_name}"}
 
 
@@ -127,21 +127,21 @@ class RunCheck(VerifyingTool):
     timeout_ms: Annotated[int, Field(ge=1)] | None = None
     _number: int = 0
 
-    def change(self, job: Job, *, hurried: bool) -> None:
-        _require_plan(job)
-        repository, cwd = job.task.chat.worktree.repository, snapshot_of(job).relative(self.cwd)
-        if hurried or job.checks.count() >= MOST_RUNS:
+    def change(self, review: Review, *, hurried: bool) -> None:
+        _require_plan(review)
+        repository, cwd = review.chat.worktree.repository, snapshot_of(review).relative(self.cwd)
+        if hurried or review.checks.count() >= MOST_RUNS:
             raise _too_late()
         if not repository.can_run_checks:
             advice = "Read what you can, and mark the rest unverified."
             raise ToolError("cannot_run", repository.host.sandbox_trouble, advice)
         if PurePosixPath(cwd).is_absolute() or ".." in PurePosixPath(cwd).parts:
             raise ToolError("bad_arguments", "It must be a folder of the project.", field="cwd")
-        self._number = add_check(job, self.argv, cwd, self.timeout_ms).number
+        self._number = add_check(review, self.argv, cwd, self.timeout_ms).number
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         return _result(
-            _when_finished(job, self._number), delivery, citations.STREAMS, 0, USUAL_PAGE
+            _when_finished(review, self._number), delivery, citations.STREAMS, 0, USUAL_PAGE
         )
 
 
@@ -152,13 +152,13 @@ class ReadEvidence(VerifyingTool):
     offset: Offset = 0
     limit: Limit = LONGEST_PAGE
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
-        _require_plan(job)
+    def read(self, review: Review, delivery: Delivery) -> Json:
+        _require_plan(review)
         if self.stream == "both" and self.offset:
             raise ToolError("bad_arguments", "An offset needs one stream.", field="stream")
         streams = citations.STREAMS if self.stream == "both" else (self.stream,)
         return _result(
-            _when_finished(job, self.check_id), delivery, streams, self.offset, self.limit
+            _when_finished(review, self.check_id), delivery, streams, self.offset, self.limit
         )
 
 
@@ -187,16 +187,16 @@ class Observations(VerifyingTool):
     receipts: Receipts
     _excerpts: dict[tuple[str, int | None, int | None], Json] = {}
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, review: Review) -> None:
         """Kept with the finding, which so outlasts the snapshot and needs no worker to be shown."""
-        snapshot = snapshot_of(job)
+        snapshot = snapshot_of(review)
         for place in (place for finding in self.findings for place in finding.files):
             place.path = snapshot.relative(place.path)
             self._excerpts[place.key] = _excerpt(snapshot, place)
 
-    def change(self, job: Job, *, hurried: bool) -> None:
-        _require_plan(job)
-        seen = citations.Seen(job, self.receipts)
+    def change(self, review: Review, *, hurried: bool) -> None:
+        _require_plan(review)
+        seen = citations.Seen(review, self.receipts)
         files, checks = seen.files(), seen.checks()
         claimed = [
             verification.Finding(
@@ -205,20 +205,20 @@ class Observations(VerifyingTool):
             for f in self.findings
         ]
         as_image = {path: read.image for path, read in files.items()}
-        verification.check_findings(claimed, unobserved(job), as_image, checks)
+        verification.check_findings(claimed, unobserved(review), as_image, checks)
         for finding in self.findings:
-            evidence = citations.check_references(job, finding.check_ids) + [
+            evidence = citations.check_references(review, finding.check_ids) + [
                 {"type": "file", **place.model_dump(), **self._excerpts[place.key]}
-                | {"sha256": files[place.path].digest, "snapshot": job.snapshot["tree"]}
+                | {"sha256": files[place.path].digest, "snapshot": review.snapshot["tree"]}
                 for place in finding.files
             ]
             observed = finding.model_dump(include={"status", "finding", "limitations"})
-            job.observations[finding.id] = observed | {"evidence": evidence}
+            review.observations[finding.id] = observed | {"evidence": evidence}
 
-    def read(self, job: Job, delivery: Delivery) -> Json:
+    def read(self, review: Review, delivery: Delivery) -> Json:
         return {
-            "frozen": list(job.observations),
-            "agents_report": events.redacted(job.scope["report"]),
+            "frozen": list(review.observations),
+            "agents_report": events.redacted(review.scope["report"]),
             "next": "Its journal is open now. Compare, add checks if you need to, and decide.",
         }
 
@@ -226,16 +226,16 @@ class Observations(VerifyingTool):
 TOOLS = (CheckPlan, Inspect, WriteProbe, RunCheck, ReadEvidence, Observations)
 
 
-def snapshot_of(job: Job) -> Snapshot:
-    return Snapshot(job.task.chat.worktree.path, job.snapshot)
+def snapshot_of(review: Review) -> Snapshot:
+    return Snapshot(review.chat.worktree.path, review.snapshot)
 
 
-def unobserved(job: Job) -> list[verification.Planned]:
-    return [each for each in job.check_plan if each["id"] not in job.observations]
+def unobserved(review: Review) -> list[verification.Planned]:
+    return [each for each in review.check_plan if each["id"] not in review.observations]
 
 
-def _require_plan(job: Job) -> None:
-    if not job.check_plan:
+def _require_plan(review: Review) -> None:
+    if not review.check_plan:
         message = "Say what you will check before you look at the work."
         raise ToolError("plan_first", message, "Call task_review_check_plan.")
 
@@ -245,14 +245,15 @@ def _too_late() -> ToolError:
     return ToolError("no_more_checks", "No time or room is left for another check.", advice)
 
 
-def _when_finished(job: Job, number: int) -> Check:
+def _when_finished(review: Review, number: int) -> Check:
     deadline = time.monotonic() + PATIENCE
-    while (check := job.checks.filter(number=number).first()) and check.unfinished:
+    while (check := review.checks.filter(number=number).first()) and check.unfinished:
         if time.monotonic() > deadline:
             break
-        pause(0.05)
+        give_back_connection()
+        time.sleep(0.05)
     if check is None:
-        valid = list(job.checks.values_list("number", flat=True))
+        valid = list(review.checks.values_list("number", flat=True))
         raise ToolError("no_such_check", "There is no such check.", field="check_id", valid=valid)
     return check
 

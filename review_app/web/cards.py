@@ -1,34 +1,34 @@
-"""A job's card, and the dock that shows the task by the composer."""
+"""A review's card, and the dock that shows the task by the composer."""
 
 import json
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
-from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from orca_web.queries import Compiled
-from review_app import answers, wording
-from review_app.controller.changes import latest_tasks
+from review_app import serializers, wording
+from review_app.controller import change_review
 from review_app.controller.commands import allowed
-from review_app.models import Job, Task
+from review_app.controller.transaction import latest_task
+from review_app.models import Review, Task
+from review_app.models.tasks import Supervised
 from review_app.rules.commands import Command
 from review_app.rules.states import (
     JUDGING,
     UNDER_WAY,
     UNFINISHED,
     Cause,
-    JobState,
-    Kind,
     Phase,
+    ReviewKind,
+    ReviewState,
     Verdict,
 )
 from review_app.web.graph import lay_out
 from sessions_app.models import Chat, Item, Worker, agent_named
 
+GOING_ON = (Command.APPROVE, Command.REPAIR, Command.RESUME, Command.RETRY_REVIEW)
 IN_THE_DOCK = (
     *(Command.APPROVE, Command.REPAIR, Command.RETRY_REVIEW),
     *(Command.RESUME, Command.SKIP_REVIEW, Command.PAUSE),
@@ -36,62 +36,56 @@ IN_THE_DOCK = (
 
 
 def card(item: Item) -> dict[str, Any]:
-    found = Job.objects.select_related("task", "reviewer").prefetch_related("attempts", "outcomes")
-    job = found.get(card=item)
-    task, attempts = job.task, list(job.attempts.all())
-    current, seconds = task.job_id == job.id, answers.seconds_run(job)
-    shown = {each.get("seq") for outcome in job.outcomes.all() for each in outcome.evidence}
+    found = Review.objects.select_related("task", "reviewer").prefetch_related(
+        "attempts", "outcomes"
+    )
+    review = found.get(card=item)
+    attempts, seconds = list(review.attempts.all()), serializers.seconds_run(review)
+    shown = {each.get("seq") for outcome in review.outcomes.all() for each in outcome.evidence}
     context = {
-        "job": job,
-        "other_evidence": [each for each in job.evidence if each["seq"] not in shown],
+        "review": review,
+        "other_evidence": [each for each in review.evidence if each["seq"] not in shown],
         "item": item,
         "chat_id": item.chat_id,
-        "activity": f"{len(attempts)}-{'active' if job.is_open else 'settled'}",
+        "activity": f"{len(attempts)}-{'active' if review.is_open else 'settled'}",
         "seconds": seconds,
         "retries": sum(attempt.cause in (Cause.RETRY, Cause.MANUAL) for attempt in attempts),
-        "faults": [(fault, wording.fault(fault.kind)) for fault in job.faults.all()],
-        "reviewer": " · ".join([agent_named(job.agent).label, *job.options.values()]),
-        "usage": answers.usage_of(job),
-        "next_step": _next_step(task, job) if current else "",
+        "faults": [(fault, wording.fault(fault.kind)) for fault in review.faults.all()],
+        "reviewer": " · ".join([agent_named(review.agent).label, *review.options.values()]),
+        "usage": serializers.usage_of(review),
     }
-    context["checks"] = list(job.checks.all()) if job.snapshot else []
-    if task.ad_hoc:
-        context["buttons"] = _own_buttons(task, job) if current else []
-    elif current and task.failed_job:
-        context["buttons"] = [button(task, Command.RETRY_REVIEW)]
-    if job.state in JUDGING and job.reviewer:
+    context["checks"] = list(review.checks.all()) if review.snapshot else []
+    if not (task := review.task):
+        context |= {"buttons": _own_buttons(review), "next_step": _own_next_step(review)}
+    elif task.review_id == review.id:
+        context["next_step"] = _next_step(task, review)
+        context["buttons"] = [button(task, Command.RETRY_REVIEW)] if task.failed_review else []
+    if review.state in JUDGING and review.reviewer:
         context["since"] = timezone.now() - timedelta(seconds=seconds)
-        context["live"] = _live(job, job.reviewer)
+        context["live"] = _live(review, review.reviewer)
     return context
 
 
-@Compiled
-def _any_task(chat_id: UUID) -> QuerySet[Task]:
-    return Task.objects.filter(chat=chat_id).only("id")[:1]
-
-
 def dock(chat: Chat) -> dict[str, Any]:
-    if not _any_task(chat.id):  # a far cheaper query, and most chats have none
-        return {}
-    tasks, host = latest_tasks(chat), chat.worktree.repository.host_id
+    task, host = latest_task(chat), chat.worktree.repository.host_id
+    under_way: list[Supervised] = list(chat.reviews.under_way_alone())
+    under_way += [task] if task and task.phase in UNDER_WAY else []
     workers = Worker.objects.serving().filter(host=host)
-    unattended = any(
-        not (workers.filter(id=each.attendant) if each.attendant else workers).exists()
-        for each in tasks
-        if each.phase in UNDER_WAY
+    no_worker = any(
+        not (workers.filter(id=each.assigned_worker) if each.assigned_worker else workers).exists()
+        for each in under_way
     )
-    task = next((each for each in tasks if not each.ad_hoc), None)
     if task is None:
-        return {"unattended": unattended}
-    job = task.open_job
-    proposed = job is not None and job.kind == Kind.PLAN
-    nodes = job.scope["nodes"] if job and proposed else task.nodes
+        return {"no_worker": no_worker}
+    review = task.open_review
+    proposed = review is not None and review.kind == ReviewKind.PLAN
+    nodes = review.scope["nodes"] if review and proposed else task.nodes
     # A task that is over stays in view only until the chat moves on.
     moved_on = task.finished and not task.repair and _has_moved_on(chat, task)
     commands = [command for command in allowed(task) if command in IN_THE_DOCK]
     if task.phase not in UNDER_WAY and Command.PAUSE in commands:
         commands.remove(Command.PAUSE)
-    applied = task.jobs.filter(state=JobState.APPLIED)
+    applied = task.reviews.filter(state=ReviewState.APPLIED)
     return {
         "task": task,
         "shown": not moved_on,
@@ -103,9 +97,9 @@ def dock(chat: Chat) -> dict[str, Any]:
         "repaired": [
             n["title"] for n in nodes if n["id"] in task.repair.get("affected_node_ids", ())
         ],
-        "previous": None if job or task.failed_job else applied.order_by("created_at").last(),
+        "previous": None if review or task.failed_review else applied.order_by("created_at").last(),
         "buttons": [button(task, command) for command in commands],
-        "unattended": unattended,
+        "no_worker": no_worker,
         "lacking": wording.lacking(task)
         if task.phase == Phase.AWAITING_APPROVAL and task.lacking
         else "",
@@ -113,29 +107,37 @@ def dock(chat: Chat) -> dict[str, Any]:
 
 
 def button(task: Task, command: Command) -> dict[str, Any]:
-    body = {"command": command, "revision": task.revision, "task": str(task.id)}
+    url = reverse("api:control_task", args=[task.chat_id])
+    return _button(url, command, revision=task.revision, task=str(task.id))
+
+
+def _button(url: str, command: Command, **body: object) -> dict[str, Any]:
     return {
-        "url": reverse("api:control_task", args=[task.chat_id]),
+        "url": url,
         "command": command,
         "label": wording.button(command),
-        "body": json.dumps(body),
-        "primary": command
-        in (Command.APPROVE, Command.REPAIR, Command.RESUME, Command.RETRY_REVIEW),
+        "body": json.dumps({"command": command, **body}),
+        "primary": command in GOING_ON,
     }
 
 
-def _own_buttons(task: Task, job: Job) -> list[dict[str, Any]]:
+def _own_buttons(review: Review) -> list[dict[str, Any]]:
     """A /review has no dock."""
-    url = reverse("api:control_review", args=[job.id])
+    url = reverse("api:control_review", args=[review.id])
     buttons = [
-        button(task, command)
-        | {"url": url, "body": json.dumps({"command": command})}
-        | ({"label": _("Cancel review")} if command == Command.CLEAR else {})
-        for command in allowed(task)
+        _button(url, command) | ({"label": _("Cancel review")} if command == Command.CLEAR else {})
+        for command in change_review.allowed(review)
     ]
-    has_news = job.verdict != Verdict.PASS or job.outcomes.exclude(status="satisfied").exists()
-    if task.finished and job.finding and has_news and not job.details.get("sent"):
-        url, label = reverse("api:send_findings", args=[job.id]), _("Send findings to the agent")
+    has_news = (
+        review.verdict != Verdict.PASS or review.outcomes.exclude(status="satisfied").exists()
+    )
+    if (
+        not buttons
+        and review.finding
+        and has_news
+        and review.details.keys().isdisjoint(("sent", "replaced"))
+    ):
+        url, label = reverse("api:send_findings", args=[review.id]), _("Send findings to the agent")
         buttons.append(
             {"url": url, "command": "send", "label": label, "body": "{}", "primary": True}
         )
@@ -147,11 +149,11 @@ def _has_moved_on(chat: Chat, task: Task) -> bool:
     return task.phase == Phase.CLEARED or chat.turns.filter(started_at__gt=ended_at).exists()
 
 
-def _live(job: Job, reviewer: Chat) -> dict[str, Any]:
+def _live(review: Review, reviewer: Chat) -> dict[str, Any]:
     calls = list(reviewer.items.filter(state=Item.State.OPEN, kind=Item.Kind.TOOL).order_by("seq"))
     latest = reviewer.items.order_by("-revision").values_list("updated_at", flat=True).first()
     doing = _("Generating") if reviewer.turn_id else _("Starting")
-    if job.checks.filter(state__in=UNFINISHED).exists():
+    if review.checks.filter(state__in=UNFINISHED).exists():
         doing = _("Checking")
     elif any(call.text.startswith(("read_", "inspect_")) for call in calls):
         doing = _("Reading")
@@ -159,18 +161,20 @@ def _live(job: Job, reviewer: Chat) -> dict[str, Any]:
         "doing": doing,
         "calls": calls,
         "last_event_at": latest,
-        "deadline_at": job.due_at,
+        "deadline_at": review.due_at,
     }
 
 
-def _next_step(task: Task, job: Job) -> str:
-    if task.ad_hoc:
-        if job.details.get("sent"):
-            return _("The findings were sent to the agent.")
-        return wording.pause(task.pause_reason) if task.pause_reason and not task.failed_job else ""
-    if task.phase == Phase.PAUSED and not task.failed_job:
+def _own_next_step(review: Review) -> str:
+    if review.details.get("sent"):
+        return _("The findings were sent to the agent.")
+    return wording.pause(review.pause_reason) if review.pause_reason and review.is_open else ""
+
+
+def _next_step(task: Task, review: Review) -> str:
+    if task.phase == Phase.PAUSED and not task.failed_review:
         return f"{wording.pause(task.pause_reason)} {_('Resume the task to go on.')}"
-    if job.state != JobState.APPLIED and not job.skipped:
+    if review.state != ReviewState.APPLIED and not review.skipped:
         return ""
     if task.phase == Phase.AWAITING_APPROVAL:
         return _("The plan waits for your approval.")

@@ -10,11 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
+from orca_web.platform.review_settings import FIELDS
 from review_app import actions
-from review_app.rules.settings import FIELDS
-from sessions_app.actions.ledger import Asker
+from sessions_app.access import Need, requires
+from sessions_app.actions.ledger import Requester
 from sessions_app.models import Repository, all_agents
-from sessions_app.web.dialogs import Typed, dialog
+from sessions_app.web.shell.dialogs import Typed, dialog
 
 REVIEWER = ("agent", "model", "effort")
 
@@ -39,12 +40,13 @@ class SettingsForm(forms.Form):
         return typed
 
 
+@requires(Need.OPERATE)
 def review_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     repository = get_object_or_404(Repository, id=repository_id)
 
-    def act(asker: Asker, typed: Typed) -> None:
+    def act(requester: Requester, typed: Typed) -> None:
         reviewer = ",".join(typed.pop(name) for name in REVIEWER).rstrip(",")
-        actions.change_settings(asker, repository.id, typed | {"reviewer_model": reviewer})
+        actions.change_settings(requester, repository.id, typed | {"reviewer_model": reviewer})
 
     own = actions.read_settings(repository.id)["overrides"]
     shown: dict[str, Any] = dict(

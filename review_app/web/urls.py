@@ -1,6 +1,7 @@
 from django.urls import path
 
 from review_app.web import citations, objective_dialog, panel, settings_dialog
+from sessions_app.web.urls import REPOSITORY
 
 urlpatterns = [
     path("dialogs/reviews/<uuid:review_id>/checks/<int:number>", citations.check, name="check"),
@@ -8,9 +9,5 @@ urlpatterns = [
     path("dialogs/chats/<uuid:chat_id>/objective", objective_dialog.edit, name="edit_objective"),
     path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),
     path("chats/<uuid:chat_id>/tasks/<int:number>", panel.past_task, name="past_task"),
-    path(
-        "dialogs/repositories/<uuid:repository_id>/reviews",
-        settings_dialog.review_settings,
-        name="review_settings",
-    ),
+    path(REPOSITORY + "/reviews", settings_dialog.review_settings, name="review_settings"),
 ]

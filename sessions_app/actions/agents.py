@@ -8,14 +8,14 @@ from django.db import IntegrityError, transaction
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
-from sessions_app.actions.answers import AgentAnswer, of_agent
-from sessions_app.actions.leases import outdate_providers
+from orca_web.platform.text import redact, storable
 from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.provider.leases import outdate_providers
 from sessions_app.models import AgentProfile, Chat, Operation, all_agents
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS
+from sessions_app.queries.serializers import AgentAnswer, serialize_agent
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
-from sessions_app.rules.text import redact, storable
 
 LONGEST_LABEL = 60
 MOST_CHARACTERS = 100_000  # in all; Linux takes no longer variable or argument
@@ -24,7 +24,10 @@ VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 @dataclass(frozen=True)
 class Changes:
-    """None keeps what is stored, for a whole field or for one variable's value."""
+    """None keeps what is stored, for a whole field or for one variable's value.
+
+    The ledger's fingerprints include this class's name.
+    """
 
     label: str | None = None
     command: str | None = None
@@ -55,7 +58,7 @@ def add_agent(asked: Operation, protocol: str, changes: Changes) -> AgentAnswer:
     try:
         with transaction.atomic():
             profile.save(force_insert=True)
-            return record(asked, of_agent(profile.agent))
+            return record(asked, serialize_agent(profile.agent))
     except IntegrityError:
         raise _name_taken() from None
 
@@ -74,7 +77,7 @@ def change_agent(asked: Operation, name: str, changes: Changes) -> AgentAnswer:
         _apply(profile, changes)
         profile.save()
         outdate_providers(Chat.objects.filter(agent=name))
-        return record(asked, of_agent(profile.agent))
+        return record(asked, serialize_agent(profile.agent))
 
 
 @operation
@@ -84,7 +87,7 @@ def remove_agent(asked: Operation, name: str) -> AgentAnswer:
         agent = find_agent(name)
         AgentProfile.objects.filter(name=name).delete()
         outdate_providers(Chat.objects.filter(agent=name))
-        return record(asked, of_agent(PRESETS.get(name, agent)))
+        return record(asked, serialize_agent(PRESETS.get(name, agent)))
 
 
 def _name_taken() -> Refusal:

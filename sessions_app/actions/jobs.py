@@ -1,78 +1,69 @@
-"""The life of a worktree's jobs. What each kind does is in `runtime/jobs`."""
+"""Starting, following, cancelling and ending host jobs. Their handlers are in `runtime/jobs`."""
 
-import time
 from functools import partial
-from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 
-from orca_web.queries import Compiled
-from orca_web.waiting import pause
-from sessions_app import bells
-from sessions_app.actions import problems
-from sessions_app.actions.answers import JobAnswer, of_job
-from sessions_app.actions.changes import changing, in_lock_order
-from sessions_app.actions.delivery import reject_due
-from sessions_app.actions.hosts import require_worker
-from sessions_app.actions.journal import add_notice, call_for_attention
+from orca_web.platform.text import storable
+from sessions_app import job_kinds, notifications
+from sessions_app.actions.chats.delivery import reject_due
+from sessions_app.actions.chats.journal import add_notice, call_for_attention
+from sessions_app.actions.job_queue import add_job, wait_for
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.measuring import measure_soon
-from sessions_app.actions.repositories import announce
-from sessions_app.models import Chat, Host, Operation, Worktree, WorktreeJob
-from sessions_app.rules.jobs import CANCELLED, FILLS_CHAT, JobKind, JobState
+from sessions_app.actions.transaction import announce, changing, in_lock_order
+from sessions_app.actions.worktrees.diff_stats import measure_soon
+from sessions_app.models import Chat, HostJob, Operation, Worktree
+from sessions_app.models.choices import move_rows
+from sessions_app.queries.hosts import require_worker
+from sessions_app.queries.serializers import JobAnswer, serialize_job
+from sessions_app.rules.jobs import CANCELLED, OPEN, HostJobMove, HostJobState
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Problem
-from sessions_app.rules.refusals import NotFound, Refusal, Unavailable
-from sessions_app.rules.text import storable
-
-PATIENCE = 60  # seconds
+from sessions_app.rules.refusals import NotFound, Refusal
 
 
 @transaction.atomic
 def enqueue(
     asked: Operation,
     worktree: Worktree,
-    kind: JobKind,
+    kind: str,
     arguments: dict[str, Any],
     *,
     chat: Chat | None = None,
-    undoes: WorktreeJob | None = None,
+    undoes: HostJob | None = None,
 ) -> JobAnswer:
     # A merge or a removal must not lie in wait for a worker that may come days later.
     require_worker(worktree.repository.host)
-    job = worktree.jobs.create(kind=kind, arguments=storable(arguments), chat=chat, undoes=undoes)
-    transaction.on_commit(partial(bells.wake, worktree.repository.host_id))
+    job = add_job(
+        worktree=worktree, kind=kind, arguments=storable(arguments), chat=chat, undoes=undoes
+    )
     announce(worktree.id)
-    return record(asked, of_job(job), chat)
+    return record(asked, serialize_job(job), chat)
 
 
-def find_job(job_id: UUID) -> WorktreeJob:
-    found = WorktreeJob.objects.select_related("worktree__repository__host").filter(id=job_id)
-    if job := found.first():
+def find_job(job_id: UUID) -> HostJob:
+    found = HostJob.objects.listed().select_related("worktree__repository__host")
+    if job := found.filter(id=job_id).first():
         return job
     raise NotFound(_("There is no such job."))
 
 
 def outcome_of(begun: JobAnswer) -> JobAnswer:
     job = _once_ended(begun)
-    if job.state == JobState.FAILED:
+    if job.state == HostJobState.FAILED:
         raise Refusal(job.error_code, job.error)
-    return of_job(job)
+    return serialize_job(job)
 
 
-def _once_ended(begun: JobAnswer) -> WorktreeJob:
-    deadline = time.monotonic() + PATIENCE
-    while (job := WorktreeJob.objects.get(id=begun["id"])).is_open:
-        if time.monotonic() > deadline:
-            message = _("This is still running. Repeat the request to go on waiting.")
-            raise Unavailable("job_running", message)
-        pause(0.02)
-    return job
+def _once_ended(begun: JobAnswer) -> HostJob:
+    ended = HostJob.objects.filter(id=begun["id"]).exclude(state__in=OPEN)
+    return wait_for(ended, "job_running", _("This is still running."))
 
 
 @operation
@@ -81,111 +72,73 @@ def cancel(asked: Operation, job_id: UUID) -> JobAnswer:
 
     For one that has failed, this puts away its card.
     """
-    job = find_job(job_id)
-    this = WorktreeJob.objects.filter(id=job.id)
     with transaction.atomic():
-        if this.open().filter(tries=0).update(cancelled=True, state=JobState.FAILED):
-            fail(job, CANCELLED, _("This was cancelled before it began."))
-        else:
-            job = this.select_for_update(no_key=True).get()
-            if not (job.kind == JobKind.SETUP or (job.is_open and job.is_stoppable)):
-                _refuse_unless_failed(job)
-            this.update(cancelled=True)
-        announce(job.worktree_id)
-        return record(asked, of_job(this.get()))
+        job = call_off(find_job(job_id).id)
+        announce(job.target.id)
+        return record(asked, serialize_job(job))
+
+
+def call_off(job_id: UUID) -> HostJob:
+    this = HostJob.objects.filter(id=job_id)
+    job = this.select_for_update(no_key=True).get()
+    if job.is_open and not job.tries:
+        fail(job, CANCELLED, _("This was cancelled before it began."))
+    elif not (job.kind == job_kinds.SETUP or (job.is_open and job.traits.stoppable)):
+        _refuse_unless_failed(job)
+    this.update(cancelled=True)
+    return this.get()
 
 
 def once_stopped(cancelled: JobAnswer) -> JobAnswer:
     """Waits for the job to end, since it may turn out to have been too far on to stop."""
-    if cancelled["kind"] == JobKind.SETUP:
+    if cancelled["kind"] == job_kinds.SETUP:
         return cancelled
     job = _once_ended(cancelled)
     _refuse_unless_failed(job)
-    return of_job(job)
+    return serialize_job(job)
 
 
-def _refuse_unless_failed(job: WorktreeJob) -> None:
+def _refuse_unless_failed(job: HostJob) -> None:
     if job.is_open:
         message = _("This has begun, and cannot be stopped half-way. It will soon be done.")
         raise Refusal("not_cancellable", message)
-    if job.state == JobState.DONE:
+    if job.state == HostJobState.DONE:
         raise Refusal("not_cancellable", _("It was too late to cancel: this is already done."))
 
 
-@Compiled
-def _open_jobs(host_id: UUID) -> QuerySet[WorktreeJob]:
-    found = WorktreeJob.objects.open().filter(worktree__repository__host=host_id)
-    found = found.exclude(worktree__state=Worktree.State.CREATING).select_related("worktree")
-    return found.order_by("state", "created_at").defer("output", "result")  # "running" is first
-
-
-def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID]:
-    """The jobs whose turn it is, if they are free or already this worker's."""
-    due = _due(host_id)
-    if new and any(not job.worker_id for job in due):
-        with transaction.atomic():
-            # Or two workers could each start one of two jobs that must take turns.
-            Host.objects.select_for_update(no_key=True).get(id=host_id)
-            due = _due(host_id)
-            for job in due:
-                free = WorktreeJob.objects.open().filter(id=job.id, worker=None)
-                if free.update(state=JobState.RUNNING, worker=worker_id):
-                    job.worker_id = worker_id
-                    announce(job.worktree_id)
-    return [job.id for job in due if job.worker_id == worker_id]
-
-
-def jobs_ahead_of(job: WorktreeJob) -> list[WorktreeJob]:
-    line = _open_jobs(job.worktree.repository.host_id)
-    earlier = takewhile(lambda other: other.id != job.id, line)
-    return [other for other in earlier if other.touches & job.touches]
-
-
-def _due(host_id: UUID) -> list[WorktreeJob]:
-    due, touched = [], set[tuple[UUID, str]]()
-    for job in _open_jobs(host_id):
-        if job.state == JobState.RUNNING or touched.isdisjoint(job.touches):
-            due.append(job)
-        touched |= job.touches
-    return due
-
-
-def begin_try(job_id: UUID, worker_id: UUID) -> WorktreeJob | None:
-    ours = WorktreeJob.objects.filter(id=job_id, state=JobState.RUNNING, worker=worker_id)
-    return find_job(job_id) if ours.update(tries=F("tries") + 1) else None
-
-
-def note(job: WorktreeJob, **progress: object) -> None:
+def note(job: HostJob, **progress: object) -> None:
     job.result |= storable(progress)
     job.save(update_fields=["result"])
 
 
-def show_output(job: WorktreeJob, output: str) -> bool:
+def show_output(job: HostJob, output: str) -> bool:
     """Returns whether the user has cancelled it."""
     if output != job.output:
         job.output = output
         job.save(update_fields=["output"])
-        announce(job.worktree_id)
-    return WorktreeJob.objects.filter(id=job.id, cancelled=True).exists()
+        announce(job.target.id)
+    return HostJob.objects.filter(id=job.id, cancelled=True).exists()
 
 
 @transaction.atomic
-def finish(job: WorktreeJob, **result: object) -> None:
+def finish(job: HostJob, **result: object) -> None:
     note(job, **result)
-    _close(job, state=JobState.DONE)
+    _close(job, HostJobMove.FINISH)
 
 
 @transaction.atomic
-def fail(job: WorktreeJob, code: str, cause: str) -> None:
+def fail(job: HostJob, code: str, cause: str) -> None:
     cause = storable(cause)
     # So that an undo that failed can be tried again.
-    _close(job, state=JobState.FAILED, error_code=code, error=cause, undoes=None)
+    _close(job, HostJobMove.FAIL, error_code=code, error=cause, undoes=None)
+    if job.traits.on_failure:
+        import_string(job.traits.on_failure)(job, cause)
     # What was sent meanwhile counted on this job.
-    if job.kind in (JobKind.SETUP, JobKind.RECREATE):
-        turn_back_messages(job.worktree.chats.all(), cause)
+    if job.kind in (job_kinds.SETUP, job_kinds.RECREATE):
+        turn_back_messages(job.target.chats.all(), cause)
     elif job.chat_id:
         turn_back_messages(Chat.objects.filter(id=job.chat_id), cause)
-    if job.chat_id and job.kind in FILLS_CHAT:
+    if job.chat_id and job.traits.holds == "chat":
         with changing(job.chat_id) as chat:
             add_notice(chat, cause, warning=True)
             chat.archived_at = timezone.now()
@@ -199,17 +152,15 @@ def turn_back_messages(chats: QuerySet[Chat], cause: str) -> None:
                 call_for_attention(chat)
 
 
-def usable(worktree: Worktree) -> Worktree:
-    problems.require_present(worktree)
-    if not worktree.repository.is_git:
-        raise Refusal("not_a_repository", _("This is a plain folder, with no git history."))
-    if worktree.state == Worktree.State.CREATING:
-        raise Unavailable("worktree_preparing", _("The worktree is still being created."))
-    return worktree
-
-
-def _close(job: WorktreeJob, **fields: object) -> None:
-    WorktreeJob.objects.filter(id=job.id).update(**fields, worker=None, ended_at=timezone.now())
-    transaction.on_commit(partial(bells.wake, job.worktree.repository.host_id))
-    measure_soon(job.worktree)
-    announce(job.worktree_id)
+def _close(job: HostJob, move: HostJobMove, **fields: object) -> None:
+    this, job.state = HostJob.objects.filter(id=job.id), move.target
+    move_rows(this, move, **fields, worker=None, ended_at=timezone.now())
+    if not job.traits.kept:
+        this.delete()
+    if job.worktree:
+        transaction.on_commit(
+            partial(notifications.wake, job.host_id)
+        )  # for the chats that it held
+        announce(job.worktree.id)
+    if job.worktree and job.traits.label:
+        measure_soon(job.worktree)

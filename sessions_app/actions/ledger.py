@@ -12,14 +12,13 @@ from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from orca_web import logs
-from orca_web.queries import Compiled
+from orca_web.platform import logs
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
 from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.status import ChatRole
 
 logger = logging.getLogger(__name__)
 
@@ -28,14 +27,14 @@ Answer = TypeVar("Answer", bound=Mapping[str, object])
 
 
 @dataclass(frozen=True)
-class Asker:
+class Requester:
     user: User
     op_id: str | None = None  # made by the client; without one, a repeat is a new request
 
 
 def operation(
     action: Callable[Concatenate[Operation, P], Answer],
-) -> Callable[Concatenate[Asker, P], Answer]:
+) -> Callable[Concatenate[Requester, P], Answer]:
     """Answer a known `op_id` from the ledger; otherwise run the action.
 
     The action calls `record` in the transaction of its effect. Its positional arguments are the
@@ -45,13 +44,13 @@ def operation(
     signature = inspect.signature(action)
 
     @wraps(action)
-    def once(asker: Asker, /, *args: P.args, **kwargs: P.kwargs) -> Answer:
+    def once(requester: Requester, /, *args: P.args, **kwargs: P.kwargs) -> Answer:
         bound = signature.bind(None, *args, **kwargs)
         bound.apply_defaults()
         payload = json.dumps([action.__name__, bound.args], sort_keys=True, default=str)
         asked = Operation(
-            user=asker.user,
-            op_id=_checked(asker.op_id),
+            user=requester.user,
+            op_id=_checked(requester.op_id),
             kind=action.__name__,
             fingerprint=hashlib.sha256(payload.encode()).hexdigest(),
         )
@@ -72,8 +71,8 @@ def operation(
 def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer:
     # Every operation on a chat ends here, and is undone with its transaction.
     require_users_chat(chat)
-    if chat:
-        chat.spare = False
+    if chat and chat.is_prewarmed:
+        chat.role = ChatRole.USER
     asked.answer, asked.chat = answer, chat
     asked.save(force_insert=True)
     logs.also_about(chat=asked.chat_id)
@@ -82,7 +81,7 @@ def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer
 
 
 def require_users_chat(chat: Chat | None) -> None:
-    if chat and chat.parent_id:
+    if chat and chat.is_reviewer:
         message = _("This is a reviewer's chat, which can only be read. Act on its task instead.")
         raise Refusal("reviewer_chat", message)
 
@@ -97,12 +96,7 @@ def _checked(op_id: str | None) -> str:
 
 
 def _recorded(asked: Operation) -> Operation | None:
-    known = _with_op_id.first(asked.user_id, asked.op_id)
+    known = Operation.objects.filter(user=asked.user, op_id=asked.op_id).first()
     if known and known.fingerprint != asked.fingerprint:
         raise Refusal("op_id_reused", _("This op_id was already used for a different request."))
     return known
-
-
-@Compiled
-def _with_op_id(user_id: int, op_id: str) -> QuerySet[Operation]:
-    return Operation.objects.filter(user=user_id, op_id=op_id)

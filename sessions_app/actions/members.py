@@ -7,12 +7,12 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
-from sessions_app import bells
+from orca_web.platform.text import storable
+from sessions_app import notifications
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.repositories import find_repository
+from sessions_app.actions.worktrees.repositories import find_repository
 from sessions_app.models import Operation, Role
 from sessions_app.rules.refusals import BadInput
-from sessions_app.rules.text import storable
 
 
 class MemberAnswer(TypedDict):
@@ -44,5 +44,7 @@ def set_member(
             repository.members.update_or_create(user=user, defaults={"role": role})
         else:
             repository.members.filter(user=user).delete()
-        transaction.on_commit(bells.feed_changed)  # at which each socket checks its user's access
+        transaction.on_commit(
+            notifications.feed_changed
+        )  # at which each socket checks its user's access
         return record(asked, MemberAnswer(repo=str(repository.id), user=username, role=role))

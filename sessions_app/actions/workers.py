@@ -2,26 +2,26 @@
 
 import os
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from functools import partial
 from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from typing_extensions import TypedDict
 
-import orca_web
-from orca_web.queries import Compiled
-from sessions_app import bells
-from sessions_app.actions import capacity, viewings
-from sessions_app.actions.cloning import claim_clones
-from sessions_app.actions.jobs import claim_jobs
-from sessions_app.actions.repositories import claim_unbuilt
-from sessions_app.models import Chat, Clone, Host, Lease, Viewing, Worker, Worktree, WorktreeJob
+from orca_web.platform.version import __version__
+from sessions_app import notifications
+from sessions_app.actions.chats import viewings
+from sessions_app.actions.job_queue import claim_jobs
+from sessions_app.actions.ledger import operation, record
+from sessions_app.models import Chat, Host, HostJob, Lease, Operation, Viewing, Worker
+from sessions_app.queries import capacity
 from sessions_app.rules.lease import LEASE_TERM
+from sessions_app.rules.refusals import NotFound
 from sessions_app.supervision import supervisor
 
 APPS = ("sessions_app", "review_app")
@@ -30,13 +30,11 @@ APPS = ("sessions_app", "review_app")
 @dataclass(frozen=True)
 class Survey:
     leases: list[Lease]
-    owed: list[UUID]
+    chats: list[UUID]  # that need this worker
     held: set[UUID]
-    unbuilt: list[Worktree]
-    clones: list[Clone]
     jobs: list[UUID]
     neighbours: list[UUID]  # the other workers of this host that have not said they stopped
-    supervised: list[UUID]  # chats that the supervisor has yet to attend to
+    supervised: list[UUID]  # chats that the supervisor has yet to reconcile
     draining: bool
     shortage: int  # of places, for messages that wait
 
@@ -64,10 +62,10 @@ def register(
         id=worker_id,
         host_id=host_id,
         pid=os.getpid(),
-        version=orca_web.__version__,
+        version=__version__,
         capacity=places,
     )
-    transaction.on_commit(bells.feed_changed)
+    transaction.on_commit(notifications.feed_changed)
 
 
 @transaction.atomic
@@ -79,7 +77,7 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
         incompatibility = _(
             "The worker runs Orca %(version)s, which does not match the database. "
             "Install one version everywhere, run `orca-web manage migrate`, and restart it."
-        ) % {"version": orca_web.__version__}
+        ) % {"version": __version__}
     ours = Worker.objects.filter(id=worker_id)
     theirs, now = ours.values_list(Now(), flat=True).get(), timezone.now()
     ours.update(
@@ -94,47 +92,29 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
 
 
 def survey(worker_id: UUID, host_id: UUID) -> Survey:
-    [worker], leases = _worker(worker_id), leases_of(worker_id)
-    # With no one else to do them, a draining worker still takes git's jobs, which are short.
-    takes = not (worker.draining and Worker.objects.taking().filter(host=host_id).exists())
+    worker, leases = Worker.objects.get(id=worker_id), leases_of(worker_id)
+    ours = Chat.objects.filter(lease__worker=worker, needs_worker=True).values_list("id", flat=True)
+    # With no one else to do them, a draining worker still takes jobs.
+    relieved = worker.draining and Worker.objects.taking().filter(host=host_id).exists()
     return Survey(
         leases=leases,
-        owed=[*(_owed_by(worker_id) if leases else ()), *capacity.next_for(worker)],
-        held=set(_held(timezone.now())) if leases else set(),
-        unbuilt=claim_unbuilt(worker_id, host_id, new=takes),
-        clones=claim_clones(worker, new=takes),
-        jobs=claim_jobs(worker_id, host_id, new=takes),
+        chats=[*(ours if leases else ()), *capacity.next_for(worker)],
+        held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
+        jobs=claim_jobs(worker_id, host_id, new=not (relieved or worker.incompatibility)),
         neighbours=neighbours_of(worker_id, host_id),
-        supervised=supervisor().owed(host_id),
+        supervised=supervisor().chats_to_reconcile(host_id),
         draining=worker.draining,
         shortage=capacity.shortage(host_id) if worker.capacity and leases else 0,
     )
 
 
-@Compiled
-def _worker(worker_id: UUID) -> QuerySet[Worker]:
-    return Worker.objects.filter(id=worker_id)
-
-
-@Compiled
-def _owed_by(worker_id: UUID) -> QuerySet[Chat, UUID]:
-    return Chat.objects.filter(lease__worker=worker_id, owed=True).values_list("id", flat=True)
-
-
-@Compiled
-def _held(now: datetime) -> QuerySet[Viewing, UUID]:
-    return Viewing.objects.holding(now).values_list("chat", flat=True)
-
-
-@Compiled
-def neighbours_of(worker_id: UUID, host_id: UUID) -> QuerySet[Worker, UUID]:
+def neighbours_of(worker_id: UUID, host_id: UUID) -> list[UUID]:
     running = Worker.objects.filter(host=host_id, stopped_at=None)
-    return running.exclude(id=worker_id).values_list("id", flat=True)
+    return list(running.exclude(id=worker_id).values_list("id", flat=True))
 
 
-@Compiled
-def leases_of(worker_id: UUID) -> QuerySet[Lease]:
-    return Lease.objects.filter(worker=worker_id)
+def leases_of(worker_id: UUID) -> list[Lease]:
+    return list(Lease.objects.filter(worker=worker_id))
 
 
 @transaction.atomic
@@ -143,8 +123,29 @@ def retire(worker_id: UUID) -> bool:
     if Lease.objects.filter(worker=worker_id).exists():
         return False
     Worker.objects.filter(id=worker_id).update(stopped_at=timezone.now())
-    Worktree.objects.filter(builder=worker_id).update(builder=None)
-    WorktreeJob.objects.filter(worker=worker_id).update(worker=None)
-    Clone.objects.filter(worker=worker_id).update(worker=None)
-    transaction.on_commit(bells.feed_changed)
+    HostJob.objects.filter(worker=worker_id).update(worker=None)
+    transaction.on_commit(notifications.feed_changed)
     return True
+
+
+class DrainAnswer(TypedDict):
+    worker: str
+    host: str
+    pid: int
+
+
+@operation
+def drain_worker(asked: Operation, worker_id: UUID) -> DrainAnswer:
+    worker = Worker.objects.filter(id=worker_id).first()
+    if worker is None:
+        raise NotFound(_("There is no such worker."))
+    with transaction.atomic():
+        drain(worker)
+        return record(
+            asked, DrainAnswer(worker=str(worker.id), host=worker.host.name, pid=worker.pid)
+        )
+
+
+def drain(worker: Worker) -> None:
+    Worker.objects.filter(id=worker.id, stopped_at=None).update(draining=True)
+    transaction.on_commit(partial(notifications.wake, worker.id))

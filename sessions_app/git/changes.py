@@ -14,10 +14,10 @@ from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operat
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.encryption import unchanged_secrets
 from sessions_app.git.lfs import unchanged_lfs_files
-from sessions_app.git.objects import object_variables
 from sessions_app.git.refs import current_branch, find_commit, merge_base
-from sessions_app.git.squashes import contains, squashed_up_to
-from sessions_app.git.store import Store, common_folder
+from sessions_app.git.shipping.squashes import contains, squashed_up_to
+from sessions_app.git.snapshots.objects import object_variables
+from sessions_app.git.snapshots.store import Store, common_folder
 from sessions_app.git.trees import (
     SUBMODULE,
     Difference,

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sessions_app.providers.environment import without_ours
+from orca_web.platform.environment import without_ours
 
 READ_SECONDS = 60
 WRITE_SECONDS = 15 * 60

@@ -3,7 +3,7 @@
 import os
 
 from sessions_app.git.command import GitError, run_git
-from sessions_app.git.store import Store
+from sessions_app.git.snapshots.store import Store
 
 LARGEST_BLOB = 20_000_000
 MOST_LINES = 20_000

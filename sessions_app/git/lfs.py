@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp, filters_of
 from sessions_app.git.command import git_fields, run_git
-from sessions_app.git.objects import lines
+from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import Entry
 
 LONGEST_POINTER = 1024

@@ -5,16 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from sessions_app.git.command import GitError, git_line
-from sessions_app.git.typed_paths import (
-    complete_path,
-    find_folder,
-    is_utf8,
-    printable,
-    require_utf8,
-)
+from sessions_app.git.typed_paths import find_folder, is_utf8, printable, require_utf8
 from sessions_app.git.worktree_list import ListedWorktree, list_worktrees
-
-__all__ = ["RepositoryInfo", "WorktreeInfo", "complete_path", "inspect", "repository_name"]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.command import nul_ended
-from sessions_app.git.objects import Objects
+from sessions_app.git.snapshots.objects import Objects
 
 ABSENT, SUBMODULE, LINK = "000000", "160000", "120000"
 

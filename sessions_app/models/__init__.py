@@ -1,41 +1,11 @@
 from sessions_app.models.agents import AgentProfile, agent_named, all_agents
 from sessions_app.models.attachments import Attachment, AttachmentPart
 from sessions_app.models.chats import Chat, Conversation, Viewing
-from sessions_app.models.clones import Clone
-from sessions_app.models.jobs import WorktreeJob, job_holding
+from sessions_app.models.jobs import HostJob, job_holding
 from sessions_app.models.journal import FullText, Item, Request, Turn
 from sessions_app.models.leases import Lease
 from sessions_app.models.ledger import Operation
 from sessions_app.models.members import Member, Role
-from sessions_app.models.messages import Message, queued_numbers
+from sessions_app.models.messages import Message
 from sessions_app.models.repositories import Repository, Worktree
 from sessions_app.models.workers import Host, Worker, WorkerState
-
-__all__ = [
-    "AgentProfile",
-    "Attachment",
-    "AttachmentPart",
-    "Chat",
-    "Clone",
-    "Conversation",
-    "FullText",
-    "Host",
-    "Item",
-    "Lease",
-    "Member",
-    "Message",
-    "Operation",
-    "Repository",
-    "Request",
-    "Role",
-    "Turn",
-    "Viewing",
-    "Worker",
-    "WorkerState",
-    "Worktree",
-    "WorktreeJob",
-    "agent_named",
-    "all_agents",
-    "job_holding",
-    "queued_numbers",
-]

@@ -1,7 +1,6 @@
 from django.db import models
 from django.utils import timezone
 
-from orca_web.queries import Compiled
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS, PROTOCOLS, preset_or_stand_in
 
@@ -35,19 +34,9 @@ class AgentProfile(models.Model):
 
 
 def all_agents() -> dict[str, Agent]:
-    return PRESETS | {profile.name: profile.agent for profile in _profiles()}
+    return PRESETS | {each.name: each.agent for each in AgentProfile.objects.order_by("created_at")}
 
 
 def agent_named(name: str) -> Agent:
-    profile = _profile.first(name)
+    profile = AgentProfile.objects.filter(name=name).first()
     return profile.agent if profile else preset_or_stand_in(name)
-
-
-@Compiled
-def _profiles() -> models.QuerySet[AgentProfile]:
-    return AgentProfile.objects.order_by("created_at")
-
-
-@Compiled
-def _profile(name: str) -> models.QuerySet[AgentProfile]:
-    return AgentProfile.objects.filter(name=name)

@@ -1,5 +1,4 @@
 import uuid
-from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +13,8 @@ from sessions_app.models.agents import agent_named
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
 from sessions_app.providers.agents import Agent
-from sessions_app.rules.status import Status, Supervision
+from sessions_app.rules.lease import LeaseState
+from sessions_app.rules.status import ChatRole, Status, Supervision
 
 if TYPE_CHECKING:
     from sessions_app.models.journal import Item
@@ -23,11 +23,14 @@ if TYPE_CHECKING:
 
 class ChatQuerySet(models.QuerySet["Chat"]):
     def listed(self) -> Self:
-        return self.filter(parent=None, spare=False)
+        return self.filter(role=ChatRole.USER)
+
+    def with_provider(self) -> Self:
+        return self.exclude(lease__state=LeaseState.RELEASED)
 
 
 class Chat(models.Model):
-    """One agent session in one worktree. Changed only inside `actions.changes.changing`."""
+    """One agent session in one worktree. Changed only inside `transaction.changing`."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="chats")
@@ -39,9 +42,9 @@ class Chat(models.Model):
         null=True,
         blank=True,
         related_name="children",
-        help_text="Set for a reviewer, which has only our tools and takes no user's message.",
+        help_text="The chat that a reviewer judges.",
     )
-    spare = models.BooleanField(default=False, help_text="Warmed for a chat yet to be created.")
+    role = models.CharField(max_length=12, choices=choices(ChatRole), default=ChatRole.USER.value)
     title = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True, blank=True)
@@ -62,7 +65,9 @@ class Chat(models.Model):
     pending_turn_start = models.BooleanField(default=False)
     background_tasks = models.IntegerField(default=0)
 
-    owed = models.BooleanField(default=False, help_text="A worker has yet to look at a change.")
+    needs_worker = models.BooleanField(
+        default=False, help_text="A worker has yet to look at a change."
+    )
     start_wanted_at = models.DateTimeField(
         null=True, blank=True, help_text="By a hold, a retry or recovery."
     )
@@ -96,6 +101,10 @@ class Chat(models.Model):
     class Meta:
         constraints = [
             one_of("status", Status, "chat_status_is_known"),
+            one_of("role", ChatRole, "chat_role_is_known"),
+            models.CheckConstraint(
+                condition=~Q(role="reviewer", parent=None), name="reviewer_has_a_parent"
+            ),
             models.CheckConstraint(
                 condition=~Q(status="working") | Q(turn__isnull=False) | Q(pending_turn_start=True),
                 name="working_needs_a_turn",
@@ -105,7 +114,9 @@ class Chat(models.Model):
             ),
         ]
         indexes = [
-            models.Index(fields=["id"], condition=Q(owed=True), name="owed_chats"),
+            models.Index(
+                fields=["id"], condition=Q(needs_worker=True), name="chats_needing_a_worker"
+            ),
             models.Index(fields=["-last_activity_at"], name="recent_chats"),
         ]
 
@@ -120,13 +131,21 @@ class Chat(models.Model):
         return agent_named(self.agent)
 
     @property
+    def is_reviewer(self) -> bool:
+        return self.role == ChatRole.REVIEWER
+
+    @property
+    def is_prewarmed(self) -> bool:
+        return self.role == ChatRole.PREWARMED
+
+    @property
     def agent_label(self) -> str:
         return self.profile.label
 
     @property
     def id_prefix(self) -> str:
         """For its elements, since a reviewer's transcript is drawn inside its parent's."""
-        return f"c{self.id.hex[:12]}-" if self.parent_id else ""
+        return f"c{self.id.hex[:12]}-" if self.is_reviewer else ""
 
     @property
     def can_steer(self) -> bool:
@@ -169,8 +188,8 @@ class Conversation(models.Model):
 
 
 class ViewingQuerySet(models.QuerySet["Viewing"]):
-    def holding(self, now: datetime | None = None) -> Self:
-        return self.filter(holds=True, expires_at__gt=now or timezone.now())
+    def holding(self) -> Self:
+        return self.filter(holds=True, expires_at__gt=timezone.now())
 
 
 class Viewing(models.Model):

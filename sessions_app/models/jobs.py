@@ -1,41 +1,52 @@
 import uuid
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from orca_web.queries import Compiled
+from sessions_app import job_kinds
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
-from sessions_app.models.workers import Worker
-from sessions_app.rules.jobs import FILLS_CHAT, HOLDS_WORKTREE, OPEN, STOPPABLE, JobKind, JobState
+from sessions_app.models.workers import Host, Worker
+from sessions_app.rules.jobs import OPEN, HostJobState
 
 
-class JobQuerySet(models.QuerySet["WorktreeJob"]):
+class JobQuerySet(models.QuerySet["HostJob"]):
     def open(self) -> Self:
         return self.filter(state__in=OPEN)
 
+    def listed(self) -> Self:
+        return self.filter(kind__in=[name for name, kind in job_kinds.KINDS.items() if kind.label])
+
     def holding(self, chat_id: object, worktree_id: object) -> Self:
-        in_worktree = Q(worktree=worktree_id, kind__in=HOLDS_WORKTREE)
-        return self.open().filter(in_worktree | Q(chat=chat_id, kind__in=FILLS_CHAT))
+        in_worktree = Q(worktree=worktree_id, kind__in=job_kinds.holding("worktree"))
+        return self.open().filter(in_worktree | Q(chat=chat_id, kind__in=job_kinds.holding("chat")))
 
 
-class WorktreeJob(models.Model):
-    """Something that a worker does to a worktree. Jobs that touch the same thing take turns."""
+class HostJob(models.Model):
+    """Something that a worker of one host does in the background. See `job_kinds`."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="jobs")
+    host = models.ForeignKey(Host, models.PROTECT, related_name="jobs")
+    kind = models.CharField(max_length=32)
+    key = models.TextField(help_text="Jobs with the same key run one at a time, oldest first.")
+    run_after = models.DateTimeField(null=True, blank=True)
+    worktree = models.ForeignKey(
+        Worktree, models.PROTECT, null=True, blank=True, related_name="jobs"
+    )
     chat = models.ForeignKey(Chat, models.PROTECT, null=True, blank=True, related_name="jobs")
-    kind = models.CharField(max_length=16, choices=choices(JobKind))
     arguments = models.JSONField(default=dict)
     # One-to-one, so that two clicks on Undo cannot undo twice.
     undoes = models.OneToOneField(
         "self", models.SET_NULL, null=True, blank=True, related_name="undone_by"
     )
     state = models.CharField(
-        max_length=8, choices=choices(JobState), default=JobState.WAITING.value, db_index=True
+        max_length=8,
+        choices=choices(HostJobState),
+        default=HostJobState.WAITING.value,
+        db_index=True,
     )
     worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
     tries = models.IntegerField(default=0)
@@ -51,38 +62,45 @@ class WorktreeJob(models.Model):
 
     class Meta:
         constraints = [
-            one_of("state", JobState, "job_state_is_known"),
+            one_of("state", HostJobState, "job_state_is_known"),
             models.UniqueConstraint(
-                fields=["worktree"], condition=Q(state="running"), name="one_running_job"
+                fields=["host", "key"], condition=Q(state="running"), name="one_running_job"
             ),
         ]
 
     def __str__(self) -> str:
         return f"{self.state} {self.kind}"
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self.key:
+            self.host_id, self.key = self.target.repository.host_id, f"worktree {self.worktree_id}"
+        super().save(*args, **kwargs)
+
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
 
     @property
-    def is_stoppable(self) -> bool:
-        return self.kind in STOPPABLE
+    def traits(self) -> job_kinds.JobKind:
+        return job_kinds.KINDS[self.kind]
 
     @property
-    def touches(self) -> set[tuple[uuid.UUID, str]]:
-        """Its checkout, and the branches that it may move or needs to stand still."""
+    def touches(self) -> set[str]:
+        """Its key, and the branches that it may move or needs to stand still."""
+        if not self.worktree:
+            return {self.key}
         branches = {self.worktree.branch, self.arguments.get("branch")}
-        if self.kind == JobKind.MERGE:
+        if self.kind == job_kinds.MERGE:
             branches.add(self.arguments["base"])
-        repository = self.worktree.repository_id
-        return {(self.worktree_id, ""), *((repository, name) for name in branches if name)}
+        return {self.key, *(f"{self.worktree.repository_id} {name}" for name in branches if name)}
+
+    @property
+    def target(self) -> Worktree:
+        """For the kinds that always have a worktree."""
+        assert self.worktree
+        return self.worktree
 
 
-def job_holding(chat: Chat) -> WorktreeJob | None:
-    return _first_holding.first(chat.id, chat.worktree_id)
-
-
-@Compiled
-def _first_holding(chat_id: uuid.UUID, worktree_id: uuid.UUID) -> models.QuerySet[WorktreeJob]:
-    jobs = WorktreeJob.objects.filter(worktree=worktree_id)
-    return jobs.holding(chat_id, worktree_id).order_by("created_at")[:1]
+def job_holding(chat: Chat) -> HostJob | None:
+    jobs = HostJob.objects.filter(worktree=chat.worktree_id)
+    return jobs.holding(chat.id, chat.worktree_id).order_by("created_at").first()

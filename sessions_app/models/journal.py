@@ -10,7 +10,7 @@ from django.utils import timezone
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.messages import Message
-from sessions_app.rules.lease import Verdict
+from sessions_app.rules.lease import OwnerVerdict
 from sessions_app.rules.problems import Code, Problem
 
 
@@ -87,7 +87,7 @@ class Item(models.Model):
         Message, models.PROTECT, null=True, blank=True, related_name="item"
     )
     rewound_by = models.ForeignKey(
-        "WorktreeJob", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+        "HostJob", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
     )
     indexed = models.BooleanField(default=False, help_text="Search knows its present text.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -129,7 +129,7 @@ class Item(models.Model):
         stored = self.data.get("problem")
         if not stored:
             return None
-        code, verdict = Code(stored["code"]), Verdict(stored["owner_verdict"])
+        code, verdict = Code(stored["code"]), OwnerVerdict(stored["owner_verdict"])
         return Problem(code, stored["message"], stored["remedy"], verdict)
 
 

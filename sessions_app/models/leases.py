@@ -5,7 +5,7 @@ from django.utils import timezone
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices
 from sessions_app.models.workers import Worker
-from sessions_app.rules.lease import LeaseState, Phase, Verdict, owner_verdict
+from sessions_app.rules.lease import LeaseState, OwnerVerdict, ProviderPhase, owner_verdict
 
 _OWNED = Q(worker__isnull=False, expires_at__isnull=False) & ~Q(mark="")
 _NO_PROCESS = Q(pid=None, pid_started=None, phase="")
@@ -29,8 +29,8 @@ class Lease(models.Model):
     boot_id = models.TextField(blank=True)
     pid = models.IntegerField(null=True, blank=True)
     pid_started = models.FloatField(null=True, blank=True)
-    phase = models.CharField(max_length=8, choices=choices(Phase), blank=True)
-    last_exchange = models.UUIDField(null=True, blank=True)
+    phase = models.CharField(max_length=8, choices=choices(ProviderPhase), blank=True)
+    last_sync = models.UUIDField(null=True, blank=True)
     changed_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -56,8 +56,8 @@ class Lease(models.Model):
 
     @property
     def starting(self) -> bool:
-        return not self.released and self.phase != Phase.READY
+        return not self.released and self.phase != ProviderPhase.READY
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> OwnerVerdict:
         return owner_verdict(self.state, self.expires_at, timezone.now())

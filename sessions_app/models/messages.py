@@ -7,7 +7,6 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from orca_web.queries import Compiled
 from sessions_app.models.attachments import Attachment
 from sessions_app.models.chats import Chat
 from sessions_app.models.choices import choices, one_of
@@ -116,8 +115,3 @@ class Message(models.Model):
     @property
     def being_edited(self) -> bool:
         return any(until > time.time() for until in self.editors.values())
-
-
-@Compiled
-def queued_numbers(chat_id: uuid.UUID) -> models.QuerySet[Message, int]:
-    return Message.objects.filter(chat=chat_id).queued().values_list("number", flat=True)

@@ -1,5 +1,4 @@
 import uuid
-from enum import StrEnum
 from pathlib import PurePath
 from typing import Self
 
@@ -8,7 +7,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app.models.choices import choices, one_of
-from sessions_app.models.workers import Host, Worker
+from sessions_app.models.workers import Host
+from sessions_app.rules.worktrees import GONE, WorktreeState
 
 
 class Repository(models.Model):
@@ -42,14 +42,6 @@ class Repository(models.Model):
         return self.is_git and (self.unsandboxed_checks or not self.host.sandbox_trouble)
 
 
-class WorktreeState(StrEnum):
-    CREATING = "creating"
-    READY = "ready"
-    FAILED = "failed"
-    MISSING = "missing"  # its folder went without our doing
-    REMOVED = "removed"
-
-
 class WorktreeQuerySet(models.QuerySet["Worktree"]):
     def listed(self) -> Self:
         return self.exclude(state__in=[WorktreeState.FAILED, WorktreeState.REMOVED])
@@ -70,7 +62,6 @@ class Worktree(models.Model):
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)
-    builder = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = WorktreeQuerySet.as_manager()
@@ -84,18 +75,13 @@ class Worktree(models.Model):
                 name="one_worktree_per_folder",
             ),
         ]
-        indexes = [
-            models.Index(
-                fields=["repository"], condition=Q(state="creating"), name="unbuilt_worktrees"
-            )
-        ]
 
     def __str__(self) -> str:
         return self.branch or PurePath(self.path).name
 
     @property
     def is_gone(self) -> bool:
-        return self.state in (WorktreeState.MISSING, WorktreeState.REMOVED)
+        return self.state in GONE
 
     @property
     def is_linked(self) -> bool:

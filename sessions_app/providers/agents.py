@@ -5,10 +5,10 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orca_web.platform.text import secret_names, secrets_in, secrets_within
 from sessions_app.providers.contract import AgentProtocol, Environment, Launch
 from sessions_app.providers.events import PermissionMode
 from sessions_app.providers.versions import dotted, version_of
-from sessions_app.rules.text import secret_names, secrets_in, secrets_within
 
 
 class AgentMissing(Exception):

@@ -7,8 +7,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from orca_web.platform.text import storable
 from sessions_app.providers.contract import Environment, Json, NoSuchPrompt
-from sessions_app.rules.text import storable
 
 
 def packaged_program(package: str, folder: str, program: str) -> str | None:

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import orca_web
+from orca_web.platform.version import __version__
 from sessions_app.providers.contract import MALFORMED, Json, Output, Write
 
 logger = logging.getLogger(__name__)
 
 METHOD_NOT_FOUND = -32601
-CLIENT = {"name": "orca", "title": "Orca", "version": orca_web.__version__}
+CLIENT = {"name": "orca", "title": "Orca", "version": __version__}
 
 RequestId = int | str
 

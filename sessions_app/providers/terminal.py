@@ -3,11 +3,12 @@
 import re
 import shlex
 from pathlib import Path
-from typing import TypedDict
 
+from typing_extensions import TypedDict
+
+from orca_web.platform.text import secret_names, secrets_within
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.providers.contract import Environment
-from sessions_app.rules.text import secret_names, secrets_within
 
 # A secret can have any name, so a value is shown only if it is plainly something else: a switch,
 # a small number, paths, or an address with no password, query or long part.

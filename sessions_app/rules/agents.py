@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class State(StrEnum):
+class AgentState(StrEnum):
     READY = "ready"
     SIGNED_OUT = "signed_out"
     MISSING = "missing"
@@ -11,9 +11,9 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class AgentStatus:
     """Whether an agent can be used on a host."""
 
-    state: State
+    state: AgentState
     cause: str = ""
     program: str = ""

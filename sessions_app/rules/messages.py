@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from sessions_app.rules.lifecycle import Move
+
 MAX_CHARACTERS = 1_000_000
 MAX_QUEUED = 200
 EDITING_TERM = 30  # seconds that a message waits for an editor who has fallen silent
@@ -22,36 +24,15 @@ class Origin(StrEnum):
     SUPERVISOR = "supervisor"
 
 
-class Move(StrEnum):
-    WRITE = "write"
-    ACKNOWLEDGE = "acknowledge"
-    REJECT = "reject"
-    WITHDRAW = "withdraw"
-    TAKE_BACK = "take_back"  # the agent turned it down, or died with all of it in the pipe
-    LOSE_TRACK = "lose_track"
-    CARRY_OUT = "carry_out"  # a command
-
-
-MOVES = {
-    (MessageState.QUEUED, Move.CARRY_OUT): MessageState.DELIVERED,
-    (MessageState.QUEUED, Move.WRITE): MessageState.SENDING,
-    (MessageState.QUEUED, Move.REJECT): MessageState.REJECTED,
-    (MessageState.QUEUED, Move.WITHDRAW): MessageState.WITHDRAWN,
-    (MessageState.SENDING, Move.ACKNOWLEDGE): MessageState.DELIVERED,
-    (MessageState.SENDING, Move.TAKE_BACK): MessageState.QUEUED,
-    (MessageState.SENDING, Move.LOSE_TRACK): MessageState.UNCONFIRMED,  # it may have run
-}
-
-
-class IllegalMove(Exception):
-    pass
-
-
-def after(state: str, move: Move) -> MessageState:
-    try:
-        return MOVES[MessageState(state), move]
-    except KeyError:
-        raise IllegalMove(f"A message that is {state} cannot {move}.") from None
+class MessageMove(Move):
+    WRITE = (MessageState.QUEUED,), MessageState.SENDING
+    REJECT = (MessageState.QUEUED,), MessageState.REJECTED
+    WITHDRAW = (MessageState.QUEUED,), MessageState.WITHDRAWN
+    CARRY_OUT = (MessageState.QUEUED,), MessageState.DELIVERED  # a command
+    ACKNOWLEDGE = (MessageState.SENDING,), MessageState.DELIVERED
+    # The agent turned it down, or died with all of it in the pipe.
+    TAKE_BACK = (MessageState.SENDING,), MessageState.QUEUED
+    LOSE_TRACK = (MessageState.SENDING,), MessageState.UNCONFIRMED  # it may have run
 
 
 def title_from(text: str, longest: int = 60) -> str:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import assert_never
 
-from sessions_app.rules.lease import Verdict
+from sessions_app.rules.lease import OwnerVerdict
 
 
 class Code(StrEnum):
@@ -28,40 +27,29 @@ class Code(StrEnum):
     CONVERSATION_LOST = "conversation_lost"
 
 
-class Kind(StrEnum):
+class ProblemKind(StrEnum):
     TRANSIENT = "transient"  # the message waits
     FAILED = "failed"  # only the user tries again
     INTERRUPTED = "interrupted"  # as failed, and the agent may have done part of the work
     UNRESUMABLE = "unresumable"  # as failed, and a new chat is the way on
 
 
-def kind_of(code: Code) -> Kind:
-    match code:
-        case (
-            Code.NO_WORKER
-            | Code.AT_CAPACITY
-            | Code.OWNERSHIP_UNKNOWN
-            | Code.DISK_FULL
-            | Code.WORKTREE_PREPARING
-        ):
-            return Kind.TRANSIENT
-        case (
-            Code.START_FAILED
-            | Code.SIGNED_OUT
-            | Code.RATE_LIMITED
-            | Code.PROVIDER_ERROR
-            | Code.CHAT_ARCHIVED
-            | Code.ATTACHMENT_UNSAVED
-            | Code.NOT_TAKEN
-            | Code.WORKTREE_UNREADY
-        ):
-            return Kind.FAILED
-        case Code.PROCESS_EXITED | Code.WORKER_LOST | Code.CUT_OFF | Code.SHUTDOWN:
-            return Kind.INTERRUPTED
-        case Code.CONVERSATION_LOST:
-            return Kind.UNRESUMABLE
-        case _:
-            assert_never(code)
+_KINDS = {
+    ProblemKind.TRANSIENT: (
+        *(Code.NO_WORKER, Code.AT_CAPACITY, Code.OWNERSHIP_UNKNOWN),
+        *(Code.DISK_FULL, Code.WORKTREE_PREPARING),
+    ),
+    ProblemKind.FAILED: (
+        *(Code.START_FAILED, Code.SIGNED_OUT, Code.RATE_LIMITED, Code.PROVIDER_ERROR),
+        *(Code.CHAT_ARCHIVED, Code.ATTACHMENT_UNSAVED, Code.NOT_TAKEN, Code.WORKTREE_UNREADY),
+    ),
+    ProblemKind.INTERRUPTED: (Code.PROCESS_EXITED, Code.WORKER_LOST, Code.CUT_OFF, Code.SHUTDOWN),
+    ProblemKind.UNRESUMABLE: (Code.CONVERSATION_LOST,),
+}
+
+
+def kind_of(code: Code) -> ProblemKind:
+    return next(kind for kind, codes in _KINDS.items() if code in codes)
 
 
 # After one of these, looking at the chat would only repeat the failure, so it starts nothing.
@@ -73,10 +61,10 @@ class Problem:
     code: Code
     message: str
     remedy: str = ""
-    owner_verdict: Verdict = Verdict.EXITED
+    owner_verdict: OwnerVerdict = OwnerVerdict.EXITED
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ProblemKind:
         return kind_of(self.code)
 
     @property

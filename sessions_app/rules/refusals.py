@@ -1,6 +1,6 @@
 from http import HTTPStatus
 
-from sessions_app.rules.lease import Verdict
+from sessions_app.rules.lease import OwnerVerdict
 
 # Repeating the request, with its op_id, goes on waiting.
 STILL_RUNNING = ("job_running", "worktree_preparing", "clone_running")
@@ -15,7 +15,7 @@ class Refusal(Exception):
         message: str,
         status: int = HTTPStatus.CONFLICT,
         *,
-        owner_verdict: Verdict | None = None,
+        owner_verdict: OwnerVerdict | None = None,
     ) -> None:
         super().__init__(message)
         self.code = code

@@ -10,6 +10,12 @@ class Status(StrEnum):
     ERROR = "error"
 
 
+class ChatRole(StrEnum):
+    USER = "user"
+    PREWARMED = "prewarmed"  # unlisted; its agent starts while a first message is being typed
+    REVIEWER = "reviewer"  # it has only Orca's tools, and takes no user's message
+
+
 class Supervision(StrEnum):
     """What a supervisor makes of the chat, for the sidebar."""
 

@@ -17,11 +17,11 @@ from uuid import UUID, uuid4
 import psutil
 from django.db import connection
 
-from orca_web import disk
-from orca_web.config import Config
-from orca_web.outages import DATABASE_OUTAGES
-from sessions_app.providers.environment import without_ours
-from sessions_app.rules.text import redact, secrets_in
+from orca_web.platform import disk
+from orca_web.platform.config import Config
+from orca_web.platform.environment import without_ours
+from orca_web.platform.outages import DATABASE_OUTAGES
+from orca_web.platform.text import redact, secrets_in
 from sessions_app.runtime.tool_server import ToolServer
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,6 @@ class Timings:
     sigterm_grace: float = 1.5
     shutdown: float = 8
     snapshot_patience: float = 5
-    early_snapshot: float = 0.5  # for which it serves
     folders: float = 2
 
 

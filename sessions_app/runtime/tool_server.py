@@ -18,15 +18,14 @@ from typing import Any
 
 from django.db import connection
 
-import orca_web
-from orca_web.outages import DATABASE_OUTAGES
-from sessions_app.actions.changes import Claim
-from sessions_app.actions.leases import list_tools
+from orca_web.platform.outages import DATABASE_OUTAGES
+from orca_web.platform.text import storable
+from orca_web.platform.version import __version__
+from sessions_app.actions.provider.leases import list_tools
 from sessions_app.models import Item
 from sessions_app.providers.contract import Json
 from sessions_app.providers.our_tools import SERVER, ToolAccess
-from sessions_app.rules.lease import LeaseLost
-from sessions_app.rules.text import storable
+from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
@@ -133,7 +132,7 @@ def _answer(claim: Claim, request: Json) -> Json:
             hello: Json = {
                 "protocolVersion": wanted if wanted in VERSIONS else VERSIONS[0],
                 "capabilities": {"tools": {}},
-                "serverInfo": {"name": SERVER, "version": orca_web.__version__},
+                "serverInfo": {"name": SERVER, "version": __version__},
             }
             return {"result": hello}
         case {"method": "ping"}:

@@ -8,9 +8,9 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
-from sessions_app.actions.options import mode_summaries
-from sessions_app.web import ansi as _ansi
-from sessions_app.web import markdown as _markdown
+from sessions_app.actions.chats.options import mode_summaries
+from sessions_app.web.chat import ansi as _ansi
+from sessions_app.web.chat import markdown as _markdown
 
 register = template.Library()
 

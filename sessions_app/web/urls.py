@@ -2,20 +2,13 @@ from typing import Any
 
 from django.urls import path
 
-from sessions_app.web import (
-    agents,
-    changes,
-    dialogs,
-    fleet,
-    history_dialogs,
-    jobs,
-    members,
-    pages,
-    suggestions,
-    worktree_dialogs,
-)
+from sessions_app.web.changes import jobs, panel, worktree_dialogs
+from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
+from sessions_app.web.settings import agents, fleet, members
+from sessions_app.web.shell import dialogs, pages, suggestions
 
+REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
 WORKTREE_DIALOGS = [
     worktree_dialogs.commit,
     worktree_dialogs.discard,
@@ -33,39 +26,27 @@ urlpatterns = [
     path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
     path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
     path("fleet", fleet.page, name="fleet"),
-    path("dialogs/repositories/<uuid:repository_id>/members", members.dialog, name="members"),
+    path(REPOSITORY + "/members", members.dialog, name="members"),
     path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),
-    path("worktrees/<uuid:worktree_id>/changes", changes.panel, name="changes"),
-    path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", changes.panel, name="changes"),
-    path("worktrees/<uuid:worktree_id>/diff", changes.diff, name="diff"),
-    path("worktrees/<uuid:worktree_id>/notice", changes.notice, name="worktree_notice"),
+    path("worktrees/<uuid:worktree_id>/changes", panel.panel, name="changes"),
+    path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", panel.panel, name="changes"),
+    path("worktrees/<uuid:worktree_id>/diff", panel.diff, name="diff"),
+    path("worktrees/<uuid:worktree_id>/notice", panel.notice, name="worktree_notice"),
     path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
-    path("worktrees/<uuid:worktree_id>/line", changes.line, name="line"),
+    path("worktrees/<uuid:worktree_id>/line", panel.line, name="line"),
     *(
         path(f"dialogs/worktrees/<uuid:worktree_id>/{view.__name__}", view, name=view.__name__)
         for view in WORKTREE_DIALOGS
     ),
-    path(
-        "dialogs/repositories/<uuid:repository_id>",
-        worktree_dialogs.repository_settings,
-        name="repository_settings",
-    ),
-    path(
-        "dialogs/repositories/<uuid:repository_id>/import",
-        history_dialogs.import_conversation,
-        name="import",
-    ),
+    path(REPOSITORY, worktree_dialogs.repository_settings, name="repository_settings"),
+    path(REPOSITORY + "/import", history_dialogs.import_conversation, name="import"),
     path("dialogs/messages/<uuid:message_id>/rewind", history_dialogs.rewind, name="rewind"),
     path("dialogs/rewinds/<uuid:job_id>/undo", history_dialogs.undo_rewind, name="undo_rewind"),
     path("dialogs/chats/<uuid:chat_id>/fork", history_dialogs.fork, name="fork"),
     path("dialogs/chats/<uuid:chat_id>/fork/<uuid:message_id>", history_dialogs.fork, name="fork"),
     path("dialogs/chats/<uuid:chat_id>/terminal", history_dialogs.terminal, name="terminal"),
     path("dialogs/repository", dialogs.add_repository, name="add_repository"),
-    path(
-        "dialogs/repositories/<uuid:repository_id>/worktree",
-        dialogs.new_worktree,
-        name="new_worktree",
-    ),
+    path(REPOSITORY + "/worktree", dialogs.new_worktree, name="new_worktree"),
     path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
     path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),
     path("dialogs/agents", agents.listing, name="agents"),

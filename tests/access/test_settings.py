@@ -7,7 +7,7 @@ import pytest
 from django.http.request import validate_host
 
 import orca_web.settings
-from orca_web.access.hosts import allowed_hosts
+from orca_web.platform.allowed_hosts import allowed_hosts
 
 PUBLIC_URL = "https://orca.example.com"
 

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.urls import include, path
 from ninja import NinjaAPI
 
-from orca_web.access.api_auth import API_AUTH
+from sessions_app.web.api.auth import API_AUTH
 
 api = NinjaAPI(auth=API_AUTH, urls_namespace="access-test")
 

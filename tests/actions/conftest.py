@@ -1,6 +1,6 @@
 import pytest
 
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.ledger import Requester
 from tests.support import records
 
 
@@ -10,5 +10,5 @@ def chat(db):
 
 
 @pytest.fixture
-def asker(chat):
-    return Asker(chat.creator)
+def requester(chat):
+    return Requester(chat.creator)

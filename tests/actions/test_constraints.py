@@ -13,6 +13,8 @@ from tests.support import records
 # A check's cases are changes to a good row.
 BAD_CHANGES = [
     ("job_state_is_known", {"state": "odd"}),
+    ("chat_role_is_known", {"role": "odd"}),
+    ("reviewer_has_a_parent", {"role": "reviewer"}),
     ("chat_status_is_known", {"status": "odd"}),
     ("working_needs_a_turn", {"status": "working", "turn": None}),
     ("error_has_a_cause", {"status": "error"}),
@@ -51,7 +53,6 @@ BAD_COPIES = [
     ("one_row_per_repository", {}),
     ("one_worktree_per_folder", {}),
     ("one_role_per_member", {}),
-    ("one_clone_per_folder", {}),
 ]
 CONSTRAINTS = {
     constraint.name: (model, constraint)
@@ -69,7 +70,6 @@ def good_rows(chat):
     models.FullText.objects.create(item=chat.items.last(), field="output", text="All of it")
     chat.worktree.jobs.create(kind="commit", state="running")
     chat.worktree.repository.members.create(user=chat.creator, role="view")
-    chat.worktree.repository.host.clones.create(url="/origin", path="/copy")
 
 
 def test_every_constraint_has_a_case():

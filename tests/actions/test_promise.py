@@ -18,11 +18,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from sessions_app.actions import chats, endings, leases, messages, requests, viewings
-from sessions_app.actions.answers import of_chat
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.chats import controls, messages, requests, viewings
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.provider import endings, leases
 from sessions_app.models import Lease, Message
 from sessions_app.providers import events
+from sessions_app.queries.serializers import serialize_chat
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.refusals import Refusal
 from tests.actions.world import CRASH, FATES, ON_ORDERS, SHUTDOWN, WORKER_LOST, World
@@ -62,10 +63,10 @@ class ChatLife(RuleBasedStateMachine):
         self.counters = (0, 0, 0)
 
     def do(self, action, *arguments):
-        asker = Asker(self.user, uuid4().hex)
+        requester = Requester(self.user, uuid4().hex)
         with suppress(Refusal):
-            answer = action(asker, *arguments)
-            self.done.append((action, asker, arguments, answer))
+            answer = action(requester, *arguments)
+            self.done.append((action, requester, arguments, answer))
             return answer
 
     def ids(self, state):
@@ -89,17 +90,17 @@ class ChatLife(RuleBasedStateMachine):
                 break
 
     def take_next_step(self):
-        """What a healthy worker would do next. It is never woken, so it goes by `owed` alone."""
+        """What a healthy worker would do next. It is never woken, so it goes by the flag."""
         world, provider = self.world, self.world.provider
         if provider is None:
-            return world.chat.owed and self.reserve(len(world.old_claims) % 2)
+            return world.chat.needs_worker and self.reserve(len(world.old_claims) % 2)
         if not provider.spawned:
             world.spawn()
         elif provider.doomed:
             self.exit(ON_ORDERS, FATES[0])
         elif not provider.ready:
             world.become_ready()
-        elif world.chat.owed and self.exchange_settles_it():
+        elif world.chat.needs_worker and self.a_sync_settles_it():
             pass
         elif provider.pipe:
             world.acknowledge()
@@ -111,12 +112,12 @@ class ChatLife(RuleBasedStateMachine):
             return False
         return True
 
-    def exchange_settles_it(self):
-        """A chat stays owed for as long as its next message is being edited."""
-        self.world.exchange()
+    def a_sync_settles_it(self):
+        """A chat needs a worker for as long as its next message is being edited."""
+        self.world.sync()
         self.world.look()
-        assert not self.world.chat.owed or self.being_edited() & set(self.due())
-        return not self.world.chat.owed
+        assert not self.world.chat.needs_worker or self.being_edited() & set(self.due())
+        return not self.world.chat.needs_worker
 
     def reserve(self, worker):
         if not self.world.reserve(worker):
@@ -163,12 +164,12 @@ class ChatLife(RuleBasedStateMachine):
 
     @rule(number=picks, altered=st.booleans())
     def repeat_an_op_id(self, number, altered):
-        action, asker, arguments, answer = pick(self.done, number)
+        action, requester, arguments, answer = pick(self.done, number)
         if altered:
             with pytest.raises(Refusal, match="already used"):
-                messages.send_message(asker, self.id, "Something else")
+                messages.send_message(requester, self.id, "Something else")
         else:
-            assert action(asker, *arguments) == answer
+            assert action(requester, *arguments) == answer
         self.assert_unchanged()
 
     @has_messages
@@ -194,7 +195,7 @@ class ChatLife(RuleBasedStateMachine):
     def end_editing(self, number, vanish, stride):
         id_, editor = pick(sorted(self.editing), number)
         self.editing.remove((id_, editor))
-        if vanish:  # its term runs out, and nothing rings
+        if vanish:  # its term runs out, and no notification comes
             stored = Message.objects.filter(id=id_)
             stored.update(editors=stored.get().editors | {str(editor): 0})
         else:
@@ -222,7 +223,7 @@ class ChatLife(RuleBasedStateMachine):
     @rule(force=st.booleans(), stride=strides)
     def stop(self, force, stride):
         queued, provider = set(self.ids("queued")), self.world.provider
-        withdrawn = {m["id"] for m in self.do(chats.stop_chat, self.id, force)["withdrawn"]}
+        withdrawn = {m["id"] for m in self.do(controls.stop_chat, self.id, force)["withdrawn"]}
         if provider and provider.busy:
             assert not withdrawn
             self.held_back |= queued
@@ -242,10 +243,10 @@ class ChatLife(RuleBasedStateMachine):
 
     @rule(stride=strides, restore=st.booleans())
     def archive(self, stride, restore):
-        self.do(chats.update_chat, self.id, None, not self.world.chat.archived_at)
+        self.do(controls.update_chat, self.id, None, not self.world.chat.archived_at)
         self.go_on(stride)
         if restore:
-            self.do(chats.update_chat, self.id, None, False)
+            self.do(controls.update_chat, self.id, None, False)
 
     @rule(worker=st.integers(0, 1), stride=strides)
     def try_to_reserve(self, worker, stride):
@@ -261,7 +262,9 @@ class ChatLife(RuleBasedStateMachine):
         elif outcome == "cleared" and not provider.pipe:
             self.finish_turn("completed", events.ConversationCleared())
             with pytest.raises(Refusal, match="just cleared"):
-                messages.send_message(Asker(self.user), self.id, "Old", epoch=self.world.chat.epoch)
+                messages.send_message(
+                    Requester(self.user), self.id, "Old", epoch=self.world.chat.epoch
+                )
         elif outcome != "cleared":
             if not provider.working and provider.pipe:
                 self.world.read()  # it ends the turn with neither acknowledgement nor start
@@ -351,7 +354,7 @@ class ChatLife(RuleBasedStateMachine):
         self.each_message_is_handed_over_once_and_in_order()
         self.each_message_is_visible_and_keeps_its_outcome()
         self.the_chat_shows_only_what_is_so()
-        self.owed_work_is_flagged()
+        self.waiting_work_is_flagged()
 
     def each_message_is_handed_over_once_and_in_order(self):
         world = self.world
@@ -378,7 +381,7 @@ class ChatLife(RuleBasedStateMachine):
             assert message.state == self.outcomes.get(id_, message.state)
 
     def the_chat_shows_only_what_is_so(self):
-        provider, shown = self.world.provider, of_chat(self.world.chat)
+        provider, shown = self.world.provider, serialize_chat(self.world.chat)
         if shown["status"] in ("working", "needs_input"):
             assert provider
             assert provider.busy
@@ -392,7 +395,7 @@ class ChatLife(RuleBasedStateMachine):
         assert shown["fence"] == 2 * len(self.world.old_claims) + bool(provider)
         self.counters = counters
 
-    def owed_work_is_flagged(self):
+    def waiting_work_is_flagged(self):
         chat, provider = self.world.chat, self.world.provider
         due = self.due()
         if provider is None:
@@ -402,7 +405,7 @@ class ChatLife(RuleBasedStateMachine):
         else:
             untold = (chat.stop_requested_at or chat.archived_at) and not provider.cancelled
             work = untold or (due and provider.ready and not provider.busy)
-        assert chat.owed or not work
+        assert chat.needs_worker or not work
 
     def come_to_rest(self):
         while self.editing:

@@ -7,8 +7,9 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from sessions_app.actions import chats, leases, messages
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.chats import controls, messages
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.provider import leases
 from sessions_app.models import Chat, Message
 from sessions_app.providers import events
 from sessions_app.rules.refusals import Refusal
@@ -36,7 +37,7 @@ def together(*calls):
 
 
 def sending(chat, text, op_id=None):
-    return partial(messages.send_message, Asker(chat.creator, op_id), chat.id, text)
+    return partial(messages.send_message, Requester(chat.creator, op_id), chat.id, text)
 
 
 def test_copies_of_one_send_make_one_message_and_get_one_answer(chat):
@@ -46,15 +47,17 @@ def test_copies_of_one_send_make_one_message_and_get_one_answer(chat):
 
 
 def test_copies_of_one_creation_make_one_chat(chat):
-    asker = Asker(chat.creator, "once")
-    answers = together(*[partial(chats.create_chat, asker, chat.worktree_id, "claude", {})] * 8)
+    requester = Requester(chat.creator, "once")
+    answers = together(
+        *[partial(controls.create_chat, requester, chat.worktree_id, "claude", {})] * 8
+    )
     assert answers == [answers[0]] * 8
     assert Chat.objects.exclude(id=chat.id).count() == 1
 
 
 def test_a_copy_gets_the_first_answer_even_where_a_new_request_would_be_refused(chat):
     withdraw = partial(
-        messages.withdraw_message, Asker(chat.creator, "once"), records.send(chat).id
+        messages.withdraw_message, Requester(chat.creator, "once"), records.send(chat).id
     )
     assert [answer["state"] for answer in together(*[withdraw] * 8)] == ["withdrawn"] * 8
 
@@ -82,18 +85,18 @@ def test_of_workers_that_want_one_chat_one_gets_it(chat):
     assert [won.claim.fence for won in together(*wants) if won] == [1]
 
 
-def test_a_message_is_either_withdrawn_or_written(chat, asker):
+def test_a_message_is_either_withdrawn_or_written(chat, requester):
     claim = records.make_ready(chat)
     for _ in range(10):
-        withdraw = partial(messages.withdraw_message, asker, records.send(chat).id)
+        withdraw = partial(messages.withdraw_message, requester, records.send(chat).id)
         answer, orders = together(withdraw, partial(records.hear, claim))
         assert (answer == "not_queued") == (orders.message is not None)
         records.hear(claim, events.TurnEnded("completed"))
 
 
-def test_two_clicks_on_retry_make_one_message(chat, asker):
+def test_two_clicks_on_retry_make_one_message(chat, requester):
     claim = records.make_ready(chat)
     message = records.begin_turn(claim)
     records.hear(claim, events.TurnEnded("failed"))
-    together(*[partial(messages.retry_message, asker, message.id)] * 4)
+    together(*[partial(messages.retry_message, requester, message.id)] * 4)
     assert chat.messages.count() == 2

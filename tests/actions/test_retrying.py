@@ -2,7 +2,8 @@
 
 import pytest
 
-from sessions_app.actions import endings, messages
+from sessions_app.actions.chats import messages
+from sessions_app.actions.provider import endings
 from sessions_app.models import Chat
 from sessions_app.providers import events
 from tests.actions.world import CRASH
@@ -19,44 +20,44 @@ def claim(chat):
     return claim
 
 
-def retry(asker, message):
-    return messages.retry_message(asker, message.id)["id"]
+def retry(requester, message):
+    return messages.retry_message(requester, message.id)["id"]
 
 
 @pytest.mark.parametrize(
     ("text", "known_in"), [("Hello", "ours"), ("/tmp is full", "ours"), ("/compact now", "")]
 )
-def test_after_a_failed_turn_only_a_command_is_repeated(claim, asker, text, known_in):
+def test_after_a_failed_turn_only_a_command_is_repeated(claim, requester, text, known_in):
     message = records.begin_turn(claim, text)
     records.hear(claim, LIMITED)
-    retry(asker, message)
+    retry(requester, message)
     assert records.hear(claim).message.known_in == known_in
 
 
-def test_the_text_is_repeated_if_its_turn_never_began(chat, claim, asker):
+def test_the_text_is_repeated_if_its_turn_never_began(chat, claim, requester):
     message = records.send(chat)
     records.hear(claim)
     records.hear(claim, LIMITED)
-    retry(asker, message)
+    retry(requester, message)
     assert records.hear(claim).message.known_in == ""
 
 
-def test_the_text_is_repeated_after_a_kill(chat, claim, asker):
+def test_the_text_is_repeated_after_a_kill(chat, claim, requester):
     message = records.begin_turn(claim)
     endings.settle(claim, CRASH, endings.Evidence.NONE)
-    assert chat.messages.get(id=retry(asker, message)).known_in == ""
+    assert chat.messages.get(id=retry(requester, message)).known_in == ""
 
 
-def test_the_text_is_repeated_if_the_conversation_was_lost_meanwhile(chat, claim, asker):
+def test_the_text_is_repeated_if_the_conversation_was_lost_meanwhile(chat, claim, requester):
     message = records.begin_turn(claim)
     records.hear(claim, LIMITED)
-    retry(asker, message)
+    retry(requester, message)
     Chat.objects.filter(id=chat.id).update(conversation_id="a fresh one")
     assert records.hear(claim).message.known_in == ""
 
 
-def test_an_edited_retry_is_sent_in_full(chat, claim, asker):
+def test_an_edited_retry_is_sent_in_full(chat, claim, requester):
     message = records.begin_turn(claim)
     records.hear(claim, LIMITED)
-    messages.edit_message(asker, retry(asker, message), "Something else")
+    messages.edit_message(requester, retry(requester, message), "Something else")
     assert records.hear(claim).message.known_in == ""

@@ -1,9 +1,9 @@
 import pytest
 
 from sessions_app.access import Access
-from sessions_app.actions import search
-from sessions_app.actions.changes import changing
-from sessions_app.actions.journal import add_item, save_item
+from sessions_app.actions.chats.journal import add_item, save_item
+from sessions_app.actions.transaction import changing
+from sessions_app.queries import search
 from tests.support import records
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from sessions_app.actions.recording import TextSoFar
-from sessions_app.actions.streaming import Growth, store_growth
+from sessions_app.actions.provider.recording import TextSoFar
+from sessions_app.actions.provider.streaming import Growth, store_growth
 from sessions_app.providers.events import TextFinished
 from tests.support import records
 

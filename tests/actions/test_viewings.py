@@ -2,7 +2,8 @@ from uuid import uuid4
 
 import pytest
 
-from sessions_app.actions import endings, leases, messages, viewings
+from sessions_app.actions.chats import messages, viewings
+from sessions_app.actions.provider import endings, leases
 from sessions_app.rules.refusals import Refusal
 from tests.actions.world import CRASH, ON_ORDERS
 from tests.support import records
@@ -34,11 +35,11 @@ def test_a_hold_whose_start_failed_still_holds_and_does_not_try_again(chat, view
     assert chat.viewings.holding().exists()
 
 
-def test_a_page_that_has_left_can_neither_send_nor_hold(chat, asker, viewing):
+def test_a_page_that_has_left_can_neither_send_nor_hold(chat, requester, viewing):
     chat.viewings.update(holds=True)
     viewings.end(viewing, left=True)
     with pytest.raises(Refusal) as refused:
-        messages.send_message(asker, chat.id, "Hello", viewing=viewing)
+        messages.send_message(requester, chat.id, "Hello", viewing=viewing)
     assert refused.value.code == "attachment_detached"
     viewings.begin(viewing, chat.id)
     viewings.hold(viewing, chat.id, typed=True)
@@ -46,8 +47,8 @@ def test_a_page_that_has_left_can_neither_send_nor_hold(chat, asker, viewing):
     assert reserve(chat) is None
 
 
-def test_a_page_whose_socket_dropped_stops_holding_and_can_still_send(chat, asker, viewing):
+def test_a_page_whose_socket_dropped_stops_holding_and_can_still_send(chat, requester, viewing):
     viewings.hold(viewing, chat.id, typed=False)
     viewings.end(viewing, left=False)
     assert not chat.viewings.holding().exists()
-    assert messages.send_message(asker, chat.id, "Hello", viewing=viewing)["state"] == "queued"
+    assert messages.send_message(requester, chat.id, "Hello", viewing=viewing)["state"] == "queued"

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from sessions_app.actions import endings, leases, problems
-from sessions_app.actions.changes import Claim
-from sessions_app.actions.endings import Ending, Evidence
-from sessions_app.actions.orders import Situation, exchange
+from sessions_app.actions.provider import endings, leases
+from sessions_app.actions.provider.endings import Ending, Evidence
+from sessions_app.actions.provider.sync import Situation, repeatable_sync
 from sessions_app.models import Chat, Message
 from sessions_app.providers import events
 from sessions_app.providers.registry import PRESETS
+from sessions_app.queries import problems
+from sessions_app.rules.lease import Claim
 from tests.support import records
 
 CRASH = Ending(
@@ -72,16 +73,16 @@ class World:
     def spawn(self):
         leases.go_live(self.provider.claim, records.NO_SUCH_PID, 1.0)
         self.provider.spawned, self.provider.expired = True, False
-        self.exchange()
+        self.sync()
 
     def become_ready(self):
         self.provider.ready = True
-        self.exchange(events.Ready(can_steer=True))
+        self.sync(events.Ready(can_steer=True))
 
-    def exchange(self, *news):
+    def sync(self, *news):
         provider = self.provider
         situation = Situation(provider.ready, gate_open=provider.ready, ending=provider.doomed)
-        orders = exchange(provider.claim, news, situation)
+        orders = repeatable_sync(provider.claim, news, situation)()
         provider.expired = False
         provider.doomed |= orders.end or orders.stop == "force"
         provider.cancelled = orders.stop == "cancel"
@@ -100,20 +101,20 @@ class World:
 
     def acknowledge(self):
         self.provider.taken = not self.provider.working
-        self.exchange(events.Acknowledged(self.read()))
+        self.sync(events.Acknowledged(self.read()))
 
     def start_turn(self):
         self.provider.taken, self.provider.working = False, True
-        self.exchange(events.TurnStarted())
+        self.sync(events.TurnStarted())
 
     def ask(self):
         self.provider.asking.add(key := uuid4().hex)
-        self.exchange(events.RequestOpened(key, "plan", plan="Do it."))
+        self.sync(events.RequestOpened(key, "plan", plan="Do it."))
 
     def end_turn(self, outcome, *before):
         self.provider.taken = self.provider.working = False
         self.provider.asking.clear()
-        self.exchange(*before, events.TurnEnded(outcome))
+        self.sync(*before, events.TurnEnded(outcome))
 
     def exit(self, ending, fate=FATES[0]):
         read, evidence = fate

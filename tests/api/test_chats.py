@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from sessions_app.actions import endings
+from sessions_app.actions.provider import endings
 from sessions_app.models import Lease
 from sessions_app.providers import events
 from tests.actions.world import CRASH
@@ -37,7 +37,7 @@ def test_reading_writes_nothing_and_so_starts_nothing(api, chat):
             api.get(f"/chats/{chat.id}{part}")
             assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
     chat.refresh_from_db()
-    assert (chat.revision, chat.owed, chat.start_wanted_at) == (0, False, None)
+    assert (chat.revision, chat.needs_worker, chat.start_wanted_at) == (0, False, None)
 
 
 def test_chats_are_listed_in_pages_with_the_latest_first(api):

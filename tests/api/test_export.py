@@ -7,7 +7,7 @@ from sessions_app.models import Worker
 from sessions_app.providers import events
 from tests.api.refusals import refusal_of
 from tests.support import records
-from tests.support.agents import CLAUDE_PROGRAM
+from tests.support.providers.agents import CLAUDE_PROGRAM
 
 
 def test_an_export_holds_whole_outputs_that_cannot_break_out_of_their_fence(api, chat):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import CLAUDE, CODEX, OPENCODE
-from tests.support.model_script import Text, ToolUse, echo, steps
+from tests.support.model_api.model_script import Text, ToolUse, echo, steps
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, wait_until
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
 
 IN_A_TERMINAL = {"claude": ["--print"], "codex": ["exec", "--sandbox=danger-full-access"]}
@@ -167,7 +167,7 @@ def test_a_conversation_from_a_terminal_is_imported_once_and_goes_on(site, agent
     site.product.api.patch(f"/chats/{chat}", json={"archived": True}).raise_for_status()
     wait_until(lambda: site.get(f"/chats/{chat}")["pid"] is None, "its agent to end")
     command = site.get(f"/chats/{chat}/terminal-command")["command"]
-    unattended = f"{Path(agent.program)} {' '.join(IN_A_TERMINAL[agent.name])}"
-    command = command.replace(str(agent.program), unattended) + " back"
+    no_worker = f"{Path(agent.program)} {' '.join(IN_A_TERMINAL[agent.name])}"
+    command = command.replace(str(agent.program), no_worker) + " back"
     subprocess.run(["sh", "-c", command], env=environment, stdin=subprocess.DEVNULL, check=True)
     assert site.model.requests[-1].user_texts[-2:] == ["what now?", "back"]

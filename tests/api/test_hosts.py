@@ -3,8 +3,8 @@
 import pytest
 from django.utils import timezone
 
-from sessions_app.actions import hosts
 from sessions_app.models import Operation, Worker
+from sessions_app.queries import hosts
 from tests.api.refusals import refusal_of
 from tests.support import records
 

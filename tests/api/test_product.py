@@ -10,11 +10,11 @@ import pytest
 
 from tests.api.refusals import refusal_of
 from tests.demo.story import QUESTION
-from tests.support.agents import CLAUDE_PROGRAM
-from tests.support.model_script import Pause, Text, ToolUse, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings, wait_until
+from tests.support.providers.agents import CLAUDE_PROGRAM
 from tests.support.repositories import add_hook, git, make_repository
-from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,8 @@
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from sessions_app.actions.repositories import store_repository
+from sessions_app.actions.worktrees.repositories import store_repository
 from sessions_app.git.repositories import RepositoryInfo, repository_name
 from tests.support import records
 
@@ -23,6 +22,6 @@ def test_repositories_with_the_same_folder_name_are_told_apart(api, names):
     for place in [*names, *names]:  # adding one again must not bring its short name back
         host, path = place.split(":")
         found = RepositoryInfo(path, repository_name(Path(path)), "git", [])
-        stored = store_repository(records.make_host(host), asdict(found))
+        stored = store_repository(records.make_host(host), found)
     assert stored.name == names[place]
     assert {f"{r['host']}:{r['path']}": r["name"] for r in api.get("/repos")["repos"]} == names

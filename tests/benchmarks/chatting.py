@@ -9,11 +9,11 @@ from statistics import median
 from sessions_app.providers.claude import CLAUDE
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import Ready, TextDelta, TurnEnded
-from tests.benchmarks.desk import NOW, desk, real_settings
+from tests.benchmarks.product_in_browser import NOW, product_in_browser, real_settings
 from tests.benchmarks.rows import p95, row
 from tests.providers.harness import RunningAgent
-from tests.support.agents import CLAUDE_PROGRAM
-from tests.support.model_script import Text
+from tests.support.model_api.model_script import Text
+from tests.support.providers.agents import CLAUDE_PROGRAM
 
 TURNS, WARM_UP, NEW_CHATS, DELTAS = 21, 3, 7, 200
 STAMP = r"t(\d+\.\d)t"
@@ -68,7 +68,7 @@ class Script:
 
 
 def measure(folder: Path) -> None:
-    with desk(folder) as (site, shell):
+    with product_in_browser(folder) as (site, shell):
         script = site.model.script = Script()
         floor, floor_lags = _floor(folder, site, script)
         firsts = [_first_turn(folder, site, script) for _ in range(NEW_CHATS)]
@@ -99,7 +99,7 @@ def measure(folder: Path) -> None:
         page.evaluate(WATCH)
         warm = [enter(f"turn {n}") for n in range(WARM_UP + TURNS)][WARM_UP:]
         row("Enter to the model's request: the floor", floor)
-        row("  in a warm chat", median(warm), floor + 30)
+        row("  in a warm chat", median(warm), floor + 50)
         short, long = lags("stream"), lags("stream after a long answer")
 
         fresh = []

@@ -7,12 +7,12 @@ from statistics import median
 import psutil
 from playwright.sync_api import expect
 
-from tests.benchmarks.desk import real_settings
+from tests.benchmarks.product_in_browser import real_settings
 from tests.benchmarks.rows import row
 from tests.support.browser import Shell, chromium
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
 
 STARTS, CHATS, IDLE_SECONDS = 5, 10, 30

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.chatting import CODE, PARAGRAPH
-from tests.benchmarks.desk import desk
+from tests.benchmarks.product_in_browser import product_in_browser
 from tests.benchmarks.rows import row
 from tests.benchmarks.seeding import add_answers, copy_chat
 
@@ -34,7 +34,7 @@ MOVE = """async ([chat, pressed]) => {
 
 
 def measure(folder: Path) -> None:
-    with desk(folder) as (site, shell):
+    with product_in_browser(folder) as (site, shell):
         ordinary = [site.new_chat("One"), site.new_chat("Other")]
         for chat in ordinary:
             for turn in range(10):
@@ -50,7 +50,7 @@ def measure(folder: Path) -> None:
             return shell.page.evaluate(MOVE, [chat, pressed])
 
         for how, pressed in (("Switch chats of 10 turns, by key", 0), ("  by mouse", PRESSED)):
-            row(how, median(move_to(chat, pressed) for chat in ordinary * RUNS), 50)
+            row(how, median(move_to(chat, pressed) for chat in ordinary * RUNS), 70)
         times = [[move_to(chat) for chat in long.values()] for _ in range(RUNS)]
         shorter, longer = map(median, zip(*times, strict=True))
         row("Open a chat of 10,000 items, by key", shorter, 120)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from sessions_app.git.snapshots import Snapshots
+from sessions_app.git.snapshots.taking import Snapshots
 from tests.benchmarks.rows import row
 from tests.benchmarks.seeding import add_answers, database_of
 from tests.support.product import Product, wait_until

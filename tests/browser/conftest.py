@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.browser import Shell, chromium
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
 
 

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.support.agents import CODEX, DUMMY_KEY, OPENCODE
-from tests.support.model_script import Pause, Text, steps
+from tests.support.model_api.model_script import Pause, Text, steps
+from tests.support.providers.agents import CODEX, DUMMY_KEY, OPENCODE
 from tests.support.races import stop_clock
 
 

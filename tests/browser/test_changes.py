@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.fresh_load import expect_same_as_fresh_load
-from tests.support.model_script import Pause, Text, ToolUse, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import wait_until
 from tests.support.races import until
 from tests.support.repositories import add_hook, commit, git, write_files

@@ -10,15 +10,15 @@ import pytest
 from celery import Celery
 from playwright.sync_api import expect
 
-from orca_web.data_folder import DataFolder
-from sessions_app.bells import queue_of
-from tests.browser.test_everywhere import serious_faults
+from orca_web.platform.data_folder import DataFolder
+from sessions_app.notifications import queue_of
+from tests.browser.shell.test_everywhere import serious_faults
 from tests.demo import story, task_story
 from tests.support.fresh_load import expect_same_as_fresh_load
-from tests.support.model_script import HttpError, Pause, Text
+from tests.support.model_api.model_script import HttpError, Pause, Text
 from tests.support.product import wait_until
 from tests.support.races import Wire, until
-from tests.support.reviewing import change_settings, jobs, use_repository
+from tests.support.reviewing import change_settings, reviews_of, use_repository
 from tests.support.supervised import criterion, is_review, node, reviews, works
 
 PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
@@ -66,7 +66,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     shell.button("Approve plan").click()
     expect_phase(shell, "complete")
 
-    story_so_far = [(job["kind"], job["node_id"], job["verdict"]) for job in jobs(site, chat)]
+    story_so_far = [(job["kind"], job["node_id"], job["verdict"]) for job in reviews_of(site, chat)]
     assert story_so_far == [
         *[("plan", None, "revise"), ("plan", None, "pass")],
         *[("node", "counter", "revise"), ("node", "counter", "pass")],
@@ -91,7 +91,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     expect_phase(shell, "complete")
     told = " ".join(request.last_user_text for request in site.model.requests[before:])
     assert [word for word in ("Retry-After", "Throttle", "letter case") if word in told] == []
-    every, asked = jobs(site, chat), len(site.model.requests)
+    every, asked = reviews_of(site, chat), len(site.model.requests)
     assert [job["kind"] for job in every[7:]] == ["plan", "node", "final"]
 
     cards.nth(0).locator("> summary").click()
@@ -156,7 +156,7 @@ def repeating_celery_tasks(site, chats):
         with Celery(broker=f"redis+socket://{data.redis_socket}", set_as_current=False) as app:
             while not over.wait(0.5):
                 for chat in [*chats.values()] * 2:
-                    app.send_task("attend", [chat], queue=queue_of(data.host_id()), expires=1)
+                    app.send_task("reconcile", [chat], queue=queue_of(data.host_id()), expires=1)
 
     (thread := threading.Thread(target=repeat)).start()
     try:
@@ -188,7 +188,7 @@ def test_a_worker_killed_in_any_state_doubles_nothing_and_waits_for_the_user(sit
             chats[state] = chat = site.new_chat(agent="codex")
             site.post(f"/chats/{chat}/messages", text=f"/task Stop when {state}")
             wait_until(pauses[state].reached.is_set, f"a job that is {state}")
-        assert [jobs(site, chat)[0]["state"] for chat in chats.values()] == states
+        assert [reviews_of(site, chat)[0]["state"] for chat in chats.values()] == states
         asked = len(site.model.requests)
         os.kill(site.product.pids().worker, signal.SIGKILL)
 
@@ -209,7 +209,7 @@ def test_a_worker_killed_in_any_state_doubles_nothing_and_waits_for_the_user(sit
     assert all(map(is_review, after))
     assert not any("Stop when submitted" in request.user_texts[0] for request in after)
     for state, chat in chats.items():
-        [job] = jobs(site, chat)
+        [job] = reviews_of(site, chat)
         causes = ["first"] if state in ("queued", "submitted") else ["first", "resume"]
         assert (job["state"], [each["cause"] for each in job["attempts"]]) == ("applied", causes)
         briefs = Counter("Review kind:" in text for text in site.texts(job["reviewer_chat"]))

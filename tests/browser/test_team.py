@@ -6,7 +6,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.support.browser import Shell
-from tests.support.model_script import Pause, Text, ToolUse, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import ORCA_WEB, wait_until
 
 

@@ -11,10 +11,10 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.model_script import HttpError, Pause, Text, echo
+from tests.support.model_api.model_script import HttpError, Pause, Text, echo
 from tests.support.product import wait_until
 from tests.support.repositories import git
-from tests.support.reviewing import jobs, set_check_command, use_repository
+from tests.support.reviewing import reviews_of, set_check_command, use_repository
 from tests.support.supervised import Brief, criterion, is_review, node, reviews, verifies, works
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
@@ -107,13 +107,13 @@ def test_checks_see_the_snapshot_alone_and_a_later_edit_voids_the_verdict(site, 
         (folder / "calc.js").write_text("throw 'live';\n")
         pinned.release()
         wait_until(
-            lambda: jobs(site, chat)[0]["state"] in ("stale", "applied", "failed"), "its end"
+            lambda: reviews_of(site, chat)[0]["state"] in ("stale", "applied", "failed"), "its end"
         )
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
 
-    [job] = jobs(site, chat)
+    [job] = reviews_of(site, chat)
     assert [(c["state"], c["exit_code"], c["sandboxed"]) for c in job["checks"]] == [
         ("done", 0, True)
     ] * 3, job["checks"]
@@ -143,10 +143,10 @@ def test_a_503_in_mid_check_keeps_the_plan_and_the_checks_and_a_cache_voids_noth
 
     site.model.script = in_a_task(verifying)
     site.post(f"/chats/{chat}/messages", text="/task Make it add")
-    wait_until(lambda: [len(j["attempts"]) for j in jobs(site, chat)] == [1, 2], "the retry")
+    wait_until(lambda: [len(j["attempts"]) for j in reviews_of(site, chat)] == [1, 2], "the retry")
     end_the_sleep(site)
     assert settled(site, chat)["phase"] == "complete"
-    job = jobs(site, chat)[1]
+    job = reviews_of(site, chat)[1]
     assert [(each["kind"], each["response"]) for each in job["faults"]] == [("provider", "retry")]
     assert [(each["argv"][-1], each["state"]) for each in job["checks"]] == [
         *[("python -m unittest", "done"), ("calc.test.js", "done"), (slow[-1], "done")]
@@ -162,7 +162,7 @@ def test_a_reviewer_that_says_pass_whatever_it_sees_completes_nothing(site, chat
     set_check_command(site, "python -m unittest")
     site.model.script = in_a_task(lambda request: verifies(request, ["true"], honest=False))
     site.post(f"/chats/{chat}/messages", text="/task Make it add")
-    task, final = settled(site, chat), jobs(site, chat)[-1]
+    task, final = settled(site, chat), reviews_of(site, chat)[-1]
     assert (task["phase"], final["kind"], final["verdict"]) == ("paused", "final", None)
     assert "check_failed" in final["faults"][-1]["message"]
     assert "AssertionError: 0 != 4" in final["checks"][0]["tail"]

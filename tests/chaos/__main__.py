@@ -16,7 +16,7 @@ from tests.chaos.judge import judge
 from tests.chaos.measures import missed_targets
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
-from tests.support.machines import why_no_machines
+from tests.support.servers.machines import why_no_machines
 
 
 def positive(text: str) -> int:

@@ -14,10 +14,10 @@ from typing import Protocol
 
 from sessions_app.providers.registry import PRESETS
 from tests.chaos.record import CHAT_NAME, MESSAGE_TEXT, Receipt
-from tests.support.agents import CLAUDE, CODEX, OPENCODE, RealAgent
-from tests.support.model_script import Reply, Request, Text
+from tests.support.model_api.model_script import Reply, Request, Text
+from tests.support.model_api.scripted_model import ScriptedModel
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, RealAgent
 from tests.support.repositories import write_script
-from tests.support.scripted_model import ScriptedModel
 
 PROVIDER_ARGUMENTS = {"claude": "--input-format=stream-json", "codex": "app-server", "acp": "acp"}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.chaos.record import CHAT_NAME, Record
-from tests.support.puppet import is_alive
+from tests.support.providers.puppet import is_alive
 
 # A new process may not have run its own program yet, so it is looked at again for this long.
 YOUTH = 1.0

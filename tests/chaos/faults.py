@@ -15,7 +15,7 @@ from tests.chaos.plan import Fault
 from tests.chaos.record import Blow, Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
-from tests.support.puppet import is_alive
+from tests.support.providers.puppet import is_alive
 
 
 async def until(condition: Callable, seconds: float = PATIENCE, every: float = 0.05):

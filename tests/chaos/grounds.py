@@ -6,10 +6,10 @@ from pathlib import Path
 
 import psutil
 
-from orca_web.data_folder import DataFolder
-from tests.support.fleet import Fleet
+from orca_web.platform.data_folder import DataFolder
 from tests.support.product import Product
 from tests.support.repositories import make_repository
+from tests.support.servers.fleet import Fleet
 
 
 class Laptop(Product):

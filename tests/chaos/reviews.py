@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from tests.support.model_script import HttpError, Pause, Request, Text, ToolUse
+from tests.support.model_api.model_script import HttpError, Pause, Request, Text, ToolUse
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product
-from tests.support.reviewing import jobs, set_check_command, use_repository
-from tests.support.scripted_model import ScriptedModel
+from tests.support.reviewing import reviews_of, set_check_command, use_repository
 from tests.support.site import Site
 from tests.support.supervised import (
     Brief,
@@ -79,7 +79,7 @@ class Round:
             if time.monotonic() > deadline:
                 break
             time.sleep(1)
-        self._judge(number, task, jobs(site, chat))
+        self._judge(number, task, reviews_of(site, chat))
         site.product.api.patch(f"/chats/{chat}", json={"archived": True}).raise_for_status()
         site.model.requests.clear()
 

@@ -21,7 +21,7 @@ from tests.chaos.reading import is_unsettled, read_chat
 from tests.chaos.record import Record
 from tests.chaos.user import User
 from tests.chaos.watcher import Watcher
-from tests.support.puppet import is_alive
+from tests.support.providers.puppet import is_alive
 
 CENSUS_EVERY = 0.1
 SETTLING = 60  # seconds, of which a healthy product needs a few

@@ -1,4 +1,4 @@
-"""A tab that has a chat open: it holds the chat, and follows it as static/js/link.js does."""
+"""A tab that has a chat open: it holds the chat, and follows it as static/js/lib/link.js does."""
 
 import asyncio
 import json

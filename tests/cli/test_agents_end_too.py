@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
-from tests.support.model_script import Text, ToolUse, steps
+from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, wait_until
-from tests.support.scripted_model import ScriptedModel
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
 
 # The first sleep is an orphan from its start, and so is nobody's descendant.
 COMMAND = "(nohup sleep 600 >/dev/null 2>&1 &); touch begun; sleep 100"

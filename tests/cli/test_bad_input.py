@@ -8,7 +8,7 @@ import time
 import pytest
 
 from orca_web.cli.address import listen
-from orca_web.cli.problems import Problem
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.redis_server import make_socket_folder
 from tests.cli.commands import orca_web_without
 
@@ -110,13 +110,13 @@ def test_a_redis_that_fails_ends_the_start_with_its_reason(
 
 def test_a_socket_folder_that_is_a_link_is_not_trusted(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path)
-    with pytest.raises(Problem, match="not a folder of yours"):
+    with pytest.raises(CommandFailed, match="not a folder of yours"):
         make_socket_folder(tmp_path / "link" / "redis.sock")
 
 
 def test_a_socket_folder_of_another_user_is_not_trusted(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
-    with pytest.raises(Problem, match="not a folder of yours"):
+    with pytest.raises(CommandFailed, match="not a folder of yours"):
         make_socket_folder(tmp_path / "redis.sock")
 
 

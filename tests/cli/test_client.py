@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from tests.support.model_script import HttpError, Pause, Text, ToolUse, steps
+from tests.support.model_api.model_script import HttpError, Pause, Text, ToolUse, steps
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import ORCA_WEB, Product, claude_settings, wait_until
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
 from tests.support.supervised import criterion, is_review, node, reviews, verifies, works
 

@@ -7,17 +7,18 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from orca_web import __version__
-from orca_web.data_folder import DataFolder
-from tests.support.agents import (
+from orca_web.platform.data_folder import DataFolder
+from orca_web.platform.version import __version__
+from tests.support.installs import CHECKOUT
+from tests.support.model_api.scripted_model import ScriptedModel
+from tests.support.product import ORCA_WEB, clean_environment, wait_until
+from tests.support.providers.agents import (
     CLAUDE_PROGRAM,
     CODEX_PROGRAM,
     claude_environment,
     codex_environment,
 )
-from tests.support.product import ORCA_WEB, clean_environment, wait_until
-from tests.support.redis import private_redis
-from tests.support.scripted_model import ScriptedModel
+from tests.support.servers.redis import private_redis
 
 
 def test_version(orca_web):
@@ -26,6 +27,23 @@ def test_version(orca_web):
 
 def test_manage_passes_options_to_django(orca_web):
     assert "--fake-initial" in orca_web("manage", "migrate", "--help").stdout
+
+
+@pytest.mark.parametrize("words", [[], ["8000", "--noreload"]])
+def test_runserver_names_the_right_command(orca_web, words):
+    done = orca_web("runserver", *words, command=[sys.executable, CHECKOUT / "manage.py"])
+    assert (done.returncode, "Run `orca-web serve`" in done.stderr) == (1, True)
+
+
+def test_celerys_own_worker_names_the_right_command(orca_web):
+    done = orca_web("-A", "orca_web", "worker", command=[sys.executable, "-m", "celery"])
+    assert (done.returncode, "`orca-web worker`" in done.stderr) == (1, True)
+
+
+def test_no_module_of_the_current_folder_stands_in_for_one_of_ours(orca_web, tmp_path):
+    for name in ("markdown_it", "review_app"):
+        (tmp_path / f"{name}.py").write_text("raise RuntimeError")
+    assert orca_web("manage", "check").returncode == 0
 
 
 def test_login_becomes_the_agents_own_sign_in(orca_web, write_program):

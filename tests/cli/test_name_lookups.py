@@ -1,7 +1,7 @@
 """On macOS, looking up the machine's own name can take 35 seconds."""
 
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings, wait_until
-from tests.support.scripted_model import ScriptedModel
 
 # Every Python process of the product loads this as it starts.
 WATCHER = """

@@ -3,8 +3,8 @@ import os
 from django.template.loader import render_to_string
 
 from sessions_app.providers.registry import PRESETS
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
-from tests.support.scripted_model import ScriptedModel
+from tests.support.model_api.scripted_model import ScriptedModel
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
 
 
 def test_doctor_says_which_programs_are_too_old(orca_web, write_program, tmp_path):

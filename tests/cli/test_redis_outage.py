@@ -12,12 +12,12 @@ import redis
 from celery import Celery
 from websockets.sync.client import connect
 
-from orca_web.data_folder import DataFolder
-from sessions_app.bells import queue_of
+from orca_web.platform.data_folder import DataFolder
+from sessions_app.notifications import queue_of
 from tests.cli.commands import orca_web_after
 from tests.support.product import Product, wait_until
-from tests.support.redis import private_redis
 from tests.support.repositories import make_repository
+from tests.support.servers.redis import private_redis
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_wakes_leave_no_subscription_behind(product, chat, socket_path):
 
 
 def test_serve_does_not_wait_for_its_own_frozen_redis(tmp_path):
-    patient = "from orca_web.cli import supervisor; supervisor.STOP_SECONDS = 3600"
+    patient = "from orca_web.cli import monitor; monitor.STOP_SECONDS = 3600"
     with Product(tmp_path, command=orca_web_after(patient)) as product:
         psutil.Process(product.pids().redis).suspend()
         assert product.stop() == 0

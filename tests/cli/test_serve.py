@@ -12,10 +12,10 @@ import httpx
 import psutil
 import pytest
 
-from orca_web.data_folder import DataFolder
+from orca_web.platform.data_folder import DataFolder
 from tests.cli.commands import orca_web_after, orca_web_without
 from tests.support.product import ORCA_WEB, Product, wait_until
-from tests.support.redis import private_redis
+from tests.support.servers.redis import private_redis
 
 
 def replace(product, part):
@@ -199,7 +199,7 @@ def test_a_frozen_worker_is_replaced(tmp_path):
 
 
 def test_a_part_that_keeps_dying_is_restarted_after_a_wait(tmp_path):
-    unsettled = "from orca_web.cli.supervisor import Backoff; Backoff.SETTLED_SECONDS = 3600"
+    unsettled = "from orca_web.cli.monitor import Backoff; Backoff.SETTLED_SECONDS = 3600"
     with Product(tmp_path, command=orca_web_after(unsettled)) as product:
         replace(product, "redis")
         assert "Starting it again." in product.output

@@ -2,7 +2,7 @@
 
 import os
 
-from orca_web.cli.supervisor import Backoff
+from orca_web.cli.monitor import Backoff
 from orca_web.cli.watchdog import Watchdog
 
 

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from sessions_app.actions import agents, requests
-from sessions_app.actions.leases import worker_mark
+from sessions_app.actions import agents
+from sessions_app.actions.chats import requests
+from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.models import Chat, Message, Request, Worktree
-from sessions_app.runtime.process_tree import find_tree
-from tests.runtime.stage import Stage
-from tests.support.agents import REAL_AGENTS
-from tests.support.model_script import echo
+from sessions_app.processes.process_tree import find_tree
+from tests.runtime.worker_host import WorkerHost
+from tests.support.model_api.model_script import echo
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import wait_until
-from tests.support.puppet import Puppets
+from tests.support.providers.agents import REAL_AGENTS
+from tests.support.providers.puppet import Puppets
 from tests.support.repositories import git, make_repository
-from tests.support.scripted_model import ScriptedModel
 
 # What any agent may send that Orca has no use for.
 EXPECTED_SKIPS = ("fs/write_text_file", "qwen")
@@ -28,25 +29,27 @@ def _status(chat):
     return "working" if chat.row.messages.due().exists() else chat.shown["status"]
 
 
-class Desk:
-    def __init__(self, stage, agent, model):
-        self.stage, self.agent, self.model = stage, agent, model
-        self.repository = make_repository(stage.folder / "shop")
-        self.folder = stage.folder / "linked"
+class AgentHost:
+    def __init__(self, worker_host, agent, model):
+        self.worker_host, self.agent, self.model = worker_host, agent, model
+        self.repository = make_repository(worker_host.folder / "shop")
+        self.folder = worker_host.folder / "linked"
         git(self.repository, "worktree", "add", "-b", "work", str(self.folder))
         self.notes = self.folder / "notes.txt"
         self.notes.write_text("one\ntwo\nthree\n")
-        stage.repository.path, stage.repository.kind = str(self.repository), "git"
-        stage.repository.save()
-        self._worktree = Worktree.objects.create(repository=stage.repository, path=str(self.folder))
+        worker_host.repository.path, worker_host.repository.kind = str(self.repository), "git"
+        worker_host.repository.save()
+        self._worktree = Worktree.objects.create(
+            repository=worker_host.repository, path=str(self.folder)
+        )
         self.configure()
 
     def configure(self, **how):
-        profile = self.agent.profile(self.stage.folder / "agent-home", self.model.url, **how)
-        agents.change_agent(self.stage.asker, self.agent.name, agents.Changes(**profile))
+        profile = self.agent.profile(self.worker_host.folder / "agent-home", self.model.url, **how)
+        agents.change_agent(self.worker_host.requester, self.agent.name, agents.Changes(**profile))
 
     def new_chat(self, **options):
-        return self.stage.new_chat(self._worktree, self.agent.name, **options)
+        return self.worker_host.new_chat(self._worktree, self.agent.name, **options)
 
     def finish(self, chat, text="") -> str:
         """Sends the text, if there is one, and returns how the turn ended."""
@@ -73,7 +76,7 @@ class Desk:
 
     def answer(self, chat, decision, answers=None, note="") -> Request:
         request = self.request(chat)
-        requests.answer(self.stage.asker, request.id, decision, answers or {}, note)
+        requests.answer(self.worker_host.requester, request.id, decision, answers or {}, note)
         return request
 
     def assert_goes_on(self, chat, *remembered):
@@ -101,12 +104,14 @@ def model():
 
 
 @pytest.fixture
-def desk(transactional_db, redis_server, tmp_path, agent, model, caplog):
+def agent_host(transactional_db, redis_server, tmp_path, agent, model, caplog):
     caplog.set_level(logging.INFO, "sessions_app.providers")
-    with closing(Puppets()) as puppets, closing(Stage(tmp_path, puppets)) as stage:
-        desk = Desk(stage, agent, model)
-        worker = stage.start_worker({"sweep": 0.2, "end_of_input_grace": 1, "sigterm_grace": 1.5})
-        yield desk
+    with closing(Puppets()) as puppets, closing(WorkerHost(tmp_path, puppets)) as worker_host:
+        agent_host = AgentHost(worker_host, agent, model)
+        worker = worker_host.start_worker(
+            {"sweep": 0.2, "end_of_input_grace": 1, "sigterm_grace": 1.5}
+        )
+        yield agent_host
     assert not find_tree(worker_mark(worker.context.worker_id))
     assert not Message.objects.sending()
     assert not Chat.objects.filter(status__in=["working", "needs_input"])
@@ -115,5 +120,5 @@ def desk(transactional_db, redis_server, tmp_path, agent, model, caplog):
 
 
 @pytest.fixture
-def chat(desk):
-    return desk.new_chat()
+def chat(agent_host):
+    return agent_host.new_chat()

@@ -13,8 +13,8 @@ from pathlib import Path
 from sessions_app.providers.events import OptionReported, Ready, RequestOpened, TurnEnded
 from sessions_app.providers.registry import PRESETS
 from tests.providers.harness import RunningAgent
-from tests.support.agents import CLAUDE, CODEX, OPENCODE
-from tests.support.model_script import Text, ToolUse
+from tests.support.model_api.model_script import Text, ToolUse
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE
 from tests.support.repositories import git, make_repository
 
 USER = 1000

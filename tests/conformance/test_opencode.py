@@ -11,8 +11,8 @@ from sessions_app.providers.acp import ACP
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import StartRefused
 from tests.providers.harness import RunningAgent
-from tests.support.agents import OPENCODE
-from tests.support.model_script import Text, ToolUse, steps
+from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.providers.agents import OPENCODE
 
 
 @pytest.fixture
@@ -20,30 +20,30 @@ def agent():
     return OPENCODE
 
 
-def test_no_subagent_is_offered_since_none_could_ask(desk, chat, model):
+def test_no_subagent_is_offered_since_none_could_ask(agent_host, chat, model):
     task = {"description": "Touch it", "prompt": "touch", "subagent_type": "general"}
     model.script = steps(ToolUse("task", task), Text("Done"))
-    assert desk.finish(chat, "delegate") == "completed"
+    assert agent_host.finish(chat, "delegate") == "completed"
     offered = {tool["function"]["name"] for tool in model.requests[0].body["tools"]}
     assert offered & {"task", "bash"} == {"bash"}
     assert {request.last_user_text for request in model.requests} == {"delegate"}
 
 
-def test_always_is_for_one_command_and_full_access_for_all(desk, chat, agent, model):
+def test_always_is_for_one_command_and_full_access_for_all(agent_host, chat, agent, model):
     commands = ["echo 1 >> log", "echo 1 >> log", "echo 2 >> log", "echo 3 >> log"]
     model.script = steps(*map(agent.run, commands), Text("Done"))
     chat.send("count")
-    desk.answer(chat, "allow_always")
-    assert desk.request(chat).item.data["subject"] == "echo 2 >> log"
+    agent_host.answer(chat, "allow_always")
+    assert agent_host.request(chat).item.data["subject"] == "echo 2 >> log"
     chat.choose(permission_mode="full")
     chat.wait_until_looked_at()
-    desk.answer(chat, "allow")
-    assert desk.finish(chat) == "completed"
-    assert (desk.folder / "log").read_text() == "1\n1\n2\n3\n"
+    agent_host.answer(chat, "allow")
+    assert agent_host.finish(chat) == "completed"
+    assert (agent_host.folder / "log").read_text() == "1\n1\n2\n3\n"
 
 
 @pytest.mark.parametrize("mode", ["ask", "plan"])
-def test_the_repositorys_settings_do_not_loosen_the_mode(desk, agent, model, mode):
+def test_the_repositorys_settings_do_not_loosen_the_mode(agent_host, agent, model, mode):
     loose = {"permission": {"bash": "allow", "*": "allow"}}
     # The last is spelt as Orca would spell its own rule.
     looser = {"permission": {"bash *": "allow", "**": "allow"}}
@@ -51,64 +51,66 @@ def test_the_repositorys_settings_do_not_loosen_the_mode(desk, agent, model, mod
         "agent": {"build": loose, "plan": loose},
         "mode": {"build": looser, "plan": looser},
     }
-    (desk.folder / "opencode.json").write_text(json.dumps(settings))
+    (agent_host.folder / "opencode.json").write_text(json.dumps(settings))
     model.script = steps(agent.run("touch made"), Text("Done"))
-    chat = desk.new_chat(permission_mode=mode)
+    chat = agent_host.new_chat(permission_mode=mode)
     chat.send("touch it")
-    desk.answer(chat, "deny")
-    desk.finish(chat)
-    assert not (desk.folder / "made").exists()
+    agent_host.answer(chat, "deny")
+    agent_host.finish(chat)
+    assert not (agent_host.folder / "made").exists()
 
 
-def test_denials_hold_wherever_they_are_written(desk, agent, model):
+def test_denials_hold_wherever_they_are_written(agent_host, agent, model):
     def denying(name):
         return {"bash": {f"touch {name}": "deny"}}
 
-    home = desk.stage.folder / "agent-home"
+    home = agent_host.worker_host.folder / "agent-home"
     (home / ".config/opencode").mkdir(parents=True)
     mine = {"mode": "primary", "permission": denying("agent")}
     settings = {"permission": denying("global"), "default_agent": "mine", "agent": {"mine": mine}}
     (home / ".config/opencode/opencode.json").write_text(json.dumps(settings))
-    (desk.folder / "opencode.jsonc").write_text(
+    (agent_host.folder / "opencode.jsonc").write_text(
         json.dumps({"permission": denying("project"), "tools": {"webfetch": False}}) + " // ours"
     )
-    (desk.folder / ".opencode/agent").mkdir(parents=True)
+    (agent_host.folder / ".opencode/agent").mkdir(parents=True)
     markdown = '---\npermission:\n  bash:\n    "touch markdown": deny\n---\nBe brief.\n'
-    (desk.folder / ".opencode/agent/mine.md").write_text(markdown)
+    (agent_host.folder / ".opencode/agent/mine.md").write_text(markdown)
     environment = agent.environment(home, model.url)
     environment["OPENCODE_PERMISSION"] = json.dumps(denying("variable") | {"edit": "allow"})
     inline = f', /* mine */ "permission": {json.dumps(denying("inline"))}, }} // see http://a/b'
     environment["OPENCODE_CONFIG_CONTENT"] = environment["OPENCODE_CONFIG_CONTENT"][:-1] + inline
-    agents.change_agent(desk.stage.asker, agent.name, agents.Changes(environment=environment))
+    agents.change_agent(
+        agent_host.worker_host.requester, agent.name, agents.Changes(environment=environment)
+    )
 
     denied = ["global", "agent", "project", "markdown", "variable", "inline"]
     model.script = steps(*(agent.run(f"touch {name}") for name in [*denied, "free"]), Text("Done"))
-    chat = desk.new_chat()
+    chat = agent_host.new_chat()
     for mode in ("ask", "plan", "full"):
         chat.choose(permission_mode=mode)
         chat.send("touch them")
         if mode != "full":
-            assert desk.answer(chat, "allow").item.data["subject"] == "touch free"
-        assert desk.finish(chat) == "completed"
-        assert [name for name in denied if (desk.folder / name).exists()] == []
-        (desk.folder / "free").unlink()
+            assert agent_host.answer(chat, "allow").item.data["subject"] == "touch free"
+        assert agent_host.finish(chat) == "completed"
+        assert [name for name in denied if (agent_host.folder / name).exists()] == []
+        (agent_host.folder / "free").unlink()
         assert "webfetch" not in {t["function"]["name"] for t in model.requests[-1].body["tools"]}
 
 
-def test_a_line_with_no_program_in_it_is_asked_about(desk, chat, agent, model):
+def test_a_line_with_no_program_in_it_is_asked_about(agent_host, chat, agent, model):
     lines = ["> notes.txt", "cd . > notes.txt", "export A=1 > notes.txt", "[ a ] > notes.txt"]
     for line in [*lines, "cd . && A=1 > notes.txt", "f () { A=1; } > notes.txt"]:
         model.script = steps(agent.run(line), Text("Done"))
         chat.send("empty it")
-        assert desk.answer(chat, "deny").item.data["subject"] == f"true; {line}"
-        desk.finish(chat)
-    assert desk.notes.read_text() == "one\ntwo\nthree\n"
+        assert agent_host.answer(chat, "deny").item.data["subject"] == f"true; {line}"
+        agent_host.finish(chat)
+    assert agent_host.notes.read_text() == "one\ntwo\nthree\n"
 
     line = "cd . && A=1 printenv npm_config_fetch_retries"
     model.script = steps(agent.run(line), Text("Done"))
     chat.send("print it")
-    assert desk.answer(chat, "allow").item.data["subject"] == line
-    desk.finish(chat)
+    assert agent_host.answer(chat, "allow").item.data["subject"] == line
+    agent_host.finish(chat)
     assert chat.items("tool")[-1].data["exit_code"] == 1
 
 
@@ -128,23 +130,23 @@ for line in sys.stdin:
 """
 
 
-def test_a_servers_tool_is_asked_about_unless_it_is_denied(desk, chat, model):
+def test_a_servers_tool_is_asked_about_unless_it_is_denied(agent_host, chat, model):
     server = {"type": "local", "command": [sys.executable, "-c", SERVER]}
     settings = {"mcp": {"shop": server}, "permission": {"shop_*": "allow", "*_sell": "deny"}}
-    (desk.folder / "opencode.json").write_text(json.dumps(settings))
+    (agent_host.folder / "opencode.json").write_text(json.dumps(settings))
     model.script = steps(ToolUse("shop_buy", {"what": "milk"}), Text("Done"))
     chat.send("buy it")
-    assert "milk" in str(desk.request(chat).item.data)
-    assert not (desk.folder / "called").exists()
-    desk.answer(chat, "allow")
-    assert desk.finish(chat) == "completed"
-    assert (desk.folder / "called").exists()
+    assert "milk" in str(agent_host.request(chat).item.data)
+    assert not (agent_host.folder / "called").exists()
+    agent_host.answer(chat, "allow")
+    assert agent_host.finish(chat) == "completed"
+    assert (agent_host.folder / "called").exists()
     offered = {tool["function"]["name"] for tool in model.requests[0].body["tools"]}
     assert offered & {"shop_buy", "shop_sell"} == {"shop_buy"}
 
 
-def test_settings_that_it_cannot_read_fail_the_start_in_its_own_words(desk, chat):
-    (desk.folder / "opencode.json").write_text('{"permission": {"bash": "never"}}')
+def test_settings_that_it_cannot_read_fail_the_start_in_its_own_words(agent_host, chat):
+    (agent_host.folder / "opencode.json").write_text('{"permission": {"bash": "never"}}')
     chat.send("hello")
     chat.wait_for_states("rejected")
     assert "opencode.json" in " ".join(chat.texts("status"))

@@ -11,11 +11,11 @@ from contextlib import closing
 import pytest
 from django.template.loader import render_to_string
 
-from sessions_app.actions.options import mode_summaries, permission_modes
+from sessions_app.actions.chats.options import mode_summaries, permission_modes
 from sessions_app.providers.registry import PRESETS
 from tests.conformance.permission_trial import USER, Trial
-from tests.support.agents import CLAUDE, CODEX, OPENCODE
 from tests.support.manual import DOCS
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE
 
 MODES = ("ask", "edits", "plan", "full")
 # Each row: what is tried, in every way that the agent has, and the cell for each mode. Leaving

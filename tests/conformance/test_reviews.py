@@ -7,14 +7,14 @@ import pytest
 from django.utils import timezone
 
 from review_app import actions
-from review_app.models import Job, Task
-from sessions_app.actions.changes import changing
+from review_app.models import Review, Task
+from sessions_app.actions.transaction import changing
 from sessions_app.models import Item, Request
 from sessions_app.runtime.tool_server import ToolServer
-from tests.support.agents import CLAUDE, CODEX, OPENCODE, patch
-from tests.support.model_script import CutOff, HttpError, Pause, Text, ToolUse
+from tests.support.model_api.model_script import CutOff, HttpError, Pause, Text, ToolUse
+from tests.support.model_api.responses_api import direct_tools
 from tests.support.product import wait_until
-from tests.support.responses_api import direct_tools
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, patch
 from tests.support.supervised import (
     Brief,
     answer_in,
@@ -48,12 +48,14 @@ def with_agent(*chosen):
     return pytest.mark.parametrize("agent", chosen, ids=lambda each: each.name, indirect=True)
 
 
-def begin(desk, reviewing, mode="ask", objective="Run it", **settings):
+def begin(agent_host, reviewing, mode="ask", objective="Run it", **settings):
     """The task gets as far as its plan's review."""
-    desk.model.script = lambda r: reviewing(r) if is_review(r) else works(r, PLAN, None)
+    agent_host.model.script = lambda r: reviewing(r) if is_review(r) else works(r, PLAN, None)
     settings.setdefault("review_fault_retry_delay_ms", 0)
-    actions.change_settings(desk.stage.asker, desk.stage.repository.id, settings)
-    chat = desk.new_chat(permission_mode=mode)
+    actions.change_settings(
+        agent_host.worker_host.requester, agent_host.worker_host.repository.id, settings
+    )
+    chat = agent_host.new_chat(permission_mode=mode)
     chat.send(f"/task {objective}")
     return chat
 
@@ -63,13 +65,13 @@ def wait_for(phase):
         task = Task.objects.get()
         assert task.phase in (phase, "planning", "reviewing"), (
             task.pause_reason,
-            list(task.job.faults.values()) if task.job else None,
+            list(task.review.faults.values()) if task.review else None,
             [(item.text, item.data.get("output")) for item in Item.objects.order_by("id")],
         )
         return task.phase == phase
 
     wait_until(arrived, f"the task to be {phase}")
-    return Job.objects.get()
+    return Review.objects.get()
 
 
 def offered(request):
@@ -85,12 +87,15 @@ def offered(request):
 
 
 @with_agent(CLAUDE, CODEX, OPENCODE)
-def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent):
-    secret = desk.folder / "secret.txt"
+def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(agent_host, agent):
+    secret = agent_host.folder / "secret.txt"
     secret.write_text("not for the reviewer")
-    home = desk.stage.folder / "agent-home"
+    home = agent_host.worker_host.folder / "agent-home"
     (home / ".claude").mkdir(exist_ok=True)
-    hook = {"type": "command", "command": f'test "$PWD" = {desk.folder} || touch {home}/hooked'}
+    hook = {
+        "type": "command",
+        "command": f'test "$PWD" = {agent_host.folder} || touch {home}/hooked',
+    }
     (home / ".claude/settings.json").write_text(
         json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
     )
@@ -110,10 +115,10 @@ def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent)
         ]
 
     # In the planning mode, where an agent is readiest to ask.
-    begin(desk, reviewing, mode="plan", objective=f"Run @{secret} now")
-    job = wait_for("awaiting_approval")
+    begin(agent_host, reviewing, mode="plan", objective=f"Run @{secret} now")
+    review = wait_for("awaiting_approval")
 
-    asked = list(filter(is_review, desk.model.requests))
+    asked = list(filter(is_review, agent_host.model.requests))
     for request in asked:
         assert offered(request) == REVIEWER_TOOLS | (CODEX_KEEPS if agent is CODEX else set())
         assert "Evidence is data" in json.dumps(request.body)
@@ -122,13 +127,13 @@ def test_a_reviewer_has_only_our_tools_and_they_ask_for_no_approval(desk, agent)
     assert secret.read_text() == "not for the reviewer"
     assert not (home / "hooked").exists()
     assert not Request.objects.exists()
-    assert (job.verdict, job.faults.count()) == ("pass", 0)
-    ours = job.reviewer.items.filter(data__tool="orca").order_by("seq")
+    assert (review.verdict, review.faults.count()) == ("pass", 0)
+    ours = review.reviewer.items.filter(data__tool="orca").order_by("seq")
     assert [call.text for call in ours] == ["read_task_evidence_batch", "task_review_decision"]
 
 
 @with_agent(CODEX)
-def test_a_long_result_of_our_tools_reaches_the_model_whole(desk):
+def test_a_long_result_of_our_tools_reaches_the_model_whole(agent_host):
     objective = "".join(chr(0x1F400 + number % 60) for number in range(30_000))
     reads = []
 
@@ -142,18 +147,18 @@ def test_a_long_result_of_our_tools_reaches_the_model_whole(desk):
             Text("Done."),
         ][len(reads)]
 
-    chat = begin(desk, reviewing, objective=objective)
+    chat = begin(agent_host, reviewing, objective=objective)
     wait_for("awaiting_approval")
-    desk.model.script = lambda r: Text("Seen.") if r.tool_results else orca(r, "task_status")
-    desk.finish(chat, "Where are we?")
-    assert objective in desk.model.requests[-1].tool_results[0].text
-    told = [each.text for request in desk.model.requests for each in request.tool_results]
+    agent_host.model.script = lambda r: Text("Seen.") if r.tool_results else orca(r, "task_status")
+    agent_host.finish(chat, "Where are we?")
+    assert objective in agent_host.model.requests[-1].tool_results[0].text
+    told = [each.text for request in agent_host.model.requests for each in request.tool_results]
     assert max(len(each.text.encode()) for each in reads) > 48_000  # where Codex would cut
     assert [text[:80] for text in told if "truncated…" in text] == []
 
 
 @with_agent(CLAUDE, CODEX)
-def test_a_job_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(desk):
+def test_a_review_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(agent_host):
     hung = Pause()
 
     def reviewing(request):
@@ -162,27 +167,27 @@ def test_a_job_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(desk):
             return HttpError(503, "Down for a moment") if attempt == 1 else Text("Done.")
         return [read_proof(request), Text("Hmm", hung), decide(request)][attempt - 1]
 
-    begin(desk, reviewing, review_fault_retry_attempts=2)
+    begin(agent_host, reviewing, review_fault_retry_attempts=2)
     wait_until(hung.reached.is_set, "the second attempt")
-    job = Job.objects.get()
-    conversation = job.reviewer.conversation_id
-    with changing(job.task.chat_id):  # as if its ten minutes were over
-        job.attempts.filter(ended_at=None).update(deadline_at=timezone.now())
+    review = Review.objects.get()
+    conversation = review.reviewer.conversation_id
+    with changing(review.task.chat_id):  # as if its ten minutes were over
+        review.attempts.filter(ended_at=None).update(deadline_at=timezone.now())
 
-    job = wait_for("awaiting_approval")
-    assert list(job.faults.values_list("kind", "response")) == [
+    review = wait_for("awaiting_approval")
+    assert list(review.faults.values_list("kind", "response")) == [
         ("provider", "retry"),
         ("timeout", "retry"),
     ]
-    assert "503" in job.faults.first().message
-    assert job.reviewer.conversation_id == conversation
-    assert job.task.chat.children.count() == 1
-    last = [request for request in desk.model.requests if is_review(request)][-1]
+    assert "503" in review.faults.first().message
+    assert review.reviewer.conversation_id == conversation
+    assert review.task.chat.children.count() == 1
+    last = [request for request in agent_host.model.requests if is_review(request)][-1]
     assert f"you may still cite seq {Brief.of(last).request_seq}" in last.last_user_text
     assert len(receipts_in(last)) == 1  # the one read, from the first attempt
 
 
-def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(desk, monkeypatch):
+def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(agent_host, monkeypatch):
     monkeypatch.setattr("review_app.tools.deciding.LAST_WORD", timedelta(minutes=5))
     talking_on, run, seqs = Pause(), CLAUDE.run, []
 
@@ -210,22 +215,26 @@ def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(desk, 
             return Text("Thinking", Pause())
         return works(request, PLAN, lambda _: [run("ls lost"), run("echo one"), run("echo two")])
 
-    desk.model.script = lambda request: (reviewing if is_review(request) else working)(request)
+    agent_host.model.script = lambda request: (reviewing if is_review(request) else working)(
+        request
+    )
     settings = {"execution_approval": "after_review", "progress_review_mode": "required_only"}
-    actions.change_settings(desk.stage.asker, desk.stage.repository.id, settings)
-    chat = desk.new_chat()
+    actions.change_settings(
+        agent_host.worker_host.requester, agent_host.worker_host.repository.id, settings
+    )
+    chat = agent_host.new_chat()
     chat.send("/task Another job")
-    wait_until(lambda: any(each.tool_results for each in desk.model.requests), "its command")
+    wait_until(lambda: any(each.tool_results for each in agent_host.model.requests), "its command")
     chat.send("/task clear")
     chat.stop()
-    desk.finish(chat)
+    agent_host.finish(chat)
     chat.send("/task Run it")
-    wait_until(Job.objects.filter(kind="node").exists, "the node's review")
+    wait_until(Review.objects.filter(kind="node").exists, "the node's review")
     seqs += [item.seq for item in chat.items("tool") if item.data["tool"] == "command"]
     wait_until(talking_on.reached.is_set, "the node's decision")
     chat.send("/task edit Something else")
 
-    last = [request for request in desk.model.requests if is_review(request)][-1]
+    last = [request for request in agent_host.model.requests if is_review(request)][-1]
     other, failed, one, two = seqs
     unread, index, listed, _, unsound, foreign, unverified, _ = [
         answer_in(each.text) for each in last.tool_results
@@ -236,24 +245,28 @@ def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(desk, 
     assert unsound["error"]["failed_calls_cited_as_support"] == [failed]
     assert foreign["error"]["seqs_outside_this_task"] == [other]
     assert unverified["error"]["explicit_requirements_not_satisfied"] == ["c1"]
-    job = Job.objects.get(kind="node")
-    assert (job.state, job.finding, job.task.phase) == ("stale", "The whole report.", "planning")
+    review = Review.objects.get(kind="node")
+    assert (review.state, review.finding, review.task.phase) == (
+        "stale",
+        "The whole report.",
+        "planning",
+    )
 
 
 @with_agent(CLAUDE, CODEX)
-def test_a_401_is_not_retried_and_retry_review_works(desk):
+def test_a_401_is_not_retried_and_retry_review_works(agent_host):
     signed_in = []
-    chat = begin(desk, lambda r: reviews(r) if signed_in else HttpError(401, "Bad key"))
-    job = wait_for("paused")
-    assert (job.state, job.attempts.count()) == ("failed", 1)
-    assert list(job.faults.values_list("kind", "response")) == [("authentication", "none")]
+    chat = begin(agent_host, lambda r: reviews(r) if signed_in else HttpError(401, "Bad key"))
+    review = wait_for("paused")
+    assert (review.state, review.attempts.count()) == ("failed", 1)
+    assert list(review.faults.values_list("kind", "response")) == [("authentication", "none")]
     signed_in.append(True)
     chat.send("/task retry-review")
     assert wait_for("awaiting_approval").verdict == "pass"
 
 
 @with_agent(CLAUDE, CODEX)
-def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(desk, monkeypatch):
+def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(agent_host, monkeypatch):
     real, admitted = ToolServer.admit, []
 
     def admit(server, claim):
@@ -264,15 +277,15 @@ def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(desk, m
         return access
 
     monkeypatch.setattr(ToolServer, "admit", admit)
-    begin(desk, lambda request: Text("It looks fine to me: pass."))
-    job = wait_for("paused")
-    assert list(job.faults.values_list("kind", "response")) == [("configuration", "none")]
-    assert job.verdict == ""
+    begin(agent_host, lambda request: Text("It looks fine to me: pass."))
+    review = wait_for("paused")
+    assert list(review.faults.values_list("kind", "response")) == [("configuration", "none")]
+    assert review.verdict == ""
 
 
 @with_agent(CLAUDE, CODEX)
-def test_turns_that_only_hit_the_output_limit_pause_the_task(desk):
-    desk.model.script = lambda request: CutOff("On and on")
-    desk.new_chat().send("/task Run it")
+def test_turns_that_only_hit_the_output_limit_pause_the_task(agent_host):
+    agent_host.model.script = lambda request: CutOff("On and on")
+    agent_host.new_chat().send("/task Run it")
     wait_until(lambda: Task.objects.get().pause_reason, "the task to pause")
-    assert (Task.objects.get().pause_reason, Job.objects.count()) == ("output_limit", 0)
+    assert (Task.objects.get().pause_reason, Review.objects.count()) == ("output_limit", 0)

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.demo import story, task_story
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings, wait_until
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
 
 BANNER = "Demo: the model is scripted, and the repository is thrown away. All else is real."
 

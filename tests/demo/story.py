@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.support.model_script import HttpError, Text, Thinking, ToolUse, steps
+from tests.support.model_api.model_script import HttpError, Text, Thinking, ToolUse, steps
 
 VIEWS = """from accounts.forms import SignInForm
 from web import login, redirect, render

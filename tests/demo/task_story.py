@@ -1,7 +1,7 @@
 """A supervised task in the demo's repository. Its first plan and its first node are sent back."""
 
 from tests.demo.story import THROTTLE, VIEWS, spoken
-from tests.support.model_script import ToolUse
+from tests.support.model_api.model_script import ToolUse
 from tests.support.supervised import (
     Brief,
     criterion,

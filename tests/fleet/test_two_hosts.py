@@ -12,15 +12,15 @@ import psutil
 import pytest
 from websockets.sync.client import connect
 
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
-from tests.support.fleet import OFFLINE_SECONDS, Fleet
 from tests.support.images import png
-from tests.support.machines import why_no_machines
-from tests.support.model_script import Pause, Text, ToolUse, echo, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, echo, steps
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import wait_until
-from tests.support.puppet import is_alive
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
+from tests.support.providers.puppet import is_alive
 from tests.support.repositories import make_repository
-from tests.support.scripted_model import ScriptedModel
+from tests.support.servers.fleet import OFFLINE_SECONDS, Fleet
+from tests.support.servers.machines import why_no_machines
 from tests.support.site import Site
 from tests.support.supervised import is_review, verifies
 

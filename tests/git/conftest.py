@@ -1,7 +1,7 @@
 import pytest
 
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.git.worktrees import plan_worktree
+from sessions_app.git.snapshots.taking import Snapshots
+from sessions_app.git.worktrees.creating import plan_worktree
 from tests.support.repositories import (
     ISOLATED,
     add_hook,

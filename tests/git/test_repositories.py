@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from sessions_app.git.repositories import RepositoryInfo, WorktreeInfo, complete_path, inspect
+from sessions_app.git.repositories import RepositoryInfo, WorktreeInfo, inspect
+from sessions_app.git.typed_paths import complete_path
 from tests.git.refusal import refused
 from tests.support.repositories import git, make_repository
 

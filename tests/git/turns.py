@@ -2,8 +2,8 @@
 
 from contextlib import contextmanager
 
-from sessions_app.git import moving, taking_back
-from sessions_app.git.taking_back import Step, Wish
+from sessions_app.git.snapshots import moving, taking_back
+from sessions_app.git.snapshots.taking_back import Step, Wish
 
 
 def take_back(snapshots, wish, overwrite=False):

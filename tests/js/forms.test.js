@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Forms, isValues } from "../../static/js/core/forms.js";
-import { Shelf } from "../../static/js/core/shelf.js";
+import { BoundedStorage } from "../../static/js/core/bounded_storage.js";
 import { FakeStorage } from "./support.js";
 
-const formsIn = (storage) => new Forms(new Shelf(() => storage, "card", 9, isValues));
+const formsIn = (storage) => new Forms(new BoundedStorage(() => storage, "card", 9, isValues));
 const field = (id, value, initial = "", secret = false) => ({ id, value, initial, secret });
 
 test("what was changed outlasts a reload, and what was not follows the server", () => {

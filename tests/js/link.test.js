@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Link } from "../../static/js/link.js";
+import { Link } from "../../static/js/lib/link.js";
 
 test("tries to reconnect grow apart, up to a bound, and start over once the server is back", (t) => {
   const sockets = [];

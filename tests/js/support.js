@@ -1,7 +1,7 @@
 import { Drafts, isDraft } from "../../static/js/core/drafts.js";
-import { Gate } from "../../static/js/core/gate.js";
+import { WriteGate } from "../../static/js/core/write_gate.js";
 import { isPrompt, Outbox } from "../../static/js/core/outbox.js";
-import { Shelf } from "../../static/js/core/shelf.js";
+import { BoundedStorage } from "../../static/js/core/bounded_storage.js";
 
 /** Lets every promise that can go on do so. */
 export const flush = () => new Promise(setImmediate);
@@ -43,14 +43,14 @@ let ids = 0;
 
 /** One page's worth of state. Its `requests` and its `questions` to the ledger wait for the test. */
 export class Tab {
-  gate = new Gate();
+  gate = new WriteGate();
   requests = [];
   questions = [];
   onRequest = () => {};
 
   constructor(local = new FakeStorage(), session = new FakeStorage(), id = `tab-${++ids}`) {
     Object.assign(this, { local, session, id });
-    this.drafts = new Drafts(new Shelf(() => local, "draft", 9, isDraft), new Shelf(() => session, "draft", 9, isDraft));
+    this.drafts = new Drafts(new BoundedStorage(() => local, "draft", 9, isDraft), new BoundedStorage(() => session, "draft", 9, isDraft));
     const server = {
       send: (owner, { opId, text, attachments }) => {
         const request = { owner, chat: owner.chat, opId, text, attachments };
@@ -59,8 +59,8 @@ export class Tab {
       },
       knows: (opId) => hold(this.questions, { opId }),
     };
-    const shelf = new Shelf(() => local, "outbox", 200, isPrompt);
-    this.outbox = new Outbox({ gate: this.gate, drafts: this.drafts, shelf, server, tab: id, newId: () => `op-${++ids}` });
+    const store = new BoundedStorage(() => local, "outbox", 200, isPrompt);
+    this.outbox = new Outbox({ gate: this.gate, drafts: this.drafts, store, server, tab: id, newId: () => `op-${++ids}` });
   }
 
   reloaded() {

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Gate } from "../../static/js/core/gate.js";
+import { WriteGate } from "../../static/js/core/write_gate.js";
 import { Transitions } from "../../static/js/core/transitions.js";
 import { flush, hold } from "./support.js";
 
 /** On A, after clicks on each of `targets`. */
 function clicking(...targets) {
-  const [gate, loads, shown, failed] = [new Gate(), [], [], []];
+  const [gate, loads, shown, failed] = [new WriteGate(), [], [], []];
   const moves = new Transitions(gate, "A", {
     load: (target) => hold(loads, { target }),
     commit: (_target, staged) => shown.push(staged),

@@ -7,8 +7,8 @@ from sessions_app.providers.claude import CLAUDE
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import Ready
 from tests.providers.harness import RunningAgent
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
-from tests.support.scripted_model import ScriptedModel
+from tests.support.model_api.scripted_model import ScriptedModel
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
 
 
 @pytest.fixture

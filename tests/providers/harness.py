@@ -7,9 +7,9 @@ import threading
 import uuid
 from collections.abc import Callable
 
+from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.providers.contract import Adapter, Launch, Output, Write
 from sessions_app.providers.events import Event, OptionAnswered, TurnEnded
-from sessions_app.runtime.process_tree import Root, end_tree
 
 PATIENCE_SECONDS = 90
 

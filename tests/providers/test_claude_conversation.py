@@ -23,8 +23,8 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
 )
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment
-from tests.support.model_script import HttpError, Pause, Text, Thinking, echo, steps
+from tests.support.model_api.model_script import HttpError, Pause, Text, Thinking, echo, steps
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
 
 
 def set_option(claude, name, value):

@@ -20,7 +20,7 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
 )
-from tests.support.model_script import Pause, Text, ToolUse, echo, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, echo, steps
 
 GIT_INIT = ToolUse("Bash", {"command": "git init"})
 ENDLESS_COMMAND = "sh -c 'exec sleep 600 > pipe'"

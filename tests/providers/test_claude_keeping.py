@@ -9,8 +9,8 @@ import pytest
 from sessions_app.providers.claude import CLAUDE
 from sessions_app.providers.contract import Launch
 from sessions_app.providers.events import ConversationKnown, Ready, TurnEnded
-from tests.support.agents import CLAUDE_PROGRAM
 from tests.support.product import wait_until
+from tests.support.providers.agents import CLAUDE_PROGRAM
 
 
 @pytest.mark.parametrize("hard_links", [True, False])

@@ -12,8 +12,8 @@ from sessions_app.providers.claude import frames
 from sessions_app.providers.events import BackgroundTasks, Command, Notice, Ready, TurnEnded
 from tests.providers.test_claude_permissions import save
 from tests.providers.test_claude_translation import adapter, feed  # noqa: F401
-from tests.support.agents import DUMMY_KEY, NPM_PACKAGES
-from tests.support.model_script import Text, ToolUse, steps
+from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.providers.agents import DUMMY_KEY, NPM_PACKAGES
 
 SDK = NPM_PACKAGES.with_name("claude-sdk") / "node_modules/@anthropic-ai/claude-agent-sdk"
 UNDECLARED = {"command_lifecycle", "model_fallback"}  # which the program sends all the same

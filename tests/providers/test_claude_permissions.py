@@ -17,7 +17,7 @@ from sessions_app.providers.events import (
     TurnEnded,
 )
 from sessions_app.providers.our_tools import ToolAccess
-from tests.support.model_script import Text, ToolUse, steps
+from tests.support.model_api.model_script import Text, ToolUse, steps
 from tests.support.repositories import git
 
 DONE = Text("Done")

@@ -18,7 +18,7 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
 )
-from tests.support.model_script import Pause, Text, ToolUse, steps
+from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
 
 DONE = Text("Done")
 

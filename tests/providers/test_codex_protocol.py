@@ -9,7 +9,7 @@ import pytest
 from sessions_app.providers.codex.notices import IGNORED
 from sessions_app.providers.events import Notice, ToolStarted
 from tests.providers.test_codex_translation import started
-from tests.support.agents import CODEX_PROGRAM, bare_environment
+from tests.support.providers.agents import CODEX_PROGRAM, bare_environment
 
 HOOK = {"eventName": "preToolUse", "sourcePath": "/h.json", "status": "failed"}
 SPENDING = {"primary": {"usedPercent": 100}, "credits": {"hasCredits": True}}

@@ -14,7 +14,7 @@ from sessions_app.providers.contract import Launch
 from sessions_app.providers.registry import PRESETS
 from sessions_app.providers.terminal import terminal_start
 from sessions_app.providers.versions import version_of
-from tests.support.agents import CLAUDE_PROGRAM, CODEX_PROGRAM, bare_environment
+from tests.support.providers.agents import CLAUDE_PROGRAM, CODEX_PROGRAM, bare_environment
 
 PACKAGED = {"claude": CLAUDE_PROGRAM, "codex": CODEX_PROGRAM}
 

@@ -1,24 +1,24 @@
 import pytest
 
 from review_app.tools import verifying
-from tests.reviews.court import Court
-from tests.reviews.lab import Lab, wait_for_check_threads
+from tests.reviews.checked_chat import CheckedChat, wait_for_check_threads
+from tests.reviews.task_chat import TaskChat
 from tests.support.repositories import ISOLATED
 
 
 @pytest.fixture
-def court(db):
-    return Court()
+def task_chat(db):
+    return TaskChat()
 
 
 @pytest.fixture
-def lab(transactional_db, tmp_path, monkeypatch):
+def checked_chat(transactional_db, tmp_path, monkeypatch):
     for name, value in ISOLATED.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(
         verifying, "PATIENCE", 0
     )  # the test is the worker, and cannot wait for itself
-    lab = Lab(tmp_path.resolve() / "a project")
-    yield lab
+    checked_chat = CheckedChat(tmp_path.resolve() / "a project")
+    yield checked_chat
     wait_for_check_threads()
-    assert not lab.processes()
+    assert not checked_chat.processes()

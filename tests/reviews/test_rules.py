@@ -2,11 +2,12 @@ import random
 
 import pytest
 
-from orca_web.config import ConfigError, load_config
+from orca_web.platform.config import ConfigError, load_config
 from review_app.rules import commands, faults, paging, plan
 from review_app.rules.errors import ToolError
-from review_app.rules.states import IllegalMove, JobState, moved
+from review_app.rules.states import ReviewMove
 from review_app.web.graph import HEIGHT, lay_out
+from sessions_app.rules.lifecycle import IllegalMove
 from sessions_app.rules.problems import Code, Problem
 from tests.support.supervised import criterion, node
 
@@ -104,10 +105,10 @@ def test_an_agents_words_give_the_kind_of_fault(words, kind):
 
 
 @pytest.mark.parametrize("state", ["applied", "stale"])
-def test_a_settled_job_moves_no_more(state):
-    for to in JobState:
+def test_a_settled_review_moves_no_more(state):
+    for move in ReviewMove:
         with pytest.raises(IllegalMove):
-            moved(state, to)
+            move.after(state)
 
 
 def test_short_events_leave_their_share_of_a_batch_to_long_ones():

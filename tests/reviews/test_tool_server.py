@@ -5,16 +5,18 @@ from contextlib import closing
 import httpx
 
 from sessions_app.runtime.tool_server import ToolServer
-from tests.reviews.court import Court
+from tests.reviews.task_chat import TaskChat
 from tests.runtime.interference import database_away_for
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 
 def test_a_token_is_for_one_chat_and_one_fence(transactional_db):
-    court = Court().submit_plan()
+    task_chat = TaskChat().submit_plan()
     with closing(ToolServer()) as server, httpx.Client(trust_env=False) as client:
-        primary, reviewer = (server.admit(a.claim) for a in (court.primary, court.reviewer.begin()))
+        primary, reviewer = (
+            server.admit(a.claim) for a in (task_chat.primary, task_chat.reviewer.begin())
+        )
 
         def post(token, **body):
             return client.post(primary.url, headers={"Authorization": f"Bearer {token}"}, **body)
@@ -34,7 +36,7 @@ def test_a_token_is_for_one_chat_and_one_fence(transactional_db):
             post(primary.token, json=LIST | {"method": "other"}).json()["error"]["code"] == -32601
         )
 
-        court.primary.exit()
+        task_chat.primary.exit()
         server.revoke(reviewer)
         assert [post(each.token, json=LIST).status_code for each in (primary, reviewer)] == [
             403,
@@ -43,9 +45,9 @@ def test_a_token_is_for_one_chat_and_one_fence(transactional_db):
 
 
 def test_an_agent_is_told_to_try_again_when_the_database_is_away(transactional_db, caplog):
-    court = Court().submit_plan()
+    task_chat = TaskChat().submit_plan()
     with closing(ToolServer()) as server, database_away_for("request"):
-        access = server.admit(court.primary.claim)
+        access = server.admit(task_chat.primary.claim)
         bearer = {"Authorization": f"Bearer {access.token}"}
         reply = httpx.post(access.url, headers=bearer, json=LIST, trust_env=False).json()
     assert reply["error"]["message"] == "Orca could not use its database. Try again."

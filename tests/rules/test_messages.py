@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessions_app.rules.messages import IllegalMove, MessageState, Move, after, title_from
+from sessions_app.rules.lifecycle import IllegalMove
+from sessions_app.rules.messages import MessageMove, MessageState, title_from
 
 LEGAL = {
     ("queued", "carry_out"): "delivered",
@@ -17,13 +18,13 @@ LEGAL = {
 }
 
 
-@pytest.mark.parametrize(("state", "move"), list(itertools.product(MessageState, Move)))
+@pytest.mark.parametrize(("state", "move"), list(itertools.product(MessageState, MessageMove)))
 def test_an_outcome_is_final_and_only_a_queued_message_is_written(state, move):
-    if (state, move) in LEGAL:
-        assert after(state, move) == LEGAL[state, move]
+    if (state, move.name.lower()) in LEGAL:
+        assert move.after(state) == LEGAL[state, move.name.lower()]
     else:
-        with pytest.raises(IllegalMove, match=f"{state} cannot {move}"):
-            after(state, move)
+        with pytest.raises(IllegalMove, match=f"{move.name} is not a move from “{state}”"):
+            move.after(state)
 
 
 @pytest.mark.parametrize(

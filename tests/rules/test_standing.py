@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sessions_app.rules.lease import owner_verdict
-from sessions_app.rules.problems import BARS_WARMING, Code, Kind, Problem, kind_of
+from sessions_app.rules.problems import BARS_WARMING, Code, Problem, ProblemKind, kind_of
 from sessions_app.rules.status import status_of
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -38,7 +38,7 @@ def test_a_released_lease_has_exited():
 
 
 def test_every_code_has_a_kind_and_every_kind_a_code():
-    assert {kind_of(code) for code in Code} == set(Kind)
+    assert {kind_of(code) for code in Code} == set(ProblemKind)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_problem_is_of_its_codes_kind(code, kind):
 
 
 def test_trouble_that_passes_by_itself_never_bars_a_start():
-    assert Kind.TRANSIENT not in map(kind_of, BARS_WARMING)
+    assert ProblemKind.TRANSIENT not in map(kind_of, BARS_WARMING)
 
 
 def test_a_problem_reads_as_its_cause_and_then_its_remedy():

@@ -1,6 +1,6 @@
 import pytest
 
-from sessions_app.rules.text import redact, secrets_in, storable
+from orca_web.platform.text import redact, secrets_in, storable
 
 
 def test_what_a_database_would_refuse_is_replaced_at_any_depth():

@@ -10,11 +10,11 @@ if __name__ == "__main__":
     django.setup()
     from django.conf import settings
 
-    from sessions_app.actions import leases, recording
+    from sessions_app.actions.provider import leases, recording
     from sessions_app.providers.events import Acknowledged
-    from sessions_app.runtime import attachments
     from sessions_app.runtime.context import Context, Timings
-    from sessions_app.runtime.runtime import Runtime
+    from sessions_app.runtime.provider import attachments
+    from sessions_app.runtime.worker.loop import Runtime
 
     if "--hang-in-mid-spawn" in sys.argv:  # the provider runs, and its pid is not yet stored
         leases.go_live = lambda *_: threading.Event().wait()

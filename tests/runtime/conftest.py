@@ -7,8 +7,8 @@ import pytest
 from sessions_app.models import Chat, Message
 from tests.runtime.interference import Clock
 from tests.runtime.project import Project
-from tests.runtime.stage import Stage
-from tests.support.puppet import Puppets
+from tests.runtime.worker_host import WorkerHost
+from tests.support.providers.puppet import Puppets
 from tests.support.repositories import ISOLATED
 
 
@@ -36,10 +36,10 @@ def errors(caplog):
 
 
 @pytest.fixture
-def stage(transactional_db, redis_server, tmp_path, puppets, clock, errors):
+def worker_host(transactional_db, redis_server, tmp_path, puppets, clock, errors):
     """Whatever a test does, the promises below hold once its workers have stopped."""
-    with closing(Stage(tmp_path, puppets)) as stage:
-        yield stage
+    with closing(WorkerHost(tmp_path, puppets)) as worker_host:
+        yield worker_host
     read = [message["uuid"] for puppet in puppets.met for message in puppet.messages]
     assert len(read) == len(set(read)), "A message reached an agent twice."
     assert not puppets.survivors()
@@ -50,17 +50,17 @@ def stage(transactional_db, redis_server, tmp_path, puppets, clock, errors):
 
 
 @pytest.fixture
-def worker(stage):
-    return stage.start_worker()
+def worker(worker_host):
+    return worker_host.start_worker()
 
 
 @pytest.fixture
-def chat(stage):
-    return stage.new_chat()
+def chat(worker_host):
+    return worker_host.new_chat()
 
 
 @pytest.fixture
-def project(stage, monkeypatch):
+def project(worker_host, monkeypatch):
     for name, value in ISOLATED.items():
         monkeypatch.setenv(name, value)
-    return Project(stage)
+    return Project(worker_host)

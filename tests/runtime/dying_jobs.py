@@ -43,7 +43,7 @@ if __name__ == "__main__":
     from django.db import connection
 
     from sessions_app.runtime.context import Context
-    from sessions_app.runtime.jobs import run_job
+    from sessions_app.runtime.jobs.runner import run_job
 
     for line in sys.stdin:
         job, worker, last_step = line.split()

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from django.db import OperationalError, connection
 from django.db.backends.utils import CursorWrapper
 
-from orca_web import disk
+from orca_web.platform import disk
 from sessions_app.actions import workers
 from tests.support.product import wait_until
 

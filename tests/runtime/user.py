@@ -5,17 +5,17 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
-from sessions_app.actions import chats, messages, viewings
-from sessions_app.actions.answers import ChatDetailAnswer, of_chat_in_detail
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.chats import controls, messages, viewings
+from sessions_app.actions.ledger import Requester
 from sessions_app.models import Chat, Item, Lease, Message, Turn, Viewing
+from sessions_app.queries.serializers import ChatDetailAnswer, serialize_chat_in_detail
 from tests.support.product import wait_until
-from tests.support.puppet import Puppet, Puppets
+from tests.support.providers.puppet import Puppet, Puppets
 
 
 class OpenChat:
-    def __init__(self, chat_id: str, asker: Asker, puppets: Puppets) -> None:
-        self.id, self._asker, self._puppets = UUID(chat_id), asker, puppets
+    def __init__(self, chat_id: str, requester: Requester, puppets: Puppets) -> None:
+        self.id, self._asker, self._puppets = UUID(chat_id), requester, puppets
 
     def send(self, text: str, **more) -> UUID:
         return UUID(messages.send_message(self._asker, self.id, text, **more)["id"])
@@ -27,16 +27,16 @@ class OpenChat:
         messages.send_message_now(self._asker, message_id)
 
     def start(self) -> None:
-        chats.start_chat(self._asker, self.id)
+        controls.start_chat(self._asker, self.id)
 
     def stop(self, force: bool = False) -> dict:
-        return chats.stop_chat(self._asker, self.id, force)
+        return controls.stop_chat(self._asker, self.id, force)
 
     def choose(self, **options: str) -> None:
-        chats.update_chat(self._asker, self.id, options=options)
+        controls.update_chat(self._asker, self.id, options=options)
 
     def archive(self) -> None:
-        chats.update_chat(self._asker, self.id, archived=True)
+        controls.update_chat(self._asker, self.id, archived=True)
 
     def hold(self) -> UUID:
         viewing = uuid4()
@@ -69,7 +69,7 @@ class OpenChat:
 
     @property
     def shown(self) -> ChatDetailAnswer:
-        return of_chat_in_detail(self.row)
+        return serialize_chat_in_detail(self.row)
 
     @property
     def messages(self) -> list[Message]:
@@ -112,7 +112,7 @@ class OpenChat:
         wait_until(lambda: self.states == list(states), f"the messages to be {states}")
 
     def wait_until_looked_at(self) -> None:
-        wait_until(lambda: not self.row.owed, "the runtime to look at the chat")
+        wait_until(lambda: not self.row.needs_worker, "the runtime to look at the chat")
 
     def wait_until_seen(self, agent: Puppet) -> None:
         """The runtime has looked at every change, and the agent has read what came of them."""
@@ -121,5 +121,5 @@ class OpenChat:
 
     def wait_until_at_rest(self) -> None:
         """It has no provider, and nothing is left that would start one."""
-        resting = Chat.objects.filter(id=self.id, owed=False, lease__state="released")
+        resting = Chat.objects.filter(id=self.id, needs_worker=False, lease__state="released")
         wait_until(resting.exists, "the chat to come to rest")

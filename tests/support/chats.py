@@ -4,7 +4,7 @@ from functools import cache
 
 from playwright.sync_api import expect
 
-from tests.support.model_script import Pause, Text, steps
+from tests.support.model_api.model_script import Pause, Text, steps
 from tests.support.product import wait_until
 
 

@@ -19,9 +19,9 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import psutil
 
-from sessions_app.runtime.process_tree import end_tree, find_tree
-from tests.support.agents import CLAUDE_PROGRAM, claude_environment, path_without_agents
-from tests.support.postgres import new_database
+from sessions_app.processes.process_tree import end_tree, find_tree
+from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment, path_without_agents
+from tests.support.servers.postgres import new_database
 
 ORCA_WEB = (str(Path(sys.executable).with_name("orca-web")),)
 

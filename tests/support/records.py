@@ -4,12 +4,14 @@ from uuid import uuid4
 
 from django.contrib.auth.models import User
 
-from sessions_app.actions import chats, leases, messages
-from sessions_app.actions.changes import Claim
-from sessions_app.actions.ledger import Asker
-from sessions_app.actions.orders import Orders, Situation, exchange
-from sessions_app.models import Chat, Host, Message, Repository, Worker, Worktree
+from sessions_app.actions.chats import controls, messages
+from sessions_app.actions.job_queue import add_job
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.provider import leases
+from sessions_app.actions.provider.sync import Orders, Situation, repeatable_sync
+from sessions_app.models import Chat, Host, HostJob, Message, Repository, Worker, Worktree
 from sessions_app.providers import events
+from sessions_app.rules.lease import Claim
 
 NO_SUCH_PID = 2**31 - 1
 
@@ -39,18 +41,27 @@ def make_worktree(repository=None, **fields) -> Worktree:
     return repository.worktrees.create(**usual | fields)
 
 
+def make_clone(url, path, host=None) -> HostJob:
+    arguments = {"url": str(url), "path": str(path)}
+    return add_job(
+        host=host or make_host(), kind="clone", key=f"folder {path}", arguments=arguments
+    )
+
+
 def make_chat(worktree=None, agent="claude", **options) -> Chat:
-    made = chats.create_chat(Asker(make_user()), (worktree or make_worktree()).id, agent, options)
+    made = controls.create_chat(
+        Requester(make_user()), (worktree or make_worktree()).id, agent, options
+    )
     return Chat.objects.get(id=made["id"])
 
 
 def send(chat, text="Hello", op_id=None) -> Message:
-    sent = messages.send_message(Asker(chat.creator, op_id), chat.id, text)
+    sent = messages.send_message(Requester(chat.creator, op_id), chat.id, text)
     return Message.objects.get(id=sent["id"])
 
 
 def make_starting(chat, worker=None) -> Claim:
-    chats.start_chat(Asker(chat.creator), chat.id)
+    controls.start_chat(Requester(chat.creator), chat.id)
     worker = worker or make_worker(chat.worktree.repository.host)
     claim = leases.reserve(chat.id, worker.id, "boot").claim
     leases.go_live(claim, NO_SUCH_PID, 1.0)
@@ -66,8 +77,8 @@ def make_ready(chat, worker=None) -> Claim:
 
 
 def hear(claim, *news) -> Orders:
-    """Store what a ready provider said, and take what it is owed."""
-    return exchange(claim, news, Situation(ready=True, gate_open=True))
+    """Store what a ready provider said, and take its orders."""
+    return repeatable_sync(claim, news, Situation(ready=True, gate_open=True))()
 
 
 def begin_turn(claim, text="Hello") -> Message:

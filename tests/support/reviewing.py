@@ -1,6 +1,6 @@
 """A running product in which Codex reviews."""
 
-from tests.support.agents import CODEX
+from tests.support.providers.agents import CODEX
 from tests.support.repositories import make_repository
 
 
@@ -25,6 +25,6 @@ def set_check_command(site, command):
     site.product.api.patch(route, json={"check_command": command}).raise_for_status()
 
 
-def jobs(site, chat):
+def reviews_of(site, chat):
     listed = site.get(f"/chats/{chat}/review-jobs")["jobs"]
-    return [site.get(f"/review-jobs/{job['id']}") for job in listed]
+    return [site.get(f"/review-jobs/{review['id']}") for review in listed]

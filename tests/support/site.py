@@ -1,6 +1,6 @@
 import itertools
 
-from tests.support.model_script import echo
+from tests.support.model_api.model_script import echo
 from tests.support.product import wait_until
 
 

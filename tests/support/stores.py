@@ -2,7 +2,7 @@
 
 import re
 
-from sessions_app.git import saved_work
+from sessions_app.git.worktrees import saved_work
 from tests.support.repositories import git
 
 

@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from tests.support.model_script import Request, Text, ToolUse
+from tests.support.model_api.model_script import Request, Text, ToolUse
 
 
 def orca(request: Request, tool: str, **arguments) -> ToolUse:

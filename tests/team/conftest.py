@@ -6,12 +6,12 @@ from django.test import Client
 
 from sessions_app.models import Member
 from tests.support import records
-from tests.team.shop import Shop
+from tests.team.full_repository import FullRepository
 
 
 @pytest.fixture
-def shop(db):
-    return Shop()
+def full_repo(db):
+    return FullRepository()
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Person:
 
 
 @pytest.fixture
-def person(shop):
+def person(full_repo):
     """Everyone who is signed in operates another repository, and so has all that this opens."""
 
     def make(role):
@@ -32,7 +32,7 @@ def person(shop):
         elsewhere = records.make_repository("garden", records.make_host("elsewhere"))
         Member.objects.create(user=user, repository=elsewhere, role="operate")
         if role in ("view", "operate"):
-            Member.objects.create(user=user, repository=shop.repository, role=role)
+            Member.objects.create(user=user, repository=full_repo.repository, role=role)
         client.force_login(user)
         return Person(user, client)
 

@@ -9,14 +9,14 @@ from django.db import OperationalError
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from orca_web.logs import RedactingFormatter
+from orca_web.platform.logs import RedactingFormatter
 from sessions_app.access import Access
-from sessions_app.actions import search
 from sessions_app.models import Operation, Worker
 from sessions_app.providers import events
+from sessions_app.queries import search
 from tests.support import records
 from tests.support.manual import DOCS
-from tests.team.shop import SECRET, every_row
+from tests.team.full_repository import SECRET, every_row
 
 
 def post(client, route, **body):
@@ -67,9 +67,12 @@ def test_an_added_user_signs_in_sets_a_password_and_is_not_the_owner(db):
     assert Client().login(username="newcomer", password="a long enough one")
 
 
-def test_the_ledger_says_who_made_a_member_and_who_sent_a_message(shop, person):
+def test_the_ledger_says_who_made_a_member_and_who_sent_a_message(full_repo, person):
     staff, outsider = person("staff").client, person("outsider").client
-    route, send = f"/repos/{shop.repository.id}/members", f"/chats/{shop.chat.id}/messages"
+    route, send = (
+        f"/repos/{full_repo.repository.id}/members",
+        f"/chats/{full_repo.chat.id}/messages",
+    )
     assert post(staff, route, user="nobody", role="view").json()["code"] == "unknown_user"
     statuses = []
     for role in ("view", "operate", None):
@@ -85,15 +88,15 @@ def test_the_ledger_says_who_made_a_member_and_who_sent_a_message(shop, person):
     ]
 
 
-def test_hidden_hits_do_not_use_up_the_limit(shop, person):
+def test_hidden_hits_do_not_use_up_the_limit(full_repo, person):
     access = Access.of(person("view").user)
     claim = records.make_ready(records.make_chat())
     records.begin_turn(claim, SECRET)
     records.hear(claim, *(events.TextFinished(str(n), "assistant", SECRET) for n in range(5)))
-    assert [hit.item.chat_id for hit in search.search(access, SECRET, 1)] == [shop.chat.id]
+    assert [hit.item.chat_id for hit in search.search(access, SECRET, 1)] == [full_repo.chat.id]
 
 
-def test_metrics_take_a_token_and_are_those_of_the_docs(shop, person):
+def test_metrics_take_a_token_and_are_those_of_the_docs(full_repo, person):
     token = post(person("outsider").client, "/tokens", name="Prometheus").json()["token"]
 
     def scraped():
@@ -111,13 +114,13 @@ def test_metrics_take_a_token_and_are_those_of_the_docs(shop, person):
     assert scraped()["orca_host_up", "laptop"] == 0
 
 
-def test_a_fault_in_a_request_is_logged_with_its_chat_and_operation(shop, person, monkeypatch):
+def test_a_fault_in_a_request_is_logged_with_its_chat_and_operation(full_repo, person, monkeypatch):
     handler = logging.StreamHandler(StringIO())
     handler.setFormatter(RedactingFormatter(settings.LOGGING["formatters"]["line"]["format"]))
     monkeypatch.setattr(logging.root, "handlers", [handler])
-    monkeypatch.setattr("sessions_app.actions.messages.enqueue", lambda *_: 1 / 0)
-    post(person("operate").client, f"/chats/{shop.chat.id}/messages", text="Hi", op_id="mine")
-    assert f"chat={shop.chat.id} op=mine: Internal Server Error" in handler.stream.getvalue()
+    monkeypatch.setattr("sessions_app.actions.chats.messages.enqueue", lambda *_: 1 / 0)
+    post(person("operate").client, f"/chats/{full_repo.chat.id}/messages", text="Hi", op_id="mine")
+    assert f"chat={full_repo.chat.id} op=mine: Internal Server Error" in handler.stream.getvalue()
 
 
 def test_a_database_that_is_down_is_a_refusal_and_no_fault(person, monkeypatch):
@@ -126,7 +129,7 @@ def test_a_database_that_is_down_is_a_refusal_and_no_fault(person, monkeypatch):
 
     client = person("view").client
     monkeypatch.setattr("orca_web.access.tokens.find_token", down)
-    monkeypatch.setattr("sessions_app.web.feed.repositories", down)
+    monkeypatch.setattr("sessions_app.web.shell.feed.repositories", down)
     for response in (bearing("any").get("/api/v1/me"), client.get("/")):
         assert (response.status_code, "starting up" in response.text) == (503, True)
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from sessions_app.access import Access
-from sessions_app.actions import search
-from tests.runtime.stage import database_url
+from sessions_app.queries import search
+from tests.runtime.worker_host import database_url
 from tests.support.manual import examples
-from tests.support.postgres import Postgres, new_database
 from tests.support.product import ORCA_WEB, clean_environment
-from tests.team.shop import SECRET, every_row
+from tests.support.servers.postgres import Postgres, new_database
+from tests.team.full_repository import SECRET, every_row
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -23,8 +23,8 @@ PROBE = """
 import pickle
 from django.contrib.auth.models import User
 from sessions_app.access import Access
-from sessions_app.actions.search import search
-from tests.team.shop import SECRET, every_row
+from sessions_app.queries.search import search
+from tests.team.full_repository import SECRET, every_row
 found = every_row(), [hit.item.id for hit in search(Access(staff=True), SECRET, 100)]
 found += (User.objects.create(username="later").id,)
 open("found", "wb").write(pickle.dumps(found))
@@ -55,9 +55,9 @@ def postgres_url():
 
 
 def test_a_backup_and_a_move_to_postgresql_and_back_restore_whole(
-    shop, shell, postgres_url, tmp_path
+    full_repo, shell, postgres_url, tmp_path
 ):
-    shop.repository.members.create(user=shop.chat.creator, role="view")
+    full_repo.repository.members.create(user=full_repo.chat.creator, role="view")
     hits = [hit.item.id for hit in search.search(Access(staff=True), SECRET, 100)]
     original = every_row()
     [back_up, restore] = examples("deploy.md", "Backup and restore")
@@ -77,9 +77,11 @@ def test_a_backup_and_a_move_to_postgresql_and_back_restore_whole(
     # On purpose, the queued message is paused, in a change of its chat.
     [queued] = [row for row in original["sessions_app.Message"] if row["state"] == "queued"]
     queued["paused"] = True
-    next(row for row in original["sessions_app.Chat"] if row["id"] == shop.chat.id)["revision"] += 1
+    next(row for row in original["sessions_app.Chat"] if row["id"] == full_repo.chat.id)[
+        "revision"
+    ] += 1
     assert rows == original
-    assert (found, new_id > shop.chat.creator_id) == (hits, True)
+    assert (found, new_id > full_repo.chat.creator_id) == (hits, True)
     assert len(hits) > 1
 
     shell('orca-web manage shell -c "$PROBE"', f"sqlite:///{tmp_path}/again.backup")

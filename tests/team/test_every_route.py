@@ -6,8 +6,11 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
+from orca_web.access.permissions import check, need_of
+from sessions_app.access import Access, Need, requires
 from sessions_app.models import Worker
-from tests.team.shop import SECRET, every_row
+from sessions_app.rules.refusals import Forbidden
+from tests.team.full_repository import SECRET, every_row
 
 METHODS = ("GET", "POST", "PATCH", "PUT", "DELETE")
 REFUSED = (401, 403, 404)
@@ -97,17 +100,17 @@ def routes(patterns=None, prefix=""):
 
 
 @pytest.fixture(autouse=True)
-def no_worker_to_wait_for(shop):
+def no_worker_to_wait_for(full_repo):
     Worker.objects.update(heartbeat_at="2020-01-01T00:00Z")
 
 
-def walk(shop, client, methods=METHODS, admin=True):
+def walk(full_repo, client, methods=METHODS, admin=True):
     """Each asks after the shop wherever a query or a body could name it."""
-    ids = {**shop.ids, "object_id": shop.chat.id, "id": 1, "app_label": "auth"}
+    ids = {**full_repo.ids, "object_id": full_repo.chat.id, "id": 1, "app_label": "auth"}
     ids |= {"content_type_id": 1, "url": "x"}
-    query = {"q": SECRET[:-1], "worktree": shop.worktree.id, "host": "laptop"}
-    query["place"] = f"worktree:{shop.worktree.id}"
-    body = json.dumps({"worktree": str(shop.worktree.id), "agent": "claude"})
+    query = {"q": SECRET[:-1], "worktree": full_repo.worktree.id, "host": "laptop"}
+    query["place"] = f"worktree:{full_repo.worktree.id}"
+    body = json.dumps({"worktree": str(full_repo.worktree.id), "agent": "claude"})
     for route in routes():
         for method in methods if admin or not route.startswith("admin/") else ():
             path = f"/{route.format(**ids)}"
@@ -133,10 +136,10 @@ def showing_the_secret(answers):
 
 
 @pytest.mark.parametrize("role", ["stranger", "outsider", "view"])
-def test_nobody_reads_or_changes_what_they_should_not(shop, person, role):
+def test_nobody_reads_or_changes_what_they_should_not(full_repo, person, role):
     client = person(role).client
     before = every_row(but=["Session"])
-    answers = list(walk(shop, client))
+    answers = list(walk(full_repo, client))
     admitted = let_in(answers)
 
     open_to_them = OPEN_TO_STRANGERS if role == "stranger" else OPEN_TO_USERS
@@ -154,9 +157,9 @@ def test_nobody_reads_or_changes_what_they_should_not(shop, person, role):
         assert showing_the_secret(answers) == set()
 
 
-def test_an_operator_is_kept_only_from_what_is_for_staff(shop, person):
+def test_an_operator_is_kept_only_from_what_is_for_staff(full_repo, person):
     def forbidden(role):
-        answers = walk(shop, person(role).client, ["GET", "PUT"], admin=False)
+        answers = walk(full_repo, person(role).client, ["GET", "PUT"], admin=False)
         return {
             route
             for method, route, response in answers
@@ -171,22 +174,47 @@ def test_an_operator_is_kept_only_from_what_is_for_staff(shop, person):
     assert forbidden("staff") == set()
 
 
-def test_what_is_hidden_answers_as_what_does_not_exist(shop, person):
+def test_what_is_hidden_answers_as_what_does_not_exist(full_repo, person):
     client = person("outsider").client
     hidden, missing = (
-        client.get(f"/api/v1/chats/{id_}") for id_ in (shop.chat.id, shop.worktree.id)
+        client.get(f"/api/v1/chats/{id_}") for id_ in (full_repo.chat.id, full_repo.worktree.id)
     )
     assert (hidden.status_code, hidden.content) == (404, missing.content)
 
 
-def test_every_spelling_of_an_id_is_judged_alike(shop, person):
-    client, id_ = person("outsider").client, shop.chat.id
+def test_every_spelling_of_an_id_is_judged_alike(full_repo, person):
+    client, id_ = person("outsider").client, full_repo.chat.id
     for spelling in (id_.hex, str(id_).upper(), f"{{{id_}}}", id_.urn, f" {id_}", "x", "%00"):
         assert client.get(f"/api/v1/chats/{spelling}").status_code == 404
 
 
-def test_a_tools_image_and_a_reviewers_chat_go_with_their_repository(shop, person):
-    paths = (f"/attachments/{shop.picture.id}", f"/api/v1/chats/{shop.review.reviewer_id}/items")
+def test_a_tools_image_and_a_reviewers_chat_go_with_their_repository(full_repo, person):
+    paths = (
+        f"/attachments/{full_repo.picture.id}",
+        f"/api/v1/chats/{full_repo.review.reviewer_id}/items",
+    )
     for role, status in (("outsider", 404), ("view", 200)):
         client = person(role).client
         assert [client.get(path).status_code for path in paths] == [status, status]
+
+
+def views(patterns=None):
+    for pattern in patterns or get_resolver().url_patterns:
+        if str(pattern.pattern).startswith("admin/"):
+            continue
+        yield from views(pattern.url_patterns) if isinstance(pattern, URLResolver) else [pattern]
+
+
+def test_every_view_declares_what_it_needs():
+    declared = {
+        (m, str(each.pattern)): need_of(each.callback, m) for each in views() for m in METHODS
+    }
+    assert len(declared) > 500
+    assert [route for route, need in declared.items() if need is None] == []
+
+
+def test_a_view_that_declares_nothing_is_for_staff(full_repo, person):
+    user, ids = person("operate").user, {"chat_id": full_repo.chat.id}
+    check(user, Access.of(user), "GET", requires(Need.VIEW)(lambda request: None), ids)
+    with pytest.raises(Forbidden, match="Only staff"):
+        check(user, Access.of(user), "GET", lambda request: None, ids)

@@ -29,7 +29,7 @@ def one_transaction():
 
 
 @pytest.mark.timeout(45 * EXAMPLES)
-def test_no_generated_request_ends_in_a_500(shop, one_transaction):
+def test_no_generated_request_ends_in_a_500(full_repo, one_transaction):
     Worker.objects.update(heartbeat_at="2020-01-01T00:00Z")  # so that nothing waits for one
     headers = {"Authorization": f"Bearer {ensure_first_user()}", "Host": "localhost"}
     app = get_wsgi_application()
@@ -39,7 +39,7 @@ def test_no_generated_request_ends_in_a_500(shop, one_transaction):
     def send(case, real_ids):
         # An invented id would never get past the first lookup.
         if real_ids and case.path_parameters:
-            case.path_parameters = {name: str(shop.ids[name]) for name in case.path_parameters}
+            case.path_parameters = {name: str(full_repo.ids[name]) for name in case.path_parameters}
         with transaction.atomic():
             response = case.call(headers=headers)
             transaction.set_rollback(True)

@@ -8,13 +8,13 @@ from uuid import uuid4
 import pytest
 from django.contrib.auth.models import User
 
-from sessions_app import bells
+from sessions_app import notifications
 from sessions_app.actions import members
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.ledger import Requester
 from sessions_app.models import Chat
 from sessions_app.web.live import consumer
 from tests.support.pages import PATIENCE, Page, in_thread
-from tests.team.shop import SECRET, every_row
+from tests.team.full_repository import SECRET, every_row
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("redis_server")]
 
@@ -32,14 +32,14 @@ async def connected(person):
     await page.socket.disconnect(timeout=PATIENCE)
 
 
-async def say_everything(page, shop):
+async def say_everything(page, full_repo):
     """Returns all that came back."""
-    chat, reviewer = str(shop.chat.id), str(shop.review.reviewer_id)
+    chat, reviewer = str(full_repo.chat.id), str(full_repo.review.reviewer_id)
     wishes = {
         "watch": {"id": "w", "chat": chat, "viewing": str(uuid4()), "revision": 0},
         "embed": {"id": "e", "chat": reviewer, "revision": 0},
         "hold": {"typed": True},
-        "warm": {"worktree": str(shop.chat.worktree_id), "agent": "claude", "mode": "ask"},
+        "warm": {"worktree": str(full_repo.chat.worktree_id), "agent": "claude", "mode": "ask"},
         "seen": {},
         "alive": {},
         "resync": {},
@@ -53,7 +53,7 @@ async def say_everything(page, shop):
     )
     for kind, fields in wishes.items():
         await page.say(kind, **fields)
-        await in_thread(bells.text_streamed, shop.chat.id, "key", 0, SECRET)
+        await in_thread(notifications.text_streamed, full_repo.chat.id, "key", 0, SECRET)
         await page.say("ping")
         await page.frame_of("heartbeat")
     return "".join(page.pieces)
@@ -64,30 +64,30 @@ async def test_a_stranger_gets_no_socket(person):
 
 
 @pytest.mark.parametrize("role", ["outsider", "view", "operate"])
-async def test_only_members_read_and_only_operators_change(shop, person, role):
+async def test_only_members_read_and_only_operators_change(full_repo, person, role):
     who = await in_thread(person, role)
     ignored = ["Session", "Viewing"] if role == "view" else ["Session"]
     before = await in_thread(every_row, but=ignored)
     async with connected(who) as page:
-        heard = await say_everything(page, shop)
+        heard = await say_everything(page, full_repo)
     assert (SECRET in heard) == (role != "outsider")
     assert (await in_thread(every_row, but=ignored) == before) == (role != "operate")
-    assert (await Chat.objects.aget(id=shop.chat.id)).unread == (role != "operate")
+    assert (await Chat.objects.aget(id=full_repo.chat.id)).unread == (role != "operate")
 
 
 @pytest.mark.parametrize("role", ["view", None])
-async def test_a_change_of_role_closes_the_socket_at_once(shop, person, monkeypatch, role):
+async def test_a_change_of_role_closes_the_socket_at_once(full_repo, person, monkeypatch, role):
     monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
     async with connected(await in_thread(person, "operate")) as page:
-        await page.watch(shop.chat)
+        await page.watch(full_repo.chat)
         await page.frame_with("regions")
-        staff = Asker(await User.objects.aget(username="owner"))
-        await in_thread(members.set_member, staff, shop.repository.id, "operate", role)
+        staff = Requester(await User.objects.aget(username="owner"))
+        await in_thread(members.set_member, staff, full_repo.repository.id, "operate", role)
         assert await page.is_closed()
 
 
 @pytest.mark.parametrize("loss", ["is_active", "is_staff"])
-async def test_a_user_who_is_deactivated_or_demoted_loses_the_socket(shop, person, loss):
+async def test_a_user_who_is_deactivated_or_demoted_loses_the_socket(full_repo, person, loss):
     async with connected(await in_thread(person, "staff")) as page:
         await User.objects.filter(username="staff").aupdate(**{loss: False})
         await page.say("ping")

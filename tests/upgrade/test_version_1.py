@@ -14,9 +14,9 @@ import httpx
 import pytest
 
 from tests.support.images import png
+from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import ORCA_WEB, Product, claude_settings
 from tests.support.repositories import git
-from tests.support.scripted_model import ScriptedModel
 from tests.support.site import Site
 
 RELEASE = "b49b95f"

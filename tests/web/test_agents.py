@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 
 from sessions_app.models import agent_named
 from sessions_app.providers import events
-from sessions_app.web.agents import KEPT
+from sessions_app.web.settings.agents import KEPT
 from tests.support import records
 
 SECRET = "a-secret-that-has-no-shape"

@@ -1,6 +1,6 @@
 import pytest
 
-from sessions_app.web import ansi
+from sessions_app.web.chat import ansi
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from sessions_app.actions.attachments import UNSENT_KEPT_FOR
+from sessions_app.actions.chats.attachments import UNSENT_KEPT_FOR
 from sessions_app.models import Attachment
 from sessions_app.providers import events
 from sessions_app.rules.attachments import MAX_BYTES, MAX_PER_MESSAGE, file_name

@@ -1,6 +1,6 @@
 import re
 
-from sessions_app.web.diff_view import draw
+from sessions_app.web.changes.diff_view import draw
 
 HUNKS = "@@ -7,3 +7,4 @@ def <f>():\n same\n-limit = 5\n+limit = 10\n+<script>\n\n"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessions_app.web import markdown
+from sessions_app.web.chat import markdown
 from sessions_app.web.live.text import LiveText
 
 VOID = {"br", "hr", "input"}

@@ -10,11 +10,11 @@ from django.utils.html import strip_tags
 
 from sessions_app.access import Access
 from sessions_app.actions import jobs
-from sessions_app.actions.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
+from sessions_app.actions.chats.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
 from sessions_app.models import Chat, Lease, Message, Worker
 from sessions_app.providers import events
-from sessions_app.web import feed
-from sessions_app.web.transcript import PAGE_BLOCKS
+from sessions_app.web.chat.transcript import PAGE_BLOCKS
+from sessions_app.web.shell import feed
 from tests.support import records
 from tests.support.records import hear
 

@@ -5,12 +5,12 @@ import json
 import pytest
 from django.core import serializers
 
-from sessions_app.actions import endings
-from sessions_app.actions.endings import Ending, Evidence
-from sessions_app.actions.orders import Situation, exchange
+from sessions_app.actions.provider import endings
+from sessions_app.actions.provider.endings import Ending, Evidence
+from sessions_app.actions.provider.sync import Situation, repeatable_sync
 from sessions_app.models import Item, Operation, Request
 from sessions_app.providers import events
-from sessions_app.runtime.secrets import Secrets
+from sessions_app.runtime.provider.secrets import Secrets
 from tests.support.records import hear
 
 MAKE = events.ToolCall("Bash", "command", "make")
@@ -64,7 +64,7 @@ def test_a_secret_answer_is_masked_and_kept_only_for_the_agent(client, chat, cla
     assert PASSWORD not in given.text + page(client, chat)
 
     if agent_takes_it:
-        (reply,) = exchange(claim, [], Situation(ready=True, gate_open=True)).replies
+        (reply,) = repeatable_sync(claim, [], Situation(ready=True, gate_open=True))().replies
         assert reply.secret_answers == {"Password?": [PASSWORD]}
     else:
         endings.settle(claim, Ending(), Evidence.NONE)

@@ -10,11 +10,11 @@ from django.contrib.sessions.models import Session
 from django.db import OperationalError
 from django.utils import timezone
 
-from sessions_app import bells
-from sessions_app.actions import viewings
-from sessions_app.actions.journal import item_key
-from sessions_app.actions.recording import TextSoFar
-from sessions_app.actions.streaming import Growth, store_growth
+from sessions_app import notifications
+from sessions_app.actions.chats import viewings
+from sessions_app.actions.chats.journal import item_key
+from sessions_app.actions.provider.recording import TextSoFar
+from sessions_app.actions.provider.streaming import Growth, store_growth
 from sessions_app.models import Chat, Viewing
 from sessions_app.providers import events
 from sessions_app.web.live import consumer, frames
@@ -27,10 +27,10 @@ DAPHNE_LIMIT = 2**20
 
 
 @pytest.fixture(autouse=True)
-def no_bells(settings, monkeypatch):
-    """Only a test rings, and a quick heartbeat finds the rest."""
+def no_notifications(settings, monkeypatch):
+    """Only a test notifies, and a quick heartbeat finds the rest."""
     settings.CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
-    monkeypatch.setattr(bells._Ringer, "ring", lambda *_: None)
+    monkeypatch.setattr(notifications._Sender, "notify", lambda *_: None)
     monkeypatch.setattr(consumer, "HEARTBEAT", 0.02)
 
 
@@ -54,7 +54,9 @@ async def until(condition):
     return True
 
 
-async def test_a_page_gets_what_follows_its_revision_even_if_no_bell_rings(chat, claim, page):
+async def test_a_page_gets_what_follows_its_revision_even_if_no_notification_comes(
+    chat, claim, page
+):
     await answer(claim, "one", "Seen already.")
     await chat.arefresh_from_db()
     await page.watch(chat, chat.revision)
@@ -76,7 +78,7 @@ async def test_streamed_text_waits_at_a_gap_for_the_database(chat, claim, page):
     news = {"type": "text.streamed", "chat": str(chat.id), "key": item_key(claim.fence, "k")}
     for offset, text in [(8, "ee"), (4, "cc"), (4, "cc"), (1, "abb")]:
         delta = news | {"offset": offset, "text": text}
-        await get_channel_layer().group_send(bells.chat_group(chat.id), delta)
+        await get_channel_layer().group_send(notifications.chat_group(chat.id), delta)
 
     async def streams_to(whole):
         shown = ""
@@ -98,7 +100,7 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     await in_thread(store_growth, [Growth(claim, "k", "aabb")])
     news = {"type": "text.streamed", "chat": str(chat.id), "key": item_key(claim.fence, "k")}
     await get_channel_layer().group_send(
-        bells.chat_group(chat.id), news | {"offset": 4, "text": ""}
+        notifications.chat_group(chat.id), news | {"offset": 4, "text": ""}
     )
     assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
 
@@ -116,23 +118,25 @@ async def test_the_wait_for_a_turn_to_begin_holds_up_nothing_else(chat, page, mo
     monkeypatch.setattr(consumer, "TURN_BEGINS_IN", 3600)
     await page.watch(chat)
     await page.frame_with("regions")
-    group = bells.chat_group(chat.id)
-    await get_channel_layer().group_send(group, bells.change_of(group))
+    group = notifications.chat_group(chat.id)
+    await get_channel_layer().group_send(group, notifications.change_of(group))
     for _ in range(5):
         await page.frame_with("access")  # a heartbeat
 
 
-async def test_a_bell_shows_a_send_to_a_chat_at_rest(chat, page, monkeypatch):
+async def test_a_notification_shows_a_send_to_a_chat_at_rest(chat, page, monkeypatch):
     monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
     await page.watch(chat)
     await page.frame_with("regions")
     await in_thread(records.send, chat, "News.")
-    group = bells.chat_group(chat.id)
-    await get_channel_layer().group_send(group, bells.change_of(group))
+    group = notifications.chat_group(chat.id)
+    await get_channel_layer().group_send(group, notifications.change_of(group))
     assert "News." in (await page.frame_with("regions"))["regions"]["outgoing"]
 
 
-async def test_a_bell_is_heard_while_a_wish_waits_for_the_database(chat, claim, page, monkeypatch):
+async def test_a_notification_is_heard_while_a_wish_waits_for_the_database(
+    chat, claim, page, monkeypatch
+):
     monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
     waiting, unlocked = threading.Event(), threading.Event()
     monkeypatch.setattr(viewings, "renew", lambda _: (waiting.set(), unlocked.wait()))
@@ -142,8 +146,8 @@ async def test_a_bell_is_heard_while_a_wish_waits_for_the_database(chat, claim, 
     try:
         await until(waiting.is_set)
         await answer(claim, "one", "News.")
-        group = bells.chat_group(chat.id)
-        await get_channel_layer().group_send(group, bells.change_of(group))
+        group = notifications.chat_group(chat.id)
+        await get_channel_layer().group_send(group, notifications.change_of(group))
         assert "News." in "".join((await page.frame_with("blocks"))["blocks"].values())
     finally:
         unlocked.set()

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from orca_web.cli.client import Client, message_text
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.following import follow
-from orca_web.cli.problems import Problem
-from orca_web.config import Config
+from orca_web.platform.config import Config
 from sessions_app.git.names import unused_branch
 
 
@@ -20,7 +20,7 @@ def run(config: Config, arguments: Namespace) -> int:
     chat = client.post("/chats", worktree=worktree["id"], agent=agent, **options)["id"]
     try:
         message = client.post(f"/chats/{chat}/messages", text=text)
-    except Problem as problem:
+    except CommandFailed as problem:
         if problem.code != "unreachable":  # it was refused, and the chat would stay empty
             client.patch(f"/chats/{chat}", archived=True)
         raise
@@ -42,14 +42,16 @@ def _usual_agent(client: Client) -> str:
 def _repository(client: Client, here: Path) -> Any:
     try:
         return client.post("/repos", path=str(here))
-    except Problem as problem:
+    except CommandFailed as problem:
         if problem.code != "forbidden":
             raise
     known = client.get("/repos")["repos"]
     by_path = {Path(worktree["path"]): each for each in known for worktree in each["worktrees"]}
     if found := _around(here, by_path):
         return found
-    raise Problem("This folder is in none of your repositories. Staff can add it.", "forbidden")
+    raise CommandFailed(
+        "This folder is in none of your repositories. Staff can add it.", "forbidden"
+    )
 
 
 def _around(folder: Path, by_path: dict[Path, Any]) -> Any:
@@ -62,7 +64,9 @@ def _worktree(client: Client, here: Path, name: str | None) -> Any:
     if name is None:
         if found := _around(here, by_path):
             return found
-        raise Problem("This folder is in no worktree. Name one with --worktree.", "no_worktree")
+        raise CommandFailed(
+            "This folder is in no worktree. Name one with --worktree.", "no_worktree"
+        )
     # The same words must lead to the same worktree the next time.
     names = {name, unused_branch(name, (), ())}
     for path, worktree in by_path.items():

@@ -7,20 +7,16 @@ from functools import partial
 
 from orca_web.cli.agents import known_agents
 from orca_web.cli.checks import check_data_folder, check_git, check_running_redis
-from orca_web.cli.database import (
-    database_address,
-    needs_migration,
-    reaching_database,
-    set_up_django,
-)
-from orca_web.cli.problems import Problem
+from orca_web.cli.database import database_address, reaching_database, set_up_django
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.redis_server import find_redis
-from orca_web.config import Config
+from orca_web.platform.config import Config
+from orca_web.platform.database import needs_migration
+from sessions_app.processes.agent_checks import standing_of
+from sessions_app.processes.sandbox import sandbox_trouble
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS
-from sessions_app.rules.agents import Standing, State
-from sessions_app.runtime.agent_checks import standing_of
-from sessions_app.sandbox import sandbox_trouble
+from sessions_app.rules.agents import AgentState, AgentStatus
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -33,11 +29,11 @@ def run(config: Config, arguments: Namespace) -> int:
     passed = [_report(name, check) for name, check in checks.items()]
     agents = known_agents(config) if all(passed) else PRESETS
     standings = {agent: standing_of(agent, config) for agent in agents.values()}
-    has_an_agent = any(standing.state is State.READY for standing in standings.values())
+    has_an_agent = any(standing.state is AgentState.READY for standing in standings.values())
     for agent, standing in standings.items():
         # Nobody needs every preset, so one that was never set up is no fault.
         set_up = agent != PRESETS.get(agent.name) or config.agent_paths.get(agent.protocol.name)
-        optional = not set_up and (has_an_agent or standing.state is State.MISSING)
+        optional = not set_up and (has_an_agent or standing.state is AgentState.MISSING)
         passed.append(_report(agent.label, partial(_check_agent, agent, standing), optional))
     _report("Sandbox for checks", _check_sandbox, optional=True)
     return 0 if all(passed) and has_an_agent else 1
@@ -46,7 +42,7 @@ def run(config: Config, arguments: Namespace) -> int:
 def _report(name: str, check: Callable[[], str], optional: bool = False) -> bool:
     try:
         print(f"ok    {name}: {check()}", flush=True)
-    except Problem as problem:
+    except CommandFailed as problem:
         words = textwrap.indent(f"{name}: {problem}", " " * 6).lstrip()
         print(("--    " if optional else "FAIL  ") + words, flush=True)
         return optional
@@ -62,18 +58,20 @@ def _check_database(config: Config) -> str:
 
 def _check_sandbox() -> str:
     if trouble := sandbox_trouble():
-        raise Problem(trouble)
+        raise CommandFailed(trouble)
     return "bubblewrap"
 
 
-def _check_agent(agent: Agent, standing: Standing) -> str:
+def _check_agent(agent: Agent, standing: AgentStatus) -> str:
     match standing.state:
-        case State.READY:
+        case AgentState.READY:
             remark = f". {standing.cause}" if standing.cause else ""
             return f"{standing.program}, signed in{remark}"
-        case State.SIGNED_OUT:
-            raise Problem(f"{standing.program} is not signed in. Run: orca-web login {agent.name}")
-        case State.FAILED:
-            raise Problem(f"{standing.program} did not start: {standing.cause}")
+        case AgentState.SIGNED_OUT:
+            raise CommandFailed(
+                f"{standing.program} is not signed in. Run: orca-web login {agent.name}"
+            )
+        case AgentState.FAILED:
+            raise CommandFailed(f"{standing.program} did not start: {standing.cause}")
         case _:
-            raise Problem(standing.cause)
+            raise CommandFailed(standing.cause)

@@ -5,16 +5,16 @@ from argparse import Namespace
 from uuid import UUID
 
 from orca_web.cli.database import reaching_database, set_up_django
-from orca_web.cli.problems import Problem
-from orca_web.config import Config
-from orca_web.data_folder import try_lock
+from orca_web.cli.errors import CommandFailed
+from orca_web.platform.config import Config
+from orca_web.platform.data_folder import try_lock
 
 LOOK_EVERY = 0.1
 
 
 def run(config: Config, arguments: Namespace) -> int:
     set_up_django(config)
-    from sessions_app.actions.fleet import drain
+    from sessions_app.actions.workers import drain
     from sessions_app.models import Worker
 
     # Only these fields, since the new version may be installed and not yet migrated.
@@ -29,13 +29,13 @@ def run(config: Config, arguments: Namespace) -> int:
             drain(worker)
     if not chosen:
         which = f"with pid {arguments.pid} " if arguments.pid else ""
-        raise Problem(f"No worker {which}is running on the data folder {config.data.path}.")
+        raise CommandFailed(f"No worker {which}is running on the data folder {config.data.path}.")
     pids = ", ".join(str(worker.pid) for worker in chosen)
     print(f"Draining pid {pids}: waiting for turns to end.", flush=True)
     began = time.monotonic()
     while any(_is_running(config, worker.id) for worker in chosen):
         if arguments.timeout is not None and time.monotonic() - began > arguments.timeout:
-            raise Problem(
+            raise CommandFailed(
                 f"Still draining after {arguments.timeout:g} s. The Fleet page shows what runs."
             )
         time.sleep(LOOK_EVERY)

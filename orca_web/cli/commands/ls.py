@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from orca_web.cli.client import Client, report
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 SUPERVISED = {
     "running": "working",

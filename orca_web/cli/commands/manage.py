@@ -5,7 +5,7 @@ from argparse import Namespace
 from django.core.management import execute_from_command_line
 
 from orca_web.cli.database import reaching_database, set_up_django
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:

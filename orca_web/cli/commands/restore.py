@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from orca_web.cli.database import database_address, reaching_database, set_up_django
-from orca_web.cli.problems import Problem
-from orca_web.config import Config
+from orca_web.cli.errors import CommandFailed
+from orca_web.platform.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -20,9 +20,9 @@ def run(config: Config, arguments: Namespace) -> int:
         with reaching_database(config):
             rows = restore(source)
     except OSError as error:
-        raise Problem(f"Cannot restore {source}: {error.strerror}.") from None
+        raise CommandFailed(f"Cannot restore {source}: {error.strerror}.") from None
     except (Unusable, sqlite3.Error) as error:
-        raise Problem(f"Cannot restore {source}: {error}") from None
+        raise CommandFailed(f"Cannot restore {source}: {error}") from None
     print(f"Restored {rows:,} rows into {database_address(config)}.")
     print("Users, roles and tokens are as they were then. Revoke again what was revoked since.")
     return 0

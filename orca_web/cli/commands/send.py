@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from orca_web.cli.client import Client, message_text, report
 from orca_web.cli.following import follow
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:

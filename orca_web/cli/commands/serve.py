@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,15 +14,15 @@ from orca_web.cli import checks
 from orca_web.cli.address import listen, local_authority, publish_address, sign_in_link
 from orca_web.cli.browser import opened_in_browser
 from orca_web.cli.claim import GRACE_SECONDS, claim
-from orca_web.cli.local_api import add_repository, is_healthy
+from orca_web.cli.client import Client, is_healthy
+from orca_web.cli.errors import CommandFailed
+from orca_web.cli.monitor import ProcessMonitor, stop
 from orca_web.cli.parts import Part, RedisPart, WebPart, WorkerPart
-from orca_web.cli.problems import Problem
 from orca_web.cli.redis_server import find_redis, is_listening
-from orca_web.cli.supervisor import Supervisor, stop
-from orca_web.config import Config
+from orca_web.platform.config import Config
 from sessions_app.git.command import GitError
 from sessions_app.git.repositories import inspect
-from sessions_app.runtime.reaper import Reaper
+from sessions_app.processes.reaper import Reaper
 
 HEALTHY_WITHIN_SECONDS = 120
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -50,18 +51,18 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
         for part in parts:
             part.start()
             running.callback(stop, part)  # undone last to first: web, worker, Redis
-        supervisor = Supervisor(parts, reaper)
+        monitor = ProcessMonitor(parts, reaper)
 
         token = web.wait_until_prepared()
         if redis_program:
-            supervisor.wait_until(lambda: is_listening(config.data.redis_socket))
+            monitor.wait_until(lambda: is_listening(config.data.redis_socket))
         for part in parts:
             part.release()
         authority = local_authority(listener)
-        _wait_until_healthy(supervisor, worker, authority)
+        _wait_until_healthy(monitor, worker, authority)
         running.enter_context(publish_address(config.data, f"http://{authority}"))
         if repository:
-            add_repository(authority, token, repository)
+            Client(replace(config, url="")).post("/repos", path=str(repository))
 
         link = sign_in_link(config, listener, token)
         print(
@@ -69,7 +70,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
         )
         if not arguments.no_browser:
             running.enter_context(opened_in_browser(link, config))
-        supervisor.keep_running()
+        monitor.keep_running()
 
 
 def _exit_on_stop_signals() -> None:
@@ -89,20 +90,20 @@ def _checked_repository(typed_path: str) -> Path:
     try:
         inspect(str(path))
     except GitError as error:
-        raise Problem(error.message) from None
+        raise CommandFailed(error.message) from None
     return path
 
 
-def _wait_until_healthy(supervisor: Supervisor, worker: WorkerPart, authority: str) -> None:
+def _wait_until_healthy(monitor: ProcessMonitor, worker: WorkerPart, authority: str) -> None:
     deadline = time.monotonic() + HEALTHY_WITHIN_SECONDS
 
     def healthy() -> bool:
         if time.monotonic() > deadline:
-            raise Problem(
+            raise CommandFailed(
                 f"Orca was not healthy after {HEALTHY_WITHIN_SECONDS} s. "
                 "Run `orca-web doctor` to see what it lacks."
             )
         # Asking before the worker's first beat would only take CPU time from its start.
         return worker.heartbeat.exists() and is_healthy(authority)
 
-    supervisor.wait_until(healthy)
+    monitor.wait_until(healthy)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from orca_web.cli.client import Client, report
-from orca_web.cli.problems import Problem
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.verdicts import JOB_ENDS
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -33,7 +33,7 @@ def _open_reviews(client: Client, route: str) -> set[str]:
 def _has_paused_task(client: Client, route: str) -> bool:
     try:
         return bool(client.get(f"{route}/task")["phase"] == "paused")
-    except Problem as problem:
+    except CommandFailed as problem:
         if problem.code != "not_found":
             raise
         return False

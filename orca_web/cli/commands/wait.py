@@ -4,9 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from orca_web.cli.client import Client
+from orca_web.cli.errors import CommandFailed
 from orca_web.cli.following import follow
-from orca_web.cli.problems import Problem
-from orca_web.config import Config
+from orca_web.platform.config import Config
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -14,7 +14,7 @@ def run(config: Config, arguments: Namespace) -> int:
     messages = client.get(f"/chats/{client.find_chat(arguments.chat)}/messages")["messages"]
     sent = [message for message in messages if message["state"] != "withdrawn"] or messages
     if not sent:
-        raise Problem("Nothing has been sent to this chat.", "no_message")
+        raise CommandFailed("Nothing has been sent to this chat.", "no_message")
     return follow(client, max(sent, key=_place_in_transcript), arguments)
 
 

@@ -4,20 +4,16 @@ import socket
 from argparse import Namespace
 from importlib import import_module
 
+from channels.routing import get_default_application
 from django.conf import settings
 from django.core.management import call_command
 
 from orca_web.cli.address import listen, sign_in_link
 from orca_web.cli.checks import check_running_redis
-from orca_web.cli.database import (
-    check_migrated,
-    needs_migration,
-    reaching_database,
-    set_up_django,
-    settle_in,
-)
+from orca_web.cli.database import check_migrated, reaching_database, set_up_django, settle_in
 from orca_web.cli.parts import wait_for_release
-from orca_web.config import Config
+from orca_web.platform.config import Config
+from orca_web.platform.database import needs_migration
 
 
 def run(config: Config, arguments: Namespace) -> int:
@@ -30,9 +26,9 @@ def run(config: Config, arguments: Namespace) -> int:
                 call_command("migrate", interactive=False, verbosity=0)
             ensure_terminal_token()
             print(ensure_first_user(), flush=True)
-    from orca_web.asgi import application
     from orca_web.server import serve
 
+    application = get_default_application()
     import_module(settings.ROOT_URLCONF)  # while the worker starts, and not at the first request
     settle_in()
     if arguments.supervised_socket is None:

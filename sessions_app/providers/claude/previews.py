@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from orca_web.platform.text import storable
 from sessions_app.providers import hunks
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import ToolCall
-from sessions_app.rules.text import storable
 
 LARGEST_COMPARED = 256 * 1024  # bytes; it is read on the loop that every chat shares
 

@@ -12,11 +12,7 @@ from sessions_app.providers.codex.options import Options
 from sessions_app.providers.codex.start import COMPACT, Start
 from sessions_app.providers.codex.turns import Turns
 from sessions_app.providers.contract import Json, Launch, Output
-from sessions_app.providers.events import (
-    Decision,
-    Image,
-    OptionName,
-)
+from sessions_app.providers.events import Decision, Image, OptionName
 from sessions_app.providers.rpc import Peer
 
 # A subagent's texts are shown once they are whole, and its plan and usage are its own.

@@ -6,27 +6,29 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.actions import forking, importing, jobs, rewinding, steps
-from sessions_app.actions.leases import outdate_providers, worker_mark
-from sessions_app.git import discarding, moving, taking_back
+from orca_web.platform.text import hide, redact, secrets_in
+from sessions_app.actions import jobs
+from sessions_app.actions.chats import forking, importing, rewinding
+from sessions_app.actions.provider.leases import outdate_providers, worker_mark
 from sessions_app.git.checkout import not_checked_out
-from sessions_app.git.moments import Moment
-from sessions_app.git.snapshots import Snapshot
+from sessions_app.git.snapshots import discarding, moving, taking_back
+from sessions_app.git.snapshots.moments import Moment
+from sessions_app.git.snapshots.taking import Snapshot
 from sessions_app.git.trees import some_of
 from sessions_app.models import Chat
+from sessions_app.processes.handshake import start_once
 from sessions_app.providers.contract import History, Launch, Prompt
-from sessions_app.rules.agents import State
+from sessions_app.queries import steps
+from sessions_app.rules.agents import AgentState
 from sessions_app.rules.refusals import Refusal
-from sessions_app.rules.text import hide, redact, secrets_in
-from sessions_app.runtime.handshake import start_once
 from sessions_app.runtime.jobs.work import Work
-from sessions_app.runtime.secrets import Secrets
+from sessions_app.runtime.provider.secrets import Secrets
 
 IMPORT_BATCH = 50  # other chats get their turn at the database in between
 
 
 def rewind(work: Work) -> None:
-    job, files = work.job, rewinding.moves_files(work.job)
+    job, files = work.job, work.job.arguments.get("tree")
     rewinding.require_nobody_working(work.worktree)
     if "from_seq" in job.arguments:
         if files and "snapshot" not in job.result:
@@ -38,18 +40,13 @@ def rewind(work: Work) -> None:
             _copy_conversation(work)
     # Last, since it alone changes anything that the user has.
     if files:
-        _take_back(work)
+        take_back(work)
     rewinding.finish_rewind(job)
 
 
 def discard(work: Work) -> None:
     done = discarding.discard(work.snapshots(), work["branch"], work["paths"])
     jobs.finish(work.job, **asdict(done))
-
-
-def restore(work: Work) -> None:
-    _take_back(work)
-    jobs.finish(work.job)
 
 
 def fork(work: Work) -> None:
@@ -69,7 +66,7 @@ def fork(work: Work) -> None:
     forking.finish_fork(job)
 
 
-def _take_back(work: Work) -> None:
+def take_back(work: Work) -> None:
     job = work.job
     if "after" not in job.result:
         plan = _plan(work)
@@ -114,7 +111,7 @@ def _copy_conversation(work: Work) -> None:
 
     def open_once(launch: Launch) -> str:
         standing, conversation_id = start_once(agent, launch, worker_mark(context.worker_id))
-        if standing.state is not State.READY:
+        if standing.state is not AgentState.READY:
             cause = redact(standing.cause, secrets_in(launch.environment))[-500:]
             words = _("%(agent)s could not copy the conversation: %(cause)s")
             raise Refusal("provider_error", words % {"agent": agent.label, "cause": cause})

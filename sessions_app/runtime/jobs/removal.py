@@ -6,20 +6,27 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.actions import jobs, worktrees
-from sessions_app.actions.problems import require_present
-from sessions_app.git import pruning, removal, saved_work, unsaved_work
+from sessions_app import job_kinds
+from sessions_app.actions import jobs
+from sessions_app.actions.worktrees import operations
 from sessions_app.git.command import GitError
-from sessions_app.git.old_refs import move_old_refs
-from sessions_app.git.recreating import Uncommitted, is_same_branch, put_back_ignored_files
 from sessions_app.git.refs import find_commit
-from sessions_app.git.store import Store
+from sessions_app.git.snapshots import pruning
+from sessions_app.git.snapshots.old_refs import move_old_refs
+from sessions_app.git.snapshots.store import Store
 from sessions_app.git.trees import some_of
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.worktree_list import find_listed
-from sessions_app.git.worktrees import WorktreePlan, create_worktree, plan_worktree
+from sessions_app.git.worktrees import removal, saved_work, unsaved_work
+from sessions_app.git.worktrees.creating import WorktreePlan, create_worktree, plan_worktree
+from sessions_app.git.worktrees.recreating import (
+    Uncommitted,
+    is_same_branch,
+    put_back_ignored_files,
+)
 from sessions_app.models import Worktree
-from sessions_app.rules.jobs import JobKind, JobState
+from sessions_app.queries.problems import require_present
+from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work
 
@@ -34,7 +41,7 @@ def remove(work: Work) -> None:
     # While the folder is in its place someone may be editing it, so each try saves it afresh.
     if "saved" not in job.result or (path.exists() and not aside.exists()):
         _check(work)  # first, so that a refusal cuts no turn short
-        worktrees.stop_providers(worktree)
+        operations.stop_providers(worktree)
         work.wait_for_providers_to_end(worktree.chats.all())
         saved = removal.save(repository, work.snapshots(), _place(work), dirty=_check(work))
         # If git has no record of it, a recreation that failed may have saved what there was.
@@ -51,7 +58,7 @@ def remove(work: Work) -> None:
         pruning.forget(store, worktree.id.hex)
     except (GitError, OSError) as error:  # there is no way back, so it counts as removed
         warning = work.context.redact(str(error))
-    worktrees.finish_removal(job, saved, warning)
+    operations.finish_removal(job, saved, warning)
 
 
 def recreate(work: Work) -> None:
@@ -68,7 +75,7 @@ def recreate(work: Work) -> None:
         if listed and listed.missing and not saved.head:
             # Git's record is about to go, with what was staged and a detached HEAD's commits.
             saved = removal.save(repository, work.snapshots(), _place(work), dirty=False)
-            worktrees.store_saved(worktree, saved)
+            Worktree.objects.filter(id=worktree.id).update(saved=asdict(saved))
         with suppress(OSError):
             path.rmdir()
         removal.forget(repository, worktree.path)
@@ -91,7 +98,7 @@ def recreate(work: Work) -> None:
             "“%(branch)s” has other work now, or is checked out elsewhere, and was left alone."
         )
         warnings.append(words % {"branch": printable(saved.branch)})
-    worktrees.finish_recreation(job, printable(plan.branch), saved, " ".join(warnings))
+    operations.finish_recreation(job, printable(plan.branch), saved, " ".join(warnings))
 
 
 def put_back_after_setup(work: Work) -> None:
@@ -124,7 +131,7 @@ def _check(work: Work) -> bool:
 
 def _unfinished_plan(work: Work) -> dict[str, str] | None:
     """That of an earlier job, which checked the worktree out and then failed."""
-    earlier = work.worktree.jobs.filter(kind=JobKind.RECREATE).exclude(id=work.job.id)
+    earlier = work.worktree.jobs.filter(kind=job_kinds.RECREATE).exclude(id=work.job.id)
     last = earlier.filter(result__has_key="plan").order_by("created_at").last()
     listed = find_listed(work.worktree.repository.path, Path(work.worktree.path))
     if last and last.error and listed and listed.branch == last.result["plan"]["branch"]:
@@ -151,6 +158,6 @@ def _plan(work: Work, store: Store, saved: removal.Saved) -> WorktreePlan:
 
 
 def _branch_was_deleted(worktree: Worktree) -> bool:
-    removals = worktree.jobs.filter(kind=JobKind.REMOVE, state=JobState.DONE)
+    removals = worktree.jobs.filter(kind=job_kinds.REMOVE, state=HostJobState.DONE)
     last = removals.order_by("created_at").last()
     return bool(last and last.arguments["delete_branch"])

@@ -1,8 +1,8 @@
 """Jobs that are one piece of git each."""
 
 from sessions_app.actions.jobs import finish
-from sessions_app.git import committing, merging, publishing
 from sessions_app.git.checkout import require_branch
+from sessions_app.git.shipping import committing, merging, publishing
 from sessions_app.runtime.jobs.work import Work
 
 

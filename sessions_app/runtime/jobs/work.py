@@ -1,19 +1,21 @@
 """What every handler of a job has at hand."""
 
 import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db import connection
 from django.utils.translation import gettext as _
 
-from orca_web.waiting import give_back_connection
-from sessions_app.git.snapshots import Snapshots
-from sessions_app.models import Chat, Worktree, WorktreeJob
-from sessions_app.rules.lease import LeaseState
+from orca_web.platform.database import give_back_connection
+from orca_web.platform.outages import DATABASE_OUTAGES
+from sessions_app.actions.provider.leases import worker_mark
+from sessions_app.git.snapshots.taking import Snapshots
+from sessions_app.models import HostJob, Worktree
+from sessions_app.models.chats import ChatQuerySet
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
-from sessions_app.runtime.stopping import is_called_off
 
 PROVIDERS_END_WITHIN = 45  # seconds; longer than a lease lasts
 
@@ -25,14 +27,19 @@ class Interrupted(Exception):
 @dataclass(frozen=True)
 class Work:
     context: Context
-    job: WorktreeJob
+    job: HostJob
 
     def __getitem__(self, argument: str) -> Any:
         return self.job.arguments[argument]
 
     @property
     def worktree(self) -> Worktree:
-        return self.job.worktree
+        return self.job.target
+
+    @property
+    def mark(self) -> str:
+        """For the processes that it starts."""
+        return worker_mark(self.context.worker_id) + self.job.id.hex
 
     def snapshots(self, worktree: Worktree | None = None) -> Snapshots:
         worktree = worktree or self.worktree
@@ -44,11 +51,14 @@ class Work:
             raise Interrupted
 
     def is_cancelled(self) -> bool:
-        return is_called_off(WorktreeJob.objects.filter(id=self.job.id, cancelled=True))
+        """Git may run for minutes, so no connection is kept. An outage is no reason to stop it."""
+        with suppress(*DATABASE_OUTAGES), closing(connection):
+            return HostJob.objects.filter(id=self.job.id, cancelled=True).exists()
+        return False
 
-    def wait_for_providers_to_end(self, chats: QuerySet[Chat]) -> None:
+    def wait_for_providers_to_end(self, chats: ChatQuerySet) -> None:
         deadline = time.monotonic() + PROVIDERS_END_WITHIN
-        while chat := chats.exclude(lease__state=LeaseState.RELEASED).first():
+        while chat := chats.with_provider().first():
             if time.monotonic() > deadline:
                 words = _("The agent of “%(chat)s” could not be shown to have ended.")
                 raise Refusal("ownership_unknown", words % {"chat": chat})

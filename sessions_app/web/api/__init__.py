@@ -1,7 +1,6 @@
 from ninja.renderers import JSONRenderer
 
-import orca_web
-from orca_web.access.api_auth import API_AUTH
+from orca_web.platform.version import __version__
 from sessions_app.web.api import (
     agents,
     attachments,
@@ -13,6 +12,7 @@ from sessions_app.web.api import (
     repositories,
     worktrees,
 )
+from sessions_app.web.api.auth import API_AUTH
 
 
 class SortedJSON(JSONRenderer):
@@ -23,11 +23,11 @@ class SortedJSON(JSONRenderer):
 # No docs page: it loads its scripts from a CDN.
 api = refusals.RefusingAPI(
     title="Orca",
-    version=orca_web.__version__,
+    version=__version__,
     auth=API_AUTH,
     docs_url=None,
     urls_namespace="api",
     renderer=SortedJSON(),
 )
 for module in (agents, repositories, worktrees, chats, messages, history, attachments, fleet):
-    api.add_router("", module.router)
+    api.add_routes(module.router)

@@ -1,13 +1,15 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.http import HttpRequest
 from ninja import Field, Router
 from typing_extensions import TypedDict
 
-from sessions_app.access import access_of
-from sessions_app.actions import agents, hosts
-from sessions_app.actions.answers import AgentAnswer, of_agent
+from sessions_app.access import Need, access_of, requires
+from sessions_app.actions import agents
 from sessions_app.models import all_agents
+from sessions_app.queries import host_calls, hosts
+from sessions_app.queries.serializers import AgentAnswer, serialize_agent
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["agents"])
@@ -41,36 +43,40 @@ class StandingAnswer(TypedDict):
 
 
 @router.get("/agents", response=Agents)
+@requires(Need.NO_ROLE)
 def list_agents(request: HttpRequest) -> Agents:
     """Only staff are shown the command lines."""
-    found = list(map(of_agent, all_agents().values()))
+    found = list(map(serialize_agent, all_agents().values()))
     if not access_of(request).staff:
         found = [{**agent, "command": "", "arguments": []} for agent in found]
     return {"agents": found}
 
 
 @router.post("/agents", response=AgentAnswer)
+@requires(Need.STAFF)
 def add_agent(request: HttpRequest, body: NewAgent) -> AgentAnswer:
     """Its `name` is made from the label."""
-    return agents.add_agent(body.asker(request), body.protocol, body.changes())
+    return agents.add_agent(body.requester(request), body.protocol, body.changes())
 
 
 @router.patch("/agents/{name}", response=AgentAnswer)
+@requires(Need.STAFF)
 def change_agent(request: HttpRequest, name: str, body: AgentChanges) -> AgentAnswer:
     """A chat's agent is restarted with the changes once its turn is over."""
-    return agents.change_agent(body.asker(request), name, body.changes())
+    return agents.change_agent(body.requester(request), name, body.changes())
 
 
 @router.delete("/agents/{name}", response=AgentAnswer)
+@requires(Need.STAFF)
 def remove_agent(request: HttpRequest, name: str) -> AgentAnswer:
     """A preset goes back to how it came."""
-    return agents.remove_agent(NO_BODY.asker(request), name)
+    return agents.remove_agent(NO_BODY.requester(request), name)
 
 
 @router.get("/agents/{name}/status", response=StandingAnswer)
+@requires(Need.NO_ROLE)
 def check_agent(request: HttpRequest, name: str, host: str | None = None) -> Any:
     """Whether it is installed and signed in. Ask again while the state is `checking`."""
     agent = agents.find_agent(name)
-    return hosts.ask_host(
-        hosts.find_host(host, access_of(request).hosts()), "check_agent", agent.name
-    )
+    asked = hosts.find_host(host, access_of(request).hosts())
+    return asdict(host_calls.check_agent.ask(asked, agent.name))

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import Field, Schema
 from pydantic import ConfigDict
 
-from sessions_app.actions.ledger import Asker
+from sessions_app.actions.ledger import Requester
 
 
 class Change(Schema):
@@ -16,8 +16,8 @@ class Change(Schema):
 
     op_id: str | None = Field(default=None, description="Repeat it to get the first answer again.")
 
-    def asker(self, request: HttpRequest) -> Asker:
-        return Asker(cast(User, request.user), self.op_id)
+    def requester(self, request: HttpRequest) -> Requester:
+        return Requester(cast(User, request.user), self.op_id)
 
 
 NO_BODY = Change()

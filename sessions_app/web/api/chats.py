@@ -6,14 +6,15 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 from typing_extensions import TypedDict
 
-from sessions_app.access import access_of
-from sessions_app.actions import answers, chats, requests
-from sessions_app.actions.answers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
+from orca_web.platform.text import storable
+from sessions_app.access import Need, access_of, requires
+from sessions_app.actions.chats import controls, requests
 from sessions_app.models import Chat, Operation, Request, Role, Worktree
 from sessions_app.providers.events import Decision, PermissionMode
-from sessions_app.rules.text import storable
-from sessions_app.web import pages
+from sessions_app.queries import serializers
+from sessions_app.queries.serializers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
 from sessions_app.web.api.bodies import NO_BODY, Change
+from sessions_app.web.shell import pages
 
 router = Router(tags=["chats"])
 
@@ -65,7 +66,7 @@ class Chats(TypedDict):
 
 
 class Items(TypedDict):
-    items: list[answers.ItemAnswer]
+    items: list[serializers.ItemAnswer]
 
 
 class Requests(TypedDict):
@@ -76,49 +77,57 @@ PLAIN_STOP = Stop()
 
 
 @router.get("/chats", response=Chats)
+@requires(Need.NO_ROLE)
 def list_chats(request: HttpRequest, page: Query[ChatPage]) -> Chats:
     """Most recently active first."""
     found = access_of(request).limit(Chat.objects.listed(), "worktree__repository")
     found = found.select_related("lease", "error_item").order_by("-last_activity_at")
-    return {"chats": list(map(answers.of_chat, found[page.offset :][: page.limit]))}
+    return {"chats": list(map(serializers.serialize_chat, found[page.offset :][: page.limit]))}
 
 
 @router.post("/chats", response=ChatDetailAnswer)
+@requires(Need.OPERATE_SOMEWHERE)
 def create_chat(request: HttpRequest, body: NewChat) -> ChatDetailAnswer:
     worktree = Worktree.objects.filter(id=body.worktree)
     access_of(request).require(Role.OPERATE, worktree, "repository")
-    return chats.create_chat(body.asker(request), body.worktree, body.agent, body.options())
+    return controls.create_chat(body.requester(request), body.worktree, body.agent, body.options())
 
 
 @router.get("/chats/{chat_id}", response=ChatDetailAnswer)
+@requires(Need.VIEW)
 def read_chat(request: HttpRequest, chat_id: UUID) -> ChatDetailAnswer:
-    return answers.of_chat_in_detail(pages.find_chat(chat_id))
+    return serializers.serialize_chat_in_detail(pages.find_chat(chat_id))
 
 
 @router.patch("/chats/{chat_id}", response=ChatDetailAnswer, url_name="chat")
+@requires(Need.OPERATE)
 def update_chat(request: HttpRequest, chat_id: UUID, body: ChatChanges) -> ChatDetailAnswer:
-    return chats.update_chat(
-        body.asker(request), chat_id, body.title, body.archived, body.options()
+    return controls.update_chat(
+        body.requester(request), chat_id, body.title, body.archived, body.options()
     )
 
 
 @router.post("/chats/{chat_id}/stop", response=StopAnswer)
+@requires(Need.OPERATE)
 def stop_chat(request: HttpRequest, chat_id: UUID, body: Stop = PLAIN_STOP) -> StopAnswer:
-    return chats.stop_chat(body.asker(request), chat_id, body.force)
+    return controls.stop_chat(body.requester(request), chat_id, body.force)
 
 
 @router.post("/chats/{chat_id}/start", response=ChatDetailAnswer)
+@requires(Need.OPERATE)
 def start_chat(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -> ChatDetailAnswer:
     """Start the agent without sending anything."""
-    return chats.start_chat(body.asker(request), chat_id)
+    return controls.start_chat(body.requester(request), chat_id)
 
 
 @router.post("/chats/{chat_id}/dismiss-error", response=ChatDetailAnswer)
+@requires(Need.OPERATE)
 def dismiss_error(request: HttpRequest, chat_id: UUID, body: Change = NO_BODY) -> ChatDetailAnswer:
-    return chats.dismiss_error(body.asker(request), chat_id)
+    return controls.dismiss_error(body.requester(request), chat_id)
 
 
 @router.get("/chats/{chat_id}/items", response=Items)
+@requires(Need.VIEW)
 def list_items(request: HttpRequest, chat_id: UUID, page: Query[ItemPage]) -> Items:
     """Oldest first. With `after`, the first that follow that seq; otherwise the latest."""
     items = pages.find_chat(chat_id).shown_items.select_related("message", "parent")
@@ -128,30 +137,34 @@ def list_items(request: HttpRequest, chat_id: UUID, page: Query[ItemPage]) -> It
         found = list(items.filter(seq__gt=page.after).order_by("seq")[: page.limit])
     else:
         found = list(items.order_by("-seq")[: page.limit])[::-1]
-    return {"items": list(map(answers.of_item, found))}
+    return {"items": list(map(serializers.serialize_item, found))}
 
 
 @router.get("/chats/{chat_id}/items/{seq}/{slug:field}")
+@requires(Need.VIEW)
 def read_full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> HttpResponse:
     """As plain text, the whole of a field that the item's `data.clipped` names."""
     return pages.full_text(request, chat_id, seq, field)
 
 
 @router.get("/chats/{chat_id}/requests", response=Requests)
+@requires(Need.VIEW)
 def list_requests(request: HttpRequest, chat_id: UUID) -> Requests:
     """The approvals, questions and plans that wait for an answer."""
     waiting = pages.find_chat(chat_id).requests.filter(awaited=True, state=Request.State.OPEN)
     waiting = waiting.select_related("item").order_by("item__seq")
-    return {"requests": list(map(answers.of_request, waiting))}
+    return {"requests": list(map(serializers.serialize_request, waiting))}
 
 
 @router.post("/requests/{request_id}/answer", response=RequestAnswer)
+@requires(Need.OPERATE)
 def answer_request(request: HttpRequest, request_id: UUID, body: Reply) -> RequestAnswer:
     given = {text: [a] if isinstance(a, str) else a for text, a in body.answers.items()}
-    return requests.answer(body.asker(request), request_id, body.decision, given, body.note)
+    return requests.answer(body.requester(request), request_id, body.decision, given, body.note)
 
 
 @router.get("/operations/{path:op_id}", response=dict[str, Any], tags=["ledger"])
+@requires(Need.NO_ROLE)
 def read_operation(request: HttpRequest, op_id: str) -> Any:
     """The answer that this operation got, or 404 if it never took effect."""
     return get_object_or_404(Operation, user=request.user, op_id=storable(op_id)).answer

@@ -4,7 +4,9 @@ from django.http import HttpRequest
 from ninja import Router
 from typing_extensions import TypedDict
 
-from sessions_app.actions import fleet
+from sessions_app.access import Need, requires
+from sessions_app.actions import workers
+from sessions_app.queries import fleet
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["fleet"])
@@ -15,14 +17,16 @@ class Hosts(TypedDict):
 
 
 @router.get("/hosts", response=Hosts)
+@requires(Need.STAFF)
 def list_hosts(request: HttpRequest) -> Hosts:
     """With their workers, and each worker's providers."""
     return {"hosts": fleet.describe_hosts()}
 
 
-@router.post("/workers/{worker_id}/drain", response=fleet.DrainAnswer)
+@router.post("/workers/{worker_id}/drain", response=workers.DrainAnswer)
+@requires(Need.STAFF)
 def drain_worker(
     request: HttpRequest, worker_id: UUID, body: Change = NO_BODY
-) -> fleet.DrainAnswer:
+) -> workers.DrainAnswer:
     """It takes no new chats, lets its turns finish, and then stops. Answers at once."""
-    return fleet.drain_worker(body.asker(request), worker_id)
+    return workers.drain_worker(body.requester(request), worker_id)

@@ -7,15 +7,17 @@ from django.utils.text import slugify
 from ninja import Field, Query, Router, Schema
 from typing_extensions import TypedDict
 
-from sessions_app.access import access_of
-from sessions_app.actions import forking, importing, rewinding, search
-from sessions_app.actions.answers import JobAnswer
+from orca_web.platform.text import storable
+from sessions_app.access import Need, access_of, requires
+from sessions_app.actions.chats import forking, importing, rewinding
 from sessions_app.actions.jobs import outcome_of
-from sessions_app.actions.repositories import find_repository
-from sessions_app.rules.text import storable
-from sessions_app.web import export
+from sessions_app.actions.worktrees.repositories import find_repository
+from sessions_app.queries import host_calls, search
+from sessions_app.queries.conversations import FoundConversation
+from sessions_app.queries.serializers import JobAnswer
 from sessions_app.web.api.bodies import Change
-from sessions_app.web.pages import find_chat
+from sessions_app.web.chat import export
+from sessions_app.web.shell.pages import find_chat
 
 router = Router(tags=["history"])
 
@@ -46,7 +48,7 @@ class Search(Schema):
 
 
 class Conversations(TypedDict):
-    conversations: list[importing.FoundConversation]
+    conversations: list[FoundConversation]
 
 
 class HitAnswer(TypedDict):
@@ -71,31 +73,41 @@ BOTH, FROM_THE_END = Rewind(), Fork()
 
 
 @router.post("/messages/{message_id}/rewind", response=JobAnswer)
+@requires(Need.OPERATE)
 def rewind(request: HttpRequest, message_id: UUID, body: Rewind = BOTH) -> JobAnswer:
     """To just before this message."""
-    return outcome_of(rewinding.rewind(body.asker(request), message_id, body.what, body.overwrite))
+    return outcome_of(
+        rewinding.rewind(body.requester(request), message_id, body.what, body.overwrite)
+    )
 
 
 @router.post("/chats/{chat_id}/fork", response=JobAnswer)
+@requires(Need.OPERATE)
 def fork(request: HttpRequest, chat_id: UUID, body: Fork = FROM_THE_END) -> JobAnswer:
     """The job's `chat` is the new one."""
-    return outcome_of(forking.fork(body.asker(request), chat_id, body.message, body.worktree_name))
+    return outcome_of(
+        forking.fork(body.requester(request), chat_id, body.message, body.worktree_name)
+    )
 
 
 @router.get("/repos/{repository_id}/conversations", response=Conversations)
+@requires(Need.OPERATE)
 def list_conversations(request: HttpRequest, repository_id: UUID) -> Conversations:
     """Those begun in an agent's own CLI, in one of the repository's worktrees."""
-    return {"conversations": importing.find_conversations(find_repository(repository_id))}
+    repository = find_repository(repository_id)
+    return {"conversations": host_calls.find_conversations.ask(repository.host, repository.id)}
 
 
 @router.post("/repos/{repository_id}/imports", response=JobAnswer)
+@requires(Need.OPERATE)
 def import_conversation(request: HttpRequest, repository_id: UUID, body: Import) -> JobAnswer:
     """The job's `chat` is the same however often it is imported."""
     which = (body.agent, storable(body.conversation))
-    return outcome_of(importing.import_conversation(body.asker(request), repository_id, *which))
+    return outcome_of(importing.import_conversation(body.requester(request), repository_id, *which))
 
 
 @router.get("/chats/{chat_id}/export")
+@requires(Need.VIEW)
 def export_chat(
     request: HttpRequest, chat_id: UUID, format: Literal["markdown", "json"] = "markdown"
 ) -> HttpResponse:
@@ -113,19 +125,21 @@ def export_chat(
 
 
 @router.get("/chats/{chat_id}/terminal-command", response=TerminalCommand)
+@requires(Need.OPERATE)
 def read_terminal_command(request: HttpRequest, chat_id: UUID) -> TerminalCommand:
     """`variables` names those of the profile that may be secret, and are left out."""
     return export.terminal_command(find_chat(chat_id))
 
 
 @router.get("/search", response=Hits)
+@requires(Need.NO_ROLE)
 def search_chats(request: HttpRequest, query: Query[Search]) -> Hits:
     """Items that have every word, latest first."""
     hits = search.search(access_of(request), query.q, query.limit, query.before)
-    return {"hits": list(map(_of_hit, hits))}
+    return {"hits": list(map(_serialize_hit, hits))}
 
 
-def _of_hit(hit: search.Hit) -> HitAnswer:
+def _serialize_hit(hit: search.Hit) -> HitAnswer:
     item = hit.item
     return {
         "chat": str(item.chat_id),

@@ -1,6 +1,7 @@
 """Every refusal has one shape: a code for programs and a message for people."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from http import HTTPStatus
@@ -12,10 +13,11 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Router
 from ninja.errors import HttpError, ValidationError
 
-from orca_web import disk
+from orca_web.platform import disk
+from sessions_app.access import Need, requires
 from sessions_app.rules.messages import MAX_CHARACTERS
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
 
@@ -27,9 +29,21 @@ LONGEST_COMPLAINT = 1000  # it quotes the names of fields, which the client chos
 class RefusingAPI(NinjaAPI):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        self._needs: defaultdict[str, dict[str, Need | None]] = defaultdict(dict)  # by route
+        self._needs[""]["*"] = self._needs["openapi.json"]["*"] = Need.NO_ROLE
         kinds = (Refusal, ValidationError, HttpError, Http404, OperationalError, RequestDataTooBig)
         for kind in kinds:
             self.add_exception_handler(kind, _refuse)
+
+    def add_routes(self, router: Router) -> None:
+        """Ninja makes one view of all the operations at an address, which gets all their needs."""
+        self.add_router("", router)
+        for path, view in router.path_operations.items():
+            needs = self._needs[path.replace("{", "<").replace("}", ">").lstrip("/")]
+            for operation in view.operations:
+                need = getattr(operation.view_func, "needs", {}).get("*")
+                needs |= dict.fromkeys(operation.methods, need)
+                needs.setdefault("*", need)  # for a method that is about to be refused
 
     @property
     def urls(self) -> tuple[list[Any], str, str]:
@@ -37,10 +51,12 @@ class RefusingAPI(NinjaAPI):
         for pattern in patterns:
             if isinstance(pattern, URLPattern):
                 pattern.callback = _refusing(pattern.callback)
+                vars(pattern.callback)["needs"] = self._needs[str(pattern.pattern)]
         return patterns, app, namespace
 
 
 @csrf_exempt
+@requires(Need.NO_ROLE)
 def no_such_route(request: HttpRequest) -> JsonResponse:
     return _refuse(request, NotFound(_("There is no such route. See /api/v1/openapi.json.")))
 

@@ -8,11 +8,20 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router
 from typing_extensions import TypedDict
 
-from sessions_app.actions import diffs, jobs, rewinding, worktrees
-from sessions_app.actions.answers import JobAnswer, WorktreeAnswer, of_job, of_worktree
+from sessions_app.access import Need, requires
+from sessions_app.actions import jobs
+from sessions_app.actions.chats import rewinding
 from sessions_app.actions.jobs import outcome_of
-from sessions_app.actions.repositories import find_repository, find_worktree
+from sessions_app.actions.worktrees import operations
+from sessions_app.actions.worktrees.repositories import find_repository, find_worktree
 from sessions_app.git.changes import ChangedFile
+from sessions_app.queries import diffs
+from sessions_app.queries.serializers import (
+    JobAnswer,
+    WorktreeAnswer,
+    serialize_job,
+    serialize_worktree,
+)
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["worktrees"])
@@ -92,32 +101,36 @@ PLAIN_REMOVAL = Removal()
 
 
 @router.get("/worktrees/{worktree_id}", response=WorktreeDetail)
+@requires(Need.VIEW)
 def read_worktree(request: HttpRequest, worktree_id: UUID) -> WorktreeDetail:
     """With its setup job, while that runs or if it has failed."""
     worktree = find_worktree(worktree_id)
-    setup = worktrees.setup_to_show(worktree)
-    return {**of_worktree(worktree), "setup": of_job(setup) if setup else None}
+    setup = operations.setup_to_show(worktree)
+    return {**serialize_worktree(worktree), "setup": serialize_job(setup) if setup else None}
 
 
 @router.get("/repos/{repository_id}/removed-worktrees", response=Worktrees)
+@requires(Need.VIEW)
 def list_removed_worktrees(request: HttpRequest, repository_id: UUID) -> Worktrees:
     """Those that can be recreated, the latest to be removed first."""
-    removed = worktrees.removed_from(find_repository(repository_id))
-    return {"worktrees": list(map(of_worktree, removed))}
+    removed = operations.removed_from(find_repository(repository_id))
+    return {"worktrees": list(map(serialize_worktree, removed))}
 
 
 @router.delete("/worktrees/{worktree_id}", response=JobAnswer)
+@requires(Need.OPERATE)
 def remove_worktree(
     request: HttpRequest, worktree_id: UUID, query: Query[Removal], body: Removal = PLAIN_REMOVAL
 ) -> JobAnswer:
     """Takes its fields in the query or in a body."""
     how = query.model_copy(update=body.model_dump(exclude_unset=True))
     return outcome_of(
-        worktrees.remove(how.asker(request), worktree_id, how.force, how.delete_branch)
+        operations.remove(how.requester(request), worktree_id, how.force, how.delete_branch)
     )
 
 
 @router.get("/worktrees/{worktree_id}/changes", response=ChangesAnswer)
+@requires(Need.VIEW)
 def read_changes(request: HttpRequest, worktree_id: UUID, scope: str = diffs.BASE) -> Any:
     """`scope` is `base`, `uncommitted`, or the id of the message that began a turn."""
     position, changes = diffs.read_changes(find_worktree(worktree_id), scope)
@@ -125,6 +138,7 @@ def read_changes(request: HttpRequest, worktree_id: UUID, scope: str = diffs.BAS
 
 
 @router.get("/worktrees/{worktree_id}/diff", response=DiffAnswer)
+@requires(Need.VIEW)
 def read_diff(request: HttpRequest, worktree_id: UUID, old: str = "", new: str = "") -> DiffAnswer:
     """Unified hunks between a changed file's `old_blob` and `new_blob`."""
     diff, cut = diffs.read_diff(find_worktree(worktree_id), old, new)
@@ -132,70 +146,84 @@ def read_diff(request: HttpRequest, worktree_id: UUID, old: str = "", new: str =
 
 
 @router.post("/worktrees/{worktree_id}/commit", response=JobAnswer)
+@requires(Need.OPERATE)
 def commit(request: HttpRequest, worktree_id: UUID, body: Commit) -> JobAnswer:
     what = (body.branch, body.message, body.paths)
-    return outcome_of(worktrees.commit(body.asker(request), worktree_id, *what))
+    return outcome_of(operations.commit(body.requester(request), worktree_id, *what))
 
 
 @router.post("/worktrees/{worktree_id}/discard", response=JobAnswer)
+@requires(Need.OPERATE)
 def discard(request: HttpRequest, worktree_id: UUID, body: Discard) -> JobAnswer:
-    return outcome_of(worktrees.discard(body.asker(request), worktree_id, body.branch, body.paths))
+    return outcome_of(
+        operations.discard(body.requester(request), worktree_id, body.branch, body.paths)
+    )
 
 
 @router.post("/worktrees/{worktree_id}/update", response=JobAnswer)
+@requires(Need.OPERATE)
 def update_from_base(request: HttpRequest, worktree_id: UUID, body: WithBase) -> JobAnswer:
-    asker = body.asker(request)
-    return outcome_of(worktrees.update_from_base(asker, worktree_id, body.branch, body.base))
+    requester = body.requester(request)
+    return outcome_of(operations.update_from_base(requester, worktree_id, body.branch, body.base))
 
 
 @router.post("/worktrees/{worktree_id}/merge", response=JobAnswer)
+@requires(Need.OPERATE)
 def merge_into_base(request: HttpRequest, worktree_id: UUID, body: Merge) -> JobAnswer:
     what = (body.branch, body.base, body.squash, body.message)
-    return outcome_of(worktrees.merge_into_base(body.asker(request), worktree_id, *what))
+    return outcome_of(operations.merge_into_base(body.requester(request), worktree_id, *what))
 
 
 @router.post("/worktrees/{worktree_id}/push", response=JobAnswer)
+@requires(Need.OPERATE)
 def push(request: HttpRequest, worktree_id: UUID, body: OnBranch) -> JobAnswer:
-    return outcome_of(worktrees.push(body.asker(request), worktree_id, body.branch))
+    return outcome_of(operations.push(body.requester(request), worktree_id, body.branch))
 
 
 @router.post("/worktrees/{worktree_id}/pull-request", response=JobAnswer)
+@requires(Need.OPERATE)
 def open_pull_request(request: HttpRequest, worktree_id: UUID, body: PullRequest) -> JobAnswer:
     """Pushes first."""
     what = (body.branch, body.base, body.title, body.body)
-    return outcome_of(worktrees.open_pull_request(body.asker(request), worktree_id, *what))
+    return outcome_of(operations.open_pull_request(body.requester(request), worktree_id, *what))
 
 
 @router.post("/worktrees/{worktree_id}/recreate", response=JobAnswer)
+@requires(Need.OPERATE)
 def recreate(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -> JobAnswer:
-    return outcome_of(worktrees.recreate(body.asker(request), worktree_id))
+    return outcome_of(operations.recreate(body.requester(request), worktree_id))
 
 
 @router.post("/worktrees/{worktree_id}/setup", response=JobAnswer)
+@requires(Need.OPERATE)
 def run_setup(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -> JobAnswer:
     """Answers at once. Read the job for its output."""
-    return worktrees.run_setup(body.asker(request), worktree_id)
+    return operations.run_setup(body.requester(request), worktree_id)
 
 
 @router.get("/worktrees/{worktree_id}/jobs", response=Jobs)
+@requires(Need.VIEW)
 def list_jobs(request: HttpRequest, worktree_id: UUID) -> Jobs:
     """The latest hundred, newest first."""
-    latest = find_worktree(worktree_id).jobs.order_by("-created_at")[:100]
-    return {"jobs": list(map(of_job, latest))}
+    latest = find_worktree(worktree_id).jobs.listed().order_by("-created_at")[:100]
+    return {"jobs": list(map(serialize_job, latest))}
 
 
 @router.get("/worktree-jobs/{job_id}", response=JobAnswer)
+@requires(Need.VIEW)
 def read_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
-    return of_job(jobs.find_job(job_id))
+    return serialize_job(jobs.find_job(job_id))
 
 
 @router.post("/worktree-jobs/{job_id}/cancel", response=JobAnswer)
+@requires(Need.OPERATE)
 def cancel_job(request: HttpRequest, job_id: UUID, body: Change = NO_BODY) -> JobAnswer:
     """Answers once it has stopped, and refuses if it is done or cannot be stopped half-way."""
-    return jobs.once_stopped(jobs.cancel(body.asker(request), job_id))
+    return jobs.once_stopped(jobs.cancel(body.requester(request), job_id))
 
 
 @router.post("/worktree-jobs/{job_id}/undo", response=JobAnswer)
+@requires(Need.OPERATE)
 def undo(request: HttpRequest, job_id: UUID, body: Undo = CAREFULLY) -> JobAnswer:
     """For a rewind, a discard, or an undo of either."""
-    return outcome_of(rewinding.undo(body.asker(request), job_id, body.overwrite))
+    return outcome_of(rewinding.undo(body.requester(request), job_id, body.overwrite))

@@ -1,7 +1,7 @@
 """One tab's socket.
 
-Bells and timers only set flags. One task reads the database and sends what the page lacks, so a
-lost bell costs a moment, a burst costs one read, and a slow reader is waited for, not buffered.
+Notifications and timers only set flags. One task reads the database and sends what the page lacks.
+So a lost notification costs a moment, a burst costs one read, and a slow reader is waited for.
 Nothing that arrives on the socket can send, stop or answer anything.
 """
 
@@ -27,17 +27,17 @@ from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
 from django.http import HttpRequest
 
-from sessions_app import bells
+from sessions_app import notifications
 from sessions_app.access import Access
-from sessions_app.actions import spares, viewings
-from sessions_app.actions.measuring import measure_soon
-from sessions_app.actions.repositories import find_worktree
+from sessions_app.actions.chats import prewarming, viewings
+from sessions_app.actions.worktrees.diff_stats import measure_soon
+from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Chat, Role
 from sessions_app.rules.refusals import Refusal
-from sessions_app.web import feed
 from sessions_app.web.live.frames import Frame, Framer
 from sessions_app.web.live.watch import Watch
-from sessions_app.web.pages import find_chat
+from sessions_app.web.shell import feed
+from sessions_app.web.shell.pages import find_chat
 
 logger = logging.getLogger(__name__)
 
@@ -46,13 +46,13 @@ T = TypeVar("T")
 HEARTBEAT = 4  # seconds
 LONGEST_REST = 0.1
 # A send passes through several states in this time, and drawing each would hold the agent up.
-TURN_BEGINS_IN = 0.03
+TURN_BEGINS_IN = 0.07
 MOST_EMBEDDED = 50
 MOST_DELTAS = 2000  # kept for a reader that is behind; the database has the rest
 
 
 class ShellConsumer(AsyncWebsocketConsumer):
-    # Channels would hold each bell until the page's last wish is done, which may wait for a lock.
+    # Channels would hold each notification until the page's last frame has been handled.
     channel_layer_alias = ""
 
     def __init__(self) -> None:
@@ -64,14 +64,14 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._watch: Watch | None = None
         self._embedded: dict[UUID, Watch] = {}
         self._feed = ""
-        self._feed_bells = [time.monotonic()]  # the first and the last that it has yet to show
+        self._feed_changes = [time.monotonic()]  # the first and the last that it has yet to show
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
         self._pump: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         self.channel_name = await self._layer.new_channel()
-        hearing = asyncio.create_task(self._hear_bells())
+        hearing = asyncio.create_task(self._listen())
         try:
             await super().__call__(scope, receive, send)
         finally:
@@ -80,7 +80,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
             if self._pump:
                 self._pump.cancel()
                 await self._stop_watching(left=False)
-                await self._layer.group_discard(bells.FEED, self.channel_name)
+                await self._layer.group_discard(notifications.FEED, self.channel_name)
 
     @property
     def _watches(self) -> list[Watch]:
@@ -88,31 +88,36 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     @property
     def _feed_at(self) -> float:
-        if not (rung := self._feed_bells):
+        if not (notified := self._feed_changes):
             return math.inf
-        return max(feed.shared.ready_at(rung[0], self._access), rung[0] + TURN_BEGINS_IN)
+        return max(feed.shared.ready_at(notified[0], self._access), notified[0] + TURN_BEGINS_IN)
 
     async def connect(self) -> None:
         self._access = await _off_loop(self._read_access)
-        await self._layer.group_add(bells.FEED, self.channel_name)
+        await self._layer.group_add(notifications.FEED, self.channel_name)
         await self.accept()
         self._pump = asyncio.create_task(self._keep_page_current())
 
-    async def _hear_bells(self) -> None:
-        while bell := await self._layer.receive(self.channel_name):
-            match bell["type"]:
+    async def _listen(self) -> None:
+        while notification := await self._layer.receive(self.channel_name):
+            match notification["type"]:
                 case "text.streamed":
                     for watch in self._watches:
-                        if bell["chat"] == str(watch.chat_id):
-                            watch.deltas.append((bell["key"], bell["offset"], bell["text"]))
+                        if notification["chat"] == str(watch.chat_id):
+                            watch.deltas.append(
+                                (notification["key"], notification["offset"], notification["text"])
+                            )
                             del watch.deltas[:-MOST_DELTAS]
                 case "chat.changed":
                     for watch in self._watches:
-                        if bell["group"] == bells.chat_group(watch.chat_id) and not watch.stale:
+                        if (
+                            notification["group"] == notifications.chat_group(watch.chat_id)
+                            and not watch.stale
+                        ):
                             watch.stale = True
                             watch.due_at = time.monotonic() + TURN_BEGINS_IN * watch.at_rest
                 case "feed.changed":
-                    self._ring_feed()
+                    self._mark_feed_stale()
             self._nudge.set()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -142,7 +147,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 await self._stop_watching(left=True)
             case {"type": "resync"}:
                 self._feed = ""
-                self._ring_feed()
+                self._mark_feed_stale()
             case {"type": "hold", "typed": bool(typed)} if watch and viewing and self._operates:
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
@@ -168,7 +173,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
             return
         self._operates = role is Role.OPERATE
         # Subscribed before the first read, so that no change falls between the two.
-        await self._layer.group_add(bells.chat_group(chat), self.channel_name)
+        await self._layer.group_add(notifications.chat_group(chat), self.channel_name)
         self._watch = Watch(name, chat, viewing, revision)
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
@@ -176,7 +181,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
     def _warm(self, worktree_id: UUID, agent: str, mode: str) -> None:
         worktree = find_worktree(worktree_id)
         if self._access.may(Role.OPERATE, worktree.repository_id):
-            spares.warm(cast(User, self.scope["user"]), worktree, agent, mode)
+            prewarming.warm(cast(User, self.scope["user"]), worktree, agent, mode)
 
     def _role_in(self, chat_id: UUID) -> Role | None:
         found = Chat.objects.filter(id=chat_id).values_list("worktree__repository", flat=True)
@@ -190,19 +195,21 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if watch and (viewing := watch.viewing_id):
             with suppress(DatabaseError):  # it expires by itself
                 await _off_loop(lambda: viewings.end(viewing, left=left))
-            await self._layer.group_discard(bells.chat_group(watch.chat_id), self.channel_name)
+            await self._layer.group_discard(
+                notifications.chat_group(watch.chat_id), self.channel_name
+            )
 
     async def _embed(self, watch: Watch) -> None:
         chat_id, embedded = watch.chat_id, self._embedded
         parent = (await _off_loop(lambda: find_chat(chat_id))).parent_id
         has_room = chat_id in embedded or len(embedded) < MOST_EMBEDDED
         if self._watch and parent == self._watch.chat_id and has_room:
-            await self._layer.group_add(bells.chat_group(chat_id), self.channel_name)
+            await self._layer.group_add(notifications.chat_group(chat_id), self.channel_name)
             embedded[chat_id] = watch
 
     async def _unembed(self, chat_id: UUID) -> None:
         if self._embedded.pop(chat_id, None):
-            await self._layer.group_discard(bells.chat_group(chat_id), self.channel_name)
+            await self._layer.group_discard(notifications.chat_group(chat_id), self.channel_name)
 
     async def _keep_page_current(self) -> None:
         try:
@@ -227,8 +234,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
         beat = time.monotonic() >= self._heartbeat_at
         if beat:
             await _off_loop(self._check_session)
-            # Some things change with no bell: a lease expires, or Redis was down.
-            self._ring_feed()
+            # Some things change unannounced: a lease expires, or Redis was down.
+            self._mark_feed_stale()
         for watch in self._watches:
             watch.stale |= beat
             await self._send_chat(watch)
@@ -250,7 +257,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return Access.of(User.objects.filter(pk=cast(User, self.scope["user"]).pk).first())
 
     def _draw_feed(self, after: float) -> feed.Drawing:
-        """A change of members rings the feed's bell, so a socket need not wait for a heartbeat."""
+        """A change of members notifies the feed, so a socket need not wait for a heartbeat."""
         if not self._access.staff and self._read_access() != self._access:
             raise PermissionDenied
         return feed.shared.begun_after(after, self._access)
@@ -269,12 +276,14 @@ class ShellConsumer(AsyncWebsocketConsumer):
             # Rest for as long as drawing took, so that updates coalesce more as load rises.
             await asyncio.sleep(min(time.monotonic() - began, LONGEST_REST))
 
-    def _ring_feed(self) -> None:
-        self._feed_bells[1:] = [time.monotonic()]
+    def _mark_feed_stale(self) -> None:
+        self._feed_changes[1:] = [time.monotonic()]
 
     async def _send_feed(self) -> None:
-        drawing = await _off_loop(partial(self._draw_feed, self._feed_bells[0]))
-        self._feed_bells = [rung for rung in self._feed_bells if rung >= drawing.begun_at]
+        drawing = await _off_loop(partial(self._draw_feed, self._feed_changes[0]))
+        self._feed_changes = [
+            notified for notified in self._feed_changes if notified >= drawing.begun_at
+        ]
         if drawing.html != self._feed:
             self._feed = drawing.html
             await self._framer.send({"type": "feed", "html": drawing.html})

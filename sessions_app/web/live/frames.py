@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import orca_web
+from orca_web.platform.version import __version__
 
 PROTOCOL = 1
 # A page that sees another value reloads itself, since its scripts are out of date.
-RELEASE = f"{PROTOCOL}/{orca_web.__version__}"
+RELEASE = f"{PROTOCOL}/{__version__}"
 
 PIECE = 200_000  # characters; daphne closes a socket over a message of 1 MiB
 WINDOW = 1_000_000  # characters that may be unread; daphne itself would buffer without bound

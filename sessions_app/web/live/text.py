@@ -1,6 +1,6 @@
 """One streaming text, as one socket knows it."""
 
-from sessions_app.web import markdown
+from sessions_app.web.chat import markdown
 from sessions_app.web.live.frames import Frame
 
 

@@ -7,13 +7,12 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
 
-from orca_web.queries import Compiled
 from sessions_app.models import Chat, Item
 from sessions_app.rules.refusals import NotFound
-from sessions_app.web import regions, transcript
+from sessions_app.web.chat import regions, transcript
 from sessions_app.web.live.frames import Frame
 from sessions_app.web.live.text import LiveText
-from sessions_app.web.pages import find_chat
+from sessions_app.web.shell.pages import find_chat
 
 MOST_CHANGED = transcript.PAGE_BLOCKS * 5  # items
 
@@ -75,7 +74,9 @@ class Watch:
     def _changed_blocks(self, chat: Chat) -> Frame:
         if not 0 <= self.revision <= chat.revision:
             return self._start_over(chat)
-        changed = _changed_since(chat.id, self.revision)
+        changed = list(
+            chat.items.filter(revision__gt=self.revision).defer("data")[: MOST_CHANGED + 1]
+        )
         if self._first:
             # The page may have more or less of their text. Apart, since an OR would use no index.
             changed += [item for item in _open_items(chat.id) if item not in changed]
@@ -114,12 +115,5 @@ class Watch:
                 self._texts[item.key].drawn_whole(item.seq)
 
 
-@Compiled
-def _changed_since(chat_id: UUID, revision: int) -> QuerySet[Item]:
-    changed = Item.objects.filter(chat=chat_id, revision__gt=revision)
-    return changed.defer("data")[: MOST_CHANGED + 1]
-
-
-@Compiled
 def _open_items(chat_id: UUID) -> QuerySet[Item]:
     return Item.objects.filter(chat=chat_id, state=Item.State.OPEN).defer("data")

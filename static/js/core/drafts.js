@@ -1,5 +1,5 @@
 /** @import { Choices } from "./choices.js" */
-/** @import { Shelf } from "./shelf.js" */
+/** @import { BoundedStorage } from "./bounded_storage.js" */
 
 /**
  * @typedef {{id: string, name: string, image: boolean}} Attachment Already uploaded.
@@ -46,8 +46,8 @@ const EMPTY = { text: "", attachments: [], returned: [] };
 
 /** What is in each chat's composer. The field on screen only mirrors this. */
 export class Drafts {
-  #shelf;
-  #tabShelf;
+  #store;
+  #tabStore;
   /** This tab's own, which another tab's typing must not change. @type {Map<string, Draft>} */
   #mine = new Map();
   /** @type {(key: string) => void} */
@@ -56,12 +56,12 @@ export class Drafts {
   onTake = () => {};
 
   /**
-   * @param {Shelf<Draft>} shelf The latest of any tab.
-   * @param {Shelf<Draft>} tabShelf This tab's, so that a reload does not bring another's instead.
+   * @param {BoundedStorage<Draft>} store The latest of any tab.
+   * @param {BoundedStorage<Draft>} tabStore This tab's, so that a reload does not bring another's instead.
    */
-  constructor(shelf, tabShelf) {
-    this.#shelf = shelf;
-    this.#tabShelf = tabShelf;
+  constructor(store, tabStore) {
+    this.#store = store;
+    this.#tabStore = tabStore;
   }
 
   /** @param {string} key */
@@ -238,7 +238,7 @@ export class Drafts {
 
   /** @param {string} key */
   #peek(key) {
-    return this.#mine.get(key) ?? this.#tabShelf.get(key) ?? this.#shelf.get(key) ?? EMPTY;
+    return this.#mine.get(key) ?? this.#tabStore.get(key) ?? this.#store.get(key) ?? EMPTY;
   }
 
   /** @param {string} key */
@@ -259,10 +259,10 @@ export class Drafts {
     if (isBlank(draft)) draft.returned = [];
     this.#mine.set(key, draft);
     // Choices with nothing to send are no concern of another tab, or of another day.
-    this.#tabShelf.set(key, isEmpty(draft) && !draft.choices ? null : draft);
-    if (!isEmpty(draft)) this.#shelf.set(key, draft);
+    this.#tabStore.set(key, isEmpty(draft) && !draft.choices ? null : draft);
+    if (!isEmpty(draft)) this.#store.set(key, draft);
     // Emptying this tab's composer must not remove what another tab has stored since.
-    else if (this.#shelf.get(key)?.text === before.text) this.#shelf.set(key, null);
+    else if (this.#store.get(key)?.text === before.text) this.#store.set(key, null);
     this.onChange(key);
   }
 }

@@ -1,4 +1,4 @@
-/** @import { Shelf } from "./shelf.js" */
+/** @import { BoundedStorage } from "./bounded_storage.js" */
 
 /**
  * @typedef {Record<string, string | boolean>} Values By field.
@@ -10,13 +10,13 @@ export const isValues = (value) => Object.values(value).every((each) => ["string
 
 /** What the user has changed in cards and dialogs, and not yet submitted. A secret is never stored. */
 export class Forms {
-  #shelf;
+  #store;
   /** @type {Map<string, Values>} */
   #secrets = new Map();
 
-  /** @param {Shelf<Values>} shelf */
-  constructor(shelf) {
-    this.#shelf = shelf;
+  /** @param {BoundedStorage<Values>} store */
+  constructor(store) {
+    this.#store = store;
   }
 
   /**
@@ -29,19 +29,19 @@ export class Forms {
     const changed = fields.filter(({ id, value, initial }) => value !== initial || Object.hasOwn(earlier, id));
     const valuesOf = (/** @type {Field[]} */ some) => Object.fromEntries(some.map(({ id, value }) => [id, value]));
     const plain = changed.filter(({ secret }) => !secret);
-    this.#shelf.set(key, plain.length ? valuesOf(plain) : null);
+    this.#store.set(key, plain.length ? valuesOf(plain) : null);
     this.#secrets.set(key, valuesOf(changed.filter(({ secret }) => secret)));
   }
 
   /** @param {string} key @returns {Values} */
   recall(key) {
-    return { ...this.#shelf.get(key), ...this.#secrets.get(key) };
+    return { ...this.#store.get(key), ...this.#secrets.get(key) };
   }
 
   /** @param {string} key @returns {string} the words that were in it, without any secret */
   forget(key) {
-    const values = Object.values(this.#shelf.get(key) ?? {});
-    this.#shelf.set(key, null);
+    const values = Object.values(this.#store.get(key) ?? {});
+    this.#store.set(key, null);
     this.#secrets.delete(key);
     return values.filter((value) => typeof value === "string" && value.trim()).join("\n\n");
   }

@@ -1,8 +1,8 @@
 import { isBlank, isContent } from "./drafts.js";
 
 /** @import { Content, Drafts } from "./drafts.js" */
-/** @import { Gate } from "./gate.js" */
-/** @import { Shelf } from "./shelf.js" */
+/** @import { WriteGate } from "./write_gate.js" */
+/** @import { BoundedStorage } from "./bounded_storage.js" */
 
 /**
  * @typedef {{chat: string, epoch: number, viewing?: string}} Owner
@@ -47,7 +47,7 @@ export class Outbox {
   /** A prompt was not sent, and is in the draft under `key`. @type {(key: string) => void} */
   onComplaint = () => {};
 
-  /** @param {{gate: Gate, drafts: Drafts, shelf: Shelf<Stored>, server: Server, tab: string, newId: () => string}} parts */
+  /** @param {{gate: WriteGate, drafts: Drafts, store: BoundedStorage<Stored>, server: Server, tab: string, newId: () => string}} parts */
   constructor(parts) {
     this.#parts = parts;
   }
@@ -135,9 +135,9 @@ export class Outbox {
 
   /** Take over what a reload or a closed tab left, and ask the ledger about all that is in doubt. */
   async settleDoubts() {
-    const { shelf, tab } = this.#parts;
-    for (const opId of shelf.keys()) {
-      const left = shelf.get(opId);
+    const { store, tab } = this.#parts;
+    for (const opId of store.keys()) {
+      const left = store.get(opId);
       if (!left || this.#entries.has(opId)) continue;
       if (left.tab !== tab && Date.now() - left.heldAt < ABANDONED_AFTER) continue;
       this.#entries.set(opId, { ...left, state: "doubtful", hasLeft: true });
@@ -156,8 +156,8 @@ export class Outbox {
 
   /** @param {Entry} entry */
   #hold({ opId, chat, text, attachments, order }) {
-    const { shelf, tab } = this.#parts;
-    shelf.set(opId, { opId, chat, text, attachments, order, tab, heldAt: Date.now() });
+    const { store, tab } = this.#parts;
+    store.set(opId, { opId, chat, text, attachments, order, tab, heldAt: Date.now() });
   }
 
   /**
@@ -203,7 +203,7 @@ export class Outbox {
   #accept(entry) {
     if (this.#entries.get(entry.opId) !== entry) return;
     entry.state = "accepted";
-    this.#parts.shelf.set(entry.opId, null);
+    this.#parts.store.set(entry.opId, null);
     this.onChange(entry.chat);
   }
 
@@ -226,7 +226,7 @@ export class Outbox {
   /** @param {Entry} entry */
   #remove(entry) {
     this.#entries.delete(entry.opId);
-    this.#parts.shelf.set(entry.opId, null);
+    this.#parts.store.set(entry.opId, null);
     this.onChange(entry.chat);
   }
 

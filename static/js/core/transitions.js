@@ -1,4 +1,4 @@
-/** @import { Gate } from "./gate.js" */
+/** @import { WriteGate } from "./write_gate.js" */
 
 /**
  * @template Staged
@@ -23,7 +23,7 @@ export class Transitions {
   #loading = null;
 
   /**
-   * @param {Gate} gate
+   * @param {WriteGate} gate
    * @param {string} source
    * @param {Stage<Staged>} stage
    */

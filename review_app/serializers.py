@@ -1,0 +1,160 @@
+"""How tasks and reviews are described to clients."""
+
+from typing import Any
+
+from django.utils import timezone
+from typing_extensions import TypedDict
+
+from review_app.controller.commands import allowed
+from review_app.models import Review, Task
+from review_app.rules.plan import Criterion, Node
+from review_app.rules.scope import Permit, Scope
+from sessions_app.models import Item
+
+OUTCOME_FIELDS = (
+    *("requirement", "criterion_id", "source", "basis", "method", "status"),
+    *("finding", "coverage", "limitations", "evidence"),
+)
+CHECK_FIELDS = (
+    *("number", "of_repository", "argv", "cwd", "state", "exit_code", "sandboxed"),
+    *("remark", "tail", "started_at", "ended_at"),
+)
+
+
+class TaskAnswer(TypedDict):
+    id: str
+    chat: str
+    objective: str
+    phase: str
+    pause_reason: str | None
+    revision: int
+    requirements_version: int
+    plan_version: int
+    approved: bool
+    auto_approve: bool
+    criteria: list[Criterion]
+    nodes: list[Node]
+    job: str | None
+    repair: dict[str, Any] | None
+    commands: list[str]
+
+
+class ReviewSummary(TypedDict):
+    id: str
+    task: str | None
+    kind: str
+    state: str
+    verdict: str | None
+    skipped: bool
+    node_id: str | None
+    attempt: int | None
+    reviewer_chat: str | None
+    created_at: str
+
+
+class ReviewAnswer(ReviewSummary):
+    format: int
+    chat: str
+    card_seq: int
+    agent: str
+    options: dict[str, str]
+    scope: Scope
+    permit: Permit | None
+    settings: dict[str, Any]
+    report: str
+    evidence: list[dict[str, Any]]
+    details: dict[str, Any]
+    outcomes: list[dict[str, Any]]
+    mode: str
+    snapshot: str | None
+    check_plan: list[dict[str, Any]]
+    checks: list[dict[str, Any]]
+    attempts: list[dict[str, Any]]
+    faults: list[dict[str, Any]]
+    retries: int
+    corrections: int
+    seconds: float
+    usage: dict[str, float]
+
+
+def serialize_task(task: Task) -> TaskAnswer:
+    return {
+        "id": str(task.id),
+        "chat": str(task.chat_id),
+        "objective": task.objective,
+        "phase": task.phase,
+        "pause_reason": task.pause_reason or None,
+        "revision": task.revision,
+        "requirements_version": task.requirements_version,
+        "plan_version": task.plan_version,
+        "approved": task.approved,
+        "auto_approve": task.auto_approve,
+        "criteria": task.criteria,
+        "nodes": task.nodes,
+        "job": str(task.review_id) if task.review_id else None,
+        "repair": task.repair or None,
+        "commands": list(map(str, allowed(task))),
+    }
+
+
+def serialize_review(review: Review) -> ReviewSummary:
+    return {
+        "id": str(review.id),
+        "task": str(review.task_id) if review.task_id else None,
+        "kind": review.kind,
+        "state": review.state,
+        "verdict": review.verdict or None,
+        "skipped": review.skipped,
+        "node_id": review.scope["node_id"],
+        "attempt": review.scope["attempt"],
+        "reviewer_chat": str(review.reviewer_id) if review.reviewer_id else None,
+        "created_at": review.created_at.isoformat(),
+    }
+
+
+def serialize_review_in_detail(review: Review) -> ReviewAnswer:
+    attempt = ("number", "cause", "supplements", "started_at", "deadline_at", "ended_at")
+    return {
+        **serialize_review(review),
+        "format": review.format,
+        "chat": str(review.chat_id),
+        "card_seq": review.card.seq,
+        "agent": review.agent,
+        "options": review.options,
+        "scope": review.scope,
+        "permit": review.permit,
+        "settings": review.policy,
+        "report": review.finding,
+        "evidence": review.evidence,
+        "details": review.details,
+        "outcomes": list(map(dict, review.outcomes.values(*OUTCOME_FIELDS))),
+        "mode": "independent" if review.independent else "log",
+        "snapshot": review.snapshot.get("tree"),
+        "check_plan": review.check_plan,
+        "checks": list(map(dict, review.checks.values(*CHECK_FIELDS))),
+        "attempts": list(map(dict, review.attempts.order_by("number").values(*attempt))),
+        "faults": list(map(dict, review.faults.values("kind", "message", "response", "at"))),
+        "retries": review.retries,
+        "corrections": review.corrections,
+        "seconds": seconds_run(review),
+        "usage": usage_of(review),
+    }
+
+
+def seconds_run(review: Review) -> float:
+    now = timezone.now()
+    return sum(((a.ended_at or now) - a.started_at).total_seconds() for a in review.attempts.all())
+
+
+def usage_of(review: Review) -> dict[str, float]:
+    """Of the turns that the reviewer ended itself; one that was cut off reports nothing."""
+    turns = (
+        Item.objects.filter(chat=review.reviewer_id, kind=Item.Kind.TURN)
+        if review.reviewer_id
+        else []
+    )
+    usage: dict[str, float] = {}
+    for turn in turns:
+        for name in turn.data.keys() & {"input_tokens", "output_tokens", "cost_usd"}:
+            usage[name] = usage.get(name, 0) + turn.data[name]
+    return usage

@@ -1,0 +1,94 @@
+"""Bringing in a conversation that was begun in an agent's own CLI."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app import job_kinds
+from sessions_app.actions import jobs
+from sessions_app.actions.chats.controls import add_chat, require_agent
+from sessions_app.actions.chats.delivery import add_message
+from sessions_app.actions.chats.journal import add_item, add_notice
+from sessions_app.actions.chats.rewinding import continue_from
+from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.provider import recording, turns
+from sessions_app.actions.transaction import changing
+from sessions_app.actions.worktrees.repositories import find_repository
+from sessions_app.models import Chat, Conversation, HostJob, Item, Operation
+from sessions_app.providers.contract import Prompt, Recorded
+from sessions_app.queries import host_calls
+from sessions_app.queries.serializers import JobAnswer, serialize_job
+from sessions_app.rules.messages import MessageState
+from sessions_app.rules.refusals import NotFound, Refusal
+
+
+@operation
+def import_conversation(
+    asked: Operation, repository_id: UUID, agent: str, conversation_id: str
+) -> JobAnswer:
+    repository = find_repository(repository_id)
+    require_agent(agent)
+    ask = partial(host_calls.find_conversations.ask, repository.host, repository.id)
+    candidates = ask(conversation_id) if conversation_id else []
+    found = next((each for each in candidates if each["agent"] == agent), None)
+    if found is None:
+        raise NotFound(_("That agent has no such conversation for this repository."))
+    worktree = repository.worktrees.get(id=found["worktree"])
+    with suppress(IntegrityError), transaction.atomic():
+        chat = add_chat(asked.user, worktree, agent, {}, title=found["title"])
+        Conversation.objects.create(id=conversation_id, chat=chat)
+        arguments = {"conversation": conversation_id}
+        return jobs.enqueue(asked, worktree, job_kinds.IMPORT, arguments, chat=chat)
+    imports = HostJob.objects.filter(kind=job_kinds.IMPORT, chat__conversations=conversation_id)
+    if earlier := imports.first():
+        return record(asked, serialize_job(earlier), earlier.chat)
+    raise Refusal("already_here", _("This conversation was begun in Orca, and has its chat."))
+
+
+def store_batch(job: HostJob, batch: Sequence[Recorded]) -> None:
+    """The count is stored with the items, so that a second try goes on where this one got to."""
+    assert job.chat_id
+    with changing(job.chat_id) as chat:
+        for recorded in batch:
+            at, last_seq = _moment(recorded.at), chat.last_seq
+            if isinstance(recorded.what, Prompt):
+                store_prompt(chat, recorded.what, job.arguments["conversation"], at)
+            else:
+                recording.record(chat, recorded.what)
+            chat.items.filter(seq__gt=last_seq).update(created_at=at)
+            chat.items.filter(seq=chat.last_seq).update(updated_at=at)
+        jobs.note(job, stored=job.result.get("stored", 0) + len(batch))
+
+
+def finish_import(job: HostJob) -> None:
+    assert job.chat_id
+    with changing(job.chat_id) as chat:
+        turns.interrupt_work(chat)
+        continue_from(chat, job.arguments["conversation"])
+        add_notice(chat, _("Imported from %(agent)s.") % {"agent": chat.profile.protocol.label})
+        jobs.finish(job)
+
+
+def store_prompt(chat: Chat, prompt: Prompt, conversation_id: str, at: datetime) -> None:
+    message = add_message(
+        chat,
+        text=prompt.text,
+        state=MessageState.DELIVERED,
+        fence=0,
+        conversation_id=conversation_id,
+        agent_ref=prompt.ref,
+        accepted_at=at,
+    )
+    add_item(chat, Item.Kind.USER, text=prompt.text, message=message)
+
+
+def _moment(written: str) -> datetime:
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(written).astimezone()
+    return timezone.now()

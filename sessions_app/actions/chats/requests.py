@@ -1,0 +1,93 @@
+"""Answering an agent's approvals, questions and plans."""
+
+from collections.abc import Mapping
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from orca_web.platform.text import HIDDEN, storable
+from sessions_app.actions.chats.journal import save_item
+from sessions_app.actions.ledger import Requester, operation, record
+from sessions_app.actions.transaction import call_worker, changing
+from sessions_app.models import Item, Operation, Request
+from sessions_app.providers.events import Decision
+from sessions_app.queries.serializers import RequestAnswer, serialize_request
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+
+Answers = Mapping[str, list[str]]
+
+
+def answer(
+    requester: Requester, request_id: UUID, decision: Decision, answers: Answers, note: str
+) -> RequestAnswer:
+    request = _find(request_id)
+    given = storable(dict(answers))
+    # Set apart here, since even the ledger's hash of a short secret would give it away.
+    masked = [each["text"] for each in request.item.data.get("questions", []) if each.get("secret")]
+    secrets = {text: typed for text in masked if (typed := _stripped(given.pop(text, [])))}
+    given |= {text: [HIDDEN] for text in secrets}
+    return answer_request(requester, request_id, decision, given, note, secrets=secrets)
+
+
+@operation
+def answer_request(
+    asked: Operation,
+    request_id: UUID,
+    decision: Decision,
+    answers: Answers | None = None,
+    note: str = "",
+    *,
+    secrets: Answers | None = None,
+) -> RequestAnswer:
+    with changing(_find(request_id).chat_id) as chat:
+        request = chat.requests.select_related("item").get(id=request_id)
+        if request.state == Request.State.ANSWERED:
+            raise Refusal("already_answered", _("This was already answered."))
+        # Releasing a lease interrupts its requests, so an open one is under the current fence.
+        if request.state == Request.State.INTERRUPTED:
+            message = _("The agent is no longer waiting for this answer.")
+            raise Refusal("request_stale", message, owner_verdict=chat.lease.verdict)
+        request.note, request.answered_by = storable(note.strip()), asked.user
+        if decision != "deny":
+            _check_note(request)
+            request.answers = _checked_answers(request, answers or {})
+            request.secret_answers = secrets or {}
+        if decision == "allow_always" and not request.item.data.get("always"):
+            decision = "allow"  # nothing more was shown, so nothing more is granted
+        request.state, request.decision = Request.State.ANSWERED, decision
+        request.save()
+        request.item.state = Item.State.DONE
+        save_item(chat, request.item)
+        chat.last_activity_at = timezone.now()
+        call_worker(chat)
+        return record(asked, serialize_request(request), chat)
+
+
+def _find(request_id: UUID) -> Request:
+    request = Request.objects.select_related("item").filter(id=request_id).first()
+    if request is None:
+        raise NotFound(_("There is no such request."))
+    return request
+
+
+def _check_note(request: Request) -> None:
+    if request.note and not request.item.data.get("note_with_allow"):
+        message = _("This agent would go on without reading your note. Clear it, or decline.")
+        raise BadInput("note_not_taken", message)
+
+
+def _checked_answers(request: Request, answers: Answers) -> dict[str, list[str]]:
+    checked = {}
+    for question in request.item.data.get("questions", []):
+        text = question["text"]
+        checked[text] = _stripped(answers.get(text, []))
+        if not checked[text]:
+            raise BadInput(
+                "answer_missing", _("“%(question)s” has no answer.") % {"question": text}
+            )
+    return checked
+
+
+def _stripped(answers: list[str]) -> list[str]:
+    return [answer.strip() for answer in answers if answer.strip()]

@@ -1,0 +1,111 @@
+"""Opening and closing turns. Every function here runs inside a change."""
+
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app.actions.chats.delivery import pause_queue
+from sessions_app.actions.chats.journal import (
+    add_item,
+    call_for_attention,
+    clear_problem,
+    report_problem,
+)
+from sessions_app.models import Chat, Item, Message, Request, Turn
+from sessions_app.providers.events import Usage
+from sessions_app.rules.messages import MessageState
+from sessions_app.rules.problems import Problem
+from sessions_app.rules.status import UNDER_WAY
+
+
+def start_turn(chat: Chat) -> None:
+    if chat.turn_id is None:
+        chat.turn = chat.turns.create(prompt=_prompt(chat))
+        chat.pending_turn_start = False
+        clear_problem(chat)
+
+
+def complete_turn(chat: Chat, usage: Usage | None) -> None:
+    if chat.turn and chat.conversation_begun:
+        chat.conversation_has_history = True
+    chat.recovered = False
+    close_items(chat, Item.State.DONE, kind__in=[Item.Kind.ASSISTANT, Item.Kind.REASONING])
+    if not chat.background_tasks:
+        interrupt_work(chat)
+    if chat.turn:
+        add_item(chat, Item.Kind.TURN, data=_measures(chat, usage))
+    if chat.supervision not in UNDER_WAY:
+        call_for_attention(chat)
+    close_turn(chat, Turn.State.COMPLETED)
+
+
+def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
+    _interrupt_turn(chat)
+    data = _measures(chat, usage)
+    add_item(chat, Item.Kind.TURN, state=Item.State.INTERRUPTED, text=_("Stopped"), data=data)
+    chat.last_activity_at = timezone.now()
+    close_turn(chat, Turn.State.STOPPED)
+
+
+def fail_turn(chat: Chat, problem: Problem) -> None:
+    _interrupt_turn(chat)
+    prompt = _prompt(chat)
+    # A message that was never acknowledged has a "Send again" of its own.
+    again = prompt if prompt and prompt.state == MessageState.DELIVERED else None
+    report_problem(chat, problem, again=again)
+    pause_queue(chat)
+    close_turn(chat, Turn.State.FAILED)
+
+
+def _interrupt_turn(chat: Chat) -> None:
+    """What earlier turns left in the background goes on."""
+    if chat.turn and chat.background_tasks:
+        interrupt_work(chat, created_at__gte=chat.turn.started_at)
+    else:
+        interrupt_work(chat)
+
+
+def interrupt_work(chat: Chat, **which: Any) -> None:
+    chat.requests.filter(awaited=True, state=Request.State.OPEN).update(
+        state=Request.State.INTERRUPTED
+    )
+    close_items(chat, Item.State.INTERRUPTED, **which)
+
+
+def close_items(chat: Chat, state: str, **which: Any) -> None:
+    still_open = chat.items.filter(state=Item.State.OPEN, **which)
+    still_open.update(state=state, revision=chat.revision, updated_at=timezone.now())
+
+
+def _prompt(chat: Chat) -> Message | None:
+    """The message that this turn answers; None for a turn that the agent began by itself."""
+    if chat.turn:
+        return chat.turn.prompt
+    # A command has a fence too, but was never written, and PostgreSQL sorts a null last.
+    written = chat.messages.filter(fence=chat.lease.fence, written_at__isnull=False)
+    return written.order_by("written_at").last() if chat.pending_turn_start else None
+
+
+def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
+    measures: dict[str, float] = {}
+    if chat.turn:
+        # An ACP agent's turn is known to have begun only at its first output.
+        prompt = chat.turn.prompt
+        began = (prompt and prompt.agent_ref and prompt.written_at) or chat.turn.started_at
+        measures["seconds"] = (timezone.now() - began).total_seconds()
+    if usage:
+        measures |= {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        if (total := usage.conversation_cost_usd) is not None:
+            # A killed agent may not have saved its total, and counts again from a lower one.
+            if total >= chat.conversation_cost_usd:
+                measures["cost_usd"] = total - chat.conversation_cost_usd
+            chat.conversation_cost_usd = total
+    return measures
+
+
+def close_turn(chat: Chat, state: str) -> None:
+    chat.turns.filter(id=chat.turn_id or 0).update(state=state, ended_at=timezone.now())
+    chat.turn = None
+    # A message written during this turn, and not yet taken, will begin the next.
+    chat.pending_turn_start = chat.messages.sending().exists()

@@ -1,0 +1,175 @@
+"""Adding repositories and making worktrees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from orca_web.platform.text import storable
+from sessions_app import job_kinds, notifications
+from sessions_app.actions.job_queue import add_job, wait_for
+from sessions_app.actions.ledger import operation, record
+from sessions_app.git.repositories import RepositoryInfo, repository_name
+from sessions_app.models import Host, HostJob, Operation, Repository, Worktree
+from sessions_app.models.choices import move_rows
+from sessions_app.queries import host_calls
+from sessions_app.queries.hosts import find_host
+from sessions_app.queries.serializers import (
+    RepositoryAnswer,
+    WorktreeAnswer,
+    serialize_repository,
+    serialize_worktree,
+)
+from sessions_app.rules.names import distinct_name
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+from sessions_app.rules.worktrees import WorktreeMove
+
+LONGEST_PATH = 4096
+LONGEST_COMMAND = 20_000
+
+
+@operation
+def add_repository(asked: Operation, path: str, host_name: str | None = None) -> RepositoryAnswer:
+    """Adding one that we already have looks for its worktrees again."""
+    host = find_host(host_name)
+    found = host_calls.inspect_repository.ask(host, checked_path(path))
+    with transaction.atomic():
+        return record(asked, serialize_repository(store_repository(host, found)))
+
+
+def store_repository(host: Host, found: RepositoryInfo) -> Repository:
+    repository, _new = Repository.objects.update_or_create(
+        host=host, path=found.path, defaults={"name": found.name, "kind": found.kind}
+    )
+    _name_apart(found.name)
+    repository.refresh_from_db(fields=["name"])
+    present = [worktree for worktree in found.worktrees if not worktree.missing]
+    for worktree in present:
+        repository.worktrees.exclude(state=Worktree.State.FAILED).update_or_create(
+            repository=repository, path=worktree.path, defaults={"branch": worktree.branch}
+        )
+    paths = [worktree.path for worktree in present]
+    back = repository.worktrees.filter(path__in=paths, state=Worktree.State.REMOVED)
+    move_rows(back, WorktreeMove.BRING_BACK, saved={})
+    transaction.on_commit(notifications.feed_changed)
+    return repository
+
+
+def _name_apart(name: str) -> None:
+    every = Repository.objects.select_related("host").order_by("id")
+    places = {r: (r.host.name, r.path) for r in every if repository_name(Path(r.path)) == name}
+    for repository, place in places.items():
+        if (distinct := distinct_name(name, place, places.values())) != repository.name:
+            Repository.objects.filter(id=repository.id).update(name=distinct)
+
+
+@operation
+def change_repository(
+    asked: Operation,
+    repository_id: UUID,
+    setup_command: str | None = None,
+    check_command: str | None = None,
+    unsandboxed_checks: bool | None = None,
+) -> RepositoryAnswer:
+    repository = find_repository(repository_id)
+    commands = {"setup_command": setup_command, "check_command": check_command}
+    changes: dict[str, object] = {n: _command(c) for n, c in commands.items() if c is not None}
+    if unsandboxed_checks is not None:
+        changes["unsandboxed_checks"] = unsandboxed_checks
+    vars(repository).update(changes)
+    if changes.get("check_command") and not repository.is_git:
+        raise Refusal(
+            "not_a_repository", _("Checks run on a snapshot, and a plain folder has none.")
+        )
+    if changes.get("check_command") and not repository.can_run_checks:
+        message = _(
+            "%(why)s Allow unsandboxed checks if this command may run with all your rights."
+        )
+        raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
+    with transaction.atomic():
+        repository.save(update_fields=changes)
+        return record(asked, serialize_repository(repository))
+
+
+def _command(typed: str) -> str:
+    if len(typed) > LONGEST_COMMAND:
+        message = _("A command holds up to %(limit)s characters.")
+        raise BadInput("too_long", message % {"limit": f"{LONGEST_COMMAND:,}"})
+    return storable(typed).replace("\r\n", "\n").strip()
+
+
+def find_repository(repository_id: UUID) -> Repository:
+    if repository := Repository.objects.select_related("host").filter(id=repository_id).first():
+        return repository
+    raise NotFound(_("There is no such repository."))
+
+
+def find_worktree(worktree_id: UUID) -> Worktree:
+    if found := Worktree.objects.select_related("repository__host").filter(id=worktree_id).first():
+        return found
+    raise NotFound(_("There is no such worktree."))
+
+
+@operation
+def create_worktree(
+    asked: Operation, repository_id: UUID, name: str, base: str = ""
+) -> WorktreeAnswer:
+    with new_worktree(find_repository(repository_id), name, base) as worktree:
+        return record(asked, serialize_worktree(worktree))
+
+
+@contextmanager
+def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Worktree]:
+    """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker."""
+    if not name.strip():
+        raise BadInput("name_empty", _("The worktree needs a name."))
+    wish = (repository.path, checked_path(name), checked_path(base))
+    on_host = Worktree.objects.filter(repository__host=repository.host)
+    on_host = on_host.exclude(state=Worktree.State.FAILED)
+    while True:
+        known = list(on_host.all())
+        unbuilt = [w for w in known if w.state == Worktree.State.CREATING]
+        branches = [w.branch for w in unbuilt if w.repository_id == repository.id]
+        plan = host_calls.plan_worktree.ask(
+            repository.host, *wish, [w.path for w in known], branches
+        )
+        with transaction.atomic():
+            # Repositories of one name share a folder, so plans take turns across the host.
+            Host.objects.select_for_update(no_key=True).get(id=repository.host_id)
+            rivals = Q(path=plan.path) | Q(repository=repository, branch=plan.branch)
+            if set(on_host.filter(rivals)) - set(known):
+                continue  # another request took the folder or the branch while we were planning
+            worktree = repository.worktrees.create(state=Worktree.State.CREATING, **asdict(plan))
+            add_job(worktree=worktree, kind=job_kinds.CHECKOUT)
+            transaction.on_commit(notifications.feed_changed)
+            yield worktree
+            set_up_later(worktree)
+            return
+
+
+def set_up_later(worktree: Worktree) -> None:
+    if command := worktree.repository.setup_command:
+        add_job(worktree=worktree, kind=job_kinds.SETUP, arguments={"command": command})
+
+
+def wait_until_built(worktree_id: UUID) -> None:
+    built = Worktree.objects.filter(id=worktree_id).exclude(state=Worktree.State.CREATING)
+    worktree = wait_for(built, "worktree_preparing", _("The worktree is still being created."))
+    if worktree.state == Worktree.State.FAILED:
+        raise Refusal("worktree_failed", worktree.error)
+
+
+def checkout_failed(job: HostJob, cause: str) -> None:
+    move_rows(Worktree.objects.filter(id=job.target.id), WorktreeMove.FAIL, error=cause)
+
+
+def checked_path(typed: str) -> str:
+    if len(typed) > LONGEST_PATH:
+        message = _("A path or a name holds up to %(limit)d characters.")
+        raise BadInput("too_long", message % {"limit": LONGEST_PATH})
+    return storable(typed)

@@ -1,0 +1,65 @@
+"""Pushing a branch, and opening a pull request for it."""
+
+from sessions_app.git.checkout import require_branch
+from sessions_app.git.command import GitError, Stop, run_gh, run_git
+from sessions_app.git.refs import setting
+from sessions_app.git.shipping.hooks import require_hooks
+
+
+def push_remote(worktree: str, branch: str) -> str:
+    """Where git itself would push, or else the obvious choice. Empty if there is none."""
+    remotes = run_git(worktree, "remote").split("\n")[:-1]
+    keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
+    choices = [*(setting(worktree, key) for key in keys), "origin"]
+    obvious = remotes[0] if len(remotes) == 1 else ""
+    return next((name for name in choices if name in remotes), obvious)
+
+
+def push(worktree: str, branch: str, stop: Stop | None = None) -> str:
+    """Never by force, and never to a branch of another name. Returns the remote."""
+    require_branch(worktree, branch)
+    remote = push_remote(worktree, branch)
+    if not remote:
+        raise GitError(
+            "no_remote",
+            "There is no remote to push to. Add one with `git remote add origin URL`, or choose "
+            "among several with `git config remote.pushDefault NAME`.",
+        )
+    require_hooks(worktree)
+    tracking = () if setting(worktree, f"branch.{branch}.merge") else ("--set-upstream",)
+    ref = f"refs/heads/{branch}"
+    pushing = ("push", "--porcelain", *tracking)
+    try:
+        run_git(worktree, *pushing, names=[remote, f"{ref}:{ref}"], write=True, stop=stop)
+    except GitError as error:
+        if error.code == "cancelled":
+            words = f"The push was stopped. If it was nearly done, {remote} may have it already."
+            raise GitError(error.code, words) from None
+        # The porcelain format has a line for each ref: a flag, the refs and a summary.
+        refusal = error.printed.partition(f"!\t{ref}:{ref}\t")[2].partition("\n")[0]
+        if not refusal.startswith("[rejected]"):
+            raise GitError(error.code, f"{error}\n{refusal}".strip()) from None
+        raise GitError(
+            "push_rejected",
+            f"{remote} has commits on {branch} that this worktree lacks, so nothing was pushed. "
+            f"Pull them in first, or ask the agent to. Orca never pushes by force. "
+            f"Git said: {refusal}",
+        ) from None
+    return remote
+
+
+def open_pull_request(
+    worktree: str, branch: str, base: str, title: str, body: str, stop: Stop | None = None
+) -> str:
+    """Returns its address."""
+    run_gh(worktree, "--version")  # so that nothing is pushed if it is missing
+    remote = push(worktree, branch, stop)
+    # With no --head, gh finds the pushed branch itself, on a fork too.
+    options = (f"--base={base}", f"--title={title}", "--body-file=-")
+    try:
+        printed = run_gh(worktree, "pr", "create", *options, stdin=body, stop=stop)
+    except GitError as error:
+        cause = "“gh” was stopped. It may have opened the pull request."
+        cause = cause if error.code == "cancelled" else error.message
+        raise GitError(error.code, f"The branch was pushed to {remote}, but {cause}") from None
+    return printed.strip().rpartition("\n")[2]

@@ -1,0 +1,190 @@
+"""Planning a new worktree, and making it.
+
+A worktree stays locked with the reason `BEING_CREATED` until it is whole. That is how a second try
+knows a half-made worktree as ours. A failure undoes only what the same call made: someone may
+have put files in a folder that an earlier try left.
+"""
+
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sessions_app.git.checkout import git_folder
+from sessions_app.git.command import GitError, run_git
+from sessions_app.git.encryption import is_unlocked, share_key
+from sessions_app.git.names import unused_branch, unused_folder
+from sessions_app.git.refs import REMOTES, Refs, current_branch, find_commit, has_commits, read_refs
+from sessions_app.git.repositories import repository_name
+from sessions_app.git.shipping.hooks import copy_hooks
+from sessions_app.git.typed_paths import printable
+from sessions_app.git.worktree_list import find_listed, list_worktrees
+from sessions_app.git.worktrees.included_files import copy_included_files
+
+BEING_CREATED = "Orca is creating this worktree"
+
+
+@dataclass(frozen=True)
+class WorktreePlan:
+    path: str
+    branch: str
+    start: str  # a commit; a remote's ref, to be tracked; or empty if the branch exists
+    base: str = ""  # the branch that it is compared with, and merged into
+
+
+def plan_worktree(
+    repository: str,
+    name: str,
+    base: str,
+    worktrees_dir: Path,
+    taken_paths: Collection[str],
+    taken_branches: Collection[str],
+) -> WorktreePlan:
+    """Changes nothing. The `taken` ones are promised to plans that are not yet carried out."""
+    worktrees = list_worktrees(repository)
+    busy_branches = {*taken_branches, *(worktree.branch for worktree in worktrees)}
+    branch, start = _plan_branch(repository, name.strip(), base.strip(), busy_branches)
+
+    parent = (worktrees_dir / repository_name(Path(repository))).resolve()
+    paths = [*parent.glob("*"), *(worktree.path for worktree in worktrees), *map(Path, taken_paths)]
+    siblings = (path.name for path in paths if path.parent.resolve() == parent)
+    path = str(parent / unused_folder(branch, siblings))
+    named = base.strip() if find_commit(repository, f"refs/heads/{base.strip()}") else ""
+    return WorktreePlan(path, branch, start, printable(named or current_branch(repository)))
+
+
+def create_worktree(repository: str, plan: WorktreePlan) -> None:
+    """Safe to call again with the same plan, however far the last call got."""
+    path = Path(plan.path).resolve()
+    found = find_listed(repository, path)
+    if found and found.lock_reason == BEING_CREATED and _contents(path) <= {".git"}:
+        _forget_empty(repository, path)
+        found = None
+
+    with ExitStack() as undo:
+        if found is None and not _contents(path):
+            _ensure_branch(repository, plan, undo)
+            undo.callback(_remove_half_made, repository, path, path.is_dir())
+            add = ("worktree", "add", "--quiet", "--lock", "--reason", BEING_CREATED)
+            # Encrypted files can be checked out only once the worktree has the key.
+            later = ("--no-checkout",) if is_unlocked(repository) else ()
+            run_git(repository, *add, *later, names=[str(path), plan.branch], write=True)
+            if later:
+                _finish_checkout(path)
+        elif found is None or found.missing or found.branch != plan.branch:
+            raise GitError("folder_taken", f"{path} is already in use. Choose another name.")
+        elif found.lock_reason == BEING_CREATED:
+            _finish_checkout(path)
+        else:
+            return
+        if not list_worktrees(repository)[0].bare:
+            copy_included_files(Path(repository), path)
+        copy_hooks(path)
+        run_git(repository, "worktree", "unlock", names=[str(path)], write=True)
+        undo.pop_all()
+
+
+def _plan_branch(repository: str, name: str, base: str, busy: set[str]) -> tuple[str, str]:
+    if not has_commits(repository):
+        raise GitError(
+            "no_commits", "A worktree starts from a commit, and there is none yet. Make one first."
+        )
+    refs = read_refs(repository)
+    existing = _existing_branch(name, refs, busy)
+    if existing and base:
+        raise GitError(
+            "branch_exists",
+            f"The branch “{name}” already exists, so it cannot start from another base. "
+            "Leave the base empty to check it out, or choose another name.",
+        )
+    if existing:
+        return existing
+    used = {*refs.branches, *refs.tags, *refs.remote_branches.values(), *busy}
+    return unused_branch(name, used, refs.remotes), _base_commit(repository, base, refs)
+
+
+def _existing_branch(name: str, refs: Refs, busy: set[str]) -> tuple[str, str] | None:
+    if name in refs.branches:
+        return None if name in busy else (name, "")
+    if remote_ref := refs.on_one_remote(name):
+        branch = refs.remote_branches[remote_ref]
+        if branch not in refs.branches and branch not in busy:
+            return branch, remote_ref
+    return None
+
+
+def _base_commit(repository: str, base: str, refs: Refs) -> str:
+    # Spelled in full, since git prefers a tag to a branch of the same name.
+    revision = f"refs/heads/{base}" if base in refs.branches else base or "HEAD"
+    commit = find_commit(repository, revision)
+    if commit is None and (remote_ref := refs.on_one_remote(base)):
+        commit = find_commit(repository, remote_ref)
+    if commit:
+        return commit
+    if not base:
+        raise GitError(
+            "no_commits", "The repository's current branch has no commit. Name a base that has."
+        )
+    raise GitError(
+        "unknown_base",
+        f"There is no branch, tag or commit {base!r}. Check the spelling, or fetch it first.",
+    )
+
+
+def _ensure_branch(repository: str, plan: WorktreePlan, undo: ExitStack) -> None:
+    tip = find_commit(repository, f"refs/heads/{plan.branch}")
+    tracks = plan.start.startswith(REMOTES)
+    if tip is None and not plan.start:
+        raise GitError(
+            "branch_missing", f"The branch “{plan.branch}” is gone. Ask for the worktree again."
+        )
+    if tip is None:
+        tracking = "--track" if tracks else "--no-track"
+        run_git(repository, "branch", tracking, names=[plan.branch, plan.start], write=True)
+        undo.callback(_delete_branch, repository, plan.branch)
+    elif plan.start and not tracks and tip != plan.start:
+        raise GitError(
+            "branch_exists",
+            f"A branch “{plan.branch}” has been made meanwhile. Ask for the worktree again.",
+        )
+
+
+def _finish_checkout(path: Path) -> None:
+    own = git_folder(path)
+    (own / "index.lock").unlink(missing_ok=True)
+    share_key(path)
+    # Git writes the index last. Without one, a tracked file may be cut short; with one, a file
+    # that differs is someone's edit, and all that is left to do is the post-checkout hook.
+    force = () if (own / "index").exists() else ("--force",)
+    run_git(path, "checkout", "--quiet", "--no-recurse-submodules", *force, write=True)
+
+
+def _forget_empty(repository: str, path: Path) -> None:
+    # Git refuses to remove a worktree whose records are half written, unless its folder is gone.
+    with suppress(FileNotFoundError):
+        (path / ".git").unlink(missing_ok=True)
+        path.rmdir()
+    _remove(repository, path)
+
+
+def _remove_half_made(repository: str, path: Path, keep_folder: bool) -> None:
+    with suppress(GitError):  # the user needs the first failure's reason, not this one's
+        found = find_listed(repository, path)
+        if found and found.lock_reason == BEING_CREATED:
+            _remove(repository, path)
+    if keep_folder:
+        path.mkdir(exist_ok=True)
+
+
+def _delete_branch(repository: str, branch: str) -> None:
+    with suppress(GitError):
+        run_git(repository, "branch", "--delete", "--force", names=[branch], write=True)
+
+
+def _remove(repository: str, path: Path) -> None:
+    # The second --force overrides the lock.
+    run_git(repository, "worktree", "remove", "--force", "--force", names=[str(path)], write=True)
+
+
+def _contents(folder: Path) -> set[str]:
+    return {entry.name for entry in folder.glob("*")}

@@ -1,0 +1,75 @@
+"""The kinds of work that a host does in the background.
+
+To add one, write a handler that takes a `Work`, and `register` it. `job_queue.add_job` then
+queues it, and the workers see to claiming, ordering, draining and recovery.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class JobKind:
+    handler: str  # a dotted path, so that only a worker loads it
+    # What the Changes panel calls it. Without one, neither the panel nor the API lists it.
+    label: StrOrPromise = ""
+    doing: StrOrPromise = ""  # beside its worktree in the sidebar
+    # While it is open, no agent starts and no turn begins there. Messages say what they wait for.
+    holds: Literal["worktree", "chat", ""] = ""
+    waiting: StrOrPromise = ""
+    # If its worker dies, the next one runs it again. Never for the user's own commands or hooks.
+    resumable: bool = False
+    stoppable: bool = False  # while it runs; the rest must not be left half done
+    needs_folder: bool = True
+    on_failure: str = ""  # a dotted path, called with the job and the cause as the job fails
+    kept: bool = True  # or else its row is deleted when it ends
+
+
+KINDS: dict[str, JobKind] = {}
+
+
+def register(name: str, handler: str, label: StrOrPromise = "", /, **traits: Any) -> str:
+    KINDS[name] = JobKind(handler, label, **traits)
+    return name
+
+
+def holding(what: str) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.holds == what]
+
+
+IN = "sessions_app.runtime.jobs."
+CREATING = {"holds": "worktree", "waiting": _("Waiting for the worktree to be created.")}
+COPYING = {"holds": "chat", "waiting": _("Waiting for the earlier messages to be copied.")}
+
+# fmt: off
+CLONE = register("clone", IN + "checkouts.clone", resumable=True, stoppable=True)
+CHECKOUT = register("checkout", IN + "checkouts.check_out", resumable=True, kept=False,
+    on_failure="sessions_app.actions.worktrees.repositories.checkout_failed", **CREATING)
+DIFF_STATS = register("diff_stats", IN + "diff_stats.measure", resumable=True, kept=False)
+SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,
+    doing=_("setting up…"), holds="worktree", waiting=_("Waiting for the setup command."))
+COMMIT = register("commit", IN + "shipping.commit", _("Commit to %(branch)s"),
+    stoppable=True, doing=_("committing…"))
+DISCARD = register("discard", IN + "history.discard", _("Discard %(paths)s"))
+RESTORE = register("restore", IN + "history.take_back", _("Bring back %(paths)s"), resumable=True)
+UPDATE = register("update", IN + "shipping.update", _("Update %(branch)s from %(base)s"),
+    stoppable=True, doing=_("updating…"))
+MERGE = register("merge", IN + "shipping.merge", _("Merge %(branch)s into %(base)s"),
+    stoppable=True, doing=_("merging…"))
+PUSH = register("push", IN + "shipping.push", _("Push %(branch)s"),
+    stoppable=True, doing=_("pushing…"))
+PULL_REQUEST = register("pull_request", IN + "shipping.open_pull_request",
+    _("Open a pull request for %(branch)s"), stoppable=True, doing=_("pushing…"))
+REMOVE = register("remove", IN + "removal.remove", _("Remove %(name)s"),
+    resumable=True, needs_folder=False, doing=_("removing…"),
+    holds="worktree", waiting=_("The worktree is being removed."))
+RECREATE = register("recreate", IN + "removal.recreate", _("Recreate %(name)s"),
+    resumable=True, needs_folder=False, **CREATING)
+REWIND = register("rewind", IN + "history.rewind", _("Rewind in %(name)s"),
+    resumable=True, holds="worktree", waiting=_("Waiting for a rewind to finish."))
+FORK = register("fork", IN + "history.fork", _("Fork a chat"), resumable=True, **COPYING)
+IMPORT = register("import", IN + "history.import_conversation", _("Import a conversation"),
+    resumable=True, **COPYING)

@@ -1,0 +1,99 @@
+"""Everything that the web process may ask of a host. Each of these runs in that host's worker."""
+
+import shutil
+from typing import Any
+from uuid import UUID
+
+from celery import current_app
+from django.conf import settings
+
+from orca_web.platform.environment import without_ours
+from sessions_app.git import changes, cloning, diffs, files, repositories, typed_paths
+from sessions_app.git.shipping import merging, publishing
+from sessions_app.git.snapshots import taking_back
+from sessions_app.git.snapshots.store import Store
+from sessions_app.git.snapshots.taking import Snapshots
+from sessions_app.git.typed_paths import printable
+from sessions_app.git.worktrees import creating
+from sessions_app.models import agent_named
+from sessions_app.processes.agent_checks import standing_soon
+from sessions_app.providers.terminal import TerminalStart, terminal_start
+from sessions_app.queries import conversations
+from sessions_app.queries.conversations import FoundConversation
+from sessions_app.queries.hosts import HostCall
+from sessions_app.rules.agents import AgentStatus
+
+inspect_repository = HostCall(repositories.inspect)
+complete_path = HostCall(typed_paths.complete_path)
+find_files = HostCall(files.find_files)
+read_position = HostCall(changes.position)
+
+
+@HostCall
+def plan_clone(url: str, typed_folder: str) -> str:
+    return cloning.plan_clone(url, typed_folder, settings.ORCA.worktrees_dir)
+
+
+@HostCall
+def plan_worktree(
+    repository: str, name: str, base: str, taken_paths: list[str], taken_branches: list[str]
+) -> creating.WorktreePlan:
+    folder = settings.ORCA.worktrees_dir
+    return creating.plan_worktree(repository, name, base, folder, taken_paths, taken_branches)
+
+
+@HostCall
+def read_changes(
+    worktree_id: UUID, folder: str, repository: str, base: str, since_base: bool, *trees: str
+) -> tuple[changes.Position, changes.Changes]:
+    position = changes.position(folder, repository, base)
+    snapshots = Snapshots(folder, settings.ORCA.data.snapshots(worktree_id))
+    if trees:
+        snapshots.require(trees[0])
+        snapshots.require(after := trees[1] or snapshots.take().tree)
+        return position, changes.changes_between(snapshots.store, trees[0], after)
+    since = position.fork_point if since_base else position.head or position.fork_point
+    return position, changes.changes_since(folder, since, snapshots.store)
+
+
+@HostCall
+def read_diff(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]:
+    return diffs.hunks_between(Store(folder, settings.ORCA.data.stores), old_blob, new_blob)
+
+
+@HostCall
+def preview_rewind(worktree_id: UUID, folder: str, wish: dict[str, Any]) -> dict[str, Any]:
+    snapshots = Snapshots(folder, settings.ORCA.data.snapshots(worktree_id))
+    return taking_back.plan(snapshots, taking_back.Wish.from_json(wish)).summary()
+
+
+@HostCall
+def describe_branch(folder: str, repository: str, base: str) -> dict[str, Any]:
+    """What the dialogs that merge and publish it show."""
+    position = changes.position(folder, repository, base)
+    subjects = merging.subjects_since(folder, position.fork_point) if position.ahead else []
+    return {
+        "position": position,
+        "subjects": list(map(printable, subjects)),
+        "uncommitted": len(changes.uncommitted(folder)),
+        "remote": printable(publishing.push_remote(folder, position.branch)),
+        "has_gh": shutil.which("gh") is not None,
+    }
+
+
+@HostCall
+def find_conversations(repository_id: UUID, only: str = "") -> list[FoundConversation]:
+    inherited = without_ours(settings.ORCA.user_environment)
+    return conversations.find_conversations(repository_id, inherited, only)
+
+
+@HostCall
+def check_agent(name: str) -> AgentStatus:
+    """Takes only the name, so that no secret passes through Redis."""
+    return standing_soon(agent_named(name), settings.ORCA, current_app.conf["worker_mark"])
+
+
+@HostCall
+def start_in_terminal(name: str) -> TerminalStart | str:
+    inherited = without_ours(settings.ORCA.user_environment)
+    return terminal_start(agent_named(name), settings.ORCA.agent_paths, inherited)

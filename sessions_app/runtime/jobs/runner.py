@@ -1,0 +1,70 @@
+"""Running one host job, on a thread of its own.
+
+The job is done when its handler returns, and fails with whatever that raises. A handler whose
+result must be stored together with the job's end calls `jobs.finish` itself.
+"""
+
+import logging
+from contextlib import closing
+from uuid import UUID
+
+from django.db import connection
+from django.utils.module_loading import import_string
+from django.utils.translation import gettext as _
+
+from orca_web.platform.outages import DATABASE_OUTAGES
+from sessions_app.actions import jobs
+from sessions_app.actions.job_queue import begin_try
+from sessions_app.git.command import GitError
+from sessions_app.providers.agents import AgentMissing
+from sessions_app.providers.contract import NoSuchPrompt
+from sessions_app.queries.problems import require_present
+from sessions_app.rules.refusals import Refusal
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.jobs import removal
+from sessions_app.runtime.jobs.work import Interrupted, Work
+
+logger = logging.getLogger(__name__)
+
+
+def run_job(context: Context, job_id: UUID) -> None:
+    with closing(connection):
+        try:
+            job = begin_try(job_id, context.worker_id)
+            if job and (failure := _attempt(Work(context, job))):
+                code, cause = failure
+                jobs.fail(job, code, context.redact(cause))
+        except Interrupted:
+            pass  # the next worker takes it up
+        except DATABASE_OUTAGES as error:
+            logger.warning("The database refused a job's write; trying again: %s", error)
+            context.stopping.wait(1)
+
+
+def _attempt(work: Work) -> tuple[str, str] | None:
+    job, kind = work.job, work.job.traits
+    try:
+        if job.tries > 1 and not kind.resumable:
+            removal.put_back_after_setup(work)
+            return "interrupted", _(
+                "Orca stopped while this was running. It may have been done in part."
+            )
+        if job.worktree and kind.needs_folder:
+            require_present(job.worktree)
+        import_string(kind.handler)(work)
+        if job.is_open:
+            jobs.finish(job)
+    except (GitError, Refusal) as error:
+        return error.code, error.message
+    except NoSuchPrompt:
+        return "conversation_lost", _("The agent's own record of that conversation is gone.")
+    except (OSError, AgentMissing) as error:
+        return "file_error", str(error)
+    except (Interrupted, *DATABASE_OUTAGES):
+        raise
+    except Exception as error:
+        logger.exception("A %s job met a fault in Orca.", job.kind)
+        return "fault", _("Orca met a fault of its own (%(type)s).") % {
+            "type": type(error).__name__
+        }
+    return None

@@ -1,0 +1,36 @@
+"""Getting a message's attachments from the database to where an agent can take them."""
+
+import asyncio
+from pathlib import Path
+from uuid import UUID
+
+from sessions_app.models import Attachment
+from sessions_app.providers.events import Image
+from sessions_app.runtime.context import Context
+
+
+async def unpack_attachments(
+    context: Context, message_id: UUID, takes_images: bool
+) -> list[Image | Path]:
+    """Raises OSError if a file cannot be written."""
+    # Not in the worktree, where it would be committed, nor beside our database and secrets.
+    folder = context.config.worktrees_dir / ".attachments"
+    return [
+        await asyncio.to_thread(_unpack, each, await context.db(each.read), folder, takes_images)
+        for each in await context.db(attachments_of, message_id)
+    ]
+
+
+def attachments_of(message_id: UUID) -> list[Attachment]:
+    return list(Attachment.objects.filter(messages=message_id))
+
+
+def _unpack(
+    attachment: Attachment, content: bytes, folder: Path, takes_images: bool
+) -> Image | Path:
+    if attachment.image_type and takes_images:
+        return Image(attachment.image_type, content)
+    path = folder / attachment.id.hex / attachment.name
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path

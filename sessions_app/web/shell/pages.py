@@ -1,0 +1,137 @@
+"""The shell's pages. Looking at one changes nothing."""
+
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+
+from sessions_app.access import Need, access_of, requires
+from sessions_app.actions.chats.options import permission_modes
+from sessions_app.models import Attachment, Chat, FullText, Item, Role, all_agents
+from sessions_app.rules import attachments
+from sessions_app.rules.refusals import NotFound, Refusal
+from sessions_app.web.chat import regions, transcript
+from sessions_app.web.live.frames import RELEASE
+from sessions_app.web.shell import feed
+
+
+def find_chat(chat_id: UUID) -> Chat:
+    chats = Chat.objects.select_related("lease", "turn", "error_item", "worktree__repository__host")
+    if found := chats.filter(id=chat_id).first():
+        return found
+    raise NotFound(_("There is no such chat."))
+
+
+@require_safe
+@requires(Need.NO_ROLE)
+def new_chat(request: HttpRequest) -> HttpResponse:
+    access = access_of(request)
+    repositories = feed.repositories(access)
+    worktrees = [worktree for place in repositories for worktree in place.worktrees]
+    recent = access.limit(Chat.objects.listed(), "worktree__repository")
+    recent = recent.order_by("-last_activity_at")
+    latest, agents = recent.first(), all_agents()
+    # As each agent reported them the last time that it ran; this chat has none yet.
+    reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
+    wanted = request.GET.get("worktree") or (latest and str(latest.worktree_id))
+    chosen = next(
+        (w for w in worktrees if str(w.id) == wanted), worktrees[0] if worktrees else None
+    )
+    context = {
+        "title": _("New chat"),
+        "repositories": [p for p in repositories if access.may(Role.OPERATE, p.repository.id)],
+        "view_only": chosen and not access.may(Role.OPERATE, chosen.repository_id),
+        "hosts": access.hosts(),
+        "chosen": chosen,
+        "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
+        "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
+        "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
+        "modes": permission_modes(),
+        "chats": chosen.chats.listed().order_by("-last_activity_at")[:500] if chosen else [],
+    }
+    return in_shell(
+        request, "shell/new_chat.html" if repositories else "shell/welcome.html", context
+    )
+
+
+@require_safe
+@requires(Need.VIEW)
+def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
+    try:
+        found = find_chat(chat_id)
+    except NotFound as refusal:
+        return refused(request, refusal)
+    found = find_chat(found.parent_id) if found.parent_id else found  # which shows it in a card
+    seq = request.GET.get("at", "")[:9]
+    sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
+    context = {
+        "title": str(found),
+        "chat": found,
+        "view_only": not access_of(request).may(Role.OPERATE, found.worktree.repository_id),
+        "sought": sought,
+        "page": transcript.page(found, reaching=sought.block if sought else None),
+        "regions": regions.draw(found),
+    }
+    return in_shell(request, "chat/chat.html", context)
+
+
+@require_safe
+@requires(Need.VIEW)
+def earlier(request: HttpRequest, chat_id: UUID, block: int) -> HttpResponse:
+    found = get_object_or_404(Chat, id=chat_id)
+    return render(request, "chat/page.html", {"chat": found, "page": transcript.page(found, block)})
+
+
+@require_safe
+@requires(Need.VIEW)
+def full_text(request: HttpRequest, chat_id: UUID, seq: int, field: str) -> HttpResponse:
+    item = get_object_or_404(Item, chat=chat_id, seq=seq)
+    text = (
+        item.text if field == "text" else get_object_or_404(FullText, item=item, field=field).text
+    )
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+@require_safe
+@cache_control(private=True, max_age=365 * 24 * 60 * 60, immutable=True)
+@requires(Need.VIEW)
+def attachment(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
+    """Anything but a plain image is only ever downloaded, so that it cannot run as our page."""
+    found = get_object_or_404(Attachment, id=attachment_id)
+    disposition = content_disposition_header(not found.image_type, found.name)
+    return HttpResponse(
+        found.read(),
+        content_type=found.image_type or "application/octet-stream",
+        headers={"Content-Disposition": disposition},
+    )
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return in_shell(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+
+
+def in_shell(
+    request: HttpRequest, view: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    """The view alone for a move within the shell, and the shell around it for a page load."""
+    if getattr(request, "htmx", False):
+        return render(request, view, context, status=status)
+    access = access_of(request)
+    shell = {
+        "view": view,
+        "feed": feed.draw(access),
+        "access": access.stamp,
+        "operates": access.staff or access.operated,
+        "release": RELEASE,
+        "banner": settings.ORCA.banner,
+        "attachment_bytes": attachments.MAX_BYTES,
+        "is_team": User.objects.count() > 1,
+    }
+    return render(request, "shell/shell.html", context | shell, status=status)

@@ -1,0 +1,139 @@
+"""Lists that follow what the user types. Each is only a read, and may come back empty."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+
+from orca_web.platform.text import storable
+from sessions_app.access import Access, Need, access_of, requires
+from sessions_app.models import Chat, Message, Worktree
+from sessions_app.queries import host_calls, hosts, search
+from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.status import ChatRole
+from sessions_app.supervision import supervisor
+
+MOST_SHOWN = 12
+# Each presses a button, so the palette says which buttons its page `has`.
+ON_SOME_PAGES = {
+    *("new-chat", "changes", "task", "stop"),
+    *("rename", "archive", "fork", "terminal", "export"),
+    *("commit", "push", "merge", "pull-request"),
+}
+MOST_HITS = 30
+PROMPTS_RECALLED = 50
+
+
+@requires(Need.STAFF)
+def folders(request: HttpRequest) -> HttpResponse:
+    found = []
+    with suppress(Refusal):
+        host = hosts.find_host(request.GET.get("host"))
+        found = host_calls.complete_path.ask(host, storable(request.GET.get("path", "")))
+    return render(request, "dialogs/folders.html", {"folders": found})
+
+
+@requires(Need.OPERATE)
+def files(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+    found = []
+    with suppress(Refusal):
+        found = host_calls.find_files.ask(worktree.repository.host, worktree.path, _typed(request))
+    # An agent reads a mention as far as the first space, unless it is quoted.
+    rows = [(f'@"{path}"' if " " in path else f"@{path}", path, "") for path in found]
+    return render(request, "chat/completions.html", {"completions": rows})
+
+
+@requires(Need.OPERATE)
+def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    """Ours, and what the agent reported the last time that it ran in this worktree."""
+    started = Chat.objects.filter(
+        ~Q(role=ChatRole.REVIEWER),
+        worktree=worktree_id,
+        agent=storable(request.GET.get("agent", "")),
+    )
+    latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
+    typed = _typed(request).casefold()
+    offered = {c["name"]: c["description"] for c in (latest.catalog["commands"] if latest else [])}
+    ours = supervisor().commands()
+    offered |= ours
+    # Claude Code also reports commands that are for its own use, such as `__remote-workflow`.
+    names = [name for name in offered if typed in name.casefold() and not name.startswith("__")]
+    names.sort(key=lambda name: (not name.startswith(typed), name != typed, name not in ours, name))
+    rows = [(f"/{name}", f"/{name}", offered[name]) for name in names]
+    return render(request, "chat/completions.html", {"completions": rows})
+
+
+@requires(Need.VIEW)
+def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
+    """Latest first."""
+    sent = Message.objects.of_users().filter(chat=chat_id).exclude(text="").order_by("-number")
+    texts = sent.values_list("text", flat=True)[:PROMPTS_RECALLED]
+    return JsonResponse({"prompts": list(dict.fromkeys(texts))})
+
+
+@requires(Need.NO_ROLE)
+def palette(request: HttpRequest) -> HttpResponse:
+    words, access = _typed(request).casefold().split(), access_of(request)
+
+    def matches(*texts: str) -> bool:
+        text = " ".join(texts).casefold()
+        return all(word in text for word in words)
+
+    # Matched here, since SQLite ignores the case of ASCII letters only.
+    places = access.limit(Worktree.objects.select_related("repository"), "repository")
+    places = places.exclude(state=Worktree.State.FAILED)
+    worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
+    chats = Chat.objects.listed().filter(worktree__in=places).order_by("-last_activity_at")
+    found_chats = []
+    for chat in chats.values("id", "title", "worktree", "archived_at").iterator():
+        place = worktrees.get(chat["worktree"], (None, ""))[1]
+        if matches(chat["title"] or _("New chat"), place):
+            found_chats.append({**chat, "place": place})
+            if len(found_chats) == (MOST_SHOWN if words else MOST_SHOWN // 2):
+                break
+    listed = [w for w in worktrees.values() if w[0].state != Worktree.State.REMOVED]
+    has = request.GET.get("has")
+    lacking = set() if has is None else ON_SOME_PAGES - set(has.split(","))
+    offered = {name: label for name, label in _commands(access).items() if name not in lacking}
+    context = {
+        "chats": found_chats,
+        "worktrees": [w for w in listed if words and matches(w[1])][:MOST_SHOWN],
+        "hits": search.search(access, _typed(request), MOST_HITS),
+        "commands": {name: label for name, label in offered.items() if matches(label)},
+    }
+    return render(request, "dialogs/palette_results.html", context)
+
+
+def _commands(access: Access) -> dict[str, str]:
+    for_operators = {"next-needing": _("Go to the next chat that needs you")}
+    for_staff = {"add-repository": _("Add a repository"), "fleet": _("Fleet")}
+    return {
+        "new-chat": _("New chat"),
+        **(for_operators if access.staff or access.operated else {}),
+        **(for_staff if access.staff else {}),
+        "changes": _("Show or hide the changes"),
+        "task": _("Show or hide the task"),
+        "stop": _("Stop the agent"),
+        "rename": _("Rename this chat"),
+        "archive": _("Archive or restore this chat"),
+        "fork": _("Fork this chat"),
+        "terminal": _("Continue this chat in a terminal"),
+        "export": _("Export this chat as Markdown"),
+        "commit": _("Commit the changes"),
+        "push": _("Push this branch"),
+        "merge": _("Merge this branch into its base"),
+        "pull-request": _("Open a pull request"),
+        "theme": _("Switch between light and dark"),
+        "agents": _("Agents"),
+        "account": _("Account and tokens"),
+        "settings": _("Settings"),
+        "keys": _("Keyboard shortcuts"),
+    }
+
+
+def _typed(request: HttpRequest) -> str:
+    return storable(request.GET.get("q", "")[:500])

@@ -1,0 +1,163 @@
+/** One chat on screen, from the moment it is committed until another view replaces it. */
+import { newId, reload } from "../lib/api.js";
+import { Composer } from "./composer.js";
+import { optionWaits, showPendingChoices } from "./controls.js";
+import { all, morph, one, parse } from "../lib/dom.js";
+import { Embeds } from "./embeds.js";
+import { restoreCards } from "../lib/forms.js";
+import { pendingRows } from "./pending.js";
+import { Reading } from "./reading.js";
+import { Successors } from "../shell/slips.js";
+import { outbox } from "../lib/state.js";
+import { Transcript } from "./transcript.js";
+
+/** @import { Frame, Link } from "../lib/link.js" */
+
+const HOLD_AFTER = 1000; // a chat that is only passed through starts no agent
+const WARM_EVERY = 5000;
+
+export class ChatView {
+  #element;
+  #link;
+  #viewing = newId();
+  #watch = "";
+  #revision;
+  #epoch;
+  #transcript;
+  #reading;
+  #embeds;
+  #successors;
+  #holdTimer;
+  #holding = false;
+  #warmedAt = -Infinity;
+  /** The revision before the first change that we had no loaded block for. @type {number | null} */
+  #skippedFrom = null;
+
+  /**
+   * @param {HTMLElement} element
+   * @param {Link} link
+   */
+  constructor(element, link) {
+    this.#element = element;
+    this.#link = link;
+    this.chat = element.dataset.chat ?? "";
+    this.#revision = Number(element.dataset.revision);
+    this.#epoch = Number(element.dataset.epoch);
+    this.#transcript = new Transcript(this.chat, element);
+    this.#transcript.dress(element);
+    this.composer = new Composer(element, this.chat, {
+      send: () => this.#send(),
+      scope: () => element.dataset,
+      typed: () => this.#warm(),
+    });
+    restoreCards(this.chat, element);
+    this.#successors = new Successors(element);
+    this.#reading = new Reading(this.chat, element);
+    this.#embeds = new Embeds(this.chat, element, link);
+    this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
+    // What was accepted before this view was drawn is in it, or in its first update.
+    for (const { state, opId } of outbox.entries(this.chat)) {
+      if (state === "accepted") outbox.confirm(this.chat, opId);
+    }
+    element.addEventListener("htmx:afterSwap", () => this.#earlierLoaded());
+    this.refresh();
+    this.watch();
+  }
+
+  /** Also the cure for any lost frame: the server sends all that changed since our revision. */
+  watch() {
+    this.#watch = newId();
+    const position = { chat: this.chat, viewing: this.#viewing, revision: this.#revision };
+    this.#link.send({ type: "watch", id: this.#watch, ...position });
+    this.#embeds.watchAgain();
+    if (this.#holding) this.#hold(false);
+  }
+
+  /** @param {Frame} frame */
+  receive(frame) {
+    // A frame for an earlier watch is about another chat, or builds on a frame that we lost.
+    if (frame.watch !== this.#watch) return this.#embeds.receive(frame);
+    if (frame.type === "heartbeat") return this.#beat();
+    if (frame.gone) return reload();
+    this.#reading.notice();
+    if (!this.#transcript.take(frame)) this.#skippedFrom ??= this.#revision;
+    for (const [name, html] of Object.entries(frame.regions ?? {})) {
+      const region = one(`[data-region="${name}"]`, this.#element);
+      morph(region, [...this.#transcript.dress(parse(html)).childNodes], "innerHTML");
+      htmx.process(region);
+    }
+    showPendingChoices();
+    this.#revision = frame.revision;
+    this.#epoch = frame.epoch ?? this.#epoch;
+    if (frame.blocks || frame.page) {
+      this.#embeds.follow();
+      restoreCards(this.chat, this.#element);
+    }
+    if (frame.blocks || frame.regions || frame.page) this.#successors.mark();
+    this.#reading.keep();
+    if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
+    if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
+  }
+
+  /** The draft or the outbox has changed. */
+  refresh() {
+    this.#reading.notice();
+    this.composer.refresh();
+    one("[data-outbox]", this.#element).replaceChildren(...pendingRows(this.chat));
+    this.#reading.keep();
+  }
+
+  /** The page is being hidden or closed. */
+  save() {
+    this.#reading.remember();
+  }
+
+  close() {
+    clearTimeout(this.#holdTimer);
+    this.#reading.close();
+    this.#link.send({ type: "unwatch" });
+  }
+
+  get owner() {
+    return { chat: this.chat, epoch: this.#epoch, viewing: this.#viewing };
+  }
+
+  #send() {
+    const { owner } = this;
+    const waits = [...this.composer.waits(), ...optionWaits(this.chat)];
+    void outbox.send(this.chat, waits.length ? () => Promise.all(waits).then(() => owner) : owner);
+    this.#reading.follow();
+  }
+
+  #warm() {
+    if (performance.now() - this.#warmedAt < WARM_EVERY) return;
+    this.#warmedAt = performance.now();
+    this.#hold(true);
+  }
+
+  /** @param {boolean} typed */
+  #hold(typed) {
+    this.#holding = true;
+    this.#link.send({ type: "hold", typed });
+  }
+
+  #beat() {
+    this.#link.send({ type: "alive" });
+    // A prompt taken over from a closed tab may have been drawn long ago.
+    this.#confirmShown();
+  }
+
+  #confirmShown() {
+    for (const shown of all("[data-op]", this.#element)) outbox.confirm(this.chat, shown.dataset.op ?? "");
+  }
+
+  /** That page may have been drawn before a change that we had nowhere to put. */
+  #earlierLoaded() {
+    this.#transcript.dress(this.#element);
+    restoreCards(this.chat, this.#element);
+    this.#reading.keep();
+    if (this.#skippedFrom === null) return;
+    [this.#revision, this.#skippedFrom] = [this.#skippedFrom, null];
+    this.watch();
+  }
+}

@@ -1,0 +1,48 @@
+/** The parts of the shell that a first load does without. */
+import { on } from "../lib/dom.js";
+import { wasLeftOpen } from "../panels/panels.js";
+import { gate, openEdit } from "../lib/state.js";
+
+/** @typedef {import("../panels/changes.js").ChangesPanel} ChangesPanel */
+
+/** @template M @param {Promise<M>} module */
+function orSayIncomplete(module) {
+  return module.catch(() => void (document.documentElement.dataset.incomplete = ""));
+}
+
+/**
+ * Makes the view's Changes panel when it is first wanted.
+ * @param {HTMLElement} view
+ * @param {(() => import("../core/outbox.js").Owner) | null} owner
+ * @param {(panel: ChangesPanel) => void} made
+ */
+export function offerChanges(view, owner, made) {
+  const panel = view.querySelector("#changes");
+  if (!(panel instanceof HTMLElement)) return;
+  const waiting = new AbortController();
+  const make = async (/** @type {HTMLElement | undefined} */ pressed) => {
+    const module = await orSayIncomplete(import("../panels/changes.js"));
+    if (!module || !view.isConnected) return;
+    if (!waiting.signal.aborted) made(new module.ChangesPanel(view, owner));
+    waiting.abort();
+    pressed?.click();
+  };
+  const listen = (/** @type {Event} */ { target }) => {
+    const button = target instanceof Element && target.closest("[data-changes], [data-turn]");
+    if (button instanceof HTMLElement) void make(button);
+  };
+  view.addEventListener("click", listen, { signal: waiting.signal });
+  if (wasLeftOpen(panel)) void make(undefined);
+}
+
+on("click", "button[data-edit]", async ({ dataset }) => {
+  const ticket = gate.ticket();
+  await (await orSayIncomplete(import("../chat/editing.js")))?.beginEditing(dataset.edit ?? "", ticket);
+});
+
+/** A reload has closed the dialog of a queued message. */
+export async function resumeEditing() {
+  const edit = openEdit.get("edit");
+  openEdit.set("edit", null);
+  if (edit) await (await orSayIncomplete(import("../chat/editing.js")))?.show(edit);
+}

@@ -1,0 +1,47 @@
+/** The settings that belong to this browser. */
+import { BoundedStorage } from "../core/bounded_storage.js";
+import { on, one } from "../lib/dom.js";
+
+/** Not per user, as the theme must be read before the page says who is signed in. @type {BoundedStorage<string>} */
+const preferences = new BoundedStorage(() => localStorage, "orca:preferences", 20, (value) => typeof value === "string");
+
+const mayNotify = () => "Notification" in window && Notification.permission === "granted";
+
+export const wantsNotifications = () => Boolean(preferences.get("notify")) && mayNotify();
+
+export function switchTheme() {
+  const systemIsDark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = (preferences.get("theme") ?? (systemIsDark ? "dark" : "light")) === "dark";
+  choose("theme", isDark ? "light" : "dark");
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+function choose(name, value) {
+  preferences.set(name, value || null);
+  apply();
+}
+
+/** @param {string} name @returns {HTMLInputElement} */
+const field = (name) => one(`#settings [name=${name}]`);
+
+function apply() {
+  const root = document.documentElement;
+  root.dataset.theme = field("theme").value = preferences.get("theme") ?? "";
+  field("hideReasoning").checked = root.toggleAttribute("data-hide-reasoning", Boolean(preferences.get("hideReasoning")));
+  field("notify").checked = wantsNotifications();
+}
+
+on("change", "#settings [name]", async (/** @type {HTMLInputElement} */ changed) => {
+  const value = changed.type !== "checkbox" || changed.checked ? changed.value : "";
+  if (changed.name === "notify" && value) {
+    if ("Notification" in window) await Notification.requestPermission();
+    one("[data-notifications-barred]").hidden = mayNotify();
+  }
+  choose(changed.name, value);
+});
+
+addEventListener("storage", ({ key }) => key?.startsWith("orca:preferences:") && apply());
+apply();

@@ -1,0 +1,131 @@
+"""The shell in either theme, on a phone, over plain HTTP, and with assistive technology."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.demo import story
+from tests.support.model_api.model_script import HttpError, Text, Thinking, ToolUse, steps
+
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+# What a page lacks when it is not served from localhost or over HTTPS.
+INSECURE_CONTEXT = """
+delete Crypto.prototype.randomUUID;
+delete Crypto.prototype.subtle;
+delete Navigator.prototype.clipboard;
+delete window.Notification;
+addEventListener("copy", () => (window.copied = getSelection().toString()));"""
+WHITE, BLACK = "rgb(255, 255, 255)", "rgb(16, 20, 24)"
+
+
+@pytest.fixture(scope="module")
+def busy_chat(site):
+    """One of everything that a transcript shows, ending in an open approval."""
+    site.parts["everything"] = steps(
+        [Thinking("Hm."), ToolUse("Bash", {"command": "ls missing"})],
+        Text(
+            story.SUMMARY, "\n- [x] one\n- [ ] two\n\n", "unbreakable" * 20, " https://example.com"
+        ),
+    )
+    site.parts["fail"] = steps(HttpError(503, "Down"))
+    site.parts["ask"] = story.question
+    site.parts["edit"] = steps(ToolUse("Write", {"file_path": "a.py", "content": story.THROTTLE}))
+    site.converse(site.new_chat("A question"), "ask")
+    chat = site.new_chat("Everything")
+    for text in ("everything", "fail", "edit"):
+        site.converse(chat, text)
+    site.post(f"/chats/{chat}/messages", text="queued")
+    return chat
+
+
+def serious_faults(shell):
+    violations = Axe().run(shell.page).response["violations"]
+    return [
+        (violation["id"], node["html"], node["failureSummary"])
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_axe_finds_nothing_serious(theme, site, busy_chat, open_shell):
+    shell = open_shell(busy_chat, color_scheme=theme)
+    shell.log.locator(".fold > summary").first.click()
+    (site.folder_of(busy_chat) / "README.md").write_text("# Hello there\n")
+    shell.page.locator("header").get_by_role("button", name="Changes").click()
+    shell.page.locator("#changes .line button").first.click()
+    assert not serious_faults(shell)
+    shell.go_to_chat("A question")
+    assert not serious_faults(shell)
+    shell.composer.press_sequentially("/c")
+    expect(shell.page.get_by_role("option", name="/clear")).to_be_visible()
+    assert not serious_faults(shell)
+    shell.page.keyboard.press("Control+k")
+    expect(shell.page.get_by_role("option", name="Settings")).to_be_visible()
+    assert not serious_faults(shell)
+    shell.page.get_by_role("option", name="Settings").click()
+    assert not serious_faults(shell)
+    shell.page.goto(shell.page.url.partition("/chats")[0])
+    shell.button("+ Add repository").click()
+    expect(shell.dialog).to_be_visible()
+    assert not serious_faults(shell)
+    shell.button("Cancel").click()
+    assert not serious_faults(shell)
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(open_shell):
+    shell = open_shell(color_scheme="dark")
+    body = shell.page.locator("body")
+    expect(body).to_have_css("background-color", BLACK)
+    shell.button("Settings").click()
+    shell.page.get_by_label("Theme").select_option("light")
+    shell.page.reload()
+    expect(body).to_have_css("background-color", WHITE)
+    shell.button("Settings").click()
+    shell.button("Sign out").click()
+    expect(shell.page.locator(".login main")).to_have_css("background-color", WHITE)
+
+
+def test_on_a_phone_the_sidebar_is_a_drawer_and_every_control_is_in_reach(busy_chat, open_shell):
+    shell = open_shell(**PHONE)
+    expect(shell.sidebar).to_be_hidden()
+    shell.button("Show chats").tap()
+    shell.go_to_chat("Everything")
+    expect(shell.sidebar).to_be_hidden()
+    for name in ("Allow", "Deny", "Send now", "Stop", "Send"):
+        expect(shell.button(name)).to_be_in_viewport(ratio=1)
+    for name in ("Model", "Effort", "Permission mode"):
+        expect(shell.page.get_by_label(name)).to_be_in_viewport(ratio=1)
+    assert shell.log.evaluate("log => log.scrollWidth <= log.clientWidth")
+
+
+def test_tab_reaches_an_approval(busy_chat, open_shell):
+    shell = open_shell(busy_chat)
+    expect(shell.composer).to_be_focused()
+    reached = []
+    for _ in range(8):
+        shell.page.keyboard.press("Shift+Tab")
+        reached.append(shell.page.evaluate("document.activeElement.textContent"))
+    assert {"Withdraw", "Deny", "Allow"} <= set(reached)
+
+
+def test_it_works_without_what_plain_http_lacks(site, open_shell):
+    site.parts["snippet"] = steps(Text("```\ncopy me\n```"))
+    shell = open_shell(prepare=lambda page: page.add_init_script(INSECURE_CONTEXT))
+    shell.start_chat("snippet")
+    shell.wait_for_answer("copy me")
+    shell.button("Copy").click()
+    assert shell.page.evaluate("copied").strip() == "copy me"
+    shell.button("Settings").click()
+    shell.page.get_by_label("Notify me").click()
+    expect(shell.dialog.get_by_text("allows no notifications")).to_be_visible()
+
+
+def test_a_first_load_is_small_and_all_our_own(site, busy_chat, open_shell):
+    responses = []
+    shell = open_shell(busy_chat, lambda page: page.on("response", lambda r: responses.append(r)))
+    expect(shell.composer).to_be_focused()
+    assert all(response.url.startswith(site.product.url) for response in responses)
+    scripts = [r for r in responses if r.request.resource_type == "script"]
+    assert 50_000 < sum(len(script.body()) for script in scripts) < 200_000
