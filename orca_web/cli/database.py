@@ -1,7 +1,9 @@
 """Starting Django and reaching its database, for the commands that need them."""
 
+import ctypes
 import gc
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,10 +25,15 @@ from orca_web.platform.database import needs_migration
 # At Python's 5 ms, finding a dead provider's leftovers took over a second in a busy worker.
 SWITCH_SECONDS = 0.0005
 
+M_ARENA_MAX = -8  # from malloc.h
+
 
 def set_up_django(config: Config) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(20_000)  # imports make little garbage, and many objects to look through
+    # glibc would keep a heap for each thread, though only one runs Python at a time.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     check_data_folder(config)
     check_database_driver(config)
     # Not a default: the user's shell may name the settings of a project of their own.

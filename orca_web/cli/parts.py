@@ -20,7 +20,8 @@ from orca_web.cli.watchdog import Watchdog
 from orca_web.platform.data_folder import DataFolder
 
 # -P, so that a module in the user's current folder never stands in for one of ours.
-ORCA_WEB = (sys.executable, "-P", "-m", "orca_web.cli")
+# Tracebacks need no columns, which would take 2 MB.
+ORCA_WEB = (sys.executable, "-P", "-Xno_debug_ranges", "-m", "orca_web.cli")
 
 
 def wait_for_release() -> None:

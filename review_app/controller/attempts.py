@@ -1,4 +1,4 @@
-"""Seeing a review's reviewer through to a decision, or to a fault.
+"""Seeing a reviewer through to a decision, or to a fault.
 
 Nothing here waits. Each call looks at the facts and makes the move that is due, so a call that
 is repeated, or comes from a second worker, finds nothing left to do.

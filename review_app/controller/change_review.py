@@ -68,7 +68,7 @@ def carry_out(review: Review, command: Command) -> Review:
 
 def reconcile(review: Review, worker_id: UUID, files: Files | None) -> None:
     if reviews.has_old_check(review):
-        _void(review)
+        reviews.void_review(review)
         review.details["replaced"] = True
         review = _open_again(review)
     review.seen_revision = review.chat.revision
@@ -142,11 +142,6 @@ def _pause(review: Review, reason: Pause) -> None:
 def _clear(review: Review) -> None:
     if review.is_open:
         review.details["cancelled"] = True
-        _void(review)
+        reviews.void_review(review)
     review.pause_reason = ""
     commit_review(review)
-
-
-def _void(review: Review) -> None:
-    reviews.end_attempt(review)
-    review.move(ReviewMove.VOID)

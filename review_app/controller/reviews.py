@@ -137,12 +137,16 @@ def permit_now(task: Task) -> Permit:
 def void(task: Task) -> None:
     """The open review, if there is one, changes nothing. It keeps any report that it has."""
     if review := task.open_review:
-        end_attempt(review)
-        review.move(ReviewMove.VOID)
-        task.note("review_stale", review.kind)
+        void_review(review)
     for node in task.nodes:
         if node["state"] == NodeState.REVIEWING:
             plan.move(node, NodeMove.LOSE_REVIEW)
+
+
+def void_review(review: Review) -> None:
+    end_attempt(review)
+    review.move(ReviewMove.VOID)
+    review.note("review_stale", review.kind)
 
 
 def suspend(review: Review) -> None:

@@ -1,4 +1,4 @@
-"""What a review's reviewer may cite: only what our tools delivered to it."""
+"""What a reviewer may cite: only what our tools delivered to it."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -72,10 +72,8 @@ class ReviewKind(StrEnum):
     CHANGE = "change"  # asked for with /review
 
 
-OBSERVATIONS = (
-    ReviewKind.PLANNING,
-    ReviewKind.PROGRESS,
-)  # these run beside the work, and accept nothing
+# These run beside the work, and accept nothing.
+OBSERVATIONS = (ReviewKind.PLANNING, ReviewKind.PROGRESS)
 OF_WORK = (ReviewKind.NODE, ReviewKind.FINAL, ReviewKind.CHANGE)
 
 
@@ -155,7 +153,7 @@ UNFINISHED = (CheckState.QUEUED, CheckState.RUNNING)
 
 
 class CheckMove(Move):
-    BEGIN = UNFINISHED, CheckState.RUNNING  # its review may be tried again
+    BEGIN = UNFINISHED, CheckState.RUNNING  # its host job may be tried again
     CANCEL = UNFINISHED, CheckState.CANCELLED
     FINISH = (CheckState.RUNNING,), CheckState.DONE
     TIME_OUT = (CheckState.RUNNING,), CheckState.TIMED_OUT

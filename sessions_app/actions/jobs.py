@@ -157,10 +157,8 @@ def _close(job: HostJob, move: HostJobMove, **fields: object) -> None:
     move_rows(this, move, **fields, worker=None, ended_at=timezone.now())
     if not job.traits.kept:
         this.delete()
-    if job.worktree:
-        transaction.on_commit(
-            partial(notifications.wake, job.host_id)
-        )  # for the chats that it held
+    if job.worktree:  # the wake is for the chats that it held
+        transaction.on_commit(partial(notifications.wake, job.host_id))
         announce(job.worktree.id)
     if job.worktree and job.traits.label:
         measure_soon(job.worktree)

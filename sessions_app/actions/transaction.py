@@ -66,8 +66,8 @@ def call_worker(chat: Chat) -> None:
 
 def call_supervisor(chat: Chat) -> None:
     """Only makes it quick: the supervisor's sweep finds every chat that has changed."""
-    host, assigned = chat.worktree.repository.host_id, chat.parent_id or chat.id
-    transaction.on_commit(partial(notifications.send_task, host, "reconcile", str(assigned)))
+    host, supervised = chat.worktree.repository.host_id, chat.parent_id or chat.id
+    transaction.on_commit(partial(notifications.send_task, host, "reconcile", str(supervised)))
 
 
 def announce(worktree_id: UUID) -> None:

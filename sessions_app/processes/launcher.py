@@ -82,8 +82,9 @@ class Output:
     def tail(self) -> str:
         start = max(self.size - TAIL_BYTES, 0)
         text = self.read(TAIL_BYTES, start)
-        # The cut could leave half a secret, which nothing would match.
-        return text.partition("\n")[2] or text[len(text) // 2 :] if start else text
+        if start:  # the cut could leave half a secret, which nothing would match
+            return text.partition("\n")[2] or text[len(text) // 2 :]
+        return text
 
     def clear(self) -> None:
         self.file.seek(0)
