@@ -13,25 +13,38 @@ from typing_extensions import TypedDict
 from orca_web.platform import review_settings
 from review_app import prompts
 from review_app.controller import change_review, commands
+from review_app.controller.checks import USERS_CHECK, in_bash
 from review_app.controller.transaction import latest_task
-from review_app.models import RepositorySettings, Review, Task, settings_of
+from review_app.models import Check, RepositorySettings, Review, Task, settings_of
 from review_app.rules.commands import Command
-from review_app.rules.states import ReviewKind
+from review_app.rules.states import UNDER_WAY, CheckState, Purpose, ReviewKind
 from review_app.serializers import ReviewSummary, TaskAnswer, serialize_review, serialize_task
 from sessions_app.actions.chats.controls import require_agent
 from sessions_app.actions.chats.journal import redraw
 from sessions_app.actions.chats.messages import enqueue
+from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.transaction import call_supervisor, changing
-from sessions_app.actions.worktrees.repositories import find_repository
-from sessions_app.models import Chat, Operation
-from sessions_app.queries.serializers import MessageAnswer, serialize_message
+from sessions_app.actions.transaction import announce, call_supervisor, changing, in_lock_order
+from sessions_app.actions.worktrees.repositories import find_repository, find_worktree
+from sessions_app.models import Chat, Operation, Worktree
+from sessions_app.queries.hosts import require_worker
+from sessions_app.queries.problems import usable
+from sessions_app.queries.serializers import (
+    JobAnswer,
+    MessageAnswer,
+    serialize_job,
+    serialize_message,
+)
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 
 
 class SettingsAnswer(TypedDict):
     settings: dict[str, Any]
     overrides: dict[str, Any]
+
+
+class CheckAsked(JobAnswer):
+    number: int
 
 
 def find_task(chat: Chat) -> Task:
@@ -46,7 +59,8 @@ def control_task(
 ) -> TaskAnswer:
     with changing(chat_id) as chat:
         task = find_task(chat)
-        if revision not in (None, task.revision) or task_id not in (None, task.id):
+        has_moved = revision not in (None, task.revision) or task_id not in (None, task.id)
+        if has_moved and command != Command.PAUSE:  # which is wanted all the more
             message = _("The task has just changed, so nothing was done. Look, and try again.")
             raise Refusal("task_revision_stale", message)
         commands.carry_out(chat, Command(command))
@@ -88,6 +102,41 @@ def _changing_review(review_id: UUID) -> Iterator[tuple[Chat, Review]]:
         yield chat, chat.reviews.get(id=review_id)
 
 
+@operation
+def run_check(asked: Operation, worktree_id: UUID, again: bool = False) -> CheckAsked:
+    """The repository's check, on the worktree's files as they are when it begins."""
+    worktree = usable(find_worktree(worktree_id))
+    repository = worktree.repository
+    if not repository.check_command:
+        raise Refusal("no_check_command", _("This repository has no check command."))
+    if not repository.can_run_checks:
+        raise Refusal("consent_needed", repository.host.sandbox_trouble)
+    require_worker(repository.host)
+    with transaction.atomic():
+        Worktree.objects.select_for_update(no_key=True).get(id=worktree.id)  # for its number
+        check = worktree.checks.create(
+            number=worktree.checks.filter(review=None, purpose=Purpose.CHECK).count() + 1,
+            purpose=Purpose.CHECK,
+            argv=in_bash(repository.check_command),
+            timeout_ms=settings_of(repository.id).check_deadline_ms,
+        )
+        job = add_job(
+            host_id=repository.host_id,
+            worktree=worktree,
+            kind=USERS_CHECK,
+            key=f"checks of {worktree.id}",
+            arguments={"check": check.id, "again": again},
+        )
+        announce(worktree.id)
+        return record(asked, CheckAsked(**serialize_job(job), number=check.number))
+
+
+def latest_check(worktree: Worktree) -> Check | None:
+    """Whether a user or a review ran it."""
+    runs = worktree.checks.filter(purpose=Purpose.CHECK).exclude(state=CheckState.CANCELLED)
+    return runs.order_by("id").last()
+
+
 def read_settings(repository_id: UUID) -> SettingsAnswer:
     own = RepositorySettings.objects.filter(repository=find_repository(repository_id)).first()
     return {
@@ -109,6 +158,10 @@ def change_settings(
         )
         own.overrides = {n: v for n, v in (own.overrides | checked).items() if v is not None}
         own.save()
+        waiting = Chat.objects.filter(worktree__repository=repository, tasks__phase__in=UNDER_WAY)
+        for chat_id in in_lock_order(waiting):  # one may now be free to go on
+            with changing(chat_id) as chat:
+                call_supervisor(chat)
         return record(asked, read_settings(repository_id))
 
 

@@ -21,8 +21,14 @@ class TaskEventAdmin(RecordAdmin[models.TaskEvent]):
     search_fields = ("task__id", "task__objective")
 
 
+class ReadInline(admin.TabularInline[models.Read, models.Review]):
+    model = models.Read
+    fields = ("source", "seq", "path", "start", "end", "total", "image", "receipt", "digest")
+
+
 @admin.register(models.Review)
 class ReviewAdmin(RecordAdmin[models.Review]):
+    inlines = (ReadInline,)
     list_display = ("created_at", "kind", "state", "verdict", "skipped", "agent", "retries", "task")
     list_filter = ("kind", "state", "verdict", "agent", "created_at")
     list_select_related = ("task",)
@@ -58,8 +64,8 @@ class OutcomeAdmin(RecordAdmin[models.Outcome]):
 
 @admin.register(models.Check)
 class CheckAdmin(RecordAdmin[models.Check]):
-    list_display = ("started_at", "__str__", "state", "exit_code", "sandboxed", "review")
-    list_filter = ("state", "of_repository", "sandboxed")
-    list_select_related = ("review",)
-    search_fields = ("review__id", "review__task__id")
+    list_display = ("started_at", "__str__", "state", "exit_code", "purpose", "worktree", "review")
+    list_filter = ("state", "purpose", "sandboxed", "reused")
+    list_select_related = ("review", "worktree")
+    search_fields = ("review__id", "review__task__id", "worktree__id", "worktree__branch")
     ordering = ("-id",)

@@ -1,14 +1,15 @@
 """How tasks and reviews are described to clients."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from django.utils import timezone
 from typing_extensions import TypedDict
 
 from review_app.controller.commands import allowed
-from review_app.models import Review, Task
+from review_app.models import Check, Review, Task
 from review_app.rules.plan import Criterion, Node
-from review_app.rules.scope import Permit, Scope
+from review_app.rules.scope import Permit, Scope, SuiteChange
+from review_app.rules.states import Purpose
 from sessions_app.models import Item
 
 OUTCOME_FIELDS = (
@@ -16,7 +17,7 @@ OUTCOME_FIELDS = (
     *("finding", "coverage", "limitations", "evidence"),
 )
 CHECK_FIELDS = (
-    *("number", "of_repository", "argv", "cwd", "state", "exit_code", "sandboxed"),
+    *("number", "purpose", "argv", "cwd", "state", "exit_code", "sandboxed", "reused"),
     *("remark", "tail", "started_at", "ended_at"),
 )
 
@@ -37,6 +38,12 @@ class TaskAnswer(TypedDict):
     job: str | None
     repair: dict[str, Any] | None
     commands: list[str]
+    # An answer from the ledger may be older than these.
+    proof: NotRequired[str | None]
+    outdated: NotRequired[bool]
+    changes_tests: NotRequired[list[str]]
+    blocker: NotRequired[str | None]
+    waived_check: NotRequired[str | None]
 
 
 class ReviewSummary(TypedDict):
@@ -50,6 +57,8 @@ class ReviewSummary(TypedDict):
     attempt: int | None
     reviewer_chat: str | None
     created_at: str
+    proof: NotRequired[str | None]
+    outdated: NotRequired[bool]
 
 
 class ReviewAnswer(ReviewSummary):
@@ -69,6 +78,8 @@ class ReviewAnswer(ReviewSummary):
     snapshot: str | None
     check_plan: list[dict[str, Any]]
     checks: list[dict[str, Any]]
+    changed_files: list[str]
+    changed_tests: list[SuiteChange]
     attempts: list[dict[str, Any]]
     faults: list[dict[str, Any]]
     retries: int
@@ -77,7 +88,39 @@ class ReviewAnswer(ReviewSummary):
     usage: dict[str, float]
 
 
+class CheckAnswer(TypedDict):
+    state: str
+    succeeded: bool
+    exit_code: int | None
+    output: str
+    remark: str
+    command: str
+    tree: str | None
+    sandboxed: bool
+    reused: bool
+    outdated: bool
+    fails_on_base: bool | None
+
+
+def serialize_check(check: Check) -> CheckAnswer:
+    base = check.on_base if check.failed else None
+    return {
+        "state": check.state,
+        "succeeded": check.succeeded,
+        "exit_code": check.exit_code,
+        "output": check.stdout + check.stderr or check.tail,
+        "remark": check.remark,
+        "command": check.command,
+        "tree": check.files.get("tree"),
+        "sandboxed": check.sandboxed,
+        "reused": check.reused,
+        "outdated": check.is_outdated,
+        "fails_on_base": base.failed if base and (base.failed or base.succeeded) else None,
+    }
+
+
 def serialize_task(task: Task) -> TaskAnswer:
+    result = task.result
     return {
         "id": str(task.id),
         "chat": str(task.chat_id),
@@ -94,6 +137,11 @@ def serialize_task(task: Task) -> TaskAnswer:
         "job": str(task.review_id) if task.review_id else None,
         "repair": task.repair or None,
         "commands": list(map(str, allowed(task))),
+        "proof": result.proof if result else None,
+        "outdated": bool(result and result.is_outdated),
+        "changes_tests": task.changes_tests,
+        "blocker": task.blocker or None,
+        "waived_check": task.waived_check or None,
     }
 
 
@@ -109,6 +157,8 @@ def serialize_review(review: Review) -> ReviewSummary:
         "attempt": review.scope["attempt"],
         "reviewer_chat": str(review.reviewer_id) if review.reviewer_id else None,
         "created_at": review.created_at.isoformat(),
+        "proof": (proof := review.proof),
+        "outdated": bool(proof and review.is_outdated),
     }
 
 
@@ -131,7 +181,12 @@ def serialize_review_in_detail(review: Review) -> ReviewAnswer:
         "mode": "independent" if review.independent else "log",
         "snapshot": review.snapshot.get("tree"),
         "check_plan": review.check_plan,
-        "checks": list(map(dict, review.checks.values(*CHECK_FIELDS))),
+        "checks": [
+            {**check, "of_repository": check["purpose"] == Purpose.CHECK}
+            for check in review.checks.values(*CHECK_FIELDS)
+        ],
+        "changed_files": review.survey.get("files", []),
+        "changed_tests": review.survey["suite_changes"] if review.fails_old_tests else [],
         "attempts": list(map(dict, review.attempts.order_by("number").values(*attempt))),
         "faults": list(map(dict, review.faults.values("kind", "message", "response", "at"))),
         "retries": review.retries,

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 
 from review_app import prompts
 from review_app.checks import lending
-from review_app.controller import change_review, commands, pausing, reconciling
-from sessions_app.models import Chat, Message
+from review_app.controller import change_review, commands, outdating, pausing, reconciling
+from sessions_app.models import Chat, Message, Worktree
 from sessions_app.rules.lease import Claim
 from sessions_app.supervision import ToolReply
 
@@ -18,6 +18,9 @@ from sessions_app.supervision import ToolReply
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
     reconcile = staticmethod(reconciling.reconcile)
+
+    def look_at_files(self, worktree: Worktree) -> None:
+        outdating.look_at_files(worktree)
 
     def stopped(self, chat: Chat) -> None:
         change_review.stopped(chat)

@@ -1,5 +1,6 @@
 """What the user is told about tasks and reviews, in one place."""
 
+import json
 from collections.abc import Sequence
 
 from django.utils.translation import gettext as _
@@ -13,6 +14,8 @@ from review_app.rules.states import (
     NodeState,
     Pause,
     Phase,
+    Proof,
+    Purpose,
     ReviewKind,
     ReviewState,
     Verdict,
@@ -32,7 +35,7 @@ def kind(review: Review) -> str:
 
 
 def title(review: Review) -> str:
-    if not review.node_title:
+    if not review.node_title or review.kind == ReviewKind.FINAL:
         return kind(review)
     return " · ".join([kind(review), review.node_title, _("attempt %(attempt)d") % review.scope])
 
@@ -49,6 +52,10 @@ def standing(review: Review) -> tuple[str, str]:
         }[Verdict(review.verdict)]
     if review.state == ReviewState.STALE and review.details.get("cancelled"):
         return _("Cancelled"), "stale"
+    if review.state == ReviewState.STALE and review.details.get("tests_rejected"):
+        return _("Sent back"), "warn"
+    if review.state == ReviewState.SUBMITTED and review.owner.pause_reason == Pause.TESTS_CHANGED:
+        return _("Needs you"), "warn"
     if review.state == ReviewState.QUEUED and review.owner.pause_reason:
         return _("Paused"), ""
     if review.state == ReviewState.QUEUED and review.snapshot and not review.reviewer_id:
@@ -66,7 +73,75 @@ def standing(review: Review) -> tuple[str, str]:
 
 
 def as_text(review: Review) -> str:
-    return f"{title(review)}: {standing(review)[0]}\n{review.finding}".strip()
+    outdated = f" ({_('outdated')})" if review.proof and review.is_outdated else ""
+    return f"{title(review)}: {standing(review)[0]}{outdated}\n{review.finding}".strip()
+
+
+def proof(review: Review | None) -> tuple[str, str] | None:
+    """What its pass rests on, and the class that colours that."""
+    if not (review and (rests_on := review.proof)):
+        return None
+    words, colour = {
+        Proof.CHECKS_PASSED: (_("checks passed"), "ok"),
+        Proof.TESTS_CHANGED: (_("checks passed, with changed tests"), "warn"),
+        Proof.CHECK_FAILED: (_("the check still fails"), "warn"),
+        Proof.CHECK_WAIVED: (_("reviewed, check waived"), "warn"),
+        Proof.NOT_RUN: (_("reviewed, not run"), "dim"),
+    }[rests_on]
+    if not review.is_outdated:
+        return words, colour
+    if review.kind == ReviewKind.NODE:  # as they will, with the next node
+        return _("%(result)s, on earlier files") % {"result": words}, "stale"
+    return _("outdated: %(result)s") % {"result": words}, "stale"
+
+
+def remarks(review: Review) -> list[str]:
+    """What Orca's own runs come to."""
+    rests_on, new_tests = review.proof, review.last_run(Purpose.NEW_TESTS)
+    base = review.last_run(Purpose.BASE)
+    at_runtime = any(each["evidence_kind"] == "runtime" for each in review.scope["criteria"])
+    found = {
+        _("The check fails on the base too, without this work."): review.fails_on_base_too,
+        _("The check was waived for this task."): review.check_waived,
+        _(
+            "A node can pass while the check fails, since a later one may mend that. "
+            "The task cannot complete until it succeeds."
+        ): rests_on == Proof.CHECK_FAILED,
+        _("The agent's own commands were the evidence. Orca did not repeat them."): (
+            rests_on == Proof.NOT_RUN and at_runtime
+        ),
+        _("The files have changed since this review."): (
+            rests_on and review.kind != ReviewKind.NODE and review.is_outdated
+        ),
+    }
+    if new_tests and new_tests.succeeded:
+        found[_("The new tests pass without this work too, so they do not show its effect.")] = True
+    elif new_tests and new_tests.failed and base and base.failed:
+        found[_("The new tests fail without this work, but so do the old ones.")] = True
+    elif new_tests and new_tests.failed:
+        found[_("The new tests fail without this work, as they should.")] = True
+    return [words for words, holds in found.items() if holds]
+
+
+def refusal(text: str) -> str:
+    """A tool's refusal is JSON, for a model. This has it in sentences, and leaves other text be."""
+    before, brace, rest = text.partition('{"')
+    try:
+        body = json.JSONDecoder().raw_decode(brace + rest)[0]
+        body = body.get("error", body)
+        sentences = [before + body["message"]]
+    except (ValueError, LookupError, AttributeError, TypeError):
+        return text
+    for name, value in body.items():
+        if name not in ("code", "message", "next_step", "example"):
+            sentences.append(f"{name.replace('_', ' ').capitalize()}: {_in_words(value)}.")
+    return " ".join(sentences)
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(map(_in_words, value.values()))
+    return ", ".join(map(_in_words, value)) if isinstance(value, list) else str(value)
 
 
 def phase(task: Task) -> tuple[str, str]:
@@ -96,9 +171,9 @@ def node_state(state: str) -> tuple[str, str, str]:
 
 def pause(reason: str) -> str:
     return {
-        Pause.USER: _("You paused it."),
+        Pause.USER: _("It was paused by hand."),
         Pause.OFF: _("Tasks are off in this chat."),
-        Pause.STOPPED: _("You stopped the agent."),
+        Pause.STOPPED: _("The agent was stopped."),
         Pause.REWOUND: _(
             "The chat was rewound, so nodes that passed may no longer hold. "
             "If the objective went with it, edit or clear the task."
@@ -109,14 +184,16 @@ def pause(reason: str) -> str:
         Pause.STALE: _("The files or the task changed under the review, so it is void."),
         Pause.NO_SNAPSHOT: _("The files could not be compared with those that were reviewed."),
         Pause.NEEDS_USER: _("The reviewer needs your word. Answer in the chat, then resume."),
-        Pause.REVISIONS: _("The reviewer sent this back three times in a row."),
+        Pause.REVISIONS: _("This was sent back three times in a row."),
         Pause.NO_PROGRESS: _("The agent is making no progress."),
         Pause.NO_REPORT: _("The agent has had several turns, and submitted nothing."),
-        Pause.LONG_RUN: _("The agent has had many turns since you last looked in."),
-        Pause.HELD_MESSAGE: _("A message of yours is paused. Send or remove it first."),
+        Pause.LONG_RUN: _("The agent has had many turns since anyone looked in."),
+        Pause.HELD_MESSAGE: _("A queued message is paused. Send or remove it first."),
         Pause.OUTPUT_LIMIT: _("The agent keeps reaching its output limit."),
         Pause.AGENT_FAILED: _("The agent could not take its turn."),
         Pause.NO_TOOLS: _("The agent did not connect to Orca's tools. Its settings may bar MCP."),
+        Pause.TESTS_CHANGED: _("The work changes the project's tests, and fails the earlier ones."),
+        Pause.BLOCKER: _("The agent cannot go on as asked. Answer in the chat, then resume."),
     }[Pause(reason)]
 
 
@@ -144,7 +221,10 @@ def term(name: str) -> str:
         "failed": _("failed"),
         "unverified": _("unverified"),
         "derived": _("derived"),
-        "user": _("from you"),
+        "added": _("added"),
+        "modified": _("modified"),
+        "deleted": _("deleted"),
+        "user": _("from the request"),
         "project": _("from the project"),
         "implementation": _("the agent's choice"),
         "text": _("shown by text"),
@@ -168,6 +248,10 @@ def button(command: Command) -> str:
         Command.AUTO_APPROVE_OFF: _("Revoke advance approval"),
         Command.CLEAR: _("Clear task"),
         Command.REPAIR: _("Reopen and repair"),
+        Command.RESTORE: _("Undo"),
+        Command.APPROVE_TESTS: _("Approve these changes"),
+        Command.REJECT_TESTS: _("Send back"),
+        Command.WAIVE_CHECK: _("Waive the check"),
     }[command]
 
 
@@ -183,7 +267,16 @@ def status(task: Task | None) -> str:
             "all": len(task.nodes),
         }
         parts.append(_("Nodes done: %(done)d of %(all)d.") % counts)
+    if rests_on := proof(task.result):
+        parts.append(_("Result: %(result)s.") % {"result": rests_on[0]})
     return " ".join(parts)
+
+
+def commands_help() -> str:
+    return _(
+        "`/task OBJECTIVE` starts a task, and `/task edit OBJECTIVE` plans it anew. "
+        "After `/task` you can also type: %(commands)s."
+    ) % {"commands": ", ".join(c for c in Command if c not in ("", Command.NEW, Command.EDIT))}
 
 
 def not_allowed(command: Command, task: Task | None, allowed: Sequence[Command]) -> str:
@@ -211,7 +304,20 @@ def lacking(task: Task) -> str:
     return " ".join([_("This plan could not be checked independently."), *why, mend])
 
 
+def check_purpose(check: Check) -> str:
+    return {
+        Purpose.CHECK: _("the project's check"),
+        Purpose.NAMED: _("named by the agent"),
+        Purpose.REVIEWER: _("the reviewer's"),
+        Purpose.BASE: _("without this work"),
+        Purpose.OLD_TESTS: _("with the earlier tests"),
+        Purpose.NEW_TESTS: _("new tests, without this work"),
+    }[Purpose(check.purpose)]
+
+
 def check_result(check: Check) -> tuple[str, str]:
+    if check.state == CheckState.DONE and check.purpose in (Purpose.BASE, Purpose.NEW_TESTS):
+        return _("exit %(code)d") % {"code": check.exit_code}, "dim"  # it only informs
     if check.state == CheckState.DONE:
         return _("exit %(code)d") % {"code": check.exit_code}, "bad" if check.exit_code else "ok"
     return {

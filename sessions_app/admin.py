@@ -9,6 +9,8 @@ from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from sessions_app import models
@@ -57,6 +59,15 @@ class MessageAdmin(RecordAdmin[models.Message]):
     list_select_related = ("chat", "author")
     search_fields = ("id", "op_id", "text", "chat__id", "chat__title")
     ordering = ("-accepted_at",)
+    readonly_fields = ("ledger_row",)
+
+    def ledger_row(self, message: models.Message) -> str:
+        """What Orca itself sent has none."""
+        row = models.Operation.objects.filter(user=message.author_id, op_id=message.op_id).first()
+        if row is None:
+            return self.get_empty_value_display()
+        url = reverse("admin:sessions_app_operation_change", args=[row.pk])
+        return format_html('<a href="{}">{}</a>', url, row)
 
 
 @admin.register(models.Lease)

@@ -24,6 +24,7 @@ class JobKind:
     resumable: bool = False
     stoppable: bool = False  # while it runs; the rest must not be left half done
     needs_folder: bool = True
+    on_a_copy: bool = False  # so it need not take turns with what moves its branch
     on_failure: str = ""  # a dotted path, called with the job and the cause as the job fails
     kept: bool = True  # or else its row is deleted when it ends
 

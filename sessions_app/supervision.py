@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
 
-from sessions_app.models import Chat, Message
+from sessions_app.models import Chat, Message, Worktree
 from sessions_app.providers.events import Image
 from sessions_app.rules.lease import Claim
 
@@ -19,6 +19,7 @@ class ToolReply:
     text: str
     failed: bool = False
     images: tuple[Image, ...] = ()
+    ends_turn: bool = False  # the model has nothing left to do, so need not be called again
 
 
 class Supervisor(Protocol):
@@ -48,6 +49,9 @@ class Supervisor(Protocol):
 
     def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:
         """In a worker, on a thread that may block. It may be repeated, even at the same time."""
+
+    def look_at_files(self, worktree: Worktree) -> None:
+        """In a worker, when files that were checked or reviewed may have changed."""
 
     def worker_gone(self, worker_id: UUID) -> None: ...
 

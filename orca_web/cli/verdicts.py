@@ -7,6 +7,12 @@ from orca_web.cli.errors import CommandFailed
 
 Ending = tuple[str, str]  # the outcome, and what to say about it
 JOB_ENDS = ("applied", "failed", "stale")
+PROOFS = {
+    "checks_passed": "Checks passed.",
+    "tests_changed": "Checks passed, with changed tests.",
+    "check_waived": "Reviewed, with the check waived.",
+    "not_run": "Reviewed, not run.",
+}
 
 
 def of_task(client: Client, chat: dict[str, Any]) -> Ending | None:
@@ -19,12 +25,14 @@ def of_task(client: Client, chat: dict[str, Any]) -> Ending | None:
         return "completed", ""  # a command such as `/task on`
     match task["phase"]:
         case "complete":
-            return "completed", ""
+            return "completed", _rests_on(task)
         case "cleared":
             return "stopped", "The task was cleared."
         case "awaiting_approval":
             command = f"orca-web send {chat['id'][:8]} '/task approve' --wait"
             return "needs_input", f"The plan is at {link}\nTo approve it: {command}"
+        case "paused" if "approve-tests" in task["commands"]:
+            return "needs_input", f"The work changes the project's tests. Look at them at {link}"
         case "paused":
             return "stopped", f"The task is paused ({task['pause_reason']}) at {link}"
     if chat["supervision"] == "blocked":
@@ -42,7 +50,7 @@ def of_review(client: Client, job: dict[str, Any]) -> Ending | None:
     link = client.link(job["chat"])
     match job["state"], job["verdict"]:
         case "applied", "pass":
-            return "completed", ""
+            return "completed", _rests_on(job)
         case "applied", _:
             return "failed", f"The changes did not pass. The review is at {link}"
         case "failed", _:
@@ -51,3 +59,8 @@ def of_review(client: Client, job: dict[str, Any]) -> Ending | None:
         case "stale", _:
             return "stopped", "The review was cancelled, or the files changed under it."
     return None
+
+
+def _rests_on(result: dict[str, Any]) -> str:
+    outdated = " The files have changed since." if result.get("outdated") else ""
+    return PROOFS.get(result.get("proof") or "", "") + outdated

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from review_app.rules.suite import is_control
 from sessions_app.git.command import git_fields
 
 # What is small is copied, since a mounted folder cannot be removed, as a build's clean-up may want.
@@ -29,7 +30,7 @@ def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> lis
             # A link may lead anywhere, and so may a folder that was a link in the snapshot.
             astray = not place.resolve().is_relative_to(copy) or real.is_relative_to(hidden)
             too_wide = any(each.is_relative_to(real) for each in (hidden, worktree))
-            if covered or astray or too_wide or name.name == "__pycache__":
+            if covered or astray or too_wide or _is_withheld(name):
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() and real.is_relative_to(worktree):  # or it would show live code
@@ -49,6 +50,12 @@ def discard(path: Path) -> None:
         return
     subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
     shutil.rmtree(path, ignore_errors=True)
+
+
+def _is_withheld(name: Path) -> bool:
+    """An ignored conftest.py could switch the tests off, and be in no diff."""
+    is_generated = name.name == "Makefile"  # by `configure` or CMake
+    return name.name == "__pycache__" or (is_control(str(name)) and not is_generated)
 
 
 def _size_if_small(path: Path) -> int | None:

@@ -1,31 +1,32 @@
-"""The host job that runs one check on a disposable copy of its review's snapshot."""
+"""Running one check on a disposable copy of its snapshot."""
 
+import os
 import tempfile
 import time
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
-from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
 from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks import toolchains
 from review_app.checks.allowance import Allowance
+from review_app.checks.history import add_history, borrowed_objects
 from review_app.checks.lending import discard, lend
+from review_app.controller.checks import changing_check
 from review_app.evidence.events import redacted
 from review_app.evidence.files import snapshots_of
 from review_app.models import Check
-from review_app.rules.states import CheckMove, CheckState
+from review_app.rules.states import CheckMove, CheckState, Purpose
 from review_app.rules.verification import PROBES
-from sessions_app.actions.transaction import call_supervisor, changing
+from sessions_app.git.snapshots.store import Store
 from sessions_app.git.trees import some_of
-from sessions_app.models.choices import move_rows
 from sessions_app.processes import launcher
+from sessions_app.processes.ports import reaching
 from sessions_app.processes.sandbox import Sandbox
 from sessions_app.processes.scripts import strict
 from sessions_app.runtime.jobs.work import Work
@@ -34,42 +35,19 @@ LOOK_EVERY, SHOW_EVERY = 0.1, 0.5  # seconds
 TAIL = 1500  # characters of each stream
 # Through a shell, so that a missing program or folder is the check's own failure, and not ours.
 ENTER = ("/bin/sh", "-c", 'cd -- "$0" && exec "$@"')
+OBJECTS = Path("/run/git-objects")  # where a sandbox shows the repository's history
 
 
-def run(work: Work) -> None:
-    this = Check.objects.filter(id=work["check"])
-    if not (check := _begin(this, work.context.worker_id)):
-        return
+def run(work: Work, check: Check) -> tuple[CheckMove, dict[str, object]]:
+    """How it ended, and the fields of its result."""
     with ExitStack() as cleanup:
-        ending, result = _Run(work, check, cleanup).result()
-    while True:  # an outage must not have it run again
-        with skipped_in_an_outage():
-            with changing(check.review.chat_id) as chat:
-                move_rows(this, ending, **result, ended_at=timezone.now())
-                call_supervisor(chat)
-            return
-        work.pause(1)
-
-
-def _begin(this: QuerySet[Check], worker_id: UUID) -> Check | None:
-    check = this.select_related("review__task", "review__chat__worktree__repository__host").get()
-    repository, owner = check.review.chat.worktree.repository, check.review.owner
-    check.sandboxed = not (repository.host.sandbox_trouble and repository.unsandboxed_checks)
-    with changing(check.review.chat_id) as chat:
-        begun = {"sandboxed": check.sandboxed, "started_at": timezone.now()}
-        if not move_rows(this, CheckMove.BEGIN, **begun):
-            return None
-        # If this worker dies, that pauses the review, and so cancels the check.
-        owner.worker_id = worker_id
-        owner.save(update_fields=["worker"])
-        call_supervisor(chat)
-    return check
+        return _Run(work, check, cleanup).result()
 
 
 class _Run:
     def __init__(self, work: Work, check: Check, cleanup: ExitStack) -> None:
-        self._check, self._cleanup, self._mark = check, cleanup, work.mark
-        self._limit = check.review.settings.check_output_bytes
+        self._work, self._check, self._cleanup = work, check, cleanup
+        self._limit = check.settings.check_output_bytes
         checkouts = settings.ORCA.data.checkouts(work.context.worker_id)
         checkouts.mkdir(parents=True, exist_ok=True)
         self._folder = Path(tempfile.mkdtemp(dir=checkouts)).resolve()
@@ -82,17 +60,20 @@ class _Run:
         self._shown, self._show_at = 0, 0.0
 
     def result(self) -> tuple[CheckMove, dict[str, object]]:
-        check, copy, pinned = self._check, self._folder / "copy", self._check.review.snapshot
+        check, copy, pinned = self._check, self._folder / "copy", self._check.files
         copy.mkdir()
-        snapshots = snapshots_of(check.review.chat.worktree)
+        snapshots = snapshots_of(check.worktree)
         altered = self._cleanup.enter_context(snapshots.checked_out(pinned["tree"], copy))
         if check.probes:
             discard(copy / PROBES)  # the snapshot may have a link of that name
             (copy / PROBES).mkdir()
         for name, content in check.probes.items():
             (copy / PROBES / name).write_text(content, encoding="utf-8")
-        command = self._command(copy)
-        allowance = Allowance(check.review.settings, self._folder)
+        objects = OBJECTS if check.sandboxed else snapshots.store.common / "objects"
+        add_history(snapshots.store, copy, pinned["tree"], objects)
+        ports = check.worktree.repository.check_ports
+        command = self._cleanup.enter_context(reaching(ports, self._command(copy, snapshots.store)))
+        allowance = Allowance(check.settings, self._folder)
         should_stop = partial(
             self._should_stop, allowance, time.monotonic() + check.timeout_ms / 1000
         )
@@ -108,16 +89,18 @@ class _Run:
             "tail": self._tail(),
         }
 
-    def _command(self, copy: Path) -> launcher.Command:
+    def _command(self, copy: Path, store: Store) -> launcher.Command:
         check, users = self._check, without_ours(settings.ORCA.user_environment)
-        worktree = Path(check.review.chat.worktree.path).resolve()
+        worktree = Path(check.worktree.path).resolve()
         hidden, sandbox = settings.ORCA.data.path.resolve(), None
-        lent = lend(worktree, copy, check.review.snapshot["unheld"], hidden)
+        lent = lend(worktree, copy, check.files["unheld"], hidden)
         if check.sandboxed:
             home = Path(users.get("HOME") or "/home/check")
             small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
             shown = toolchains.folders_for([*small, *(worktree / name for name in lent)], users)
-            sandbox = Sandbox(worktree, copy, self._folder, lent, shown, home, hidden)
+            shown.update(borrowed_objects(store))
+            more = (self._granted(home), {OBJECTS: store.common / "objects"})
+            sandbox = Sandbox(worktree, copy, self._folder, lent, shown, home, hidden, *more)
             environment = toolchains.environment_for(worktree, home, users)
         else:
             for name in lent:
@@ -125,10 +108,18 @@ class _Run:
             home = Path(users.get("HOME") or self._folder)  # where its toolchains find themselves
             environment = toolchains.environment_for(copy, home, users)
             environment["TMPDIR"] = tempfile.mkdtemp(dir=self._folder)
-        argv = strict(check.argv[-1]) if check.of_repository else check.argv
-        return launcher.Command(
-            [*ENTER, f"./{check.cwd}", *argv], copy, environment, self._mark, sandbox
-        )
+        argv = [*ENTER, f"./{check.cwd}", *_argv(check)]
+        return launcher.Command(argv, copy, environment, self._work.mark, sandbox)
+
+    def _granted(self, home: Path) -> list[Path]:
+        typed = self._check.worktree.repository.check_folders
+        folders = [home / each[2:] if each.startswith("~/") else Path(each) for each in typed]
+        for missing in (each for each in folders if not each.exists()):
+            words = _("Orca: %(folder)s is granted to checks, but is not there.") % {
+                "folder": missing
+            }
+            os.write(self._stderr.file.fileno(), f"{words}\n".encode())
+        return [Path(os.path.normpath(each)) for each in folders]
 
     def _should_stop(self, allowance: Allowance, deadline: float, pid: int) -> bool:
         self._excess = allowance.excess(pid)
@@ -144,13 +135,12 @@ class _Run:
 
     def _keep_in_touch(self) -> None:
         running = Check.objects.filter(id=self._check.id, state=CheckState.RUNNING)
-        if not running.exists():
+        if not running.exists() or (not self._check.review and self._work.is_cancelled()):
             self._ending = CheckMove.CANCEL
         elif self._size > self._shown and time.monotonic() >= self._show_at:
             self._shown, self._show_at = self._size, time.monotonic() + SHOW_EVERY
-            with changing(self._check.review.chat_id) as chat:
+            with changing_check(self._check):
                 running.update(tail=self._tail())
-                call_supervisor(chat)
 
     @property
     def _size(self) -> int:
@@ -159,3 +149,12 @@ class _Run:
     def _tail(self) -> str:
         ends = (stream.tail()[-TAIL:].rstrip() for stream in (self._stdout, self._stderr))
         return "\n".join(filter(None, ends))
+
+
+def _argv(check: Check) -> list[str]:
+    if check.purpose != Purpose.REVIEWER:
+        return strict(check.command)
+    match check.argv:
+        case [shell, "-c" | "-lc", *rest] if Path(shell).name in ("sh", "bash"):
+            return ["bash", "-o", "pipefail", "-c", *rest]  # or `| tail` would hide a failure
+    return list(check.argv)

@@ -4,21 +4,31 @@ Nothing here waits. Each call looks at the facts and makes the move that is due,
 is repeated, or comes from a second worker, finds nothing left to do.
 """
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from django.utils import timezone
 
-from review_app import prompts, wording
-from review_app.controller.checks import add_check
+from review_app import briefs, prompts, wording
+from review_app.controller import proving
 from review_app.controller.reviews import end_attempt
 from review_app.controller.transaction import changing_reviewer
 from review_app.evidence.citations import forget_undelivered
 from review_app.evidence.files import Files, identity_of
+from review_app.evidence.survey import Question
 from review_app.models import Attempt, Review
+from review_app.models.reviews import FORMAT
 from review_app.rules import faults
 from review_app.rules.faults import FaultKind, Response
-from review_app.rules.states import JUDGING, Cause, CheckState, Pause, ReviewMove, ReviewState
+from review_app.rules.states import (
+    JUDGING,
+    OF_WORK,
+    Cause,
+    CheckState,
+    Pause,
+    ReviewMove,
+    ReviewState,
+)
 from sessions_app.actions.chats import prompting
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState
@@ -29,7 +39,10 @@ Trouble = tuple[FaultKind, str]
 
 
 class FilesWanted(Exception):
-    """The next move needs a snapshot, which is not to be taken under a lock."""
+    """The next move needs a snapshot, or a survey of it. Neither is to be made under a lock."""
+
+    def __init__(self, question: Question | None = None) -> None:
+        self.question = question
 
 
 def advance(review: Review, files: Files | None) -> Pause | Literal["decided"] | None:
@@ -38,7 +51,7 @@ def advance(review: Review, files: Files | None) -> Pause | Literal["decided"] |
         _watch(review)
     if review.state == ReviewState.QUEUED:
         _begin_when_due(review, files)
-    elif review.state == ReviewState.SUBMITTED:
+    if review.state == ReviewState.SUBMITTED:
         return _conclude_when_done(review, files)
     return Pause.FAULT if review.state == ReviewState.FAILED else None
 
@@ -48,7 +61,7 @@ def _begin_when_due(review: Review, files: Files | None) -> None:
     if review.due_at and timezone.now() >= review.due_at:
         review.due_at = None
     if review.reviewer_id is None:
-        if not (_is_cut_off(review, files) and _is_checked(review)):
+        if not (_is_cut_off(review, files) and _needs_a_reviewer(review)):
             return
         review.reviewer = prompting.add_reviewer(
             chat, review.agent, review.options, wording.title(review)
@@ -66,31 +79,40 @@ def _is_cut_off(review: Review, files: Files | None) -> bool:
     later_turns = chat.messages.filter(written_at__gt=review.created_at).exclude(agent_ref="")
     if not review.observes and chat.in_turn and (review.pins_files or not later_turns.exists()):
         return False
-    if review.pins_files:
-        if files is None:
-            raise FilesWanted
-        if trouble := files.why_not_reviewed(review.settings):
-            return _fail_unbegun(review, FaultKind.SNAPSHOT, trouble)
-        review.snapshot = files.pinned
+    if review.kind in OF_WORK and not _has_its_files(review, files):
+        return False
     review.scope |= {"cutoff": chat.last_seq, "cut_at": timezone.now().isoformat()}
     return True
 
 
-def _is_checked(review: Review) -> bool:
-    if not review.check_command:
-        return True
-    check, repository = review.repository_check, review.chat.worktree.repository
-    if check is None or check.state == CheckState.CANCELLED:
-        if not repository.can_run_checks:
-            return _fail_unbegun(
-                review, FaultKind.CHECK_INFRASTRUCTURE, repository.host.sandbox_trouble
-            )
-        check = add_check(
-            review, ["bash", "-c", review.check_command], ".", None, of_repository=True
+def _has_its_files(review: Review, files: Files | None) -> bool:
+    question = proving.question_of(review) if review.pins_files else None
+    if files is None or (question and files.pinned and question not in files.surveys):
+        raise FilesWanted(question)
+    if question:
+        repository, too_much = (
+            review.chat.worktree.repository,
+            files.why_not_copied(review.settings),
         )
-    if check.state == CheckState.BROKEN:
-        return _fail_unbegun(review, FaultKind.CHECK_INFRASTRUCTURE, check.remark)
-    return not check.unfinished
+        if trouble := files.trouble or (review.must_run and too_much):
+            return _fail_unbegun(review, FaultKind.SNAPSHOT, trouble)
+        if review.check_command and not repository.can_run_checks:
+            trouble = repository.host.sandbox_trouble
+            return _fail_unbegun(review, FaultKind.CHECK_INFRASTRUCTURE, trouble)
+        review.snapshot, review.survey = files.pinned, files.surveys[question]
+        review.can_run = repository.can_run_checks and not too_much
+    review.files_identity = files.identity
+    review.files_changed_at = datetime.fromtimestamp(files.changed_at, UTC)
+    return True
+
+
+def _needs_a_reviewer(review: Review) -> bool:
+    """Not until Orca's own runs are over, and not if they have settled it."""
+    if not proving.have_all_run(review):
+        return False
+    if broken := proving.broken_run(review):
+        return _fail_unbegun(review, FaultKind.CHECK_INFRASTRUCTURE, broken.remark)
+    return not proving.object_if_disproved(review)
 
 
 def _fail_unbegun(review: Review, kind: FaultKind, message: str) -> bool:
@@ -113,7 +135,7 @@ def _begin(review: Review, reviewer: Chat) -> None:
         deadline_at=now + time,
         from_seq=reviewer.last_seq + 1,
         supplements=supplements,
-        prompt=prompting.prompt(reviewer, prompts.for_reviewer(review, time)),
+        prompt=prompting.prompt(reviewer, briefs.deliver(review, time)),
     )
     review.move(ReviewMove.BEGIN)
     review.due_at = attempt.deadline_at
@@ -149,7 +171,8 @@ def _trouble(attempt: Attempt, reviewer: Chat) -> Trouble | None:
     if failed := attempt.failed_read:
         call = reviewer.items.filter(kind=Item.Kind.TOOL).order_by("seq").last()
         place = f" (seq {call.seq})" if call else ""
-        return FaultKind.EVIDENCE_READ, f"{failed['tool']}{place}: {failed['error']}"
+        kind = FaultKind(failed.get("kind", FaultKind.EVIDENCE_READ))
+        return kind, f"{failed['tool']}{place}: {failed['error']}"
     if attempt.refusal:
         return FaultKind.DECISION_INVALID, attempt.refusal
     return FaultKind.PROTOCOL_MISSING, ""
@@ -196,10 +219,10 @@ def _meet(review: Review, attempt: Attempt, kind: FaultKind, message: str) -> No
 
 def _conclude_when_done(review: Review, files: Files | None) -> Pause | Literal["decided"] | None:
     """The reviewer gets a moment to end its turn, which is when it says what the review cost."""
-    with changing_reviewer(review) as reviewer:
-        ending = reviewer.in_turn
-    if ending and review.due_at and timezone.now() < review.due_at:
-        return None
+    if review.reviewer_id:
+        with changing_reviewer(review) as reviewer:
+            if reviewer.in_turn and review.due_at and timezone.now() < review.due_at:
+                return None
     end_attempt(review)
     review.due_at, chat = None, review.chat
     if review.would_complete and (chat.in_turn or chat.messages.due().exists()):
@@ -210,6 +233,21 @@ def _conclude_when_done(review: Review, files: Files | None) -> Pause | Literal[
         review.faults.create(kind=FaultKind.SNAPSHOT, message=files.trouble, response=Response.NONE)
         return Pause.NO_SNAPSHOT
     return "decided"
+
+
+def is_overtaken(review: Review, files: Files | None) -> bool:
+    """Whether a new review must take its place, since it would judge by what no longer holds."""
+    if review.kind not in OF_WORK:
+        return False
+    if review.files_in_doubt and review.snapshot and review.state == ReviewState.QUEUED:
+        if files is None:
+            raise FilesWanted
+        if files.pinned and work_has_moved_on(review, files):
+            return True
+    review.files_in_doubt = False
+    waived = bool(review.task and review.task.has_waived_the_check)
+    now = (FORMAT, review.chat.worktree.repository.check_command, waived)
+    return (review.format, review.check_command, review.check_waived) != now
 
 
 def work_has_moved_on(review: Review, files: Files | None) -> bool:

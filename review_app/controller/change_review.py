@@ -17,6 +17,7 @@ from review_app.rules.scope import Scope
 from review_app.rules.states import Pause, ReviewKind, ReviewMove
 from sessions_app.actions.chats.delivery import move
 from sessions_app.actions.chats.journal import call_for_attention
+from sessions_app.actions.chats.messages import require_open
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.models import Chat, Item, Message
 from sessions_app.queries.problems import usable
@@ -59,6 +60,7 @@ def carry_out(review: Review, command: Command) -> Review:
     if command == Command.CLEAR:
         _clear(review)
         return review
+    require_open(review.chat)
     review.pause_reason, review.worker = "", None
     if command == Command.RETRY_REVIEW and not reviews.retry_in_place(review):
         return _open_again(review)
@@ -67,7 +69,7 @@ def carry_out(review: Review, command: Command) -> Review:
 
 
 def reconcile(review: Review, worker_id: UUID, files: Files | None) -> None:
-    if reviews.has_old_check(review):
+    if attempts.is_overtaken(review, files):
         reviews.void_review(review)
         review.details["replaced"] = True
         review = _open_again(review)

@@ -1,48 +1,80 @@
-"""Asking for checks. Each is a host job, and those of one review take turns."""
+"""Asking for checks. Each is a host job. A review's take turns, and so do a worktree's own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
+from review_app.evidence.files import identity_of
 from review_app.models import Check, Review
-from review_app.rules.states import CheckMove
+from review_app.rules.states import CheckMove, Purpose
 from sessions_app import job_kinds
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.models import HostJob
 from sessions_app.models.choices import move_rows
 
-CHECK = job_kinds.register(
-    "check",
-    "review_app.checks.running.run",
-    resumable=True,
-    kept=False,
-    on_failure=f"{__name__}.job_failed",
+ON_A_COPY = {"resumable": True, "on_a_copy": True, "on_failure": f"{__name__}.job_failed"}
+CHECK = job_kinds.register("check", "review_app.checks.jobs.for_review", kept=False, **ON_A_COPY)
+USERS_CHECK = job_kinds.register(
+    "users_check",
+    "review_app.checks.jobs.for_user",
+    _("Check %(name)s"),
+    doing=_("checking…"),
+    stoppable=True,
+    **ON_A_COPY,
 )
 
 
 def add_check(
     review: Review,
     argv: list[str],
-    cwd: str,
-    timeout_ms: int | None,
+    purpose: Purpose = Purpose.REVIEWER,
     *,
-    of_repository: bool = False,
+    tree: str = "",
+    cwd: str = ".",
+    timeout_ms: int | None = None,
 ) -> Check:
-    longest = review.settings.check_deadline_ms
+    """On the review's snapshot, unless another tree is given."""
+    worktree, longest = review.chat.worktree, review.settings.check_deadline_ms
+    files = review.snapshot | ({"tree": tree} if tree else {})
     check = review.checks.create(
+        worktree=worktree,
         number=review.checks.count() + 1,
-        of_repository=of_repository,
+        purpose=purpose,
         argv=argv,
         cwd=cwd,
+        files=files,
+        files_identity=identity_of(files),
         timeout_ms=min(timeout_ms or longest, longest),
-        probes={} if of_repository else review.probes,
+        probes=review.probes if purpose == Purpose.REVIEWER else {},
     )
-    host_id = review.chat.worktree.repository.host_id
+    host_id = worktree.repository.host_id
     add_job(host_id=host_id, kind=CHECK, key=f"review {review.id}", arguments={"check": check.id})
     return check
 
 
+def in_bash(command: str) -> list[str]:
+    return ["bash", "-c", command]
+
+
+@contextmanager
+def changing_check(check: Check) -> Iterator[None]:
+    """A review's card shows its checks. A user's own is drawn by a dialog that asks again."""
+    if check.review:
+        with changing(check.review.chat_id) as chat:
+            yield
+            call_supervisor(chat)
+    else:
+        with transaction.atomic():
+            yield
+
+
 def job_failed(job: HostJob, cause: str) -> None:
-    this = Check.objects.filter(id=job.arguments["check"])
-    with changing(this.get().review.chat_id) as chat:
-        move_rows(this, CheckMove.BREAK, remark=cause, ended_at=timezone.now())
-        call_supervisor(chat)
+    check = Check.objects.get(id=job.arguments["check"])
+    with_its_base = check.worktree.checks.filter(review=check.review, number=check.number)
+    how = CheckMove.CANCEL if job.cancelled or not job.tries else CheckMove.BREAK
+    with changing_check(check):
+        move_rows(with_its_base, how, remark=cause, ended_at=timezone.now())

@@ -23,6 +23,7 @@ from review_app.rules.states import (
     NodeState,
     Pause,
     Phase,
+    Purpose,
     ReviewKind,
     ReviewState,
     TaskMove,
@@ -31,9 +32,9 @@ from review_app.rules.states import (
 from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.delivery import move, withdraw_prompts
 from sessions_app.actions.chats.journal import add_notice, clear_problem
+from sessions_app.actions.chats.messages import require_open
 from sessions_app.actions.transaction import call_supervisor
 from sessions_app.models import Chat, Message
-from sessions_app.queries.problems import require_present
 from sessions_app.rules.messages import MessageMove, title_from
 from sessions_app.rules.refusals import BadInput, Refusal
 
@@ -88,6 +89,8 @@ def carry_out(chat: Chat, command: Command) -> None:
             pause(task, Pause.USER)
             commit(task)
         add_notice(chat, _("Tasks are on: the agent may make one when you ask it to."))
+    elif command == Command.HELP:
+        add_notice(chat, wording.commands_help())
     elif command in (Command.BARE, Command.STATUS) and (task or command == Command.STATUS):
         add_notice(chat, wording.status(latest_task(chat)))
     elif task is None and command in WITHOUT_A_TASK:
@@ -97,6 +100,8 @@ def carry_out(chat: Chat, command: Command) -> None:
 
 
 def apply(task: Task | None, command: Command) -> None:
+    if task and command == Command.PAUSE and command not in allowed(task):
+        return  # nothing is going on, which is all that was asked
     if task is None or command not in allowed(task):
         raise Refusal("not_allowed", wording.not_allowed(command, task, allowed(task)))
     ACTIONS[command](task)
@@ -105,17 +110,23 @@ def apply(task: Task | None, command: Command) -> None:
 
 def allowed(task: Task | None) -> list[Command]:
     """In the order of their buttons."""
+    if task and task.stage == Phase.CLEARED:
+        return [Command.RESTORE]
     if task is None or task.finished:
         return [Command.REPAIR] if task and task.repair and "confirmed" not in task.repair else []
     phase, paused = current_phase(task), bool(task.pause_reason)
     if paused and task.lost_its_request:
         return [Command.OFF, Command.CLEAR]
     by_hand = phase in WORKING and not (task.settings.automatic_continuation or task.chat.in_turn)
+    about_tests = task.pause_reason == Pause.TESTS_CHANGED
     valid = {
         Command.APPROVE: task.stage == Phase.AWAITING_APPROVAL
         and not (task.open_review or task.failed_review),
         Command.RETRY_REVIEW: task.failed_review,
-        Command.RESUME: (paused and not task.failed_review) or by_hand,
+        Command.APPROVE_TESTS: about_tests,
+        Command.REJECT_TESTS: about_tests,
+        Command.RESUME: (paused and not (task.failed_review or about_tests)) or by_hand,
+        Command.WAIVE_CHECK: _may_waive(task),
         Command.SKIP_REVIEW: _blocking_review(task),
     }
     always = [Command.PAUSE, Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF, Command.OFF]
@@ -153,6 +164,7 @@ def _edit(chat: Chat, objective: str) -> None:
     task.criteria, task.nodes, task.facts, task.unknowns = [], [], [], []
     task.move(TaskMove.EDIT)
     task.approved, task.continued_revision = False, 0
+    task.changes_tests, task.approved_tests, task.waived_check = [], {}, ""
     task.auto_approve = task.settings.execution_approval == "after_review"
     _go(task, "edited")
     commit(task)
@@ -193,6 +205,56 @@ def _clear(task: Task) -> None:
     task.note("cleared")
 
 
+def _restore(task: Task) -> None:
+    """It comes back paused, as far along as it was."""
+    _enable(task.chat)
+    task.move(TaskMove.RESTORE)
+    stood = (
+        task.events.filter(phase__in=[Phase.PLANNING, Phase.AWAITING_APPROVAL])
+        .order_by("revision")
+        .last()
+    )
+    if task.approved or (stood and stood.phase == Phase.AWAITING_APPROVAL):
+        task.move(TaskMove.ACCEPT_PLAN)
+    if task.approved:
+        task.move(TaskMove.APPROVE)
+    task.note("restored")
+    pause(task, Pause.USER)
+
+
+def _approve_tests(task: Task) -> None:
+    assert task.open_review
+    changes = verdicts.unapproved_tests(task, task.open_review)
+    task.approved_tests |= {each["path"]: each["blob"] for each in changes}
+    task.note("tests_approved", "\n".join(each["path"] for each in changes))
+    _resume(task)
+
+
+def _reject_tests(task: Task) -> None:
+    assert task.open_review
+    task.open_review.details["tests_rejected"] = True
+    reviews.void(task)
+    task.note("tests_rejected")
+    _resume(task)
+
+
+def _may_waive(task: Task) -> bool:
+    command = task.chat.worktree.repository.check_command
+    if task.stage != Phase.ACTIVE or not command or task.has_waived_the_check:
+        return False
+    of_work = task.reviews.filter(checks__purpose=Purpose.CHECK, checks__ended_at__isnull=False)
+    latest = of_work.defer("survey").order_by("created_at").last()
+    return bool(latest and latest.check_command == command and latest.fails_on_base_too)
+
+
+def _waive_check(task: Task) -> None:
+    task.waived_check = task.chat.worktree.repository.check_command
+    task.note("check_waived", task.waived_check)
+    add_notice(task.chat, _("The check was waived for this task, since it fails on the base too."))
+    if task.pause_reason in (Pause.REVISIONS, Pause.BLOCKER, Pause.NEEDS_USER):
+        _resume(task)
+
+
 def _resume(task: Task) -> None:
     _enable(task.chat)
     for node in task.nodes:
@@ -206,6 +268,7 @@ def _resume(task: Task) -> None:
 def _retry(task: Task) -> None:
     failed = task.failed_review
     assert failed
+    _enable(task.chat)
     _go(task, "review_retried")
     task.turn_wanted = False
     if not reviews.retry_in_place(failed):
@@ -263,9 +326,7 @@ def _halt(task: Task) -> None:
 
 
 def _enable(chat: Chat) -> None:
-    if chat.archived_at:
-        raise Refusal("chat_archived", _("This chat is archived. Restore it first."))
-    require_present(chat.worktree)
+    require_open(chat)
     if chat.background_tasks and not chat.has_tools and prompting.lacks_tools(chat):
         message = _(
             "The agent must restart to get its task tools. Stop its background tasks first."
@@ -297,4 +358,8 @@ ACTIONS: dict[Command, Callable[[Task], None]] = {
     Command.RETRY_REVIEW: _retry,
     Command.SKIP_REVIEW: _skip,
     Command.REPAIR: _confirm_repair,
+    Command.RESTORE: _restore,
+    Command.APPROVE_TESTS: _approve_tests,
+    Command.REJECT_TESTS: _reject_tests,
+    Command.WAIVE_CHECK: _waive_check,
 }

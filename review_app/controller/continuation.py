@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from review_app import prompts
+from review_app.controller.nodes import start_if_sole
 from review_app.controller.pausing import pause
 from review_app.controller.reviews import open_review
 from review_app.controller.transaction import count, current_phase
@@ -64,6 +65,7 @@ def go_on(task: Task) -> None:
     if count(task, "turns", True) > MOST_TURNS + TURNS_PER_NODE * len(task.nodes):
         pause(task, Pause.LONG_RUN)
         return
+    start_if_sole(task)
     request = Attachment.objects.filter(
         messages__chat=chat, messages__item__seq=task.request_seq, messages__origin="command"
     )

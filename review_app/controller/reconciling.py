@@ -6,10 +6,11 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from review_app.controller import attempts, change_review, continuation, repairs, reviews, verdicts
+from review_app.controller.outdating import look_at_files
 from review_app.controller.pausing import assign, pause
 from review_app.controller.transaction import commit, current_phase, latest_task
-from review_app.evidence import files
 from review_app.evidence.files import Files
+from review_app.evidence.survey import surveyed
 from review_app.models import Review, Task
 from review_app.rules.states import OPEN, UNDER_WAY, WORKING, Pause
 from sessions_app.actions.transaction import changing
@@ -33,11 +34,15 @@ def chats_to_reconcile(**which: object) -> list[UUID]:
 
 def reconcile(chat_id: UUID, worker_id: UUID) -> None:
     if not chats_to_reconcile(chat=chat_id):
-        return
-    try:
-        _reconcile(chat_id, worker_id, None)
-    except attempts.FilesWanted:  # which has undone the whole change
-        _reconcile(chat_id, worker_id, files.files_now(Worktree.objects.get(chats=chat_id)))
+        return None
+    now = None
+    while True:
+        try:
+            return _reconcile(chat_id, worker_id, now)
+        except attempts.FilesWanted as wanted:  # which has undone the whole change
+            worktree = Worktree.objects.get(chats=chat_id)
+            now = now or look_at_files(worktree, "turn")
+            now = surveyed(now, worktree, wanted.question) if wanted.question else now
 
 
 def _reconcile(chat_id: UUID, worker_id: UUID, now: Files | None) -> None:
@@ -66,7 +71,7 @@ def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:
         continuation.count_turns(task)
 
     if task.open_review and not task.pause_reason:
-        if reviews.has_old_check(task.open_review):
+        if attempts.is_overtaken(task.open_review, now):
             reviews.open_again(task, task.open_review)
         _advance(task, task.open_review, now)
     if current_phase(task) in WORKING and not task.open_review:

@@ -35,7 +35,7 @@ def reopen(task: Task, files: Files) -> None:
         add_notice(task.chat, words, warning=True)
         task.note("repair_refused")
         return
-    plan.rework(task.nodes, repair["root_node_ids"], repair["reason"], task.chat.last_seq)
+    plan.rework(task.nodes, repair["root_node_ids"], repair["reason"], task.chat.last_seq + 1)
     task.move(TaskMove.REOPEN)
     start_afresh(task)
     clear_problem(task.chat)

@@ -44,6 +44,7 @@ def create_review(chat: Chat, kind: ReviewKind, scope: Scope, task: Task | None 
         policy=asdict(settings),
         independent=asked_for or kind == ReviewKind.CHANGE,
         check_command=check_command,
+        check_waived=bool(check_command and task and task.has_waived_the_check),
         agent=agent,
         options=options,
     )
@@ -57,13 +58,14 @@ def open_review(
     *,
     node: Node | None = None,
     report: str = "",
-    proposed: tuple[list[Criterion], list[Node]] | None = None,
+    proposed: tuple[list[Criterion], list[Node], list[str]] | None = None,
 ) -> Review:
-    """An observation that is still open is overtaken."""
+    """An observation that is still open is overtaken. A final one may be a node's too."""
     void(task)
     if task.review:
         save_review(task.review)
-    scope = _scope(task, node, report, *(proposed or (task.criteria, task.nodes)))
+    drafted = proposed or (task.criteria, task.nodes, task.changes_tests)
+    scope = _scope(task, kind, node, report, *drafted)
     same = {"scope__requirements_version": task.requirements_version, "kind": kind}
     if node:
         same |= {f"scope__{n}": scope.get(n) for n in ("plan_version", "node_id", "attempt")}
@@ -74,7 +76,7 @@ def open_review(
         withdraw_prompts(task.chat)
         for streak in ("rounds", "idle", "cut_short"):
             count(task, streak, False)
-    if node and kind == ReviewKind.NODE:
+    if node and kind in OF_WORK:
         plan.move(node, NodeMove.REPORT)
     task.turn_wanted &= review.observes
     task.note("review_queued", kind)
@@ -84,22 +86,15 @@ def open_review(
 def open_again(task: Task, review: Review) -> None:
     """A new review of the same thing, set up as things are now."""
     scope = review.scope
+    drafted = (scope["criteria"], scope["nodes"], scope.get("changes_tests", []))
     again = open_review(
         task,
         ReviewKind(review.kind),
         node=plan.find(task.nodes, scope["node_id"]) if scope["node_id"] else None,
         report=scope["report"],
-        proposed=(scope["criteria"], scope["nodes"]) if review.kind == ReviewKind.PLAN else None,
+        proposed=drafted if review.kind == ReviewKind.PLAN else None,
     )
     again.permit = review.permit
-
-
-def has_old_check(review: Review) -> bool:
-    """Work is judged by the check that the repository has when the verdict is applied."""
-    return (
-        review.kind in OF_WORK
-        and review.check_command != review.chat.worktree.repository.check_command
-    )
 
 
 def retry_in_place(review: Review) -> bool:
@@ -113,7 +108,7 @@ def retry_in_place(review: Review) -> bool:
     # One that never began may have failed on a limit, or on a sandbox that has been mended.
     if same and review.reviewer_id:
         review.move(ReviewMove.REQUEUE)
-        review.next_cause = Cause.MANUAL
+        review.next_cause, review.files_in_doubt = Cause.MANUAL, True
     return review.is_open
 
 
@@ -155,7 +150,7 @@ def suspend(review: Review) -> None:
     if review.state in JUDGING:
         review.move(ReviewMove.REQUEUE)
         review.next_cause = Cause.RESUME
-    review.due_at = None
+    review.due_at, review.files_in_doubt = None, True
 
 
 def end_attempt(review: Review, *, checks_go_on: bool = False) -> None:
@@ -168,9 +163,18 @@ def end_attempt(review: Review, *, checks_go_on: bool = False) -> None:
 
 
 def _scope(
-    task: Task, node: Node | None, report: str, criteria: list[Criterion], nodes: list[Node]
+    task: Task,
+    kind: ReviewKind,
+    node: Node | None,
+    report: str,
+    criteria: list[Criterion],
+    nodes: list[Node],
+    changes_tests: list[str],
 ) -> Scope:
     cited = (criterion["provenance"]["source_seq"] for criterion in criteria)
+    alone = None if kind == ReviewKind.FINAL else node
+    applying = [c for c in criteria if alone is None or c["id"] in alone["criterion_ids"]]
+    ids = {criterion["id"] for criterion in applying if kind in OF_WORK}
     return Scope(
         epoch=task.chat.epoch,
         task_id=str(task.id),
@@ -179,9 +183,11 @@ def _scope(
         node_id=node["id"] if node else None,
         attempt=node["attempt"] if node else None,
         objective=task.objective,
-        criteria=[c for c in criteria if node is None or c["id"] in node["criterion_ids"]],
+        criteria=applying,
         nodes=deepcopy(nodes),
         report=report,
+        commands=[each for each in task.named_commands if each["criterion_id"] in ids],
+        changes_tests=changes_tests,
         bound=sorted({task.request_seq, *filter(None, cited)}),
         task_from=task.first_seq,
         attempt_from=(node["began_at_seq"] if node else None) or task.first_seq,

@@ -95,7 +95,7 @@ def start_afresh(task: Task) -> None:
     chat = task.chat
     ended = chat.turns.exclude(state=Turn.State.RUNNING).order_by("id").last()
     task.seen_turn = ended.id if ended else 0
-    task.pause_reason, task.streaks, task.worker = "", {}, None
+    task.pause_reason, task.blocker, task.streaks, task.worker = "", "", {}, None
     task.turn_wanted = True
     start_observing(task)
 

@@ -12,7 +12,9 @@ from review_app.controller.transaction import count, current_phase, start_observ
 from review_app.evidence.files import Files
 from review_app.models import Review, Task
 from review_app.rules import plan
+from review_app.rules.scope import SuiteChange
 from review_app.rules.states import (
+    OF_WORK,
     WORKING,
     Cause,
     NodeMove,
@@ -39,6 +41,9 @@ def apply(task: Task, review: Review, files: Files | None) -> None:
         void(task)
         pause(task, Pause.STALE)
         return
+    if review.would_complete and unapproved_tests(task, review):
+        pause(task, Pause.TESTS_CHANGED)  # the decision is kept, and waits for the user's
+        return
     permitted = _permits_going_on(task, review)  # before a plan's pass moves the versions
     review.move(ReviewMove.APPLY)
     task.note("review_applied", f"{review.kind}: {review.verdict}")
@@ -64,6 +69,7 @@ def apply(task: Task, review: Review, files: Files | None) -> None:
 
 def accept_plan(task: Task, review: Review, *, approved: bool) -> None:
     task.criteria, task.nodes = deepcopy((review.scope["criteria"], review.scope["nodes"]))
+    task.changes_tests, task.named_commands = review.scope.get("changes_tests", []), []
     task.plan_version += 1
     task.plan_accepted_at, task.streaks = timezone.now(), {"turns": task.streaks.get("turns", 0)}
     task.move(TaskMove.ACCEPT_PLAN)
@@ -72,10 +78,17 @@ def accept_plan(task: Task, review: Review, *, approved: bool) -> None:
     task.capabilities = capabilities_needed(task.criteria, stated)
     task.reviewer_sees = review.reviewer is None or review.reviewer.takes_images
     if approved and not task.lacking:
-        approve(task, "in advance")
+        approve(task, "in advance", seen=False)
 
 
-def approve(task: Task, how: str) -> None:
+def unapproved_tests(task: Task, review: Review) -> list[SuiteChange]:
+    changes = review.survey["suite_changes"] if review.fails_old_tests else []
+    return [each for each in changes if task.approved_tests.get(each["path"]) != each["blob"]]
+
+
+def approve(task: Task, how: str, *, seen: bool = True) -> None:
+    """A plan may change the tests that it names only if the user has seen it."""
+    task.approved_tests |= dict.fromkeys(task.changes_tests if seen else (), "")
     task.move(TaskMove.APPROVE)
     task.approved = True
     task.note("approved", how)
@@ -87,11 +100,11 @@ def _take_effect(task: Task, review: Review) -> None:
         accept_plan(task, review, approved=task.approved or task.auto_approve)
     elif review.kind == ReviewKind.PLAN and task.stage == Phase.AWAITING_APPROVAL:
         task.move(TaskMove.WITHDRAW_PLAN)  # the agent itself no longer stands by the plan before
-    elif review.kind == ReviewKind.NODE:
-        plan.move(
-            plan.find(task.nodes, review.scope["node_id"]), NODE_MOVES[Verdict(review.verdict)]
-        )
-    elif review.kind == ReviewKind.FINAL and passed:
+    elif review.kind in OF_WORK and review.scope["node_id"]:
+        node = plan.find(task.nodes, review.scope["node_id"])
+        plan.move(node, NODE_MOVES[Verdict(review.verdict)])
+    if review.would_complete:
+        task.approved_tests |= review.survey.get("approved_changes", {})
         task.move(TaskMove.COMPLETE)
 
 

@@ -1,28 +1,22 @@
-"""What a reviewer may cite: only what our tools delivered to it."""
+"""What a reviewer may cite: only what its brief or our tools delivered to it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from review_app.evidence import events
-from review_app.models import Read, Review
+from review_app.models import Check, Read, Review
 from review_app.rules.decisions import Citable
 from review_app.rules.paging import merged
-from review_app.rules.states import CheckState
+from review_app.rules.states import ON_OTHER_FILES, CheckState, Purpose
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import title_from
 
 LEAST_READ = 400  # characters of an event, which is the least that a page of 30 messages gives
 STREAMS = ("stdout", "stderr")
-# That the user's own command did not end well is evidence too, though only against.
-REPOSITORY_VERDICTS = (
-    CheckState.DONE,
-    CheckState.TIMED_OUT,
-    CheckState.OVERFLOWED,
-    CheckState.ALTERED,
-)
+IN_THE_BRIEF = "brief"  # in place of a receipt
 
 
 class Seen:
@@ -33,8 +27,9 @@ class Seen:
 
     def __init__(self, review: Review, receipts: Iterable[str]) -> None:
         self._review = review
-        latest = review.reads.filter(receipt__in=receipts).order_by("id").last()
-        self._reads = review.reads.filter(id__lte=latest.id if latest else 0)
+        latest = own_reads(review).filter(receipt__in=receipts).order_by("id").last()
+        shown = Q(id__lte=latest.id if latest else 0)
+        self._reads = review.reads.filter(shown | Q(receipt=IN_THE_BRIEF))
 
     def events(self) -> dict[int, Citable]:
         review, as_image = self._review, defaultdict(set)
@@ -54,14 +49,20 @@ class Seen:
         """Those whose text, diff or image was delivered to its last character."""
         return {read.path: read for read in self._whole("file", "diff")}
 
-    def checks(self) -> dict[int, bool]:
-        """Whether each succeeded. The repository's own comes with the reviewer's first prompt."""
+    def checks(self) -> dict[int, bool | None]:
+        """Whether each succeeded, or None if it ran on other files. The brief has Orca's own."""
         whole = {(read.seq, read.source) for read in self._whole(*STREAMS)}
+
+        def is_citable(check: Check) -> bool:
+            if check.purpose != Purpose.REVIEWER:
+                return check.succeeded or check.failed
+            return check.state == CheckState.DONE and all(
+                (check.number, s) in whole for s in STREAMS
+            )
+
         return {
-            check.number: check.succeeded
-            for check in self._review.checks.all()
-            if (check.of_repository and check.state in REPOSITORY_VERDICTS)
-            or (check.state == CheckState.DONE and all((check.number, s) in whole for s in STREAMS))
+            check.number: None if check.purpose in ON_OTHER_FILES else check.succeeded
+            for check in filter(is_citable, self._review.checks.all())
         }
 
     def references(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
@@ -83,8 +84,12 @@ class Seen:
         return [read for read, ranges in seen if ranges == [[0, read.total]]]
 
 
+def own_reads(review: Review) -> QuerySet[Read]:
+    return review.reads.exclude(receipt=IN_THE_BRIEF)
+
+
 def latest_receipt(review: Review) -> list[str]:
-    return list(review.reads.order_by("-id").values_list("receipt", flat=True)[:1])
+    return list(own_reads(review).order_by("-id").values_list("receipt", flat=True)[:1])
 
 
 def check_references(review: Review, numbers: Iterable[int]) -> list[dict[str, Any]]:
@@ -113,4 +118,4 @@ def forget_undelivered(review: Review, reviewer: Chat) -> None:
 
 def forget_other_conversations(review: Review, reviewer: Chat) -> None:
     """An agent that had saved nothing starts afresh, and has then read nothing."""
-    review.reads.exclude(conversation_id=reviewer.conversation_id).delete()
+    own_reads(review).exclude(conversation_id=reviewer.conversation_id).delete()

@@ -13,7 +13,9 @@ from orca_web.platform.text import redact, secrets_in
 from review_app.models import Review
 from review_app.rules.decisions import Shows
 from review_app.rules.errors import ToolError
+from review_app.rules.states import OF_WORK, ReviewKind
 from sessions_app.models import Attachment, Chat, Item
+from sessions_app.processes.scripts import may_hide_a_failure
 from sessions_app.rules.messages import MessageState
 
 Kind = Item.Kind
@@ -95,9 +97,38 @@ def shows(review: Review, item: Item, *, image: bool) -> Shows:
         return Shows.NOTHING
     if item.state != Item.State.DONE or item.data.get("exit_code"):
         return Shows.FAILURE
-    if (review.scope["attempt"] or 1) > 1 and item.seq < review.scope["attempt_from"]:
-        return Shows.NOTHING  # it is of the work that had to be redone
-    return Shows.IMAGE if image else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
+    if item.seq < _counts_from(review):
+        return Shows.NOTHING
+    if image:
+        return Shows.IMAGE
+    return Shows.TEXT if caveat(review, item) else TOOL_SHOWS.get(item.data["tool"], Shows.NOTHING)
+
+
+def caveat(review: Review, item: Item) -> str:
+    """Why an agent's command that succeeded cannot prove a runtime criterion, if it cannot."""
+    if item.data.get("tool") != "command" or review.kind not in OF_WORK:
+        return ""
+    if review.kind == ReviewKind.FINAL and review.can_run:
+        return "only Orca's own checks prove the final files"
+    in_background = '"run_in_background": true' in item.data.get("arguments", "")
+    if in_background or may_hide_a_failure(item.data.get("subject", "")):
+        return "its exit status can hide a failure, as after a pipe"
+    later = events_of(review).filter(seq__gt=item.seq, kind=Kind.TOOL)
+    tools = set(later.values_list("data__tool", flat=True))
+    # Our record lags the agent a little, so a later command may have begun before its end.
+    ran_at = item.created_at if "command" in tools else item.updated_at
+    changed = "edit" in tools or (review.files_changed_at and review.files_changed_at > ran_at)
+    return "files have changed since it ran" if changed else ""
+
+
+def _counts_from(review: Review) -> int:
+    """What came before is of work that had to be redone."""
+    judged = [
+        node
+        for node in review.scope["nodes"]
+        if review.kind == ReviewKind.FINAL or node["id"] == review.scope["node_id"]
+    ]
+    return min((n["began_at_seq"] if n["attempt"] > 1 else 0 for n in judged), default=0)
 
 
 def standing_of(review: Review, seq: int) -> str:

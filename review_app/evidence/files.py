@@ -1,7 +1,8 @@
 """A review's snapshot: taking it, and reading it. Only in a worker, which has the repository."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.conf import settings
@@ -9,18 +10,20 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.review_settings import Settings
 from orca_web.platform.text import storable
-from review_app.evidence.events import digest
+from review_app.evidence.events import digest, redacted
 from review_app.rules.errors import ToolError
-from review_app.rules.scope import Pinned
+from review_app.rules.scope import Pinned, Survey
 from sessions_app.git import changes, diffs
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, git_fields
 from sessions_app.git.snapshots.store import Store
-from sessions_app.git.snapshots.taking import Snapshots
+from sessions_app.git.snapshots.taking import KeptFor, Snapshots
+from sessions_app.git.stamps import folder_stamp
 from sessions_app.git.trees import shown_name
 from sessions_app.models import Worktree
 
 LARGEST_READ = 5_000_000  # bytes
+MOST_DIFFS = 100  # files in one read
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,22 @@ class Files:
     trouble: str = ""
     count: int = 0
     size: int = 0
+    changed_at: float = 0
+    stamp: str = ""  # all that there is to know a plain folder by
+    surveys: Mapping[object, Survey] = field(default_factory=dict)  # by what was asked
 
     @property
-    def identity(self) -> str | None:
-        return identity_of(self.pinned) if self.pinned else None
+    def identity(self) -> str:
+        return identity_of(self.pinned) if self.pinned else self.stamp
 
-    def why_not_reviewed(self, limits: Settings) -> str:
+    def why_not_copied(self, limits: Settings) -> str:
         if self.count > limits.snapshot_max_files:
             words = _("There are %(n)d files, and snapshot_max_files is %(most)d.")
             return words % {"n": self.count, "most": limits.snapshot_max_files}
         if self.size > limits.snapshot_max_bytes:
             words = _("The files hold %(n)d bytes, and snapshot_max_bytes is %(most)d.")
             return words % {"n": self.size, "most": limits.snapshot_max_bytes}
-        return self.trouble
+        return ""
 
 
 def identity_of(pinned: Pinned) -> str:
@@ -54,12 +60,13 @@ def snapshots_of(worktree: Worktree) -> Snapshots:
     return Snapshots(worktree.path, settings.ORCA.data.snapshots(worktree.id))
 
 
-def files_now(worktree: Worktree) -> Files:
+def files_now(worktree: Worktree, keep: KeptFor | None = "turn") -> Files:
     if not worktree.repository.is_git:
-        return Files(trouble=_("A plain folder has no snapshots."))
+        walked, trouble = folder_stamp(worktree.path), _("A plain folder has no snapshots.")
+        return Files(trouble=trouble, changed_at=walked.changed_at, stamp=str(walked.digest))
     try:
         snapshots = snapshots_of(worktree)
-        taken = snapshots.take("turn")
+        taken = snapshots.take(keep)
         base = changes.position(worktree.path, worktree.repository.path, worktree.base).fork_point
         sizes = [size for _blob, size in entries(snapshots.store, taken.tree).values()]
         unheld = taken.nested + taken.left_out
@@ -85,8 +92,8 @@ def entries(store: Store, tree: str) -> dict[str, tuple[str, int]]:
 
 
 class Snapshot:
-    def __init__(self, folder: str, pinned: Pinned) -> None:
-        self._folder, self._tree, self._base = folder, pinned["tree"], pinned["base"]
+    def __init__(self, folder: str, pinned: Pinned, since: str) -> None:
+        self._folder, self._tree, self._base = folder, pinned["tree"], since
         self._unheld, self._store = pinned["unheld"], Store(folder, settings.ORCA.data.stores)
 
     def relative(self, typed: str) -> str:
@@ -95,19 +102,12 @@ class Snapshot:
 
     def listing(self, under: str) -> str:
         """Those that changed come first."""
-        changed = {
-            each.path: f"{each.status} +{each.added} -{each.removed} {each.path}"
-            for each in self._changes()
-        }
+        changed = {each.path: described(each) for each in self._changes()}
         changed |= {
             path: f"not in the snapshot, so only a run can see it: {path}" for path in self._unheld
         }
         rest = {path: path for path in entries(self._store, self._tree) if path not in changed}
-        return "\n".join(
-            line
-            for path, line in (changed | rest).items()
-            if under in (".", path) or path.startswith(f"{under}/")
-        )
+        return "\n".join(line for path, line in (changed | rest).items() if _is_under(path, under))
 
     def search(self, words: str, under: str) -> str:
         asking = ("grep", "-nIF", "--no-color", "--no-column", "--no-textconv", "-m20", "-e", words)
@@ -131,14 +131,35 @@ class Snapshot:
         text = storable(self.content(path).decode("utf-8-sig", errors="replace"))
         return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
 
-    def diff(self, path: str) -> str:
-        change = next((each for each in self._changes() if each.path == path), None)
-        if change is None:
-            raise ToolError("not_changed", "That file has not changed.", "Read it.", field="path")
-        hunks, cut = diffs.hunks_between(self._store, change.old_blob, change.new_blob)
-        if cut:
+    def diffs(self, under: str) -> dict[str, str]:
+        """By path, of one file or of all in a folder."""
+        changed = [each for each in self._changes() if _is_under(each.path, under)]
+        if not changed:
+            raise ToolError("not_changed", "Nothing has changed there.", "Read it.", field="path")
+        if len(changed) > MOST_DIFFS:
+            message = f"{len(changed)} files have changed there."
+            raise ToolError("bad_arguments", message, "Name a file or a folder.", field="path")
+        found = {each.path: hunks_of(self._store, each) for each in changed}
+        if under in found and found[under] is None:
             raise ToolError("file_too_large", "Its diff is too long.", "Search it.", field="path")
-        return storable(hunks)
+        return {path: hunks for path, hunks in found.items() if hunks is not None}
 
     def _changes(self) -> list[changes.ChangedFile]:
         return changes.changes_between(self._store, self._base, self._tree).files
+
+
+def described(change: changes.ChangedFile) -> str:
+    was = f" (was {change.old_path})" if change.old_path else ""
+    return f"{change.status} +{change.added} -{change.removed} {change.path}{was}"
+
+
+def hunks_of(store: Store, change: changes.ChangedFile) -> str | None:
+    """None unless they are whole, and of text."""
+    if change.kind != "text":
+        return None
+    hunks, cut = diffs.hunks_between(store, change.old_blob, change.new_blob)
+    return None if cut else redacted(storable(hunks))
+
+
+def _is_under(path: str, under: str) -> bool:
+    return under in (".", path) or path.startswith(f"{under}/")

@@ -1,8 +1,7 @@
-import shlex
 import uuid
 from datetime import timedelta
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 from django.db.models import Q
@@ -12,11 +11,14 @@ from orca_web.platform.review_settings import Settings
 from review_app.models.tasks import Supervised, Task
 from review_app.rules.faults import FaultKind, Response
 from review_app.rules.states import (
+    DECIDING,
     OBSERVATIONS,
+    OF_WORK,
     OPEN,
-    UNFINISHED,
     Cause,
     CheckState,
+    Proof,
+    Purpose,
     ReviewKind,
     ReviewMove,
     ReviewState,
@@ -25,7 +27,11 @@ from review_app.rules.states import (
 from sessions_app.models import Chat, Item, Message
 from sessions_app.models.choices import choices, one_of
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from review_app.models.checks import Check
+
+FORMAT = 2
+PASSED = (ReviewState.APPLIED, Verdict.PASS)
 
 
 class ReviewQuerySet(models.QuerySet["Review"]):
@@ -54,7 +60,13 @@ class Review(Supervised):
     policy = models.JSONField(help_text="The settings when it was made.")
     independent = models.BooleanField(default=False)
     check_command = models.TextField(blank=True, help_text="The repository's, when it was made.")
+    check_waived = models.BooleanField(default=False)
     snapshot = models.JSONField(default=dict)
+    survey = models.JSONField(default=dict, help_text="How the snapshot differs from earlier ones.")
+    can_run = models.BooleanField(default=False, help_text="Commands, on the snapshot.")
+    files_identity = models.TextField(blank=True, help_text="Of the files that it judges.")
+    files_changed_at = models.DateTimeField(null=True, blank=True, help_text="The last time.")
+    files_in_doubt = models.BooleanField(default=False, help_text="It has lain still since then.")
     check_plan = models.JSONField(default=list)
     observations = models.JSONField(default=dict, help_text="By planned check. Never changed.")
     probes = models.JSONField(default=dict)
@@ -119,8 +131,53 @@ class Review(Supervised):
         return self.kind in OBSERVATIONS
 
     @property
-    def pins_files(self) -> bool:
+    def must_run(self) -> bool:
+        """The user has asked for runs, so it may not go on without."""
         return self.independent or bool(self.check_command)
+
+    @property
+    def pins_files(self) -> bool:
+        return self.must_run or (self.kind in OF_WORK and self.chat.worktree.repository.is_git)
+
+    @property
+    def freezes(self) -> bool:
+        """Its reviewer's own findings come before the agent's report. A /review has none."""
+        return self.independent and self.kind != ReviewKind.CHANGE
+
+    @property
+    def is_orcas_own(self) -> bool:
+        """Orca sent the work back, and called no model."""
+        return bool(self.verdict) and self.reviewer_id is None
+
+    @property
+    def is_outdated(self) -> bool:
+        now = self.chat.worktree.files_identity
+        return bool(self.files_identity and now and now != self.files_identity)
+
+    @property
+    def proof(self) -> Proof | None:
+        """None unless it has passed some work."""
+        if self.kind not in OF_WORK or (self.state, self.verdict) != PASSED:
+            return None
+        runs = [each for each in self.checks.all() if each.state != CheckState.CANCELLED]
+        deciding = [each for each in runs if each.purpose in DECIDING]
+        if not all(each.succeeded for each in deciding):
+            return Proof.CHECK_WAIVED if self.check_waived else Proof.CHECK_FAILED
+        satisfied = (each for each in self.outcomes.all() if each.status == "satisfied")
+        if not (deciding or any("check" in e for each in satisfied for e in each.evidence)):
+            return Proof.NOT_RUN
+        changed = self.fails_old_tests or self.survey.get("approved_changes")
+        return Proof.TESTS_CHANGED if changed else Proof.CHECKS_PASSED
+
+    @property
+    def fails_old_tests(self) -> bool:
+        run = self.last_run(Purpose.OLD_TESTS)
+        return run is not None and run.failed
+
+    @property
+    def fails_on_base_too(self) -> bool:
+        runs = map(self.last_run, (Purpose.CHECK, Purpose.BASE))
+        return all(run and run.failed for run in runs)
 
     @property
     def time_allowed(self) -> timedelta:
@@ -135,15 +192,18 @@ class Review(Supervised):
         """What its reviewer must still call, in order."""
         unobserved = len(self.observations) < len(self.check_plan) or not self.check_plan
         steps = {
-            "task_review_check_plan": self.independent and not self.check_plan,
-            "task_review_observations": self.independent and unobserved,
+            "task_review_check_plan": self.freezes and not self.check_plan,
+            "task_review_observations": self.freezes and unobserved,
             "task_review_decision": True,
         }
         return ", then ".join(name for name, is_left in steps.items() if is_left)
 
     @property
     def repository_check(self) -> "Check | None":
-        return self.checks.filter(of_repository=True).last()
+        return self.last_run(Purpose.CHECK)
+
+    def last_run(self, purpose: Purpose) -> "Check | None":
+        return next((c for c in list(self.checks.all())[::-1] if c.purpose == purpose), None)
 
     @property
     def node_title(self) -> str:
@@ -255,54 +315,3 @@ class Outcome(models.Model):
 
     def __str__(self) -> str:
         return self.requirement
-
-
-class CheckManager(models.Manager["Check"]):
-    def get_queryset(self) -> models.QuerySet["Check"]:
-        return super().get_queryset().defer("stdout", "stderr", "probes")
-
-
-class Check(models.Model):
-    """One run of a command on a review's snapshot."""
-
-    review = models.ForeignKey(Review, models.PROTECT, related_name="checks", db_index=False)
-    number = models.IntegerField()
-    of_repository = models.BooleanField(default=False, help_text="The user's, not the reviewer's.")
-    argv = models.JSONField()
-    cwd = models.TextField(default=".")
-    timeout_ms = models.IntegerField()
-    probes = models.JSONField(default=dict, help_text="As they were when it was asked for.")
-    state = models.CharField(max_length=10, choices=choices(CheckState), default="queued")
-    sandboxed = models.BooleanField(default=True)
-    exit_code = models.IntegerField(null=True, blank=True)
-    remark = models.TextField(blank=True, help_text="What it altered, or why it could not run.")
-    tail = models.TextField(blank=True, help_text="The end of its output, for its card.")
-    started_at = models.DateTimeField(null=True, blank=True)
-    ended_at = models.DateTimeField(null=True, blank=True)
-    stdout = models.TextField(blank=True)
-    stderr = models.TextField(blank=True)
-
-    objects = CheckManager()
-
-    class Meta:
-        ordering = ["review", "number"]
-        constraints = [
-            one_of("state", CheckState, "check_state_is_known"),
-            models.UniqueConstraint(fields=["review", "number"], name="checks_have_one_order"),
-            models.UniqueConstraint(
-                fields=["review"], condition=Q(state="running"), name="one_running_check"
-            ),
-        ]
-
-    def __str__(self) -> str:
-        return (
-            "; ".join(self.argv[-1].splitlines()) if self.of_repository else shlex.join(self.argv)
-        )
-
-    @property
-    def unfinished(self) -> bool:
-        return self.state in UNFINISHED
-
-    @property
-    def succeeded(self) -> bool:
-        return self.state == CheckState.DONE and self.exit_code == 0

@@ -60,6 +60,7 @@ class Task(Supervised):
     plan_version = models.IntegerField(default=0)
     criteria = models.JSONField(default=list)
     nodes = models.JSONField(default=list)
+    changes_tests = models.JSONField(default=list, help_text="The files that the plan names.")
     plan_accepted_at = models.DateTimeField(null=True, blank=True)
     approved = models.BooleanField(default=False, help_text="A plan for these requirements was.")
     auto_approve = models.BooleanField(default=False)
@@ -67,6 +68,12 @@ class Task(Supervised):
     reviewer_sees = models.BooleanField(default=True, help_text="The plan's took images.")
     repair = models.JSONField(default=dict, help_text="What the agent proposes to reopen.")
 
+    named_commands = models.JSONField(default=list, help_text="That prove its runtime criteria.")
+    approved_tests = models.JSONField(
+        default=dict, help_text="By path, the blob that a user approved, or nothing for any."
+    )
+    waived_check = models.TextField(blank=True, help_text="The command that may fail.")
+    blocker = models.TextField(blank=True, help_text="What the agent says is in its way.")
     facts = models.JSONField(default=list, help_text="What planning reviews have established.")
     unknowns = models.JSONField(default=list)
     streaks = models.JSONField(default=dict, help_text="How often in a row each thing happened.")
@@ -134,6 +141,16 @@ class Task(Supervised):
         repository = self.chat.worktree.repository
         has = {"read": repository.is_git, "run": repository.can_run_checks}
         return [each for each in self.capabilities if not has.get(each, self.reviewer_sees)]
+
+    @property
+    def result(self) -> "Review | None":
+        """The review that completed it."""
+        return self.review if self.stage == Phase.COMPLETE else None
+
+    @property
+    def has_waived_the_check(self) -> bool:
+        command = self.chat.worktree.repository.check_command
+        return bool(command) and self.waived_check == command
 
     @property
     def open_review(self) -> "Review | None":

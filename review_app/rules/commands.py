@@ -22,6 +22,11 @@ class Command(StrEnum):
     RETRY_REVIEW = "retry-review"
     SKIP_REVIEW = "skip-review"
     REPAIR = "repair"
+    RESTORE = "restore"
+    APPROVE_TESTS = "approve-tests"
+    REJECT_TESTS = "reject-tests"
+    WAIVE_CHECK = "waive-check"
+    HELP = "help"
 
 
 _ASSENT = (
@@ -43,7 +48,7 @@ def parse(text: str) -> tuple[Command, str] | None:
         return Command(word.lower()), "".join(objective)
     if rest.lower() in list(Command):
         return Command(rest.lower()), ""
-    return Command.NEW, rest
+    return (Command.HELP, "") if rest in ("?", "-h", "--help") else (Command.NEW, rest)
 
 
 def focus_of_review(text: str) -> str | None:

@@ -1,6 +1,6 @@
 """Whether a reviewer's decision rests on what it really read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -25,8 +25,8 @@ PROVED_BY = {
     "visual": (Shows.IMAGE,),
 }
 NEEDED = {
-    "text": "a tool call of this attempt, such as an edit or a read; prose proves nothing",
-    "runtime": "a command of this attempt that succeeded",
+    "text": "a file, or a tool call of this attempt such as an edit; prose proves nothing",
+    "runtime": "a check that succeeded, or a command of this attempt whose row has no caveat",
     "visual": "an image, read with read_task_image",
 }
 
@@ -50,6 +50,7 @@ class Outcome:
     limitations: str
     evidence_seqs: list[int]
     check_ids: list[int]
+    paths: list[str]
 
     @property
     def blocks_a_pass(self) -> bool:
@@ -69,9 +70,13 @@ def check(
     outcomes: Sequence[Outcome],
     criteria: Sequence[Criterion],
     citable: Mapping[int, Citable],
-    checks: Mapping[int, bool],
+    checks: Mapping[int, bool | None],
+    files: Mapping[str, bool],
 ) -> None:
-    """`checks` says of each citable check whether it succeeded."""
+    """`checks` says of each citable one whether it succeeded, or None if it ran on other files.
+
+    `files` says of each that was read in full whether as an image.
+    """
     judges = kind not in OBSERVATIONS
     wanted = {criterion["id"]: criterion for criterion in criteria} if judges else {}
     given = [outcome.criterion_id for outcome in outcomes if outcome.criterion_id is not None]
@@ -90,15 +95,17 @@ def check(
         "failed_calls_cited_as_support": [
             seq for seq, event in read.items() if judges and Shows.FAILURE in event.shows
         ],
+        "files_not_read_in_full": sorted({p for each in outcomes for p in each.paths} - set(files)),
         **check_faults([(each.status, each.check_ids) for each in outcomes], checks),
         "outcomes_without_evidence": [
             _name(each)
             for each in outcomes
-            if each.status != "unverified" and not (each.evidence_seqs or each.check_ids)
+            if each.status != "unverified"
+            and not (each.evidence_seqs or each.check_ids or each.paths)
         ],
         "evidence_of_the_wrong_kind": []
         if kind == ReviewKind.PLAN
-        else _unproved(satisfied, wanted, read),
+        else _unproved(satisfied, wanted, read, checks, files),
         "explicit_requirements_not_satisfied": [
             _name(each) for each in outcomes if verdict == Verdict.PASS and each.blocks_a_pass
         ],
@@ -106,14 +113,14 @@ def check(
     refuse_if_any(
         "decision_invalid",
         "The decision was not recorded.",
-        "Read what you cite, give the receipts and one outcome for each criterion, and call "
-        "again. An explicit requirement that is failed or unverified forbids a pass.",
+        "Read what you cite, and give the receipts of your reads and one outcome for each "
+        "criterion. An explicit requirement that is failed or unverified forbids a pass.",
         **faults,
     )
 
 
 def check_faults(
-    cited: Sequence[tuple[str, Sequence[int]]], checks: Mapping[int, bool]
+    cited: Sequence[tuple[str, Sequence[int]]], checks: Mapping[int, bool | None]
 ) -> dict[str, Sequence[object]]:
     """`cited` has each outcome's status and checks."""
     support = {number for status, numbers in cited if status == "satisfied" for number in numbers}
@@ -124,14 +131,19 @@ def check_faults(
 
 
 def _unproved(
-    satisfied: Sequence[Outcome], wanted: Mapping[str, Criterion], read: Mapping[int, Citable]
+    satisfied: Sequence[Outcome],
+    wanted: Mapping[str, Criterion],
+    read: Mapping[int, Citable],
+    checks: Mapping[int, bool | None],
+    files: Mapping[str, bool],
 ) -> list[str]:
     faults = []
     for outcome in satisfied:
         criterion = wanted.get(outcome.criterion_id or "")
         kind = criterion["evidence_kind"] if criterion else "text"
-        shown = [read[seq].shows for seq in outcome.evidence_seqs if seq in read]
-        shown += [frozenset([Shows.RUNTIME])] * len(outcome.check_ids)
+        shown: list[Set[Shows]] = [read[seq].shows for seq in outcome.evidence_seqs if seq in read]
+        shown += [{Shows.RUNTIME if checks.get(n) else Shows.NOTHING} for n in outcome.check_ids]
+        shown += [{Shows.IMAGE if files.get(path) else Shows.TEXT} for path in outcome.paths]
         if shown and all(each.isdisjoint(PROVED_BY[kind]) for each in shown):
             faults.append(f"{_name(outcome)} needs {NEEDED[kind]}")
     return faults

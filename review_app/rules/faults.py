@@ -30,6 +30,16 @@ class Response(StrEnum):
 
 
 MOST_IDENTICAL_REFUSALS = 3
+# By the code of a read's refusal. One for a call out of its order is none of these.
+BAD_ARGUMENTS = {
+    *("bad_arguments", "bad_limit", "offset_out_of_range", "out_of_scope", "nothing_read"),
+    *("no_such_event", "event_unsettled", "not_an_input", "no_such_image", "not_an_image"),
+    *("no_such_file", "not_changed", "no_such_check"),
+}
+FAILED_READS = {
+    **dict.fromkeys(BAD_ARGUMENTS, FaultKind.EVIDENCE_READ),
+    "snapshot_unreadable": FaultKind.SNAPSHOT,
+}
 
 _BY_CODE = {
     Code.SIGNED_OUT: FaultKind.AUTHENTICATION,

@@ -28,6 +28,7 @@ class TaskMove(Move):
     REOPEN = (Phase.COMPLETE,), Phase.ACTIVE
     EDIT = (*WORKING, Phase.AWAITING_APPROVAL), Phase.PLANNING
     CLEAR = (*WORKING, Phase.AWAITING_APPROVAL), Phase.CLEARED
+    RESTORE = (Phase.CLEARED,), Phase.PLANNING
 
 
 def phase_of(stage: str, *, paused: bool, under_review: bool) -> Phase:
@@ -58,6 +59,8 @@ class Pause(StrEnum):
     OUTPUT_LIMIT = "output_limit"
     AGENT_FAILED = "agent_failed"
     NO_TOOLS = "no_tools"
+    TESTS_CHANGED = "tests_changed"
+    BLOCKER = "blocker"
 
 
 BY_THE_USER = (Pause.USER, Pause.OFF, Pause.STOPPED, Pause.REWOUND)
@@ -97,6 +100,7 @@ class ReviewMove(Move):
     REPAIR = JUDGING, ReviewState.REPAIRING
     REQUEUE = (*JUDGING, ReviewState.FAILED), ReviewState.QUEUED
     SUBMIT = JUDGING, ReviewState.SUBMITTED
+    OBJECT = (ReviewState.QUEUED,), ReviewState.SUBMITTED  # Orca does, with no reviewer
     APPLY = (ReviewState.SUBMITTED,), ReviewState.APPLIED
     VOID = (*OPEN, ReviewState.FAILED), ReviewState.STALE
     FAIL = (ReviewState.QUEUED, *JUDGING), ReviewState.FAILED
@@ -136,6 +140,31 @@ class NodeMove(Move):
     ASK_USER = (NodeState.REVIEWING,), NodeState.AWAITING_USER
     SKIP = (NodeState.RUNNING, NodeState.NEEDS_REVISION, NodeState.AWAITING_USER), NodeState.SKIPPED
     REWORK = tuple(NodeState), NodeState.PENDING
+
+
+class Proof(StrEnum):
+    """What a pass rests on."""
+
+    CHECKS_PASSED = "checks_passed"
+    TESTS_CHANGED = "tests_changed"  # the checks passed, but not with the tests as they were
+    CHECK_FAILED = "check_failed"  # as it may until a task's last node
+    CHECK_WAIVED = "check_waived"
+    NOT_RUN = "not_run"
+
+
+class Purpose(StrEnum):
+    """Of a run."""
+
+    CHECK = "check"  # the repository's command
+    NAMED = "named"  # one that the agent named as its proof
+    REVIEWER = "reviewer"
+    BASE = "base"  # the check, without the work
+    OLD_TESTS = "old_tests"  # the check, with the tests as they were
+    NEW_TESTS = "new_tests"  # the new tests, on the base's code
+
+
+DECIDING = (Purpose.CHECK, Purpose.NAMED)
+ON_OTHER_FILES = (Purpose.BASE, Purpose.OLD_TESTS, Purpose.NEW_TESTS)
 
 
 class CheckState(StrEnum):

@@ -59,7 +59,7 @@ def check_findings(
     findings: Sequence[Finding],
     unobserved: Sequence[Planned],
     files: Mapping[str, bool],
-    checks: Mapping[int, bool],
+    checks: Mapping[int, bool | None],
 ) -> None:
     """`files` says of each that was read in full whether as an image; `checks`, if it succeeded."""
     methods = {each["id"]: each["method"] for each in unobserved}
@@ -68,7 +68,7 @@ def check_findings(
 
     def is_unproved(finding: Finding) -> bool:
         if methods.get(finding["id"]) == "run":
-            return not finding["check_ids"]
+            return all(checks.get(n, False) is None for n in finding["check_ids"])
         return methods.get(finding["id"]) == "visual" and not any(map(files.get, finding["paths"]))
 
     refuse_if_any(

@@ -11,8 +11,10 @@ from django.utils import timezone
 from review_app.controller.attempts import used_outside_tool
 from review_app.controller.transaction import commit, commit_review, latest_task
 from review_app.evidence import citations, events
-from review_app.models import Attempt, Read, Review
+from review_app.evidence.delivery import Delivery
+from review_app.models import Attempt, Review
 from review_app.rules.errors import ToolError
+from review_app.rules.faults import FAILED_READS
 from review_app.rules.states import JUDGING
 from review_app.tools import primary, reading, verifying
 from review_app.tools.catalog import Json, Tool, find
@@ -36,7 +38,8 @@ def call(claim: Claim, name: str, arguments: object) -> ToolReply:
     chat = Chat.objects.get(id=claim.chat_id)
     try:
         if not chat.is_reviewer:
-            return _reply(_as_primary(claim, chat, find(primary.TOOLS, name), arguments))
+            tool = find(primary.TOOLS, name)
+            return _reply(_as_primary(claim, chat, tool, arguments), ends_turn=tool.ends_turn)
         if name == Decision.name:
             return _decide(claim, chat.review, arguments)
         return _read(claim, chat.review, name, arguments)
@@ -65,16 +68,21 @@ def _as_primary(
 
 
 def _reviewers_tools(review: Review) -> list[type[reading.ReadingTool]]:
-    return [*reading.TOOLS, *(verifying.TOOLS if review.independent else ())]
+    return [
+        *reading.TOOLS,
+        *(verifying.LOOKING if review.snapshot else ()),
+        *(verifying.RUNNING if review.independent else ()),
+        *(verifying.FREEZING if review.freezes else ()),
+    ]
 
 
 def _read(claim: Claim, review: Review, name: str, arguments: object) -> ToolReply:
     """The reading is done before the lock is taken, as an event may hold megabytes."""
-    delivery, receipt, failure, example = reading.Delivery(review), secrets.token_hex(4), None, {}
+    delivery, receipt, failure, example = Delivery(review), secrets.token_hex(4), None, {}
     try:
         tool = find(_reviewers_tools(review), name)
         example, asked = tool.example(), tool.called_with(arguments)
-        if review.independent and asked.hears_the_agent and not review.observations:
+        if review.freezes and asked.hears_the_agent and not review.observations:
             message = "What the agent did and said opens once your own observations are frozen."
             raise ToolError("observe_first", message, "Call task_review_observations first.")
         if tool.change is not reading.ReadingTool.change:
@@ -89,35 +97,49 @@ def _read(claim: Claim, review: Review, name: str, arguments: object) -> ToolRep
         answer = {"error": failure.body}
     except ToolError as error:
         failure, answer = error, {"error": error.body | {"example": example}}
-    delivery = reading.Delivery(review) if failure else delivery
+    delivery = Delivery(review) if failure else delivery
     with _judging(claim, review) as (review, attempt, reviewer):
         attempt.failed_read = {}
         if failure and name == verifying.Observations.name:  # it is half of the decision
             _count_refusal(attempt, failure)
-        elif failure:
-            attempt.failed_read = {"tool": name[:64], "error": _brief(failure)}
-        for read in delivery.reads:
-            read.receipt, read.conversation_id = receipt, reviewer.conversation_id
-        Read.objects.bulk_create(delivery.reads)
+        elif failure and (kind := FAILED_READS.get(failure.code)):
+            attempt.failed_read = {"tool": name[:64], "error": _brief(failure), "kind": kind}
+        delivery.store(receipt, reviewer.conversation_id)
     text = json.dumps(answer | _hurry(review, attempt), ensure_ascii=False)
     return ToolReply(text, failure is not None, tuple(delivery.images))
 
 
 def _decide(claim: Claim, review: Review, arguments: object) -> ToolReply:
     tool = decision_for(review)
+    decision = _prepared(tool, review, arguments)
     with _judging(claim, review) as (review, attempt, reviewer):
         attempt.failed_read = {}
         citations.forget_other_conversations(review, reviewer)
         try:
             if used_outside_tool(attempt, reviewer):
                 raise ToolError("outside_tool", "You used a tool that is not Orca's. Stop.")
+            if isinstance(decision, ToolError):
+                raise decision
             with transaction.atomic():
-                tool.called_with(arguments).submit(review)
-            return _reply({"recorded": review.verdict, "next": "End your turn, with no summary."})
+                decision.submit(review)
+            recorded = {"recorded": review.verdict, "next": "End your turn, with no summary."}
+            return _reply(recorded, ends_turn=tool.ends_turn)
         except ToolError as error:
             _count_refusal(attempt, error)
             body = error.body | {"example": tool.example_for(review)}
             return _reply({"error": body, **_hurry(review, attempt)}, failed=True)
+
+
+def _prepared(tool: type[Decision], review: Review, arguments: object) -> Decision | ToolError:
+    """A refusal is returned, since it is to be counted under the lock."""
+    try:
+        decision = tool.called_with(arguments)
+        decision.prepare(review)
+    except GitError as error:
+        return ToolError("snapshot_unreadable", error.message)
+    except ToolError as error:
+        return error
+    return decision
 
 
 @contextmanager
@@ -155,5 +177,5 @@ def _brief(error: ToolError) -> str:
     return json.dumps(events.redacted_within(error.body), ensure_ascii=False)[:4000]
 
 
-def _reply(answer: Json, *, failed: bool = False) -> ToolReply:
-    return ToolReply(json.dumps(answer, ensure_ascii=False), failed)
+def _reply(answer: Json, *, failed: bool = False, ends_turn: bool = False) -> ToolReply:
+    return ToolReply(json.dumps(answer, ensure_ascii=False), failed, ends_turn=ends_turn)

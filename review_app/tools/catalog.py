@@ -27,7 +27,8 @@ class Arguments(BaseModel):
 
 class Tool(Arguments):
     name: ClassVar[str]
-    read_only: ClassVar[bool] = False
+    read_only: ClassVar[bool] = False  # an agent may run such calls in any order
+    ends_turn: ClassVar[bool] = False
 
     @classmethod
     def listed(cls) -> Json:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from django.utils import timezone
 from pydantic import Field
 
+from review_app.controller.proving import check_forbids_a_pass, runs_proving
 from review_app.evidence import citations
 from review_app.evidence.citations import Seen
 from review_app.models import Review
@@ -14,6 +15,7 @@ from review_app.rules import decisions
 from review_app.rules.errors import ToolError
 from review_app.rules.states import ReviewKind, ReviewMove
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Receipts, Remark, Seq, Tool
+from review_app.tools.places import Place
 from review_app.tools.verifying import unobserved
 
 PLANNED_FIELDS = ("criterion_id", "source", "basis", "method", "coverage")
@@ -22,10 +24,11 @@ Lines = Annotated[list[Line], Field(max_length=20)]
 
 
 class Requirement(Arguments):
-    criterion_id: Id | None
+    criterion_id: Id | None = None
     status: Literal["satisfied", "failed", "unverified"]
     evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
-    check_ids: Annotated[list[Seq], Field(max_length=1)] = []
+    check_ids: Annotated[list[Seq], Field(max_length=20)] = []
+    files: Annotated[list[Place], Field(max_length=20)] = []
     finding: Remark = ""
     requirement: Remark = ""
     source: Literal["user", "project", "implementation"] = "user"
@@ -35,47 +38,56 @@ class Requirement(Arguments):
     limitations: Remark = ""
 
     def as_outcome(self, review: Review) -> decisions.Outcome:
-        """What the plan says of a criterion stands, whatever the reviewer calls it."""
-        stated = self.model_dump()
+        """What the plan says of a criterion stands, and so do Orca's runs, cited or not."""
+        stated = self.model_dump(exclude={"files"})
+        stated["paths"] = [each.path for each in self.files]
         for criterion in review.scope["criteria"]:
             if criterion["id"] == self.criterion_id:
                 stated["requirement"] = criterion["text"]
                 stated["source"] = criterion["provenance"]["source"]
+                if (self.status, criterion["evidence_kind"]) == ("satisfied", "runtime"):
+                    stated["check_ids"] = sorted(
+                        {*self.check_ids, *runs_proving(review, criterion)}
+                    )
         if self.criterion_id is None and not self.requirement:
             message = "An outcome with no criterion_id must state its requirement."
             raise ToolError("decision_invalid", message, field="requirement")
+        if self.method == "log" and (stated["check_ids"] or self.files):
+            stated["method"] = "run" if stated["check_ids"] else "read"
         stated["basis"] = decisions.basis_of(stated["source"], self.basis)
         return decisions.Outcome(**stated)
 
 
 class Decision(Tool):
-    name = "task_review_decision"
+    name, ends_turn = "task_review_decision", True
     verdict: Literal["pass", "revise", "needs_user"]
     finding: Prose
     evidence_seqs: Annotated[list[Seq], Field(min_length=1, max_length=100)]
-    receipts: Receipts
+    receipts: Receipts = []
 
-    def outcomes(self, review: Review) -> list[decisions.Outcome]:
+    def judged(self) -> list[Requirement]:
         return []
 
+    def prepare(self, review: Review) -> None:
+        """What is too slow to do under the lock."""
+        for place in (place for each in self.judged() for place in each.files):
+            place.look_up(review)
+
     def record_outcomes(self, review: Review, seen: Seen) -> None:
-        outcomes, criteria = self.outcomes(review), review.scope["criteria"]
-        read = seen.events(), seen.checks()
+        outcomes = [each.as_outcome(review) for each in self.judged()]
+        criteria, files = review.scope["criteria"], seen.files()
+        read = seen.events(), seen.checks(), {path: each.image for path, each in files.items()}
         decisions.check(review.kind, self.verdict, self.evidence_seqs, outcomes, criteria, *read)
-        for outcome in map(asdict, outcomes):
+        for judged, outcome in zip(self.judged(), map(asdict, outcomes), strict=True):
+            del outcome["paths"]
             evidence = seen.references(outcome.pop("evidence_seqs"))
             evidence += citations.check_references(review, outcome.pop("check_ids"))
+            evidence += [place.reference(review, files) for place in judged.files]
             review.outcomes.create(**outcome, evidence=evidence)
 
     def submit(self, review: Review) -> None:
-        check = review.repository_check
-        if (
-            self.verdict == "pass"
-            and review.kind != ReviewKind.NODE
-            and check
-            and not check.succeeded
-        ):
-            message = f"The repository's check (check {check.number}) did not succeed."
+        if self.verdict == "pass" and check_forbids_a_pass(review):
+            message = "The repository's check did not succeed."
             raise ToolError("check_failed", message, "No pass is possible. Decide on revise.")
         seen = Seen(review, self.receipts)
         self.record_outcomes(review, seen)
@@ -107,10 +119,11 @@ class PlanningDecision(Decision):
 
 
 class Judgement(Decision):
+    evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
     requirements: Annotated[list[Requirement], Field(min_length=1, max_length=100)]
 
-    def outcomes(self, review: Review) -> list[decisions.Outcome]:
-        return [each.as_outcome(review) for each in self.requirements]
+    def judged(self) -> list[Requirement]:
+        return self.requirements
 
     @classmethod
     def example_for(cls, review: Review) -> Json:
@@ -121,7 +134,7 @@ class Judgement(Decision):
             "finding": "…",
         }
         outcomes = [{"criterion_id": each["id"], **unproved} for each in review.scope["criteria"]]
-        return example | {"requirements": outcomes}
+        return example | {"requirements": outcomes or [{"requirement": "…", **unproved}]}
 
 
 class PlanDecision(Judgement):
@@ -133,7 +146,6 @@ class Verification(Decision):
     """Its outcomes are its frozen observations."""
 
     evidence_seqs: Annotated[list[Seq], Field(max_length=100)] = []
-    receipts: Receipts = []
 
     def record_outcomes(self, review: Review, seen: Seen) -> None:
         left = [each["id"] for each in unobserved(review)]
@@ -158,7 +170,7 @@ class Verification(Decision):
             raise ToolError("decision_invalid", message, "Decide on revise.", unsatisfied=blocking)
         # What the agent did is only context here, but it must have been read all the same.
         decisions.check(
-            ReviewKind.PROGRESS, self.verdict, self.evidence_seqs, [], [], seen.events(), {}
+            ReviewKind.PROGRESS, self.verdict, self.evidence_seqs, [], [], seen.events(), {}, {}
         )
 
     @classmethod
@@ -167,7 +179,7 @@ class Verification(Decision):
 
 
 def decision_for(review: Review) -> type[Decision]:
-    return Verification if review.independent else DECISIONS[review.kind]
+    return Verification if review.freezes else DECISIONS[review.kind]
 
 
 DECISIONS: dict[str, type[Decision]] = {
@@ -176,4 +188,5 @@ DECISIONS: dict[str, type[Decision]] = {
     ReviewKind.PROGRESS: Decision,
     ReviewKind.NODE: Judgement,
     ReviewKind.FINAL: Judgement,
+    ReviewKind.CHANGE: Judgement,
 }

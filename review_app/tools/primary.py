@@ -1,20 +1,24 @@
 """The primary's tools. They submit and ask; none of them accepts anything."""
 
+import os
 from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
 from review_app import prompts, wording
 from review_app.controller import commands, repairs, verdicts
+from review_app.controller.nodes import beginning_of_work, start, start_if_sole
+from review_app.controller.pausing import pause
 from review_app.controller.reviews import open_review, void
 from review_app.controller.transaction import current_phase, latest_task, start_afresh
 from review_app.evidence import events, files
 from review_app.evidence.files import Files
 from review_app.models import Review, Task
-from review_app.rules import plan
+from review_app.rules import plan, scope
 from review_app.rules.commands import is_plain_approval
 from review_app.rules.errors import ToolError
-from review_app.rules.states import NodeMove, NodeState, Phase, ReviewKind
+from review_app.rules.states import NodeState, Pause, Phase, ReviewKind
+from review_app.tools import naming
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState, Origin
@@ -100,9 +104,10 @@ class Node(Arguments):
 
 
 class SubmitPlan(PrimaryTool):
-    name = "task_submit_plan"
+    name, ends_turn = "task_submit_plan", True
     criteria: Annotated[list[Criterion], Field(min_length=1, max_length=MOST)]
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MOST)]
+    changes_tests: Annotated[list[Line], Field(max_length=MOST)] = []
 
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
         task = _task_in(chat, Phase.PLANNING, Phase.AWAITING_APPROVAL, Phase.ACTIVE)
@@ -120,7 +125,9 @@ class SubmitPlan(PrimaryTool):
             )
         criteria = [cast(plan.Criterion, each.model_dump()) for each in self.criteria]
         nodes = plan.nodes_of(criteria, [each.model_dump() for each in self.nodes])
-        return _submitted(open_review(task, ReviewKind.PLAN, proposed=(criteria, nodes)))
+        typed = (path.removeprefix(f"{chat.worktree.path}/") for path in self.changes_tests)
+        tests = list(dict.fromkeys(map(os.path.normpath, typed)))
+        return _submitted(open_review(task, ReviewKind.PLAN, proposed=(criteria, nodes, tests)))
 
 
 class Approve(PrimaryTool):
@@ -145,6 +152,7 @@ class Approve(PrimaryTool):
             raise ToolError("capability_missing", wording.lacking(task), "Tell the user.")
         verdicts.approve(task, f"in message {self.user_message_seq}")
         start_afresh(task)
+        start_if_sole(task)
         task.turn_wanted = False
         return task, _standing(task)
 
@@ -160,11 +168,27 @@ class StartNode(PrimaryTool):
         return task, _standing(task)
 
 
-class ReportNode(PrimaryTool):
+class NamedCommand(Arguments):
+    criterion_id: Id
+    command: Annotated[Prose, Field(max_length=2000)]
+
+
+class Submission(PrimaryTool):
+    ends_turn = True
+    evidence: Prose
+    commands: Annotated[list[NamedCommand], Field(max_length=MOST)] = []
+
+    def submit(self, task: Task, kind: ReviewKind, node: plan.Node | None) -> tuple[Task, Json]:
+        given = [cast(scope.NamedCommand, each.model_dump()) for each in self.commands]
+        ids = node["criterion_ids"] if node and kind == ReviewKind.NODE else None
+        naming.note(task, given, [c for c in task.criteria if ids is None or c["id"] in ids])
+        return _submitted(open_review(task, kind, node=node, report=self.evidence))
+
+
+class ReportNode(Submission):
     name = "task_report_node"
     node_id: Id
     attempt: int
-    evidence: Prose
 
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
         task = _task_in(chat, Phase.ACTIVE)
@@ -172,7 +196,9 @@ class ReportNode(PrimaryTool):
         if node["state"] == NodeState.PENDING:
             raise ToolError("node_not_started", "It was not started.", prompts.next_action(task))
         _start(task, node)  # one that was sent back need not be started again
-        return _submitted(open_review(task, ReviewKind.NODE, node=node, report=self.evidence))
+        # The last node's review and the final one would judge the same files.
+        is_last = plan.unresolved(task.nodes) == [node["id"]]
+        return self.submit(task, ReviewKind.FINAL if is_last else ReviewKind.NODE, node)
 
 
 class ReworkNode(PrimaryTool):
@@ -185,21 +211,33 @@ class ReworkNode(PrimaryTool):
         if plan.find(task.nodes, self.node_id)["state"] == NodeState.PENDING:
             raise ToolError("node_not_started", "It is pending already.", prompts.next_action(task))
         void(task)
-        affected = plan.rework(task.nodes, [self.node_id], self.reason, chat.last_seq)
+        affected = plan.rework(task.nodes, [self.node_id], self.reason, beginning_of_work(chat))
         task.note("node_reworked", self.node_id)
+        start_if_sole(task)
         return task, _standing(task) | {"reset": {each["id"]: each["attempt"] for each in affected}}
 
 
-class RequestCompletion(PrimaryTool):
+class RequestCompletion(Submission):
     name = "task_request_completion"
-    evidence: Prose
 
     def run(self, chat: Chat) -> tuple[Task | None, Json]:
         task = _task_in(chat, Phase.ACTIVE)
         if left := plan.unresolved(task.nodes):
             advice = prompts.next_action(task)
             raise ToolError("nodes_open", "Some nodes have not passed.", advice, open=left)
-        return _submitted(open_review(task, ReviewKind.FINAL, report=self.evidence))
+        return self.submit(task, ReviewKind.FINAL, None)
+
+
+class ReportBlocker(PrimaryTool):
+    name, ends_turn = "task_report_blocker", True
+    reason: Annotated[Prose, Field(max_length=4000)]
+
+    def run(self, chat: Chat) -> tuple[Task | None, Json]:
+        task = _task_in(chat, Phase.PLANNING, Phase.ACTIVE)
+        task.blocker = self.reason
+        task.note("blocker_reported", self.reason)
+        pause(task, Pause.BLOCKER)
+        return task, {"next": "The user has been told. End your turn."}
 
 
 class ProposeRepair(PrimaryTool):
@@ -231,7 +269,7 @@ class ProposeRepair(PrimaryTool):
 
 TOOLS = (
     *(Status, Create, SubmitPlan, Approve, StartNode),
-    *(ReportNode, ReworkNode, RequestCompletion, ProposeRepair),
+    *(ReportNode, ReworkNode, RequestCompletion, ReportBlocker, ProposeRepair),
 )
 
 
@@ -286,9 +324,7 @@ def _start(task: Task, node: plan.Node) -> None:
     if plan.running(task.nodes) or node not in plan.ready(task.nodes):
         message = f"It is {node['state']}, and cannot start now."
         raise ToolError("node_not_ready", message, prompts.next_action(task))
-    plan.move(node, NodeMove.START)
-    node["began_at_seq"] = node["began_at_seq"] or task.chat.last_seq
-    task.note("node_started", node["id"])
+    start(task, node)
 
 
 def _latest_message(chat: Chat) -> Item | None:

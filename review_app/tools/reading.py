@@ -1,17 +1,17 @@
 """The reviewer's reads. Each says what it delivered, and only that can be cited."""
 
 import json
-from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from review_app.briefs import failed_reviews
 from review_app.evidence import events, index
-from review_app.models import Read, Review
+from review_app.evidence.delivery import Delivery
+from review_app.models import Review
 from review_app.rules import paging
 from review_app.rules.errors import ToolError
 from review_app.rules.paging import LONGEST_PAGE, USUAL_PAGE, Page, page_of
-from review_app.rules.states import ReviewState, Verdict
 from review_app.tools.catalog import Arguments, Json, Seq, Tool
 from sessions_app.models import Item
 from sessions_app.providers.events import Image
@@ -19,31 +19,6 @@ from sessions_app.providers.events import Image
 Limit = Annotated[int, Field(ge=1, le=LONGEST_PAGE)]
 Offset = Annotated[int, Field(ge=0)]
 EventType = Literal["user", "assistant", "reasoning", "tool", "request", "status"]
-FAILED_REVIEWS = 8
-
-
-@dataclass
-class Delivery:
-    review: Review
-    reads: list[Read] = field(default_factory=list)
-    images: list[Image] = field(default_factory=list)
-
-    def of_page(self, text: str, page: Page, **of_what: object) -> Page:
-        start, end = page["range"]
-        seen = {"start": start, "end": end, "total": len(text), "digest": events.digest(text)}
-        self.reads.append(Read(review=self.review, **of_what, **seen))
-        return page
-
-    def of_image(self, image: Image, **of_what: object) -> None:
-        size, digest = len(image.content), events.digest(image.content)
-        seen = {"start": 0, "end": size, "total": size, "digest": digest}
-        self.reads.append(Read(review=self.review, image=True, **of_what, **seen))
-        self.images.append(image)
-
-    def of_text(self, item: Item, text: str, page: Page) -> Json:
-        self.of_page(text, page, seq=item.seq)
-        standing = events.standing_of(self.review, item.seq)
-        return {"seq": item.seq, "type": item.kind, "standing": standing, **page}
 
 
 class ReadingTool(Tool):
@@ -77,7 +52,7 @@ class ReadContext(ReadingTool):
 
     def read(self, review: Review, delivery: Delivery) -> Json:
         value = (
-            _failed_reviews(review) if self.field == "failed_reviews" else review.scope[self.field]
+            failed_reviews(review) if self.field == "failed_reviews" else review.scope[self.field]
         )
         value = events.redacted_within(value)
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -201,13 +176,3 @@ def _read_all(review: Review, places: list[Place], delivery: Delivery) -> list[J
         page = page_of(text, places[number].offset, max(share, 1))
         results[number] = delivery.of_text(item, text, page)
     return [results[number] for number in range(len(places))]
-
-
-def _failed_reviews(review: Review) -> list[Json]:
-    if not review.task:
-        return []
-    earlier = review.task.reviews.filter(state=ReviewState.APPLIED).exclude(verdict=Verdict.PASS)
-    return [
-        {"kind": e.kind, "node_id": e.scope["node_id"], "verdict": e.verdict, "finding": e.finding}
-        for e in earlier.order_by("-created_at")[:FAILED_REVIEWS]
-    ]

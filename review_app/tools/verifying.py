@@ -1,4 +1,4 @@
-"""The tools of an independent review, in the order in which they open."""
+"""The tools of a review that has a snapshot, in the order in which they open."""
 
 import time
 from pathlib import PurePosixPath
@@ -9,21 +9,20 @@ from pydantic import Field, StringConstraints
 from orca_web.platform.database import give_back_connection
 from review_app.controller.checks import add_check
 from review_app.evidence import citations, events
-from review_app.evidence.files import Snapshot
+from review_app.evidence.delivery import Delivery
 from review_app.models import Check, Review
 from review_app.rules import decisions, verification
 from review_app.rules.errors import ToolError
-from review_app.rules.paging import LONGEST_PAGE, USUAL_PAGE, page_of
-from review_app.rules.states import CheckState
+from review_app.rules.paging import LONGEST_PAGE, USUAL_PAGE, Page, page_of
+from review_app.rules.states import CheckState, Purpose
 from review_app.tools.catalog import Arguments, Id, Json, Line, Receipts, Remark, Seq
-from review_app.tools.reading import Delivery, Limit, Offset, ReadingTool
+from review_app.tools.places import Path, Place, snapshot_of
+from review_app.tools.reading import Limit, Offset, ReadingTool
 from sessions_app.providers.events import Image
 from sessions_app.rules.attachments import image_type
 
 PATIENCE = 15  # seconds; well within the shortest of the agents' time-outs for a call
 MOST_RUNS, MOST_PROBES = 100, 20
-CONTEXT_LINES, LONGEST_EXCERPT = 5, 60
-Path = Annotated[str, StringConstraints(max_length=4096)]
 
 
 class VerifyingTool(ReadingTool):
@@ -44,7 +43,7 @@ class PlannedCheck(Arguments):
 
 
 class CheckPlan(VerifyingTool):
-    name = "task_review_check_plan"
+    name, read_only = "task_review_check_plan", False
     checks: Annotated[list[PlannedCheck], Field(min_length=1, max_length=verification.MOST_PLANNED)]
 
     def change(self, review: Review, *, hurried: bool) -> None:
@@ -94,17 +93,30 @@ class Inspect(VerifyingTool):
             delivery.of_image(Image(image_type(content), content), source="file", path=path)
             return {"path": path}
         if self.action == "diff":
-            source, text = "diff", snapshot.diff(path)
-        else:
-            numbered = (f"{n}\t{line}" for n, line in enumerate(snapshot.lines(path), 1))
-            source, text = "file", "\n".join(numbered)
-        text = events.redacted(text)
+            return {"path": path, **self._diffs(snapshot.diffs(path), path, delivery)}
+        numbered = (f"{n}\t{line}" for n, line in enumerate(snapshot.lines(path), 1))
+        text = events.redacted("\n".join(numbered))
         page = page_of(text, self.offset, self.limit)
-        return {"path": path, **delivery.of_page(text, page, source=source, path=path)}
+        return {"path": path, **delivery.of_page(text, page, source="file", path=path)}
+
+    def _diffs(self, diffs: dict[str, str], asked: str, delivery: Delivery) -> Page:
+        """Of several files as one text. Each is noted as far as the page has it."""
+        heads = {path: "" if path == asked else f"\ndiff {path}\n" for path in diffs}
+        page = page_of(
+            "".join(heads[path] + diffs[path] for path in diffs), self.offset, self.limit
+        )
+        begins = 0
+        for path, hunks in diffs.items():
+            begins += len(heads[path])
+            start, end = (min(max(at - begins, 0), len(hunks)) for at in page["range"])
+            if start < end:
+                delivery.of_part(hunks, start, end, source="diff", path=path)
+            begins += len(hunks)
+        return page
 
 
 class WriteProbe(VerifyingTool):
-    name = "write_review_probe"
+    name, read_only = "write_review_probe", False
     file_name: Annotated[str, Field(alias="name", pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$")]
     content: Annotated[str, StringConstraints(max_length=100_000)]
 
@@ -119,7 +131,7 @@ class WriteProbe(VerifyingTool):
 
 
 class RunCheck(VerifyingTool):
-    name = "run_review_check"
+    name, read_only = "run_review_check", False
     argv: Annotated[
         list[Annotated[str, Field(max_length=20_000)]], Field(min_length=1, max_length=50)
     ]
@@ -130,14 +142,14 @@ class RunCheck(VerifyingTool):
     def change(self, review: Review, *, hurried: bool) -> None:
         _require_plan(review)
         repository, cwd = review.chat.worktree.repository, snapshot_of(review).relative(self.cwd)
-        if hurried or review.checks.count() >= MOST_RUNS:
+        if hurried or review.checks.filter(purpose=Purpose.REVIEWER).count() >= MOST_RUNS:
             raise _too_late()
         if not repository.can_run_checks:
             advice = "Read what you can, and mark the rest unverified."
             raise ToolError("cannot_run", repository.host.sandbox_trouble, advice)
         if PurePosixPath(cwd).is_absolute() or ".." in PurePosixPath(cwd).parts:
             raise ToolError("bad_arguments", "It must be a folder of the project.", field="cwd")
-        self._number = add_check(review, self.argv, cwd, self.timeout_ms).number
+        self._number = add_check(review, self.argv, cwd=cwd, timeout_ms=self.timeout_ms).number
 
     def read(self, review: Review, delivery: Delivery) -> Json:
         return _result(
@@ -162,16 +174,6 @@ class ReadEvidence(VerifyingTool):
         )
 
 
-class Place(Arguments):
-    path: Path
-    line: Seq | None = None
-    end_line: Seq | None = None
-
-    @property
-    def key(self) -> tuple[str, int | None, int | None]:
-        return self.path, self.line, self.end_line
-
-
 class Finding(Arguments):
     id: Id
     status: Literal["satisfied", "failed", "unverified"]
@@ -182,17 +184,13 @@ class Finding(Arguments):
 
 
 class Observations(VerifyingTool):
-    name = "task_review_observations"
+    name, read_only = "task_review_observations", False
     findings: Annotated[list[Finding], Field(min_length=1, max_length=verification.MOST_PLANNED)]
-    receipts: Receipts
-    _excerpts: dict[tuple[str, int | None, int | None], Json] = {}
+    receipts: Receipts = []
 
     def prepare(self, review: Review) -> None:
-        """Kept with the finding, which so outlasts the snapshot and needs no worker to be shown."""
-        snapshot = snapshot_of(review)
         for place in (place for finding in self.findings for place in finding.files):
-            place.path = snapshot.relative(place.path)
-            self._excerpts[place.key] = _excerpt(snapshot, place)
+            place.look_up(review)
 
     def change(self, review: Review, *, hurried: bool) -> None:
         _require_plan(review)
@@ -208,9 +206,7 @@ class Observations(VerifyingTool):
         verification.check_findings(claimed, unobserved(review), as_image, checks)
         for finding in self.findings:
             evidence = citations.check_references(review, finding.check_ids) + [
-                {"type": "file", **place.model_dump(), **self._excerpts[place.key]}
-                | {"sha256": files[place.path].digest, "snapshot": review.snapshot["tree"]}
-                for place in finding.files
+                place.reference(review, files) for place in finding.files
             ]
             observed = finding.model_dump(include={"status", "finding", "limitations"})
             review.observations[finding.id] = observed | {"evidence": evidence}
@@ -223,11 +219,12 @@ class Observations(VerifyingTool):
         }
 
 
-TOOLS = (CheckPlan, Inspect, WriteProbe, RunCheck, ReadEvidence, Observations)
-
-
-def snapshot_of(review: Review) -> Snapshot:
-    return Snapshot(review.chat.worktree.path, review.snapshot)
+LOOKING, RUNNING, FREEZING = (
+    (Inspect, ReadEvidence),
+    (WriteProbe, RunCheck),
+    (CheckPlan, Observations),
+)
+TOOLS = (*LOOKING, *RUNNING, *FREEZING)
 
 
 def unobserved(review: Review) -> list[verification.Planned]:
@@ -235,7 +232,7 @@ def unobserved(review: Review) -> list[verification.Planned]:
 
 
 def _require_plan(review: Review) -> None:
-    if not review.check_plan:
+    if review.freezes and not review.check_plan:
         message = "Say what you will check before you look at the work."
         raise ToolError("plan_first", message, "Call task_review_check_plan.")
 
@@ -265,23 +262,10 @@ def _result(
     if check.unfinished:
         return result | {"next": "Call read_review_evidence to wait for it."}
     result |= {"exit_code": check.exit_code, "sandboxed": check.sandboxed}
-    if check.state != CheckState.DONE:
+    if check.state != CheckState.DONE and check.purpose == Purpose.REVIEWER:
         result["cannot_be_cited"] = f"{check.state} {check.remark}".strip()
     for stream in streams:
         text = getattr(check, stream)
         page = page_of(text, offset, limit)
         result[stream] = delivery.of_page(text, page, source=stream, seq=check.number)
     return result
-
-
-def _excerpt(snapshot: Snapshot, place: Place) -> Json:
-    if place.line is None:
-        return {}
-    lines = snapshot.lines(place.path)
-    if place.line > len(lines):
-        message = f"{place.path} has {len(lines)} lines."
-        raise ToolError("bad_arguments", message, field="line", valid=[1, len(lines)])
-    first = max(place.line - CONTEXT_LINES, 1)
-    last = min(max(place.end_line or 0, place.line) + CONTEXT_LINES, first + LONGEST_EXCERPT)
-    shown = [events.redacted(line)[:500] for line in lines[first - 1 : last]]
-    return {"first_line": first, "excerpt": shown}

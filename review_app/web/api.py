@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
 from ninja import Field, Router
 from typing_extensions import TypedDict
 
@@ -10,9 +11,13 @@ from orca_web.platform.text import storable
 from review_app import actions, serializers
 from review_app.actions import SettingsAnswer
 from review_app.models import Check, Review
-from review_app.serializers import ReviewAnswer, ReviewSummary, TaskAnswer
+from review_app.rules.states import Purpose
+from review_app.serializers import CheckAnswer, ReviewAnswer, ReviewSummary, TaskAnswer
 from sessions_app.access import Need, requires
+from sessions_app.actions.jobs import outcome_of
+from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.queries.serializers import MessageAnswer
+from sessions_app.rules.refusals import NotFound
 from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.shell.pages import find_chat
 
@@ -32,13 +37,26 @@ class Control(Change):
         "retry-review",
         "skip-review",
         "repair",
+        "restore",
+        "approve-tests",
+        "reject-tests",
+        "waive-check",
     ]
-    revision: int | None = Field(None, description="Refuse if the task has changed since.")
+    revision: int | None = Field(
+        None, description="Refuse if the task has changed since. Not `pause`."
+    )
     task: UUID | None = Field(None, description="Refuse if another has taken its place.")
 
 
 class ReviewControl(Change):
     command: Literal["retry-review", "resume", "clear"]
+
+
+class CheckWish(Change):
+    again: bool = Field(default=False, description="Even if it has passed on these very files.")
+
+
+PLAIN_CHECK = CheckWish()
 
 
 class Output(TypedDict):
@@ -74,6 +92,7 @@ def control_task(request: HttpRequest, chat_id: UUID, body: Control) -> TaskAnsw
 def list_review_jobs(request: HttpRequest, chat_id: UUID) -> Reviews:
     """Of all the chat's tasks, oldest first."""
     found = Review.objects.filter(chat=find_chat(chat_id)).order_by("card__seq")
+    found = found.select_related("chat__worktree").prefetch_related("checks", "outcomes")
     return {"jobs": list(map(serializers.serialize_review, found))}
 
 
@@ -101,6 +120,27 @@ def send_findings(request: HttpRequest, review_id: UUID, body: Change = NO_BODY)
 def read_check_output(request: HttpRequest, review_id: UUID, number: int) -> Output:
     check = get_object_or_404(Check, review=review_id, number=number)
     return {"stdout": check.stdout, "stderr": check.stderr}
+
+
+@router.post("/worktrees/{worktree_id}/check", response=CheckAnswer)
+@requires(Need.OPERATE)
+def run_check(
+    request: HttpRequest, worktree_id: UUID, body: CheckWish = PLAIN_CHECK
+) -> CheckAnswer:
+    """Answers once it has run. One that fails is run on the base too."""
+    asked = actions.run_check(body.requester(request), worktree_id, body.again)
+    outcome_of(asked)
+    own = Check.objects.filter(worktree=worktree_id, review=None, number=asked["number"])
+    return serializers.serialize_check(own.get(purpose=Purpose.CHECK))
+
+
+@router.get("/worktrees/{worktree_id}/check", response=CheckAnswer)
+@requires(Need.VIEW)
+def read_check(request: HttpRequest, worktree_id: UUID) -> CheckAnswer:
+    """The latest. While it runs, `output` has the end of what it has printed."""
+    if check := actions.latest_check(find_worktree(worktree_id)):
+        return serializers.serialize_check(check)
+    raise NotFound(_("No check has run in this worktree."))
 
 
 @router.get("/repos/{repository_id}/review-settings", response=SettingsAnswer)

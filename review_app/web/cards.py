@@ -20,6 +20,7 @@ from review_app.rules.states import (
     UNDER_WAY,
     UNFINISHED,
     Cause,
+    Pause,
     Phase,
     ReviewKind,
     ReviewState,
@@ -28,16 +29,20 @@ from review_app.rules.states import (
 from review_app.web.graph import lay_out
 from sessions_app.models import Chat, Item, Worker, agent_named
 
-GOING_ON = (Command.APPROVE, Command.REPAIR, Command.RESUME, Command.RETRY_REVIEW)
+ABOUT_TESTS = (Command.APPROVE_TESTS, Command.REJECT_TESTS)
+GOING_ON = (
+    *(Command.APPROVE, Command.APPROVE_TESTS, Command.REPAIR),
+    *(Command.RESUME, Command.RETRY_REVIEW),
+)
 IN_THE_DOCK = (
     *(Command.APPROVE, Command.REPAIR, Command.RETRY_REVIEW),
-    *(Command.RESUME, Command.SKIP_REVIEW, Command.PAUSE),
+    *(Command.RESUME, Command.WAIVE_CHECK, Command.SKIP_REVIEW, Command.PAUSE, Command.RESTORE),
 )
 
 
 def card(item: Item) -> dict[str, Any]:
-    found = Review.objects.select_related("task", "reviewer").prefetch_related(
-        "attempts", "outcomes"
+    found = Review.objects.select_related("task", "reviewer", "chat__worktree").prefetch_related(
+        "attempts", "outcomes", "checks"
     )
     review = found.get(card=item)
     attempts, seconds = list(review.attempts.all()), serializers.seconds_run(review)
@@ -54,7 +59,9 @@ def card(item: Item) -> dict[str, Any]:
         "reviewer": " · ".join([agent_named(review.agent).label, *review.options.values()]),
         "usage": serializers.usage_of(review),
     }
-    context["checks"] = list(review.checks.all()) if review.snapshot else []
+    context |= {"checks": list(review.checks.all()), "remarks": wording.remarks(review)}
+    if review.state == ReviewState.FAILED and (last := review.faults.last()):
+        context["failure"] = wording.fault(last.kind)
     if not (task := review.task):
         context |= {"buttons": _own_buttons(review), "next_step": _own_next_step(review)}
     elif task.review_id == review.id:
@@ -100,6 +107,10 @@ def dock(chat: Chat) -> dict[str, Any]:
         "previous": None if review or task.failed_review else applied.order_by("created_at").last(),
         "buttons": [button(task, command) for command in commands],
         "no_worker": no_worker,
+        "changes_tests": (
+            review.scope.get("changes_tests") if review and proposed else task.changes_tests
+        ),
+        "offers_a_check": task.phase == Phase.AWAITING_APPROVAL and _lacks_a_check(chat),
         "lacking": wording.lacking(task)
         if task.phase == Phase.AWAITING_APPROVAL and task.lacking
         else "",
@@ -146,7 +157,14 @@ def _own_buttons(review: Review) -> list[dict[str, Any]]:
 
 def _has_moved_on(chat: Chat, task: Task) -> bool:
     ended_at = task.events.latest("revision").at
-    return task.phase == Phase.CLEARED or chat.turns.filter(started_at__gt=ended_at).exists()
+    return chat.turns.filter(started_at__gt=ended_at).exists()
+
+
+def _lacks_a_check(chat: Chat) -> bool:
+    """A file that awaits its answer has a card already."""
+    repository = chat.worktree.repository
+    has_a_card = repository.suggestion.from_file and repository.awaits_an_answer
+    return repository.is_git and not (repository.check_command or has_a_card)
 
 
 def _live(review: Review, reviewer: Chat) -> dict[str, Any]:
@@ -172,6 +190,8 @@ def _own_next_step(review: Review) -> str:
 
 
 def _next_step(task: Task, review: Review) -> str:
+    if task.pause_reason == Pause.TESTS_CHANGED:
+        return ""  # its remark says so
     if task.phase == Phase.PAUSED and not task.failed_review:
         return f"{wording.pause(task.pause_reason)} {_('Resume the task to go on.')}"
     if review.state != ReviewState.APPLIED and not review.skipped:

@@ -1,4 +1,4 @@
-"""What a citation opens: a check's output, or the lines that a finding is about."""
+"""What a citation opens: a check's output, a finding's lines, or the changes to the tests."""
 
 from uuid import UUID
 
@@ -6,19 +6,18 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from review_app.models import Check, Outcome
+from review_app.controller.commands import allowed
+from review_app.models import Check, Outcome, Review
+from review_app.rules.states import Purpose
+from review_app.web.cards import ABOUT_TESTS, button
+from review_app.web.checks import draw_check
 from sessions_app.access import Need, requires
-
-SHOWN = 100_000  # characters of the end of each stream
 
 
 @require_safe
 @requires(Need.VIEW)
 def check(request: HttpRequest, review_id: UUID, number: int) -> HttpResponse:
-    found = get_object_or_404(Check, review=review_id, number=number)
-    streams = [text for text in (found.stdout, found.stderr) if text] or [found.tail]
-    context = {"check": found, "streams": [text[-SHOWN:] for text in streams if text]}
-    return render(request, "reviews/check.html", context | {"cut": max(map(len, streams)) > SHOWN})
+    return draw_check(request, get_object_or_404(Check, review=review_id, number=number))
 
 
 @require_safe
@@ -35,3 +34,17 @@ def lines(request: HttpRequest, outcome_id: int, index: int) -> HttpResponse:
     return render(
         request, "reviews/lines.html", {"outcome": outcome, "cited": cited, "lines": numbered}
     )
+
+
+@require_safe
+@requires(Need.VIEW)
+def changed_tests(request: HttpRequest, review_id: UUID) -> HttpResponse:
+    review = get_object_or_404(Review, id=review_id)
+    task = review.task if review.task and review.task.review_id == review.id else None
+    offered = [each for each in allowed(task) if each in ABOUT_TESTS]
+    context = {
+        "review": review,
+        "run": review.last_run(Purpose.OLD_TESTS),
+        "buttons": [button(task, command) for command in offered] if task else [],
+    }
+    return render(request, "reviews/changed_tests.html", context)

@@ -43,7 +43,9 @@ def past_task(request: HttpRequest, chat_id: UUID, number: int) -> HttpResponse:
 
 def _described(task: Task) -> dict[str, Any]:
     reviews = list(
-        task.reviews.select_related("card").prefetch_related("outcomes").order_by("card__seq")
+        task.reviews.select_related("card")
+        .prefetch_related("outcomes", "checks")
+        .order_by("card__seq")
     )
     standing = [
         outcome
@@ -55,7 +57,7 @@ def _described(task: Task) -> dict[str, Any]:
     place = {review.id: number for number, review in enumerate(reviews)}
     ranked = sorted(standing, key=lambda each: (place[each.review_id], WORSE.index(each.status)))
     latest: dict[str | None, Outcome] = {outcome.criterion_id: outcome for outcome in ranked}
-    checked = [review for review in reviews if review.snapshot][-1:]
+    checked = [review for review in reviews if review.checks.all()][-1:]
     now = task.settings.review_verification == "independent"
     last = standing[-1].review_id if standing else None
     return {

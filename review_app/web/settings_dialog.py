@@ -6,24 +6,28 @@ from uuid import UUID
 
 from django import forms
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
-from orca_web.platform.review_settings import FIELDS
+from orca_web.platform.review_settings import FIELDS, parsed, wanted
 from review_app import actions
 from sessions_app.access import Need, requires
 from sessions_app.actions.ledger import Requester
+from sessions_app.actions.worktrees.commands import change_repository
 from sessions_app.models import Repository, all_agents
-from sessions_app.web.shell.dialogs import Typed, dialog
+from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 
 REVIEWER = ("agent", "model", "effort")
+FIRST = (*REVIEWER, "review_verification", "execution_approval")
 
 
 class SettingsForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
+        self.fields["check_command"] = Prose(required=False)
         agents = [(name, agent.label) for name, agent in all_agents().items()]
         usual = settings.ORCA.reviews.reviewer_model or _("the chat's own")
         self.fields["agent"] = _choice(_("Reviewer"), usual, agents)
@@ -35,9 +39,29 @@ class SettingsForm(forms.Form):
 
     def clean(self) -> Typed:
         typed = self.cleaned_data
+        for name in FIELDS.keys() & typed.keys():
+            try:
+                if typed[name]:
+                    parsed(name, typed[name])
+            except ValueError:
+                self.add_error(name, _("This must be %(wanted)s.") % {"wanted": wanted(name)})
         if not typed.get("agent") and (typed.get("model") or typed.get("effort")):
-            raise forms.ValidationError(_("Choose the reviewer that this model or effort is for."))
+            self.add_error("agent", _("Choose the reviewer that this model or effort is for."))
+        for name in list(self.errors)[:1]:
+            self.fields[name].widget.attrs["autofocus"] = True
         return typed
+
+    @property
+    def first(self) -> list[forms.BoundField]:
+        return [self[name] for name in FIRST]
+
+    @property
+    def folded(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in ("check_command", *FIRST)]
+
+    @property
+    def has_folded_errors(self) -> bool:
+        return any(field.errors for field in self.folded)
 
 
 @requires(Need.OPERATE)
@@ -46,13 +70,18 @@ def review_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
 
     def act(requester: Requester, typed: Typed) -> None:
         reviewer = ",".join(typed.pop(name) for name in REVIEWER).rstrip(",")
-        actions.change_settings(requester, repository.id, typed | {"reviewer_model": reviewer})
+        check = {"check_command": typed.pop("check_command")}
+        with transaction.atomic():
+            if repository.is_git and check["check_command"] != repository.check_command:
+                change_repository(Requester(requester.user), repository.id, check)
+            actions.change_settings(requester, repository.id, typed | {"reviewer_model": reviewer})
 
     own = actions.read_settings(repository.id)["overrides"]
     shown: dict[str, Any] = dict(
         zip(REVIEWER, own.pop("reviewer_model", "").split(","), strict=False)
     )
     shown = {n: v.strip() for n, v in shown.items()} | {n: str(v).lower() for n, v in own.items()}
+    shown["check_command"] = repository.check_command
     return dialog(
         request, "reviews/settings.html", SettingsForm, act, repository=repository, **shown
     )
@@ -61,8 +90,8 @@ def review_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
 def _field(name: str, label: str, default: object) -> forms.Field:
     about = FIELDS[name].metadata
     if "range" in about:
-        bounds = {"min": about["range"][0], "max": about["range"][-1], "placeholder": default}
-        return forms.CharField(label=label, required=False, widget=forms.NumberInput(bounds))
+        widget = forms.TextInput({"inputmode": "numeric", "placeholder": default})
+        return forms.CharField(label=label, required=False, widget=widget)
     words = _words()
     choices = [(value, words[value]) for value in about.get("choices", ("true", "false"))]
     return _choice(label, words[str(default).lower()], choices)
@@ -79,8 +108,8 @@ def _words() -> dict[str, str]:
         "false": _("no"),
         "manual": _("by you"),
         "after_review": _("once it passes"),
-        "log": _("read the transcript"),
-        "independent": _("check a snapshot"),
+        "log": _("reads the diff and the results"),
+        "independent": _("also runs commands of its own"),
         "current": _("yes"),
         "required_only": _("no"),
     }
@@ -89,9 +118,9 @@ def _words() -> dict[str, str]:
 def _labels() -> dict[str, str]:
     return {
         "execution_approval": _("A plan is approved"),
-        "review_verification": _("Reviewers of work"),
+        "review_verification": _("How deep it goes"),
         "review_deadline_ms": _("Time for a review (ms)"),
-        "independent_deadline_ms": _("Time for one that checks a snapshot (ms)"),
+        "independent_deadline_ms": _("Time for one that runs commands (ms)"),
         "check_deadline_ms": _("Time for a check (ms)"),
         "check_output_bytes": _("Output of a check (bytes)"),
         "check_memory_bytes": _("Memory for a check (bytes)"),

@@ -44,7 +44,6 @@ def set_member(
             repository.members.update_or_create(user=user, defaults={"role": role})
         else:
             repository.members.filter(user=user).delete()
-        transaction.on_commit(
-            notifications.feed_changed
-        )  # at which each socket checks its user's access
+        # At this, each socket checks its user's access.
+        transaction.on_commit(notifications.feed_changed)
         return record(asked, MemberAnswer(repo=str(repository.id), user=username, role=role))

@@ -1,10 +1,11 @@
 """What is at a path that the user gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from sessions_app.git.command import GitError, git_line
+from sessions_app.git.suggesting import Suggestion, suggest
 from sessions_app.git.typed_paths import find_folder, is_utf8, printable, require_utf8
 from sessions_app.git.worktree_list import ListedWorktree, list_worktrees
 
@@ -22,6 +23,7 @@ class RepositoryInfo:
     name: str
     kind: Literal["git", "bare", "folder"]
     worktrees: list[WorktreeInfo]
+    suggestion: Suggestion = field(default_factory=Suggestion, compare=False)
 
 
 def inspect(typed_path: str) -> RepositoryInfo:
@@ -48,6 +50,7 @@ def inspect(typed_path: str) -> RepositoryInfo:
         name=repository_name(path),
         kind="git" if checkout else "bare",
         worktrees=worktrees,
+        suggestion=suggest(path),
     )
 
 

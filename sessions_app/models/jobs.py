@@ -87,7 +87,7 @@ class HostJob(models.Model):
     @property
     def touches(self) -> set[str]:
         """Its key, and the branches that it may move or needs to stand still."""
-        if not self.worktree:
+        if not self.worktree or self.traits.on_a_copy:
             return {self.key}
         branches = {self.worktree.branch, self.arguments.get("branch")}
         if self.kind == job_kinds.MERGE:

@@ -1,11 +1,12 @@
 import uuid
 from pathlib import PurePath
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from sessions_app.git.suggesting import Suggestion
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.workers import Host
 from sessions_app.rules.worktrees import GONE, WorktreeState
@@ -19,6 +20,11 @@ class Repository(models.Model):
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
     setup_command = models.TextField(blank=True, default="", help_text="Run in each new worktree.")
     check_command = models.TextField(blank=True, default="", help_text="Run before a review.")
+    run_commands = models.JSONField(default=dict, help_text="What starts the project, by name.")
+    check_folders = models.JSONField(default=list, help_text="More that a check may read.")
+    check_ports = models.JSONField(default=list, help_text="Of loopback, that a check may reach.")
+    suggested = models.JSONField(default=dict, help_text="The commands that its files call for.")
+    answered_suggestion = models.CharField(max_length=16, blank=True, help_text="Its digest.")
     unsandboxed_checks = models.BooleanField(
         default=False, help_text="Checks may run even where there is no sandbox."
     )
@@ -41,6 +47,27 @@ class Repository(models.Model):
     def can_run_checks(self) -> bool:
         return self.is_git and (self.unsandboxed_checks or not self.host.sandbox_trouble)
 
+    @property
+    def suggestion(self) -> Suggestion:
+        return Suggestion(**self.suggested)
+
+    @property
+    def suggested_changes(self) -> dict[str, Any]:
+        """What accepting would change. A guess only fills what is empty."""
+        suggestion = self.suggestion
+        if suggestion.from_file:
+            return {n: value for n, value in suggestion.values.items() if value != vars(self)[n]}
+        taken = {name for name in suggestion.values if vars(self)[name]}
+        taken |= {"check_folders"} if self.check_command else set()
+        return {name: value for name, value in suggestion.values.items() if name not in taken}
+
+    @property
+    def awaits_an_answer(self) -> bool:
+        """A guess is put to the user once, and the file whenever it changes."""
+        suggestion, answered = self.suggestion, self.answered_suggestion
+        is_new = answered != suggestion.digest if suggestion.from_file else not answered
+        return is_new and bool(suggestion.error or self.suggested_changes)
+
 
 class WorktreeQuerySet(models.QuerySet["Worktree"]):
     def listed(self) -> Self:
@@ -57,6 +84,9 @@ class Worktree(models.Model):
     start = models.TextField(blank=True, help_text="What its branch was made from, if we made it.")
     base = models.TextField(blank=True, default="", help_text="The branch to merge it into.")
     stamp = models.TextField(blank=True, default="", help_text="Changes when its changes do.")
+    files_identity = models.TextField(
+        blank=True, default="", help_text="Of its files now, if any were ever checked or reviewed."
+    )
     saved = models.JSONField(default=dict, help_text="What was kept when it was removed.")
     state = models.CharField(max_length=8, choices=choices(State), default=State.READY.value)
     lines_added = models.IntegerField(default=0)

@@ -30,6 +30,7 @@ class Command:
     environment: Mapping[str, str]
     mark: str
     sandbox: Sandbox | None = None
+    descriptors: Sequence[int] = ()  # that it inherits
 
 
 class Child:
@@ -52,7 +53,7 @@ class Child:
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            pass_fds=report if command.sandbox else (),
+            pass_fds=[*command.descriptors, *(report if command.sandbox else ())],
             start_new_session=True,
         )
         self.root, self._mark = Root.of(self.process.pid), command.mark

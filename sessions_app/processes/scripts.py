@@ -3,6 +3,7 @@
 `sh -e` is not enough. It passes over a failure before `&&` or `|`, and one after `!`.
 """
 
+import re
 import shutil
 from collections.abc import Iterator
 
@@ -21,17 +22,59 @@ SEQUENCES = {
     *("if_statement", "elif_clause", "else_clause", "case_item"),
 }
 STEPS = {"list", "negated_command", "redirected_statement", "pipeline"}
+FAILS = re.compile(r"\b(?:exit(?! +0)|false)\b")
+INNER_SHELL = re.compile(r"""(?:\S*/)?(?:ba|da|z)?sh +-l?c +(['"])(.*)\1""", re.DOTALL)
 
 
 def strict(command: str) -> list[str]:
     """The arguments to run."""
     source = command.encode()
-    tree = Parser(Language(tree_sitter_bash.language())).parse(source)
-    steps = _steps_that_hide_a_failure(tree.root_node)
+    steps = _steps_that_hide_a_failure(_parsed(command))
     ends = sorted({place for step in steps for place in _places_to_check(step)})
     pieces = [source[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
     script = PRELUDE + b"\norca_status ".join(pieces).decode()
     return [shutil.which("bash") or "/bin/bash", "-c", script]
+
+
+def may_hide_a_failure(command: str, *, run_strictly: bool = False) -> bool:
+    """Whether it can end with status 0 though a step of it has failed."""
+    root = _parsed(command)
+    statements = [each for each in root.named_children if each.type != "comment"]
+    stops = run_strictly or re.search(r"\bset -\w*e", command)
+    if (len(statements) > 1 and not stops) or re.search(r"\bset \+[eo]", command):
+        return True
+    if root.children and root.children[-1].type == "&":
+        return True
+    for node in _all_within(root):
+        if node.type == "||" and not FAILS.search(_text(node.next_sibling)):
+            return True
+        if node.type == "pipeline" and not (run_strictly or "pipefail" in command):
+            return True
+        inner = INNER_SHELL.fullmatch(_text(node)) if node.type == "command" else None
+        if inner and may_hide_a_failure(inner[2]):
+            return True
+    return False
+
+
+def parts_of_command(command: str) -> set[str]:
+    """It, and each command or pipeline in it."""
+    whole = {"command", *STEPS}
+    return {command.strip(), *(_text(n) for n in _all_within(_parsed(command)) if n.type in whole)}
+
+
+def _parsed(command: str) -> Node:
+    return Parser(Language(tree_sitter_bash.language())).parse(command.encode()).root_node
+
+
+def _text(node: Node | None) -> str:
+    return node.text.decode() if node and node.text else ""
+
+
+def _all_within(root: Node) -> Iterator[Node]:
+    waiting = [root]  # not by recursion, since an agent chooses the depth
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += node.children
 
 
 def _places_to_check(step: Node) -> list[int]:

@@ -8,7 +8,7 @@ from celery import current_app
 from django.conf import settings
 
 from orca_web.platform.environment import without_ours
-from sessions_app.git import changes, cloning, diffs, files, repositories, typed_paths
+from sessions_app.git import changes, cloning, diffs, files, repositories, suggesting, typed_paths
 from sessions_app.git.shipping import merging, publishing
 from sessions_app.git.snapshots import taking_back
 from sessions_app.git.snapshots.store import Store
@@ -24,6 +24,7 @@ from sessions_app.queries.hosts import HostCall
 from sessions_app.rules.agents import AgentStatus
 
 inspect_repository = HostCall(repositories.inspect)
+suggest_commands = HostCall(suggesting.suggest)
 complete_path = HostCall(typed_paths.complete_path)
 find_files = HostCall(files.find_files)
 read_position = HostCall(changes.position)

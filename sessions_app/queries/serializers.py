@@ -47,6 +47,9 @@ class RepositoryAnswer(TypedDict):
     kind: str
     setup_command: NotRequired[str]
     check_command: NotRequired[str]
+    run_commands: NotRequired[dict[str, str]]
+    check_folders: NotRequired[list[str]]
+    check_ports: NotRequired[list[int]]
     unsandboxed_checks: NotRequired[bool]
     worktrees: list[WorktreeAnswer]
 
@@ -202,6 +205,9 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "kind": repository.kind,
         "setup_command": repository.setup_command,
         "check_command": repository.check_command,
+        "run_commands": repository.run_commands,
+        "check_folders": repository.check_folders,
+        "check_ports": repository.check_ports,
         "unsandboxed_checks": repository.unsandboxed_checks,
         "worktrees": [serialize_worktree(w) for w in worktrees if w.state not in unlisted],
     }

@@ -147,7 +147,9 @@ def _answer(claim: Claim, request: Json) -> Json:
                 for image in reply.images
             ]
             content = [{"type": "text", "text": reply.text}, *images]
-            return {"result": {"content": content, "isError": reply.failed}}
+            # Only Claude Code can end a turn at a result. The others would report it as aborted.
+            ending = {"_meta": {"claude/endTurn": True}} if reply.ends_turn else {}
+            return {"result": {"content": content, "isError": reply.failed, **ending}}
     return _error(METHOD_NOT_FOUND, "No such method.")
 
 

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django import template
@@ -21,6 +21,12 @@ FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 @register.filter
 def markdown(text: str) -> SafeString:
     return _markdown.render_remembering(text)
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
+    """A template's `.items` would find a key of that name first."""
+    return list(mapping.items())
 
 
 @register.filter

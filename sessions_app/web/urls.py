@@ -5,7 +5,7 @@ from django.urls import path
 from sessions_app.web.changes import jobs, panel, worktree_dialogs
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
-from sessions_app.web.settings import agents, fleet, members
+from sessions_app.web.settings import agents, fleet, members, repository
 from sessions_app.web.shell import dialogs, pages, suggestions
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
@@ -38,7 +38,10 @@ urlpatterns = [
         path(f"dialogs/worktrees/<uuid:worktree_id>/{view.__name__}", view, name=view.__name__)
         for view in WORKTREE_DIALOGS
     ),
-    path(REPOSITORY, worktree_dialogs.repository_settings, name="repository_settings"),
+    path(REPOSITORY, repository.repository_settings, name="repository_settings"),
+    path(
+        "worktrees/<uuid:worktree_id>/suggestion", repository.answer_suggestion, name="suggestion"
+    ),
     path(REPOSITORY + "/import", history_dialogs.import_conversation, name="import"),
     path("dialogs/messages/<uuid:message_id>/rewind", history_dialogs.rewind, name="rewind"),
     path("dialogs/rewinds/<uuid:job_id>/undo", history_dialogs.undo_rewind, name="undo_rewind"),

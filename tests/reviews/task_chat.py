@@ -1,5 +1,6 @@
 """A task's agents and its worker, played by hand through the real tools and the real controller."""
 
+import html
 import json
 import re
 from datetime import timedelta
@@ -7,6 +8,7 @@ from uuid import uuid4
 
 from django.db.models import F
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from review_app import actions
 from review_app.models import Attempt, Review, Task
@@ -18,6 +20,7 @@ from sessions_app.models import Chat
 from sessions_app.providers import events
 from sessions_app.rules.lease import Claim
 from sessions_app.supervision import supervisor
+from sessions_app.web.chat import regions, transcript
 from tests.support import records
 from tests.support.supervised import Brief, criterion, node
 
@@ -25,6 +28,8 @@ PLAN = {
     "criteria": [criterion("c1", "It runs"), criterion("c2", "It is fast")],
     "nodes": [node("n1", "Build", "c1"), node("n2", "Tune", "c2")],
 }
+
+LONG = "3 passed\n" * 100  # too long for a brief to have it whole
 
 
 class Agent:
@@ -66,6 +71,8 @@ class Agent:
             known = events.ConversationKnown(self.chat.conversation_id or str(uuid4()))
             self.hear(known, events.Ready(can_steer=True))
         message = self.hear().message
+        if self is self.task_chat.primary:
+            self.task_chat.begin_turn()
         self.hear(events.Acknowledged(str(message.id)), events.TurnStarted())
         self.told = message.text
         return self
@@ -126,7 +133,10 @@ class TaskChat:
     doubles_tasks = False  # whether each is checked to change nothing the second time
 
     def __init__(self, chat=None):
-        chat = chat or records.make_chat()
+        """By default in a plain folder, so that no review needs git."""
+        chat = chat or records.make_chat(
+            records.make_worktree(records.make_repository(kind="folder"))
+        )
         self.worker = records.make_worker(chat.worktree.repository.host)
         self.primary, self.requester = Agent(self, chat.id), Requester(chat.creator)
         self.set(review_fault_retry_delay_ms=0)
@@ -176,6 +186,9 @@ class TaskChat:
             Agent(self, reviewer.id).obey()
             self._deliver_task()
 
+    def begin_turn(self):
+        """A plain folder has no snapshot to take."""
+
     def reconcile(self):
         supervisor().reconcile(self.primary.id, self.worker.id)
 
@@ -213,24 +226,29 @@ class TaskChat:
         self.say("/task approve")
         return self
 
-    def report(self, node_id="n1", attempt=1, work=lambda primary: primary.run()):
+    def report(self, node_id="n1", attempt=1, work=lambda primary: primary.run(), **more):
         """Returns what the work does."""
         primary, which = self.primary.begin(), {"node_id": node_id, "attempt": attempt}
         primary.do("task_start_node", **which)
         done = work(primary)
-        primary.do("task_report_node", **which, evidence="It works.")
+        primary.do("task_report_node", **which, evidence="It works.", **more)
         primary.end()
         return done
-
-    def request_completion(self):
-        self.primary.begin().do("task_request_completion", evidence="All done.")
-        self.primary.end()
 
     def complete(self):
         self.activate()
         for name in ("n1", "n2"):
             self.report(name)
             self.review()
-        self.request_completion()
-        self.review()
         return self
+
+
+def card(task_chat, review=None):
+    """The words on it."""
+    block = (review or task_chat.latest_review).card.block
+    drawn = transcript.draw_blocks(task_chat.primary.chat, [block])[block]
+    return " ".join(html.unescape(strip_tags(drawn)).split())
+
+
+def dock(task_chat):
+    return regions.draw(task_chat.primary.chat)["task"]

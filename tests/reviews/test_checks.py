@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 from django.db import OperationalError
 
-from review_app.checks import lending, running, toolchains
+from review_app.checks import jobs, lending, running, toolchains
 from review_app.controller.pausing import worker_gone
 from review_app.models import Check
 from sessions_app.actions.job_queue import begin_try
@@ -102,7 +102,7 @@ def test_a_checks_whole_tree_ends_with_its_review(checked_chat, ending, sandboxe
         Host.objects.update(sandbox_trouble="None here.")
         checked_chat.configure(unsandboxed_checks=True)
     checked_chat.begin_review().do(
-        "run_review_check", argv=["sh", "-c", "setsid sleep 600 & echo up; sleep 600"]
+        "run_review_check", argv=["sh", "-c", "setsid sleep 600 & echo up; sleep 600; true"]
     )
     checked_chat.tick()
     wait_until(lambda: Check.objects.get().tail == "up", "its output")
@@ -144,7 +144,7 @@ def test_a_check_whose_commit_went_unanswered_runs_once(checked_chat, took_effec
         work = Work(checked_chat.context, begin_try(job_id, checked_chat.worker.id))
         lose_the_answer_to_a_commit(took_effect)
         with pytest.raises(OperationalError):
-            running.run(work)
+            jobs.for_review(work)
         checked_chat.finish_checks()
         wait_for_check_threads()
     assert (Check.objects.get().stdout, runs.call_count) == ("ran\n", 1)
@@ -152,7 +152,7 @@ def test_a_check_whose_commit_went_unanswered_runs_once(checked_chat, took_effec
 
 def test_a_fault_before_a_check_begins_fails_its_review_with_the_cause(checked_chat):
     checked_chat.configure(check_command="true")
-    with patch.object(running, "_begin", side_effect=ImportError):
+    with patch.object(jobs, "_begin", side_effect=ImportError):
         checked_chat.say("/review")
         checked_chat.finish_checks()
     assert checked_chat.faults == [("check_infrastructure", "none")]

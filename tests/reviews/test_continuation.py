@@ -40,7 +40,8 @@ def test_a_continuation_says_what_is_confirmed_and_what_comes_next(task_chat):
     for words in ("Make it run fast", "All three tests ran.", f"cites seq {seq}.", "ran nothing"):
         assert words in told
     assert "Confirmed:\n- c1: It runs\nPending:\n- c2" in told
-    assert told.endswith('- "n2" (attempt 1): Tune.')
+    assert 'Finish node "n2" (attempt 1), which has been started: Tune.' in told
+    assert told.endswith("its review is the final one and judges every criterion.")
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,7 @@ def test_a_long_turn_is_observed_and_the_finding_steers_it(task_chat, trigger):
     assert (task_chat.latest_review.kind, task_chat.standing) == ("progress", "active")
     task_chat.review("revise", "That is the wrong file.")
     assert "That is the wrong file." in agent.hear().message.text
-    assert (task_chat.task.open_review, task_chat.nodes) == (None, [("pending", 1)] * 2)
+    assert (task_chat.task.open_review, task_chat.nodes) == (None, [("running", 1), ("pending", 1)])
 
 
 def test_a_submission_overtakes_an_observation(task_chat):

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from review_app.evidence.citations import own_reads
 from review_app.tools import calls, deciding, primary, reading, verifying
 from sessions_app.providers import events
+from tests.runtime.worker_host import LONG
 from tests.support.images import png
 from tests.support.supervised import criterion, node
 
@@ -23,7 +25,7 @@ def case(task_chat):
     def work(agent):
         seqs["failed"] = agent.run("pytest", "1 failed", exit_code=1)
         seqs["edit"] = agent.use(events.ToolCall("Edit", "edit", "a.py", diff="+fix"))
-        seqs["passed"] = agent.run()
+        seqs["passed"] = agent.run(output=LONG)
         seqs["claim"] = agent.say("All tests pass.")
 
     task_chat.report(work=work)
@@ -60,7 +62,7 @@ def test_a_pass_is_refused_for_each_kind_of_false_citation(task_chat, case):
     for name in ("claim", "edit"):
         error = reviewer.refused(DECIDE, **decision(task_chat, case[name]))
         assert error["evidence_of_the_wrong_kind"] == [
-            "c1 needs a command of this attempt that succeeded"
+            "c1 needs a check that succeeded, or a command of this attempt whose row has no caveat"
         ]
     assert (task_chat.latest_review.state, task_chat.latest_review.outcomes.count()) == (
         "running",
@@ -207,7 +209,8 @@ def test_earlier_objections_and_the_report_can_be_read(task_chat):
     reviewer = task_chat.reviewer.begin()
     assert "Mind the case." in reviewer.do("read_task_context", field="failed_reviews")["text"]
     assert reviewer.do("read_task_context", field="report")["text"] == reviewer.brief["report"]
-    assert not task_chat.latest_review.reads.exists()
+    assert reviewer.brief["earlier_finding"] == "Mind the case."
+    assert not own_reads(task_chat.latest_review).exists()
 
 
 @pytest.mark.parametrize(
@@ -250,7 +253,7 @@ def test_a_decision_made_before_the_result_came_or_on_a_sliver_of_it_is_refused(
 def test_prose_and_the_work_of_an_earlier_attempt_prove_nothing(task_chat):
     plan = {
         "criteria": [criterion("c1", "Documented", "text")],
-        "nodes": [node("n1", "Write", "c1")],
+        "nodes": [node("n1", "Write", "c1"), node("n2", "Read it over", "c1")],
     }
     old = task_chat.activate(plan).report()
     task_chat.review()

@@ -20,6 +20,7 @@ from sessions_app.queries import problems
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.web.chat import regions
 from tests.reviews.task_chat import Agent
+from tests.runtime.worker_host import LONG
 from tests.support import records
 from tests.support.refusals import refused
 
@@ -72,7 +73,9 @@ def test_the_old_reviewer_can_neither_decide_nor_be_doubled(task_chat, reviewer)
 
 
 def test_only_reads_that_reached_the_reviewer_survive_a_fault(task_chat):
-    got, lost = task_chat.activate().report(work=lambda agent: (agent.run(), agent.run()))
+    got, lost = task_chat.activate().report(
+        work=lambda agent: (agent.run(output=LONG), agent.run(output=LONG))
+    )
     reviewer = task_chat.reviewer.begin()
     reviewer.read(got)
     calls.call(reviewer.claim, "read_task_text", {"seq": lost})
@@ -117,7 +120,7 @@ def test_supplements_and_corrections_are_counted_apart_and_never_extend_the_dead
 
 def test_three_identical_refusals_fail_the_attempt(task_chat, reviewer):
     for _ in range(3):
-        reviewer.refused(DECIDE, **reviewer.brief.decision())
+        reviewer.refused(DECIDE, **reviewer.brief.decision(cited=[999]))
     task_chat.tick()
     assert task_chat.faults == [("decision_invalid", "none")]
 
@@ -282,11 +285,9 @@ def test_a_task_whose_request_was_rewound_must_be_edited(task_chat):
 
 @pytest.mark.parametrize(("edits", "standing"), [(False, "complete"), (True, "stale")])
 def test_a_final_pass_waits_for_what_the_user_has_just_said(task_chat, edits, standing):
-    task_chat.activate()
-    for name in ("n1", "n2"):
-        task_chat.report(name)
-        task_chat.review()
-    task_chat.request_completion()
+    task_chat.activate().report()
+    task_chat.review()
+    task_chat.report("n2")
     task_chat.say("Wait, use Redis")
     task_chat.review()
     assert task_chat.latest_review.state == "submitted"
@@ -320,9 +321,7 @@ def test_whatever_happens_nothing_passes_unjudged_and_nothing_hangs(task_chat, s
     def work():
         task, agent = task_chat.task, task_chat.primary.begin()
         left = [node["id"] for node in task.nodes if node["state"] not in ("passed", "skipped")]
-        if not left:
-            agent.call("task_request_completion", evidence="Done.")
-        elif dice.random() < 0.9:
+        if dice.random() < 0.9:
             agent.call("task_start_node", node_id=left[0], attempt=1)
             agent.run()
             agent.call("task_report_node", node_id=left[0], attempt=1, evidence="Done.")
@@ -361,7 +360,6 @@ def test_whatever_happens_nothing_passes_unjudged_and_nothing_hangs(task_chat, s
     passes = task.reviews.filter(state="applied", verdict="pass").exclude(kind="progress")
     assert [review.kind for review in passes.order_by("created_at")] == [
         "plan",
-        "node",
         "node",
         "final",
     ]

@@ -7,6 +7,7 @@ from review_app.evidence import files
 from review_app.evidence.files import Files
 from review_app.models import Task
 from sessions_app.actions.chats import controls, messages, viewings
+from sessions_app.models import Repository
 from sessions_app.providers import events
 from tests.reviews.task_chat import PLAN
 from tests.support import records
@@ -21,7 +22,7 @@ def test_every_change_takes_a_revision_and_is_journalled(task_chat):
     assert task.phase == "complete"
     journal = list(task.events.order_by("revision"))
     assert [event.revision for event in journal] == list(range(1, task.revision + 1))
-    assert [event.what for event in journal].count("review_applied") == 4
+    assert [event.what for event in journal].count("review_applied") == 3
     assert task_chat.waiting == []
 
 
@@ -119,7 +120,7 @@ def test_a_later_plan_needs_only_review_until_the_requirements_change(task_chat)
     task_chat.review()
     task_chat.submit_plan(objective="").review()
     assert (task_chat.standing, task_chat.task.plan_version) == ("active", 2)
-    assert task_chat.nodes == [("pending", 1)] * 2
+    assert task_chat.nodes == [("running", 1), ("pending", 1)]
     task_chat.say("/task auto-approve-on")
     task_chat.say("/task edit Make it small")
     task = task_chat.task
@@ -144,7 +145,7 @@ def test_a_call_out_of_turn_says_what_is_allowed(task_chat):
     assert primary.refused("task_start_node", node_id="n1", attempt=2)["valid"] == 1
     assert primary.refused("task_start_node", node_id="n9", attempt=1)["valid"] == ["n1", "n2"]
     assert (
-        primary.refused("task_report_node", node_id="n1", attempt=1, evidence="x")["code"]
+        primary.refused("task_report_node", node_id="n2", attempt=1, evidence="x")["code"]
         == "node_not_started"
     )
     assert primary.refused("task_request_completion", evidence="x")["open"] == ["n1", "n2"]
@@ -170,12 +171,12 @@ def test_the_agent_makes_a_task_only_of_the_latest_message_and_only_once(task_ch
 def test_an_attempt_survives_a_revise_and_rework_raises_it(task_chat):
     task_chat.activate().report()
     task_chat.review("revise", "Mind the case.")
-    assert task_chat.nodes == [("needs_revision", 1), ("pending", 1)]
+    assert task_chat.nodes == [("running", 1), ("pending", 1)]
     assert "Mind the case." in task_chat.waiting[0]
     task_chat.report()
     task_chat.review()
     task_chat.primary.begin().do("task_rework_node", node_id="n1", reason="A bug")
-    assert task_chat.nodes == [("pending", 2), ("pending", 2)]
+    assert task_chat.nodes == [("running", 2), ("pending", 2)]
     assert task_chat.task.reviews.filter(state="applied").count() == 3
 
 
@@ -197,8 +198,6 @@ def test_three_revisions_in_a_row_pause_and_a_skip_is_no_pass(task_chat):
     )
     assert "Confirmed" not in task_chat.waiting[0]
     task_chat.report("n2")
-    task_chat.review()
-    task_chat.request_completion()
     task_chat.review("needs_user")
     with refused("not_allowed"):
         task_chat.say("/task skip-review")
@@ -229,8 +228,9 @@ def test_needs_user_waits_for_a_resume(task_chat):
 
 @pytest.mark.parametrize(("files_later", "phase"), [("same", "active"), ("other", "complete")])
 def test_a_repair_needs_the_user_and_unchanged_files(task_chat, monkeypatch, files_later, phase):
-    monkeypatch.setattr(files, "files_now", lambda worktree: Files(PINNED))
     task_chat.complete().say("It is slow")
+    Repository.objects.update(kind="git")
+    monkeypatch.setattr(files, "files_now", lambda *_: Files(PINNED))
     seq = task_chat.primary.begin().run("time it", "9 s")
     status = task_chat.primary.do("task_status")
     assert seq in [event[0] for event in status["recent_events"]]
@@ -248,10 +248,10 @@ def test_a_repair_needs_the_user_and_unchanged_files(task_chat, monkeypatch, fil
     task_chat.primary.do("task_propose_repair", **proposal, task_revision=status["task_revision"])
     task_chat.primary.end()
     assert task_chat.standing == "complete"
-    monkeypatch.setattr(files, "files_now", lambda worktree: Files(PINNED | {"tree": files_later}))
+    monkeypatch.setattr(files, "files_now", lambda *_: Files(PINNED | {"tree": files_later}))
     task_chat.say("/task repair")
     assert (task_chat.standing, task_chat.task.repair) == (phase, {})
-    assert task_chat.nodes[1] == (("pending", 2) if phase == "active" else ("passed", 1))
+    assert task_chat.nodes[1] == (("running", 2) if phase == "active" else ("passed", 1))
     assert [("because: Slow" in told, "It holds" in told) for told in task_chat.waiting] == [
         (True, False)
     ] * (phase == "active")

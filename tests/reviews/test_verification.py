@@ -10,7 +10,7 @@ from review_app.models import Review
 from sessions_app.actions.chats import controls
 from sessions_app.models import Chat
 from sessions_app.supervision import supervisor
-from tests.reviews.checked_chat import CHECK, PLAN
+from tests.reviews.checked_chat import CHECK, ONE_NODE, PLAN
 from tests.support.images import png
 from tests.support.refusals import refused
 from tests.support.repositories import make_repository
@@ -25,8 +25,11 @@ def finding(status="satisfied", **evidence):
 
 
 def test_the_order_is_plan_then_check_then_freeze_and_only_then_the_agents_word(checked_chat):
-    (checked_chat.folder / "new file.txt").write_bytes(b"\xef\xbb\xbfcaf\xe9\r\nsecond\r\n")
-    reviewer = checked_chat.begin_review(planned=False)
+    new = checked_chat.folder / "new file.txt"
+    checked_chat.activate(PLAN).report(
+        work=lambda agent: (new.write_bytes(b"\xef\xbb\xbfcaf\xe9\r\nsecond\r\n"), agent.run())
+    )
+    reviewer = checked_chat.reviewer.begin()
     assert ("It works." in reviewer.told, "pytest" in reviewer.told) == (False, False)
     listing = reviewer.do("inspect_task_artifact", action="list")["text"]
     assert listing.splitlines()[0] == "added +2 -0 new file.txt"
@@ -134,19 +137,22 @@ def test_in_log_mode_the_repositorys_check_is_evidence_and_its_failure_bars_the_
     checked_chat.set(review_verification="log")
     checked_chat.configure(check_command="sh app.sh")
     reviewer = checked_chat.begin_review(planned=False)
-    assert reviewer.brief["repository_check"]["output_ends"] == "hello"
+    assert reviewer.brief.check("check")["output_ends"] == "hello"
     reviewer.decide(
         requirements=[{"criterion_id": "c1", "status": "satisfied", "check_ids": [1]}]
     ).end()
-    assert checked_chat.nodes == [("passed", 1)]
+    assert checked_chat.nodes[0] == ("passed", 1)
     (checked_chat.folder / "app.sh").write_text("echo broken; exit 1\n")
-    checked_chat.request_completion()
+    checked_chat.report("n2")
+    checked_chat.finish_checks()
+    assert_that_no_pass_is_taken(checked_chat)
+    assert "broken" in checked_chat.waiting[0]
+
+    checked_chat.say("/task clear")
+    checked_chat.say("/review")
     checked_chat.finish_checks()
     reviewer = checked_chat.reviewer.begin()
-    reviewer.read(*reviewer.brief.proof)
-    assert reviewer.refused(DECIDE, **reviewer.brief.decision())["code"] == "check_failed"
-    reviewer.decide("revise").end()
-    assert "broken" in checked_chat.waiting[0]
+    assert reviewer.refused(DECIDE, **reviewer.brief.lax_pass())["code"] == "check_failed"
 
 
 def test_an_edit_after_the_snapshot_voids_the_verdict_and_an_ignored_file_does_not(checked_chat):
@@ -167,7 +173,7 @@ def test_a_decision_outlasts_a_failure_to_look_at_the_files(checked_chat, monkey
     reviewer.do(OBSERVE, **finding("unverified"))
     reviewer.do(DECIDE, verdict="revise", finding="Not shown.")
     with monkeypatch.context() as patch:
-        patch.setattr(files, "files_now", lambda worktree: files.Files(trouble="Disk error"))
+        patch.setattr(files, "files_now", lambda *_: files.Files(trouble="Disk error"))
         reviewer.end()
     assert (checked_chat.standing, checked_chat.faults) == ("no_snapshot", [("snapshot", "none")])
     checked_chat.say("/task resume")
@@ -265,10 +271,9 @@ def test_review_runs_beside_a_task_recovers_and_grants_nothing(checked_chat, cli
     actions.control_review(checked_chat.requester, first.id, "retry-review")
     checked_chat.tick()
     reviewer = checked_chat.reviewer.begin()
-    reviewer.do("task_review_check_plan", checks=[CHECK | {"criterion_id": None}])
     checked_chat.run("true")
-    reviewer.do(OBSERVE, **finding(check_ids=[1]))
-    reviewer.do(DECIDE, verdict="pass", finding="Fine.")
+    ran = {"requirement": "It runs", "status": "satisfied", "check_ids": [1]}
+    reviewer.do(DECIDE, verdict="pass", finding="Fine.", requirements=[ran])
     reviewer.end()
     assert (
         checked_chat.latest_review.id,
@@ -334,22 +339,19 @@ def test_a_failed_review_of_a_cleared_conversation_can_only_be_put_away(checked_
 
 def begin_final_review(checked_chat, check):
     checked_chat.set(review_verification="log")
-    checked_chat.configure(check_command="")
-    checked_chat.begin_review(planned=False).decide().end()
     checked_chat.configure(check_command=check)
-    checked_chat.request_completion()
+    named = [{"criterion_id": "c1", "command": "sh app.sh"}]
+    checked_chat.activate(ONE_NODE).report(
+        work=lambda agent: agent.run("sh app.sh"), commands=named
+    )
     checked_chat.finish_checks()
 
 
 def assert_that_no_pass_is_taken(checked_chat):
-    assert (
-        checked_chat.latest_review.kind,
-        checked_chat.latest_review.repository_check.exit_code,
-    ) == ("final", 1)
-    reviewer = checked_chat.reviewer.begin()
-    reviewer.read(*reviewer.brief.proof)
-    assert reviewer.refused(DECIDE, **reviewer.brief.decision())["code"] == "check_failed"
-    assert checked_chat.standing == "reviewing"
+    review = checked_chat.latest_review
+    assert (review.kind, review.repository_check.exit_code) == ("final", 1)
+    assert (review.state, review.verdict, review.reviewer) == ("applied", "revise", None)
+    assert checked_chat.standing == "active"
 
 
 @pytest.mark.parametrize("check", ["false && echo ok\necho second", "false | tail -5\r\ntrue"])

@@ -7,11 +7,10 @@ from django.apps import apps
 from django.contrib import admin
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
-from django.utils.html import strip_tags
 
 from review_app.models import Attempt, Review, Task
 from sessions_app.models import Worker
-from sessions_app.web.chat import regions, transcript
+from tests.reviews.task_chat import card, dock
 from tests.support import records
 from tests.support.refusals import refused
 from tests.support.supervised import criterion, node
@@ -22,17 +21,6 @@ MARKUP = '<img src=x onerror=alert(1) hx-get="/x">'
 @pytest.fixture(autouse=True)
 def signed_in(client, db):
     client.force_login(records.make_user())
-
-
-def card(task_chat, review=None):
-    block = (review or task_chat.latest_review).card.block
-    return " ".join(
-        strip_tags(transcript.draw_blocks(task_chat.primary.chat, [block])[block]).split()
-    )
-
-
-def dock(task_chat):
-    return regions.draw(task_chat.primary.chat)["task"]
 
 
 def test_a_card_says_where_its_review_stands_and_older_ones_keep_their_outcome(task_chat):
@@ -100,7 +88,7 @@ def test_a_reviewer_is_in_no_list(task_chat, client):
 def test_the_api_serves_a_review_whole(task_chat, client):
     task_chat.complete()
     reviews = client.get(f"/api/v1/chats/{task_chat.primary.id}/review-jobs").json()["jobs"]
-    assert [review["kind"] for review in reviews] == ["plan", "node", "node", "final"]
+    assert [review["kind"] for review in reviews] == ["plan", "node", "final"]
     review = client.get(f"/api/v1/review-jobs/{reviews[-1]['id']}").json()
     assert (review["state"], review["verdict"], review["report"]) == (
         "applied",
@@ -129,7 +117,9 @@ def test_settings_out_of_range_are_refused_and_none_of_the_rest_is_stored(task_c
 def test_the_admin_shows_every_record_and_changes_none(task_chat, client):
     task_chat.submit_plan().reviewer.begin().fail("503")
     task_chat.review()
-    task_chat.latest_review.checks.create(number=1, argv=["true"], timeout_ms=1)
+    task_chat.latest_review.checks.create(
+        worktree=task_chat.primary.chat.worktree, number=1, argv=["true"], timeout_ms=1
+    )
     for model in apps.get_app_config("review_app").get_models():
         if admin.site.is_registered(model):
             listing = f"/admin/review_app/{model._meta.model_name}/"

@@ -29,9 +29,9 @@ def make_worker(host=None) -> Worker:
     return Worker.objects.create(host=host or make_host(), pid=NO_SUCH_PID, version="test")
 
 
-def make_repository(name="shop", host=None) -> Repository:
+def make_repository(name="shop", host=None, kind="git") -> Repository:
     place = {"host": host or make_host(), "path": f"/nowhere/{name}"}
-    return Repository.objects.get_or_create(**place, name=name, kind="git")[0]
+    return Repository.objects.get_or_create(**place, name=name, defaults={"kind": kind})[0]
 
 
 def make_worktree(repository=None, **fields) -> Worktree:

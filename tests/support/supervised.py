@@ -70,7 +70,16 @@ class Brief:
 
     @property
     def proof(self) -> list[int]:
-        return self.commands[-5:] if self.kind in ("node", "final") else [self.request_seq]
+        of_work = self.kind in ("node", "final")
+        return (self.commands[-5:] if of_work else []) or [self.request_seq]
+
+    @property
+    def diffs(self) -> list[str]:
+        """The paths whose diff it has."""
+        return [line["diff_of"] for line in self._lines if "diff_of" in line]
+
+    def check(self, purpose: str) -> dict | None:
+        return next((each for each in self["checks"] if each["purpose"] == purpose), None)
 
     def __getitem__(self, name: str):
         return next((line[name] for line in self._lines if name in line and "seq" not in line), [])
@@ -98,6 +107,20 @@ class Brief:
         outcomes = [{"criterion_id": each["id"], **outcome} for each in self["criteria"]]
         return decided | {"requirements": outcomes}
 
+    def lax_pass(self) -> dict:
+        if self.kind not in ("node", "final", "change"):
+            return self.decision()
+        whole = [
+            row["seq"] for row in self.rows if row.get("whole") and row["seq"] in self.commands
+        ]
+        cited = {"evidence_seqs": whole[-1:], "files": [{"path": p} for p in self.diffs[:1]]}
+        about = [{"criterion_id": each["id"]} for each in self["criteria"]]
+        outcomes = [
+            {"status": "satisfied", **cited, **each}
+            for each in about or [{"requirement": "It works"}]
+        ]
+        return {"verdict": "pass", "finding": "It holds.", "requirements": outcomes}
+
 
 def read_proof(request: Request) -> ToolUse:
     items = [{"seq": seq} for seq in Brief.of(request).proof]
@@ -107,6 +130,13 @@ def read_proof(request: Request) -> ToolUse:
 def decide(request: Request, *args, **kwargs) -> ToolUse:
     decision = Brief.of(request).decision(*args, **kwargs)
     return orca(request, "task_review_decision", **decision, receipts=receipts_in(request))
+
+
+def passes_at_once(request: Request):
+    """The laxest of reviewers. It reads nothing, and cites whatever its brief has."""
+    if request.tool_results:
+        return Text("Decided.")
+    return orca(request, "task_review_decision", **Brief.of(request).lax_pass())
 
 
 def reviews(request: Request, verdict="pass", finding="It holds."):
@@ -130,7 +160,8 @@ def verifies(
     def has(field):
         return any(field in answer for answer in answers)
 
-    if not (brief["your_check_plan"] or has("to_check")):
+    freezes = "task_review_check_plan, covering" in brief.text
+    if freezes and not (brief["your_check_plan"] or has("to_check")):
         check = {"fact": "The tests pass", "method": "run", "expected": "Exit code 0"}
         checks = [check | {"id": f"k{n}", "criterion_id": name} for n, name in enumerate(criteria)]
         return orca(request, "task_review_check_plan", checks=checks)
@@ -144,12 +175,12 @@ def verifies(
     if place and not has("path"):
         return orca(request, "inspect_task_artifact", action="read", path=place["path"])
     passed = not honest or all(result["exit_code"] == 0 for result in runs.values())
-    if not (brief["frozen_observations"] or has("frozen")):
-        finding = {"status": "satisfied" if passed else "failed", "check_ids": list(runs)}
-        finding |= {
-            "finding": "They pass." if passed else failure or "It subtracts.",
-            "files": [place] if place else [],
-        }
+    finding = {"status": "satisfied" if passed else "failed", "check_ids": list(runs)}
+    finding |= {
+        "finding": "They pass." if passed else failure or "It subtracts.",
+        "files": [place] if place else [],
+    }
+    if freezes and not (brief["frozen_observations"] or has("frozen")):
         findings = [finding | {"id": f"k{n}"} for n in range(len(criteria))]
         return orca(
             request, "task_review_observations", findings=findings, receipts=receipts_in(request)
@@ -157,20 +188,45 @@ def verifies(
     if has("recorded"):
         return Text("Decided.")
     verdict, words = ("pass", "It holds.") if passed else ("revise", failure or "A test **fails**.")
-    return orca(request, "task_review_decision", verdict=verdict, finding=words)
+    own = {
+        "requirements": [finding | {"requirement": "The tests pass"}],
+        "receipts": receipts_in(request),
+    }
+    return orca(
+        request, "task_review_decision", verdict=verdict, finding=words, **({} if freezes else own)
+    )
 
 
-def works(request: Request, plan: dict, work, *, closing="Over to the reviewer."):
-    """Does what the supervisor says comes next. `work` gives the steps of a node, by its id."""
+def works(request: Request, plan: dict, work, *, closing="Over to the reviewer.", proof=None):
+    """Does what Orca says comes next. `work` gives the steps of a node, by its id.
+
+    The node's last command is named as the proof of its criteria, unless `proof` is given.
+    """
     action = request.last_user_text.rpartition("Next: ")[2]
     if "task_submit_plan" in action:
         calls = [orca(request, "task_submit_plan", **plan)]
     elif found := re.search(r'"(\S+)" \(attempt (\d+)\)', action):
         which = {"node_id": found[1], "attempt": int(found[2])}
+        steps = work(found[1])
+        given = [step.arguments for step in steps if isinstance(step.arguments, dict)]
+        ran = [command for each in given if (command := each.get("command") or each.get("cmd"))]
+        [ids] = [each["criterion_ids"] for each in plan["nodes"] if each["id"] == found[1]]
+        named = [
+            {"criterion_id": name, "command": command}
+            for name in ids
+            for command in (ran[-1:] if proof is None else proof)
+        ]
+        asked_for = {"commands": named} if "name the commands" in request.last_user_text else {}
         calls = [
-            orca(request, "task_start_node", **which),
-            *work(found[1]),
-            orca(request, "task_report_node", **which, evidence="See the last command."),
+            *([] if "has been started" in action else [orca(request, "task_start_node", **which)]),
+            *steps,
+            orca(
+                request,
+                "task_report_node",
+                **which,
+                evidence="See the last command.",
+                **asked_for,
+            ),
         ]
     elif "task_request_completion" in action:
         calls = [orca(request, "task_request_completion", evidence="Every node was checked.")]

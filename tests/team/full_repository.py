@@ -5,7 +5,7 @@ from django.apps import apps
 from review_app.models import Outcome
 from sessions_app.actions.chats import attachments, messages
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Attachment, Chat, FullText, Request
+from sessions_app.models import Attachment, Chat, FullText, Repository, Request
 from sessions_app.providers import events
 from tests.reviews.task_chat import TaskChat
 from tests.support import records
@@ -15,7 +15,7 @@ SECRET = "swordfish"
 
 class FullRepository:
     def __init__(self):
-        self.repository = records.make_repository(SECRET)
+        self.repository = records.make_repository(SECRET, kind="folder")
         self.worktree = records.make_worktree(self.repository)
         task_chat = self.task_chat = TaskChat(records.make_chat(self.worktree))
         task_chat.activate(objective=f"Catch a {SECRET}").report()
@@ -23,10 +23,11 @@ class FullRepository:
         task_chat.reviewer.end()
         self.review, agent = task_chat.latest_review, task_chat.primary.begin()
         self.chat, requester = agent.chat, Requester(agent.chat.creator, "theirs")
+        Repository.objects.update(kind="git", check_command=SECRET)  # now that none is reviewed
         Chat.objects.update(title=SECRET, unread=True)
-        check = self.review.checks.create(
-            number=1, argv=[SECRET], timeout_ms=1, state="done", exit_code=0, stdout=SECRET
-        )
+        run = {"number": 1, "argv": [SECRET], "timeout_ms": 1, "state": "done", "exit_code": 0}
+        check = self.review.checks.create(worktree=self.worktree, stdout=SECRET, **run)
+        self.worktree.checks.create(purpose="check", stdout=SECRET, **run)
         outcome = Outcome.objects.filter(review=self.review).first()
         outcome.evidence = [
             {"excerpt": [SECRET], "line": 1, "end_line": 1, "first_line": 1, "path": "a"}

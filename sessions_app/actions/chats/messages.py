@@ -144,7 +144,7 @@ def withdraw_message(asked: Operation, message_id: UUID) -> MessageAnswer:
 def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
     """Let a paused message go, or have one that waits its turn steer the turn that is running."""
     with _changing_queued(message_id) as (chat, message):
-        _require_open(chat)
+        require_open(chat)
         if chat.turn_id and not (message.paused or chat.can_steer):
             words = _("%(agent)s takes no message during a turn. This one goes when the turn ends.")
             raise Refusal("cannot_steer", words % {"agent": chat.agent_label})
@@ -175,7 +175,7 @@ def enqueue(
     retry_of: Message | None = None,
     known_in: str = "",
 ) -> Message:
-    _require_open(chat)
+    require_open(chat)
     if chat.messages.queued().count() >= MAX_QUEUED:
         message = _("A chat holds up to %(limit)d queued messages. Wait, or withdraw some.")
         raise Refusal("queue_full", message % {"limit": MAX_QUEUED}, HTTPStatus.TOO_MANY_REQUESTS)
@@ -203,9 +203,9 @@ def _user_acted(chat: Chat) -> None:
     clear_problem(chat)
 
 
-def _require_open(chat: Chat) -> None:
+def require_open(chat: Chat) -> None:
     if chat.archived_at:
-        raise Refusal("chat_archived", _("This chat is archived. Restore it to send a message."))
+        raise Refusal("chat_archived", _("This chat is archived. Restore it first."))
     require_present(chat.worktree)
 
 

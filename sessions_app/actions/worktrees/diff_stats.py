@@ -19,7 +19,7 @@ WATCHED = (Worktree.State.READY, Worktree.State.MISSING)
 
 def measure_soon(worktree: Worktree) -> None:
     """All of a host's share one key, so that measuring takes one thread at most."""
-    if worktree.repository.is_git:
+    if worktree.repository.is_git or worktree.files_identity:
         job = {"kind": job_kinds.DIFF_STATS, "arguments": {"worktree": str(worktree.id)}}
         if not HostJob.objects.filter(state=HostJobState.WAITING, **job).exists():
             add_job(host_id=worktree.repository.host_id, key=job_kinds.DIFF_STATS, **job)

@@ -30,7 +30,6 @@ from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.worktrees import WorktreeMove
 
 LONGEST_PATH = 4096
-LONGEST_COMMAND = 20_000
 
 
 @operation
@@ -43,8 +42,9 @@ def add_repository(asked: Operation, path: str, host_name: str | None = None) ->
 
 
 def store_repository(host: Host, found: RepositoryInfo) -> Repository:
+    about = {"name": found.name, "kind": found.kind, "suggested": asdict(found.suggestion)}
     repository, _new = Repository.objects.update_or_create(
-        host=host, path=found.path, defaults={"name": found.name, "kind": found.kind}
+        host=host, path=found.path, defaults=about
     )
     _name_apart(found.name)
     repository.refresh_from_db(fields=["name"])
@@ -66,41 +66,6 @@ def _name_apart(name: str) -> None:
     for repository, place in places.items():
         if (distinct := distinct_name(name, place, places.values())) != repository.name:
             Repository.objects.filter(id=repository.id).update(name=distinct)
-
-
-@operation
-def change_repository(
-    asked: Operation,
-    repository_id: UUID,
-    setup_command: str | None = None,
-    check_command: str | None = None,
-    unsandboxed_checks: bool | None = None,
-) -> RepositoryAnswer:
-    repository = find_repository(repository_id)
-    commands = {"setup_command": setup_command, "check_command": check_command}
-    changes: dict[str, object] = {n: _command(c) for n, c in commands.items() if c is not None}
-    if unsandboxed_checks is not None:
-        changes["unsandboxed_checks"] = unsandboxed_checks
-    vars(repository).update(changes)
-    if changes.get("check_command") and not repository.is_git:
-        raise Refusal(
-            "not_a_repository", _("Checks run on a snapshot, and a plain folder has none.")
-        )
-    if changes.get("check_command") and not repository.can_run_checks:
-        message = _(
-            "%(why)s Allow unsandboxed checks if this command may run with all your rights."
-        )
-        raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
-    with transaction.atomic():
-        repository.save(update_fields=changes)
-        return record(asked, serialize_repository(repository))
-
-
-def _command(typed: str) -> str:
-    if len(typed) > LONGEST_COMMAND:
-        message = _("A command holds up to %(limit)s characters.")
-        raise BadInput("too_long", message % {"limit": f"{LONGEST_COMMAND:,}"})
-    return storable(typed).replace("\r\n", "\n").strip()
 
 
 def find_repository(repository_id: UUID) -> Repository:

@@ -8,6 +8,7 @@ sandboxed agent could write to its configuration.
 import fcntl
 import json
 import os
+import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -47,7 +48,7 @@ COPIED_SETTINGS = (
 IGNORED = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 
 
-Purpose = Literal["turn", "safety"]
+KeptFor = Literal["turn", "safety"]
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Snapshots:
     def has_index(self) -> bool:
         return (self._folder / "index").exists()
 
-    def take(self, keep: Purpose | None = None, also: Collection[str] = ()) -> Snapshot:
+    def take(self, keep: KeptFor | None = None, also: Collection[str] = ()) -> Snapshot:
         """It holds the files in `also` even if ignored or large.
 
         Without `keep` it is sure to last only until the next.
@@ -121,7 +122,10 @@ class Snapshots:
 
     @contextmanager
     def checked_out(self, tree: str, folder: Path) -> Iterator[Callable[[], list[str]]]:
-        """Writes the tree into an empty folder. Gives a way to ask which of its files differ."""
+        """Writes the tree into an empty folder. Gives a way to ask which of its files differ.
+
+        The folder's `.git` gets an index of them, and nothing else.
+        """
         self.require(tree)
         with self._locked():
             if not (self._folder / "config").exists():
@@ -130,6 +134,8 @@ class Snapshots:
             there = index | {"GIT_WORK_TREE": str(folder)}
             self.git("read-tree", tree, index=there)
             self.git("checkout-index", "--all", "--index", index=there)
+            (folder / ".git").mkdir()
+            shutil.copy(index["GIT_INDEX_FILE"], folder / ".git/index")
 
             def altered() -> list[str]:
                 self.git("update-index", "-q", "--refresh", index=there)
@@ -169,7 +175,7 @@ class Snapshots:
         self._state = {}
         (self._folder / "index").unlink(missing_ok=True)
 
-    def _take_or_sweep(self, keep: Purpose | None, also: Collection[str]) -> Snapshot:
+    def _take_or_sweep(self, keep: KeptFor | None, also: Collection[str]) -> Snapshot:
         try:
             with self.store.locked():
                 return self._take(keep, also)
@@ -179,7 +185,7 @@ class Snapshots:
                     pruning.sweep(self.store)
             raise
 
-    def _take(self, keep: Purpose | None, also: Collection[str]) -> Snapshot:
+    def _take(self, keep: KeptFor | None, also: Collection[str]) -> Snapshot:
         own, common, state = git_folder(self.worktree), self.store.common, self._state
         stamp = [*map(file_stamp, (own / "index", common / "config", common / "info/exclude"))]
         if stamp[1:] != state.get("stamp", [])[1:]:
@@ -243,7 +249,7 @@ class Snapshots:
             store.copy(Held([index]), store.kept, known=[moment.committed])
         return replace(moment, index=index), new, stamps
 
-    def _pin(self, moment: Moment, last: Moment, commits: Held, keep: Purpose | None) -> str:
+    def _pin(self, moment: Moment, last: Moment, commits: Held, keep: KeptFor | None) -> str:
         state, now = self._state, time.time()
         name: str = state["name"] if moment == last else write_moment(self.store.kept, moment)
         # Commits wait for a snapshot that is kept, which needs them to tell what a turn did.

@@ -1,13 +1,17 @@
-"""Counting a worktree's changed lines, for the sidebar."""
+"""Catching up with a worktree that may have changed: its lines, its results and its commands."""
 
 import hashlib
 import logging
 
+from sessions_app.actions.worktrees.commands import store_suggestion
 from sessions_app.actions.worktrees.diff_stats import store_measure
 from sessions_app.git import changes
 from sessions_app.git.command import GitError
-from sessions_app.models import Worktree
+from sessions_app.git.refs import find_commit
+from sessions_app.git.suggesting import suggest
+from sessions_app.models import Repository, Worktree
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +20,13 @@ def measure(work: Work) -> None:
     worktree = Worktree.objects.select_related("repository").get(id=work["worktree"])
     if worktree.state != Worktree.State.READY:
         return
+    if worktree.files_identity:
+        supervisor().look_at_files(worktree)
+    if not worktree.repository.is_git:
+        return
     try:
+        if not worktree.is_linked or worktree.repository.kind == "bare":
+            _look_for_commands(worktree.repository)
         position = changes.position(worktree.path, worktree.repository.path, worktree.base)
         found = changes.changes_since(worktree.path, position.fork_point)
     except (GitError, OSError) as error:
@@ -29,3 +39,8 @@ def measure(work: Work) -> None:
         lines_removed=sum(file.removed for file in found.files),
         stamp=hashlib.blake2s(ascii((position, found)).encode(), digest_size=8).hexdigest(),
     )
+
+
+def _look_for_commands(repository: Repository) -> None:
+    if (find_commit(repository.path, "HEAD") or "") != repository.suggestion.commit:
+        store_suggestion(repository, suggest(repository.path))

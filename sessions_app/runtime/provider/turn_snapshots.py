@@ -15,7 +15,7 @@ from sessions_app.actions.provider.leases import Reservation
 from sessions_app.actions.provider.sync import Baseline
 from sessions_app.actions.worktrees.diff_stats import store_tree_after, store_unprompted_turn
 from sessions_app.git.command import GitError
-from sessions_app.git.snapshots.taking import Purpose, Snapshots
+from sessions_app.git.snapshots.taking import KeptFor, Snapshots
 from sessions_app.processes.threads import on_own_thread
 from sessions_app.runtime.context import Context
 
@@ -111,7 +111,7 @@ class TurnSnapshots:
         with suppress(GitError, OSError):
             await on_own_thread(lambda: self._snapshots().prune(budget))
 
-    async def _take(self, keep: Purpose | None) -> Taken:
+    async def _take(self, keep: KeptFor | None) -> Taken:
         """One that is too slow goes on, and speeds up the next."""
         patience = self._context.timings.snapshot_patience
         try:

@@ -1,20 +1,25 @@
-"""Noticing that a worktree has vanished, come back, or changed branch behind our back."""
+"""Noticing that a worktree has vanished, come back or changed behind our back."""
 
 import asyncio
+import time
 from uuid import UUID
 
 from sessions_app.actions.worktrees import diff_stats
 from sessions_app.git.checkout import checkout_stamp
+from sessions_app.git.stamps import folder_stamp
 from sessions_app.models import Worktree
 from sessions_app.runtime.context import Context
 
 NEW_PER_LOOK = 3
+WALKS_PER_LOOK, SHARE_OF_TIME = 10, 0.005  # for going through worktrees' files
 
 
 class FolderWatch:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stamps: dict[UUID, object] = {}
+        self._digests: dict[UUID, int] = {}
+        self._walk_at: dict[UUID, float] = {}
 
     async def look(self) -> None:
         db = self._context.db
@@ -33,6 +38,24 @@ class FolderWatch:
             if worktree.id not in postponed:
                 await db(diff_stats.measure_soon, worktree)
         self._stamps = {id_: stamp for id_, stamp in stamps.items() if id_ not in postponed}
+        await self._look_for_edits([each for each in worktrees if each.files_identity])
+
+    async def _look_for_edits(self, checked: list[Worktree]) -> None:
+        """An edit from outside Orca outdates a result too."""
+        due = [each for each in checked if time.monotonic() >= self._walk_at.get(each.id, 0)]
+        for worktree in sorted(due, key=lambda each: self._walk_at.get(each.id, 0))[
+            :WALKS_PER_LOOK
+        ]:
+            digest, spent = await asyncio.to_thread(_timed_digest, worktree.path)
+            self._walk_at[worktree.id] = time.monotonic() + spent * len(checked) / SHARE_OF_TIME
+            if digest != self._digests.get(worktree.id):
+                self._digests[worktree.id] = digest
+                await self._context.db(diff_stats.measure_soon, worktree)
+
+
+def _timed_digest(folder: str) -> tuple[int, float]:
+    began = time.thread_time()
+    return folder_stamp(folder).digest, time.thread_time() - began
 
 
 def _stamps_of(worktrees: list[Worktree]) -> dict[UUID, object]:

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions import members
-from sessions_app.actions.worktrees import cloning, repositories
+from sessions_app.actions.worktrees import cloning, commands, repositories
 from sessions_app.models import Repository, Role
 from sessions_app.queries.serializers import RepositoryAnswer, WorktreeAnswer, serialize_repository
 from sessions_app.web.api.bodies import NO_BODY, Change
@@ -38,7 +38,33 @@ class NewWorktree(Change):
 class RepositoryChanges(Change):
     setup_command: str | None = None
     check_command: str | None = None
+    run_commands: dict[str, str] | None = None
+    check_folders: list[str] | None = None
+    check_ports: list[int] | None = None
     unsandboxed_checks: bool | None = None
+
+
+class Acceptance(Change):
+    digest: str | None = Field(default=None, description="Refuse if the suggestion is another.")
+    unsandboxed_checks: bool = False
+    worktree: UUID | None = Field(default=None, description="One to set up, if it never was.")
+
+
+class Dismissal(Change):
+    digest: str = Field(max_length=16)
+
+
+class SuggestionAnswer(TypedDict):
+    setup_command: str
+    check_command: str
+    run_commands: dict[str, str]
+    check_folders: list[str]
+    check_ports: list[int]
+    from_file: bool
+    digest: str
+
+
+PLAIN_ACCEPTANCE = Acceptance()
 
 
 class Repositories(TypedDict):
@@ -83,7 +109,41 @@ def change_repository(
     request: HttpRequest, repository_id: UUID, body: RepositoryChanges
 ) -> RepositoryAnswer:
     changes = body.model_dump(exclude={"op_id"})
-    return repositories.change_repository(body.requester(request), repository_id, **changes)
+    return commands.change_repository(body.requester(request), repository_id, changes)
+
+
+@router.get("/repos/{repository_id}/suggested-commands", response=SuggestionAnswer)
+@requires(Need.OPERATE)
+def read_suggestion(request: HttpRequest, repository_id: UUID) -> SuggestionAnswer:
+    """From `.orca-web.toml` on the base branch, or else guessed from the project's files."""
+    suggestion = commands.read_suggestion(repositories.find_repository(repository_id))
+    values = suggestion.values
+    return {
+        "setup_command": values.get("setup_command", ""),
+        "check_command": values.get("check_command", ""),
+        "run_commands": values.get("run_commands", {}),
+        "check_folders": values.get("check_folders", []),
+        "check_ports": values.get("check_ports", []),
+        "from_file": suggestion.from_file,
+        "digest": suggestion.digest,
+    }
+
+
+@router.post("/repos/{repository_id}/suggested-commands/accept", response=RepositoryAnswer)
+@requires(Need.OPERATE)
+def accept_suggestion(
+    request: HttpRequest, repository_id: UUID, body: Acceptance = PLAIN_ACCEPTANCE
+) -> RepositoryAnswer:
+    how = (body.digest, body.unsandboxed_checks, body.worktree)
+    return commands.accept_suggestion(body.requester(request), repository_id, *how)
+
+
+@router.post("/repos/{repository_id}/suggested-commands/dismiss", response=RepositoryAnswer)
+@requires(Need.OPERATE)
+def dismiss_suggestion(
+    request: HttpRequest, repository_id: UUID, body: Dismissal
+) -> RepositoryAnswer:
+    return commands.dismiss_suggestion(body.requester(request), repository_id, body.digest)
 
 
 @router.post("/repos/{repository_id}/worktrees", response=WorktreeAnswer)

@@ -14,8 +14,8 @@ from django_htmx.http import trigger_client_event
 from sessions_app.access import Need, requires
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Requester
-from sessions_app.actions.worktrees import operations, repositories
-from sessions_app.models import Repository, Worktree
+from sessions_app.actions.worktrees import operations
+from sessions_app.models import Worktree
 from sessions_app.queries import diffs
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
@@ -32,31 +32,6 @@ class BranchForm(forms.Form):
 class RemovalForm(forms.Form):
     force = forms.BooleanField(required=False)
     delete_branch = forms.CharField(required=False)
-
-
-class RepositorySettingsForm(forms.Form):
-    setup_command = forms.CharField(required=False)
-    check_command = forms.CharField(required=False)
-    unsandboxed_checks = forms.BooleanField(required=False)
-
-
-@requires(Need.OPERATE)
-def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
-    repository = get_object_or_404(Repository, id=repository_id)
-
-    def act(requester: Requester, typed: Typed) -> None:
-        repositories.change_repository(requester, repository.id, **typed)
-
-    shown = {name: getattr(repository, name) for name in RepositorySettingsForm.base_fields}
-    return dialog(
-        request,
-        "dialogs/repository.html",
-        RepositorySettingsForm,
-        act,
-        repository=repository,
-        removed=operations.removed_from(repository),
-        **shown,
-    )
 
 
 @requires(Need.OPERATE)

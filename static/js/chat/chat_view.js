@@ -9,6 +9,7 @@ import { pendingRows } from "./pending.js";
 import { Reading } from "./reading.js";
 import { Successors } from "../shell/slips.js";
 import { outbox } from "../lib/state.js";
+import { followRunningNode } from "./task_dock.js";
 import { Transcript } from "./transcript.js";
 
 /** @import { Frame, Link } from "../lib/link.js" */
@@ -51,6 +52,7 @@ export class ChatView {
       typed: () => this.#warm(),
     });
     restoreCards(this.chat, element);
+    followRunningNode(element);
     this.#successors = new Successors(element);
     this.#reading = new Reading(this.chat, element);
     this.#embeds = new Embeds(this.chat, element, link);
@@ -87,6 +89,7 @@ export class ChatView {
       htmx.process(region);
     }
     showPendingChoices();
+    followRunningNode(this.#element);
     this.#revision = frame.revision;
     this.#epoch = frame.epoch ?? this.#epoch;
     if (frame.blocks || frame.page) {

@@ -80,6 +80,9 @@ for (const failure of ["htmx:sendError", "htmx:responseError"]) {
   });
 }
 
+// What a closed dialog still holds must not go on asking for news.
+on("htmx:beforeRequest", "#dialog:not([open]) [hx-trigger^=every]", (_part, event) => event.preventDefault());
+
 on("click", "dialog [data-close]", (button) => button.closest("dialog")?.close());
 // A click on the backdrop. Not for a form, where a slip would lose what was typed.
 on("mousedown", "dialog:not(#dialog)", (/** @type {HTMLDialogElement} */ open, { target }) => target === open && open.close());

@@ -92,6 +92,7 @@ export class ChangesPanel {
     for (const part of all("[data-part]", drawn)) {
       morph(one(`[data-part="${part.dataset.part}"]`, this.#panel), [...part.childNodes], "innerHTML");
     }
+    htmx.process(one('[data-part="note"]', this.#panel));
     /** @type {HTMLDetailsElement[][]} */
     const [oldRows, freshRows] = [all("details", this.#files), all("details", drawn)];
     const paths = new Set(freshRows.map((row) => row.dataset.path));

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from sessions_app.actions import jobs
-from sessions_app.actions.worktrees import operations, repositories
+from sessions_app.actions.worktrees import commands, operations
 from sessions_app.git.worktrees import recreating
 from sessions_app.models import Worktree
 from tests.support.product import wait_until
@@ -94,7 +94,9 @@ def test_the_setup_command_sees_the_saved_files_and_cannot_replace_them(
     write_files(folder, {".env": "MINE", "README.md": "Edited\n"})
     last = "touch began.log; sleep 600" if ending == "killed" else ending
     command = f"cp .env seen.log; echo EXAMPLE > .env; git checkout README.md; {last}"
-    repositories.change_repository(project.requester, worker_host.repository.id, command)
+    commands.change_repository(
+        project.requester, worker_host.repository.id, {"setup_command": command}
+    )
     first = worker_host.start_worker_process() if ending == "killed" else worker_host.start_worker()
     wait_until(worker_host.repository.host.workers.exists, "the worker")
     project.remove(worktree, force=True)

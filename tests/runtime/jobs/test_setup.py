@@ -3,7 +3,7 @@ import pytest
 
 from sessions_app.actions import jobs
 from sessions_app.actions.ledger import Requester
-from sessions_app.actions.worktrees import operations, repositories
+from sessions_app.actions.worktrees import commands, operations, repositories
 from sessions_app.models import HostJob
 from tests.runtime.interference import wait_for_sweeps
 from tests.support.product import wait_until
@@ -17,8 +17,8 @@ def begin(project):
     """A worktree as it is just after its checkout, with a first message waiting."""
 
     def begin_(command):
-        repositories.change_repository(
-            project.requester, project.worker_host.repository.id, command
+        commands.change_repository(
+            project.requester, project.worker_host.repository.id, {"setup_command": command}
         )
         project.worker_host.repository.refresh_from_db()
         worktree, folder = project.new_worktree()

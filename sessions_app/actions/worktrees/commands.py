@@ -1,0 +1,105 @@
+"""Setting a repository's commands, by hand or by accepting what its files suggest."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from sessions_app import job_kinds
+from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.transaction import announce
+from sessions_app.actions.worktrees.repositories import find_repository, set_up_later
+from sessions_app.git.suggesting import Suggestion
+from sessions_app.models import Operation, Repository, Worktree
+from sessions_app.queries import host_calls
+from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
+from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND
+from sessions_app.rules.refusals import BadInput, Refusal
+
+
+@operation
+def change_repository(
+    asked: Operation, repository_id: UUID, given: Mapping[str, Any]
+) -> RepositoryAnswer:
+    """Takes any of `FIELDS`, and `unsandboxed_checks`. None leaves one as it is."""
+    changes = {name: _checked(name, value) for name, value in given.items() if value is not None}
+    return _save(asked, find_repository(repository_id), changes)
+
+
+def read_suggestion(repository: Repository) -> Suggestion:
+    if not repository.is_git:
+        return Suggestion()
+    suggestion = host_calls.suggest_commands.ask(repository.host, repository.path)
+    if suggestion.error:
+        raise BadInput("bad_project_file", suggestion.error)
+    return suggestion
+
+
+@operation
+def accept_suggestion(
+    asked: Operation,
+    repository_id: UUID,
+    digest: str | None,
+    unsandboxed_checks: bool = False,
+    worktree_id: UUID | None = None,
+) -> RepositoryAnswer:
+    """The worktree, if one is named, is set up unless it has been before."""
+    repository = find_repository(repository_id)
+    suggestion = read_suggestion(repository)
+    if digest not in (None, suggestion.digest):
+        store_suggestion(repository, suggestion)
+        message = _("The suggested commands have just changed. Look at them, and try again.")
+        raise Refusal("suggestion_changed", message)
+    repository.suggested = asdict(suggestion)
+    changes = repository.suggested_changes
+    changes |= {"unsandboxed_checks": True} if unsandboxed_checks else {}
+    changes |= {"suggested": repository.suggested, "answered_suggestion": suggestion.digest}
+    bare = repository.worktrees.filter(id__in=[worktree_id], state=Worktree.State.READY)
+    with transaction.atomic():
+        answer = _save(asked, repository, changes)
+        for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
+            set_up_later(worktree)
+        return answer
+
+
+@operation
+def dismiss_suggestion(asked: Operation, repository_id: UUID, digest: str) -> RepositoryAnswer:
+    return _save(asked, find_repository(repository_id), {"answered_suggestion": digest})
+
+
+def store_suggestion(repository: Repository, suggestion: Suggestion) -> None:
+    Repository.objects.filter(id=repository.id).update(suggested=asdict(suggestion))
+    if suggestion.digest != repository.suggestion.digest:
+        _announce(repository)
+
+
+def _checked(name: str, given: Any) -> Any:
+    try:
+        return FIELDS[name](given) if name in FIELDS else given
+    except ValueError as error:
+        too_long = isinstance(given, str) and len(given) > LONGEST_COMMAND
+        raise BadInput("too_long" if too_long else "bad_setting", f"{name} {error}.") from None
+
+
+def _save(asked: Operation, repository: Repository, changes: dict[str, Any]) -> RepositoryAnswer:
+    vars(repository).update(changes)
+    if changes.get("check_command") and not repository.is_git:
+        message = _("Checks run on a snapshot, and a plain folder has none.")
+        raise Refusal("not_a_repository", message)
+    if changes.get("check_command") and not repository.can_run_checks:
+        message = _(
+            "%(why)s Allow unsandboxed checks if this command may run with all your rights."
+        )
+        raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
+    with transaction.atomic():
+        repository.save(update_fields=changes)
+        _announce(repository)
+        return record(asked, serialize_repository(repository))
+
+
+def _announce(repository: Repository) -> None:
+    for worktree_id in repository.worktrees.listed().values_list("id", flat=True):
+        announce(worktree_id)

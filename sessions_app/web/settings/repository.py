@@ -1,0 +1,79 @@
+"""A repository's commands: the form for them, and the card that suggests them."""
+
+import re
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from sessions_app.access import Need, requires
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.worktrees import commands, operations
+from sessions_app.models import Repository, Worktree
+from sessions_app.rules.refusals import Refusal
+from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
+
+
+class CommandsForm(forms.Form):
+    setup_command = Prose(required=False)
+    check_command = Prose(required=False)
+    run_commands = Prose(required=False)
+    check_folders = Prose(required=False)
+    check_ports = forms.CharField(required=False)
+    unsandboxed_checks = forms.BooleanField(required=False)
+
+    def clean_run_commands(self) -> dict[str, str]:
+        """An indented line goes on with the command above it."""
+        lines = re.split(r"\n(?=\S)", self.cleaned_data["run_commands"])
+        named = [line.partition("=") for line in lines if line]
+        if not all(equals for _name, equals, _command in named):
+            raise forms.ValidationError(_("Write each run command as `name = command`."))
+        return {name.strip(): command.replace("\n  ", "\n") for name, _equals, command in named}
+
+    def clean_check_folders(self) -> list[str]:
+        lines = self.cleaned_data["check_folders"].splitlines()
+        return [folder for line in lines if (folder := line.strip().strip("\"'"))]
+
+    def clean_check_ports(self) -> list[int | str]:
+        words = self.cleaned_data["check_ports"].replace(",", " ").split()
+        return [int(word) if word.isdecimal() and len(word) < 6 else word for word in words]
+
+
+@requires(Need.OPERATE)
+def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
+    repository = get_object_or_404(Repository, id=repository_id)
+
+    def act(requester: Requester, typed: Typed) -> None:
+        commands.change_repository(requester, repository.id, typed)
+
+    runs = (f"{name} = {command}" for name, command in repository.run_commands.items())
+    shown: dict[str, Any] = {name: vars(repository)[name] for name in CommandsForm.base_fields}
+    shown |= {
+        "run_commands": "\n".join(run.replace("\n", "\n  ") for run in runs),
+        "check_folders": "\n".join(repository.check_folders),
+        "check_ports": ", ".join(map(str, repository.check_ports)),
+        "repository": repository,
+        "removed": operations.removed_from(repository),
+    }
+    return dialog(request, "dialogs/repository.html", CommandsForm, act, **shown)
+
+
+@require_POST
+@requires(Need.OPERATE)
+def answer_suggestion(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    """Takes the card's place with nothing, or with the card and why it was refused."""
+    worktree, given = get_object_or_404(Worktree, id=worktree_id), request.POST
+    asked = (requester_of(request), worktree.repository_id, given.get("digest", "")[:16])
+    try:
+        if "dismiss" in given:
+            commands.dismiss_suggestion(*asked)
+        else:
+            commands.accept_suggestion(*asked, "unsandboxed" in given, worktree.id)
+    except Refusal as refusal:
+        context = {"worktree": worktree, "refusal": refusal.message}
+        return render(request, "shell/suggestion.html", context)
+    return HttpResponse()
