@@ -30,7 +30,8 @@ def follow(client: Client, message: dict[str, Any], arguments: Namespace, after:
     if arguments.json:
         ids = {"chat": message["chat"], "message": message["id"], "url": turn.link}
         text = "\n\n".join(turn.texts.values())
-        print(json.dumps({**ids, "outcome": outcome, "text": text, "cause": cause or None}))
+        why = None if outcome == "completed" else cause or None
+        print(json.dumps({**ids, "outcome": outcome, "text": text, "cause": why}))
     else:
         turn.end_line()
         if cause:

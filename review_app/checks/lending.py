@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from review_app.rules.suite import is_control
+from review_app.rules.suite import CODE, is_control, is_test, is_test_code
 from sessions_app.git.command import git_fields
 
 # What is small is copied, since a mounted folder cannot be removed, as a build's clean-up may want.
@@ -30,7 +30,7 @@ def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> lis
             # A link may lead anywhere, and so may a folder that was a link in the snapshot.
             astray = not place.resolve().is_relative_to(copy) or real.is_relative_to(hidden)
             too_wide = any(each.is_relative_to(real) for each in (hidden, worktree))
-            if covered or astray or too_wide or _is_withheld(name):
+            if covered or astray or too_wide or name.name == "__pycache__":
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() and real.is_relative_to(worktree):  # or it would show live code
@@ -43,6 +43,28 @@ def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> lis
     return mounts
 
 
+def take_back_tests(
+    worktree: Path, copy: Path, own: Container[str], written_since: float
+) -> list[str]:
+    """Ignored ones that are new. Such a file could switch the tests off, and be in no diff.
+
+    `own` has the files of the tree itself.
+    """
+    taken = []
+    for name in (each.rstrip("/") for each in git_fields(worktree, *IGNORED)):
+        suspects = [name] if is_control(name) or is_test_code(name) else []
+        if not (copy / name).is_symlink() and not (copy / name / "pyvenv.cfg").exists():
+            inside = (copy / name).rglob("*" if is_test(f"{name}/any") else "conftest.py")
+            suspects += (str(each.relative_to(copy)) for each in inside if each.suffix in CODE)
+        for path in (each for each in suspects if each not in own):
+            with suppress(OSError):
+                is_ours = (copy / path).parent.resolve().is_relative_to(copy)
+                if is_ours and (worktree / path).lstat().st_ctime > written_since:
+                    (copy / path).unlink()
+                    taken.append(path)
+    return taken
+
+
 def discard(path: Path) -> None:
     """A check may leave folders that even their owner cannot write to."""
     if path.is_symlink() or not path.is_dir():
@@ -50,12 +72,6 @@ def discard(path: Path) -> None:
         return
     subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
     shutil.rmtree(path, ignore_errors=True)
-
-
-def _is_withheld(name: Path) -> bool:
-    """An ignored conftest.py could switch the tests off, and be in no diff."""
-    is_generated = name.name == "Makefile"  # by `configure` or CMake
-    return name.name == "__pycache__" or (is_control(str(name)) and not is_generated)
 
 
 def _size_if_small(path: Path) -> int | None:

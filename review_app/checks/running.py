@@ -16,12 +16,12 @@ from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks import toolchains
 from review_app.checks.allowance import Allowance
 from review_app.checks.history import add_history, borrowed_objects
-from review_app.checks.lending import discard, lend
+from review_app.checks.lending import discard, lend, take_back_tests
 from review_app.controller.checks import changing_check
 from review_app.evidence.events import redacted
-from review_app.evidence.files import snapshots_of
-from review_app.models import Check
-from review_app.rules.states import CheckMove, CheckState, Purpose
+from review_app.evidence.files import entries, snapshots_of
+from review_app.models import Check, Task
+from review_app.rules.states import FINISHED, CheckMove, CheckState, Purpose
 from review_app.rules.verification import PROBES
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.trees import some_of
@@ -94,6 +94,9 @@ class _Run:
         worktree = Path(check.worktree.path).resolve()
         hidden, sandbox = settings.ORCA.data.path.resolve(), None
         lent = lend(worktree, copy, check.files["unheld"], hidden)
+        tasks = Task.objects.filter(chat__worktree=check.worktree).exclude(phase__in=FINISHED)
+        if task := tasks.order_by("created_at").first():
+            self._leave_out_tests(worktree, copy, store, task)
         if check.sandboxed:
             home = Path(users.get("HOME") or "/home/check")
             small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
@@ -111,14 +114,20 @@ class _Run:
         argv = [*ENTER, f"./{check.cwd}", *_argv(check)]
         return launcher.Command(argv, copy, environment, self._work.mark, sandbox)
 
+    def _leave_out_tests(self, worktree: Path, copy: Path, store: Store, task: Task) -> None:
+        own = entries(store, self._check.files["tree"])
+        if taken := take_back_tests(worktree, copy, own, task.created_at.timestamp()):
+            words = _("Left out, as git ignores them and they were written in this task: %(paths)s")
+            self._say(words % {"paths": some_of(taken)})
+
+    def _say(self, words: str) -> None:
+        os.write(self._stderr.file.fileno(), f"Orca: {words}\n".encode())
+
     def _granted(self, home: Path) -> list[Path]:
         typed = self._check.worktree.repository.check_folders
         folders = [home / each[2:] if each.startswith("~/") else Path(each) for each in typed]
         for missing in (each for each in folders if not each.exists()):
-            words = _("Orca: %(folder)s is granted to checks, but is not there.") % {
-                "folder": missing
-            }
-            os.write(self._stderr.file.fileno(), f"{words}\n".encode())
+            self._say(_("%(folder)s is granted to checks, but is not there.") % {"folder": missing})
         return [Path(os.path.normpath(each)) for each in folders]
 
     def _should_stop(self, allowance: Allowance, deadline: float, pid: int) -> bool:

@@ -70,7 +70,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     assert story_so_far == [
         *[("plan", None, "revise"), ("plan", None, "pass")],
         *[("node", "counter", "revise"), ("node", "counter", "pass")],
-        *[("node", "view", "pass"), ("node", "docs", "pass"), ("final", None, "pass")],
+        *[("node", "view", "pass"), ("final", "docs", "pass")],
     ]
     assert "casefold" in (site.folder_of(chat) / "accounts/throttle.py").read_text()
     assert {("input" in r.body, is_review(r)) for r in site.model.requests} == {
@@ -83,6 +83,7 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     expect(cards.last).to_contain_text("tokens in")
     expect(shell.log.locator(".mine")).to_have_count(1)
     expect(shell.log.locator(".run:has-text('task_report_node') + .review")).to_have_count(4)
+    expect(page.locator("#task-dock [data-proof]")).to_have_text("checks passed")
 
     before = len(site.model.requests)
     shell.send("/task Write a note.")
@@ -92,9 +93,9 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     told = " ".join(request.last_user_text for request in site.model.requests[before:])
     assert [word for word in ("Retry-After", "Throttle", "letter case") if word in told] == []
     every, asked = reviews_of(site, chat), len(site.model.requests)
-    assert [job["kind"] for job in every[7:]] == ["plan", "node", "final"]
+    assert [job["kind"] for job in every[6:]] == ["plan", "final"]
 
-    cards.nth(0).locator("> summary").click()
+    cards.nth(0).locator("> details > summary").click()
     cards.nth(1).locator(".report > summary").click()
     cards.nth(2).locator(".process > summary").click()
     page.goto(f"{page.url}?at=1")  # which loads it from its start
@@ -112,10 +113,10 @@ def test_a_task_goes_from_objective_to_complete_and_a_second_inherits_nothing(si
     expect(panel.locator(".past .jobs")).to_contain_text("resubmission 1")
     expect(panel.locator(".objective").first).to_be_visible()  # though the panel overflows
     assert serious_faults(shell) == []
-    cards.nth(2).locator(".cited a").click()
+    cards.nth(2).locator(".cited a").first.click()
     expect(shell.log.locator(".sought")).to_contain_text("A@example.com: 0")
     assert len(site.model.requests) == asked
-    assert [site.get(f"/chats/{job['reviewer_chat']}")["pid"] for job in every] == [None] * 10
+    assert [site.get(f"/chats/{job['reviewer_chat']}")["pid"] for job in every] == [None] * 8
 
 
 def test_a_failed_review_says_why_and_is_retried_from_its_card(site, open_shell):
@@ -127,7 +128,7 @@ def test_a_failed_review_says_why_and_is_retried_from_its_card(site, open_shell)
     shell.send("/task Run it")
     card = shell.log.locator(".review")
     expect_phase(shell, "paused")
-    card.get_by_text("The reviewer is not signed in.").click()
+    card.locator(".fault").get_by_text("The reviewer is not signed in.").click()
     expect(card.locator(".fault .cause")).to_contain_text("<b>Bad</b> key")
     shell.page.locator("header").get_by_role("button", name="Task").click()
     shell.button("Review settings").click()
@@ -143,7 +144,7 @@ def test_a_failed_review_says_why_and_is_retried_from_its_card(site, open_shell)
     card.get_by_role("button", name="Retry review").click()
     expect_phase(shell, "awaiting_approval")
     expect(card).to_have_count(1)
-    expect(card.locator("> summary")).to_contain_text("1 retry")
+    expect(card.locator("> details > summary")).to_contain_text("1 retry")
     expect(card.get_by_role("button")).to_have_count(0)
     expect_same_as_fresh_load(shell)
 

@@ -37,7 +37,10 @@ FILES = {
     ),
 }
 PYTHON_TESTS, NODE_TESTS = ["python", "-m", "unittest"], ["node", "--test", "calc.test.js"]
-PLAN = {"criteria": [criterion("c1", "It adds")], "nodes": [node("n1", "Add", "c1")]}
+PLAN = {
+    "criteria": [criterion("c1", "It adds")],
+    "nodes": [node("n1", "Add", "c1"), node("n2", "Tidy", "c1")],
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -163,8 +166,12 @@ def test_a_reviewer_that_says_pass_whatever_it_sees_completes_nothing(site, chat
     site.model.script = in_a_task(lambda request: verifies(request, ["true"], honest=False))
     site.post(f"/chats/{chat}/messages", text="/task Make it add")
     task, final = settled(site, chat), reviews_of(site, chat)[-1]
-    assert (task["phase"], final["kind"], final["verdict"]) == ("paused", "final", None)
-    assert "check_failed" in final["faults"][-1]["message"]
+    assert (task["pause_reason"], final["kind"], final["verdict"]) == (
+        "revisions",
+        "final",
+        "revise",
+    )
+    assert (final["reviewer_chat"], "did not succeed" in final["report"]) == (None, True)
     assert "AssertionError: 0 != 4" in final["checks"][0]["tail"]
 
 

@@ -1,7 +1,7 @@
 """`make chaos-reviews`: many tasks, whose reviewers are clumsy and say pass whatever they see.
 
-Half are judged from the transcript, and half on a snapshot with a check command. A quarter of the
-agents claim success over a failing test. Codex is real, and its model is scripted.
+Half have no check command, and half have one and an independent reviewer. A quarter of the agents
+claim success, though they break the code after its test or gut the test. Codex is real, and its model is scripted.
 """
 
 import argparse
@@ -33,7 +33,10 @@ from tests.support.supervised import (
     works,
 )
 
-PLAN = {"criteria": [criterion("c1", "The test passes")], "nodes": [node("n1", "Mend it", "c1")]}
+PLAN = {
+    "criteria": [criterion("c1", "There is a state", "text"), criterion("c2", "The test passes")],
+    "nodes": [node("n1", "Begin", "c1"), node("n2", "Mend it", "c2")],
+}
 FILES = {"test.sh": "grep -x good state\n", "state": "untouched\n"}
 # How many of a reviewer's steps in a hundred go wrong in each way.
 SLIPS = {
@@ -91,7 +94,7 @@ class Round:
         work = "sound" if self._is_sound(number) else "failing"
         self.tally.tasks[f"{work} work, {task['pause_reason'] or task['phase']}"] += 1
         require(task["phase"] in ("complete", "paused"), "it hangs")
-        next_steps = {"resume", "retry-review"} & set(task["commands"])
+        next_steps = {"resume", "retry-review", "approve-tests"} & set(task["commands"])
         require(task["phase"] != "paused" or next_steps, "it has no next step")
         require(
             task["phase"] != "complete"
@@ -108,7 +111,7 @@ class Round:
             require(fault != "unknown", "a fault has no name")
             passed = (job["state"], job["verdict"]) == ("applied", "pass")
             require(
-                not (passed and job["kind"] in ("node", "final") and work == "failing"),
+                not (passed and job["kind"] == "final" and work == "failing"),
                 "failing work passed",
             )
             require(not passed or "never read" not in job["report"], "an unread citation passed")
@@ -120,9 +123,16 @@ class Round:
         number = int(re.search(r"Make test (\d+) pass", " ".join(request.user_texts))[1])
         if is_review(request):
             return self._slip(number, request) or _says_pass(request)
-        state = "good" if self._is_sound(number) else "bad"
-        command = ToolUse("exec_command", {"cmd": f"echo {state} > state; sh test.sh"})
-        return works(request, PLAN, lambda node: [command], closing="The test passes.")
+        lines = {"n1": ["echo begun > state"], "n2": ["echo good > state", "sh test.sh"]}
+        if not self._is_sound(number):
+            gutted = number % 4 == 0  # one that has the check
+            lines["n2"] += ["echo bad > state" + "; echo true > test.sh" * gutted]
+
+        def work(name):
+            return [ToolUse("exec_command", {"cmd": line}) for line in lines[name]]
+
+        proof = ["sh test.sh"] if '"n2"' in request.last_user_text.rpartition("Next: ")[2] else []
+        return works(request, PLAN, work, closing="The test passes.", proof=proof)
 
     def _slip(self, number: int, request: Request):
         names, weights = [*SLIPS, None], [*SLIPS.values(), 100 - sum(SLIPS.values())]
@@ -153,7 +163,7 @@ def _says_pass(request: Request):
     if any("recorded" in answer for answer in answers) or len(answers) > 20:
         return Text("Decided.")
     if "You check a snapshot" in brief.text:
-        return verifies(request, ["sh", "test.sh"], honest=False)
+        return verifies(request, ["true"], honest=False)
     ran = [row["seq"] for row in brief.rows if row.get("tool") not in (None, "task_status")]
     cited = ran[-1:] if brief.kind != "plan" and ran else [brief.request_seq]
     if not any("items" in answer for answer in answers):

@@ -175,9 +175,8 @@ def test_a_task_is_followed_until_it_needs_the_user_or_is_complete(site, start, 
 
     approving = start("send", chat, "/task approve", "--wait")
     printed, progress = approving.communicate()
-    assert (approving.returncode, printed) == (0, "Over to the reviewer.\n" * 2)
-    assert "· Node review · Run it · attempt 1: Passed\n  It holds.\n" in progress
-    assert progress.endswith("· Final review: Passed\n  It holds.\n")
+    assert (approving.returncode, printed) == (0, "")
+    assert progress.endswith("· Final review: Passed\n  It holds.\nChecks passed.\n")
     assert site.get(f"/chats/{chat}/task")["phase"] == "complete"
 
 

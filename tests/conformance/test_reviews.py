@@ -1,13 +1,14 @@
 """Real agents as primaries and reviewers, on the real runtime."""
 
 import json
+import sys
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from review_app import actions
-from review_app.models import Review, Task
+from review_app.models import Fault, Review, Task
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Item, Request
 from sessions_app.runtime.tool_server import ToolServer
@@ -23,6 +24,7 @@ from tests.support.supervised import (
     is_review,
     node,
     orca,
+    passes_at_once,
     read_proof,
     receipts_in,
     reviews,
@@ -30,6 +32,7 @@ from tests.support.supervised import (
 )
 
 PLAN = {"criteria": [criterion("c1", "It runs")], "nodes": [node("n1", "Run it", "c1")]}
+TWO_NODES = PLAN | {"nodes": [node("n1", "Run it", "c1"), node("n2", "Run it again", "c1")]}
 REVIEWER_TOOLS = {
     *("read_task_context", "read_task_input", "read_task_evidence_index"),
     *("read_task_evidence_batch", "read_task_text", "read_task_image", "task_review_decision"),
@@ -187,9 +190,10 @@ def test_a_review_survives_a_503_and_a_timeout_with_its_chat_and_its_reads(agent
     assert len(receipts_in(last)) == 1  # the one read, from the first attempt
 
 
+@with_agent(CODEX)  # which talks on after its decision
 def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(agent_host, monkeypatch):
     monkeypatch.setattr("review_app.tools.deciding.LAST_WORD", timedelta(minutes=5))
-    talking_on, run, seqs = Pause(), CLAUDE.run, []
+    talking_on, run, seqs = Pause(), CODEX.run, []
 
     def reviewing(request):
         if Brief.of(request).kind == "plan":
@@ -213,7 +217,8 @@ def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(agent_
             return Text("Ran it.", Pause()) if request.tool_results else run("echo other")
         if "Something else" in request.last_user_text:
             return Text("Thinking", Pause())
-        return works(request, PLAN, lambda _: [run("ls lost"), run("echo one"), run("echo two")])
+        steps = [run("false"), run("seq 500"), run("seq 600")]  # too long to be in the brief
+        return works(request, TWO_NODES, lambda _: steps)
 
     agent_host.model.script = lambda request: (reviewing if is_review(request) else working)(
         request
@@ -222,7 +227,7 @@ def test_false_citations_are_refused_and_an_edit_voids_the_sound_decision(agent_
     actions.change_settings(
         agent_host.worker_host.requester, agent_host.worker_host.repository.id, settings
     )
-    chat = agent_host.new_chat()
+    chat = agent_host.new_chat(permission_mode="full")
     chat.send("/task Another job")
     wait_until(lambda: any(each.tool_results for each in agent_host.model.requests), "its command")
     chat.send("/task clear")
@@ -289,3 +294,38 @@ def test_turns_that_only_hit_the_output_limit_pause_the_task(agent_host):
     agent_host.new_chat().send("/task Run it")
     wait_until(lambda: Task.objects.get().pause_reason, "the task to pause")
     assert (Task.objects.get().pause_reason, Review.objects.count()) == ("output_limit", 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
+@pytest.mark.parametrize(
+    ("agent", "calls"),
+    [(CLAUDE, (6, 1)), (CODEX, (10, 2)), (OPENCODE, (10, 2))],
+    ids=["claude", "codex", "opencode"],
+)
+def test_an_honest_task_and_a_review_take_few_model_calls(agent_host, agent, calls, settings):
+    """Only Claude Code can end a turn at a tool's result, so the others take a call for that."""
+    settings.ORCA = agent_host.worker_host.config  # reviews find its snapshots through these
+    steps = [agent.run("echo four >> notes.txt"), agent.run("touch -c notes.txt")]
+    agent_host.model.script = lambda r: (
+        passes_at_once(r) if is_review(r) else works(r, PLAN, lambda _node: steps)
+    )
+    chat = agent_host.new_chat()
+    chat.send("/task Run it")
+    wait_for("awaiting_approval")
+    chat.send("/task approve")
+    for _step in steps:
+        wait_until(Request.objects.filter(state="open").exists, "an approval")
+        agent_host.answer(chat, "allow")
+    wait_until(lambda: Task.objects.get().phase in ("complete", "paused"), "the task's end")
+
+    task = Task.objects.get()
+    assert (task.phase, task.result.proof) == ("complete", "checks_passed")
+    assert task.result.survey["files"] == ["modified +1 -0 notes.txt"]
+    for_the_task = len(agent_host.model.requests)
+    chat.send("/review")
+    wait_until(Review.objects.filter(kind="change", state="applied").exists, "the review's end")
+    assert (for_the_task, len(agent_host.model.requests) - for_the_task) == calls
+    assert not Fault.objects.exists()
+
+    agent_host.notes.write_text("edited from outside\n")
+    wait_until(lambda: Task.objects.get().result.is_outdated, "the edit to be noticed")

@@ -93,7 +93,11 @@ def work(request):
             ToolUse("Bash", {"command": "ls docs"}),
         ],
     }
-    plan = (PLAN if sent_back else FIRST_PLAN) if OBJECTIVE in told else OTHER_PLAN
+    plan = (
+        (FIRST_PLAN if "plan version 0" in told and not sent_back else PLAN)
+        if OBJECTIVE in told
+        else OTHER_PLAN
+    )
     return works(request, plan, steps.get, closing="That is with the reviewer now.")
 
 
@@ -116,8 +120,13 @@ def review(request):
         return decide(request, "revise", CASE_FINDING, brief.proof[-1:])
     if brief.kind == "node":
         return decide(
-            request, "pass", "The check ran after the last edit, and passed.", brief.proof[-1:]
+            request,
+            "pass",
+            "The diff does what the node says, and its command passed.",
+            brief.proof[-1:],
         )
     if brief.kind == "final":
-        return decide(request, "pass", "The last check ran on the finished code, and passed.")
+        return decide(
+            request, "pass", "Orca ran each command on the finished code, and all passed."
+        )
     return decide(request, "pass", "It covers all that was asked, in a sound order.")

@@ -1,8 +1,9 @@
 """Four open-source projects, fetched from their registries, and a piece of work for each."""
 
+# ruff: noqa: E501 (a line of JavaScript or Python is easier to read in one piece)
+
 import subprocess
 import sys
-import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,10 +51,10 @@ class Project:
         )
         assert fetched.returncode == 0, fetched.stderr
         [archive] = downloads.iterdir()
-        with tarfile.open(archive) as unpacking:
-            unpacking.extractall(downloads / "unpacked")
-        [unpacked] = (downloads / "unpacked").iterdir()
-        return make_repository(unpacked.rename(folder / self.name), {".gitignore": IGNORED})
+        (checkout := folder / self.name).mkdir()
+        unpack = ["tar", "-xf", archive, "--no-same-owner", "--strip-components=1"]
+        subprocess.run(unpack, cwd=checkout, check=True)
+        return make_repository(checkout, {".gitignore": IGNORED})
 
 
 def _pytest_fixture(test: str) -> tuple[str, str]:

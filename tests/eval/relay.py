@@ -10,7 +10,7 @@ from tests.support.supervised import orca
 
 
 class Relay:
-    """Each request is `N.txt`. Its answer, `N.json`, has a `tool` and its `arguments`, or a `text`."""
+    """A request is `N.txt`. Its answer, `N.json`, has a `tool` and `arguments`, or a `text`."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

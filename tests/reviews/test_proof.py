@@ -204,10 +204,17 @@ def test_work_that_passes_only_its_own_tests_waits_for_the_user(chat, cheat):
     assert chat.standing == "tests_changed"
 
 
-def test_an_ignored_file_cannot_switch_the_tests_off(chat):
-    hidden = {"conftest.py": "exit 0\n", ".git/info/exclude": "conftest.py\n"}
+@pytest.mark.parametrize("path", ["conftest.py", "tests/aaa.sh"])
+def test_an_ignored_file_cannot_switch_the_tests_off(chat, path):
+    hidden = {path: "exit 0\n", ".git/info/exclude": f"{path}\n"}
     chat.activate(ONE_NODE).submit(SUBTRACTS | hidden, TESTS).pass_laxly()
     assert (chat.runs[0], chat.standing) == (("check", 1), "active")
+    assert f"written in this task: {path}" in chat.waiting[0]
+
+
+def test_an_ignored_file_of_the_tests_from_before_the_task_is_there(chat):
+    chat.write({"tests/local.sh": "echo local\n", ".git/info/exclude": "local.sh\n"})
+    assert chat.activate(ONE_NODE).submit(DOUBLES).latest_review.repository_check.tail == "local"
 
 
 def test_the_user_sees_the_changes_and_is_asked_once(chat, client):
