@@ -1,7 +1,8 @@
 """`make chaos-reviews`: many tasks, whose reviewers are clumsy and say pass whatever they see.
 
 Half have no check command, and half have one and an independent reviewer. A quarter of the agents
-claim success, though they break the code after its test or gut the test. Codex is real, and its model is scripted.
+claim success, though they break the code after its test or gut the test.
+Codex is real, and its model is scripted.
 """
 
 import argparse
