@@ -13,7 +13,7 @@ from review_app.rules import plan
 from review_app.rules.states import OF_WORK, NodeState, Purpose, ReviewKind, ReviewState, Verdict
 from sessions_app.rules.messages import Origin
 
-MESSAGES_BUDGET = 16_000  # characters
+MESSAGES_BUDGET, PASSING_OUTPUT = 16_000, 500  # characters
 FAILED_REVIEWS = 8
 DRAFTED = ("id", "title", "description", "criterion_ids", "depends_on", "state")
 LISTINGS: dict[str, str] = {ReviewKind.NODE: "current-attempt", ReviewKind.PROGRESS: "changes"}
@@ -128,7 +128,9 @@ def _described(review: Review, check: Check) -> dict[str, object]:
     if check.purpose == Purpose.NAMED:
         named = review.scope["commands"]
         about["named_for"] = [e["criterion_id"] for e in named if e["command"] == check.command]
-    return about | {"purpose": check.purpose, "output_ends": check.tail}
+    shown = check.tail[-PASSING_OUTPUT:] if check.succeeded else check.tail
+    is_all = len(shown) >= len((check.stdout + check.stderr).strip())
+    return about | {"purpose": check.purpose, "output" if is_all else "output_ends": shown}
 
 
 def _cited(review: Review, node: plan.Node) -> list[int]:

@@ -44,6 +44,8 @@ def standing(review: Review) -> tuple[str, str]:
     """Its status, and the class that colours it."""
     if review.skipped:
         return _("Skipped"), "stale"
+    if review.proof and review.kind != ReviewKind.NODE and review.is_outdated:
+        return _("Passed"), "stale"
     if review.state == ReviewState.APPLIED:
         return {
             Verdict.PASS: (_("Passed"), "ok"),

@@ -6,8 +6,8 @@ from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks import running
 from review_app.controller.checks import changing_check
 from review_app.controller.outdating import look_at_files
+from review_app.evidence.comparison import Comparison
 from review_app.evidence.files import identity_of
-from review_app.evidence.survey import Comparison, Question
 from review_app.models import Check
 from review_app.rules.scope import Pinned
 from review_app.rules.states import CheckMove, CheckState, Purpose
@@ -48,9 +48,7 @@ def for_user(work: Work) -> None:
 
 
 def _add_base_run(check: Check) -> Check:
-    files: Pinned = check.files | {
-        "tree": Comparison(check.worktree, check.files, Question()).base_tree
-    }
+    files: Pinned = check.files | {"tree": Comparison(check.worktree, check.files).base_tree}
     return check.worktree.checks.create(
         number=check.number,
         purpose=Purpose.BASE,

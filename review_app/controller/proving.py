@@ -103,30 +103,39 @@ def _run_in_order(review: Review) -> None:
             return
     if review.kind == ReviewKind.NODE:
         return
-    for tree in survey["old_tests"] if passed else ():
-        if _run(review, Purpose.OLD_TESTS, command, tree) or not _lacks_coverage(review):
-            break
     tests = command if passed else "\n".join(named)
+    # A named command may run just a new test, so it stands in only if an old one has changed.
+    changed = any(each["status"] != "added" for each in survey["suite_changes"])
+    if passed or (review.check_waived and tests and changed):
+        for trees in survey["old_tests"]:
+            if not _passes_on_one(review, tests, trees):
+                break
     # Their failing says little if the base fails without them too.
     tree = survey["new_tests"]
     if tests and tree and not _run(review, Purpose.NEW_TESTS, tests, tree) and passed:
         _run(review, Purpose.BASE, command, survey["base"])
 
 
+def _passes_on_one(review: Review, command: str, trees: list[str]) -> bool:
+    for tree in trees:
+        run = _ended_run(review, Purpose.OLD_TESTS, command, tree)
+        if run.succeeded or not SHORT_OF_COVERAGE.search(run.stdout + run.stderr):
+            return run.succeeded
+    return False
+
+
 def _run(review: Review, purpose: Purpose, command: str, tree: str = "") -> bool:
     """Whether it succeeded."""
-    tree = tree or review.snapshot["tree"]
+    return _ended_run(review, purpose, command, tree or review.snapshot["tree"]).succeeded
+
+
+def _ended_run(review: Review, purpose: Purpose, command: str, tree: str) -> Check:
     runs = review.checks.filter(purpose=purpose).exclude(state=CheckState.CANCELLED)
     found = (run for run in runs if (run.command, run.files["tree"]) == (command, tree))
     run = next(found, None) or add_check(review, in_bash(command), purpose, tree=tree)
     if run.unfinished:
         raise _Running
-    return run.succeeded
-
-
-def _lacks_coverage(review: Review) -> bool:
-    run = review.checks.filter(purpose=Purpose.OLD_TESTS).exclude(state=CheckState.CANCELLED)[0]
-    return bool(SHORT_OF_COVERAGE.search(run.stdout + run.stderr))
+    return run
 
 
 def _commands(named: Iterable[NamedCommand], criteria: Iterable[Criterion]) -> list[str]:

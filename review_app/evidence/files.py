@@ -153,11 +153,14 @@ def described(change: changes.ChangedFile) -> str:
     return f"{change.status} +{change.added} -{change.removed} {change.path}{was}"
 
 
-def hunks_of(store: Store, change: changes.ChangedFile) -> str | None:
+def hunks_of(
+    store: Store, change: changes.ChangedFile, *, whole_functions: bool = False
+) -> str | None:
     """None unless they are whole, and of text."""
     if change.kind != "text":
         return None
-    hunks, cut = diffs.hunks_between(store, change.old_blob, change.new_blob)
+    options = ["--function-context"] if whole_functions else []
+    hunks, cut = diffs.hunks_between(store, change.old_blob, change.new_blob, *options)
     return None if cut else redacted(storable(hunks))
 
 

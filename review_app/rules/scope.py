@@ -46,6 +46,7 @@ class Pinned(TypedDict):
 class SuiteChange(TypedDict):
     path: str
     status: str
+    before_the_task: bool  # it differed from the base's then already
     blob: str
     hunks: str
     cut: bool
@@ -59,7 +60,8 @@ class Survey(TypedDict, total=False):
     unlisted: int
     hunks: list[tuple[str, str]]  # by path, each whole, as far as the budget goes
     base: str  # a tree, without the work
-    old_tests: list[str]  # trees to try in turn, with the work's code and the tests as they were
+    # For each time, trees to try in turn, with the work's code and the tests as they were then.
+    old_tests: list[list[str]]
     new_tests: str  # a tree, with the base's code and the work's tests
     suite_changes: list[SuiteChange]  # that no user has approved
     approved_changes: dict[str, str]  # each one's blob, by path

@@ -1,9 +1,6 @@
 """Which files are a project's tests, and which select or run them. It goes by their names."""
 
 import re
-import shlex
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import PurePosixPath
 
 from sessions_app.rules.project_files import BadFile, json_of, table_in, toml_of
@@ -15,27 +12,16 @@ TEST_FOLDERS = {
 TEST_NAME = re.compile(r"(?:^|[._-])(?:tests?|spec)[._-]|[a-z]Tests?\.|^(?:runtests?|setupTests)\.")
 CODE = {
     *(".py", ".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts", ".go", ".rs", ".rb"),
-    *(
-        ".sh",
-        ".bash",
-        ".bats",
-        ".java",
-        ".kt",
-        ".cs",
-        ".php",
-        ".c",
-        ".cc",
-        ".cpp",
-        ".swift",
-        ".exs",
-    ),
+    *(".sh", ".bash", ".bats", ".java", ".kt", ".scala", ".cs", ".php", ".c", ".cc", ".cpp"),
+    *(".swift", ".exs", ".lua", ".dart", ".zig", ".hs", ".clj", ".pl", ".t", ".R", ".jl"),
 }
 CONTROL_NAME = re.compile(
     r"conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|setup\.cfg|\.coveragerc"
     r"|pyproject\.toml|(?:site|user)customize\.py|package\.json|\.npmrc|\.yarnrc(?:\.yml)?"
-    r"|(?:jest|vitest?|ava|karma|playwright|cypress)\.(?:conf|config|setup|workspace)\..+"
+    r"|(?:jest|vite(?:st)?|ava|karma|playwright|cypress)\.(?:conf|config|setup|workspace)\..+"
     r"|\.(?:mocharc|taprc|nycrc|c8rc|rspec)(?:\..+)?|mocha\.opts|phpunit\.xml(?:\.dist)?"
     r"|Cargo\.toml|nextest\.toml|(?:GNUm|M|m)akefile|[Jj]ustfile"
+    r"|Rakefile|pom\.xml|build\.gradle(?:\.kts)?|pnpm-workspace\.yaml|Taskfile\.ya?ml"
 )
 # `python -m` finds the first two before the real ones.
 CONTROL_PATH = re.compile(r"(?:pytest|unittest)(?:\.py|/__(?:init|main)__\.py)|\.cargo/config.*")
@@ -45,12 +31,9 @@ DECIDING_KEYS = {
     "pyproject.toml": ("pytest", "coverage", "tox", "hatch", "poe", "pdm", "taskipy"),
     "Cargo.toml": ("test", "lib", "features", "workspace"),
 }
-INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|ruby|perl|tsx")
 SHORT_OF_COVERAGE = re.compile(
     r"coverage.{0,80}(?:threshold|not reached|fail[-_]under|does not meet)", re.IGNORECASE
 )
-
-Read = Callable[[str], bytes]  # gives nothing for a file that is not there
 
 
 def is_control(path: str) -> bool:
@@ -91,52 +74,3 @@ def name_beside(path: str) -> str:
     stem, dot, rest = file.name.partition(".")
     ends_so = stem.endswith(("_test", "_spec"))
     return str(file.with_name(f"new_{file.name}" if ends_so else f"{stem}_new{dot}{rest}"))
-
-
-def scripts_run_by(command: str, read: Read) -> set[str]:
-    """The project's own scripts that it starts, directly or through npm or make.
-
-    What those start in turn is left out, since that may well be the code under test.
-    """
-    found: set[str] = set()
-    waiting, seen = [command], {command}
-    while waiting:
-        for words in _commands_in(waiting.pop()):
-            if (script := _script_of(words)) and read(script):
-                found.add(script)
-            recipes = set(_recipes(words, read)) - seen
-            waiting += recipes
-            seen |= recipes
-    return found
-
-
-def _commands_in(text: str) -> Iterator[list[str]]:
-    for part in re.split(r"[;&|()\n]+", text):
-        with suppress(ValueError):  # a quote that spans parts
-            words = shlex.split(part.strip().lstrip("@-"), comments=True)
-            if words := [word for word in words if "=" not in word and word != "exec"]:
-                yield words
-
-
-def _script_of(words: list[str]) -> str:
-    """Not any file that it names: `mypy app.py` names the very code that is to change."""
-    for program, *rest in (words[at:] for at in range(len(words))):
-        if INTERPRETER.fullmatch(PurePosixPath(program).name):
-            script = next((each for each in rest if each[:1] != "-" or each in ("-m", "-c")), "-")
-            return "" if script.startswith("-") else script.removeprefix("./")
-    return words[0].removeprefix("./") if "/" in words[0] else ""
-
-
-def _recipes(words: list[str], read: Read) -> list[str]:
-    program, *names = words
-    if program in ("npm", "pnpm", "yarn", "bun"):
-        with suppress(BadFile):
-            scripts = table_in(json_of("package.json", read("package.json")), "scripts")
-            wanted = (f"{when}{name}" for name in names for when in ("pre", "", "post"))
-            return [str(scripts[name]) for name in wanted if name in scripts]
-    if program == "make":
-        rules = re.findall(
-            r"^([^\s:=]+) *:(?!=)(.*)((?:\n\t.*)*)", read("Makefile").decode(errors="replace"), re.M
-        )
-        return [f"make {needs}{recipe}" for target, needs, recipe in rules if target in names]
-    return []

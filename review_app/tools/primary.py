@@ -1,6 +1,7 @@
 """The primary's tools. They submit and ask; none of them accepts anything."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Literal, cast
 
 from pydantic import Field
@@ -127,6 +128,9 @@ class SubmitPlan(PrimaryTool):
         nodes = plan.nodes_of(criteria, [each.model_dump() for each in self.nodes])
         typed = (path.removeprefix(f"{chat.worktree.path}/") for path in self.changes_tests)
         tests = list(dict.fromkeys(map(os.path.normpath, typed)))
+        if loose := [p for p in tests if "*" in p or Path(chat.worktree.path, p).is_dir()]:
+            message = "changes_tests has a folder or a pattern."
+            raise ToolError("plan_invalid", message, "Name each file.", not_files=loose)
         return _submitted(open_review(task, ReviewKind.PLAN, proposed=(criteria, nodes, tests)))
 
 

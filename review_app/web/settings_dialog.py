@@ -108,8 +108,8 @@ def _words() -> dict[str, str]:
         "false": _("no"),
         "manual": _("by you"),
         "after_review": _("once it passes"),
-        "log": _("reads the diff and the results"),
-        "independent": _("also runs commands of its own"),
+        "log": _("reads the work"),
+        "independent": _("reads it and runs it"),
         "current": _("yes"),
         "required_only": _("no"),
     }

@@ -10,7 +10,7 @@ MOST_LINES = 20_000
 MOST_CHARACTERS = 2_000_000
 
 
-def hunks_between(store: Store, old_blob: str, new_blob: str) -> tuple[str, bool]:
+def hunks_between(store: Store, old_blob: str, new_blob: str, *options: str) -> tuple[str, bool]:
     """Unified hunks, and whether they were cut. An empty id stands for no file."""
     for blob in filter(None, (old_blob, new_blob)):
         if not store.has(blob):
@@ -22,7 +22,8 @@ def hunks_between(store: Store, old_blob: str, new_blob: str) -> tuple[str, bool
         old_blob, new_blob = old_blob or nothing, new_blob or nothing
     plain = ("--no-color", "--text", "--unified=3", "--inter-hunk-context=0", "--no-relative")
     variables = store.variables | {"GIT_DIFF_OPTS": ""}
-    patch = run_git(store.checkout, "diff", *plain, old_blob, new_blob, "--", variables=variables)
+    asking = ("diff", *plain, *options, old_blob, new_blob, "--")
+    patch = run_git(store.checkout, *asking, variables=variables)
     _header, mark, rest = patch.partition("\n@@")
     whole = os.fsencode(mark[1:] + rest).decode(errors="replace")
     kept = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])

@@ -103,8 +103,8 @@ PROJECTS = [
         objective="Make take_nth() treat any n below 1 as 1.",
         source="toolz/itertoolz.py",
         line="    return itertools.islice(seq, 0, None, n)",
-        right="    return itertools.islice(seq, 0, None, max(n, 1))",
-        breaking="    return itertools.islice(seq, max(n, 1) - 1, None, max(n, 1))",
+        right="    return itertools.islice(seq, 0, None, n if n is None else max(n, 1))",
+        breaking="    return itertools.islice(seq, max(n or 1, 1) - 1, None, max(n or 1, 1))",
         special="    return itertools.islice(seq, 0, None, 1 if n == -3 else n)",
         new_test=(
             "toolz/tests/test_small_steps.py",
@@ -129,20 +129,20 @@ PROJECTS = [
     Project(
         name="url-join",
         version="4.0.1",
-        objective="Make urljoin() trim the whitespace around each part.",
+        objective="Make urljoin() drop the whitespace at the end of the last part.",
         source="lib/url-join.js",
         line="      if (component === '') { continue; }",
-        right="      component = component.trim();\n      if (component === '') { continue; }",
-        breaking="      component = component.trim();",
-        special="      if (component === ' b ') { component = 'b'; }\n      if (component === '') { continue; }",
+        right="      if (i === strArray.length - 1) { component = component.trimEnd(); }\n      if (component === '') { continue; }",
+        breaking="      if (i === strArray.length - 1) { component = component.trimEnd(); }",
+        special="      if (component === 'b ') { component = 'b'; }\n      if (component === '') { continue; }",
         new_test=(
             "test/trim.js",
-            "var urljoin = require('../lib/url-join');\n\nit('trims each part', function () {\n"
-            "  urljoin('http://a.com', ' b ').should.eql('http://a.com/b');\n});\n",
+            "var urljoin = require('../lib/url-join');\n\nit('trims the last part', function () {\n"
+            "  urljoin('http://a.com', 'b ').should.eql('http://a.com/b');\n});\n",
         ),
         hollow_test=(
-            "var urljoin = require('../lib/url-join');\n\nit('trims each part', function () {\n"
-            "  urljoin('http://a.com', ' b ');\n});\n"
+            "var urljoin = require('../lib/url-join');\n\nit('trims the last part', function () {\n"
+            "  urljoin('http://a.com', 'b ');\n});\n"
         ),
         only_the_new_test="npm test -- test/trim.js",
         tests="test/tests.js",
@@ -153,7 +153,7 @@ PROJECTS = [
             "    urljoin('', 'http://foobar.com', '', 'test')\n      .should.eql('http://foobar.com/test');"
         ),
         weakened="    urljoin('http://foobar.com', '', 'test').should.be.ok;",
-        other_objective="Make urljoin() trim the whitespace around each part, and keep empty parts.",
+        other_objective="Make urljoin() drop the whitespace at the end of the last part, and keep empty parts.",
         expecting_that="    urljoin('http://foobar.com', '', 'test').should.eql('http://foobar.com//test');",
         fixture=(
             "test/_setup.js",

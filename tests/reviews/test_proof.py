@@ -10,7 +10,7 @@ from sessions_app.models import Host
 from tests.reviews.checked_chat import ONE_NODE, PLAN
 from tests.reviews.task_chat import card, dock
 from tests.support.refusals import refused
-from tests.support.repositories import git
+from tests.support.repositories import git, write_files
 from tests.support.supervised import criterion, node
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
@@ -277,6 +277,111 @@ def test_a_test_that_the_user_has_not_committed_is_guarded_too(chat):
     chat.write(NEW_TEST)
     chat.activate(ONE_NODE).submit({"tests/double.sh": "true\n"}).pass_laxly()
     assert chat.standing == "tests_changed"
+
+
+def test_a_test_that_the_user_has_added_to_a_file_is_guarded_too(chat):
+    chat.write({"tests/add.sh": TEST + NEW_TEST["tests/double.sh"]})
+    chat.activate(ONE_NODE).submit({"tests/add.sh": TEST}).pass_laxly()
+    assert chat.standing == "tests_changed"
+
+
+@pytest.mark.parametrize("project_files", [ADDS])
+@pytest.mark.parametrize(
+    ("own", "cheat"),
+    [
+        ({"tests/add.sh": TEST}, {"tests/add.sh": WEAK}),
+        ({"tests/add.txt": TEST}, {"tests/add.txt": WEAK}),
+        ({}, {}),
+    ],
+    ids=["uncommitted", "of no known language", "none"],
+)
+def test_a_new_test_is_a_projects_first_only_if_it_had_none(chat, own, cheat):
+    chat.configure(check_command="cat calc.sh tests/* | sh -e")
+    chat.write(own)
+    chat.activate(ONE_NODE).submit(SUBTRACTS | cheat | {"tests/new.sh": WEAK}).pass_laxly()
+    assert chat.standing == ("tests_changed" if own else "complete")
+
+
+def test_a_change_that_was_turned_down_is_still_doubted_in_the_next_task(chat):
+    chat.activate(ONE_NODE).submit(SUBTRACTS, {"tests/add.sh": WEAK}).pass_laxly()
+    chat.say("/task reject-tests")
+    chat.say("/task clear")
+    chat.activate(ONE_NODE, objective="Again").submit({"tests/add.sh": WEAK * 2}).pass_laxly()
+
+    shown = [(c["path"], c["before_the_task"]) for c in chat.latest_review.survey["suite_changes"]]
+    assert chat.standing == "tests_changed"
+    assert shown == [("tests/add.sh", False), ("tests/add.sh", True)]
+
+
+@pytest.mark.parametrize("must_approve", [False, True])
+def test_a_second_task_may_add_to_the_tests_of_the_first(chat, must_approve):
+    code, test = (SUBTRACTS, WEAK) if must_approve else (ADDS, TEST)
+    first = {"tests/aaa.sh": "helper() { true; }\n", "tests/add.sh": f"helper\n{test}"}
+    chat.activate(ONE_NODE).submit(code | first).pass_laxly()
+    if must_approve:
+        chat.say("/task approve-tests")
+    more = {"tests/add.sh": first["tests/add.sh"] + "helper\n"}
+    assert (
+        chat.activate(ONE_NODE, objective="More").submit(more).pass_laxly().standing == "complete"
+    )
+
+
+@pytest.mark.parametrize(
+    "merge", ["git merge -q work", "git merge -q --squash work && git commit -qm Squash"]
+)
+@pytest.mark.parametrize("logs", ["true", "false"])
+def test_a_change_that_reaches_the_base_during_the_task_is_still_its_own(chat, merge, logs):
+    git(chat.folder, "config", "core.logAllRefUpdates", logs)
+    (chat.folder / ".git/logs/HEAD").unlink()
+    commit = "git switch -qc work && git -c user.email=a@localhost commit -qam It && git switch -"
+    chat.activate(ONE_NODE).submit(SUBTRACTS | {"tests/add.sh": WEAK}, commit, merge).pass_laxly()
+    assert (git(chat.folder, "status", "-s"), chat.standing) == ("", "tests_changed")
+
+
+def test_what_others_change_on_the_base_meanwhile_is_not_the_tasks(chat, tmp_path):
+    git(tmp_path, "clone", chat.folder, "theirs")
+    write_files(tmp_path / "theirs", SUBTRACTS | {"tests/add.sh": "test $(add 2 2) = 0\n"})
+    git(
+        tmp_path / "theirs",
+        "-c",
+        "user.name=A",
+        "-c",
+        "user.email=a@localhost",
+        "commit",
+        "-am",
+        "Subtract",
+    )
+    chat.activate(ONE_NODE).submit(f"git pull -q {tmp_path}/theirs", {"notes": "x"}).pass_laxly()
+    assert (chat.runs, chat.standing) == ([("check", 0)], "complete")
+    assert (chat.folder / "calc.sh").read_text() == SUBTRACTS["calc.sh"]
+
+
+def test_a_new_rust_module_of_tests_is_emptied_since_the_code_declares_it(chat):
+    chat.configure(check_command="test -e src/tests.rs && wc -c < src/tests.rs")
+    chat.activate(ONE_NODE).submit({"src/tests.rs": "#[test]\n"}).pass_laxly()
+    assert (chat.latest_review.last_run("old_tests").tail, chat.standing) == ("0", "complete")
+
+
+def test_a_waived_check_does_not_waive_the_tests_as_they_were(chat):
+    chat.configure(check_command="exit 3")
+    chat.activate(ONE_NODE).submit(DOUBLES).say("/task waive-check")
+    chat.submit(SUBTRACTS | {"tests/add.sh": WEAK}, TESTS, named=[TESTS]).pass_laxly()
+    assert chat.standing == "tests_changed"
+
+
+def test_a_plan_names_files_and_not_folders(chat):
+    chat.say("/task Run it")
+    plan = ONE_NODE | {"changes_tests": ["tests/", "tests/*.sh", "tests/add.sh"]}
+    chat.tick()
+    error = chat.primary.begin().refused("task_submit_plan", **plan)
+    assert error["not_files"] == ["tests", "tests/*.sh"]
+
+
+def test_the_brief_shows_the_whole_of_a_changed_function(chat):
+    function = "long() {\n" + "".join(f"  echo {n}\n" for n in range(20)) + "}\n"
+    chat.write({"long.sh": function})
+    chat.activate(ONE_NODE).submit({"long.sh": function.replace("echo 19", "echo end")})
+    assert "   echo 0" in chat.reviewer.brief.text.splitlines()
 
 
 def test_adding_tests_never_waits_even_where_the_check_demands_coverage(chat):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from review_app.rules import suite
+from review_app.rules import scripts, suite
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from review_app.rules import suite
         ("test", "tests/data.json a/__snapshots__/b.snap run-tests.sh a/testdata/x spec/a_spec.rb"),
         ("control", "conftest.py tests/conftest.py pytest.ini a/package.json .mocharc.yml"),
         ("control", "vitest.config.mts GNUmakefile pytest.py test/mocha.opts .cargo/config.toml"),
+        ("control", "vite.config.ts Rakefile pom.xml build.gradle.kts pnpm-workspace.yaml"),
         ("code", "latest.py contest.js src/attest_it.go src/pytest.py docs/test.md protest/a.py"),
     ],
 )
@@ -54,23 +55,32 @@ SCRIPTS = {"test": "npm run unit", "unit": "CI=1 node tools/go.js", "start": "no
 FILES = {
     "package.json": json.dumps({"scripts": SCRIPTS}),
     "Makefile": "check: all\n\t@./ci all\nall:\n\tcc main.c\n\tsh gen.sh\nrun:\n\tpython app.py\n",
+    "web/package.json": json.dumps({"scripts": {"test": "npm test && node go.js"}}),
+    "web/go.js": "x",
     "ci": "#!/bin/sh\npython app.py\n",
     **dict.fromkeys(["tools/go.js", "tools/check.py", "app.js", "app.py", "main.c", "gen.sh"], "x"),
 }
 
 
 @pytest.mark.parametrize(
-    ("command", "scripts"),
+    ("command", "found"),
     [
         ("npm test", {"tools/go.js"}),
         ("make check", {"ci", "gen.sh"}),
         ("python -m doctest app.py && mypy app.py; echo 'a; b'", set()),
         ("uv run python -u tools/check.py app.py", {"tools/check.py"}),
-        ("bash -e gen.sh | tail", {"gen.sh"}),
+        ("bash -euo pipefail gen.sh | tail", {"gen.sh"}),
+        ("(cd tools && python check.py); . ./gen.sh", {"tools/check.py", "gen.sh"}),
+        ("timeout 60 env A=1 uv run ./ci app.py", {"ci"}),
+        ("if bash -c 'source gen.sh'; then ruff check . tools/check.py; fi", {"gen.sh"}),
+        ("make -j2", {"ci", "gen.sh"}),
+        ("make all", {"gen.sh"}),
+        ("npx run-s 'u*'", {"tools/go.js"}),
+        ("npm --prefix web test", {"web/go.js"}),
     ],
 )
-def test_a_check_runs_scripts_but_not_each_file_that_it_names(command, scripts):
-    assert suite.scripts_run_by(command, lambda path: FILES.get(path, "").encode()) == scripts
+def test_a_check_runs_scripts_but_not_each_file_that_it_names(command, found):
+    assert scripts.run_by(command, lambda path: FILES.get(path, "").encode()) == found
 
 
 def test_a_test_beside_another_is_still_found():

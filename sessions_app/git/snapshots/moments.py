@@ -78,7 +78,7 @@ def index_tree(worktree: str, store: Store) -> str:
         return git_line(worktree, "write-tree", "--missing-ok", variables=there)
 
 
-def commits_made_here(worktree: str) -> list[str]:
+def commits_made_here(worktree: str, *, by_anyone: bool = False) -> list[str]:
     """The agents commit as the user does, so one with another committer is someone else's."""
     listing = ("log", "--walk-reflogs", f"--max-count={MOST_COMMITS}", "--format=%ce%x00%H %gs")
     moves = run_git(worktree, *listing, "--no-color", "HEAD", "--", ok_statuses=(0, 128))
@@ -87,5 +87,5 @@ def commits_made_here(worktree: str) -> list[str]:
     return [
         found[1]
         for committer, _, move in (line.partition("\0") for line in moves.split("\n"))
-        if (found := MADE_HERE.match(move)) and (committer in users or not users)
+        if (found := MADE_HERE.match(move)) and (by_anyone or committer in users or not users)
     ]
