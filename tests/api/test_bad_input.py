@@ -93,6 +93,8 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},
         ("POST", "/repos/{repository_id}/worktrees"): {"name": "fix"},
         ("POST", "/repos/{repository_id}/imports"): {"agent": "claude", "conversation": "a"},
+        ("POST", "/repos/{repository_id}/suggested-commands/accept"): {"digest": "a"},
+        ("POST", "/repos/{repository_id}/suggested-commands/dismiss"): {"digest": "a"},
         ("POST", "/chats/{chat_id}/comments"): {"comments": [comment]},
         ("POST", "/worktrees/{worktree_id}/commit"): {"branch": "a", "message": "Fix"},
         ("POST", "/worktrees/{worktree_id}/discard"): {"branch": "a", "paths": ["a"]},

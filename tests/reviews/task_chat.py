@@ -100,7 +100,9 @@ class Agent:
 
     def call(self, tool, /, **arguments):
         if tool in ("task_review_decision", "task_review_observations"):
-            seen = (call.data["output"] for call in self.chat.items.filter(data__tool="orca"))
+            seen = (
+                call.data.get("output", "") for call in self.chat.items.filter(data__tool="orca")
+            )
             arguments.setdefault("receipts", re.findall(r'"receipt": "(\w+)', "".join(seen)))
         reply = calls.call(self.claim, tool, arguments)
         self.use(events.ToolCall(tool, "orca", ""), reply.text, failed=reply.failed)

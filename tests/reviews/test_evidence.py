@@ -7,7 +7,7 @@ import pytest
 from review_app.evidence.citations import own_reads
 from review_app.tools import calls, deciding, primary, reading, verifying
 from sessions_app.providers import events
-from tests.runtime.worker_host import LONG
+from tests.reviews.task_chat import LONG
 from tests.support.images import png
 from tests.support.supervised import criterion, node
 

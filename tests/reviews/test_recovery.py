@@ -19,8 +19,7 @@ from sessions_app.providers import events
 from sessions_app.queries import problems
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.web.chat import regions
-from tests.reviews.task_chat import Agent
-from tests.runtime.worker_host import LONG
+from tests.reviews.task_chat import LONG, Agent
 from tests.support import records
 from tests.support.refusals import refused
 
