@@ -128,7 +128,7 @@ def _described(review: Review, check: Check) -> dict[str, object]:
     if check.purpose == Purpose.NAMED:
         named = review.scope["commands"]
         about["named_for"] = [e["criterion_id"] for e in named if e["command"] == check.command]
-    shown = check.tail[-PASSING_OUTPUT:] if check.succeeded else check.tail
+    shown = check.plain_tail[-PASSING_OUTPUT:] if check.succeeded else check.plain_tail
     is_all = len(shown) >= len((check.stdout + check.stderr).strip())
     return about | {"purpose": check.purpose, "output" if is_all else "output_ends": shown}
 

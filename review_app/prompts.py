@@ -81,4 +81,4 @@ def objection(review: Review, unproved: list[plan.Criterion]) -> str:
 def _failed_runs(review: Review) -> list[tuple[Check, str]]:
     runs = review.checks.filter(purpose__in=DECIDING)
     runs = runs.exclude(purpose=Purpose.CHECK) if review.check_waived else runs
-    return [(run, fenced(run.tail) if run.tail else "") for run in runs if run.failed]
+    return [(run, fenced(run.plain_tail) if run.tail else "") for run in runs if run.failed]

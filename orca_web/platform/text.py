@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 
 HIDDEN = "[hidden]"
+# A terminal's. The groups are the parameters and the last letter of one such as a colour.
+ESCAPE = re.compile(r"\x1b(?:\[([0-?]*)[ -/]*([@-~])|\][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|HEADERS|AUTH(?!OR|_SOCK)", re.I)

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 
 from orca_web.platform.review_settings import Settings
+from orca_web.platform.text import ESCAPE
 from review_app.models.reviews import Review
 from review_app.models.settings import settings_of
 from review_app.rules.states import UNFINISHED, CheckState, Purpose
@@ -68,6 +69,11 @@ class Check(models.Model):
     @property
     def command(self) -> str:
         return shlex.join(self.argv) if self.purpose == Purpose.REVIEWER else str(self.argv[-1])
+
+    @property
+    def plain_tail(self) -> str:
+        """Some runners colour their output wherever CI is set."""
+        return ESCAPE.sub("", self.tail)
 
     @cached_property
     def settings(self) -> Settings:

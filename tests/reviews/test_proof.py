@@ -151,6 +151,13 @@ def test_an_earlier_nodes_command_is_run_again_at_the_end(unchecked):
     assert (unchecked.runs, unchecked.standing) == ([("named", 1)], "active")
 
 
+def test_the_agent_and_the_reviewer_get_a_checks_output_without_its_colours(chat):
+    chat.configure(check_command=f"printf '\\33[31mred\\33[39m and plain'\n{TESTS}")
+    chat.activate(ONE_NODE).submit(SUBTRACTS)
+    assert "\nred and plain\n" in chat.waiting[0]
+    assert '"red and plain"' in chat.submit(ADDS).reviewer.brief.text
+
+
 @pytest.mark.parametrize(
     ("steps", "caveat"),
     [

@@ -2,16 +2,15 @@
 
 import itertools
 import math
-import re
 from datetime import UTC, datetime
 
+from orca_web.platform.text import ESCAPE
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
 
 LIMIT_NEWS = {"allowed_warning": "Close to Claude's", "rejected": "Reached Claude's"}
 LIMIT_NAMES = {"five_hour": "five-hour limit", "seven_day": "weekly limit"}
 SERVER_TROUBLE = {"failed": "did not start", "needs-auth": "needs you to sign in, in a terminal"}
-ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 OUTPUT_SHOWN = 500  # characters, of a hook's
 
 
@@ -111,7 +110,7 @@ class Notices:
 
 def plain(text: str) -> str:
     """Without the colours that were meant for a terminal."""
-    return ESCAPES.sub("", text).strip()
+    return ESCAPE.sub("", text).strip()
 
 
 def _hook_failure(frame: Json) -> Notice:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-ESCAPE = re.compile(r"\x1b(?:\[([0-?]*)[ -/]*([@-~])|\][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
+from orca_web.platform.text import ESCAPE
+
 COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 STYLES = {1: "bold", 2: "faint", 3: "italic", 4: "underline"}
 STYLES_OFF = {22: ("bold", "faint"), 23: ("italic",), 24: ("underline",)}
