@@ -108,7 +108,9 @@ class Round:
             self.tally.jobs["(of those applied, after a fault)"] += job[
                 "state"
             ] == "applied" and bool(job["faults"])
-            require(job["state"] in ("applied", "stale", "failed"), f"a job is {job['state']}")
+            awaits_user = (job["state"], task["pause_reason"]) == ("submitted", "tests_changed")
+            has_ended = job["state"] in ("applied", "stale", "failed")
+            require(has_ended or awaits_user, f"a job is {job['state']}")
             require(fault != "unknown", "a fault has no name")
             passed = (job["state"], job["verdict"]) == ("applied", "pass")
             require(
