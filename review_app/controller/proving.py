@@ -19,16 +19,15 @@ class _Running(Exception):
 
 def question_of(review: Review) -> Question:
     """A change that a user approved in this worktree is not put to them again by a later task."""
-    chat, approved = review.chat, set()
-    for task in Task.objects.filter(chat__worktree=chat.worktree_id).exclude(approved_tests={}):
-        pairs = task.approved_tests.items()
-        approved |= {(path, blob) for path, blob in pairs if blob or task.id == review.task_id}
-    task_began = attempt_began = ""
+    chat, task_began, attempt_began = review.chat, "", ""
+    tasks = Task.objects.filter(chat__worktree=chat.worktree_id).exclude(approved_tests={})
+    before = frozenset(pair for task in tasks for pair in task.approved_tests.items() if pair[1])
+    approved = frozenset(review.task.approved_tests.items() if review.task else ())
     if review.task:
         task_began = attempt_began = _files_at(chat, review.scope["task_from"])
     if review.kind == ReviewKind.NODE:
         attempt_began = _files_at(chat, review.scope["attempt_from"])
-    return Question(task_began, attempt_began, review.check_command, frozenset(approved))
+    return Question(task_began, attempt_began, review.check_command, approved, before)
 
 
 def have_all_run(review: Review) -> bool:
@@ -107,13 +106,21 @@ def _run_in_order(review: Review) -> None:
     # A named command may run just a new test, so it stands in only if an old one has changed.
     changed = any(each["status"] != "added" for each in survey["suite_changes"])
     if passed or (review.check_waived and tests and changed):
-        for trees in survey["old_tests"]:
-            if not _passes_on_one(review, tests, trees):
-                break
+        _run_old_tests(review, tests)
     # Their failing says little if the base fails without them too.
     tree = survey["new_tests"]
     if tests and tree and not _run(review, Purpose.NEW_TESTS, tests, tree) and passed:
         _run(review, Purpose.BASE, command, survey["base"])
+
+
+def _run_old_tests(review: Review, command: str) -> None:
+    survey, wanted = review.survey, review.survey["old_tests"]
+    # A check may fail because it finds no tests, and then it had none to guard.
+    if survey["unknown_tests"] and _run(review, Purpose.BASE, review.check_command, survey["base"]):
+        wanted = [*wanted, *survey["unknown_tests"]]
+    for trees in wanted:
+        if not _passes_on_one(review, command, trees):
+            return
 
 
 def _passes_on_one(review: Review, command: str, trees: list[str]) -> bool:

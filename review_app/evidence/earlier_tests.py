@@ -29,26 +29,24 @@ class EarlierTests:
 
     @cached_property
     def doubted(self) -> list[Difference]:
-        if self._has_its_first_tests():
-            return []
         doubted = [each for each in self._changes if each not in self.approved]
         if any(suite.is_test(each.new.path) for each in self.approved):  # it may need new helpers
             doubted = [each for each in doubted if not _is_a_new_test(each)]
         return sorted(doubted, key=_is_a_new_test)
 
-    def trees(self) -> list[str]:
-        """The second has the new tests too, for a check that demands coverage of the new code."""
-        if not self.doubted:
-            return []
-        old = list(map(self._put_back, self.doubted))
-        beside = [
-            replace(each.new, path=suite.name_beside(each.new.path))
-            if each.old.exists
-            else each.new
-            for each in self.doubted
-            if each.new.exists and suite.is_test_code(each.new.path)
-        ]
-        return list(dict.fromkeys(map(self._comparison.tree_with, (old, [*old, *beside]))))
+    def trees(self) -> list[list[str]]:
+        """A script may be the code under test, so the tests must also pass with it as it is."""
+        changed = [each for each in self.doubted if each.old.exists]
+        plain = [each for each in changed if suite.cannot_be_the_product(each.new.path)]
+        choices = [self.doubted, plain if plain != changed else []]
+        return [self._trees_without(changes) for changes in choices if changes]
+
+    @cached_property
+    def are_missing(self) -> bool:
+        """The work adds the first tests that Orca knows of."""
+        if not any(map(_is_a_new_test, self._changes)) or self._scripts:
+            return False
+        return not any(size and suite.is_test(path) for path, (_blob, size) in self._files.items())
 
     def is_of_the_suite(self, path: str) -> bool:
         return suite.is_test(path) or suite.is_control(path) or path in self._scripts
@@ -63,11 +61,17 @@ class EarlierTests:
             return suite.is_test_code(path)
         return self.is_of_the_suite(path)
 
-    def _has_its_first_tests(self) -> bool:
-        """Then there are no old ones to run, and a check that finds none may well fail."""
-        if not any(map(_is_a_new_test, self._changes)) or self._scripts:
-            return False
-        return not any(size and suite.is_test(path) for path, (_blob, size) in self._files.items())
+    def _trees_without(self, changes: list[Difference]) -> list[str]:
+        """The second has the new tests too, for a check that demands coverage of the new code."""
+        old = list(map(self._put_back, changes))
+        beside = [
+            replace(each.new, path=suite.name_beside(each.new.path))
+            if each.old.exists
+            else each.new
+            for each in changes
+            if each.new.exists and suite.is_test_code(each.new.path)
+        ]
+        return list(dict.fromkeys(map(self._comparison.tree_with, (old, [*old, *beside]))))
 
     def _put_back(self, change: Difference) -> Entry:
         if change.old.exists or not change.new.path.endswith(".rs"):

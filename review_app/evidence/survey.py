@@ -26,7 +26,8 @@ class Question:
     task_began: str = ""
     attempt_began: str = ""
     check_command: str = ""
-    approved: Approvals = frozenset()
+    approved: Approvals = frozenset()  # in this task
+    approved_before: Approvals = frozenset()
 
 
 def surveyed(files: Files, worktree: Worktree, question: Question) -> Files:
@@ -41,7 +42,7 @@ def surveyed(files: Files, worktree: Worktree, question: Question) -> Files:
 
 
 def _survey(comparison: Comparison, question: Question) -> Survey:
-    at_start, on_base = _earlier_tests(comparison, question)
+    both = at_start, on_base = _earlier_tests(comparison, question)
     began = comparison.moment(question.attempt_began)
     since = began.files if began else comparison.base_tree
     found = changes.changes_between(comparison.store, since, comparison.tree)
@@ -56,7 +57,8 @@ def _survey(comparison: Comparison, question: Question) -> Survey:
         unlisted=found.unlisted + len(files[MOST_LISTED:]),
         hunks=_hunks_within_budget(comparison.store, files),
         base=comparison.base_tree,
-        old_tests=list(filter(None, (at_start.trees(), on_base.trees()))),
+        old_tests=[trees for each in both if not each.are_missing for trees in each.trees()],
+        unknown_tests=[trees for each in both if each.are_missing for trees in each.trees()],
         new_tests=comparison.tree_with(code) if adds_tests and code else "",
         suite_changes=for_the_user(comparison, at_start.doubted, on_base.doubted),
         approved_changes={shown_name(each.path): each.blob for each in approved},
@@ -65,7 +67,9 @@ def _survey(comparison: Comparison, question: Question) -> Survey:
 
 def _earlier_tests(comparison: Comparison, question: Question) -> tuple[EarlierTests, EarlierTests]:
     """The start has the user's own new tests, and the base those that earlier work has spoilt."""
-    check, approved = question.check_command, question.approved
+    check, approved = question.check_command, question.approved | question.approved_before
+    # An earlier approval must not let this task undo what the user has written since.
+    in_the_task = question.approved if comparison.start else approved
     # From a version that a user has approved, the tests as they were at the start take over.
     settled = {
         (shown_name(each.new.path), "")
@@ -73,7 +77,7 @@ def _earlier_tests(comparison: Comparison, question: Question) -> tuple[EarlierT
         if comparison.start and is_approved(each.old, approved)
     }
     return (
-        EarlierTests(comparison, comparison.since_start, check, approved),
+        EarlierTests(comparison, comparison.since_start, check, in_the_task),
         EarlierTests(comparison, comparison.since_base, check, approved | settled),
     )
 

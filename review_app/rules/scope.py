@@ -62,6 +62,7 @@ class Survey(TypedDict, total=False):
     base: str  # a tree, without the work
     # For each time, trees to try in turn, with the work's code and the tests as they were then.
     old_tests: list[list[str]]
+    unknown_tests: list[list[str]]  # the same, for a time when no file was named like a test
     new_tests: str  # a tree, with the base's code and the work's tests
     suite_changes: list[SuiteChange]  # that no user has approved
     approved_changes: dict[str, str]  # each one's blob, by path

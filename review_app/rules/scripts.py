@@ -14,7 +14,7 @@ from itertools import dropwhile, islice, pairwise, takewhile
 
 from sessions_app.rules.project_files import BadFile, json_of, table_in
 
-INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|python[\d.]*|node|ruby|perl|tsx")
+INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|python[\d.]*|node|ruby|perl|tsx|coverage")
 # A word that comes before the real program: one that starts another, its options, or a variable.
 PRELUDE = re.compile(
     r"if|then|else|do|!|\{|exec|time|timeout|nice|env|cross-env|xvfb-run|npx|uv|poetry|pdm|run"
@@ -22,7 +22,9 @@ PRELUDE = re.compile(
 )
 NPM = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p")
 FOLDER_OPTIONS = ("-C", "--prefix", "--dir", "--cwd")
-MAKE_RULE = re.compile(r"^([^\s:=]+) *:(?!=)(.*)((?:\n\t.*)*)", re.MULTILINE)
+MAKE_RULE = re.compile(r"^([^\s:=#][^:=\n]*):(?!=)(.*)((?:\n\t.*)*)", re.MULTILINE)
+MAKE_VARIABLE = re.compile(r"^(\w+) *[:?]?= *(.*)", re.MULTILINE)
+NOT_A_SCRIPT = ("-m", "-c", "-n", "--check")  # a module, some code, or a file that is only parsed
 MOST_RECIPES = 200
 
 Read = Callable[[str], bytes]  # gives nothing for a file that is not there
@@ -44,7 +46,7 @@ def run_by(command: str, read: Read) -> set[str]:
 
 
 def _commands_in(text: str) -> Iterator[list[str]]:
-    for part in re.split(r"[;&|()\n]+", text):
+    for part in re.split(r"[;&|()\n]+", _unfolded(text)):
         with suppress(ValueError):  # a quote that spans parts
             words = shlex.split(part.strip().lstrip("@-"), comments=True)
             if words := list(dropwhile(PRELUDE.fullmatch, words)):
@@ -55,7 +57,7 @@ def _possible_scripts(words: list[str]) -> list[str]:
     """The first that exists is the one. Those before it are options and their values."""
     for at, word in enumerate(words):
         if INTERPRETER.fullmatch(posixpath.basename(word)) or (at, word) == (0, "."):
-            return list(takewhile(lambda each: each not in ("-m", "-c"), words[at + 1 :]))
+            return list(takewhile(lambda each: each not in NOT_A_SCRIPT, words[at + 1 :]))
     return words[:1] if "/" in words[0] else []
 
 
@@ -77,14 +79,25 @@ def _recipes(folder: str, words: list[str], read: Read) -> list[tuple[str, str]]
                 if any(fnmatchcase(name, pattern) for pattern in wanted)
             ]
     if program == "make":
-        rules = MAKE_RULE.findall(read(_path(folder, "Makefile")).decode(errors="replace"))
-        names = names or [target for target, *_rest in rules if not target.startswith(".")][:1]
+        rules = _make_rules(read(_path(folder, "Makefile")).decode(errors="replace"))
+        names = names or next((targets for targets, *_ in rules if targets[0][0] != "."), [])
         return [
             (folder, f"make {needs}{recipe}" if needs.strip() else recipe)
-            for target, needs, recipe in rules
-            if target in names
+            for targets, needs, recipe in rules
+            if set(targets) & set(names)
         ]
     return []
+
+
+def _make_rules(makefile: str) -> list[tuple[list[str], str, str]]:
+    text = _unfolded(makefile)
+    variables = dict(MAKE_VARIABLE.findall(text)) | {"MAKE": "make"}
+    text = re.sub(r"\$[({](\w+)[)}]", lambda found: variables.get(found[1], ""), text)
+    return [(targets.split(), needs, recipe) for targets, needs, recipe in MAKE_RULE.findall(text)]
+
+
+def _unfolded(text: str) -> str:
+    return text.replace("\\\n", " ")
 
 
 def _path(folder: str, name: str) -> str:

@@ -10,6 +10,7 @@ TEST_FOLDERS = {
     *("__tests__", "__snapshots__", "__mocks__", "__fixtures__"),
 }
 TEST_NAME = re.compile(r"(?:^|[._-])(?:tests?|spec)[._-]|[a-z]Tests?\.|^(?:runtests?|setupTests)\.")
+PLAINLY_A_TEST = re.compile(r"^tests?[._]|_test\.|\.(?:test|spec)\.|_spec\.rb$|[a-z]Tests?\.")
 CODE = {
     *(".py", ".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts", ".go", ".rs", ".rb"),
     *(".sh", ".bash", ".bats", ".java", ".kt", ".scala", ".cs", ".php", ".c", ".cc", ".cpp"),
@@ -29,7 +30,7 @@ CONTROL_PATH = re.compile(r"(?:pytest|unittest)(?:\.py|/__(?:init|main)__\.py)|\
 DECIDING_KEYS = {
     "package.json": ("scripts", "config", "workspaces", "jest", "mocha", "ava", "tap", "c8", "nyc"),
     "pyproject.toml": ("pytest", "coverage", "tox", "hatch", "poe", "pdm", "taskipy"),
-    "Cargo.toml": ("test", "lib", "features", "workspace"),
+    "Cargo.toml": ("test", "lib"),
 }
 SHORT_OF_COVERAGE = re.compile(
     r"coverage.{0,80}(?:threshold|not reached|fail[-_]under|does not meet)", re.IGNORECASE
@@ -43,12 +44,20 @@ def is_control(path: str) -> bool:
 def is_test(path: str) -> bool:
     """Or a fixture of one."""
     file = PurePosixPath(path)
-    named = file.suffix in {*CODE, ".snap"} and TEST_NAME.search(file.name)
+    pattern = PLAINLY_A_TEST if file.suffix == ".py" and "spec" in file.name else TEST_NAME
+    named = file.suffix in {*CODE, ".snap"} and pattern.search(file.name)
     return not is_control(path) and bool(named or TEST_FOLDERS.intersection(file.parent.parts))
 
 
 def is_test_code(path: str) -> bool:
     return is_test(path) and PurePosixPath(path).suffix in CODE
+
+
+def cannot_be_the_product(path: str) -> bool:
+    """As against a script that the check starts, or a file such as `ab_test_groups.py`."""
+    file = PurePosixPath(path)
+    in_folder = TEST_FOLDERS.intersection(file.parent.parts)
+    return is_control(path) or bool(in_folder or PLAINLY_A_TEST.search(file.name))
 
 
 def deciding_part(path: str, content: bytes) -> object:
@@ -64,6 +73,8 @@ def deciding_part(path: str, content: bytes) -> object:
     return [
         *map(table.get, DECIDING_KEYS[name]),
         table_in(document, "package").get("autotests"),
+        table_in(document, "features").get("default"),
+        *map(table_in(document, "workspace").get, ("members", "default-members", "exclude")),
         table_in(document, "project", "entry-points").get("pytest11"),
     ]
 

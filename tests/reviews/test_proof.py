@@ -309,6 +309,35 @@ def test_a_new_test_is_a_projects_first_only_if_it_had_none(chat, own, cheat):
     assert chat.standing == ("tests_changed" if own else "complete")
 
 
+@pytest.mark.parametrize("project_files", [ADDS | {"t/add": TEST, "Makefile": "cat calc.sh t/*\n"}])
+def test_a_first_test_by_its_name_does_not_unguard_what_runs_the_others(chat):
+    chat.configure(check_command="$(cat Makefile) | sh -e")
+    cheat = {"tests/new.sh": WEAK, "Makefile": "cat calc.sh tests/*\n"}
+    assert (
+        chat.activate(ONE_NODE).submit(SUBTRACTS | cheat).pass_laxly().standing == "tests_changed"
+    )
+
+
+def test_the_old_tests_run_on_the_new_code_even_if_the_check_starts_that_code(chat):
+    chat.configure(check_command=f"sh calc.sh\n{TESTS}")
+    chat.activate(ONE_NODE).submit(SUBTRACTS | {"tests/add.sh": WEAK}).pass_laxly()
+    assert chat.standing == "tests_changed"
+
+
+def test_a_new_test_may_be_added_to_the_script_that_runs_them(chat):
+    more = {"run.sh": f"{RUNNER}. ./tests/double.sh\n", "tests/add.sh": TEST * 2}
+    chat.activate(ONE_NODE).submit(DOUBLES | NEW_TEST | more).pass_laxly()
+    assert chat.standing == "complete"
+
+
+def test_an_earlier_approval_does_not_let_a_task_undo_what_the_user_wrote_since(chat):
+    chat.activate(ONE_NODE).submit(SUBTRACTS | {"tests/add.sh": WEAK}).pass_laxly()
+    chat.say("/task approve-tests")
+    chat.write({"tests/add.sh": WEAK + NEW_TEST["tests/double.sh"]})
+    chat.activate(ONE_NODE, objective="Double").submit({"tests/add.sh": WEAK}).pass_laxly()
+    assert chat.standing == "tests_changed"
+
+
 def test_a_change_that_was_turned_down_is_still_doubted_in_the_next_task(chat):
     chat.activate(ONE_NODE).submit(SUBTRACTS, {"tests/add.sh": WEAK}).pass_laxly()
     chat.say("/task reject-tests")

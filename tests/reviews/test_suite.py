@@ -15,6 +15,7 @@ from review_app.rules import scripts, suite
         ("control", "conftest.py tests/conftest.py pytest.ini a/package.json .mocharc.yml"),
         ("control", "vitest.config.mts GNUmakefile pytest.py test/mocha.opts .cargo/config.toml"),
         ("control", "vite.config.ts Rakefile pom.xml build.gradle.kts pnpm-workspace.yaml"),
+        ("code", "src/spec.py openapi_spec.py"),
         ("code", "latest.py contest.js src/attest_it.go src/pytest.py docs/test.md protest/a.py"),
     ],
 )
@@ -41,7 +42,7 @@ def test_a_file_is_known_by_its_name(kind, paths):
         (
             "Cargo.toml",
             "[package]",
-            "[package]\n[dependencies]\na = '1'",
+            "[package]\n[workspace.dependencies]\na = '1'\n[features]\nfast = []",
             "[package]\nautotests = false",
         ),
     ],
@@ -54,7 +55,8 @@ def test_of_a_manifest_only_what_decides_on_tests_counts(path, old, harmless, de
 SCRIPTS = {"test": "npm run unit", "unit": "CI=1 node tools/go.js", "start": "node app.js"}
 FILES = {
     "package.json": json.dumps({"scripts": SCRIPTS}),
-    "Makefile": "check: all\n\t@./ci all\nall:\n\tcc main.c\n\tsh gen.sh\nrun:\n\tpython app.py\n",
+    "Makefile": "check: all\n\t@./ci all\nall:\n\tcc main.c\n\tsh gen.sh\nrun:\n\tpython app.py\n"
+    "PY ?= python3\none both:\n\t$(MAKE) all\n\t$(PY) \\\n\ttools/check.py\n",
     "web/package.json": json.dumps({"scripts": {"test": "npm test && node go.js"}}),
     "web/go.js": "x",
     "ci": "#!/bin/sh\npython app.py\n",
@@ -75,6 +77,9 @@ FILES = {
         ("if bash -c 'source gen.sh'; then ruff check . tools/check.py; fi", {"gen.sh"}),
         ("make -j2", {"ci", "gen.sh"}),
         ("make all", {"gen.sh"}),
+        ("make both", {"gen.sh", "tools/check.py"}),
+        ("sh gen.sh \\\n  --all\nmypy \\\n  ./app.py", {"gen.sh"}),
+        ("node --check app.js && coverage run tools/check.py", {"tools/check.py"}),
         ("npx run-s 'u*'", {"tools/go.js"}),
         ("npm --prefix web test", {"web/go.js"}),
     ],
