@@ -4,8 +4,10 @@ A notification may be lost or repeated, since workers sweep and sockets poll. So
 waits and never fails: it happens on a thread of its own, where a dead or frozen Redis harms no one.
 """
 
+import atexit
 import logging
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 from uuid import UUID
@@ -18,6 +20,7 @@ logger = logging.getLogger(__name__)
 FEED = "feed"
 BACKLOG = 2000
 TIMEOUT = 5
+EXIT_PATIENCE = 2
 
 Notification = TypeVar("Notification", bound=Hashable)
 
@@ -99,7 +102,7 @@ class _Sender(Generic[Notification]):
         self._name, self._send = name, send
         self._waiting: dict[Notification, None] = {}
         self._arrived = threading.Condition()
-        self._serving = False
+        self._serving = self._sending = self._quiet = False
 
     def notify(self, notification: Notification) -> None:
         with self._arrived:
@@ -108,19 +111,28 @@ class _Sender(Generic[Notification]):
                 self._serving = True
             if len(self._waiting) < BACKLOG:
                 self._waiting[notification] = None
-                self._arrived.notify()
+                self._arrived.notify_all()
+
+    def finish(self, deadline: float) -> None:
+        with self._arrived:
+            self._quiet = True  # a command may well run while Orca and its Redis are stopped
+            self._arrived.wait_for(
+                lambda: not (self._waiting or self._sending), deadline - time.monotonic()
+            )
 
     def _serve(self) -> None:
         working = True
         while True:
             with self._arrived:
+                self._sending = False
+                self._arrived.notify_all()
                 self._arrived.wait_for(lambda: self._waiting)
-                batch, self._waiting = list(self._waiting), {}
+                batch, self._waiting, self._sending = list(self._waiting), {}, True
             try:
                 self._try_twice(batch)
                 working = True
             except Exception as error:
-                if working:
+                if working and not self._quiet:
                     logger.warning("Redis does not answer, so updates will be slower: %r", error)
                 working = False
 
@@ -132,3 +144,11 @@ class _Sender(Generic[Notification]):
 
 
 _WAKES, _NEWS = _Sender("wakes", _send_tasks), _Sender("news", _send_news)
+
+
+@atexit.register
+def _finish_sending() -> None:
+    """Python can abort if it ends while a thread loads a compiled module, as a first send does."""
+    deadline = time.monotonic() + EXIT_PATIENCE
+    for sender in (_WAKES, _NEWS):
+        sender.finish(deadline)

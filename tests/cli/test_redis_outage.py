@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 import uuid
 
 import httpx
@@ -13,7 +14,7 @@ from celery import Celery
 from websockets.sync.client import connect
 
 from orca_web.platform.data_folder import DataFolder
-from sessions_app.notifications import queue_of
+from sessions_app.notifications import EXIT_PATIENCE, queue_of
 from tests.cli.commands import orca_web_after
 from tests.support.product import Product, wait_until
 from tests.support.repositories import make_repository
@@ -113,6 +114,34 @@ def test_wakes_leave_no_subscription_behind(product, chat, socket_path):
     wait_until(lambda: product.api.get(f"/messages/{sent['id']}").json()["cause"], "an outcome")
     with redis.Redis(unix_socket_path=str(socket_path)) as server:
         assert server.pubsub_channels() == []
+
+
+def wake_and_exit(tmp_path, socket_path, host, patience):
+    program = (
+        "import django, uuid; django.setup(); from sessions_app import notifications as n; "
+        f"n.EXIT_PATIENCE = {patience}; n.feed_changed(); n.wake(uuid.UUID('{host}'))"
+    )
+    settings = {
+        "ORCA_REDIS_URL": f"unix://{socket_path}",
+        "DJANGO_SETTINGS_MODULE": "orca_web.settings",
+    }
+    environment = Product(tmp_path, settings).environment
+    ended = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+    return ended.returncode, ended.stderr
+
+
+def test_a_short_command_sends_its_notifications_before_it_ends(server, socket_path, tmp_path):
+    host = uuid.uuid4()
+    assert wake_and_exit(tmp_path, socket_path, host, patience=60) == (0, b"")
+    with redis.Redis(unix_socket_path=str(socket_path)) as client:
+        assert client.llen(queue_of(host)) == 1
+
+
+def test_a_short_command_ends_though_redis_is_frozen(server, socket_path, tmp_path):
+    server.send_signal(signal.SIGSTOP)
+    ended = wake_and_exit(tmp_path, socket_path, uuid.uuid4(), patience=EXIT_PATIENCE)
+    server.kill()
+    assert ended == (0, b"")
 
 
 def test_serve_does_not_wait_for_its_own_frozen_redis(tmp_path):
