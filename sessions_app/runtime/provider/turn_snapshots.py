@@ -35,7 +35,7 @@ class TurnSnapshots:
         self._last_turn: UUID | None = None
         self._unprompted: tuple[datetime, asyncio.Task[Taken]] | None = None
         self._just_ended: asyncio.Task[Taken] | None = None
-        self._tree_before = ""
+        self._tree_before = self._last_tree_after = ""
 
     @property
     def wanted(self) -> bool:
@@ -96,7 +96,9 @@ class TurnSnapshots:
     async def _take_after(self, message_id: UUID, before: str, taking: Awaitable[Taken]) -> None:
         tree, _trouble = await taking
         changed = tree != before
-        await self._context.db(store_tree_after, message_id, tree, measure=changed)
+        # The user's editor may have changed the files between two turns.
+        measure, self._last_tree_after = changed or tree != self._last_tree_after, tree
+        await self._context.db(store_tree_after, message_id, tree, measure=measure)
         if changed:
             await self._prune()
 

@@ -8,6 +8,7 @@ from sessions_app.actions.chats import rewinding
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots import restoring
 from sessions_app.git.snapshots.taking import Snapshots
+from sessions_app.models import HostJob
 from tests.runtime.interference import wait_for_sweeps
 from tests.support.product import wait_until
 from tests.support.refusals import refused
@@ -40,6 +41,19 @@ def test_each_turn_is_bracketed_even_if_its_agent_dies(place, project, worker):
         "the user",
         "second turn",
     ]
+
+
+def test_a_turn_that_changes_nothing_still_brings_the_users_edits_to_light(place, worker):
+    chat, folder = place
+    agent = chat.begin_turn()
+    agent.end_turn()
+    wait_until(lambda: chat.messages[0].tree_after, "the snapshot after")
+    wait_for_sweeps()
+    wait_until(lambda: not HostJob.objects.open().exists(), "the measuring to end")
+    write_files(folder, {"file": "one\ntwo\n"})
+    chat.send("second")
+    agent.answer()
+    wait_until(lambda: chat.row.worktree.lines_added == 2, "the user's lines to be counted")
 
 
 @pytest.mark.parametrize(
