@@ -137,7 +137,7 @@ def test_in_log_mode_the_repositorys_check_is_evidence_and_its_failure_bars_the_
     checked_chat.set(review_verification="log")
     checked_chat.configure(check_command="sh app.sh")
     reviewer = checked_chat.begin_review(planned=False)
-    assert reviewer.brief.check("check")["output_ends"] == "hello"
+    assert reviewer.brief.check("check")["output"] == "hello"
     reviewer.decide(
         requirements=[{"criterion_id": "c1", "status": "satisfied", "check_ids": [1]}]
     ).end()
