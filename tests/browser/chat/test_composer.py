@@ -98,6 +98,16 @@ def test_the_pickers_offer_what_the_agent_reports_and_the_meter_fills(site, shel
     expect(shell.page.locator("#spend")).to_contain_text(re.compile(r"[1-9]\d*% of context"))
 
 
+def test_who_pays_is_shown_on_a_phone_too(shell):
+    shell.send("hello")
+    shell.wait_for_answer("You said: hello")
+    payer = shell.page.locator("#payer")
+    expect(payer).to_have_text("API key")
+    for width in (1440, 390):
+        shell.page.set_viewport_size({"width": width, "height": 800})
+        expect(payer).to_be_in_viewport(ratio=1)
+
+
 def test_slash_completes_the_agents_commands_and_compact_and_clear_work(site, shell):
     shell.send("remember this")
     shell.wait_for_answer("You said: remember this")
