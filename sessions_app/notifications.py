@@ -127,7 +127,8 @@ class _Sender(Generic[Notification]):
                 self._sending = False
                 self._arrived.notify_all()
                 self._arrived.wait_for(lambda: self._waiting)
-                batch, self._waiting, self._sending = list(self._waiting), {}, True
+                batch, self._waiting = list(self._waiting), {}
+                self._sending = True
             try:
                 self._try_twice(batch)
                 working = True

@@ -97,7 +97,8 @@ class TurnSnapshots:
         tree, _trouble = await taking
         changed = tree != before
         # The user's editor may have changed the files between two turns.
-        measure, self._last_tree_after = changed or tree != self._last_tree_after, tree
+        measure = changed or tree != self._last_tree_after
+        self._last_tree_after = tree
         await self._context.db(store_tree_after, message_id, tree, measure=measure)
         if changed:
             await self._prune()
