@@ -248,7 +248,7 @@ class TaskChat:
 def card(task_chat, review=None):
     """The words on it."""
     block = (review or task_chat.latest_review).card.block
-    drawn = transcript.draw_blocks(task_chat.primary.chat, [block])[block]
+    drawn = transcript.draw_blocks(task_chat.primary.chat, [block]).blocks[block]
     return " ".join(html.unescape(strip_tags(drawn)).split())
 
 

@@ -140,18 +140,20 @@ def test_a_refusal_is_shown_in_words_and_a_failure_outside_the_fold(task_chat):
 
     words = "The decision was not recorded. Unread seqs: 999."
     assert words in card(task_chat)
-    assert words in transcript.draw_blocks(reviewer.chat, [call.block])[call.block]
+    assert words in transcript.draw_blocks(reviewer.chat, [call.block]).blocks[call.block]
     block = task_chat.latest_review.card.block
-    foot = transcript.draw_blocks(task_chat.primary.chat, [block])[block].rpartition("</details>")[
-        2
-    ]
+    foot = (
+        transcript.draw_blocks(task_chat.primary.chat, [block])
+        .blocks[block]
+        .rpartition("</details>")[2]
+    )
     assert ("decision was refused" in foot, "Retry review" in foot) == (True, True)
 
 
 def test_the_live_line_says_what_the_reviewer_is_doing(task_chat):
     def live():
         block = task_chat.latest_review.card.block
-        drawn = transcript.draw_blocks(task_chat.primary.chat, [block])[block]
+        drawn = transcript.draw_blocks(task_chat.primary.chat, [block]).blocks[block]
         line = re.search(r'id="live-.*?</div>', drawn, re.S)
         return line[0] if line else ""
 

@@ -17,6 +17,7 @@ from sessions_app.actions.provider.recording import TextSoFar
 from sessions_app.actions.provider.streaming import Growth, store_growth
 from sessions_app.models import Chat, Viewing
 from sessions_app.providers import events
+from sessions_app.web.chat import transcript
 from sessions_app.web.live import consumer, frames
 from tests.support import records
 from tests.support.pages import PATIENCE, Page, in_thread
@@ -103,6 +104,27 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
         notifications.chat_group(chat.id), news | {"offset": 4, "text": ""}
     )
     assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
+
+
+async def test_a_text_that_begins_while_its_fold_is_drawn_reaches_the_page(
+    chat, claim, page, monkeypatch
+):
+    draw_blocks, late = transcript.draw_blocks, [TextSoFar("two", "reasoning", "Nearly.")]
+
+    def draw_just_too_soon(*arguments):
+        drawn = draw_blocks(*arguments)
+        if late:
+            records.hear(claim, late.pop())
+        return drawn
+
+    await page.watch(chat)
+    await page.frame_with("regions")
+    monkeypatch.setattr(transcript, "draw_blocks", draw_just_too_soon)
+    await in_thread(records.hear, claim, events.TextFinished("one", "reasoning", "Hm."))
+    [before] = (await page.frame_with("blocks"))["blocks"].values()
+    [after] = (await page.frame_with("blocks"))["blocks"].values()
+    assert "Nearly." not in before
+    assert "Nearly." in after
 
 
 async def test_a_choice_that_is_refused_at_once_is_taken_out_of_its_picker(chat, claim, page):

@@ -1,7 +1,7 @@
 """Drawing the journal, a block at a time. A block is one item, or one fold of steps."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from django.db.models import F, Prefetch, QuerySet, prefetch_related_objects
@@ -20,7 +20,8 @@ MESSAGE_PREVIEW = 4000  # characters
 @dataclass(frozen=True)
 class Page:
     blocks: dict[int, str]
-    earlier: int | None  # the block that the page before this one ends at, if there is one
+    streaming: list[Item]  # the texts among them that were still growing
+    earlier: int | None = None  # the block that the page before this one ends at, if there is one
 
 
 def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) -> Page:
@@ -34,12 +35,12 @@ def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) 
     numbers = list(latest_first.values_list("block", flat=True).distinct()[: size + 1])
     shown = numbers[:size]
     items = list(_with_details(chat).filter(block__range=(shown[-1], shown[0]))) if shown else []
-    return Page(_draw(chat, items, {}), shown[-1] if len(numbers) > size else None)
+    return replace(_draw(chat, items, {}), earlier=shown[-1] if len(numbers) > size else None)
 
 
 def draw_blocks(
     chat: Chat, numbers: Collection[int], streamed: Mapping[str, str] | None = None
-) -> dict[int, str]:
+) -> Page:
     """`streamed` has, by item key, text that is ahead of the database."""
     return _draw(chat, list(_with_details(chat).filter(block__in=numbers)), streamed or {})
 
@@ -53,7 +54,7 @@ def attach_files(messages: Sequence[Message]) -> None:
         prefetch_related_objects(wanting, Prefetch("attachments", to_attr="attached"))
 
 
-def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> dict[int, str]:
+def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> Page:
     attach_files([item.message for item in items if item.message])
     last = in_last_block(chat) if chat.turn_id else None
     drawn = {}
@@ -69,7 +70,7 @@ def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> dic
             context["undoable"] = not HostJob.objects.filter(undoes=rewind).exists()
         kind = "fold" if block[0].folded else block[0].kind
         drawn[number] = render_to_string(f"items/{kind}.html", context).strip()
-    return drawn
+    return Page(drawn, [item for item in items if item.streaming])
 
 
 def _with_details(chat: Chat) -> QuerySet[Item]:

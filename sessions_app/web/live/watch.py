@@ -1,10 +1,8 @@
 """What one page has been shown of one chat, and so what it needs next."""
 
 from collections import defaultdict
-from collections.abc import Container
 from uuid import UUID
 
-from django.db.models import QuerySet
 from django.template.loader import render_to_string
 
 from sessions_app.models import Chat, Item
@@ -79,7 +77,8 @@ class Watch:
         )
         if self._first:
             # The page may have more or less of their text. Apart, since an OR would use no index.
-            changed += [item for item in _open_items(chat.id) if item not in changed]
+            still_open = chat.items.filter(state=Item.State.OPEN).defer("data")
+            changed += [item for item in still_open if item not in changed]
         if len(changed) > MOST_CHANGED or any(item.rewound_by_id for item in changed):
             return self._start_over(chat)
 
@@ -98,22 +97,18 @@ class Watch:
             return {}
         streamed = {key: text.text for key, text in self._texts.items()}
         drawn = transcript.draw_blocks(chat, blocks, streamed)
-        self._note_drawn(chat, drawn.keys())
-        return {"blocks": drawn}
+        self._note_drawn(drawn)
+        return {"blocks": drawn.blocks}
 
     def _start_over(self, chat: Chat) -> Frame:
         """For a page so far behind, the latest items are a smaller answer than all that changed."""
         page = transcript.page(chat)
         self._texts.clear()
-        self._note_drawn(chat, page.blocks.keys())
+        self._note_drawn(page)
         return {"page": render_to_string("chat/page.html", {"chat": chat, "page": page})}
 
-    def _note_drawn(self, chat: Chat, blocks: Container[int]) -> None:
-        for item in _open_items(chat.id):
-            if item.streaming and item.block in blocks:
-                self._texts[item.key].merge(0, item.text)
-                self._texts[item.key].drawn_whole(item.seq)
-
-
-def _open_items(chat_id: UUID) -> QuerySet[Item]:
-    return Item.objects.filter(chat=chat_id, state=Item.State.OPEN).defer("data")
+    def _note_drawn(self, page: transcript.Page) -> None:
+        # Not read again, since a text that has begun meanwhile is not on the page.
+        for item in page.streaming:
+            self._texts[item.key].merge(0, item.text)
+            self._texts[item.key].drawn_whole(item.seq)
