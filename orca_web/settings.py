@@ -3,15 +3,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import django_stubs_ext
 import environ  # type: ignore[import-untyped]
 
 import orca_web.celery  # noqa: F401 - so that the apps' tasks go through it
 from orca_web.platform.allowed_hosts import allowed_hosts
 from orca_web.platform.config import load_config
 from orca_web.platform.data_folder import secret_name
-
-django_stubs_ext.monkeypatch()
 
 ORCA = load_config()
 

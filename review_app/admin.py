@@ -21,7 +21,7 @@ class TaskEventAdmin(RecordAdmin[models.TaskEvent]):
     search_fields = ("task__id", "task__objective")
 
 
-class ReadInline(admin.TabularInline[models.Read, models.Review]):
+class ReadInline(admin.TabularInline):  # type: ignore[type-arg]
     model = models.Read
     fields = ("source", "seq", "path", "start", "end", "total", "image", "receipt", "digest")
 

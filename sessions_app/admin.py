@@ -1,7 +1,7 @@
 """Records to look at. Changes go through the actions, which keep the invariants."""
 
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 from uuid import UUID
 
 from django.contrib import admin, messages
@@ -24,7 +24,7 @@ admin.site.site_header = admin.site.site_title = _("Orca records")
 admin.site.index_title = _("Records")
 
 
-class RecordAdmin(admin.ModelAdmin[M]):
+class RecordAdmin(admin.ModelAdmin, Generic[M]):  # type: ignore[type-arg]
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[M], search_term: str
     ) -> tuple[QuerySet[M], bool]:

@@ -4,11 +4,15 @@ To add one, write a handler that takes a `Work`, and `register` it. `job_queue.a
 queues it, and the workers see to claiming, ordering, draining and recovery.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.utils.translation import gettext_lazy as _
-from django_stubs_ext import StrOrPromise
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 
 @dataclass(frozen=True)

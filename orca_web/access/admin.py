@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 from uuid import uuid4
 
 from django.contrib import admin
@@ -19,7 +19,7 @@ from sessions_app.models import Operation
 M = TypeVar("M", bound=Model)
 
 
-class LedgerAdmin(admin.ModelAdmin[M]):
+class LedgerAdmin(admin.ModelAdmin, Generic[M]):  # type: ignore[type-arg]
     """What staff change here is in the ledger, like every other change."""
 
     deletion = ""  # the ledger's word, if it has one already
@@ -65,7 +65,7 @@ class TokenAdmin(LedgerAdmin[Token]):
         return False
 
 
-class UserForm(UserChangeForm[User]):
+class UserForm(UserChangeForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         super().clean()
         if "is_staff" in self.changed_data:  # or Records would be empty for new staff
@@ -84,7 +84,7 @@ admin.site.unregister([User, Group])
 
 
 @admin.register(User)
-class UserAdmin(LedgerAdmin[User], auth_admin.UserAdmin[User]):
+class UserAdmin(LedgerAdmin[User], auth_admin.UserAdmin):  # type: ignore[type-arg]
     form = UserForm
 
     def user_change_password(self, *args: Any, **kwargs: Any) -> Any:
