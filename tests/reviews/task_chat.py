@@ -245,11 +245,14 @@ class TaskChat:
         return self
 
 
+def card_html(task_chat, review=None):
+    block = (review or task_chat.latest_review).card.block
+    return transcript.draw_blocks(task_chat.primary.chat, [block]).blocks[block]
+
+
 def card(task_chat, review=None):
     """The words on it."""
-    block = (review or task_chat.latest_review).card.block
-    drawn = transcript.draw_blocks(task_chat.primary.chat, [block]).blocks[block]
-    return " ".join(html.unescape(strip_tags(drawn)).split())
+    return " ".join(html.unescape(strip_tags(card_html(task_chat, review))).split())
 
 
 def dock(task_chat):

@@ -11,7 +11,7 @@ from sessions_app.actions.chats import controls
 from sessions_app.models import Operation, Worktree
 from sessions_app.providers import events
 from sessions_app.web.chat import transcript
-from tests.reviews.task_chat import PLAN, card, dock
+from tests.reviews.task_chat import PLAN, card, card_html, dock
 from tests.support import records
 from tests.support.refusals import refused
 from tests.support.supervised import node
@@ -141,20 +141,13 @@ def test_a_refusal_is_shown_in_words_and_a_failure_outside_the_fold(task_chat):
     words = "The decision was not recorded. Unread seqs: 999."
     assert words in card(task_chat)
     assert words in transcript.draw_blocks(reviewer.chat, [call.block]).blocks[call.block]
-    block = task_chat.latest_review.card.block
-    foot = (
-        transcript.draw_blocks(task_chat.primary.chat, [block])
-        .blocks[block]
-        .rpartition("</details>")[2]
-    )
+    foot = card_html(task_chat).rpartition("</details>")[2]
     assert ("decision was refused" in foot, "Retry review" in foot) == (True, True)
 
 
 def test_the_live_line_says_what_the_reviewer_is_doing(task_chat):
     def live():
-        block = task_chat.latest_review.card.block
-        drawn = transcript.draw_blocks(task_chat.primary.chat, [block]).blocks[block]
-        line = re.search(r'id="live-.*?</div>', drawn, re.S)
+        line = re.search(r'id="live-.*?</div>', card_html(task_chat), re.S)
         return line[0] if line else ""
 
     review = task_chat.submit_plan().latest_review
