@@ -269,9 +269,10 @@ def test_denials_that_claude_cannot_read_make_it_ask(run, model, folder, setting
     assert re.search(f"{settings} .Invalid or malformed JSON.+asks about everything", notice.text)
 
     save(settings, {"permissions": {"deny": ["Bash(touch:*)"]}})
-    turn(claude, model, bash("touch a"), decision="allow")
+    # Claude reads the file again while this turn runs, so the call is either put to us or denied.
+    turn(claude, model, bash("touch a"), decision="deny")
     asked_so_far = asked(claude)
-    turn(claude, model, bash("mkdir b"))
+    turn(claude, model, bash("touch a"), bash("mkdir b"), decision="allow")
     assert (asked(claude), made(folder)) == (asked_so_far, ["b"])
 
 
