@@ -13,11 +13,16 @@ from sessions_app.rules.worktrees import GONE, WorktreeState
 
 
 class Repository(models.Model):
+    class LandsBy(models.TextChoices):
+        LOCAL = "local"
+        PULL_REQUEST = "pull_request"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     host = models.ForeignKey(Host, models.PROTECT, related_name="repositories")
     path = models.TextField()
     name = models.TextField()
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
+    lands_by = models.CharField(max_length=12, choices=LandsBy, default=LandsBy.LOCAL.value)
     setup_command = models.TextField(blank=True, default="", help_text="Run in each new worktree.")
     check_command = models.TextField(blank=True, default="", help_text="Run before a review.")
     run_commands = models.JSONField(default=dict, help_text="What starts the project, by name.")

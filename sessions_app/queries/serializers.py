@@ -45,6 +45,7 @@ class RepositoryAnswer(TypedDict):
     name: str
     path: str
     kind: str
+    lands_by: NotRequired[str]
     setup_command: NotRequired[str]
     check_command: NotRequired[str]
     run_commands: NotRequired[dict[str, str]]
@@ -203,6 +204,7 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "name": repository.name,
         "path": repository.path,
         "kind": repository.kind,
+        "lands_by": repository.lands_by,
         "setup_command": repository.setup_command,
         "check_command": repository.check_command,
         "run_commands": repository.run_commands,

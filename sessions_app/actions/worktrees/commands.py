@@ -86,6 +86,8 @@ def _checked(name: str, given: Any) -> Any:
 
 def _save(asked: Operation, repository: Repository, changes: dict[str, Any]) -> RepositoryAnswer:
     vars(repository).update(changes)
+    if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
+        raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))
     if changes.get("check_command") and not repository.is_git:
         message = _("Checks run on a snapshot, and a plain folder has none.")
         raise Refusal("not_a_repository", message)

@@ -1,3 +1,4 @@
+from typing import Literal
 from uuid import UUID
 
 from django.http import HttpRequest
@@ -36,6 +37,7 @@ class NewWorktree(Change):
 
 
 class RepositoryChanges(Change):
+    lands_by: Literal["local", "pull_request"] | None = None
     setup_command: str | None = None
     check_command: str | None = None
     run_commands: dict[str, str] | None = None

@@ -19,6 +19,7 @@ from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
 
 class CommandsForm(forms.Form):
+    lands_by = forms.TypedChoiceField(choices=Repository.LandsBy, required=False, empty_value=None)
     setup_command = Prose(required=False)
     check_command = Prose(required=False)
     run_commands = Prose(required=False)
