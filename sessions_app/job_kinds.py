@@ -54,6 +54,7 @@ CLONE = register("clone", IN + "checkouts.clone", resumable=True, stoppable=True
 CHECKOUT = register("checkout", IN + "checkouts.check_out", resumable=True, kept=False,
     on_failure="sessions_app.actions.worktrees.repositories.checkout_failed", **CREATING)
 DIFF_STATS = register("diff_stats", IN + "diff_stats.measure", resumable=True, kept=False)
+FETCH = register("fetch", IN + "remotes.fetch", resumable=True, kept=False)
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,
     doing=_("setting up…"), holds="worktree", waiting=_("Waiting for the setup command."))
 COMMIT = register("commit", IN + "shipping.commit", _("Commit to %(branch)s"),

@@ -7,5 +7,6 @@ from sessions_app.models.leases import Lease
 from sessions_app.models.ledger import Operation
 from sessions_app.models.members import Member, Role
 from sessions_app.models.messages import Message
+from sessions_app.models.preferences import Preference
 from sessions_app.models.repositories import Repository, Worktree
 from sessions_app.models.workers import Host, Worker, WorkerState

@@ -9,7 +9,7 @@ from django.utils import timezone
 from sessions_app.git.suggesting import Suggestion
 from sessions_app.models.choices import choices, one_of
 from sessions_app.models.workers import Host
-from sessions_app.rules.worktrees import GONE, WorktreeState
+from sessions_app.rules.worktrees import GONE, WhenDone, WorktreeState
 
 
 class Repository(models.Model):
@@ -33,6 +33,10 @@ class Repository(models.Model):
     unsandboxed_checks = models.BooleanField(
         default=False, help_text="Checks may run even where there is no sandbox."
     )
+    branch_prefix = models.TextField(blank=True, default="", help_text="Of the names we make up.")
+    bases = models.JSONField(default=list, help_text="The branches that work can start from.")
+    fetched_at = models.DateTimeField(null=True, blank=True, help_text="When one last went well.")
+    fetch_error = models.TextField(blank=True, default="", help_text="Why the latest one did not.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -94,6 +98,12 @@ class Worktree(models.Model):
     )
     saved = models.JSONField(default=dict, help_text="What was kept when it was removed.")
     state = models.CharField(max_length=8, choices=choices(State), default=State.READY.value)
+    when_done = models.CharField(
+        max_length=8,
+        choices=choices(WhenDone),
+        default=WhenDone.NOTHING.value,
+        help_text="What follows when its agent finishes with changes.",
+    )
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)

@@ -14,6 +14,15 @@ class WorktreeState(StrEnum):
 GONE = (WorktreeState.MISSING, WorktreeState.REMOVED)
 
 
+class WhenDone(StrEnum):
+    """What follows when an agent finishes with changes. Each includes the ones before it."""
+
+    NOTHING = "nothing"
+    CHECK = "check"
+    REVIEW = "review"
+    LAND = "land"
+
+
 class WorktreeMove(Move):
     CHECK_OUT = (WorktreeState.CREATING,), WorktreeState.READY
     FAIL = (WorktreeState.CREATING,), WorktreeState.FAILED
