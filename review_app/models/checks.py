@@ -23,9 +23,9 @@ class CheckManager(models.Manager["Check"]):
 class Check(models.Model):
     """One run of one command on one tree, for a review or because a user asked."""
 
-    worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="checks")
+    worktree = models.ForeignKey(Worktree, models.CASCADE, related_name="checks")
     review = models.ForeignKey(
-        Review, models.PROTECT, null=True, blank=True, related_name="checks", db_index=False
+        Review, models.CASCADE, null=True, blank=True, related_name="checks", db_index=False
     )
     number = models.IntegerField(help_text="Within its review, or else within its worktree.")
     purpose = models.CharField(max_length=10, choices=choices(Purpose), default="reviewer")

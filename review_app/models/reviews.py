@@ -48,9 +48,9 @@ class Review(Supervised):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     format = models.IntegerField(default=FORMAT)
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="reviews")
-    task = models.ForeignKey(Task, models.PROTECT, null=True, blank=True, related_name="reviews")
-    card = models.OneToOneField(Item, models.PROTECT, related_name="review")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="reviews")
+    task = models.ForeignKey(Task, models.CASCADE, null=True, blank=True, related_name="reviews")
+    card = models.OneToOneField(Item, models.RESTRICT, related_name="review")
     kind = models.CharField(max_length=10, choices=choices(ReviewKind))
     state = models.CharField(max_length=10, choices=choices(ReviewState), default="queued")
     created_at = models.DateTimeField(default=timezone.now)
@@ -73,7 +73,7 @@ class Review(Supervised):
     agent = models.CharField(max_length=64)
     options = models.JSONField(default=dict)
     reviewer = models.OneToOneField(
-        Chat, models.PROTECT, null=True, blank=True, related_name="review"
+        Chat, models.RESTRICT, null=True, blank=True, related_name="review"
     )
     seen_reviewer_revision = models.BigIntegerField(default=0)
 
@@ -234,13 +234,13 @@ class Review(Supervised):
 
 
 class Attempt(models.Model):
-    review = models.ForeignKey(Review, models.PROTECT, related_name="attempts", db_index=False)
+    review = models.ForeignKey(Review, models.CASCADE, related_name="attempts", db_index=False)
     number = models.IntegerField()
     cause = models.CharField(max_length=8, choices=choices(Cause))
     started_at = models.DateTimeField()
     deadline_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)
-    prompt = models.ForeignKey(Message, models.PROTECT, related_name="+", help_text="The latest.")
+    prompt = models.ForeignKey(Message, models.RESTRICT, related_name="+", help_text="The latest.")
     from_seq = models.IntegerField(help_text="Where it begins in the reviewer's journal.")
     supplements = models.IntegerField(default=0)
     failed_read = models.JSONField(default=dict, help_text="The turn's last call, if it was one.")
@@ -260,9 +260,9 @@ class Attempt(models.Model):
 
 
 class Fault(models.Model):
-    review = models.ForeignKey(Review, models.PROTECT, related_name="faults")
+    review = models.ForeignKey(Review, models.CASCADE, related_name="faults")
     attempt = models.ForeignKey(
-        Attempt, models.PROTECT, null=True, blank=True, related_name="faults"
+        Attempt, models.RESTRICT, null=True, blank=True, related_name="faults"
     )
     kind = models.CharField(max_length=24, choices=choices(FaultKind))
     message = models.TextField(blank=True)
@@ -298,7 +298,7 @@ class Read(models.Model):
 
 
 class Outcome(models.Model):
-    review = models.ForeignKey(Review, models.PROTECT, related_name="outcomes")
+    review = models.ForeignKey(Review, models.CASCADE, related_name="outcomes")
     requirement = models.TextField()
     criterion_id = models.TextField(null=True, blank=True)  # noqa: DJ001 (the plan left it out)
     source = models.CharField(max_length=16)

@@ -23,7 +23,7 @@ class Supervised(models.Model):
     pause_reason = models.CharField(max_length=16, choices=choices(Pause), blank=True)
     seen_revision = models.BigIntegerField(default=0, help_text="The chat's, when last reconciled.")
     due_at = models.DateTimeField(null=True, blank=True, help_text="When its present wait ends.")
-    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+    worker = models.ForeignKey(Worker, models.RESTRICT, null=True, blank=True, related_name="+")
 
     class Meta:
         abstract = True
@@ -39,7 +39,7 @@ class Task(Supervised):
     """Changed only inside a change of its chat, whose lock guards it and its reviews."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="tasks")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="tasks")
     number = models.IntegerField(help_text="Its place among the chat's tasks.")
     created_at = models.DateTimeField(default=timezone.now)
     revision = models.IntegerField(default=0)
@@ -54,7 +54,7 @@ class Task(Supervised):
         max_length=20, default=Phase.PLANNING.value, help_text="Its phase, but for pause or review."
     )
     review = models.OneToOneField(
-        "Review", models.PROTECT, null=True, blank=True, related_name="+", help_text="The latest."
+        "Review", models.RESTRICT, null=True, blank=True, related_name="+", help_text="The latest."
     )
 
     plan_version = models.IntegerField(default=0)
@@ -166,7 +166,7 @@ class Task(Supervised):
 
 
 class TaskEvent(models.Model):
-    task = models.ForeignKey(Task, models.PROTECT, related_name="events", db_index=False)
+    task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
     revision = models.IntegerField()
     what = models.CharField(max_length=32)
     detail = models.TextField(blank=True)

@@ -31,7 +31,7 @@ class Attachment(models.Model):
     uploader = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+"
     )
-    item = models.ForeignKey("Item", models.PROTECT, null=True, blank=True, related_name="+")
+    item = models.ForeignKey("Item", models.CASCADE, null=True, blank=True, related_name="+")
     name = models.TextField()
     image_type = models.CharField(max_length=16, blank=True)
     size = models.IntegerField()

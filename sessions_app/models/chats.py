@@ -33,12 +33,12 @@ class Chat(models.Model):
     """One agent session in one worktree. Changed only inside `transaction.changing`."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    worktree = models.ForeignKey(Worktree, models.PROTECT, related_name="chats")
+    worktree = models.ForeignKey(Worktree, models.CASCADE, related_name="chats")
     creator = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     agent = models.CharField(max_length=64)
     parent = models.ForeignKey(
         "self",
-        models.PROTECT,
+        models.CASCADE,
         null=True,
         blank=True,
         related_name="children",
@@ -56,12 +56,12 @@ class Chat(models.Model):
 
     status = models.CharField(max_length=12, choices=choices(Status), default=Status.IDLE.value)
     error_item = models.OneToOneField(
-        "Item", models.PROTECT, null=True, blank=True, related_name="+"
+        "Item", models.RESTRICT, null=True, blank=True, related_name="+"
     )
     unread = models.BooleanField(default=False)
     last_activity_at = models.DateTimeField(default=timezone.now)
 
-    turn = models.OneToOneField("Turn", models.PROTECT, null=True, blank=True, related_name="+")
+    turn = models.OneToOneField("Turn", models.RESTRICT, null=True, blank=True, related_name="+")
     pending_turn_start = models.BooleanField(default=False)
     background_tasks = models.IntegerField(default=0)
 
@@ -181,7 +181,7 @@ class Conversation(models.Model):
     """One of an agent's own conversations that a chat has, or had. It cannot be imported again."""
 
     id = models.TextField(primary_key=True)
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="conversations")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="conversations")
 
     def __str__(self) -> str:
         return self.id

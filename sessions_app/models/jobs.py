@@ -29,14 +29,14 @@ class HostJob(models.Model):
     """Something that a worker of one host does in the background. See `job_kinds`."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    host = models.ForeignKey(Host, models.PROTECT, related_name="jobs")
+    host = models.ForeignKey(Host, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=32)
     key = models.TextField(help_text="Jobs with the same key run one at a time, oldest first.")
     run_after = models.DateTimeField(null=True, blank=True)
     worktree = models.ForeignKey(
-        Worktree, models.PROTECT, null=True, blank=True, related_name="jobs"
+        Worktree, models.CASCADE, null=True, blank=True, related_name="jobs"
     )
-    chat = models.ForeignKey(Chat, models.PROTECT, null=True, blank=True, related_name="jobs")
+    chat = models.ForeignKey(Chat, models.CASCADE, null=True, blank=True, related_name="jobs")
     arguments = models.JSONField(default=dict)
     # One-to-one, so that two clicks on Undo cannot undo twice.
     undoes = models.OneToOneField(
@@ -48,7 +48,7 @@ class HostJob(models.Model):
         default=HostJobState.WAITING.value,
         db_index=True,
     )
-    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="+")
+    worker = models.ForeignKey(Worker, models.RESTRICT, null=True, blank=True, related_name="+")
     tries = models.IntegerField(default=0)
     cancelled = models.BooleanField(default=False)
     result = models.JSONField(default=dict, help_text="While it runs, what the next try needs.")

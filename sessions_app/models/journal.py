@@ -24,8 +24,8 @@ class TurnState(StrEnum):
 class Turn(models.Model):
     State = TurnState
 
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="turns")
-    prompt = models.ForeignKey(Message, models.PROTECT, null=True, blank=True, related_name="+")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="turns")
+    prompt = models.ForeignKey(Message, models.RESTRICT, null=True, blank=True, related_name="+")
     state = models.CharField(max_length=10, choices=choices(State), default=State.RUNNING.value)
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -72,7 +72,7 @@ class Item(models.Model):
     Kind = ItemKind
     State = ItemState
 
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="items", db_index=False)
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="items", db_index=False)
     seq = models.IntegerField()
     revision = models.BigIntegerField(help_text="The chat's revision when this last changed.")
     block = models.IntegerField(help_text="The seq of the first item that it is drawn with.")
@@ -81,13 +81,13 @@ class Item(models.Model):
     key = models.TextField(blank=True, help_text="The fence, and a hash of the provider's id.")
     text = models.TextField(blank=True)
     data = models.JSONField(default=dict)
-    turn = models.ForeignKey(Turn, models.PROTECT, null=True, blank=True, related_name="items")
-    parent = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
+    turn = models.ForeignKey(Turn, models.RESTRICT, null=True, blank=True, related_name="items")
+    parent = models.ForeignKey("self", models.RESTRICT, null=True, blank=True, related_name="+")
     message = models.OneToOneField(
-        Message, models.PROTECT, null=True, blank=True, related_name="item"
+        Message, models.RESTRICT, null=True, blank=True, related_name="item"
     )
     rewound_by = models.ForeignKey(
-        "HostJob", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+        "HostJob", models.RESTRICT, null=True, blank=True, related_name="+", db_index=False
     )
     indexed = models.BooleanField(default=False, help_text="Search knows its present text.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -159,8 +159,8 @@ class Request(models.Model):
     State = RequestState
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="requests")
-    item = models.OneToOneField(Item, models.PROTECT, related_name="request")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="requests")
+    item = models.OneToOneField(Item, models.CASCADE, related_name="request")
     kind = models.CharField(max_length=16)
     fence = models.BigIntegerField()
     key = models.TextField(help_text="The provider's name for it.")

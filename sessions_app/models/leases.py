@@ -21,7 +21,9 @@ class Lease(models.Model):
     fence = models.BigIntegerField(
         default=0, help_text="Goes up with each reservation and release."
     )
-    worker = models.ForeignKey(Worker, models.PROTECT, null=True, blank=True, related_name="leases")
+    worker = models.ForeignKey(
+        Worker, models.RESTRICT, null=True, blank=True, related_name="leases"
+    )
     expires_at = models.DateTimeField(null=True, blank=True)
     mark = models.TextField(
         blank=True, help_text="The variable that the provider's processes bear."

@@ -33,7 +33,7 @@ class Message(models.Model):
     """What a user sent. The agent gets our id with it, and names it when it acknowledges."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    chat = models.ForeignKey(Chat, models.PROTECT, related_name="messages")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="messages")
     number = models.IntegerField(help_text="Its place in the order of sending.")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     op_id = models.CharField(max_length=MAX_OP_ID)
@@ -55,7 +55,7 @@ class Message(models.Model):
     )
     # One-to-one, so that two clicks on Retry cannot make two messages.
     retry_of = models.OneToOneField(
-        "self", models.PROTECT, null=True, blank=True, related_name="retry"
+        "self", models.RESTRICT, null=True, blank=True, related_name="retry"
     )
     known_in = models.TextField(
         blank=True, default="", help_text="The conversation that has its text from a failed turn."

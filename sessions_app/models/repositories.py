@@ -18,7 +18,7 @@ class Repository(models.Model):
         PULL_REQUEST = "pull_request"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    host = models.ForeignKey(Host, models.PROTECT, related_name="repositories")
+    host = models.ForeignKey(Host, models.CASCADE, related_name="repositories")
     path = models.TextField()
     name = models.TextField()
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
@@ -87,7 +87,7 @@ class Worktree(models.Model):
     State = WorktreeState
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    repository = models.ForeignKey(Repository, models.PROTECT, related_name="worktrees")
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="worktrees")
     path = models.TextField()
     branch = models.TextField(blank=True)
     start = models.TextField(blank=True, help_text="What its branch was made from, if we made it.")

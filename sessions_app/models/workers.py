@@ -47,7 +47,7 @@ class Worker(models.Model):
     """One run of a worker process."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    host = models.ForeignKey(Host, models.PROTECT, related_name="workers")
+    host = models.ForeignKey(Host, models.CASCADE, related_name="workers")
     pid = models.IntegerField()
     version = models.TextField()
     incompatibility = models.TextField(blank=True, help_text="Why it takes no chats, if so.")
