@@ -82,6 +82,7 @@ class Chat(models.Model):
     )
     conversation_has_history = models.BooleanField(default=False, help_text="A turn was completed.")
     conversation_cost_usd = models.FloatField(default=0)
+    cost_usd = models.FloatField(default=0, help_text="Of all its turns, even those cleared.")
     context_used = models.FloatField(null=True, blank=True, help_text="From 0 to 1.")
 
     saved_options = models.JSONField(default=dict, help_text="The user's choices.")

@@ -108,6 +108,7 @@ class Worktree(models.Model):
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    archived = models.BooleanField(default=False, help_text="It counts while no chat is open.")
 
     objects = WorktreeQuerySet.as_manager()
 

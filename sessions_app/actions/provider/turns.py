@@ -100,6 +100,7 @@ def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
             # A killed agent may not have saved its total, and counts again from a lower one.
             if total >= chat.conversation_cost_usd:
                 measures["cost_usd"] = total - chat.conversation_cost_usd
+                chat.cost_usd += measures["cost_usd"]
             chat.conversation_cost_usd = total
     return measures
 
