@@ -46,6 +46,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
     )
     context = {
         "title": _("New chat"),
+        "on_board": not request.GET.get("worktree"),
         "repositories": [p for p in repositories if access.may(Role.OPERATE, p.repository.id)],
         "view_only": chosen and not access.may(Role.OPERATE, chosen.repository_id),
         "hosts": access.hosts(),

@@ -130,7 +130,7 @@ def test_a_new_chat_draft_keeps_its_worktree_model_and_mode(site, a, b, open_she
     assert begun["worktree"] == site.get(a.path)["worktree"]
     assert begun["saved_options"] == {"model": chosen[1], "permission_mode": "plan"}
     shell.page.keyboard.press("Control+Shift+O")
-    expect(shell.page.get_by_text("What should the agent do?")).to_be_visible()
+    expect(shell.page.locator(".home")).to_be_visible()
     expect(pickers[2]).to_have_value("ask")
 
 
