@@ -5,9 +5,11 @@ from orca_web.access.account import router as account
 from orca_web.health import health
 from orca_web.metrics import metrics
 from review_app.web.api import router as tasks
+from review_app.web.landing_api import router as landing
 from sessions_app.web.api import api, refusals
 
 api.add_routes(tasks)
+api.add_routes(landing)
 api.add_routes(account)
 
 urlpatterns = [

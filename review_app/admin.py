@@ -69,3 +69,21 @@ class CheckAdmin(RecordAdmin[models.Check]):
     list_select_related = ("review", "worktree")
     search_fields = ("review__id", "review__task__id", "worktree__id", "worktree__branch")
     ordering = ("-id",)
+
+
+@admin.register(models.Landing)
+class LandingAdmin(RecordAdmin[models.Landing]):
+    list_display = (
+        "created_at",
+        "__str__",
+        "state",
+        "code",
+        "rounds",
+        "user",
+        "despite_check",
+        "despite_review",
+    )
+    list_filter = ("state", "despite_check", "despite_review", "created_at")
+    list_select_related = ("user",)
+    search_fields = ("id", "branch", "base", "commit", "worktree__id")
+    ordering = ("-created_at",)

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import pre_delete
 from django.utils.translation import gettext_lazy as _
 
 
@@ -7,7 +8,9 @@ class ReviewConfig(AppConfig):
     verbose_name = _("Tasks and reviews")
 
     def ready(self) -> None:
+        from review_app.landing.following import chat_deleted
         from review_app.supervisor import TaskSupervisor
         from sessions_app import supervision
 
         supervision.install(TaskSupervisor())
+        pre_delete.connect(chat_deleted, "sessions_app.Chat")

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 
 from review_app import prompts
 from review_app.checks import lending
-from review_app.controller import change_review, commands, outdating, pausing, reconciling
+from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
+from review_app.landing import following
 from sessions_app.models import Chat, Message, Worktree
 from sessions_app.rules.lease import Claim
 from sessions_app.supervision import ToolReply
@@ -17,7 +18,13 @@ from sessions_app.supervision import ToolReply
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
-    reconcile = staticmethod(reconciling.reconcile)
+
+    def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:
+        reconciling.reconcile(chat_id, worker_id)
+        following.reconcile(chat_id)
+
+    def worktree_removed(self, worktree: Worktree) -> None:
+        landings.take_out(worktree.landings.all(), _("Its worktree was removed."))
 
     def look_at_files(self, worktree: Worktree) -> None:
         outdating.look_at_files(worktree)
@@ -55,4 +62,5 @@ class TaskSupervisor:
         return calls.call(claim, name, arguments)
 
     def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:
-        return reconciling.chats_to_reconcile(chat__worktree__repository__host=host_id)
+        here = {"chat__worktree__repository__host": host_id}
+        return [*reconciling.chats_to_reconcile(**here), *following.chats_to_reconcile(**here)]

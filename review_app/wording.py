@@ -314,6 +314,7 @@ def check_purpose(check: Check) -> str:
         Purpose.BASE: _("without this work"),
         Purpose.OLD_TESTS: _("with the earlier tests"),
         Purpose.NEW_TESTS: _("new tests, without this work"),
+        Purpose.LANDING: _("on the merged files"),
     }[Purpose(check.purpose)]
 
 

@@ -63,8 +63,11 @@ DISCARD = register("discard", IN + "history.discard", _("Discard %(paths)s"))
 RESTORE = register("restore", IN + "history.take_back", _("Bring back %(paths)s"), resumable=True)
 UPDATE = register("update", IN + "shipping.update", _("Update %(branch)s from %(base)s"),
     stoppable=True, doing=_("updating…"))
-MERGE = register("merge", IN + "shipping.merge", _("Merge %(branch)s into %(base)s"),
-    stoppable=True, doing=_("merging…"))
+BEGIN_MERGE = register("begin_merge", IN + "conflicts.begin", _("Merge %(base)s into %(branch)s"),
+    doing=_("merging…"))
+FINISH_MERGE = register("finish_merge", IN + "conflicts.conclude",
+    _("Finish the merge in %(name)s"), doing=_("merging…"))
+ABORT_MERGE = register("abort_merge", IN + "conflicts.abort", _("Abort the merge in %(name)s"))
 PUSH = register("push", IN + "shipping.push", _("Push %(branch)s"),
     stoppable=True, doing=_("pushing…"))
 PULL_REQUEST = register("pull_request", IN + "shipping.open_pull_request",

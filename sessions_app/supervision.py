@@ -53,6 +53,9 @@ class Supervisor(Protocol):
     def look_at_files(self, worktree: Worktree) -> None:
         """In a worker, when files that were checked or reviewed may have changed."""
 
+    def worktree_removed(self, worktree: Worktree) -> None:
+        """Inside the transaction that records it."""
+
     def worker_gone(self, worker_id: UUID) -> None: ...
 
 

@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from review_app.models import Outcome, Review
+from review_app.models import Landing, Outcome, Review
 from sessions_app.access import Access, Need
 from sessions_app.models import (
     Attachment,
@@ -33,6 +33,7 @@ THINGS: dict[str, tuple[type[Model], str]] = {
     "repository_id": (Repository, "id"),
     "worktree_id": (Worktree, "repository"),
     "job_id": (HostJob, "worktree__repository"),
+    "landing_id": (Landing, "worktree__repository"),
     "chat_id": (Chat, "worktree__repository"),
     "message_id": (Message, OF_CHAT),
     "request_id": (Request, OF_CHAT),

@@ -1,5 +1,7 @@
 """The host jobs that run a check, or find that the same command has passed on the same files."""
 
+from collections.abc import Callable
+
 from django.utils import timezone
 
 from orca_web.platform.outages import skipped_in_an_outage
@@ -24,7 +26,7 @@ UNRELIABLE = (Purpose.BASE, Purpose.NEW_TESTS)
 
 
 def for_review(work: Work) -> None:
-    _carry_out(work, _load(work["check"]))
+    carry_out(work, _load(work["check"]))
 
 
 def for_user(work: Work) -> None:
@@ -39,10 +41,10 @@ def for_user(work: Work) -> None:
             raise Refusal("no_snapshot", trouble)
         check.files, check.files_identity = now.pinned, now.identity
         check.save(update_fields=["files", "files_identity"])
-    _carry_out(work, check, again=work["again"])
+    carry_out(work, check, again=work["again"])
     if _load(check.id).failed:
         announce(worktree.id)
-        _carry_out(work, check.on_base or _add_base_run(check))
+        carry_out(work, check.on_base or _add_base_run(check))
     if work.is_cancelled():
         raise stopped()
 
@@ -64,7 +66,13 @@ def _load(check_id: int) -> Check:
     return found.get(id=check_id)
 
 
-def _carry_out(work: Work, check: Check, *, again: bool = False) -> None:
+def carry_out(
+    work: Work,
+    check: Check,
+    *,
+    again: bool = False,
+    run: Callable[[Work, Check], running.Outcome] = running.run,
+) -> None:
     this, repository = Check.objects.filter(id=check.id), check.worktree.repository
     check.sandboxed = not (repository.host.sandbox_trouble and repository.unsandboxed_checks)
     if not _begin(check, work):
@@ -75,7 +83,7 @@ def _carry_out(work: Work, check: Check, *, again: bool = False) -> None:
             {n: getattr(earlier, n) for n in RESULT} | {"reused": True},
         )
     else:
-        ending, result = running.run(work, check)
+        ending, result = run(work, check)
     while True:  # an outage must not have it run again
         with skipped_in_an_outage():
             with changing_check(check):
@@ -106,7 +114,7 @@ def _reusable(check: Check) -> Check | None:
         argv=check.argv,
         sandboxed=check.sandboxed,
     ).exclude(purpose__in=[Purpose.REVIEWER, *(() if check.purpose in UNRELIABLE else UNRELIABLE)])
-    ended = (run for run in same.order_by("-id") if run.succeeded or run.failed)
+    ended = (each for each in same.order_by("-id") if each.succeeded or each.failed)
     latest = next(ended, None)
     if latest is None or latest.state != CheckState.DONE:
         return None

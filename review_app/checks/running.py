@@ -4,6 +4,8 @@ import os
 import tempfile
 import time
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from review_app.models import Check, Task
 from review_app.rules.states import FINISHED, CheckMove, CheckState, Purpose
 from review_app.rules.verification import PROBES
 from sessions_app.git.snapshots.store import Store
+from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.trees import some_of
 from sessions_app.processes import launcher
 from sessions_app.processes.ports import reaching
@@ -38,15 +41,35 @@ ENTER = ("/bin/sh", "-c", 'cd -- "$0" && exec "$@"')
 OBJECTS = Path("/run/git-objects")  # where a sandbox shows the repository's history
 
 
-def run(work: Work, check: Check) -> tuple[CheckMove, dict[str, object]]:
-    """How it ended, and the fields of its result."""
+Outcome = tuple[CheckMove, dict[str, object]]  # how it ended, and the fields of its result
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a check's copy comes from."""
+
+    snapshots: Snapshots
+    tree: str
+    lender: str  # the folder whose ignored files it borrows, and whose place it takes
+    unheld: list[str]  # more to borrow
+    agent_began: datetime | None  # an ignored test that is newer than this is left out
+
+
+def run(work: Work, check: Check, origin: Origin | None = None) -> Outcome:
     with ExitStack() as cleanup:
-        return _Run(work, check, cleanup).result()
+        return _Run(work, check, origin or _own_worktree(check), cleanup).result()
+
+
+def _own_worktree(check: Check) -> Origin:
+    worktree, files = check.worktree, check.files
+    tasks = Task.objects.filter(chat__worktree=worktree).exclude(phase__in=FINISHED)
+    began = tasks.order_by("created_at").values_list("created_at", flat=True).first()
+    return Origin(snapshots_of(worktree), files["tree"], worktree.path, files["unheld"], began)
 
 
 class _Run:
-    def __init__(self, work: Work, check: Check, cleanup: ExitStack) -> None:
-        self._work, self._check, self._cleanup = work, check, cleanup
+    def __init__(self, work: Work, check: Check, origin: Origin, cleanup: ExitStack) -> None:
+        self._work, self._check, self._origin, self._cleanup = work, check, origin, cleanup
         self._limit = check.settings.check_output_bytes
         checkouts = settings.ORCA.data.checkouts(work.context.worker_id)
         checkouts.mkdir(parents=True, exist_ok=True)
@@ -59,18 +82,18 @@ class _Run:
         self._ending, self._excess = CheckMove.FINISH, ""
         self._shown, self._show_at = 0, 0.0
 
-    def result(self) -> tuple[CheckMove, dict[str, object]]:
-        check, copy, pinned = self._check, self._folder / "copy", self._check.files
+    def result(self) -> Outcome:
+        check, copy = self._check, self._folder / "copy"
+        snapshots, tree = self._origin.snapshots, self._origin.tree
         copy.mkdir()
-        snapshots = snapshots_of(check.worktree)
-        altered = self._cleanup.enter_context(snapshots.checked_out(pinned["tree"], copy))
+        altered = self._cleanup.enter_context(snapshots.checked_out(tree, copy))
         if check.probes:
             discard(copy / PROBES)  # the snapshot may have a link of that name
             (copy / PROBES).mkdir()
         for name, content in check.probes.items():
             (copy / PROBES / name).write_text(content, encoding="utf-8")
         objects = OBJECTS if check.sandboxed else snapshots.store.common / "objects"
-        add_history(snapshots.store, copy, pinned["tree"], objects)
+        add_history(snapshots.store, copy, tree, objects)
         ports = check.worktree.repository.check_ports
         command = self._cleanup.enter_context(reaching(ports, self._command(copy, snapshots.store)))
         allowance = Allowance(check.settings, self._folder)
@@ -91,12 +114,11 @@ class _Run:
 
     def _command(self, copy: Path, store: Store) -> launcher.Command:
         check, users = self._check, without_ours(settings.ORCA.user_environment)
-        worktree = Path(check.worktree.path).resolve()
+        worktree = Path(self._origin.lender).resolve()
         hidden, sandbox = settings.ORCA.data.path.resolve(), None
-        lent = lend(worktree, copy, check.files["unheld"], hidden)
-        tasks = Task.objects.filter(chat__worktree=check.worktree).exclude(phase__in=FINISHED)
-        if task := tasks.order_by("created_at").first():
-            self._leave_out_tests(worktree, copy, store, task)
+        lent = lend(worktree, copy, self._origin.unheld, hidden)
+        if since := self._origin.agent_began:
+            self._leave_out_tests(worktree, copy, store, since)
         if check.sandboxed:
             home = Path(users.get("HOME") or "/home/check")
             small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
@@ -114,10 +136,10 @@ class _Run:
         argv = [*ENTER, f"./{check.cwd}", *_argv(check)]
         return launcher.Command(argv, copy, environment, self._work.mark, sandbox)
 
-    def _leave_out_tests(self, worktree: Path, copy: Path, store: Store, task: Task) -> None:
-        own = entries(store, self._check.files["tree"])
-        if taken := take_back_tests(worktree, copy, own, task.created_at.timestamp()):
-            words = _("Left out, as git ignores them and they were written in this task: %(paths)s")
+    def _leave_out_tests(self, worktree: Path, copy: Path, store: Store, since: datetime) -> None:
+        own = entries(store, self._origin.tree)
+        if taken := take_back_tests(worktree, copy, own, since.timestamp()):
+            words = _("Left out, as git ignores them and an agent may have written them: %(paths)s")
             self._say(words % {"paths": some_of(taken)})
 
     def _say(self, words: str) -> None:

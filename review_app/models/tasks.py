@@ -63,6 +63,7 @@ class Task(Supervised):
     changes_tests = models.JSONField(default=list, help_text="The files that the plan names.")
     plan_accepted_at = models.DateTimeField(null=True, blank=True)
     approved = models.BooleanField(default=False, help_text="A plan for these requirements was.")
+    lands = models.BooleanField(default=False, help_text="Its work, once it is complete.")
     auto_approve = models.BooleanField(default=False)
     capabilities = models.JSONField(default=list, help_text="What checking its result takes.")
     reviewer_sees = models.BooleanField(default=True, help_text="The plan's took images.")

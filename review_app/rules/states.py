@@ -161,6 +161,7 @@ class Purpose(StrEnum):
     BASE = "base"  # the check, without the work
     OLD_TESTS = "old_tests"  # the check, with the tests as they were
     NEW_TESTS = "new_tests"  # the new tests, on the base's code
+    LANDING = "landing"  # the check, for the merge queue
 
 
 DECIDING = (Purpose.CHECK, Purpose.NAMED)

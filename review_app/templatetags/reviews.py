@@ -1,7 +1,7 @@
 from django import template
 
 from review_app import wording
-from review_app.web import cards, checks
+from review_app.web import cards, checks, landing_dialogs
 
 register = template.Library()
 
@@ -9,6 +9,7 @@ register.inclusion_tag("reviews/card.html", name="review_card")(cards.card)
 register.inclusion_tag("reviews/dock.html", name="task_dock")(cards.dock)
 
 register.inclusion_tag("reviews/worktree_check.html")(checks.worktree_check)
+register.inclusion_tag("landing/line.html")(landing_dialogs.worktree_landing)
 register.filter("review_proof", wording.proof)
 register.filter("check_purpose", wording.check_purpose)
 register.filter("refusal", wording.refusal)

@@ -1,6 +1,13 @@
 from django.urls import path
 
-from review_app.web import checks, citations, objective_dialog, panel, settings_dialog
+from review_app.web import (
+    checks,
+    citations,
+    landing_dialogs,
+    objective_dialog,
+    panel,
+    settings_dialog,
+)
 from sessions_app.web.urls import REPOSITORY
 
 urlpatterns = [
@@ -8,6 +15,11 @@ urlpatterns = [
     path("dialogs/reviews/<uuid:review_id>/tests", citations.changed_tests, name="changed_tests"),
     path("dialogs/checks/<uuid:worktree_id>", checks.run, name="run_check"),
     path("dialogs/checks/<uuid:worktree_id>/<int:number>", checks.users_check, name="users_check"),
+    path("dialogs/land", landing_dialogs.land, name="land"),
+    path("dialogs/landings/<uuid:landing_id>", landing_dialogs.landing, name="landing"),
+    path(
+        "dialogs/landings/<uuid:landing_id>/choice", landing_dialogs.decide, name="decide_landing"
+    ),
     path("dialogs/outcomes/<int:outcome_id>/<int:index>", citations.lines, name="cited_lines"),
     path("dialogs/chats/<uuid:chat_id>/objective", objective_dialog.edit, name="edit_objective"),
     path("chats/<uuid:chat_id>/tasks", panel.panel, name="task_panel"),

@@ -1,5 +1,6 @@
 """Starting, following, cancelling and ending host jobs. Their handlers are in `runtime/jobs`."""
 
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -26,6 +27,8 @@ from sessions_app.rules.jobs import CANCELLED, OPEN, HostJobMove, HostJobState
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Problem
 from sessions_app.rules.refusals import NotFound, Refusal
+
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 @transaction.atomic
@@ -120,6 +123,14 @@ def show_output(job: HostJob, output: str) -> bool:
     return HostJob.objects.filter(id=job.id, cancelled=True).exists()
 
 
+def set_aside(job: HostJob) -> None:
+    """It stays open, and holds up nothing, until other work finishes it or fails it."""
+    wanted = HostJob.objects.filter(id=job.id, cancelled=False)
+    if not move_rows(wanted, HostJobMove.SET_ASIDE, worker=None, tries=0, run_after=NEVER):
+        raise Refusal(CANCELLED, _("This was cancelled."))
+    job.state = HostJobMove.SET_ASIDE.target
+
+
 @transaction.atomic
 def finish(job: HostJob, **result: object) -> None:
     note(job, **result)
@@ -128,7 +139,7 @@ def finish(job: HostJob, **result: object) -> None:
 
 @transaction.atomic
 def fail(job: HostJob, code: str, cause: str) -> None:
-    cause = storable(cause)
+    cause, job.error_code = storable(cause), code
     # So that an undo that failed can be tried again.
     _close(job, HostJobMove.FAIL, error_code=code, error=cause, undoes=None)
     if job.traits.on_failure:

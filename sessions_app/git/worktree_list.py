@@ -6,6 +6,8 @@ from pathlib import Path
 
 from sessions_app.git.command import run_git
 
+TEMPORARY = "Orca is checking a merge here"  # the reason that such a worktree is locked with
+
 
 @dataclass(frozen=True)
 class ListedWorktree:

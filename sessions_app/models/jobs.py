@@ -90,9 +90,13 @@ class HostJob(models.Model):
         if not self.worktree or self.traits.on_a_copy:
             return {self.key}
         branches = {self.worktree.branch, self.arguments.get("branch")}
-        if self.kind == job_kinds.MERGE:
-            branches.add(self.arguments["base"])
-        return {self.key, *(f"{self.worktree.repository_id} {name}" for name in branches if name)}
+        repository_id = self.worktree.repository_id
+        return {self.key, *(self.branch_key(repository_id, name) for name in branches if name)}
+
+    @staticmethod
+    def branch_key(repository_id: object, branch: str) -> str:
+        """A job with this key takes turns with every job that touches the branch."""
+        return f"{repository_id} {branch}"
 
     @property
     def target(self) -> Worktree:

@@ -33,6 +33,8 @@ class Repository(models.Model):
     unsandboxed_checks = models.BooleanField(
         default=False, help_text="Checks may run even where there is no sandbox."
     )
+    push_after_landing = models.BooleanField(default=False)
+    remove_after_landing = models.BooleanField(default=False, help_text="The worktree.")
     branch_prefix = models.TextField(blank=True, default="", help_text="Of the names we make up.")
     bases = models.JSONField(default=list, help_text="The branches that work can start from.")
     fetched_at = models.DateTimeField(null=True, blank=True, help_text="When one last went well.")

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from sessions_app.git.changes import Changes, Position
+from sessions_app.git.shipping.resolving import ConflictedFile
 from sessions_app.git.snapshots.taking_back import Wish
 from sessions_app.models import Message, Worktree
 from sessions_app.queries import host_calls
@@ -20,6 +21,10 @@ OBJECT_ID = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
 
 def read_position(worktree: Worktree) -> Position:
     return host_calls.read_position.ask(worktree.repository.host, *_place(worktree))
+
+
+def list_conflicts(worktree: Worktree) -> list[ConflictedFile]:
+    return host_calls.list_conflicts.ask(worktree.repository.host, usable(worktree).path)
 
 
 def describe_branch(worktree: Worktree) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from orca_web.platform.environment import without_ours
 from sessions_app.git import changes, cloning, diffs, files, repositories, suggesting, typed_paths
-from sessions_app.git.shipping import merging, publishing
+from sessions_app.git.shipping import merging, publishing, resolving
 from sessions_app.git.snapshots import taking_back
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import Snapshots
@@ -27,6 +27,7 @@ inspect_repository = HostCall(repositories.inspect)
 suggest_commands = HostCall(suggesting.suggest)
 complete_path = HostCall(typed_paths.complete_path)
 find_files = HostCall(files.find_files)
+list_conflicts = HostCall(resolving.list_conflicts)
 read_position = HostCall(changes.position)
 
 

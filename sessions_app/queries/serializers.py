@@ -46,6 +46,8 @@ class RepositoryAnswer(TypedDict):
     path: str
     kind: str
     lands_by: NotRequired[str]
+    push_after_landing: NotRequired[bool]
+    remove_after_landing: NotRequired[bool]
     setup_command: NotRequired[str]
     check_command: NotRequired[str]
     run_commands: NotRequired[dict[str, str]]
@@ -205,6 +207,8 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "path": repository.path,
         "kind": repository.kind,
         "lands_by": repository.lands_by,
+        "push_after_landing": repository.push_after_landing,
+        "remove_after_landing": repository.remove_after_landing,
         "setup_command": repository.setup_command,
         "check_command": repository.check_command,
         "run_commands": repository.run_commands,

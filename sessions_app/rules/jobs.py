@@ -19,5 +19,6 @@ OPEN = (HostJobState.WAITING, HostJobState.RUNNING)
 
 class HostJobMove(Move):
     CLAIM = OPEN, HostJobState.RUNNING  # a running one is claimed again if its worker has gone
+    SET_ASIDE = (HostJobState.RUNNING,), HostJobState.WAITING
     FINISH = OPEN, HostJobState.DONE
     FAIL = OPEN, HostJobState.FAILED

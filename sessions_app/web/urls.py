@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import path
 
-from sessions_app.web.changes import jobs, panel, worktree_dialogs
+from sessions_app.web.changes import conflict_dialog, jobs, panel, worktree_dialogs
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
@@ -13,7 +13,7 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.commit,
     worktree_dialogs.discard,
     worktree_dialogs.update,
-    worktree_dialogs.merge,
+    conflict_dialog.conflicts,
     worktree_dialogs.push,
     worktree_dialogs.pull_request,
     worktree_dialogs.remove,

@@ -48,7 +48,9 @@ class FullRepository:
         job = self.worktree.jobs.create(
             kind="setup", state="failed", output=SECRET, arguments={"command": SECRET}
         )
+        landing = self.worktree.landings.create(branch=SECRET, state="needs_user", reason=SECRET)
         self.ids = {
+            "landing_id": landing.id,
             "repository_id": self.repository.id,
             "worktree_id": self.worktree.id,
             "chat_id": self.chat.id,

@@ -26,6 +26,7 @@ from sessions_app.queries.serializers import JobAnswer
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.rules.worktrees import WorktreeMove
+from sessions_app.supervision import supervisor
 
 
 @operation
@@ -50,17 +51,6 @@ def discard(asked: Operation, worktree_id: UUID, branch: str, paths: Sequence[st
 def update_from_base(asked: Operation, worktree_id: UUID, branch: str, base: str) -> JobAnswer:
     worktree = usable(find_worktree(worktree_id))
     return enqueue(asked, worktree, job_kinds.UPDATE, {"branch": branch, "base": base})
-
-
-@operation
-def merge_into_base(
-    asked: Operation, worktree_id: UUID, branch: str, base: str, squash: bool, message: str
-) -> JobAnswer:
-    worktree = usable(find_worktree(worktree_id))
-    if squash and not message.strip():
-        raise BadInput("message_empty", _("A squash needs a message."))
-    arguments = {"branch": branch, "base": base, "squash": squash, "message": message}
-    return enqueue(asked, worktree, job_kinds.MERGE, arguments)
 
 
 @operation
@@ -133,6 +123,7 @@ def finish_removal(job: HostJob, saved: Saved, warning: str) -> None:
     worktree.state, worktree.saved = WorktreeMove.REMOVE.after(worktree.state), asdict(saved)
     worktree.save(update_fields=["state", "saved"])
     jobs.turn_back_messages(worktree.chats.all(), problems.absence(worktree))
+    supervisor().worktree_removed(worktree)
     jobs.finish(job, **asdict(saved), warning=warning)
 
 

@@ -20,7 +20,8 @@ from sessions_app.git.command import (
 )
 from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.shipping import hooks
-from sessions_app.git.shipping.squashes import remember_squash, squashed_up_to
+from sessions_app.git.shipping.recovering import wait_for_earlier_git
+from sessions_app.git.shipping.squashes import squashed_up_to
 from sessions_app.git.snapshots.restoring import delete_files
 from sessions_app.git.trees import (
     ABSENT,
@@ -32,7 +33,7 @@ from sessions_app.git.trees import (
     scratch_index,
     some_of,
 )
-from sessions_app.git.worktree_list import list_worktrees
+from sessions_app.git.worktree_list import TEMPORARY, list_worktrees
 
 TRIES = 5
 INDEX_FREE_WITHIN = 3  # seconds; an editor's `git status` locks it for a moment
@@ -41,33 +42,36 @@ NOBODY = {
 }
 
 
-def merge(
-    folder: str,
-    source: str,
-    into: str,
-    *,
-    squash: bool = False,
-    message: str = "",
-    stop: Stop | None = None,
-) -> str:
+class Conflict(GitError):
+    def __init__(self, source: str, into: str, paths: list[str]) -> None:
+        files = some_of(paths, 20) or "a renamed folder"
+        words = f"“{source}” and “{into}” conflict in {files}. Both are as they were."
+        super().__init__("conflict", words)
+        self.paths = paths
+
+
+def merge(folder: str, source: str, into: str, stop: Stop | None = None) -> str:
     """Returns the commit that `into` is at afterwards."""
-    theirs = _tip(folder, source)
+    theirs = tip_of(folder, source)
     for _ in range(TRIES):
-        ours = _tip(folder, into)
-        merged = _merged_commit(folder, (into, ours), (source, theirs), squash, message, stop)
+        ours = tip_of(folder, into)
+        merged = merged_commit(folder, (into, ours), (source, theirs), stop=stop)
         if stop and stop():
             raise stopped()
         try:
-            _move_forward(folder, into, ours, merged)
+            move_forward(folder, into, ours, merged)
         except GitError:
-            if _tip(folder, into) == ours:
+            if tip_of(folder, into) == ours:
                 raise
-            if _tip(folder, into) != merged:
+            if tip_of(folder, into) != merged:
                 continue  # someone else has committed to it meanwhile
-        if squash:
-            remember_squash(folder, source, theirs, merged)
         return merged
     raise GitError("branch_busy", f"“{into}” keeps getting new commits. Try again in a moment.")
+
+
+def subjects_between(folder: str, old: str, new: str, most: int) -> list[str]:
+    listing = ("rev-list", "--no-merges", "--no-commit-header", f"--max-count={most}", "--reverse")
+    return run_git(folder, *listing, "--format=%h %s", f"{old}..{new}", "--").splitlines()
 
 
 def subjects_since(folder: str, fork_point: str) -> list[str]:
@@ -78,13 +82,15 @@ def subjects_since(folder: str, fork_point: str) -> list[str]:
     return run_git(folder, *listing, "--format=%s", "HEAD", "--not", *merged, "--").splitlines()
 
 
-def _merged_commit(
+def merged_commit(
     folder: str,
     target: tuple[str, str],
     origin: tuple[str, str],
-    squash: bool,
-    message: str,
-    stop: Stop | None,
+    *,
+    squash: bool = False,
+    message: str = "",
+    fast_forward: bool = True,
+    stop: Stop | None = None,
 ) -> str:
     """Each side is a branch and its tip."""
     (into, ours), (source, theirs) = target, origin
@@ -93,11 +99,13 @@ def _merged_commit(
     taken = squashed_up_to(folder, source, theirs, ours)
     if theirs in (shared, taken):
         raise nothing
-    if shared == ours and not squash:
+    if shared == ours and fast_forward and not squash:
         return theirs
     given = squashed_up_to(folder, into, ours, theirs)
     sides = _as_if_merged(folder, ours, taken), _as_if_merged(folder, theirs, given)
-    tree = _merged_tree(folder, *sides, source, into)
+    tree, conflicts = merged_tree(folder, *sides)
+    if conflicts is not None:
+        raise Conflict(source, into, conflicts)
     if squash and tree == git_line(folder, "rev-parse", f"{ours}^{{tree}}"):
         raise nothing
     hooks.require_hooks(folder)
@@ -122,7 +130,7 @@ def _vetted_tree(folder: str, hook: str, ours: str, tree: str, stop: Stop | None
     """With whatever the hook has staged in the files that the merge brings."""
     if not hooks.has_hook(folder, hook):
         return tree
-    brought = {each.new.path for each in _differences(folder, ours, tree)}
+    brought = changed_paths(folder, ours, tree)
     with hooks.staged_apart(folder, ours, tree) as apart:
         hooks.run_hook(apart, hook, stop=stop)
         staged = git_line(apart, "write-tree")
@@ -135,35 +143,53 @@ def _differences(folder: str | Path, old: str, new: str) -> list[Difference]:
     return read_raw(git_fields(folder, "diff-tree", "-r", "-z", "--raw", old, new))[0]
 
 
-def _tip(folder: str, branch: str) -> str:
+def tip_of(folder: str, branch: str) -> str:
     if tip := find_commit(folder, f"refs/heads/{branch}"):
         return tip
     raise GitError("branch_missing", f"There is no branch “{branch}”.")
 
 
-def _merged_tree(folder: str, ours: str, theirs: str, source: str, into: str) -> str:
+def merged_tree(folder: str, ours: str, theirs: str) -> tuple[str, list[str] | None]:
+    """The tree, and the files that conflict, or None if the merge is clean."""
     merging = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
     try:
-        return git_fields(folder, *merging, write=True)[0]
+        return git_fields(folder, *merging, write=True)[0], None
     except GitError:
         # Only the status tells of a conflict that is about no one file.
-        _tree, *conflicts = git_fields(folder, *merging, write=True, ok_statuses=(1,))
-    raise GitError(
-        "conflict",
-        f"“{source}” and “{into}” conflict in {some_of(conflicts, 20) or 'a renamed folder'}. "
-        "Both are as they were.",
-    )
+        tree, *conflicts = git_fields(folder, *merging, write=True, ok_statuses=(1,))
+    return tree, conflicts
 
 
-def _move_forward(folder: str, branch: str, old: str, new: str) -> None:
-    for checkout in list_worktrees(folder):
-        if checkout.bare or checkout.missing:
-            continue
-        if branch in (checkout.branch, branch_being_rebased(checkout.path)):
-            require_branch(checkout.path, branch)
-            _move_checkout(checkout.path, old, new)
-            return
-    run_git(folder, "update-ref", "-m", "merge", f"refs/heads/{branch}", new, old, write=True)
+def changed_paths(folder: str, old: str, new: str) -> set[str]:
+    return {each.new.path for each in _differences(folder, old, new)}
+
+
+def move_forward(folder: str, branch: str, old: str, new: str) -> None:
+    if root := _checkout_of(folder, branch):
+        require_branch(root, branch)
+        _move_checkout(root, old, new)
+    else:
+        run_git(folder, "update-ref", "-m", "merge", f"refs/heads/{branch}", new, old, write=True)
+
+
+def recover_move(folder: str, branch: str, old: str, new: str) -> None:
+    """Takes back whatever a move that was killed half-way has written in the branch's checkout."""
+    if root := _checkout_of(folder, branch):
+        wait_for_earlier_git(root)
+        if tip_of(folder, branch) == old:
+            differences = _differences(root, old, new)
+            _unstage(root, differences, {e.old.path: e.old for e in differences if e.old.exists})
+            _take_back(root, differences)
+
+
+def _checkout_of(folder: str, branch: str) -> Path | None:
+    for each in list_worktrees(folder):
+        if not (each.bare or each.missing or each.lock_reason == TEMPORARY) and branch in (
+            each.branch,
+            branch_being_rebased(each.path),
+        ):
+            return each.path
+    return None
 
 
 def _move_checkout(root: Path, old: str, new: str) -> None:

@@ -25,18 +25,24 @@ def push(worktree: str, branch: str, stop: Stop | None = None) -> str:
             "There is no remote to push to. Add one with `git remote add origin URL`, or choose "
             "among several with `git config remote.pushDefault NAME`.",
         )
-    require_hooks(worktree)
     tracking = () if setting(worktree, f"branch.{branch}.merge") else ("--set-upstream",)
-    ref = f"refs/heads/{branch}"
-    pushing = ("push", "--porcelain", *tracking)
+    push_commit(worktree, remote, f"refs/heads/{branch}", branch, *tracking, stop=stop)
+    return remote
+
+
+def push_commit(
+    folder: str, remote: str, commit: str, branch: str, *options: str, stop: Stop | None = None
+) -> None:
+    require_hooks(folder)
+    refspec, pushing = f"{commit}:refs/heads/{branch}", ("push", "--porcelain", *options)
     try:
-        run_git(worktree, *pushing, names=[remote, f"{ref}:{ref}"], write=True, stop=stop)
+        run_git(folder, *pushing, names=[remote, refspec], write=True, stop=stop)
     except GitError as error:
         if error.code == "cancelled":
             words = f"The push was stopped. If it was nearly done, {remote} may have it already."
             raise GitError(error.code, words) from None
         # The porcelain format has a line for each ref: a flag, the refs and a summary.
-        refusal = error.printed.partition(f"!\t{ref}:{ref}\t")[2].partition("\n")[0]
+        refusal = error.printed.partition(f"!\t{refspec}\t")[2].partition("\n")[0]
         if not refusal.startswith("[rejected]"):
             raise GitError(error.code, f"{error}\n{refusal}".strip()) from None
         raise GitError(
@@ -45,7 +51,6 @@ def push(worktree: str, branch: str, stop: Stop | None = None) -> str:
             f"Pull them in first, or ask the agent to. Orca never pushes by force. "
             f"Git said: {refusal}",
         ) from None
-    return remote
 
 
 def open_pull_request(

@@ -19,6 +19,7 @@ from sessions_app.git.command import GitError
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import NoSuchPrompt
 from sessions_app.queries.problems import require_present
+from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs import removal
@@ -52,7 +53,7 @@ def _attempt(work: Work) -> tuple[str, str] | None:
         if job.worktree and kind.needs_folder:
             require_present(job.worktree)
         import_string(kind.handler)(work)
-        if job.is_open:
+        if job.state == HostJobState.RUNNING:
             jobs.finish(job)
     except (GitError, Refusal) as error:
         return error.code, error.message

@@ -6,6 +6,7 @@ from pathlib import Path
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import jobs
+from sessions_app.models import Worktree
 from sessions_app.processes import launcher
 from sessions_app.processes.scripts import strict
 from sessions_app.rules.refusals import Refusal
@@ -15,15 +16,17 @@ from sessions_app.runtime.jobs.work import Work
 SHOWN_EVERY = 0.2  # seconds
 
 
+def setup_command(work: Work, worktree: Worktree, script: str) -> launcher.Command:
+    environment = {**work.context.environment, "ORCA_MAIN_CHECKOUT": worktree.repository.path}
+    return launcher.Command(strict(script), Path(worktree.path), environment, work.mark)
+
+
 def set_up(work: Work) -> None:
     context, job = work.context, work.job
     stopped = Refusal("setup_cancelled", _("The setup command was stopped."))
     if job.cancelled:  # by a removal that came while it waited
         raise stopped
-    environment = {**context.environment, "ORCA_MAIN_CHECKOUT": work.worktree.repository.path}
-    command = launcher.Command(
-        strict(work["command"]), Path(work.worktree.path), environment, work.mark
-    )
+    command = setup_command(work, work.worktree, work["command"])
 
     def should_stop(_pid: int) -> bool:
         cancelled = jobs.show_output(job, output.tail())

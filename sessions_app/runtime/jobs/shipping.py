@@ -17,12 +17,6 @@ def update(work: Work) -> None:
     finish(work.job, commit=made)
 
 
-def merge(work: Work) -> None:
-    require_branch(work.worktree.path, work["branch"])
-    how = {"squash": work["squash"], "message": work["message"], "stop": work.is_cancelled}
-    finish(work.job, commit=merging.merge(work.worktree.path, work["branch"], work["base"], **how))
-
-
 def push(work: Work) -> None:
     finish(work.job, remote=publishing.push(work.worktree.path, work["branch"], work.is_cancelled))
 

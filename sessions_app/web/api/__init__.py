@@ -5,6 +5,7 @@ from sessions_app.web.api import (
     agents,
     attachments,
     chats,
+    conflicts,
     fleet,
     history,
     messages,
@@ -29,5 +30,15 @@ api = refusals.RefusingAPI(
     urls_namespace="api",
     renderer=SortedJSON(),
 )
-for module in (agents, repositories, worktrees, chats, messages, history, attachments, fleet):
+for module in (
+    agents,
+    repositories,
+    worktrees,
+    conflicts,
+    chats,
+    messages,
+    history,
+    attachments,
+    fleet,
+):
     api.add_routes(module.router)

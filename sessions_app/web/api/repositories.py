@@ -38,6 +38,8 @@ class NewWorktree(Change):
 
 class RepositoryChanges(Change):
     lands_by: Literal["local", "pull_request"] | None = None
+    push_after_landing: bool | None = None
+    remove_after_landing: bool | None = None
     setup_command: str | None = None
     check_command: str | None = None
     run_commands: dict[str, str] | None = None

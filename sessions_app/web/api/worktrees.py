@@ -51,11 +51,6 @@ class WithBase(OnBranch):
     base: str
 
 
-class Merge(WithBase):
-    squash: bool = False
-    message: str = ""
-
-
 class PullRequest(WithBase):
     title: str
     body: str = ""
@@ -165,13 +160,6 @@ def discard(request: HttpRequest, worktree_id: UUID, body: Discard) -> JobAnswer
 def update_from_base(request: HttpRequest, worktree_id: UUID, body: WithBase) -> JobAnswer:
     requester = body.requester(request)
     return outcome_of(operations.update_from_base(requester, worktree_id, body.branch, body.base))
-
-
-@router.post("/worktrees/{worktree_id}/merge", response=JobAnswer)
-@requires(Need.OPERATE)
-def merge_into_base(request: HttpRequest, worktree_id: UUID, body: Merge) -> JobAnswer:
-    what = (body.branch, body.base, body.squash, body.message)
-    return outcome_of(operations.merge_into_base(body.requester(request), worktree_id, *what))
 
 
 @router.post("/worktrees/{worktree_id}/push", response=JobAnswer)

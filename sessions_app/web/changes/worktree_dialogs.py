@@ -1,4 +1,4 @@
-"""The forms that commit, merge, publish and remove. Each posts the branch that it showed."""
+"""The forms that commit, update, publish and remove. Each posts the branch that it showed."""
 
 import json
 from functools import partial
@@ -26,7 +26,6 @@ class BranchForm(forms.Form):
     base = forms.CharField(required=False)
     message = Prose(required=False)
     title = forms.CharField(required=False)
-    squash = forms.BooleanField(required=False)
 
 
 class RemovalForm(forms.Form):
@@ -61,7 +60,7 @@ def discard(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     def act(requester: Requester, typed: Typed) -> HttpResponse:
         job = outcome_of(operations.discard(requester, worktree.id, typed["branch"], [path]))
         words = _("Discarded the uncommitted changes to %(path)s.") % {"path": path}
-        return _outcome(request, worktree, words, undo=job["id"])
+        return outcome(request, worktree, words, undo=job["id"])
 
     def facts() -> Typed:
         return {"position": diffs.read_position(worktree)}
@@ -77,27 +76,9 @@ def update(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         outcome_of(
             operations.update_from_base(requester, worktree.id, typed["branch"], typed["base"])
         )
-        return _outcome(request, worktree, _("Updated “%(branch)s” from “%(base)s”.") % typed)
+        return outcome(request, worktree, _("Updated “%(branch)s” from “%(base)s”.") % typed)
 
     return dialog(request, "dialogs/update.html", BranchForm, act, partial(_about, worktree))
-
-
-@requires(Need.OPERATE)
-def merge(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
-    worktree = get_object_or_404(Worktree, id=worktree_id)
-
-    def act(requester: Requester, typed: Typed) -> HttpResponse:
-        message = typed["message"] if typed["squash"] else ""
-        what = (typed["branch"], typed["base"], typed["squash"], message)
-        outcome_of(operations.merge_into_base(requester, worktree.id, *what))
-        words = _("Merged “%(branch)s” into “%(base)s”.") % typed
-        return _outcome(request, worktree, words, offer="remove")
-
-    def facts() -> Typed:
-        about = _about(worktree)
-        return about | {"message": "\n\n".join(filter(None, [about["title"], about["message"]]))}
-
-    return dialog(request, "dialogs/merge.html", BranchForm, act, facts)
 
 
 @requires(Need.OPERATE)
@@ -107,7 +88,7 @@ def push(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     def act(requester: Requester, typed: Typed) -> HttpResponse:
         job = outcome_of(operations.push(requester, worktree.id, typed["branch"]))
         words = _("Pushed “%(branch)s” to %(remote)s.") % (typed | job["result"])
-        return _outcome(request, worktree, words)
+        return outcome(request, worktree, words)
 
     return dialog(request, "dialogs/push.html", BranchForm, act, partial(_about, worktree))
 
@@ -122,7 +103,7 @@ def pull_request(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
             "url"
         ]
         link = url if url.startswith(("https://", "http://")) else ""
-        return _outcome(request, worktree, _("The pull request is open."), link=link)
+        return outcome(request, worktree, _("The pull request is open."), link=link)
 
     return dialog(request, "dialogs/pull_request.html", BranchForm, act, partial(_about, worktree))
 
@@ -135,7 +116,7 @@ def remove(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         how = (typed["force"], typed["delete_branch"] or None)
         saved = outcome_of(operations.remove(requester, worktree.id, *how))["result"]
         words = _("Removed the worktree “%(name)s”. Its chats stay readable.") % {"name": worktree}
-        return _outcome(
+        return outcome(
             request, worktree, words, saved=saved, trouble=saved["warning"], offer="recreate"
         )
 
@@ -149,7 +130,7 @@ def recreate(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     def act(requester: Requester, _typed: Typed) -> HttpResponse:
         result = outcome_of(operations.recreate(requester, worktree.id))["result"]
         words = _("Recreated the worktree on the branch “%(branch)s”.") % result
-        return _outcome(request, worktree, words, trouble=result["warning"])
+        return outcome(request, worktree, words, trouble=result["warning"])
 
     return dialog(request, "dialogs/recreate.html", forms.Form, act, worktree=worktree)
 
@@ -169,7 +150,7 @@ def _ticked(request: HttpRequest) -> list[str]:
         return []
 
 
-def _outcome(request: HttpRequest, worktree: Worktree, words: str, **more: Any) -> HttpResponse:
+def outcome(request: HttpRequest, worktree: Worktree, words: str, **more: Any) -> HttpResponse:
     context = {"worktree": worktree, "words": words, **more}
     return trigger_client_event(
         render(request, "dialogs/outcome.html", context), "worktree-changed"

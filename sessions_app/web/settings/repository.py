@@ -19,6 +19,8 @@ from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
 
 class CommandsForm(forms.Form):
+    push_after_landing = forms.BooleanField(required=False)
+    remove_after_landing = forms.BooleanField(required=False)
     lands_by = forms.TypedChoiceField(choices=Repository.LandsBy, required=False, empty_value=None)
     setup_command = Prose(required=False)
     check_command = Prose(required=False)

@@ -125,7 +125,7 @@ def _commands(access: Access) -> dict[str, str]:
         "export": _("Export this chat as Markdown"),
         "commit": _("Commit the changes"),
         "push": _("Push this branch"),
-        "merge": _("Merge this branch into its base"),
+        "merge": _("Land this branch: merge it into its base"),
         "pull-request": _("Open a pull request"),
         "theme": _("Switch between light and dark"),
         "agents": _("Agents"),

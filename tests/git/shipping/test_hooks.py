@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from sessions_app.git.shipping import committing, merging, publishing
+from sessions_app.git.shipping import committing, publishing
 from sessions_app.git.worktrees.creating import create_worktree
 from tests.git.refusal import refused
+from tests.git.squashing import land
 from tests.support.repositories import (
     add_hook,
     add_worktree,
@@ -152,7 +153,7 @@ def test_a_hook_can_refuse_a_merge_and_both_sides_stay(repository, tree, hook, s
     add_hook(repository, hook, "echo Not today; exit 1")
     before = everything(repository), everything(tree), git(tree, "worktree", "list")
     with refused("hook_failed", f"The {hook} hook refused this: Not today"):
-        merging.merge(str(tree), "topic", "main", squash=squash, message="Ship it")
+        land(tree, "topic", "main", squash=squash, message="Ship it")
     assert (everything(repository), everything(tree), git(tree, "worktree", "list")) == before
 
 
@@ -162,7 +163,7 @@ def test_a_squash_has_what_its_hooks_made_of_it_with_the_worktrees_tools(reposit
     write_script(tree / "node_modules/trim", TRIM)
     add_hook(repository, "pre-commit", "node_modules/trim && test -f theirs && git add --all")
     add_hook(repository, "commit-msg", 'printf "\\nChange-Id: 7\\n" >> "$1"')
-    merging.merge(str(tree), "topic", "main", squash=True, message="Ship it")
+    land(tree, "topic", "main", squash=True, message="Ship it")
     assert git(repository, "show", "--format=%B", "--name-only").split("\n") == [
         *("Ship it", "", "Change-Id: 7", "", "", ".gitignore", "ours")
     ]

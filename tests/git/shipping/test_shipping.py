@@ -8,6 +8,7 @@ from sessions_app.git.snapshots import discarding
 from sessions_app.git.trees import shown_name
 from tests.git.odd_files import ODD_FILES
 from tests.git.refusal import refused
+from tests.git.squashing import land
 from tests.support.repositories import (
     add_hook,
     add_worktree,
@@ -99,12 +100,12 @@ def test_a_merge_moves_the_base_and_keeps_its_checkouts_edits(
     if moved:
         commit(repository, {"theirs": "1"})
     write_files(repository, {"README.md": "Unsaved\n"})
-    merging.merge(str(tree), "topic", "release/β", squash=squash, message="Ship it")
+    land(tree, "topic", "release/β", squash=squash, message="Ship it")
     assert len(git(repository, "log", "-1", "--format=%P").split()) == parents
     assert (repository / "ours").exists()
     assert git(repository, "status", "--porcelain") == "M README.md"
     with refused("nothing_to_merge"):
-        merging.merge(str(tree), "topic", "release/β", squash=squash, message="Again")
+        land(tree, "topic", "release/β", squash=squash, message="Again")
 
 
 def test_a_base_that_is_checked_out_nowhere_is_moved_too(repository, tree):
@@ -151,7 +152,7 @@ def test_a_merge_whose_filter_fails_half_way_leaves_the_checkout_as_it_was(repos
 
 def test_an_update_after_a_squash_lets_the_branch_go_on(repository, tree):
     commit(tree, {"a": "1"})
-    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    land(tree, "topic", "main", squash=True, message="Squashed")
     merging.merge(str(tree), "main", into="topic")
     commit(tree, {"a": "2"})
     merging.merge(str(tree), "topic", "main")
@@ -267,7 +268,7 @@ def test_a_merge_takes_in_a_commit_that_reached_the_base_meanwhile(repository, t
 def test_a_branch_goes_on_after_a_squash(repository, tree, then):
     commit(tree, {"edited": "1", "dropped": "1"})
     commit(repository, {"theirs": "1"})
-    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    land(tree, "topic", "main", squash=True, message="Squashed")
     with refused("nothing_to_merge"):
         merging.merge(str(tree), "topic", "main")
     stands = changes.position(str(tree), str(repository), "main")
@@ -278,16 +279,16 @@ def test_a_branch_goes_on_after_a_squash(repository, tree, then):
         merging.merge(str(tree), "main", into="topic")
     stands = changes.position(str(tree), str(repository), "main")
     assert merging.subjects_since(str(tree), stands.fork_point) == ["Go on"]
-    merging.merge(str(tree), "topic", "main", squash=then == "squash", message="More")
+    land(tree, "topic", "main", squash=then == "squash", message="More")
     assert git(repository, "ls-files").split() == ["README.md", "edited", "theirs"]
     assert (repository / "edited").read_text() == "2"
 
 
 def test_a_squash_that_was_taken_off_the_base_can_be_made_again(repository, tree):
     commit(tree, {"a": "1"})
-    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    land(tree, "topic", "main", squash=True, message="Squashed")
     git(repository, "reset", "--hard", "HEAD~")
-    merging.merge(str(tree), "topic", "main", squash=True, message="Again")
+    land(tree, "topic", "main", squash=True, message="Again")
     assert (repository / "a").exists()
 
 

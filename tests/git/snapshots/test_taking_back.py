@@ -9,6 +9,7 @@ from sessions_app.git.shipping import merging
 from sessions_app.git.snapshots import taking_back
 from sessions_app.git.snapshots.taking import Snapshots
 from tests.git.refusal import refused
+from tests.git.squashing import land
 from tests.git.turns import Chat
 from tests.support.repositories import commit, contents, everything, git, write_files
 from tests.support.stores import collect_garbage
@@ -230,7 +231,7 @@ def test_published_commits_stay_and_their_files_go_back(repository, tree, chat, 
 def test_commits_that_main_took_as_a_squash_stay(tree, chat):
     with chat.turn():
         commit(tree, {"one": "1"}, "One")
-    merging.merge(str(tree), "topic", "main", squash=True, message="Squashed")
+    land(tree, "topic", "main", squash=True, message="Squashed")
     assert (chat.rewind().published, status(tree)) == (["One"], [" D one"])
 
 

@@ -56,7 +56,7 @@ def test_an_ignored_file_cannot_switch_the_tests_off(chat, path):
     hidden = {path: "exit 0\n", ".git/info/exclude": f"{path}\n"}
     chat.activate(ONE_NODE).submit(SUBTRACTS | hidden, TESTS).pass_laxly()
     assert (chat.runs[0], chat.standing) == (("check", 1), "active")
-    assert f"written in this task: {path}" in chat.waiting[0]
+    assert f"an agent may have written them: {path}" in chat.waiting[0]
 
 
 def test_an_ignored_file_of_the_tests_from_before_the_task_is_there(chat):

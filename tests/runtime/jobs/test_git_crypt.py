@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from review_app.landing.actions import merge_into_base
 from sessions_app.actions.worktrees import operations
 from sessions_app.git import changes
 from sessions_app.git.shipping import committing
@@ -47,7 +48,7 @@ def test_secrets_are_committed_merged_removed_and_recreated_encrypted(
     project.do(operations.commit, worktree.id, "topic", "Rotate", None)
     commit(project.folder, {"c.key": "PLAIN theirs\n"})
     hook = add_hook(project.folder, "pre-merge-commit", "grep -q theirs c.key")
-    project.do(operations.merge_into_base, worktree.id, "topic", "main", False, "")
+    project.do(merge_into_base, worktree.id, "topic", "main", False, "")
     hook.unlink()
     project.do(operations.update_from_base, worktree.id, "topic", "main")
     assert contents(folder) == contents(project.folder)

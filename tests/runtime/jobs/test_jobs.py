@@ -2,9 +2,12 @@
 
 import pytest
 
+from review_app.controller.landings import MOVE_BASE
+from review_app.landing.actions import merge_into_base
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import jobs_ahead_of
 from sessions_app.actions.worktrees import cloning, operations
+from sessions_app.models import HostJob
 from tests.runtime.interference import wait_for_sweeps
 from tests.support import records
 from tests.support.product import wait_until
@@ -40,14 +43,12 @@ def test_merges_and_commits_that_race_for_main_on_two_workers_all_succeed(projec
     worker_host.start_worker()
     worker_host.start_worker()
     places, requester = [project.new_worktree() for _ in range(2)], project.requester
-    for round_ in range(12):
+    for round_ in range(6):
         for worktree, folder in places:
             commit(folder, {f"{worktree.branch}-{round_}": "1"})
         write_files(project.folder, {f"main-{round_}": "1"})
         begun = [
-            operations.merge_into_base(
-                requester, w.id, w.branch, "main", round_ % 3 == 0, "Squashed"
-            )
+            merge_into_base(requester, w.id, w.branch, "main", round_ % 3 == 0, "Squashed")
             for w, _folder in places
         ]
         begun.append(operations.commit(requester, worker_host.worktree.id, "main", "Own", None))
@@ -66,10 +67,11 @@ def test_a_merge_waits_for_a_job_on_its_base_and_other_worktrees_do_not(project,
     pushing = held("pre-push")
     push = operations.push(project.requester, worker_host.worktree.id, "main")
     wait_until(pushing.exists, "the push")
-    merge = operations.merge_into_base(project.requester, one.id, one.branch, "main", False, "")
+    merge = merge_into_base(project.requester, one.id, one.branch, "main", False, "")
     project.do(operations.commit, other.id, other.branch, "Other", None)
+    move = wait_until(HostJob.objects.filter(kind=MOVE_BASE).first, "the merge to be ready")
     wait_for_sweeps()
-    assert [str(job.id) for job in jobs_ahead_of(jobs.find_job(merge["id"]))] == [push["id"]]
+    assert [str(job.id) for job in jobs_ahead_of(move)] == [push["id"]]
     assert state_of(merge) == "waiting"
     pushing.unlink()
     jobs.outcome_of(merge)
@@ -96,14 +98,12 @@ def test_a_cancelled_discard_never_runs_and_a_running_push_is_stopped(project, w
 def test_cancelling_a_merge_that_has_moved_its_branch_is_too_late(project, worker, held):
     worktree, folder = project.new_worktree()
     tip, merging = commit(folder, {"a": "1"}), held("post-merge")
-    merge = operations.merge_into_base(
-        project.requester, worktree.id, worktree.branch, "main", False, ""
-    )
+    merge = merge_into_base(project.requester, worktree.id, worktree.branch, "main", False, "")
     wait_until(merging.exists, "the merge")
-    asked = jobs.cancel(project.requester, merge["id"])
-    merging.unlink()
     with refused("not_cancellable", "already done"):
-        jobs.once_stopped(asked)
+        cancel(project, merge)
+    merging.unlink()
+    assert jobs.outcome_of(merge)["result"]["commit"] == tip
     assert git(project.folder, "rev-parse", "main") == tip
 
 

@@ -13,6 +13,7 @@ import random
 import re
 from itertools import count
 
+from review_app.landing.actions import merge_into_base
 from sessions_app.actions.chats import rewinding
 from sessions_app.actions.worktrees import operations
 from sessions_app.git import changes
@@ -175,7 +176,7 @@ class WorkMachine:
 
     def merge(self):
         before = everything(self.folder)[0], self.subjects("main")
-        if self.do(operations.merge_into_base, *self.on_branch, "main", False, ""):
+        if self.do(merge_into_base, *self.on_branch, "main", False, ""):
             self.adopted |= self.committed()
         assert (contents(self.folder), before[1] <= self.subjects("main")) == (before[0], True)
 

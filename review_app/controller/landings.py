@@ -1,0 +1,202 @@
+"""Moving an entry through its merge queue. The host jobs that do the work are in `landing/`.
+
+Each move is a conditional update, so whoever comes second, such as a worker after the user has
+taken the entry out, changes nothing. A chat is locked before an entry, and never after.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from orca_web.platform.text import storable
+from review_app.models import Check, Landing
+from review_app.models.landings import LandingQuerySet
+from review_app.rules.landings import MOST_ROUNDS, LandingMove, LandingState
+from review_app.rules.states import CheckMove
+from sessions_app import job_kinds
+from sessions_app.actions import jobs
+from sessions_app.actions.chats.journal import add_notice, call_for_attention
+from sessions_app.actions.job_queue import add_job
+from sessions_app.actions.transaction import announce, changing
+from sessions_app.models import Chat, HostJob, Repository, Worktree
+from sessions_app.models.choices import move_rows
+from sessions_app.rules.jobs import CANCELLED
+from sessions_app.rules.refusals import NotFound, Refusal
+
+IN = "review_app.landing."
+# The user's hooks may run twice, which is a smaller harm than an entry that is dropped.
+OF_AN_ENTRY = {"resumable": True, "kept": False, "on_failure": f"{__name__}.entry_job_failed"}
+OF_A_QUEUE = {"resumable": True, "kept": False, "on_failure": f"{__name__}.queue_job_failed"}
+
+JOIN = job_kinds.register("join_queue", IN + "joining.join", **OF_AN_ENTRY)
+HAND_BACK = job_kinds.register("hand_back", IN + "handing_back.hand_back", **OF_AN_ENTRY)
+ROUND = job_kinds.register("check_queue", IN + "rounds.run_round", **OF_A_QUEUE)
+MOVE_BASE = job_kinds.register("move_base", IN + "moving.move_base", **OF_A_QUEUE)
+MERGE = job_kinds.register(
+    "merge",
+    IN + "joining.merge",
+    gettext_lazy("Merge %(branch)s into %(base)s"),
+    doing=gettext_lazy("merging…"),
+    resumable=True,
+    stoppable=True,
+    on_failure=f"{__name__}.merge_failed",
+)
+
+AFRESH: dict[str, Any] = {"tip": "", "code": "", "reason": "", "alone": False, "last_check": None}
+
+
+@transaction.atomic
+def add(worktree: Worktree, **wishes: Any) -> Landing:
+    """Queues its branch, or tries again if that needs the user. `wishes` are fields of `Landing`.
+
+    An entry that is under way is left as it is.
+    """
+    Worktree.objects.select_for_update(no_key=True).get(id=worktree.id)
+    wishes = {"branch": worktree.branch, "base": worktree.base} | storable(wishes)
+    if landing := worktree.landings.open().first():
+        again = {**AFRESH, "rounds": 0, "conflicts": [], "files_identity": "", **wishes}
+        if not move_rows(landing.row, LandingMove.RETRY, **again):
+            return landing
+        landing.refresh_from_db()
+    else:
+        # Taking an entry out must not hide what its agent did to the tests.
+        last = worktree.landings.filter(job=None).order_by("created_at").last()
+        if last and last.state == LandingState.CANCELLED:
+            wishes |= {"first_tip": last.first_tip, "approved_tests": last.approved_tests}
+        landing = worktree.landings.create(**wishes)
+    join_soon(landing)
+    return landing
+
+
+def drafted_message(worktree: Worktree) -> str:
+    """For a commit of all its work."""
+    chats = worktree.chats.listed().exclude(title="").order_by("created_at")
+    titles = chats.values_list("title", flat=True)
+    return titles.first() or _("Work on %(branch)s") % {"branch": worktree}
+
+
+def owning_chat(worktree: Worktree) -> Chat | None:
+    chats = worktree.chats.listed().filter(archived_at=None, last_message_number__gt=0)
+    return chats.order_by("last_activity_at").last()
+
+
+def join_soon(landing: Landing) -> None:
+    add_job(worktree=landing.worktree, kind=JOIN, arguments={"landing": str(landing.id)})
+    announce(landing.worktree_id)
+
+
+def round_soon(repository: Repository, base: str) -> None:
+    """One too many does no harm, so no lock is needed to see that there is one at least."""
+    queue = {"repository": str(repository.id), "base": base}
+    key = f"queue {repository.id} {base}"
+    add_job(host_id=repository.host_id, kind=ROUND, key=key, arguments=queue)
+
+
+def move(landing: Landing, how: LandingMove, **fields: Any) -> bool:
+    """Unless it has been taken out, or has begun again with another tip, since it was read."""
+    if not move_rows(landing.row.filter(tip=landing.tip), how, **fields):
+        return False
+    landing.refresh_from_db(fields=["state", *fields])
+    announce(landing.worktree_id)
+    return True
+
+
+@transaction.atomic
+def send_back(landing: Landing, code: str, reason: str, onto: str, **fields: Any) -> None:
+    """To its agent, for as long as that has rounds left. `onto` is the commit that it met."""
+    if landing.job_id or landing.rounds >= MOST_ROUNDS:
+        ask_user(landing, code, reason, **fields)
+        return
+    fields |= {"code": code, "reason": storable(reason), "rounds": landing.rounds + 1}
+    # The user waived the check for the files that they saw.
+    fields |= {"prompt": None, "despite_check": False, "files_identity": ""}
+    if move(landing, LandingMove.HAND_BACK, **fields):
+        arguments = {"landing": str(landing.id), "onto": onto}
+        add_job(worktree=landing.worktree, kind=HAND_BACK, arguments=arguments)
+        _let_others_go_on(landing)
+
+
+@transaction.atomic
+def ask_user(landing: Landing, code: str, reason: str, **fields: Any) -> None:
+    fields |= {"code": code, "reason": storable(reason), "moving": False, "seen_revision": None}
+    if landing.job_id:
+        end(landing, LandingMove.CANCEL, **fields)
+    elif move(landing, LandingMove.ASK_USER, **fields):
+        _let_others_go_on(landing)
+        _tell(landing, _("This has not landed. %(reason)s") % fields, needs_user=True)
+
+
+@transaction.atomic
+def end(landing: Landing, how: LandingMove, **fields: Any) -> bool:
+    over = {"ended_at": timezone.now(), "moving": False, "seen_revision": None}
+    if not move(landing, how, **fields | over):
+        return False
+    _let_others_go_on(landing)
+    job = HostJob.objects.open().filter(landing=landing).first()
+    if job and how is LandingMove.LAND:
+        jobs.finish(job, commit=landing.commit, warning=landing.reason)
+    elif job:
+        jobs.fail(job, landing.code, landing.reason)
+    elif how is LandingMove.LAND:
+        words = _("Landed on “%(base)s” as %(commit)s. %(warning)s")
+        about = {"base": landing.base, "commit": landing.commit[:10], "warning": landing.reason}
+        _tell(landing, (words % about).strip(), needs_user=False)
+    return True
+
+
+@transaction.atomic
+def take_out(landings: LandingQuerySet, reason: str, code: str = CANCELLED) -> None:
+    """It is too late for one whose base is being moved."""
+    for landing in landings.open().filter(moving=False).select_for_update(no_key=True):
+        # The others that were being checked with it begin again without it.
+        running = Check.objects.filter(id=landing.last_check_id or 0)
+        end(landing, LandingMove.CANCEL, code=code, reason=reason)
+        move_rows(running, CheckMove.CANCEL, ended_at=timezone.now())
+
+
+def entry_job_failed(job: HostJob, cause: str) -> None:
+    for landing in Landing.objects.filter(id=job.arguments["landing"]):
+        ask_user(landing, job.error_code, cause)
+
+
+def queue_job_failed(job: HostJob, cause: str) -> None:
+    queue = Landing.objects.onto(job.arguments["repository"], job.arguments["base"])
+    cut_off = Check.objects.filter(id__in=queue.values("last_check"))
+    move_rows(cut_off, CheckMove.BREAK, remark=cause, ended_at=timezone.now())
+    for landing in queue.filter(moving=True) if job.kind == MOVE_BASE else queue.ready():
+        ask_user(landing, job.error_code, cause)
+
+
+def merge_failed(job: HostJob, cause: str) -> None:
+    take_out(Landing.objects.filter(job=job), cause, job.error_code)
+    if Landing.objects.filter(job=job).exclude(state=LandingState.CANCELLED).exists():
+        raise too_late()
+
+
+def too_late() -> Refusal:
+    return Refusal("not_cancellable", _("It was too late to cancel: this is already done."))
+
+
+def _let_others_go_on(landing: Landing) -> None:
+    """Some may have been waiting for this one."""
+    repository = landing.worktree.repository
+    if Landing.objects.onto(repository.id, landing.base).ready().exists():
+        round_soon(repository, landing.base)
+
+
+def _tell(landing: Landing, words: str, *, needs_user: bool) -> None:
+    if chat := owning_chat(landing.worktree):
+        transaction.on_commit(partial(_add_notice, chat.id, words, needs_user), robust=True)
+
+
+def _add_notice(chat_id: UUID, words: str, needs_user: bool) -> None:
+    with suppress(NotFound), changing(chat_id) as chat:
+        add_notice(chat, words, warning=needs_user)
+        if needs_user:
+            call_for_attention(chat)

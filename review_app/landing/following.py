@@ -1,0 +1,62 @@
+"""Waiting for an agent to finish, so that its entry can join the queue."""
+
+from uuid import UUID
+
+from django.db.models import F
+from django.utils.translation import gettext as _
+
+from review_app.controller import landings
+from review_app.models import Landing
+from review_app.rules.landings import LandingMove, LandingState
+from sessions_app.actions.transaction import changing
+from sessions_app.models import Chat, Turn, Worktree
+from sessions_app.rules.messages import MessageState
+
+
+def chats_to_reconcile(**which: object) -> list[UUID]:
+    changed = Landing.objects.filter(chat__revision__gt=F("seen_revision"), **which)
+    return list(changed.values_list("chat", flat=True))
+
+
+def reconcile(chat_id: UUID) -> None:
+    if not chats_to_reconcile(chat=chat_id):
+        return
+    with changing(chat_id) as chat:
+        waiting = Landing.objects.filter(chat=chat, seen_revision__isnull=False)
+        for landing in waiting.select_for_update(no_key=True):
+            if is_at_work(chat):
+                landing.row.update(seen_revision=chat.revision)
+            elif trouble := _why_unfinished(chat, landing):
+                landings.ask_user(
+                    landing, "agent_unfinished", f"{trouble} {landing.reason}".strip()
+                )
+            else:
+                with_agent = landing.state == LandingState.WITH_AGENT
+                how = LandingMove.REJOIN if with_agent else LandingMove.WAIT
+                landings.move(landing, how, **landings.AFRESH, seen_revision=None)
+                landings.join_soon(landing)
+
+
+def chat_at_work(worktree: Worktree) -> Chat | None:
+    return next(filter(is_at_work, worktree.chats.listed().filter(archived_at=None)), None)
+
+
+def is_at_work(chat: Chat) -> bool:
+    has_messages = chat.messages.due().exists() or chat.messages.sending().exists()
+    return chat.in_turn or has_messages or bool(chat.supervision)
+
+
+def chat_deleted(instance: Chat, **_signal: object) -> None:
+    for landing in Landing.objects.filter(chat=instance, seen_revision__isnull=False):
+        landings.ask_user(landing, "no_agent", _("The chat that it was waiting for is deleted."))
+
+
+def _why_unfinished(chat: Chat, landing: Landing) -> str:
+    if landing.prompt and landing.prompt.state != MessageState.DELIVERED:
+        return _("The message to its agent was not delivered.")
+    turn = chat.turns.order_by("id").last()
+    if chat.error_item_id or not turn or turn.state == Turn.State.FAILED:
+        return _("Its agent failed before it had finished.")
+    if turn.state == Turn.State.STOPPED or turn.cut_short:
+        return _("Its agent was stopped before it had finished.")
+    return ""

@@ -1,0 +1,79 @@
+"""A merge that is carried out in a worktree, so that someone can resolve its conflicts there."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from sessions_app.git.checkout import git_folder, operation_under_way
+from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.encryption import require_encryption
+from sessions_app.git.shipping.hooks import require_hooks
+from sessions_app.git.trees import shown_name, some_of
+
+MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
+
+
+def begin_merge(worktree: str, commit: str, message: str) -> None:
+    """One with no conflict is committed at once."""
+    require_hooks(worktree)
+    plainly = ("--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
+    try:
+        merging = ("merge", "--quiet", *plainly, "--no-overwrite-ignore", f"--message={message}")
+        run_git(worktree, *merging, names=[commit], write=True)
+    except GitError:
+        if not unmerged(worktree):
+            with suppress(GitError):  # a hook has refused, and its reason is the one to show
+                abort_merge(worktree)
+            raise
+
+
+def unmerged(worktree: str) -> list[str]:
+    listing = git_fields(worktree, "ls-files", "-z", "--unmerged")
+    return list(dict.fromkeys(line.partition("\t")[2] for line in listing))
+
+
+def unresolved(worktree: str, also: Collection[str] = ()) -> list[str]:
+    """Those with markers left, and those that no one has touched, as a binary file has none.
+
+    `also` are files that may have been staged or committed with their markers.
+    """
+    waiting, left = unmerged(worktree), []
+    for name in dict.fromkeys([*waiting, *also]):
+        file = Path(worktree, name)
+        with suppress(FileNotFoundError):  # deleting a file resolves it
+            written_at = file.lstat().st_mtime_ns
+            has_marker = (
+                file.is_file() and not file.is_symlink() and MARKER.search(file.read_bytes())
+            )
+            if has_marker or (name in waiting and written_at <= _begun_at(worktree)):
+                left.append(shown_name(name))
+    return list(dict.fromkeys(left))
+
+
+def finish_merge(worktree: str) -> None:
+    """Commits the merge with its resolved files. Any other edit stays uncommitted."""
+    _require_merge(worktree)
+    if left := unresolved(worktree):
+        raise GitError("conflict", f"The conflict in {some_of(left)} is not resolved yet.")
+    resolved = unmerged(worktree)
+    require_hooks(worktree)
+    require_encryption(worktree, set(resolved))
+    staging = ("update-index", "-z", "--add", "--remove", "--stdin")
+    run_git(worktree, *staging, stdin=nul_ended(resolved), write=True)
+    run_git(worktree, "commit", "--quiet", "--no-edit", "--cleanup=strip", write=True)
+
+
+def abort_merge(worktree: str) -> None:
+    _require_merge(worktree)
+    run_git(worktree, "merge", "--abort", write=True)
+
+
+def _require_merge(worktree: str) -> None:
+    if operation_under_way(worktree) != "merge":
+        raise GitError("no_merge", "No merge is under way here any more.")
+
+
+def _begun_at(worktree: str) -> int:
+    """Git writes this after the files."""
+    return (git_folder(worktree) / "MERGE_HEAD").stat().st_mtime_ns
