@@ -106,7 +106,8 @@ if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
         "timeout": 20,
         # Each thread has a cache of its own, which any other's write empties.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256;"
+        " PRAGMA secure_delete=ON",
     }
 else:
     _database["ENGINE"] = "orca_web.platform.postgres"

@@ -11,7 +11,9 @@ from review_app import prompts
 from review_app.checks import lending
 from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
 from review_app.landing import following
-from sessions_app.models import Chat, Message, Worktree
+from review_app.models import Landing
+from review_app.rules.landings import UNDER_WAY
+from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.rules.lease import Claim
 from sessions_app.supervision import ToolReply
 
@@ -35,6 +37,13 @@ class TaskSupervisor:
 
     def take(self, chat: Chat, message: Message) -> bool:
         return change_review.take(chat, message) or commands.take(chat, message)
+
+    def work_in(self, repository: Repository) -> str:
+        found = Landing.objects.filter(worktree__repository=repository, state__in=UNDER_WAY)
+        if landing := found.first():
+            words = _("“%(branch)s” is landing. Take it out of the queue, or wait for it to land.")
+            return words % {"branch": landing.branch}
+        return ""
 
     def worker_gone(self, worker_id: UUID) -> None:
         change_review.worker_gone(worker_id)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
 
-from sessions_app.models import Chat, Message, Worktree
+from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.providers.events import Image
 from sessions_app.rules.lease import Claim
 
@@ -55,6 +55,9 @@ class Supervisor(Protocol):
 
     def worktree_removed(self, worktree: Worktree) -> None:
         """Inside the transaction that records it."""
+
+    def work_in(self, repository: Repository) -> str:
+        """What it has under way there apart from chats and host jobs, as a cause for a refusal."""
 
     def worker_gone(self, worker_id: UUID) -> None: ...
 

@@ -40,7 +40,9 @@ def reconcile(chat_id: UUID, worker_id: UUID) -> None:
         try:
             return _reconcile(chat_id, worker_id, now)
         except attempts.FilesWanted as wanted:  # which has undone the whole change
-            worktree = Worktree.objects.get(chats=chat_id)
+            worktree = Worktree.objects.filter(chats=chat_id).first()
+            if worktree is None:  # the chat has just been deleted
+                return None
             now = now or look_at_files(worktree, "turn")
             now = surveyed(now, worktree, wanted.question) if wanted.question else now
 

@@ -1,10 +1,12 @@
 """Starting, following, cancelling and ending host jobs. Their handlers are in `runtime/jobs`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -143,7 +145,8 @@ def fail(job: HostJob, code: str, cause: str) -> None:
     # So that an undo that failed can be tried again.
     _close(job, HostJobMove.FAIL, error_code=code, error=cause, undoes=None)
     if job.traits.on_failure:
-        import_string(job.traits.on_failure)(job, cause)
+        with suppress(ObjectDoesNotExist, NotFound):  # what it was for has been deleted
+            import_string(job.traits.on_failure)(job, cause)
     # What was sent meanwhile counted on this job.
     if job.kind in (job_kinds.SETUP, job_kinds.RECREATE):
         turn_back_messages(job.target.chats.all(), cause)

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, wraps
+from http import HTTPStatus
 from typing import Concatenate, ParamSpec, TypeVar, cast
 from uuid import uuid4
 
@@ -15,9 +16,10 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from orca_web.platform import logs
+from orca_web.platform.database import refers_to_nothing
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
-from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.status import ChatRole
 
 logger = logging.getLogger(__name__)
@@ -59,10 +61,12 @@ def operation(
             return cast(Answer, known.answer)
         try:
             return action(asked, *args, **kwargs)
-        except (IntegrityError, Refusal):
+        except (IntegrityError, Refusal) as error:
             # A copy of this request may have committed since we looked.
             if known := _recorded(asked):
                 return cast(Answer, known.answer)
+            if refers_to_nothing(error):
+                raise NotFound(_("What this was about has just been deleted.")) from error
             raise
 
     return once
@@ -97,6 +101,9 @@ def _checked(op_id: str | None) -> str:
 
 def _recorded(asked: Operation) -> Operation | None:
     known = Operation.objects.filter(user=asked.user, op_id=asked.op_id).first()
+    if known and known.erased_at and known.kind == asked.kind:
+        message = _("This was already done, and what it was about has since been deleted.")
+        raise Refusal("deleted", message, HTTPStatus.GONE)
     if known and known.fingerprint != asked.fingerprint:
         raise Refusal("op_id_reused", _("This op_id was already used for a different request."))
     return known

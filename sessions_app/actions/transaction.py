@@ -34,7 +34,10 @@ def changing(chat_id: UUID) -> Iterator[Chat]:
 def changing_as_owner(claim: Claim, **in_lease: object) -> Iterator[Chat]:
     """`in_lease` is stored with the lease's renewal. `chat.lease` still has the values before."""
     with transaction.atomic():
-        chat = _lock(claim.chat_id)
+        try:
+            chat = _lock(claim.chat_id)
+        except NotFound:
+            raise LeaseLost(claim) from None  # it was deleted with its chat
         chat.lease.expires_at = timezone.now() + LEASE_TERM
         ours = Lease.objects.filter(pk=chat.id, fence=claim.fence)
         if not ours.update(expires_at=chat.lease.expires_at, **in_lease):

@@ -21,6 +21,10 @@ STORE = {
         INSERT INTO item_words VALUES (%s, array_to_tsvector(string_to_array(%s, ' ')))
         ON CONFLICT (item_id) DO UPDATE SET words = excluded.words""",
 }
+FORGET = {
+    "sqlite": "DELETE FROM item_words WHERE rowid = %s",
+    "postgresql": "DELETE FROM item_words WHERE item_id = %s",
+}
 FIND = {
     "sqlite": """
         SELECT item.id FROM item_words
@@ -61,6 +65,18 @@ def index_some() -> bool:
         cursor.executemany(STORE[connection.vendor], rows)
         Item.objects.filter(id__in=[item.id for item in items]).update(indexed=True)
     return len(items) == BATCH
+
+
+def forget(item_ids: list[int]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(FORGET[connection.vendor], [(id_,) for id_ in item_ids])
+
+
+def compact() -> None:
+    """FTS5 only marks a word as deleted, and keeps it until it merges that part of its index."""
+    if connection.vendor == "sqlite":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("INSERT INTO item_words (item_words) VALUES ('optimize')")
 
 
 def search(access: Access, query: str, limit: int, before: int | None = None) -> list[Hit]:

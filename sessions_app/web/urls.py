@@ -6,7 +6,7 @@ from sessions_app.web.changes import conflict_dialog, jobs, panel, worktree_dial
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
-from sessions_app.web.shell import dialogs, pages, suggestions
+from sessions_app.web.shell import deleting, dialogs, pages, suggestions
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
 WORKTREE_DIALOGS = [
@@ -52,6 +52,9 @@ urlpatterns = [
     path(REPOSITORY + "/worktree", dialogs.new_worktree, name="new_worktree"),
     path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
     path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),
+    path("dialogs/chats/<uuid:chat_id>/deletion", deleting.delete_chat, name="delete_chat"),
+    path(REPOSITORY + "/removal", deleting.remove_repository, name="remove_repository"),
+    path("dialogs/hosts/<uuid:host_id>/removal", deleting.remove_host, name="remove_host"),
     path("dialogs/agents", agents.listing, name="agents"),
     path("dialogs/new-agent", agents.profile, name="new_agent"),
     path("dialogs/agents/<str:name>", agents.profile, name="agent_profile"),

@@ -61,6 +61,7 @@ class FullRepository:
             "clone_id": job.id,
             "review_id": self.review.id,
             "outcome_id": outcome.id,
+            "host_id": self.repository.host_id,
             "worker_id": task_chat.worker.id,
             "token_id": requester.user.tokens.create(name=SECRET, hash="0").id,
             "op_id": "theirs",

@@ -72,6 +72,8 @@ def fork(
             )
             worktree.base = at.base
             worktree.save(update_fields=["base"])
+        # So that a deletion of the source either comes first, or sees the job.
+        stored.enter_context(changing(source.id))
         title = _("Fork of %(title)s") % {"title": source}
         chat = add_chat(
             asked.user, worktree, source.agent, source.saved_options, title=title[:LONGEST_TITLE]

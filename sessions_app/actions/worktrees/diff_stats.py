@@ -32,13 +32,15 @@ def store_measure(worktree_id: UUID, **measure: object) -> None:
 
 def store_tree_after(message_id: UUID, tree: str, *, measure: bool) -> None:
     Message.objects.filter(id=message_id).update(tree_after=tree)
-    if measure:
-        measure_soon(Worktree.objects.get(chats__messages=message_id))
+    if measure and (worktree := Worktree.objects.filter(chats__messages=message_id).first()):
+        measure_soon(worktree)
 
 
 @transaction.atomic
 def store_unprompted_turn(message_id: UUID, at: datetime, before: str, after: str) -> None:
-    message = Message.objects.select_for_update().get(id=message_id)
+    message = Message.objects.select_for_update().filter(id=message_id).first()
+    if message is None:  # its chat has been deleted
+        return
     message.unprompted_turns.append({"at": at.isoformat(), "before": before, "after": after})
     message.save(update_fields=["unprompted_turns"])
 

@@ -46,7 +46,7 @@ def store_repository(host: Host, found: RepositoryInfo) -> Repository:
     repository, _new = Repository.objects.update_or_create(
         host=host, path=found.path, defaults=about
     )
-    _name_apart(found.name)
+    name_apart(found.name)
     repository.refresh_from_db(fields=["name"])
     present = [worktree for worktree in found.worktrees if not worktree.missing]
     for worktree in present:
@@ -60,7 +60,7 @@ def store_repository(host: Host, found: RepositoryInfo) -> Repository:
     return repository
 
 
-def _name_apart(name: str) -> None:
+def name_apart(name: str) -> None:
     every = Repository.objects.select_related("host").order_by("id")
     places = {r: (r.host.name, r.path) for r in every if repository_name(Path(r.path)) == name}
     for repository, place in places.items():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sessions_app.providers import files
 from sessions_app.providers.claude.content import Content
-from sessions_app.providers.claude.keeping import bring_back, keep, transcripts
+from sessions_app.providers.claude.keeping import bring_back, keep, let_go, transcripts
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
@@ -80,7 +80,7 @@ def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
     return copy_id
 
 
-HISTORY = History(find, read, fork, "--resume", keep, bring_back)
+HISTORY = History(find, read, fork, "--resume", keep, bring_back, let_go)
 
 
 def _records(entry: object, message_id: str) -> bool:

@@ -50,6 +50,14 @@ def bring_back(conversation_id: str, environment: Environment) -> None:
         _link(kept, _twin(kept, LIVE))
 
 
+def let_go(conversation_ids: Collection[str], environment: Environment) -> None:
+    """Claude's own name for each stays, until its clean-up takes it."""
+    with _one_at_a_time:
+        for kept in transcripts(environment, within=KEPT):
+            if kept.stem in conversation_ids:
+                kept.unlink(missing_ok=True)
+
+
 def _keep(live: Path, kept: Path) -> None:
     if kept.exists() and kept.samefile(live):
         return

@@ -8,6 +8,7 @@ import logging
 from contextlib import closing
 from uuid import UUID
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import connection
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
@@ -57,6 +58,9 @@ def _attempt(work: Work) -> tuple[str, str] | None:
             jobs.finish(job)
     except (GitError, Refusal) as error:
         return error.code, error.message
+    except ObjectDoesNotExist as error:
+        logger.warning("A %s job has lost what it was for: %s", job.kind, error)
+        return "not_found", _("What this was about has just been deleted.")
     except NoSuchPrompt:
         return "conversation_lost", _("The agent's own record of that conversation is gone.")
     except (OSError, AgentMissing) as error:

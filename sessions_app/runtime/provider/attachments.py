@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 from uuid import UUID
 
+from orca_web.platform.config import Config
 from sessions_app.models import Attachment
 from sessions_app.providers.events import Image
 from sessions_app.runtime.context import Context
@@ -13,12 +14,16 @@ async def unpack_attachments(
     context: Context, message_id: UUID, takes_images: bool
 ) -> list[Image | Path]:
     """Raises OSError if a file cannot be written."""
-    # Not in the worktree, where it would be committed, nor beside our database and secrets.
-    folder = context.config.worktrees_dir / ".attachments"
+    folder = attachments_folder(context.config)
     return [
         await asyncio.to_thread(_unpack, each, await context.db(each.read), folder, takes_images)
         for each in await context.db(attachments_of, message_id)
     ]
+
+
+def attachments_folder(config: Config) -> Path:
+    """Not in a worktree, where it would be committed, nor beside our database and secrets."""
+    return config.worktrees_dir / ".attachments"
 
 
 def attachments_of(message_id: UUID) -> list[Attachment]:

@@ -141,7 +141,7 @@ class Run:
             while self._state in RUNNING:
                 await self._step()
         except LeaseLost:
-            logger.warning("The chat has another owner; ending our provider.")
+            logger.warning("The chat has another owner, or was deleted; ending our provider.")
             await self._abandon(Ending())
             self._handover.discard()
             return

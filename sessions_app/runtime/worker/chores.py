@@ -6,6 +6,10 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from django.core.exceptions import ObjectDoesNotExist
+
+from sessions_app.rules.refusals import NotFound
+
 logger = logging.getLogger(__name__)
 
 Chore = Callable[[], Awaitable[None]]
@@ -34,5 +38,7 @@ async def rest(seconds: float, until: asyncio.Event) -> None:
 async def logging_faults(chore: Chore) -> None:
     try:
         await chore()
+    except (NotFound, ObjectDoesNotExist) as error:
+        logger.info("Something was deleted while the runtime was looking at it: %s", error)
     except Exception:
         logger.exception("A fault in the runtime; the next sweep takes up what it left.")

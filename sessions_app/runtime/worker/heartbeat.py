@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from orca_web.platform import disk
 from sessions_app.actions import workers
-from sessions_app.models import all_agents
+from sessions_app.models import Worker, all_agents
+from sessions_app.processes.sandbox import sandbox_trouble
 from sessions_app.queries import problems
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.run import Run
@@ -23,7 +24,20 @@ class Heartbeat:
         self._beating = False
         self._silence = 0.0
 
+    async def register(self) -> None:
+        context, trouble = self._context, await asyncio.to_thread(sandbox_trouble)
+        about = (context.config.host_name, trouble, context.config.capacity)
+        await context.db(workers.register, context.worker_id, context.host_id, *about)
+
     async def beat(self) -> None:
+        try:
+            await self._beat()
+        except Worker.DoesNotExist:
+            logger.warning("This host was removed while it was out of reach; adding it again.")
+            await self.register()
+            await self._beat()
+
+    async def _beat(self) -> None:
         context = self._context
         self._beating = True
         if disk.has_refused_lately():

@@ -19,9 +19,9 @@ from orca_web.platform.outages import skipped_in_an_outage
 from sessions_app.actions import workers
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.processes.reaper import Reaper
-from sessions_app.processes.sandbox import sandbox_trouble
 from sessions_app.processes.threads import on_own_thread
 from sessions_app.queries import search
+from sessions_app.rules.refusals import NotFound
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.runner import run_job
 from sessions_app.runtime.provider import open_texts
@@ -66,7 +66,8 @@ class Runtime:
 
     def reconcile(self, chat_id: UUID) -> None:
         if self.context.accepting:
-            with closing(connection), logs.about(chat=chat_id), skipped_in_an_outage():
+            if_deleted = suppress(NotFound)
+            with closing(connection), logs.about(chat=chat_id), skipped_in_an_outage(), if_deleted:
                 supervisor().reconcile(chat_id, self.context.worker_id)
 
     def stop(self) -> None:
@@ -101,9 +102,7 @@ class Runtime:
     async def _main(self) -> None:
         context, timings, worker_id = self.context, self.context.timings, self.context.worker_id
         self._loop = asyncio.get_running_loop()
-        trouble = await asyncio.to_thread(sandbox_trouble)
-        about = (context.config.host_name, trouble, context.config.capacity)
-        await context.db(workers.register, worker_id, context.host_id, *about)
+        await self._heartbeat.register()
         # Before we take any chat, or a prompt that a dead worker queued could still go out.
         for neighbour in await context.db(
             workers.neighbours_of, context.worker_id, context.host_id

@@ -19,5 +19,9 @@ class Change(Schema):
     def requester(self, request: HttpRequest) -> Requester:
         return Requester(cast(User, request.user), self.op_id)
 
+    def or_in(self, query: "Change") -> "Change":
+        """For a DELETE, which some clients cannot send with a body."""
+        return self if self.op_id else query
+
 
 NO_BODY = Change()

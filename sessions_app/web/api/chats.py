@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from orca_web.platform.text import storable
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats import controls, requests
+from sessions_app.actions.deleting import operations as deleting
 from sessions_app.models import Chat, Operation, Request, Role, Worktree
 from sessions_app.providers.events import Decision, PermissionMode
 from sessions_app.queries import serializers
@@ -105,6 +106,16 @@ def update_chat(request: HttpRequest, chat_id: UUID, body: ChatChanges) -> ChatD
     return controls.update_chat(
         body.requester(request), chat_id, body.title, body.archived, body.options()
     )
+
+
+@router.delete("/chats/{chat_id}", response=deleting.DeletionAnswer)
+@requires(Need.OPERATE)
+def delete_chat(
+    request: HttpRequest, chat_id: UUID, query: Query[Change], body: Change = NO_BODY
+) -> deleting.DeletionAnswer:
+    """For good, with all its text. Its agent is ended, and its worktree stays."""
+    requester = body.or_in(query).requester(request)
+    return deleting.once_cleaned_up(deleting.delete_chat(requester, chat_id))
 
 
 @router.post("/chats/{chat_id}/stop", response=StopAnswer)

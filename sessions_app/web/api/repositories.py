@@ -3,11 +3,12 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Field, Router
+from ninja import Field, Query, Router
 from typing_extensions import TypedDict
 
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions import members
+from sessions_app.actions.deleting import operations as deleting
 from sessions_app.actions.worktrees import cloning, commands, repositories
 from sessions_app.models import Repository, Role
 from sessions_app.queries.serializers import RepositoryAnswer, WorktreeAnswer, serialize_repository
@@ -114,6 +115,16 @@ def change_repository(
 ) -> RepositoryAnswer:
     changes = body.model_dump(exclude={"op_id"})
     return commands.change_repository(body.requester(request), repository_id, changes)
+
+
+@router.delete("/repos/{repository_id}", response=deleting.DeletionAnswer)
+@requires(Need.STAFF)
+def remove_repository(
+    request: HttpRequest, repository_id: UUID, query: Query[Change], body: Change = NO_BODY
+) -> deleting.DeletionAnswer:
+    """From Orca, with its chats. Its files, worktrees and branches stay."""
+    requester = body.or_in(query).requester(request)
+    return deleting.once_cleaned_up(deleting.remove_repository(requester, repository_id))
 
 
 @router.get("/repos/{repository_id}/suggested-commands", response=SuggestionAnswer)

@@ -20,7 +20,7 @@ MOST_SHOWN = 12
 # Each presses a button, so the palette says which buttons its page `has`.
 ON_SOME_PAGES = {
     *("new-chat", "changes", "task", "stop"),
-    *("rename", "archive", "fork", "terminal", "export"),
+    *("rename", "archive", "delete", "fork", "terminal", "export"),
     *("commit", "push", "merge", "pull-request"),
 }
 MOST_HITS = 30
@@ -120,6 +120,7 @@ def _commands(access: Access) -> dict[str, str]:
         "stop": _("Stop the agent"),
         "rename": _("Rename this chat"),
         "archive": _("Archive or restore this chat"),
+        "delete": _("Delete this chat"),
         "fork": _("Fork this chat"),
         "terminal": _("Continue this chat in a terminal"),
         "export": _("Export this chat as Markdown"),

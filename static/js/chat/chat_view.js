@@ -8,7 +8,7 @@ import { restoreCards } from "../lib/forms.js";
 import { pendingRows } from "./pending.js";
 import { Reading } from "./reading.js";
 import { Successors } from "../shell/slips.js";
-import { outbox } from "../lib/state.js";
+import { gate, outbox } from "../lib/state.js";
 import { followRunningNode } from "./task_dock.js";
 import { Transcript } from "./transcript.js";
 
@@ -80,7 +80,7 @@ export class ChatView {
     // A frame for an earlier watch is about another chat, or builds on a frame that we lost.
     if (frame.watch !== this.#watch) return this.#embeds.receive(frame);
     if (frame.type === "heartbeat") return this.#beat();
-    if (frame.gone) return reload();
+    if (frame.gone) return this.#gone();
     this.#reading.notice();
     if (!this.#transcript.take(frame)) this.#skippedFrom ??= this.#revision;
     for (const [name, html] of Object.entries(frame.regions ?? {})) {
@@ -142,6 +142,11 @@ export class ChatView {
   #hold(typed) {
     this.#holding = true;
     this.#link.send({ type: "hold", typed });
+  }
+
+  /** The tab that is deleting it moves on by itself. If it does not, each heartbeat comes here again. */
+  #gone() {
+    if (!gate.closed && !document.querySelector("#dialog[open] .htmx-request")) reload();
   }
 
   #beat() {

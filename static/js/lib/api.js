@@ -80,7 +80,8 @@ export const promptServer = {
       await call("POST", `/api/v1/chats/${chat}/messages`, body);
       return null;
     } catch (error) {
-      if (error instanceof Refusal) return error;
+      // "deleted" says that an earlier copy was accepted, and has gone with its chat.
+      if (error instanceof Refusal) return error.code === "deleted" ? null : error;
       throw error;
     }
   },

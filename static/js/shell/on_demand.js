@@ -46,3 +46,9 @@ export async function resumeEditing() {
   openEdit.set("edit", null);
   if (edit) await (await orSayIncomplete(import("../chat/editing.js")))?.show(edit);
 }
+
+/** On the page of a chat that is gone. */
+export async function drawUnsent() {
+  const card = document.querySelector("[data-unsent-in]");
+  if (card instanceof HTMLElement) (await orSayIncomplete(import("../chat/unsent.js")))?.showUnsent(card);
+}

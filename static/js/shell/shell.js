@@ -9,7 +9,7 @@ import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "../chat/new_chat_view.js";
-import { offerChanges, resumeEditing } from "./on_demand.js";
+import { drawUnsent, offerChanges, resumeEditing } from "./on_demand.js";
 import { keepPolling } from "../lib/polling.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
@@ -87,6 +87,7 @@ function mount(element, asked = false) {
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();
+  void drawUnsent();
 }
 
 function noteWhatIsShown() {
@@ -107,6 +108,7 @@ drafts.onChange = outbox.onChange = (key) => {
 /** @param {string} key Of a draft, or of a chat's outbox. */
 function drawOwn(key) {
   if (view?.composer.key === key || view?.chat === key) view.refresh();
+  if (!view) void drawUnsent();
   const row = document.getElementById(`chat-${key}`);
   if (row && row.hasAttribute("data-unsent") !== drafts.cameBack(key)) {
     markRows();
@@ -135,7 +137,9 @@ setInterval(() => outbox.settleDoubts(), 3000);
 
 outbox.onComplaint = (key) => {
   if (view?.composer.key === key && !gate.closed) return;
-  showToast(word("notSentElsewhere", { title: titleOf(key) }));
+  if (document.querySelector(`[data-unsent-in="${CSS.escape(key)}"]`)) return;
+  const isGone = outbox.complaint(key)?.code === "not_found";
+  showToast(word(isGone ? "notSentGone" : "notSentElsewhere", { title: titleOf(key) }));
 };
 
 for (const change of ["agents-changed", "worktree-changed"]) {
