@@ -10,5 +10,6 @@ export function showUnsent(card) {
 }
 
 on("click", "[data-unsent-in] button", (button) => {
-  drafts.discard(/** @type {HTMLElement} */ (button.closest("[data-unsent-in]")).dataset.unsentIn ?? "");
+  const chat = button.closest("[data-unsent-in]")?.getAttribute("data-unsent-in") ?? "";
+  drafts.take(chat, drafts.text(chat));
 });

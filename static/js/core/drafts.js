@@ -187,16 +187,6 @@ export class Drafts {
   }
 
   /**
-   * Its chat is gone. Another tab keeps only what differs from this.
-   * @param {string} key
-   */
-  discard(key) {
-    const { text, attachments } = this.#get(key);
-    this.#change(key, { ...EMPTY, arriving: [], choices: undefined });
-    this.onTake(key, { text, attachments });
-  }
-
-  /**
    * Put a prompt back, ahead of anything typed since.
    * @param {string} key
    * @param {Content & {opId?: string}} prompt

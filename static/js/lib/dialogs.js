@@ -15,7 +15,7 @@ const dialog = one("#dialog");
 export function startDialogs(go, composer) {
   on("dialog-done", "form", async (_form, { detail }) => {
     dialog.close();
-    if (detail.deleted) drafts.discard(detail.deleted);
+    if (detail.deleted) drafts.take(detail.deleted, drafts.text(detail.deleted));
     if (detail.go) go(detail.go);
     // The message that was gone back to, ready to be changed and sent again. An undo takes it away.
     const prompt = detail.prompt && (await call("GET", `/api/v1/messages/${detail.prompt}`).catch(() => null));

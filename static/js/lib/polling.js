@@ -13,6 +13,8 @@ async function refresh() {
   showElapsed(document);
 }
 
-export function keepPolling() {
+function keepPolling() {
   setTimeout(() => refresh().catch(() => null).then(keepPolling), EVERY);
 }
+
+keepPolling();

@@ -47,8 +47,9 @@ export async function resumeEditing() {
   if (edit) await (await orSayIncomplete(import("../chat/editing.js")))?.show(edit);
 }
 
-/** On the page of a chat that is gone. */
-export async function drawUnsent() {
+/** For the Fleet page, and that of a chat that is gone. */
+export async function tendPlainView() {
+  if (document.querySelector("[data-poll]")) await orSayIncomplete(import("../lib/polling.js"));
   const card = document.querySelector("[data-unsent-in]");
   if (card instanceof HTMLElement) (await orSayIncomplete(import("../chat/unsent.js")))?.showUnsent(card);
 }

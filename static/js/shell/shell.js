@@ -9,8 +9,7 @@ import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
 import { NewChatView } from "../chat/new_chat_view.js";
-import { drawUnsent, offerChanges, resumeEditing } from "./on_demand.js";
-import { keepPolling } from "../lib/polling.js";
+import { offerChanges, resumeEditing, tendPlainView } from "./on_demand.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
 import { TaskPanel } from "../panels/task_panel.js";
@@ -87,7 +86,7 @@ function mount(element, asked = false) {
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();
-  void drawUnsent();
+  void tendPlainView();
 }
 
 function noteWhatIsShown() {
@@ -108,7 +107,7 @@ drafts.onChange = outbox.onChange = (key) => {
 /** @param {string} key Of a draft, or of a chat's outbox. */
 function drawOwn(key) {
   if (view?.composer.key === key || view?.chat === key) view.refresh();
-  if (!view) void drawUnsent();
+  if (!view) void tendPlainView();
   const row = document.getElementById(`chat-${key}`);
   if (row && row.hasAttribute("data-unsent") !== drafts.cameBack(key)) {
     markRows();
@@ -137,7 +136,6 @@ setInterval(() => outbox.settleDoubts(), 3000);
 
 outbox.onComplaint = (key) => {
   if (view?.composer.key === key && !gate.closed) return;
-  if (document.querySelector(`[data-unsent-in="${CSS.escape(key)}"]`)) return;
   const isGone = outbox.complaint(key)?.code === "not_found";
   showToast(word(isGone ? "notSentGone" : "notSentElsewhere", { title: titleOf(key) }));
 };
@@ -148,7 +146,6 @@ for (const change of ["agents-changed", "worktree-changed"]) {
 
 startDialogs(go, () => view?.composer);
 startCommands(go);
-keepPolling();
 mount(one("#view"));
 void resumeEditing();
 link.connect();
