@@ -33,6 +33,7 @@ class TaskAnswer(TypedDict):
     plan_version: int
     approved: bool
     auto_approve: bool
+    lands: NotRequired[bool]
     criteria: list[Criterion]
     nodes: list[Node]
     job: str | None
@@ -132,6 +133,7 @@ def serialize_task(task: Task) -> TaskAnswer:
         "plan_version": task.plan_version,
         "approved": task.approved,
         "auto_approve": task.auto_approve,
+        "lands": task.lands,
         "criteria": task.criteria,
         "nodes": task.nodes,
         "job": str(task.review_id) if task.review_id else None,

@@ -248,6 +248,8 @@ def button(command: Command) -> str:
         Command.PAUSE: _("Pause"),
         Command.AUTO_APPROVE_ON: _("Approve in advance"),
         Command.AUTO_APPROVE_OFF: _("Revoke advance approval"),
+        Command.LAND_ON: _("Land when complete"),
+        Command.LAND_OFF: _("Do not land when complete"),
         Command.CLEAR: _("Clear task"),
         Command.REPAIR: _("Reopen and repair"),
         Command.RESTORE: _("Undo"),

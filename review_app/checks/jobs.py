@@ -119,6 +119,6 @@ def _reusable(check: Check) -> Check | None:
     if latest is None or latest.state != CheckState.DONE:
         return None
     together = latest.review_id == check.review_id and (
-        check.review or latest.number == check.number
+        check.review or (latest.worktree_id, latest.number) == (check.worktree_id, check.number)
     )
     return latest if latest.succeeded or together else None

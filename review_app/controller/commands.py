@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.utils.translation import gettext as _
 
 from review_app import wording
-from review_app.controller import reviews, verdicts
+from review_app.controller import landings, reviews, verdicts
 from review_app.controller.pausing import pause
 from review_app.controller.transaction import (
     commit,
@@ -128,6 +128,8 @@ def allowed(task: Task | None) -> list[Command]:
         Command.RESUME: (paused and not (task.failed_review or about_tests)) or by_hand,
         Command.WAIVE_CHECK: _may_waive(task),
         Command.SKIP_REVIEW: _blocking_review(task),
+        Command.LAND_ON: not task.lands and landings.lands_locally(task.chat.worktree),
+        Command.LAND_OFF: task.lands,
     }
     always = [Command.PAUSE, Command.AUTO_APPROVE_ON, Command.AUTO_APPROVE_OFF, Command.OFF]
     return [*(command for command, is_valid in valid.items() if is_valid), *always, Command.CLEAR]
@@ -191,6 +193,15 @@ def _approve_in_advance(task: Task, given: bool) -> None:
     )
     if given and passed and not task.lacking and current_phase(task) == Phase.AWAITING_APPROVAL:
         _approve(task)
+
+
+def _land_when_complete(task: Task, wanted: bool) -> None:
+    task.lands = wanted
+    task.note("lands", str(wanted))
+    if wanted:
+        add_notice(task.chat, _("Once the task is complete, its work is committed and landed."))
+    else:
+        add_notice(task.chat, _("The task's work will not land by itself."))
 
 
 def _turn_off(task: Task) -> None:
@@ -351,6 +362,8 @@ ACTIONS: dict[Command, Callable[[Task], None]] = {
     Command.APPROVE: _approve,
     Command.AUTO_APPROVE_ON: lambda task: _approve_in_advance(task, True),
     Command.AUTO_APPROVE_OFF: lambda task: _approve_in_advance(task, False),
+    Command.LAND_ON: lambda task: _land_when_complete(task, True),
+    Command.LAND_OFF: lambda task: _land_when_complete(task, False),
     Command.PAUSE: lambda task: pause(task, Pause.USER),
     Command.OFF: _turn_off,
     Command.CLEAR: _clear,

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from orca_web.platform.text import storable
-from review_app.models import Check, Landing
+from review_app.models import Check, Landing, Review
 from review_app.models.landings import LandingQuerySet
 from review_app.rules.landings import MOST_ROUNDS, LandingMove, LandingState
 from review_app.rules.states import CheckMove
@@ -60,18 +60,31 @@ def add(worktree: Worktree, **wishes: Any) -> Landing:
     Worktree.objects.select_for_update(no_key=True).get(id=worktree.id)
     wishes = {"branch": worktree.branch, "base": worktree.base} | storable(wishes)
     if landing := worktree.landings.open().first():
-        again = {**AFRESH, "rounds": 0, "conflicts": [], "files_identity": "", **wishes}
+        again = {**AFRESH, "rounds": 0, "files_identity": "", **wishes}
         if not move_rows(landing.row, LandingMove.RETRY, **again):
             return landing
         landing.refresh_from_db()
     else:
-        # Taking an entry out must not hide what its agent did to the tests.
+        # Taking an entry out must not hide what its agent left: weakened tests, or markers.
         last = worktree.landings.filter(job=None).order_by("created_at").last()
         if last and last.state == LandingState.CANCELLED:
-            wishes |= {"first_tip": last.first_tip, "approved_tests": last.approved_tests}
+            wishes |= {n: vars(last)[n] for n in ("first_tip", "approved_tests", "conflicts")}
         landing = worktree.landings.create(**wishes)
     join_soon(landing)
     return landing
+
+
+def add_reviewed(review: Review) -> Landing:
+    """Commits and lands the files that it passed, and no others."""
+    worktree = review.chat.worktree
+    message, identity = drafted_message(worktree), review.files_identity
+    return add(worktree, commit_message=message, files_identity=identity)
+
+
+def lands_locally(worktree: Worktree) -> bool:
+    repository = worktree.repository
+    has_a_branch = repository.is_git and worktree.is_linked
+    return has_a_branch and repository.lands_by == Repository.LandsBy.LOCAL
 
 
 def drafted_message(worktree: Worktree) -> str:
@@ -108,8 +121,8 @@ def move(landing: Landing, how: LandingMove, **fields: Any) -> bool:
 
 
 @transaction.atomic
-def send_back(landing: Landing, code: str, reason: str, onto: str, **fields: Any) -> None:
-    """To its agent, for as long as that has rounds left. `onto` is the commit that it met."""
+def send_back(landing: Landing, code: str, reason: str, onto: str = "", **fields: Any) -> None:
+    """To its agent, for as long as that has rounds left. `onto` is to be merged into it."""
     if landing.job_id or landing.rounds >= MOST_ROUNDS:
         ask_user(landing, code, reason, **fields)
         return

@@ -5,6 +5,7 @@ from copy import deepcopy
 from django.utils import timezone
 
 from review_app import prompts
+from review_app.controller import landings
 from review_app.controller.attempts import work_has_moved_on
 from review_app.controller.pausing import pause
 from review_app.controller.reviews import permit_now, void
@@ -106,6 +107,8 @@ def _take_effect(task: Task, review: Review) -> None:
     if review.would_complete:
         task.approved_tests |= review.survey.get("approved_changes", {})
         task.move(TaskMove.COMPLETE)
+        if task.lands and landings.lands_locally(task.chat.worktree):
+            landings.add_reviewed(review)
 
 
 def _permits_going_on(task: Task, review: Review) -> bool:

@@ -32,7 +32,7 @@ def hand_back(work: Work) -> None:
         raise _kept(landing, _("It has no open chat whose agent could mend that."))
     if work.job.tries > 1:
         wait_for_earlier_git(folder)
-    if landing.tip:  # or else it has only just come back, with the merge unfinished
+    if work["onto"]:  # or else it has only just come back, with the merge unfinished
         if not work.job.result:
             _require_untouched(landing)
             arrived = merging.subjects_between(folder, landing.tip, work["onto"], MOST_LISTED)

@@ -12,7 +12,6 @@ from sessions_app.actions import jobs
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.git import changes
 from sessions_app.git.checkout import operation_under_way, require_branch
-from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import committing, conflicts, merging
 from sessions_app.git.shipping.recovering import wait_for_earlier_git
 from sessions_app.git.trees import some_of
@@ -28,7 +27,7 @@ def join(work: Work) -> None:
         return
     if work.job.tries > 1:
         wait_for_earlier_git(worktree.path)
-    elif landing.files_identity and look_at_files(worktree).identity != landing.files_identity:
+    if landing.files_identity and look_at_files(worktree).identity != landing.files_identity:
         raise Refusal("files_changed", _("Its files have changed since they were reviewed."))
     if landing.first_tip and not _finish_merge(landing):
         return
@@ -70,13 +69,14 @@ def _waits_for_an_agent(landing: Landing) -> bool:
 def _finish_merge(landing: Landing) -> bool:
     """The one that was begun for its agent, who need not be allowed to run git."""
     folder = landing.worktree.path
-    left = conflicts.unresolved(folder, also=landing.conflicts)
-    merging_now = operation_under_way(folder) == "merge"
-    if left:
+    always_had = conflicts.with_markers(folder, landing.first_tip, landing.conflicts)
+    if left := conflicts.unresolved(folder, also=set(landing.conflicts) - always_had):
         reason = _("The conflict in %(files)s is not resolved.") % {"files": some_of(left)}
-        onto = find_commit(folder, "MERGE_HEAD") or ""
-        landings.send_back(landing, Obstacle.CONFLICT, reason, onto, conflicts=left)
-    elif merging_now:
+        if landing.commit_message:
+            landings.send_back(landing, Obstacle.CONFLICT, reason, conflicts=left)
+        else:
+            landings.ask_user(landing, Obstacle.CONFLICT, reason, conflicts=left)
+    elif operation_under_way(folder) == "merge":
         conflicts.finish_merge(folder)
     return not left
 

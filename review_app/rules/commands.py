@@ -14,6 +14,8 @@ class Command(StrEnum):
     APPROVE = "approve"
     AUTO_APPROVE_ON = "auto-approve-on"
     AUTO_APPROVE_OFF = "auto-approve-off"
+    LAND_ON = "land-on"
+    LAND_OFF = "land-off"
     PAUSE = "pause"
     OFF = "off"
     CLEAR = "clear"

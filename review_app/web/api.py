@@ -29,6 +29,8 @@ class Control(Change):
         "approve",
         "auto-approve-on",
         "auto-approve-off",
+        "land-on",
+        "land-off",
         "pause",
         "off",
         "on",

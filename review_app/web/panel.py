@@ -26,7 +26,8 @@ def panel(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     context: dict[str, Any] = {"chat": chat}
     if task := latest_task(chat):
         advance = Command.AUTO_APPROVE_OFF if task.auto_approve else Command.AUTO_APPROVE_ON
-        offered = [Command.CLEAR] if task.approved else [advance, Command.CLEAR]
+        offered = [Command.LAND_ON, Command.LAND_OFF, Command.CLEAR]
+        offered = offered if task.approved else [advance, *offered]
         context |= _described(task) | {
             "buttons": [button(task, command) for command in offered if command in allowed(task)],
             "past": chat.tasks.exclude(id=task.id).order_by("-number"),

@@ -5,7 +5,7 @@ from django.urls import reverse
 from tests.support import records
 
 
-@pytest.mark.parametrize("name", ["commit", "merge", "push", "pull_request"])
+@pytest.mark.parametrize("name", ["commit", "conflicts", "push", "pull_request"])
 def test_a_form_is_left_as_it_is_while_its_worker_does_not_answer(client, name):
     worktree = records.make_worktree()
     typed = {"branch": worktree.branch, "base": "main", "title": "Fix", "message": "Fix"}

@@ -1,5 +1,6 @@
 """A merge that is carried out in a worktree, so that someone can resolve its conflicts there."""
 
+import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -39,7 +40,7 @@ def unresolved(worktree: str, also: Collection[str] = ()) -> list[str]:
     `also` are files that may have been staged or committed with their markers.
     """
     waiting, left = unmerged(worktree), []
-    for name in dict.fromkeys([*waiting, *also]):
+    for name in dict.fromkeys([*waiting, *sorted(also)]):
         file = Path(worktree, name)
         with suppress(FileNotFoundError):  # deleting a file resolves it
             written_at = file.lstat().st_mtime_ns
@@ -49,6 +50,12 @@ def unresolved(worktree: str, also: Collection[str] = ()) -> list[str]:
             if has_marker or (name in waiting and written_at <= _begun_at(worktree)):
                 left.append(shown_name(name))
     return list(dict.fromkeys(left))
+
+
+def with_markers(worktree: str, commit: str, paths: Collection[str]) -> set[str]:
+    """Those that have such lines in that commit, as a page about merging may."""
+    texts = {p: run_git(worktree, "cat-file", "--batch", stdin=f"{commit}:{p}\n") for p in paths}
+    return {path for path, text in texts.items() if MARKER.search(os.fsencode(text))}
 
 
 def finish_merge(worktree: str) -> None:

@@ -1,0 +1,30 @@
+"""A base's move that was cut short at each of git's own steps."""
+
+import pytest
+
+from sessions_app.git.shipping import merging
+from tests.support.repositories import add_worktree, commit, everything, git, make_repository
+
+
+@pytest.mark.parametrize("written", ["nothing", "one file", "the files and the index", "all"])
+def test_a_move_is_whole_or_undone_and_the_users_edit_stays(tmp_path, written):
+    main = make_repository(tmp_path / "main", {"changed": "1", "deleted": "1", "mine": "1"})
+    old, topic = git(main, "rev-parse", "HEAD"), add_worktree(main)
+    (topic / "deleted").unlink()
+    new = commit(topic, {"changed": "2", "new/file": "2"})
+    (main / "mine").write_text("My edit")
+    expected = everything(main)
+    if written == "one file":
+        (main / "changed").write_text("2")
+        (main / "deleted").unlink()
+    elif written == "the files and the index":
+        git(main, "read-tree", "-m", "-u", old, new)
+    elif written == "all":
+        git(main, "merge", "topic")
+        expected = everything(main)
+    (main / ".git/index.lock").touch()
+
+    merging.recover_move(str(main), "main", old, new)
+    assert everything(main) == expected
+    merging.move_forward(str(main), "main", old, new)
+    assert (git(main, "rev-parse", "HEAD"), git(main, "status", "--short")) == (new, "M mine")
