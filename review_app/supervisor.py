@@ -12,6 +12,8 @@ from review_app.checks import lending
 from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
 from review_app.landing import following
 from review_app.models import Landing
+from review_app.pulls import rounds
+from review_app.pulls.store import remote_changed
 from review_app.rules.landings import UNDER_WAY
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.rules.lease import Claim
@@ -20,10 +22,12 @@ from sessions_app.supervision import ToolReply
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
+    remote_changed = staticmethod(remote_changed)
 
     def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:
         reconciling.reconcile(chat_id, worker_id)
         following.reconcile(chat_id)
+        rounds.reconcile(chat_id)
 
     def worktree_removed(self, worktree: Worktree) -> None:
         landings.take_out(worktree.landings.all(), _("Its worktree was removed."))
@@ -72,4 +76,8 @@ class TaskSupervisor:
 
     def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:
         here = {"chat__worktree__repository__host": host_id}
-        return [*reconciling.chats_to_reconcile(**here), *following.chats_to_reconcile(**here)]
+        return [
+            *reconciling.chats_to_reconcile(**here),
+            *following.chats_to_reconcile(**here),
+            *rounds.chats_to_reconcile(host_id),
+        ]

@@ -71,8 +71,6 @@ FINISH_MERGE = register("finish_merge", IN + "conflicts.conclude",
 ABORT_MERGE = register("abort_merge", IN + "conflicts.abort", _("Abort the merge in %(name)s"))
 PUSH = register("push", IN + "shipping.push", _("Push %(branch)s"),
     stoppable=True, doing=_("pushing…"))
-PULL_REQUEST = register("pull_request", IN + "shipping.open_pull_request",
-    _("Open a pull request for %(branch)s"), stoppable=True, doing=_("pushing…"))
 REMOVE = register("remove", IN + "removal.remove", _("Remove %(name)s"),
     resumable=True, needs_folder=False, doing=_("removing…"),
     holds="worktree", waiting=_("The worktree is being removed."))

@@ -59,6 +59,9 @@ class Supervisor(Protocol):
     def work_in(self, repository: Repository) -> str:
         """What it has under way there apart from chats and host jobs, as a cause for a refusal."""
 
+    def remote_changed(self, repository: Repository) -> None:
+        """In a worker, after a fetch or a push."""
+
     def worker_gone(self, worker_id: UUID) -> None: ...
 
 

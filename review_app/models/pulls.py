@@ -1,7 +1,17 @@
+import hashlib
+
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from review_app.rules.pulls import FeedbackKind, FeedbackState, PullState, Result, Round
+from review_app.rules.pulls import (
+    MOST_ROUNDS,
+    FeedbackKind,
+    FeedbackState,
+    PullState,
+    Result,
+    Round,
+)
 from sessions_app.models import Message, Repository, Worktree
 from sessions_app.models.choices import choices, one_of
 
@@ -25,6 +35,7 @@ class PullRequest(models.Model):
     reviews = models.JSONField(default=list, help_text="Each reviewer's latest: author and state.")
     decision = models.CharField(max_length=24, blank=True, help_text="Of its reviewers.")
     has_conflicts = models.BooleanField(default=False)
+    merge_state = models.CharField(max_length=24, blank=True, default="")
     merge_methods = models.JSONField(default=list)
     merged_at = models.DateTimeField(null=True, blank=True)
     seen_at = models.DateTimeField(null=True, blank=True)
@@ -39,6 +50,7 @@ class PullRequest(models.Model):
     rounds = models.IntegerField(default=0, help_text="Automatic ones since the user last sent.")
     round = models.CharField(max_length=10, choices=choices(Round), default="none")
     message = models.ForeignKey(Message, models.SET_NULL, null=True, blank=True, related_name="+")
+    began_clean = models.BooleanField(default=False, help_text="Nothing else was there to push.")
     notice = models.TextField(blank=True, help_text="What Orca could not do without the user.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -50,6 +62,14 @@ class PullRequest(models.Model):
 
     def __str__(self) -> str:
         return f"#{self.number}"
+
+    @property
+    def stamp(self) -> str:
+        """Changes with whatever is shown of it."""
+        shown = [
+            getattr(self, f.attname) for f in self._meta.concrete_fields if f.name != "seen_at"
+        ]
+        return hashlib.blake2s(ascii(shown).encode(), digest_size=8).hexdigest()
 
     @property
     def is_open(self) -> bool:
@@ -73,10 +93,43 @@ class PullRequest(models.Model):
         return self.is_open and bool(self.new_failures or self.new_comments)
 
     @property
+    def is_out_of_rounds(self) -> bool:
+        return self.automatic and self.has_news and self.rounds >= MOST_ROUNDS
+
+    @property
+    def wants_a_round(self) -> bool:
+        held = self.is_with_agent or self.notice or self.is_out_of_rounds
+        return self.automatic and self.has_news and not held
+
+    @property
     def needs_user(self) -> bool:
-        return (
-            self.is_open and not self.is_with_agent and bool(self.notice or self.unposted_answers)
+        waits = self.notice or self.unposted_answers or self.is_out_of_rounds
+        return self.is_open and not self.is_with_agent and bool(waits)
+
+    @property
+    def obstacle(self) -> str:
+        """Why it cannot be merged, whatever its checks say."""
+        if not self.is_open:
+            return _("It is no longer open.")
+        if self.is_draft:
+            return _("It is still a draft.")
+        if self.has_conflicts or self.merge_state == "dirty":
+            return _("It conflicts with %(base)s.") % {"base": self.base}
+        return {
+            "blocked": _(
+                "GitHub's rules for %(base)s, such as a required review or check, are not met."
+            ),
+            "behind": _("GitHub's rules require it to be up to date with %(base)s."),
+            "queue": _("%(base)s has a merge queue on GitHub. Add the pull request to it there."),
+        }.get(self.merge_state, "") % {"base": self.base}
+
+    @property
+    def is_ready_to_merge(self) -> bool:
+        objected = self.decision == "changes_requested" or self.result in (
+            Result.FAILED,
+            Result.PENDING,
         )
+        return bool(self.seen_at) and not (self.obstacle or objected)
 
     @property
     def result(self) -> str:
@@ -110,6 +163,21 @@ class Feedback(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} of {self.author}"
+
+    @property
+    def place(self) -> str:
+        return ":".join(str(self.about[part]) for part in ("path", "line") if self.about.get(part))
+
+
+class Issue(models.Model):
+    """The issue on GitHub that a worktree was begun for, and that its pull request will close."""
+
+    worktree = models.OneToOneField(Worktree, models.CASCADE, related_name="issue")
+    number = models.IntegerField()
+    title = models.TextField()
+
+    def __str__(self) -> str:
+        return f"#{self.number}"
 
 
 class Watch(models.Model):

@@ -1,10 +1,12 @@
 """The states of a pull request, of what is said about it, and of the agent's work on that."""
 
+import re
 from enum import StrEnum
 
 from sessions_app.rules.lifecycle import Move
 
 MOST_ROUNDS = 3  # that begin by themselves, since the user last sent one
+LABEL = re.compile(r"^[-*# ]*(?:Commit message|Reply (\d{1,3}))\**:(?:\*\*)?", re.M | re.I)
 
 
 class PullState(StrEnum):
@@ -51,7 +53,32 @@ class FeedbackMove(Move):
     SEND = (FeedbackState.NEW,), FeedbackState.SENT
     TAKE_BACK = (FeedbackState.SENT,), FeedbackState.NEW  # the agent provably never read it
     ANSWER = (FeedbackState.SENT,), FeedbackState.ANSWERED
-    POST = (FeedbackState.ANSWERED,), FeedbackState.POSTING
-    CONFIRM = (FeedbackState.POSTING,), FeedbackState.POSTED
+    POST = (FeedbackState.NEW, FeedbackState.SENT, FeedbackState.ANSWERED), FeedbackState.POSTING
+    CONFIRM = (FeedbackState.POSTING, FeedbackState.ANSWERED), FeedbackState.POSTED
     FAIL_TO_POST = (FeedbackState.POSTING,), FeedbackState.ANSWERED
     DISMISS = (FeedbackState.NEW, FeedbackState.ANSWERED), FeedbackState.DISMISSED
+
+
+def pause_between_looks(quiet_for: float, failures: int) -> float:
+    """In seconds. News tends to follow news."""
+    if failures:
+        return min(60.0 * 2 ** min(failures - 1, 10), 1800)
+    return 15 if quiet_for < 300 else 60 if quiet_for < 3600 else 300
+
+
+def read_number(text: str) -> int:
+    """Of "12" or "#12". Otherwise 0."""
+    found = re.fullmatch(r"#?([0-9]{1,9})", text.strip())
+    return int(found[1]) if found else 0
+
+
+def read_answers(text: str, comments: int) -> tuple[str, list[str]]:
+    """The commit message in an agent's last words, and its reply to each comment."""
+    before, *parts = LABEL.split(text)
+    found = {
+        number or "": words.strip() for number, words in zip(parts[::2], parts[1::2], strict=True)
+    }
+    replies = [found.get(str(number), "") for number in range(1, comments + 1)]
+    if comments == 1 and not replies[0]:
+        replies = [before.strip()]
+    return found.get("", "").partition("\n")[0].strip('`*" '), replies

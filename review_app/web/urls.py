@@ -6,11 +6,21 @@ from review_app.web import (
     landing_dialogs,
     objective_dialog,
     panel,
+    pulls,
     settings_dialog,
 )
 from sessions_app.web.urls import REPOSITORY
 
+PULL = "dialogs/worktrees/<uuid:worktree_id>/pull_request"
+
 urlpatterns = [
+    path("dialogs/pulls/<uuid:worktree_id>", pulls.show, name="pull"),
+    path(PULL, pulls.open_one, name="pull_request"),
+    path(PULL + "/press", pulls.press, name="press_pull"),
+    path(PULL + "/link", pulls.link, name="link_pull"),
+    path(PULL + "/merge", pulls.merge, name="merge_pull"),
+    path(PULL + "/push", pulls.push, name="push_pull"),
+    path(PULL + "/reply/<int:number>", pulls.reply, name="reply_pull"),
     path("dialogs/reviews/<uuid:review_id>/checks/<int:number>", citations.check, name="check"),
     path("dialogs/reviews/<uuid:review_id>/tests", citations.changed_tests, name="changed_tests"),
     path("dialogs/checks/<uuid:worktree_id>", checks.run, name="run_check"),

@@ -47,6 +47,16 @@ UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 
+# Whatever the user has set for their terminal, we must be able to read what it prints.
+PLAIN_GH = {
+    "CLICOLOR_FORCE": "0",
+    "GH_DEBUG": "0",
+    "GH_FORCE_TTY": "",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+    "GH_PROMPT_DISABLED": "1",
+    "NO_COLOR": "1",
+}
+
 FOR_READS = (
     "core.fsmonitor=",
     f"core.hooksPath={os.devnull}",
@@ -63,7 +73,7 @@ READ_NO_FILE = {
 }
 NOT_INSTALLED = {
     "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
-    "gh": "Opening a pull request needs GitHub's `gh`. Install it, and run `gh auth login`.",
+    "gh": "Pull requests need GitHub's `gh`. Install it, and run `gh auth login`.",
 }
 
 
@@ -123,11 +133,24 @@ def nul_ended(fields: Iterable[str]) -> str:
     return "".join(f"{field}\0" for field in fields)
 
 
-def run_gh(folder: str, *arguments: str, stdin: str = "", stop: Stop | None = None) -> str:
-    environment = _unattended_environment() | {"GH_PROMPT_DISABLED": "1", "NO_COLOR": "1"}
-    result = _run(["gh", *arguments], environment, WRITE_SECONDS, stdin, folder, stop)
+def run_gh(
+    folder: str | None,
+    *arguments: str,
+    stdin: str = "",
+    stop: Stop | None = None,
+    seconds: float = WRITE_SECONDS,
+) -> str:
+    environment = _unattended_environment() | PLAIN_GH
+    try:
+        result = _run(["gh", *arguments], environment, seconds, stdin, folder, stop)
+    except GitError as error:
+        if error.code != "git_timed_out":
+            raise
+        raise GitError("gh_failed", f"“gh” had no answer within {seconds:g} seconds.") from None
     if result.returncode:
-        raise GitError("gh_failed", f"“gh” failed: {result.stderr}")
+        failure = GitError("gh_failed", f"“gh” failed: {result.stderr}")
+        failure.printed = result.stdout
+        raise failure
     return result.stdout
 
 

@@ -15,7 +15,6 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.update,
     conflict_dialog.conflicts,
     worktree_dialogs.push,
-    worktree_dialogs.pull_request,
     worktree_dialogs.remove,
     worktree_dialogs.recreate,
 ]

@@ -37,6 +37,7 @@ def filled(chat):
         "name": "claude",
         "clone_id": uuid4(),
         "worker_id": uuid4(),
+        "number": 1,
         "review_id": uuid4(),
         "chat_id": chat.id,
         "message_id": records.send(chat).id,
@@ -102,6 +103,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/worktrees/{worktree_id}/update"): branches,
         ("POST", "/worktrees/{worktree_id}/merge"): branches,
         ("POST", "/worktrees/{worktree_id}/pull-request"): branches | {"title": "Fix"},
+        ("POST", "/worktrees/{worktree_id}/pull-request/merge"): {"head": "a"},
     }
     for method, route in routes("GET", "POST", "PATCH", "DELETE"):
         if "{" in route:

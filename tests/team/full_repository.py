@@ -2,7 +2,7 @@
 
 from django.apps import apps
 
-from review_app.models import Outcome
+from review_app.models import Outcome, PullRequest
 from sessions_app.actions.chats import attachments, messages
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Attachment, Chat, FullText, Repository, Request
@@ -49,6 +49,7 @@ class FullRepository:
             kind="setup", state="failed", output=SECRET, arguments={"command": SECRET}
         )
         landing = self.worktree.landings.create(branch=SECRET, state="needs_user", reason=SECRET)
+        PullRequest.objects.create(worktree=self.worktree, project="a/b/c", number=1, title=SECRET)
         self.ids = {
             "landing_id": landing.id,
             "repository_id": self.repository.id,

@@ -59,6 +59,8 @@ READ_BY_VIEWERS = {
     "api/v1/landings/{landing_id}",
     "api/v1/worktrees/{worktree_id}/landings",
     "api/v1/worktrees/{worktree_id}/conflicts",
+    "dialogs/pulls/{worktree_id}",
+    "api/v1/worktrees/{worktree_id}/pull-request",
     "dialogs/outcomes/{outcome_id}/{index}",
     "api/v1/repos/{repository_id}",
     "api/v1/repos/{repository_id}/review-settings",

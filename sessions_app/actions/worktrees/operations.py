@@ -59,17 +59,6 @@ def push(asked: Operation, worktree_id: UUID, branch: str) -> JobAnswer:
 
 
 @operation
-def open_pull_request(
-    asked: Operation, worktree_id: UUID, branch: str, base: str, title: str, body: str
-) -> JobAnswer:
-    worktree = usable(find_worktree(worktree_id))
-    if not title.strip():
-        raise BadInput("title_empty", _("The title is empty."))
-    arguments = {"branch": branch, "base": base, "title": title.strip(), "body": body}
-    return enqueue(asked, worktree, job_kinds.PULL_REQUEST, arguments)
-
-
-@operation
 def run_setup(asked: Operation, worktree_id: UUID) -> JobAnswer:
     worktree = usable(find_worktree(worktree_id))
     if not (command := worktree.repository.setup_command):

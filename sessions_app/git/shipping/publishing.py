@@ -15,10 +15,10 @@ def push_remote(worktree: str, branch: str) -> str:
     return next((name for name in choices if name in remotes), obvious)
 
 
-def push(worktree: str, branch: str, stop: Stop | None = None) -> str:
+def push(worktree: str, branch: str, stop: Stop | None = None, remote: str = "") -> str:
     """Never by force, and never to a branch of another name. Returns the remote."""
     require_branch(worktree, branch)
-    remote = push_remote(worktree, branch)
+    remote = remote or push_remote(worktree, branch)
     if not remote:
         raise GitError(
             "no_remote",
@@ -54,13 +54,20 @@ def push_commit(
 
 
 def open_pull_request(
-    worktree: str, branch: str, base: str, title: str, body: str, stop: Stop | None = None
+    worktree: str,
+    branch: str,
+    base: str,
+    title: str,
+    body: str,
+    stop: Stop | None = None,
+    *,
+    draft: bool = False,
 ) -> str:
     """Returns its address."""
     run_gh(worktree, "--version")  # so that nothing is pushed if it is missing
     remote = push(worktree, branch, stop)
     # With no --head, gh finds the pushed branch itself, on a fork too.
-    options = (f"--base={base}", f"--title={title}", "--body-file=-")
+    options = (f"--base={base}", f"--title={title}", "--body-file=-", *["--draft"] * draft)
     try:
         printed = run_gh(worktree, "pr", "create", *options, stdin=body, stop=stop)
     except GitError as error:

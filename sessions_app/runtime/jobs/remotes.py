@@ -9,6 +9,7 @@ from sessions_app.git.command import GitError
 from sessions_app.git.shipping import fetching
 from sessions_app.models import Repository
 from sessions_app.runtime.jobs.work import Interrupted, Work
+from sessions_app.supervision import supervisor
 
 BRIEFLY, PATIENTLY = 4, 120  # seconds
 
@@ -16,6 +17,7 @@ BRIEFLY, PATIENTLY = 4, 120  # seconds
 def fetch(work: Work) -> None:
     if repository := Repository.objects.filter(id=work["repository"]).first():
         _fetch(work, repository, PATIENTLY)
+        supervisor().remote_changed(repository)
 
 
 def fetch_briefly(work: Work, repository: Repository) -> str:

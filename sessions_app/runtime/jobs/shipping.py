@@ -4,6 +4,7 @@ from sessions_app.actions.jobs import finish
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.shipping import committing, merging, publishing
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.supervision import supervisor
 
 
 def commit(work: Work) -> None:
@@ -19,8 +20,4 @@ def update(work: Work) -> None:
 
 def push(work: Work) -> None:
     finish(work.job, remote=publishing.push(work.worktree.path, work["branch"], work.is_cancelled))
-
-
-def open_pull_request(work: Work) -> None:
-    what = (work["branch"], work["base"], work["title"], work["body"], work.is_cancelled)
-    finish(work.job, url=publishing.open_pull_request(work.worktree.path, *what))
+    supervisor().remote_changed(work.worktree.repository)

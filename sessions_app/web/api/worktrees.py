@@ -51,11 +51,6 @@ class WithBase(OnBranch):
     base: str
 
 
-class PullRequest(WithBase):
-    title: str
-    body: str = ""
-
-
 class Removal(Change):
     force: bool = Field(default=False, description="Save uncommitted work under a ref, and go on.")
     delete_branch: str | None = Field(
@@ -166,14 +161,6 @@ def update_from_base(request: HttpRequest, worktree_id: UUID, body: WithBase) ->
 @requires(Need.OPERATE)
 def push(request: HttpRequest, worktree_id: UUID, body: OnBranch) -> JobAnswer:
     return outcome_of(operations.push(body.requester(request), worktree_id, body.branch))
-
-
-@router.post("/worktrees/{worktree_id}/pull-request", response=JobAnswer)
-@requires(Need.OPERATE)
-def open_pull_request(request: HttpRequest, worktree_id: UUID, body: PullRequest) -> JobAnswer:
-    """Pushes first."""
-    what = (body.branch, body.base, body.title, body.body)
-    return outcome_of(operations.open_pull_request(body.requester(request), worktree_id, *what))
 
 
 @router.post("/worktrees/{worktree_id}/recreate", response=JobAnswer)

@@ -46,7 +46,6 @@ def for_panel(worktree: Worktree) -> dict[str, Any]:
     return {
         "open_jobs": [_line(job) for job in newest_first.open().reverse()],
         "failed_job": {"job": last, "what": _describe(last)} if last and failed else None,
-        "pull_request": last and last.result.get("url", "").startswith("https://") and last,
         "warning": last.result.get("warning") if last else "",
         "undoable": [(job, _paths(job)) for job in undoable[:MOST_UNDOS]],
     }

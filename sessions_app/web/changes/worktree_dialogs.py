@@ -25,7 +25,6 @@ class BranchForm(forms.Form):
     branch = forms.CharField(required=False)
     base = forms.CharField(required=False)
     message = Prose(required=False)
-    title = forms.CharField(required=False)
 
 
 class RemovalForm(forms.Form):
@@ -91,21 +90,6 @@ def push(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         return outcome(request, worktree, words)
 
     return dialog(request, "dialogs/push.html", BranchForm, act, partial(_about, worktree))
-
-
-@requires(Need.OPERATE)
-def pull_request(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
-    worktree = get_object_or_404(Worktree, id=worktree_id)
-
-    def act(requester: Requester, typed: Typed) -> HttpResponse:
-        what = (typed["branch"], typed["base"], typed["title"], typed["message"])
-        url = outcome_of(operations.open_pull_request(requester, worktree.id, *what))["result"][
-            "url"
-        ]
-        link = url if url.startswith(("https://", "http://")) else ""
-        return outcome(request, worktree, _("The pull request is open."), link=link)
-
-    return dialog(request, "dialogs/pull_request.html", BranchForm, act, partial(_about, worktree))
 
 
 @requires(Need.OPERATE)

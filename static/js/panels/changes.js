@@ -39,9 +39,9 @@ export class ChangesPanel {
     if (wasLeftOpen(panel)) this.#show("base");
   }
 
-  /** The sidebar's row for the worktree bears a stamp that changes with its files. */
+  /** The sidebar's row for the worktree bears a stamp that changes with its files. So does a pull request's button. */
   follow() {
-    const stamp = document.getElementById(`worktree-${this.#panel.dataset.worktree}`)?.dataset.stamp;
+    const stamp = [`worktree-${this.#panel.dataset.worktree}`, "pull-button"].map((id) => document.getElementById(id)?.dataset.stamp).join();
     if (stamp !== this.#stamp) void this.load();
     this.#stamp = stamp;
   }

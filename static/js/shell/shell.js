@@ -43,7 +43,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     if (frame.type === "heartbeat" && frame.access !== document.body.dataset.access) return reload();
     if (frame.type === "feed") showFeed(frame.html);
     else chatView()?.receive(frame);
-    if (frame.type === "feed") changes?.follow();
+    changes?.follow();
     void task?.follow();
     if (frame.type === "feed" || frame.regions) noteWhatIsShown();
   },

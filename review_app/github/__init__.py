@@ -1,0 +1,1 @@
+"""Asking GitHub through `gh`. Nothing here knows of Django."""

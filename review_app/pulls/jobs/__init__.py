@@ -1,0 +1,1 @@
+"""The handlers of the jobs in `kinds`, which only a worker loads."""

@@ -1,0 +1,21 @@
+import os
+
+import pytest
+
+from tests.pulls.shop import Shop
+from tests.support.github.server import GitHub
+from tests.support.repositories import ISOLATED
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
+    with GitHub(tmp_path / "github") as github:
+        monkeypatch.setenv("PATH", str(github.bin), prepend=os.pathsep)
+        yield github
+
+
+@pytest.fixture
+def shop(transactional_db, tmp_path, github):
+    return Shop(tmp_path.resolve() / "shop", github)
