@@ -56,6 +56,8 @@ CHECKOUT = register("checkout", IN + "checkouts.check_out", resumable=True, kept
 DIFF_STATS = register("diff_stats", IN + "diff_stats.measure", resumable=True, kept=False)
 FETCH = register("fetch", IN + "remotes.fetch", resumable=True, kept=False)
 CLEAN_UP = register("clean_up", IN + "cleaning.clean_up", resumable=True)
+FETCH_NOW = register("fetch_now", IN + "remotes.fetch", resumable=True)  # kept for whoever asked
+PULL = register("pull", IN + "remotes.pull")
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,
     doing=_("setting up…"), holds="worktree", waiting=_("Waiting for the setup command."))
 COMMIT = register("commit", IN + "shipping.commit", _("Commit to %(branch)s"),

@@ -62,7 +62,16 @@ def _parser() -> ArgumentParser:
     waiting.add_argument("--timeout", metavar="S", type=_seconds, help="give up after S seconds")
 
     ask = command("ask", "start a chat in this folder and print the answer", client, text, waiting)
-    ask.add_argument("--worktree", metavar="NAME", help="work there instead, making it if need be")
+    where = ask.add_mutually_exclusive_group()
+    where.add_argument("--worktree", metavar="NAME", help="work there, making it if need be")
+    where.add_argument("--new", action="store_true", help="in a new worktree, named from the text")
+    ask.add_argument("--base", metavar="B", help="what a new worktree starts from")
+    ask.add_argument(
+        "--when-done",
+        choices=("nothing", "check", "review", "land"),
+        help="what follows in a new worktree if the agent finishes with changes (default: check)",
+    )
+    ask.add_argument("--no-wait", action="store_true", help="print the chat's address, and return")
     ask.add_argument("--agent", metavar="A", help="default: that of the latest chat")
     ask.add_argument("--model", metavar="M")
     ask.add_argument("--mode", choices=("ask", "edits", "plan", "full"), help="default: ask")

@@ -15,6 +15,7 @@ from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, 
 from sessions_app.git.encryption import unchanged_secrets
 from sessions_app.git.lfs import unchanged_lfs_files
 from sessions_app.git.refs import current_branch, find_commit, merge_base
+from sessions_app.git.shipping.fetching import upstream_of
 from sessions_app.git.shipping.squashes import contains, squashed_up_to
 from sessions_app.git.snapshots.objects import object_variables
 from sessions_app.git.snapshots.store import Store, common_folder
@@ -78,13 +79,17 @@ def position(worktree: str, repository: str, wanted_base: str) -> Position:
         base, tip = current_branch(repository), find_commit(repository, "HEAD")
     fork_point, ahead, behind = head or empty_tree(worktree), 0, 0
     if head and tip and head != tip:
-        fork_point = merge_base(worktree, head, tip) or head
         counts = run_git(worktree, "rev-list", "--count", "--left-right", f"{head}...{tip}", "--")
         ahead, behind = map(int, counts.split())
-        if ahead and (squashed := squashed_up_to(worktree, current_branch(worktree), head, tip)):
-            ahead = int(
-                run_git(worktree, "rev-list", "--count", head, "--not", tip, squashed, "--")
-            )
+        # What the base's upstream has is not this worktree's, though the base may lack it.
+        upstream = upstream_of(worktree, base) if ahead else ""
+        shared = [tip, upstream] if upstream else [tip]
+        fork_point = merge_base(worktree, head, *shared) or head
+        squashed = ahead and squashed_up_to(worktree, current_branch(worktree), head, tip)
+        if upstream or squashed:
+            others = filter(None, (tip, upstream, squashed or ""))
+            ahead = int(run_git(worktree, "rev-list", "--count", head, "--not", *others, "--"))
+        if squashed:
             fork_point = squashed if contains(worktree, squashed, fork_point) else fork_point
     branch, under_way = printable(current_branch(worktree)), operation_under_way(worktree)
     return Position(branch, head, printable(base), fork_point, ahead, behind, under_way)

@@ -10,6 +10,32 @@ FALLBACK_NAME = "worktree"
 # Git would take these for something other than a branch.
 RESERVED = re.compile(r"((fetch|orig|merge|rebase|revert|bisect|cherry_pick)_)?head|[0-9a-f]{40}")
 RESERVED_FOLDERS = ("refs", "heads", "tags", "remotes")
+MOST_WORDS, LONGEST_SHORT_NAME, LONGEST_PREFIX = 4, 30, 40
+FILLERS = re.compile(
+    "a|an|the|please|can|could|would|should|you|i|we|me|my|our|us|let|lets|want|need|like|it|its"
+    "|is|are|be|to|of|in|on|at|for|from|with|as|by|and|or|so|that|this|which"
+)
+
+
+def short_name(text: str) -> str:
+    """The first few words that say something, from the first sentence that has any."""
+    text = re.sub(r"^/\w+\s|\w+://\S+|['\u2019]\w\w?\b", " ", text.strip()[:1000].lower())
+    for sentence in re.split(r"[.!?]\s|\n", unicodedata.normalize("NFC", text)):
+        words = "".join(c if _is_in_a_word(c) else " " for c in sentence).split()
+        if words := [word for word in words if not FILLERS.fullmatch(word)][:MOST_WORDS]:
+            while len("-".join(words)) > LONGEST_SHORT_NAME and len(words) > 1:
+                words.pop()
+            return "-".join(words)[:LONGEST_SHORT_NAME]
+    return FALLBACK_NAME
+
+
+def branch_prefix(typed: str) -> str:
+    """Raises ValueError. One that ends in a letter or a digit gets a slash."""
+    prefix = typed.strip()
+    prefix += "/" if prefix[-1:].isalnum() else ""
+    if len(prefix) > LONGEST_PREFIX or unused_branch(f"{prefix}x", (), ()) != f"{prefix}x":
+        raise ValueError(f"must begin a branch's name, in up to {LONGEST_PREFIX} characters")
+    return prefix
 
 
 def unused_branch(name: str, refs: Collection[str], remotes: Collection[str]) -> str:

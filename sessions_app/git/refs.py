@@ -64,8 +64,9 @@ def current_branch(folder: str | Path) -> str:
     return ref.removeprefix("refs/heads/")
 
 
-def merge_base(folder: str | Path, one: str, other: str) -> str:
-    return git_line(folder, "merge-base", one, other, ok_statuses=(0, 1))
+def merge_base(folder: str | Path, one: str, *others: str) -> str:
+    """With several others, of the one and a merge of them all."""
+    return git_line(folder, "merge-base", one, *others, ok_statuses=(0, 1))
 
 
 def setting(folder: str | Path, key: str, *options: str) -> str:

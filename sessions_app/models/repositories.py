@@ -55,6 +55,12 @@ class Repository(models.Model):
         return self.kind in ("git", "bare")
 
     @property
+    def has_remote(self) -> bool:
+        """As far as we know without running git."""
+        follows = any(base["upstream"] for base in self.bases)
+        return follows or bool(self.fetched_at or self.fetch_error)
+
+    @property
     def can_run_checks(self) -> bool:
         return self.is_git and (self.unsandboxed_checks or not self.host.sandbox_trouble)
 

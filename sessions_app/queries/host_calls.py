@@ -1,6 +1,7 @@
 """Everything that the web process may ask of a host. Each of these runs in that host's worker."""
 
 import shutil
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -9,7 +10,8 @@ from django.conf import settings
 
 from orca_web.platform.environment import without_ours
 from sessions_app.git import changes, cloning, diffs, files, repositories, suggesting, typed_paths
-from sessions_app.git.shipping import merging, publishing, resolving
+from sessions_app.git.command import GitError
+from sessions_app.git.shipping import fetching, merging, publishing, resolving
 from sessions_app.git.snapshots import taking_back
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import Snapshots
@@ -38,10 +40,18 @@ def plan_clone(url: str, typed_folder: str) -> str:
 
 @HostCall
 def plan_worktree(
-    repository: str, name: str, base: str, taken_paths: list[str], taken_branches: list[str]
+    repository: str, name: str, base: str, paths: list[str], branches: list[str], made_up: bool
 ) -> creating.WorktreePlan:
-    folder = settings.ORCA.worktrees_dir
-    return creating.plan_worktree(repository, name, base, folder, taken_paths, taken_branches)
+    """The checkout fetches, and then plans afresh. Only a base that is unknown cannot wait."""
+    wish = (repository, name, base, settings.ORCA.worktrees_dir, paths, branches, made_up)
+    try:
+        return creating.plan_worktree(*wish)
+    except GitError as error:
+        if error.code != "unknown_base":
+            raise
+    with suppress(GitError):
+        fetching.fetch(repository, fetching.BRIEFLY, mark=current_app.conf["worker_mark"])
+    return creating.plan_worktree(*wish)
 
 
 @HostCall

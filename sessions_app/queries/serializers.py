@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from sessions_app.git.bases import Base
 from sessions_app.models import (
     Attachment,
     Chat,
@@ -37,6 +38,13 @@ class WorktreeAnswer(TypedDict):
     path: str
     branch: str
     state: NotRequired[str]
+    when_done: NotRequired[str]
+
+
+class BasesAnswer(TypedDict):
+    bases: list[Base]
+    fetched_at: str | None
+    fetch_error: str | None
 
 
 class RepositoryAnswer(TypedDict):
@@ -48,6 +56,7 @@ class RepositoryAnswer(TypedDict):
     lands_by: NotRequired[str]
     push_after_landing: NotRequired[bool]
     remove_after_landing: NotRequired[bool]
+    branch_prefix: NotRequired[str]
     setup_command: NotRequired[str]
     check_command: NotRequired[str]
     run_commands: NotRequired[dict[str, str]]
@@ -180,6 +189,15 @@ def serialize_worktree(worktree: Worktree) -> WorktreeAnswer:
         "path": worktree.path,
         "branch": worktree.branch,
         "state": worktree.state,
+        "when_done": worktree.when_done,
+    }
+
+
+def serialize_bases(repository: Repository) -> BasesAnswer:
+    return {
+        "bases": [Base(**base) for base in repository.bases],
+        "fetched_at": repository.fetched_at.isoformat() if repository.fetched_at else None,
+        "fetch_error": repository.fetch_error or None,
     }
 
 
@@ -209,6 +227,7 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "lands_by": repository.lands_by,
         "push_after_landing": repository.push_after_landing,
         "remove_after_landing": repository.remove_after_landing,
+        "branch_prefix": repository.branch_prefix,
         "setup_command": repository.setup_command,
         "check_command": repository.check_command,
         "run_commands": repository.run_commands,

@@ -6,7 +6,7 @@ from sessions_app.web.changes import conflict_dialog, jobs, panel, worktree_dial
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
-from sessions_app.web.shell import deleting, dialogs, pages, suggestions
+from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
 WORKTREE_DIALOGS = [
@@ -48,6 +48,8 @@ urlpatterns = [
     path("dialogs/chats/<uuid:chat_id>/fork/<uuid:message_id>", history_dialogs.fork, name="fork"),
     path("dialogs/chats/<uuid:chat_id>/terminal", history_dialogs.terminal, name="terminal"),
     path("dialogs/repository", dialogs.add_repository, name="add_repository"),
+    path("repositories/<uuid:repository_id>/base", bases.base_status),
+    path(REPOSITORY + "/pull", bases.pull, name="pull_base"),
     path(REPOSITORY + "/worktree", dialogs.new_worktree, name="new_worktree"),
     path("dialogs/chats/<uuid:chat_id>/title", dialogs.rename_chat, name="rename_chat"),
     path("dialogs/messages/<uuid:message_id>/text", dialogs.edit_message, name="edit_message"),

@@ -37,7 +37,7 @@ def test_reading_writes_nothing_and_so_starts_nothing(api, chat):
             api.get(f"/chats/{chat.id}{part}")
             assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
     chat.refresh_from_db()
-    assert (chat.revision, chat.needs_worker, chat.start_wanted_at) == (0, False, None)
+    assert (chat.revision, chat.needs_worker, chat.start_wanted_at) == (1, False, None)
 
 
 def test_chats_are_listed_in_pages_with_the_latest_first(api):

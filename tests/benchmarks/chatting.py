@@ -102,9 +102,10 @@ def measure(folder: Path) -> None:
         row("  in a warm chat", median(warm), floor + 50)
         short, long = lags("stream"), lags("stream after a long answer")
 
-        fresh = []
+        fresh, worktree = [], site.get(f"/chats/{shell.chat_id}")["worktree"]
         for number in range(NEW_CHATS):
-            page.get_by_role("link", name="New chat").first.click()
+            page.goto(f"{site.product.url}/?worktree={worktree}")
+            page.evaluate(WATCH)
             page.get_by_text("is installed and signed in").wait_for()
             fresh.append(enter(f"a new chat, number {number}", typing=2))
         row("  in a new chat, typed for 2 s", median(fresh), 100)

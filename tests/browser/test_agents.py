@@ -15,7 +15,6 @@ def test_three_agents_stream_side_by_side(site, open_shell, tmp_path):
     for label, tab in tabs.items():
         site.parts[f"Hello, {label}"] = steps(Text(f"This is {label}", pause, ", at work."))
         tab.page.get_by_label("Agent", exact=True).select_option(label=label)
-        tab.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
         tab.start_chat(f"Hello, {label}")
 
     for label, tab in tabs.items():

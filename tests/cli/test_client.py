@@ -77,6 +77,15 @@ def test_the_same_worktree_name_leads_to_the_same_worktree(site, run):
     assert [site.folder_of(chat).name for chat in chats] == ["fix-the-login"] * 2
 
 
+def test_new_work_is_started_without_waiting_for_it(site, run):
+    wish = ("ask", "Please mend the cart.", "--when-done", "nothing", "--json")
+    assert run(*wish)[1]["code"] == "worktree_given"
+    status, work = run(*wish, "--new", "--no-wait")
+    worktree = site.get(f"/worktrees/{work['worktree']}")
+    assert (status, worktree["branch"], worktree["when_done"]) == (0, "mend-cart", "nothing")
+    assert run("wait", work["chat"]) == (0, "You said: Please mend the cart.\n")
+
+
 def test_wait_follows_the_message_that_went_last(site, run):
     working = Pause()
     site.parts["work"] = steps(Text("Working", working))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sessions_app.git.names import unused_branch
+from sessions_app.git.names import branch_prefix, short_name, unused_branch
 from tests.support.repositories import git
 
 
@@ -46,3 +46,27 @@ pieces = st.sampled_from([*"./-@{ ", ".lock", "HEAD", "x" * 74, "語" * 25]) | s
 def test_git_accepts_the_branch_made_from_any_name(tmp_path, name):
     branch = unused_branch(name, (), ())
     assert git(tmp_path, "check-ref-format", "--branch", branch) == branch
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Please fix the cart's total, which is off by a cent", "fix-cart-total-off"),
+        ("/task Add gift cards. They expire after a year.", "add-gift-cards"),
+        ("Could you?\nLook at https://example.com/a/b and src/cart.py", "look-src-cart-py"),
+        ("Internationalisation documentation reorganisation", "internationalisation"),
+        ("Überweisung prüfen", "überweisung-prüfen"),
+        ("x" * 100_000, "x" * 30),
+        ("?! 🎉", "worktree"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_name_made_from_a_message_is_short(text, name):
+    assert short_name(text) == name
+
+
+def test_a_prefix_must_be_able_to_begin_a_branch():
+    assert list(map(branch_prefix, ["", " Ada ", "team/ada-"])) == ["", "Ada/", "team/ada-"]
+    for typed in ("a b", "-a", "refs/", "a//", "a.lock", "a" * 41):
+        with pytest.raises(ValueError, match="must begin"):
+            branch_prefix(typed)

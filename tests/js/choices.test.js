@@ -19,8 +19,6 @@ test("a draft keeps its worktree unless the user has asked for another", () => {
   }
 });
 
-test("a new worktree is chosen by name once it has been made", () => {
-  const making = { place: "repository:r", name: "a", opId: "op" };
-  const placeAfter = (more) => picksOnArrival({ picks: { place: making.place }, page: "", making: { ...making, ...more } }, "", false).place;
-  assert.deepEqual([placeAfter({}), placeAfter({ worktree: "made" })], ["repository:r", "worktree:made"]);
+test("work that has come back keeps its place on any page", () => {
+  assert.deepEqual(picksOnArrival({ picks }, "x", true), picks);
 });

@@ -57,6 +57,7 @@ export class Tab {
         this.onRequest(request);
         return hold(this.requests, request);
       },
+      start: (work, { opId, text }) => hold(this.requests, { work, opId, text }),
       knows: (opId) => hold(this.questions, { opId }),
     };
     const store = new BoundedStorage(() => local, "outbox", 200, isPrompt);
@@ -65,6 +66,12 @@ export class Tab {
 
   reloaded() {
     return new Tab(this.local, this.session, this.id);
+  }
+
+  /** Press Start on the board. */
+  start(text, place = "repository:shop") {
+    if (text) this.drafts.type("new", text);
+    void this.outbox.send("new", { chat: "new", epoch: 0, work: { repository: "shop", body: {}, picks: { place } } });
   }
 
   /** Press Send, after typing `text` if there is any. */

@@ -95,10 +95,17 @@ class Shell:
         self.composer.fill(text)
         self.composer.press("Enter")
 
-    def start_chat(self, text, mode=None):
-        if mode:
-            self.page.get_by_label("Permission mode").select_option(label=mode)
-        self.send(text)
+    def start_chat(self, text, mode="Ask first"):
+        """The mode is always chosen, since an earlier test's may be remembered."""
+        self.page.get_by_label("Permission mode").select_option(label=mode)
+        self.composer.fill(text)
+        self.submit_and_open()
+
+    def submit_and_open(self):
+        on_board = self.page.locator("#view").get_attribute("data-new-chat") == ""
+        self.composer.press("Enter")
+        if on_board:
+            self.page.get_by_role("link", name="Open the chat").click()
         expect(self.log).to_be_visible()
 
     def go_to_chat(self, title):

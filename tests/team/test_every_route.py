@@ -68,6 +68,7 @@ READ_BY_VIEWERS = {
     "api/v1/worktrees/{worktree_id}/changes",
     "api/v1/worktrees/{worktree_id}/diff",
     "api/v1/worktrees/{worktree_id}/jobs",
+    "api/v1/repos/{repository_id}/bases",
     "api/v1/repos/{repository_id}/removed-worktrees",
     "api/v1/worktree-jobs/{job_id}",
     "api/v1/chats/{chat_id}",

@@ -1,5 +1,6 @@
 """`orca-web ask`: a new chat in the current folder, and its first answer."""
 
+import json
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -15,19 +16,18 @@ from sessions_app.git.names import unused_branch
 def run(config: Config, arguments: Namespace) -> int:
     text, client = message_text(arguments), Client(config)
     agent = arguments.agent or _usual_agent(client)
-    worktree = _worktree(client, Path.cwd(), arguments.worktree)
-    options = {"model": arguments.model, "permission_mode": arguments.mode}
-    chat = client.post("/chats", worktree=worktree["id"], agent=agent, **options)["id"]
-    try:
-        message = client.post(f"/chats/{chat}/messages", text=text)
-    except CommandFailed as problem:
-        if problem.code != "unreachable":  # it was refused, and the chat would stay empty
-            client.patch(f"/chats/{chat}", archived=True)
-        raise
+    repository = _repository(client, Path.cwd())
+    options = {"agent": agent, "model": arguments.model, "permission_mode": arguments.mode}
+    place = _place(repository, Path.cwd(), arguments)
+    work = client.post(f"/repos/{repository['id']}/work", text=text, **options, **place)
+    chat = work["chat"]
+    if arguments.no_wait:
+        print(json.dumps(work) if arguments.json else client.link(chat))
+        return 0
     if not arguments.json:
         print(client.link(chat), file=sys.stderr)
     try:
-        return follow(client, message, arguments)
+        return follow(client, client.get(f"/messages/{work['message']}"), arguments)
     except KeyboardInterrupt:
         client.post(f"/chats/{chat}/stop")
         raise
@@ -58,18 +58,24 @@ def _around(folder: Path, by_path: dict[Path, Any]) -> Any:
     return next((by_path[up] for up in (folder, *folder.parents) if up in by_path), None)
 
 
-def _worktree(client: Client, here: Path, name: str | None) -> Any:
-    repository = _repository(client, here)
+def _place(repository: Any, here: Path, arguments: Namespace) -> dict[str, str | None]:
     by_path = {Path(worktree["path"]): worktree for worktree in repository["worktrees"]}
-    if name is None:
-        if found := _around(here, by_path):
-            return found
+    found, name = None, arguments.worktree
+    if name is not None:
+        if not name.strip():
+            raise CommandFailed("The worktree needs a name.", "name_empty")
+        # The same words must lead to the same worktree the next time.
+        names = {name, unused_branch(name, (), ())}
+        found = next((w for path, w in by_path.items() if names & {w["branch"], path.name}), None)
+    elif not (arguments.new or (found := _around(here, by_path))):
         raise CommandFailed(
             "This folder is in no worktree. Name one with --worktree.", "no_worktree"
         )
-    # The same words must lead to the same worktree the next time.
-    names = {name, unused_branch(name, (), ())}
-    for path, worktree in by_path.items():
-        if names & {worktree["branch"], path.name}:
-            return worktree
-    return client.post(f"/repos/{repository['id']}/worktrees", name=name)
+    if repository["kind"] == "folder" and not found:
+        raise CommandFailed("A plain folder can have no other worktree.", "not_a_repository")
+    if found and (arguments.base or arguments.when_done):
+        words = "--base and --when-done are for a new worktree. Add --new, or use a new name."
+        raise CommandFailed(words, "worktree_given")
+    if found:
+        return {"worktree": found["id"]}
+    return {"name": name, "base": arguments.base, "when_done": arguments.when_done}

@@ -1,6 +1,7 @@
 """What a user does with a chat as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import get_args
 from uuid import UUID
 
@@ -44,18 +45,29 @@ def create_chat(
     asked: Operation, worktree_id: UUID, agent: str, options: Mapping[str, str]
 ) -> ChatDetailAnswer:
     """Only stores the chat. A view of it, or a message, starts its agent."""
-    saved = USUAL_OPTIONS | checked_options(options)
+    chosen = checked_options(options)
     require_agent(agent)
-    worktree = find_worktree(worktree_id)
+    with new_chat(asked.user, find_worktree(worktree_id), agent, chosen) as chat:
+        return _record(asked, chat)
+
+
+@contextmanager
+def new_chat(
+    user: User, worktree: Worktree, agent: str, options: Mapping[str, str]
+) -> Iterator[Chat]:
+    """Inside its first change. It is the one that was prewarmed, if that fits."""
     problems.require_present(worktree)
-    if prewarmed_id := prewarmed_chat_for(asked.user, worktree, agent, saved):
+    saved = USUAL_OPTIONS | dict(options)
+    if prewarmed_id := prewarmed_chat_for(user, worktree, agent, saved):
         with changing(prewarmed_id) as chat:
             if chat.is_prewarmed:
+                chat.role = ChatRole.USER
                 chat.created_at = chat.last_activity_at = timezone.now()
                 _choose(chat, dict(saved.items() - chat.saved_options.items()))
-                return _record(asked, chat)
-    with transaction.atomic():
-        return _record(asked, add_chat(asked.user, worktree, agent, saved))
+                yield chat
+                return
+    with transaction.atomic(), changing(add_chat(user, worktree, agent, saved).id) as chat:
+        yield chat
 
 
 def prewarmed_chat_for(

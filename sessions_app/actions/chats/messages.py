@@ -55,7 +55,7 @@ def accept_message(
     epoch: int | None,
     viewing: UUID | None,
 ) -> MessageAnswer:
-    text = _checked_text(text, may_be_empty=bool(attachment_ids))
+    text = checked_text(text, may_be_empty=bool(attachment_ids))
     with changing(chat_id) as chat:
         attachments = find_uploads(asked.user, attachment_ids)
         if epoch is not None and epoch != chat.epoch:
@@ -108,7 +108,7 @@ def dismiss_message(asked: Operation, message_id: UUID) -> MessageAnswer:
 
 @operation
 def edit_message(asked: Operation, message_id: UUID, text: str) -> MessageAnswer:
-    text = _checked_text(text)
+    text = checked_text(text)
     with _changing_queued(message_id) as (chat, message):
         if text != message.text:
             message.text, message.known_in = text, ""
@@ -157,7 +157,7 @@ def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
         return record(asked, serialize_message(message), chat)
 
 
-def _checked_text(text: str, *, may_be_empty: bool = False) -> str:
+def checked_text(text: str, *, may_be_empty: bool = False) -> str:
     if len(text) > MAX_CHARACTERS:
         sizes = {"limit": f"{MAX_CHARACTERS:,}", "size": f"{len(text):,}"}
         message = _("A message holds up to %(limit)s characters; this one has %(size)s.") % sizes

@@ -12,6 +12,7 @@ from sessions_app import job_kinds
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import announce
 from sessions_app.actions.worktrees.repositories import find_repository, set_up_later
+from sessions_app.git.names import branch_prefix
 from sessions_app.git.suggesting import Suggestion
 from sessions_app.models import Operation, Repository, Worktree
 from sessions_app.queries import host_calls
@@ -78,6 +79,8 @@ def store_suggestion(repository: Repository, suggestion: Suggestion) -> None:
 
 def _checked(name: str, given: Any) -> Any:
     try:
+        if name == "branch_prefix":
+            return branch_prefix(given)
         return FIELDS[name](given) if name in FIELDS else given
     except ValueError as error:
         too_long = isinstance(given, str) and len(given) > LONGEST_COMMAND

@@ -89,11 +89,13 @@ def create_worktree(
 
 
 @contextmanager
-def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Worktree]:
+def new_worktree(
+    repository: Repository, name: str, base: str | None, *, made_up: bool = False
+) -> Iterator[Worktree]:
     """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker."""
     if not name.strip():
         raise BadInput("name_empty", _("The worktree needs a name."))
-    wish = (repository.path, checked_path(name), checked_path(base))
+    name, base = checked_path(name).strip(), checked_path(base or "").strip()
     on_host = Worktree.objects.filter(repository__host=repository.host)
     on_host = on_host.exclude(state=Worktree.State.FAILED)
     while True:
@@ -101,7 +103,7 @@ def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Workt
         unbuilt = [w for w in known if w.state == Worktree.State.CREATING]
         branches = [w.branch for w in unbuilt if w.repository_id == repository.id]
         plan = host_calls.plan_worktree.ask(
-            repository.host, *wish, [w.path for w in known], branches
+            repository.host, repository.path, name, base, [w.path for w in known], branches, made_up
         )
         with transaction.atomic():
             # Repositories of one name share a folder, so plans take turns across the host.
@@ -110,7 +112,8 @@ def new_worktree(repository: Repository, name: str, base: str) -> Iterator[Workt
             if set(on_host.filter(rivals)) - set(known):
                 continue  # another request took the folder or the branch while we were planning
             worktree = repository.worktrees.create(state=Worktree.State.CREATING, **asdict(plan))
-            add_job(worktree=worktree, kind=job_kinds.CHECKOUT)
+            wish = {"name": name, "base": base, "made_up": made_up}
+            add_job(worktree=worktree, kind=job_kinds.CHECKOUT, arguments=wish)
             transaction.on_commit(notifications.feed_changed)
             yield worktree
             set_up_later(worktree)
@@ -122,11 +125,12 @@ def set_up_later(worktree: Worktree) -> None:
         add_job(worktree=worktree, kind=job_kinds.SETUP, arguments={"command": command})
 
 
-def wait_until_built(worktree_id: UUID) -> None:
+def wait_until_built(worktree_id: UUID) -> Worktree:
     built = Worktree.objects.filter(id=worktree_id).exclude(state=Worktree.State.CREATING)
     worktree = wait_for(built, "worktree_preparing", _("The worktree is still being created."))
     if worktree.state == Worktree.State.FAILED:
         raise Refusal("worktree_failed", worktree.error)
+    return worktree
 
 
 def checkout_failed(job: HostJob, cause: str) -> None:

@@ -11,6 +11,7 @@ from sessions_app.git.command import GitError, Stop, git_fields, run_git, stoppe
 from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping.publishing import push_remote
 
+BRIEFLY, PATIENTLY = 3, 120  # seconds
 FETCH = (
     *("fetch", "--quiet", "--prune", "--refmap=", "--no-write-fetch-head"),
     *("--no-auto-maintenance", "--no-recurse-submodules"),
@@ -22,7 +23,7 @@ _last_began: dict[str, float] = {}  # of each repository's latest fetch that wen
 def fetch(folder: str, timeout: float, stop: Stop | None = None, mark: str = "") -> None:
     """From `origin`, and from each remote that a branch follows. Its processes bear `mark`."""
     asked_at = time.monotonic()
-    if not (remotes := _remotes_in_use(folder)):
+    if not (remotes := remotes_in_use(folder)):
         return
 
     def give_up() -> bool:
@@ -51,16 +52,17 @@ def fetch(folder: str, timeout: float, stop: Stop | None = None, mark: str = "")
 
 def upstream_of(folder: str, branch: str) -> str:
     """The remote-tracking ref that it follows, or else its namesake where it would be pushed."""
-    ref = f"refs/heads/{branch}"
-    listing = run_git(folder, "for-each-ref", "--format=%(refname) %(upstream)", names=[ref])
-    upstreams = dict(line.split(" ") for line in listing.split("\n")[:-1])
-    if ref not in upstreams:
+    ref, listing = f"refs/heads/{branch}", ("for-each-ref", "--format=%(refname) %(upstream)")
+    lines = run_git(folder, *listing, names=[ref, f"{REMOTES}*/{branch}"]).split("\n")[:-1]
+    found = dict(line.split(" ") for line in lines)
+    if ref not in found or not (found[ref] or len(found) > 1):
         return ""
-    upstream = upstreams[ref] or f"{REMOTES}{push_remote(folder, branch)}/{branch}"
-    return upstream if upstream.startswith(REMOTES) and find_commit(folder, upstream) else ""
+    upstream = found[ref] or f"{REMOTES}{push_remote(folder, branch)}/{branch}"
+    is_there = upstream in found or find_commit(folder, upstream)
+    return upstream if upstream.startswith(REMOTES) and is_there else ""
 
 
-def _remotes_in_use(folder: str) -> list[str]:
+def remotes_in_use(folder: str) -> list[str]:
     remotes = run_git(folder, "remote").split("\n")[:-1]
     if len(remotes) < 2:
         return remotes

@@ -7,9 +7,10 @@ have put files in a folder that an earlier try left.
 
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sessions_app.git.bases import newer_of
 from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import GitError, run_git
 from sessions_app.git.encryption import is_unlocked, share_key
@@ -39,18 +40,55 @@ def plan_worktree(
     worktrees_dir: Path,
     taken_paths: Collection[str],
     taken_branches: Collection[str],
+    made_up: bool = False,
 ) -> WorktreePlan:
-    """Changes nothing. The `taken` ones are promised to plans that are not yet carried out."""
+    """Changes nothing. The `taken` ones are promised to plans that are not yet carried out.
+
+    A name that was `made_up` from a message never stands for a branch that exists.
+    """
     worktrees = list_worktrees(repository)
-    busy_branches = {*taken_branches, *(worktree.branch for worktree in worktrees)}
-    branch, start = _plan_branch(repository, name.strip(), base.strip(), busy_branches)
+    busy = {*taken_branches, *(worktree.branch for worktree in worktrees)}
+    name, base = name.strip(), base.strip()
+    if not has_commits(repository):
+        raise GitError(
+            "no_commits", "A worktree starts from a commit, and there is none yet. Make one first."
+        )
+    refs = read_refs(repository)
+    existing = None if made_up else _existing_branch(name, refs, busy)
+    if existing and base:
+        raise GitError(
+            "branch_exists",
+            f"The branch “{name}” already exists, so it cannot start from another base. "
+            "Leave the base empty to check it out, or choose another name.",
+        )
+    branch, start = existing or (
+        _new_branch(name, refs, busy),
+        _base_commit(repository, base, refs),
+    )
 
     parent = (worktrees_dir / repository_name(Path(repository))).resolve()
     paths = [*parent.glob("*"), *(worktree.path for worktree in worktrees), *map(Path, taken_paths)]
     siblings = (path.name for path in paths if path.parent.resolve() == parent)
     path = str(parent / unused_folder(branch, siblings))
-    named = base.strip() if find_commit(repository, f"refs/heads/{base.strip()}") else ""
+    named = base if base in refs.branches else ""
     return WorktreePlan(path, branch, start, printable(named or current_branch(repository)))
+
+
+def plan_afresh(
+    repository: str, plan: WorktreePlan, taken: set[str], *, name: str, base: str, made_up: bool
+) -> WorktreePlan:
+    """After a fetch, which may have moved the base or brought a branch of that name."""
+    if not plan.start or plan.start.startswith(REMOTES):
+        return plan
+    refs = read_refs(repository)
+    busy = {*taken, *(worktree.branch for worktree in list_worktrees(repository))}
+    if not (made_up or base) and (existing := _existing_branch(name, refs, busy)):
+        return replace(plan, branch=existing[0], start=existing[1])
+    # With no base named, it is the branch that the repository was on when the user asked.
+    start = _base_commit(repository, base or plan.base, refs) if base or plan.base else plan.start
+    is_free = _new_branch(plan.branch, refs, busy) == plan.branch
+    branch = plan.branch if is_free else _new_branch(name, refs, busy)
+    return replace(plan, branch=branch, start=start)
 
 
 def create_worktree(repository: str, plan: WorktreePlan) -> None:
@@ -84,23 +122,9 @@ def create_worktree(repository: str, plan: WorktreePlan) -> None:
         undo.pop_all()
 
 
-def _plan_branch(repository: str, name: str, base: str, busy: set[str]) -> tuple[str, str]:
-    if not has_commits(repository):
-        raise GitError(
-            "no_commits", "A worktree starts from a commit, and there is none yet. Make one first."
-        )
-    refs = read_refs(repository)
-    existing = _existing_branch(name, refs, busy)
-    if existing and base:
-        raise GitError(
-            "branch_exists",
-            f"The branch “{name}” already exists, so it cannot start from another base. "
-            "Leave the base empty to check it out, or choose another name.",
-        )
-    if existing:
-        return existing
+def _new_branch(name: str, refs: Refs, busy: set[str]) -> str:
     used = {*refs.branches, *refs.tags, *refs.remote_branches.values(), *busy}
-    return unused_branch(name, used, refs.remotes), _base_commit(repository, base, refs)
+    return unused_branch(name, used, refs.remotes)
 
 
 def _existing_branch(name: str, refs: Refs, busy: set[str]) -> tuple[str, str] | None:
@@ -114,9 +138,10 @@ def _existing_branch(name: str, refs: Refs, busy: set[str]) -> tuple[str, str] |
 
 
 def _base_commit(repository: str, base: str, refs: Refs) -> str:
-    # Spelled in full, since git prefers a tag to a branch of the same name.
-    revision = f"refs/heads/{base}" if base in refs.branches else base or "HEAD"
-    commit = find_commit(repository, revision)
+    # A branch comes first, whereas git prefers a tag of the same name.
+    if (branch := base or current_branch(repository)) in refs.branches:
+        return newer_of(repository, branch)
+    commit = find_commit(repository, base or "HEAD")
     if commit is None and (remote_ref := refs.on_one_remote(base)):
         commit = find_commit(repository, remote_ref)
     if commit:

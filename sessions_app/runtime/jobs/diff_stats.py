@@ -5,11 +5,13 @@ import logging
 
 from sessions_app.actions.worktrees.commands import store_suggestion
 from sessions_app.actions.worktrees.diff_stats import store_measure
+from sessions_app.actions.worktrees.remotes import keep_fetching
 from sessions_app.git import changes
 from sessions_app.git.command import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.suggesting import suggest
 from sessions_app.models import Repository, Worktree
+from sessions_app.runtime.jobs.remotes import look_at_bases
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.supervision import supervisor
 
@@ -24,9 +26,11 @@ def measure(work: Work) -> None:
         supervisor().look_at_files(worktree)
     if not worktree.repository.is_git:
         return
+    keep_fetching(worktree.repository)
     try:
         if not worktree.is_linked or worktree.repository.kind == "bare":
             _look_for_commands(worktree.repository)
+            look_at_bases(worktree.repository)
         position = changes.position(worktree.path, worktree.repository.path, worktree.base)
         found = changes.changes_since(worktree.path, position.fork_point)
     except (GitError, OSError) as error:

@@ -1,23 +1,35 @@
-"""Fetching a repository, and noting how its bases stand afterwards."""
+"""Fetching a repository and pulling a base, and noting how its bases stand afterwards."""
 
 from contextlib import suppress
 
 from orca_web.platform.database import give_back_connection
 from sessions_app.actions.worktrees import remotes
+from sessions_app.actions.worktrees.diff_stats import measure_soon
 from sessions_app.git import bases
 from sessions_app.git.command import GitError
-from sessions_app.git.shipping import fetching
-from sessions_app.models import Repository
+from sessions_app.git.shipping import fetching, pulling
+from sessions_app.models import Repository, Worktree
 from sessions_app.runtime.jobs.work import Interrupted, Work
 from sessions_app.supervision import supervisor
-
-BRIEFLY, PATIENTLY = 4, 120  # seconds
 
 
 def fetch(work: Work) -> None:
     if repository := Repository.objects.filter(id=work["repository"]).first():
-        _fetch(work, repository, PATIENTLY)
+        failure = _fetch(work, repository, fetching.PATIENTLY)
         supervisor().remote_changed(repository)
+        if failure:
+            raise failure
+
+
+def pull(work: Work) -> None:
+    if repository := Repository.objects.filter(id=work["repository"]).first():
+        # Not patiently, since every other job on the branch waits for this one.
+        fetch_briefly(work, repository)
+        if not pulling.fast_forward(repository.path, work["branch"]) and repository.fetch_error:
+            raise GitError("fetch_failed", repository.fetch_error)
+        look_at_bases(repository)
+        for worktree in repository.worktrees.filter(state=Worktree.State.READY):
+            measure_soon(worktree)
 
 
 def fetch_briefly(work: Work, repository: Repository) -> str:
@@ -25,30 +37,34 @@ def fetch_briefly(work: Work, repository: Repository) -> str:
 
     One that needs longer is left to a job of its own. Never call this in a transaction.
     """
-    error = _fetch(work, repository, BRIEFLY)
-    if error and error.code == "fetch_slow":
+    failure = _fetch(work, repository, fetching.BRIEFLY)
+    if failure and failure.code == "fetch_slow":
         remotes.fetch_soon(repository)
-    return work.context.redact(error.message) if error else ""
+    return repository.fetch_error
 
 
 def look_at_bases(repository: Repository) -> None:
-    repository.refresh_from_db(fields=["bases"])
-    worktrees = repository.worktrees.listed().exclude(path=repository.path)
+    worktrees = repository.worktrees.exclude(path=repository.path)
     pairs = list(worktrees.values_list("branch", "base"))
     work_in_hand = {branch for branch, _base in pairs} - {base for _branch, base in pairs}
     remotes.store_bases(repository, bases.list_bases(repository.path, work_in_hand))
 
 
 def _fetch(work: Work, repository: Repository, seconds: float) -> GitError | None:
-    failure = None
+    failure, has_remote, stop = None, True, work.context.stopping.is_set
     give_back_connection()
     try:
-        fetching.fetch(repository.path, seconds, work.context.stopping.is_set, work.mark)
+        has_remote = bool(fetching.remotes_in_use(repository.path))
+        if has_remote:
+            fetching.fetch(repository.path, seconds, stop, work.mark)
     except GitError as error:
         if error.code == "cancelled":
             raise Interrupted from None
         failure = error
-    remotes.store_fetch(repository.id, work.context.redact(failure.message) if failure else "")
-    with suppress(GitError):  # the fetch has said what is wrong
-        look_at_bases(repository)
+    if has_remote or repository.has_remote:
+        with suppress(GitError):  # the fetch has said what is wrong
+            look_at_bases(repository)
+        cause = work.context.redact(failure.message) if failure else ""
+        remotes.store_fetch(repository, cause, has_remote=has_remote)
+        remotes.keep_fetching(repository)
     return failure

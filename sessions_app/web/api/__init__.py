@@ -11,6 +11,7 @@ from sessions_app.web.api import (
     messages,
     refusals,
     repositories,
+    work,
     worktrees,
 )
 from sessions_app.web.api.auth import API_AUTH
@@ -42,3 +43,4 @@ for module in (
     fleet,
 ):
     api.add_routes(module.router)
+api.add_routes(work.router)

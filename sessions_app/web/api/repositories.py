@@ -41,6 +41,7 @@ class RepositoryChanges(Change):
     lands_by: Literal["local", "pull_request"] | None = None
     push_after_landing: bool | None = None
     remove_after_landing: bool | None = None
+    branch_prefix: str | None = Field(None, description="For names that are made from a text.")
     setup_command: str | None = None
     check_command: str | None = None
     run_commands: dict[str, str] | None = None
@@ -167,8 +168,8 @@ def create_worktree(request: HttpRequest, repository_id: UUID, body: NewWorktree
     """Answers once the worktree is checked out."""
     requester = body.requester(request)
     worktree = repositories.create_worktree(requester, repository_id, body.name, body.base or "")
-    repositories.wait_until_built(UUID(worktree["id"]))
-    return worktree
+    built = repositories.wait_until_built(UUID(worktree["id"]))
+    return {**worktree, "branch": built.branch}  # the fetch may have found it on the remote
 
 
 @router.get("/repos/{repository_id}/members", response=Members)

@@ -30,8 +30,9 @@ from django.http import HttpRequest
 from sessions_app import notifications
 from sessions_app.access import Access
 from sessions_app.actions.chats import prewarming, viewings
+from sessions_app.actions.worktrees import remotes
 from sessions_app.actions.worktrees.diff_stats import measure_soon
-from sessions_app.actions.worktrees.repositories import find_worktree
+from sessions_app.actions.worktrees.repositories import find_repository, find_worktree
 from sessions_app.models import Chat, Role
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.live.frames import Frame, Framer
@@ -154,6 +155,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                     await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
             case {"type": "warm", "worktree": str(place), "agent": str(agent), "mode": str(mode)}:
                 await _off_loop(partial(self._warm, UUID(place), agent, mode))
+            case {"type": "showing", "repository": str(repository)}:
+                await _off_loop(partial(self._keep_fresh, UUID(repository)))
             case {"type": "seen"} if watch and self._operates:
                 await _off_loop(lambda: viewings.mark_read(watch.chat_id))
             case {"type": "read", "n": int(number)}:
@@ -182,6 +185,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
         worktree = find_worktree(worktree_id)
         if self._access.may(Role.OPERATE, worktree.repository_id):
             prewarming.warm(cast(User, self.scope["user"]), worktree, agent, mode)
+
+    def _keep_fresh(self, repository_id: UUID) -> None:
+        if self._access.may(Role.OPERATE, repository_id):
+            remotes.fetch_if_stale(find_repository(repository_id))
 
     def _role_in(self, chat_id: UUID) -> Role | None:
         found = Chat.objects.filter(id=chat_id).values_list("worktree__repository", flat=True)

@@ -22,6 +22,7 @@ class CommandsForm(forms.Form):
     push_after_landing = forms.BooleanField(required=False)
     remove_after_landing = forms.BooleanField(required=False)
     lands_by = forms.TypedChoiceField(choices=Repository.LandsBy, required=False, empty_value=None)
+    branch_prefix = forms.CharField(required=False)
     setup_command = Prose(required=False)
     check_command = Prose(required=False)
     run_commands = Prose(required=False)

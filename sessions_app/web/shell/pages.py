@@ -13,13 +13,12 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from sessions_app.access import Need, access_of, requires
-from sessions_app.actions.chats.options import permission_modes
-from sessions_app.models import Attachment, Chat, FullText, Item, Role, all_agents
+from sessions_app.models import Attachment, Chat, FullText, Item, Role
 from sessions_app.rules import attachments
 from sessions_app.rules.refusals import NotFound, Refusal
 from sessions_app.web.chat import regions, transcript
 from sessions_app.web.live.frames import RELEASE
-from sessions_app.web.shell import feed
+from sessions_app.web.shell import composer, feed
 
 
 def find_chat(chat_id: UUID) -> Chat:
@@ -32,34 +31,23 @@ def find_chat(chat_id: UUID) -> Chat:
 @require_safe
 @requires(Need.NO_ROLE)
 def new_chat(request: HttpRequest) -> HttpResponse:
-    access = access_of(request)
-    repositories = feed.repositories(access)
-    worktrees = [worktree for place in repositories for worktree in place.worktrees]
-    recent = access.limit(Chat.objects.listed(), "worktree__repository")
-    recent = recent.order_by("-last_activity_at")
-    latest, agents = recent.first(), all_agents()
-    # As each agent reported them the last time that it ran; this chat has none yet.
-    reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
-    wanted = request.GET.get("worktree") or (latest and str(latest.worktree_id))
-    chosen = next(
-        (w for w in worktrees if str(w.id) == wanted), worktrees[0] if worktrees else None
-    )
+    """The board, or with `?worktree=` the page of that worktree."""
+    access, wanted = access_of(request), request.GET.get("worktree")
+    places = feed.repositories(access)
+    if not places:
+        context = {"title": _("New chat"), "hosts": access.hosts()}
+        return in_shell(request, "shell/welcome.html", context)
+    chosen = next((w for place in places for w in place.worktrees if str(w.id) == wanted), None)
+    offered = composer.context(request, places, chosen)
     context = {
-        "title": _("New chat"),
-        "on_board": not request.GET.get("worktree"),
-        "repositories": [p for p in repositories if access.may(Role.OPERATE, p.repository.id)],
-        "view_only": chosen and not access.may(Role.OPERATE, chosen.repository_id),
-        "hosts": access.hosts(),
+        "title": _("New chat") if chosen else _("Board"),
+        "on_board": not chosen,
+        "view_only": not offered["offer"],
         "chosen": chosen,
         "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
-        "agents": [(agent, reported.filter(agent=name).first()) for name, agent in agents.items()],
-        "chosen_agent": latest.agent if latest and latest.agent in agents else next(iter(agents)),
-        "modes": permission_modes(),
         "chats": chosen.chats.listed().order_by("-last_activity_at")[:500] if chosen else [],
     }
-    return in_shell(
-        request, "shell/new_chat.html" if repositories else "shell/welcome.html", context
-    )
+    return in_shell(request, "shell/new_chat.html", context | offered)
 
 
 @require_safe

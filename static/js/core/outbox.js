@@ -5,15 +5,18 @@ import { isBlank, isContent } from "./drafts.js";
 /** @import { BoundedStorage } from "./bounded_storage.js" */
 
 /**
- * @typedef {{chat: string, epoch: number, viewing?: string}} Owner
- * @typedef {Content & {opId: string, chat: string, order: number}} Prompt
+ * @typedef {{repository: string, body: Record<string, string>, picks: Record<string, string>}} Work
+ *   A chat that the prompt itself is to make. Its `chat` is then only the key of its draft.
+ * @typedef {{chat: string, epoch: number, viewing?: string, work?: Work}} Owner
+ * @typedef {Content & {opId: string, chat: string, order: number, work?: Work}} Prompt
  * @typedef {Prompt & {tab: string, heldAt: number}} Stored
- * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", hasLeft: boolean}} Entry
+ * @typedef {Prompt & {state: "sending" | "accepted" | "doubtful", hasLeft: boolean, made?: Owner, complaint?: Complaint}} Entry
  * @typedef {{code: string, message?: string}} Complaint
  *
- * @typedef {object} Server Both reject when there is no telling what happened.
+ * @typedef {object} Server All reject when there is no telling what happened.
  * @property {(owner: Owner, prompt: Prompt) => Promise<Complaint | null>} send null: accepted
- * @property {(opId: string) => Promise<boolean>} knows Asks the ledger, which is a read.
+ * @property {(work: Work, prompt: Prompt) => Promise<Complaint | Owner>} start
+ * @property {(opId: string) => Promise<Owner | false>} knows Asks the ledger for its answer, which is a read.
  */
 
 /** A tab that is open renews its hold on its prompts more often than this. */
@@ -78,6 +81,7 @@ export class Outbox {
    * @param {Owner | (() => Promise<Owner>)} destination A function if there is something to wait
    *   for first. It rejects with a Complaint.
    * @param {(owner: Owner) => void} [taken] Called as it leaves the composer.
+   * @returns {Promise<Owner | undefined>} the chat that it has made, if it has
    */
   async send(key, destination, taken) {
     const { gate, drafts, newId } = this.#parts;
@@ -92,7 +96,7 @@ export class Outbox {
     try {
       owner = typeof destination === "function" ? await destination() : destination;
     } catch (complaint) {
-      return this.#complain(key, order, /** @type {Complaint} */ (complaint));
+      return void this.#complain(key, order, /** @type {Complaint} */ (complaint));
     } finally {
       this.#waiting.delete(prompt);
       this.onChange(key);
@@ -101,7 +105,7 @@ export class Outbox {
     // It waited in the composer, where the user may have changed it, or an earlier one come back.
     const intact = drafts.text(key).startsWith(prompt.text);
     if (!gate.admits(ticket) || !intact) {
-      return this.#complain(key, order, this.complaint(key) ?? { code: intact ? "left" : "edited" });
+      return void this.#complain(key, order, this.complaint(key) ?? { code: intact ? "left" : "edited" });
     }
     // A prompt that joined this wait read the same composer, so its text begins with ours.
     for (const other of this.#waiting) {
@@ -112,13 +116,36 @@ export class Outbox {
 
     const { text, attachments, opId = newId() } = drafts.take(key, prompt.text);
     /** @type {Entry} */
-    const entry = { opId, chat: owner.chat, text, attachments, order, state: "sending", hasLeft: false };
+    const entry = { opId, chat: owner.chat, text, attachments, order, work: owner.work, state: "sending", hasLeft: false };
     this.#entries.set(opId, entry);
     this.#hold(entry);
     this.onChange(owner.chat);
     this.#complain(key, order, null); // an earlier press may have failed during the wait
     taken?.(owner);
-    await this.#inTurn(owner.chat, () => this.#post(owner, entry, ticket));
+    // No piece of work waits for another, so the user may leave at once.
+    if (owner.work) await this.#start(owner.work, entry);
+    else await this.#inTurn(owner.chat, () => this.#post(owner, entry, ticket));
+    return entry.made;
+  }
+
+  /** For work that could not go back to its composer. @param {string} opId */
+  async startAgain(opId) {
+    const entry = this.#entries.get(opId);
+    if (entry?.work && entry.complaint) await this.#start(entry.work, entry);
+  }
+
+  /** Put such work into its composer after all, ahead of what is there. @param {string} opId */
+  takeBack(opId) {
+    const entry = this.#entries.get(opId);
+    if (!entry?.work || !entry.complaint) return;
+    this.#remove(entry);
+    this.#parts.drafts.giveBack(entry.chat, entry);
+    this.#parts.drafts.choose(entry.chat, { picks: entry.work.picks });
+  }
+
+  /** @param {string} key */
+  forgetStarted(key) {
+    for (const entry of this.entries(key)) if (entry.made) this.#remove(entry);
   }
 
   /**
@@ -155,9 +182,9 @@ export class Outbox {
   }
 
   /** @param {Entry} entry */
-  #hold({ opId, chat, text, attachments, order }) {
+  #hold({ opId, chat, text, attachments, order, work }) {
     const { store, tab } = this.#parts;
-    store.set(opId, { opId, chat, text, attachments, order, tab, heldAt: Date.now() });
+    store.set(opId, { opId, chat, text, attachments, order, work, tab, heldAt: Date.now() });
   }
 
   /**
@@ -186,23 +213,65 @@ export class Outbox {
       if (complaint) this.#giveBack(entry, complaint);
       else this.#accept(entry);
     } catch {
-      entry.state = "doubtful";
-      this.onChange(entry.chat);
-      await this.#askLedger(entry);
+      await this.#doubt(entry);
     }
+  }
+
+  /**
+   * @param {Work} work
+   * @param {Entry} entry
+   */
+  async #start(work, entry) {
+    Object.assign(entry, { state: "sending", hasLeft: true, complaint: undefined });
+    this.onChange(entry.chat);
+    const answer = await this.#parts.server.start(work, entry).catch(() => null);
+    // It came back, and an earlier request with other choices has arrived since.
+    if (!answer || ("code" in answer && answer.code === "op_id_reused")) await this.#doubt(entry);
+    else if (!("code" in answer)) this.#accept(entry, answer);
+    else if (answer.code === "deleted") this.#remove(entry); // it was started, and has gone since
+    else this.#notStarted(entry, answer);
+  }
+
+  /**
+   * In a composer it would run together with the next piece of work, so it goes only to an empty one.
+   * One that may merely be late stays too, so that we go on asking the ledger.
+   * @param {Entry} entry
+   * @param {Complaint} complaint
+   */
+  #notStarted(entry, complaint) {
+    if (this.#entries.get(entry.opId) !== entry || entry.complaint) return;
+    Object.assign(entry, { state: "doubtful", complaint });
+    if (complaint.code !== "notReceived" && this.#parts.drafts.isEmpty(entry.chat)) {
+      this.takeBack(entry.opId);
+      return this.#complain(entry.chat, this.#order, complaint);
+    }
+    this.onChange(entry.chat);
+    this.onComplaint(entry.chat);
+  }
+
+  /** @param {Entry} entry */
+  async #doubt(entry) {
+    entry.state = "doubtful";
+    this.onChange(entry.chat);
+    await this.#askLedger(entry);
   }
 
   /** @param {Entry} entry */
   async #askLedger(entry) {
     const known = await this.#parts.server.knows(entry.opId).catch(() => null);
-    if (known) this.#accept(entry);
-    else if (known === false && entry.state === "doubtful") this.#giveBack(entry, { code: "notReceived" });
+    if (known) return this.#accept(entry, entry.work && known);
+    if (known === null || entry.state !== "doubtful") return;
+    if (entry.work) this.#notStarted(entry, { code: "notReceived" });
+    else this.#giveBack(entry, { code: "notReceived" });
   }
 
-  /** @param {Entry} entry */
-  #accept(entry) {
+  /**
+   * @param {Entry} entry
+   * @param {Owner} [made]
+   */
+  #accept(entry, made) {
     if (this.#entries.get(entry.opId) !== entry) return;
-    entry.state = "accepted";
+    Object.assign(entry, { state: "accepted", made, complaint: undefined });
     this.#parts.store.set(entry.opId, null);
     this.onChange(entry.chat);
   }

@@ -72,18 +72,24 @@ export function newId() {
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
+/**
+ * Resolves with the answer, or with a Refusal.
+ * @param {string} url
+ * @param {import("../core/outbox.js").Prompt} prompt
+ * @param {object} more
+ */
+function post(url, { opId, text, attachments }, more) {
+  const body = { op_id: opId, text, attachments: attachments.map(({ id }) => id), ...more };
+  return call("POST", url, body).catch((error) => (error instanceof Refusal ? error : Promise.reject(error)));
+}
+
 /** @type {import("../core/outbox.js").Server} */
 export const promptServer = {
-  async send({ chat, epoch, viewing }, { opId, text, attachments }) {
-    const body = { op_id: opId, text, attachments: attachments.map(({ id }) => id), epoch, viewing };
-    try {
-      await call("POST", `/api/v1/chats/${chat}/messages`, body);
-      return null;
-    } catch (error) {
-      // "deleted" says that an earlier copy was accepted, and has gone with its chat.
-      if (error instanceof Refusal) return error.code === "deleted" ? null : error;
-      throw error;
-    }
+  async send({ chat, epoch, viewing }, prompt) {
+    const answer = await post(`/api/v1/chats/${chat}/messages`, prompt, { epoch, viewing });
+    // "deleted" says that an earlier copy was accepted, and has gone with its chat.
+    return answer instanceof Refusal && answer.code !== "deleted" ? answer : null;
   },
-  knows: async (opId) => (await answerTo(opId)) !== null,
+  start: ({ repository, body }, prompt) => post(`/api/v1/repos/${repository}/work`, prompt, { ...body, remember: true }),
+  knows: async (opId) => (await answerTo(opId)) ?? false,
 };

@@ -1,20 +1,21 @@
 /** A part of the view that shows what has no notification of its own, such as memory. */
 import { showElapsed } from "./clock.js";
-import { morph, parse } from "./dom.js";
+import { all, morph, parse } from "./dom.js";
 
 const EVERY = 2000;
 
-async function refresh() {
-  const part = document.querySelector("[data-poll]");
-  if (!(part instanceof HTMLElement) || document.hidden) return;
-  const response = await fetch(part.dataset.poll ?? "", { headers: { "HX-Request": "true" } });
-  if (!response.ok) return;
-  morph(part, [...parse(await response.text()).childNodes], "innerHTML");
+/** @param {HTMLElement} part */
+export async function poll(part) {
+  const url = part.dataset.poll ?? "";
+  const asking = fetch(url, { headers: { "HX-Request": "true" } });
+  const html = await asking.then((response) => (response.ok ? response.text() : null)).catch(() => null);
+  if (html === null || part.dataset.poll !== url) return;
+  morph(part, [...parse(html).childNodes], "innerHTML");
   showElapsed(document);
 }
 
 function keepPolling() {
-  setTimeout(() => refresh().catch(() => null).then(keepPolling), EVERY);
+  setTimeout(() => Promise.allSettled(all("[data-poll]").map((part) => document.hidden || poll(part))).then(keepPolling), EVERY);
 }
 
 keepPolling();

@@ -1,6 +1,7 @@
 /** Links, Back and Forward within the shell. All they ever do is read. */
 import { Transitions } from "../core/transitions.js";
 import { on, one, parse, word } from "../lib/dom.js";
+import { loadViewFor } from "./on_demand.js";
 import { closeDrawer } from "./sidebar.js";
 import { gate } from "../lib/state.js";
 import { hideToast, showToast } from "../lib/toast.js";
@@ -82,5 +83,7 @@ async function load(url) {
   const signal = AbortSignal.timeout(PATIENCE);
   const response = await fetch(url, { headers: { "HX-Request": "true" }, signal });
   if (response.status === 401) location.assign(url);
-  return one("#view", parse(await response.text()));
+  const view = one("#view", parse(await response.text()));
+  await loadViewFor(view);
+  return view;
 }

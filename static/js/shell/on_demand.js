@@ -10,6 +10,15 @@ function orSayIncomplete(module) {
   return module.catch(() => void (document.documentElement.dataset.incomplete = ""));
 }
 
+/** @type {{ChatView?: typeof import("../chat/chat_view.js").ChatView, NewChatView?: typeof import("../chat/new_chat_view.js").NewChatView}} */
+export const views = {};
+
+/** Adds to `views` the one that it needs. @param {HTMLElement} view */
+export async function loadViewFor({ dataset }) {
+  if (dataset.chat && !views.ChatView) Object.assign(views, await orSayIncomplete(import("../chat/chat_view.js")));
+  if ("newChat" in dataset && !views.NewChatView) Object.assign(views, await orSayIncomplete(import("../chat/new_chat_view.js")));
+}
+
 /**
  * Makes the view's Changes panel when it is first wanted.
  * @param {HTMLElement} view

@@ -1,20 +1,25 @@
 /** The entry point: one view at a time, one socket, and the wiring between them. */
 import { checkSignedIn, reload } from "../lib/api.js";
 import { drawAttention } from "./attention.js";
-import { ChatView } from "../chat/chat_view.js";
+import "../chat/controls.js";
+import "./slips.js";
 import { setServerTime, showElapsed } from "../lib/clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
-import { NewChatView } from "../chat/new_chat_view.js";
-import { offerChanges, resumeEditing, tendPlainView } from "./on_demand.js";
+import { loadViewFor, offerChanges, resumeEditing, tendPlainView, views } from "./on_demand.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
 import { TaskPanel } from "../panels/task_panel.js";
 import { showToast } from "../lib/toast.js";
 import { draftKeyOf, endTypeAhead, isTypingAhead, typeAheadFor } from "./type_ahead.js";
+
+/** @import { ChatView } from "../chat/chat_view.js" */
+/** @import { NewChatView } from "../chat/new_chat_view.js" */
+
+await loadViewFor(one("#view"));
 
 const SLEPT_AFTER = 5000;
 
@@ -24,7 +29,7 @@ let view = null;
 let changes = null;
 /** @type {TaskPanel | null} */
 let task = null;
-const chatView = () => (view instanceof ChatView ? view : null);
+const chatView = () => (views.ChatView && view instanceof views.ChatView ? view : null);
 /** A reload that has just failed to bring the server's release would fail again, for ever. */
 let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
 
@@ -77,8 +82,8 @@ function aimKeys(url) {
  */
 function mount(element, asked = false) {
   view = null;
-  if (element.dataset.chat) view = new ChatView(element, link);
-  else if ("newChat" in element.dataset) view = new NewChatView(element, link, go, asked);
+  if (element.dataset.chat && views.ChatView) view = new views.ChatView(element, link);
+  else if ("newChat" in element.dataset && views.NewChatView) view = new views.NewChatView(element, link, go, asked);
   const chat = chatView();
   changes = null;
   offerChanges(element, chat && (() => chat.owner), (panel) => (changes = panel));
@@ -141,7 +146,7 @@ outbox.onComplaint = (key) => {
 };
 
 for (const change of ["agents-changed", "worktree-changed"]) {
-  document.addEventListener(change, () => view instanceof NewChatView && go(location.pathname + location.search));
+  document.addEventListener(change, () => view && !chatView() && go(location.pathname + location.search));
 }
 
 startDialogs(go, () => view?.composer);

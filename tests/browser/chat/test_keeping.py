@@ -114,7 +114,8 @@ def test_a_new_chat_draft_keeps_its_worktree_model_and_mode(site, a, b, open_she
         shell.page.locator(f"#composer select[name={name}]:visible")
         for name in ("place", "model", "permission_mode")
     ]
-    shell.composer.fill("for the worktree that came chosen")
+    shell.composer.fill("for the worktree that was chosen")
+    pickers[0].select_option(f"worktree:{site.get(a.path)['worktree']}")
     pickers[1].select_option(label="Sonnet")
     pickers[2].select_option("plan")
     chosen = [picker.input_value() for picker in pickers]
@@ -124,14 +125,14 @@ def test_a_new_chat_draft_keeps_its_worktree_model_and_mode(site, a, b, open_she
         come_back()
         for picker, value in zip(pickers, chosen, strict=True):
             expect(picker).to_have_value(value)
-    shell.composer.press("Enter")
-    expect(shell.log).to_be_visible()
+    shell.submit_and_open()
     begun = site.get(f"/chats/{shell.chat_id}")
     assert begun["worktree"] == site.get(a.path)["worktree"]
     assert begun["saved_options"] == {"model": chosen[1], "permission_mode": "plan"}
     shell.page.keyboard.press("Control+Shift+O")
     expect(shell.page.locator(".home")).to_be_visible()
-    expect(pickers[2]).to_have_value("ask")
+    expect(pickers[0].locator(":checked")).to_have_text("shop, from main")
+    expect(pickers[2]).to_have_value("plan")
 
 
 def test_a_draft_whose_worktree_is_gone_is_sent_to_no_other(b, open_shell):
@@ -142,7 +143,7 @@ def test_a_draft_whose_worktree_is_gone_is_sent_to_no_other(b, open_shell):
     shell.page.route(
         re.compile(r"^http://[^/]+/$"),
         lambda route: route.fulfill(
-            response=(page := route.fetch()), body=page.text().replace(chosen, "worktree:other")
+            response=(page := route.fetch()), body=page.text().replace(chosen, "repository:other")
         ),
     )
     b.visit(shell)
@@ -155,29 +156,26 @@ def test_a_draft_whose_worktree_is_gone_is_sent_to_no_other(b, open_shell):
 
 
 @pytest.mark.parametrize("way", ["a click", "a reload"])
-def test_leaving_while_the_worktree_is_made_leaves_no_spare_worktree_or_chat(
-    site, b, open_shell, way
-):
+def test_leaving_while_work_is_started_starts_it_once(site, b, open_shell, way):
     def counts():
         worktrees = site.get(f"/repos/{site.repository_id}")["worktrees"]
         return len(worktrees), len(site.get("/chats")["chats"])
 
     shell, before = open_shell(), counts()
-    worktrees = Held(shell.page, r"/api/v1/repos/[^/]+/worktrees")
-    shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
+    starts = Held(shell.page, r"/api/v1/repos/[^/]+/work$")
     shell.send(f"left by {way}")
-    request = worktrees.last()
+    request = starts.last()
     made = request.fetch()
     if way == "a click":
         b.visit(shell)
         request.fulfill(response=made)
-        expect(shell.page.locator("#toast")).to_contain_text("was not sent")
         shell.page.go_back()
     else:
         shell.page.reload()
-    expect(shell.composer).to_have_value(f"left by {way}")
-    shell.start_chat("and reworded")
-    assert site.get(f"/chats/{shell.chat_id}")["worktree"] == made.json()["id"]
+    opener = shell.page.get_by_role("link", name="Open the chat")
+    expect(opener).to_have_attribute("href", f"/chats/{made.json()['chat']}")
+    expect(shell.composer).to_have_value("")
+    assert site.texts(made.json()["chat"]) == [f"left by {way}"]
     assert counts() == (before[0] + 1, before[1] + 1)
 
 

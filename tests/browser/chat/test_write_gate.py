@@ -9,7 +9,6 @@ from tests.support.chats import Chat
 from tests.support.model_api.model_script import HttpError, Text, ToolUse, steps
 from tests.support.races import (
     CHAT_PAGE,
-    SEND,
     Held,
     lose_answer,
     record_writes,
@@ -20,8 +19,7 @@ from tests.support.races import (
 
 FILE = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"notes"}
 OPTIONS = r"/api/v1/chats/[^/]+$"
-NEW_CHAT = r"/api/v1/chats$"
-NEW_WORKTREE = r"/api/v1/repos/[^/]+/worktrees"
+WORK = r"/api/v1/repos/[^/]+/work$"
 
 
 @pytest.fixture
@@ -40,8 +38,11 @@ def shell(a, b, open_shell):
 
 
 @pytest.fixture
-def first_page(b, open_shell):
-    return open_shell(None, stop_clock)
+def first_page(site, b, open_shell):
+    """A worktree's own, from which a first message leads to its chat."""
+    shell = open_shell(None, stop_clock)
+    shell.page.goto(f"{site.product.url}/?worktree={site.get(b.path)['worktree']}")
+    return shell
 
 
 @contextmanager
@@ -251,71 +252,46 @@ def test_a_prompt_stays_if_its_change_to_plan_mode_meets(trouble, site, a, b, sh
     site.product.api.patch(a.path, json={"permission_mode": "ask"})
 
 
-def test_prompts_that_join_a_creation_make_one_worktree_and_one_chat(site, first_page):
+def test_prompts_that_join_a_creation_make_one_chat(site, first_page):
     shell, writes = first_page, record_writes(first_page.page)
-    worktrees = Held(shell.page, NEW_WORKTREE)
-    shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
+    starts = Held(shell.page, WORK)
     shell.send("one")
     shell.composer.press("Enter")
-    shell.send("one two")
-    shell.composer.fill("one two three")
-    worktrees.last().continue_()
+    shell.send("two")
+    shell.composer.fill("two three")
+    starts.last().continue_()
     expect(shell.log).to_be_visible()
     expect(shell.composer).to_have_value("three")
-    assert writes == ["worktrees", "chats", "messages", "messages"]
+    assert writes == ["work", "messages"]
     assert site.texts(shell.chat_id) == ["one", "two"]
 
 
 def test_the_first_page_shows_each_step_from_send_until_its_chat_is_open(first_page):
     shell = first_page
-    worktrees, chats, sends, loads = (
-        Held(shell.page, path) for path in (NEW_WORKTREE, NEW_CHAT, SEND, CHAT_PAGE)
-    )
+    starts, loads = Held(shell.page, WORK), Held(shell.page, CHAT_PAGE)
     progress = shell.page.locator("#view").get_by_role("status")
-    shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
     shell.send("step by step")
-    expect(progress).to_have_text("Creating the worktree…")
-    refuse(worktrees.next(), "Not now.")
+    expect(progress).to_have_text("step by stepSending…")
+    refuse(starts.next(), "Not now.")
     expect(shell.page.locator("#composer-error")).to_have_text("Not now.")
     expect(progress).to_be_empty()
 
     shell.composer.press("Enter")
-    checkout = worktrees.last()
-    shell.page.clock.run_for(60_000)  # as long as the server may take to answer
-    checkout.continue_()
-    expect(progress).to_have_text("Creating the chat…")
-    chats.last().continue_()
-    expect(progress.locator(".bubble")).to_have_text("step by step")
-    expect(progress).to_contain_text("Sending…")
-    sends.last().continue_()
-    expect(progress).to_contain_text("Accepted")
+    starts.last().continue_()
+    expect(progress).to_contain_text("Started")
     loads.last().continue_()
     expect(shell.log.locator(".bubble")).to_have_text(["step by step"])
 
 
-def test_prompts_stay_if_the_user_moved_while_their_chat_was_made(site, b, first_page):
-    shell, before, writes = first_page, chat_count(site), record_writes(first_page.page)
-    creations = Held(shell.page, NEW_CHAT)
-    shell.send("one")
-    shell.send("one two")
-    creation = creations.last()
-    leave_and_return(shell, b)
-    creation.continue_()
-    expect(shell.page.locator("#composer-error")).to_have_text("You left before this was sent.")
-    expect(shell.composer).to_have_value("one two")
-    assert writes == ["chats"]
-    shell.composer.press("Enter")
-    expect(shell.log).to_be_visible()
-    assert (site.texts(shell.chat_id), chat_count(site)) == (["one two"], before + 1)
-
-
 def test_after_a_move_the_first_page_does_not_add_to_the_chat_it_began(site, b, first_page):
-    shell = first_page
-    sends = Held(shell.page, SEND)
-    shell.send("for the first chat")
-    first = sends.last()
+    shell, before = first_page, chat_count(site)
+    starts = Held(shell.page, WORK)
+    shell.send("one")
+    shell.send("two")
+    first = starts.last()
     leave_and_return(shell, b)
-    with shell.page.expect_response("**/messages"):
-        first.continue_()
-    shell.start_chat("for a second chat")
-    assert site.texts(shell.chat_id) == ["for a second chat"]
+    first.continue_()
+    expect(shell.page.locator("#composer-error")).to_have_text("You left before this was sent.")
+    expect(shell.composer).to_have_value("two")
+    shell.submit_and_open()
+    assert (site.texts(shell.chat_id), chat_count(site)) == (["two"], before + 2)

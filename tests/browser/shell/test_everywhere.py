@@ -122,9 +122,10 @@ def test_it_works_without_what_plain_http_lacks(site, open_shell):
     expect(shell.dialog.get_by_text("allows no notifications")).to_be_visible()
 
 
-def test_a_first_load_is_small_and_all_our_own(site, busy_chat, open_shell):
-    responses = []
-    shell = open_shell(busy_chat, lambda page: page.on("response", lambda r: responses.append(r)))
+@pytest.mark.parametrize("on_board", [False, True])
+def test_a_first_load_is_small_and_all_our_own(site, busy_chat, open_shell, on_board):
+    responses, chat = [], None if on_board else busy_chat
+    shell = open_shell(chat, lambda page: page.on("response", lambda r: responses.append(r)))
     expect(shell.composer).to_be_focused()
     assert all(response.url.startswith(site.product.url) for response in responses)
     scripts = [r for r in responses if r.request.resource_type == "script"]

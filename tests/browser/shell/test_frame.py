@@ -73,7 +73,7 @@ def test_keys_stop_a_turn_begin_a_chat_and_list_themselves(site, shell):
     expect(shell.log).to_contain_text("Stopped")
 
     shell.page.keyboard.press("Control+Shift+O")
-    expect(shell.page.get_by_role("heading", level=1)).to_have_text("New chat")
+    expect(shell.page.get_by_role("heading", level=1)).to_have_text("Board")
     shell.page.keyboard.press("?")
     expect(shell.composer).to_have_value("?")
     shell.composer.blur()
@@ -116,14 +116,13 @@ def test_a_new_chat_makes_its_own_worktree_and_its_title_in_one_step(site, open_
     shell = open_shell()
     shell.page.get_by_label("Model").select_option(label="Haiku")
     expect(shell.page.get_by_text("Claude is installed and signed in.")).to_be_visible()
-    shell.page.get_by_label("Worktree", exact=True).select_option(label="shop / new worktree")
     shell.start_chat("Fix the cart's total, which is off\nby a cent")
     shell.wait_for_answer("You said")
     expect(shell.page.get_by_role("heading", level=1)).to_have_text(
         "Fix the cart's total, which is off"
     )
     assert "haiku" in site.model.requests[-1].model
-    assert site.folder_of(shell.chat_id).name.startswith("fix-the-cart")
+    assert site.folder_of(shell.chat_id).name == "fix-cart-total-off"
     expect(shell.sidebar.locator("a.chat[aria-current]")).to_contain_text("Fix the cart")
 
 

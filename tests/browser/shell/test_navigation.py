@@ -38,7 +38,7 @@ def test_no_way_of_leaving_or_returning_disturbs_a_turn(site, chats, shell):
     a.expect_on(shell)
     shell.page.reload()
     shell.page.keyboard.press("Control+Shift+O")
-    expect(shell.page.get_by_role("heading", level=1)).to_have_text("New chat")
+    expect(shell.page.get_by_role("heading", level=1)).to_have_text("Board")
     shell.page.goto(site.product.url + a.path)
     other = shell.another_tab()
     shell.page.close()

@@ -1,0 +1,89 @@
+"""Starting a piece of work: its worktree, its chat and its first message, all or none."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+from typing_extensions import TypedDict
+
+from sessions_app.actions.chats import controls, messages
+from sessions_app.actions.chats.attachments import find_uploads
+from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.worktrees.repositories import find_repository, new_worktree
+from sessions_app.git.names import short_name
+from sessions_app.models import Operation, Repository, Worktree
+from sessions_app.rules.refusals import BadInput, NotFound
+from sessions_app.rules.worktrees import WhenDone
+
+
+@dataclass(frozen=True)
+class Place:
+    """Either a worktree that is there, or what a new one is to be."""
+
+    worktree: UUID | None = None
+    name: str | None = None
+    base: str | None = None
+    when_done: WhenDone | None = None
+
+
+class WorkAnswer(TypedDict):
+    worktree: str
+    chat: str
+    message: str
+    epoch: int
+
+
+@operation
+def start_work(
+    asked: Operation,
+    repository_id: UUID,
+    place: Place,
+    agent: str,
+    options: Mapping[str, str],
+    text: str,
+    attachment_ids: Sequence[UUID] = (),
+    *,
+    remember: bool = False,
+) -> WorkAnswer:
+    """The message waits for the checkout. What is remembered only ever fills in a form."""
+    repository, options = find_repository(repository_id), controls.checked_options(options)
+    controls.require_agent(agent)
+    text = messages.checked_text(text, may_be_empty=bool(attachment_ids))
+    choices = {"agent": agent, **options}
+    with ExitStack() as storing:
+        if place.worktree or not repository.is_git:
+            worktree = _existing(repository, place)
+        else:
+            name = (place.name or "").strip()
+            wish = (repository, name or repository.branch_prefix + short_name(text), place.base)
+            worktree = storing.enter_context(new_worktree(*wish, made_up=not name))
+            worktree.when_done = choices["when_done"] = place.when_done or WhenDone.CHECK
+            worktree.save(update_fields=["when_done"])
+        chat = storing.enter_context(controls.new_chat(asked.user, worktree, agent, options))
+        message = messages.enqueue(chat, asked, text, find_uploads(asked.user, attachment_ids))
+        if remember:
+            _remember(asked, repository, choices)
+        answer = WorkAnswer(
+            worktree=str(worktree.id), chat=str(chat.id), message=str(message.id), epoch=chat.epoch
+        )
+        return record(asked, answer, chat)
+
+
+def _existing(repository: Repository, place: Place) -> Worktree:
+    if place.name or place.base or place.when_done not in (None, WhenDone.NOTHING):
+        if not repository.is_git:
+            raise BadInput("not_a_repository", _("A plain folder has no branches or checks."))
+        message = _("`name`, `base` and `when_done` are for a new worktree. Leave out `worktree`.")
+        raise BadInput("worktree_given", message)
+    worktrees = repository.worktrees.all()
+    if found := (worktrees.filter(id=place.worktree) if place.worktree else worktrees).first():
+        return found
+    raise NotFound(_("This repository has no such worktree."))
+
+
+def _remember(asked: Operation, repository: Repository, choices: dict[str, str]) -> None:
+    own, _new = repository.preferences.get_or_create(user=asked.user)
+    own.choices = {"when_done": own.choices.get("when_done", WhenDone.CHECK)} | choices
+    own.save(update_fields=["choices"])

@@ -1,0 +1,62 @@
+"""Starting work, and the branches that it starts from."""
+
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Field, Router
+
+from sessions_app.access import Need, requires
+from sessions_app.actions.worktrees import remotes, starting
+from sessions_app.actions.worktrees.repositories import find_repository
+from sessions_app.queries.serializers import BasesAnswer, serialize_bases
+from sessions_app.rules.worktrees import WhenDone
+from sessions_app.web.api.bodies import NO_BODY, Change
+from sessions_app.web.api.chats import Options
+
+router = Router(tags=["repositories"])
+
+
+class NewWork(Options):
+    text: str
+    agent: str
+    attachments: list[UUID] = Field([], description="Ids from POST /attachments.")
+    name: str | None = Field(None, description="Of its branch. Made from the text if left out.")
+    base: str | None = None
+    when_done: WhenDone | None = Field(None, description="`check` if left out.")
+    worktree: UUID | None = Field(None, description="Work in this one, and make none.")
+    remember: bool = Field(default=False, description="Have your page offer these choices next.")
+
+
+class Pull(Change):
+    branch: str
+
+
+@router.post("/repos/{repository_id}/work", response=starting.WorkAnswer)
+@requires(Need.OPERATE)
+def start_work(request: HttpRequest, repository_id: UUID, body: NewWork) -> starting.WorkAnswer:
+    """A worktree, a chat and its first message. Answers before the worktree is checked out."""
+    place = starting.Place(body.worktree, body.name, body.base, body.when_done)
+    what = (place, body.agent, body.options(), body.text, body.attachments)
+    requester = body.requester(request)
+    return starting.start_work(requester, repository_id, *what, remember=body.remember)
+
+
+@router.get("/repos/{repository_id}/bases", response=BasesAnswer)
+@requires(Need.VIEW)
+def list_bases(request: HttpRequest, repository_id: UUID) -> BasesAnswer:
+    """How each stood against its upstream when Orca last looked. This fetches nothing."""
+    return serialize_bases(find_repository(repository_id))
+
+
+@router.post("/repos/{repository_id}/fetch", response=BasesAnswer)
+@requires(Need.OPERATE)
+def fetch(request: HttpRequest, repository_id: UUID, body: Change = NO_BODY) -> BasesAnswer:
+    """Answers once it has ended."""
+    return remotes.outcome_of(remotes.fetch(body.requester(request), repository_id))
+
+
+@router.post("/repos/{repository_id}/pull", response=BasesAnswer)
+@requires(Need.OPERATE)
+def pull(request: HttpRequest, repository_id: UUID, body: Pull) -> BasesAnswer:
+    """Fetches, and moves the branch forward to its upstream. Answers once it has ended."""
+    return remotes.outcome_of(remotes.pull(body.requester(request), repository_id, body.branch))

@@ -1,0 +1,91 @@
+"""What the composer that starts work offers, and what comes chosen in it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, cast
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from sessions_app.access import access_of
+from sessions_app.actions.chats.options import permission_modes
+from sessions_app.models import Chat, Preference, Repository, Role, Worktree, all_agents
+from sessions_app.rules.worktrees import WhenDone
+from sessions_app.web.shell.feed import Place
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One repository's part of the composer."""
+
+    repository: Repository
+    worktrees: list[Worktree]
+    usual: dict[str, str]
+
+    @property
+    def usual_as_json(self) -> str:
+        return json.dumps(self.usual)
+
+    @property
+    def bases(self) -> list[str]:
+        """An empty name stands for its current branch, until a worker has listed them."""
+        if names := [base["name"] for base in self.repository.bases]:
+            return names
+        own = [worktree.branch for worktree in self.worktrees if not worktree.is_linked]
+        return (own or [""]) if self.repository.is_git else []
+
+    @property
+    def can_branch(self) -> bool:
+        """A new worktree needs a commit to start from."""
+        repository = self.repository
+        return repository.is_git and bool(repository.bases or repository.suggestion.commit)
+
+
+def when_done_labels() -> dict[str, str]:
+    return {
+        WhenDone.CHECK: _("Run the check"),
+        WhenDone.REVIEW: _("Check, then review"),
+        WhenDone.LAND: _("Review, then land"),
+        WhenDone.NOTHING: _("Do nothing more"),
+    }
+
+
+def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) -> dict[str, Any]:
+    access, agents = access_of(request), all_agents()
+    recent = access.limit(Chat.objects.listed(), "worktree__repository")
+    recent = recent.order_by("-last_activity_at")
+    # The user's own latest comes before a colleague's.
+    own, wanted = recent.filter(creator=cast(User, request.user)), ("agent", "worktree__repository")
+    agent, latest = own.order_by("-created_at").values_list(*wanted).first() or (
+        recent.values_list(*wanted).first() or ("", None)
+    )
+    plain = {"agent": agent if agent in agents else next(iter(agents)), "permission_mode": "ask"}
+    plain |= {"model": "", "effort": "", "when_done": WhenDone.CHECK}
+    preferences = Preference.objects.filter(user=cast(User, request.user))
+    remembered = {p.repository_id: p.choices for p in preferences if p.choices["agent"] in agents}
+    offers = {
+        each.repository.id: Offer(
+            each.repository, each.worktrees, plain | remembered.get(each.repository.id, {})
+        )
+        for each in places
+        if access.may(Role.OPERATE, each.repository.id)
+    }
+    first = next(iter(offers.values()), None)
+    offer = offers.get(chosen.repository_id) if chosen else offers.get(latest, first)
+    # As each agent reported them the last time that it ran; this chat has none yet.
+    reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
+    return {
+        "offers": offers.values(),
+        "offer": offer,
+        "agents": [
+            (a, *_choices(reported.filter(agent=n).first() or [])) for n, a in agents.items()
+        ],
+        "modes": permission_modes(),
+        "endings": when_done_labels(),
+    }
+
+
+def _choices(models: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:
+    """Its models, and every effort that any of them has."""
+    return models, list(dict.fromkeys(e for model in models for e in model.get("efforts", [])))
