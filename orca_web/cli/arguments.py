@@ -91,6 +91,8 @@ def _parser() -> ArgumentParser:
     land.add_argument("--despite-check", action="store_true", help="do not run the check")
     land.add_argument("--no-wait", action="store_true", help="return once they are queued")
 
+    _add_pr_actions(command("pr", "open, follow and merge a pull request on GitHub"), client)
+
     drain = command("drain", "let this host's workers finish their turns and stop", data, waiting)
     drain.add_argument("--pid", metavar="N", type=int, help="only the worker with this process id")
     backup = command("backup", "copy the database to a file, even while Orca runs", data)
@@ -102,6 +104,32 @@ def _parser() -> ArgumentParser:
     command("login", "run an agent's own sign-in", data).add_argument("agent", metavar="AGENT")
     command("manage", "run one of Django's commands")
     return parser
+
+
+def _add_pr_actions(pr: ArgumentParser, client: ArgumentParser) -> None:
+    actions = pr.add_subparsers(dest="action", required=True, metavar="ACTION")
+
+    def action(name: str, summary: str) -> ArgumentParser:
+        parser = actions.add_parser(name, help=summary, description=summary, parents=[client])
+        parser.add_argument("worktree", metavar="BRANCH", nargs="?", help="default: this folder's")
+        return parser
+
+    opening = action("open", "push the branch, and open a pull request for it")
+    opening.add_argument("--title", metavar="T", help="default: drafted")
+    opening.add_argument("--body", metavar="B", help="default: drafted")
+    opening.add_argument("--draft", action="store_true", help="open it as a draft")
+    opening.add_argument("--commit", action="store_true", help="first commit what is uncommitted")
+    opening.add_argument("--automatic", action="store_true", help="send feedback to the agent")
+    link = action("link", "link one that was opened elsewhere")
+    link.add_argument("--number", metavar="N", help="default: the one from this branch")
+    action("show", "print its state, checks and reviews")
+    action("refresh", "ask GitHub now, and then show it")
+    action("send", "send its failed checks and new comments to the agent")
+    action("ready", "mark a draft as ready for review")
+    merge = action("merge", "merge it on GitHub")
+    merge.add_argument("--head", metavar="COMMIT", required=True, help="the one that you have seen")
+    merge.add_argument("--method", choices=("squash", "merge", "rebase"))
+    merge.add_argument("--despite-checks", action="store_true", help="failed or unfinished ones")
 
 
 def _port(text: str) -> int:

@@ -1,5 +1,6 @@
 """What a user asks of a pull request."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,6 +29,7 @@ from sessions_app.queries.problems import usable
 from sessions_app.queries.serializers import JobAnswer, serialize_job
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 
+COMMIT = re.compile("[0-9a-f]{10,64}")
 OPTIONS = ("draft", "commit", "proof", "automatic")
 LONGEST_REPLY = 60_000  # characters; GitHub takes 65,536
 
@@ -85,12 +87,14 @@ def mark_ready(asked: Operation, worktree_id: UUID) -> JobAnswer:
 def merge_pull_request(
     asked: Operation, worktree_id: UUID, head: str, method: str, in_spite_of_checks: bool
 ) -> JobAnswer:
-    """`head` is the commit that the user saw."""
+    """`head` is the commit that the user saw, or the start of its id."""
+    if not COMMIT.fullmatch(head):
+        raise BadInput("bad_head", _("Name the commit to merge by at least 10 digits of its id."))
     with _changing_open(worktree_id) as pull:
         if method and pull.merge_methods and method not in pull.merge_methods:
             words = _("This repository can be merged only by: %(methods)s.")
             raise BadInput("bad_method", words % {"methods": ", ".join(pull.merge_methods)})
-        how = {"head": storable(head), "method": method, "in_spite_of_checks": in_spite_of_checks}
+        how = {"head": head, "method": method, "in_spite_of_checks": in_spite_of_checks}
         return _ask(asked, pull.worktree, kinds.MERGE, number=pull.number, **how)
 
 

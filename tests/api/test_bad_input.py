@@ -103,7 +103,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/worktrees/{worktree_id}/update"): branches,
         ("POST", "/worktrees/{worktree_id}/merge"): branches,
         ("POST", "/worktrees/{worktree_id}/pull-request"): branches | {"title": "Fix"},
-        ("POST", "/worktrees/{worktree_id}/pull-request/merge"): {"head": "a"},
+        ("POST", "/worktrees/{worktree_id}/pull-request/merge"): {"head": "a" * 40},
     }
     for method, route in routes("GET", "POST", "PATCH", "DELETE"):
         if "{" in route:

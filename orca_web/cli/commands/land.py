@@ -25,7 +25,7 @@ def run(config: Config, arguments: Namespace) -> int:
         "despite_review": arguments.despite_review,
         "despite_check": arguments.despite_check,
     }
-    chosen = _worktrees(client.get("/repos")["repos"], arguments.worktrees)
+    chosen = find_worktrees(client.get("/repos")["repos"], arguments.worktrees)
     landings = [client.post(f"/worktrees/{each['id']}/land", **wish) for each in chosen]
     if not arguments.no_wait:
         landings = _follow(client, landings, arguments)
@@ -61,7 +61,7 @@ def _described(landing: Any) -> str:
     return " ".join(filter(None, [f"{landing['branch']}: {state}.", landing["reason"], unchecked]))
 
 
-def _worktrees(repositories: list[Any], names: list[str]) -> list[Any]:
+def find_worktrees(repositories: list[Any], names: list[str]) -> list[Any]:
     """A name is looked for in this folder's repository, or else in all."""
     here = Path.cwd()
     places = {Path(w["path"]): (each, w) for each in repositories for w in each["worktrees"]}

@@ -98,9 +98,9 @@ def mark_ready(work: Work) -> None:
 
 
 def merge(work: Work) -> None:
-    project, seen = _look(work)
+    project, _seen = _look(work)
     pull = _pull_of(work)
-    if pull.head != work["head"]:
+    if not pull.head.startswith(work["head"]):
         words = _("%(pull)s has new commits since you looked, so it was not merged.")
         raise Refusal("head_changed", words % {"pull": pull})
     if pull.is_merged:
@@ -113,7 +113,7 @@ def merge(work: Work) -> None:
     method = work["method"] or next(iter(pull.merge_methods), "merge")
     give_back_connection()
     try:
-        changing.merge(project, seen.facts["node_id"], work["head"], method)
+        changing.merge(project, pull.node_id, pull.head, method)
     except GitError:
         _note(work, project)
         if not _pull_of(work).is_merged:  # it can succeed, and only the answer be lost
