@@ -1,4 +1,4 @@
-.PHONY: run demo test chaos chaos-reviews eval bench lint
+.PHONY: run demo test chaos chaos-reviews chaos-landings eval bench lint
 
 # Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
 OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
@@ -23,6 +23,10 @@ chaos:
 chaos-reviews:
 	@bash .ci/setup test
 	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.chaos.reviews $(ARGS)
+
+chaos-landings:
+	@bash .ci/setup test
+	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.chaos.landings $(ARGS)
 
 eval:
 	@bash .ci/setup test

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shutil
 import signal
 import sys
@@ -12,17 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from tests.chaos.agents import AGENTS
+from tests.chaos.arguments import enter_own_network, positive
 from tests.chaos.judge import judge
 from tests.chaos.measures import missed_targets
 from tests.chaos.report import report
 from tests.chaos.round import Size, play
-from tests.support.servers.machines import why_no_machines
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
 
 
 def main() -> int:
@@ -37,11 +30,8 @@ def main() -> int:
     keep = arguments.pop("keep")
     if arguments["fleet"] and arguments["provider"] != "scripted":
         parser.error("--fleet takes only the scripted provider")
-    if arguments["fleet"] and why_no_machines():
-        if sys.platform != "linux" or os.geteuid():
-            parser.error(why_no_machines())
-        script = 'ip link set lo up && exec "$@"'
-        os.execvp("unshare", ["unshare", "--net", "sh", "-c", script, "sh", *sys.orig_argv])
+    if arguments["fleet"]:
+        enter_own_network(parser)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     folder = Path(tempfile.mkdtemp(prefix="orca-chaos-"))

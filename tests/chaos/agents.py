@@ -19,6 +19,7 @@ from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, RealAgent
 from tests.support.repositories import write_script
 
+SCRIPT = Path(__file__).with_name("scripted_claude.py")
 PROVIDER_ARGUMENTS = {"claude": "--input-format=stream-json", "codex": "app-server", "acp": "acp"}
 
 
@@ -41,10 +42,9 @@ class ScriptedClaude:
     receipts_lag = False
     profile = {}
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, script: Path = SCRIPT) -> None:
         self._log = folder / "providers.log"
         self._log.touch()
-        script = Path(__file__).with_name("scripted_claude.py")
         command = shlex.join([sys.executable, "-I", "-S", str(script)])
         self.settings = {
             "ORCA_CLAUDE_PATH": str(write_script(folder / "claude", f'exec {command} "$@"')),

@@ -30,6 +30,10 @@ class Client:
         response = await self._insist("GET", path, params=query)
         return response.raise_for_status().json()
 
+    async def patch(self, path: str, **fields: object) -> None:
+        body = {"op_id": str(uuid.uuid4()), **fields}
+        (await self._insist("PATCH", path, json=body)).raise_for_status()
+
     async def post(self, path: str, dice: Random, **fields: object) -> dict:
         """One operation, however many requests it takes. A refusal is an answer too."""
         body = {"op_id": str(uuid.uuid4()), **fields}
