@@ -20,7 +20,7 @@ from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping import fetching, merging, publishing
 from sessions_app.git.shipping.squashes import contains, remember_squash
 from sessions_app.models import Repository
-from sessions_app.runtime.jobs.remotes import PATIENTLY, look_at_bases
+from sessions_app.runtime.jobs.remotes import look_at_bases
 from sessions_app.runtime.jobs.work import Work
 
 
@@ -91,7 +91,7 @@ def _push(work: Work, folder: str) -> None:
         publishing.push_commit(folder, remote, new, base)
     except GitError as error:
         try:
-            fetching.fetch(folder, PATIENTLY, mark=work.mark)
+            fetching.fetch(folder, fetching.PATIENTLY, mark=work.mark)
         except GitError:
             raise error from None
         theirs = find_commit(folder, f"{REMOTES}{remote}/{base}")
