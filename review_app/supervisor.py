@@ -13,6 +13,7 @@ from review_app.controller import change_review, commands, landings, outdating, 
 from review_app.landing import following
 from review_app.models import Landing
 from review_app.pulls import rounds
+from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
 from review_app.rules.landings import UNDER_WAY
 from sessions_app.models import Chat, Message, Repository, Worktree
@@ -22,6 +23,7 @@ from sessions_app.supervision import ToolReply
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
+    source_of = staticmethod(source_of)
     remote_changed = staticmethod(remote_changed)
 
     def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:

@@ -4,7 +4,7 @@ That app installs a `Supervisor`. It may also add items of its own kinds, each d
 template of that name, and reviewers' chats, which only it may prompt.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
@@ -20,6 +20,17 @@ class ToolReply:
     failed: bool = False
     images: tuple[Image, ...] = ()
     ends_turn: bool = False  # the model has nothing left to do, so need not be called again
+
+
+@dataclass(frozen=True)
+class Source:
+    """Something outside Orca that work begins from."""
+
+    text: str  # the first message
+    title: str
+    branch: str
+    branch_exists: bool
+    attach: Callable[[Worktree], None]  # inside the transaction that makes the worktree
 
 
 class Supervisor(Protocol):
@@ -58,6 +69,9 @@ class Supervisor(Protocol):
 
     def work_in(self, repository: Repository) -> str:
         """What it has under way there apart from chats and host jobs, as a cause for a refusal."""
+
+    def source_of(self, repository: Repository, text: str) -> Source | None:
+        """What the first message of new work names, if anything. It may wait for a host."""
 
     def remote_changed(self, repository: Repository) -> None:
         """In a worker, after a fetch or a push."""

@@ -9,6 +9,7 @@ from sessions_app.git.command import GitError, Stop, git_line, run_git
 from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping.publishing import push_remote
 from sessions_app.git.shipping.squashes import contains
+from sessions_app.git.worktree_list import list_worktrees
 
 
 def leads_to(folder: str, remote: str, project: str) -> bool:
@@ -70,3 +71,20 @@ def fetch_pull(folder: str, project: str, number: int, stop: Stop) -> None:
     remote = remote_for(folder, project) or push_remote(folder, "")
     fetching = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
     run_git(folder, *fetching, names=[remote, f"refs/pull/{number:d}/head"], write=True, stop=stop)
+
+
+def bring_to(folder: str, branch: str, commit: str) -> None:
+    """Makes a branch that is in no worktree, or moves it forward. It loses none of its commits."""
+    if busy := next((each for each in list_worktrees(folder) if each.branch == branch), None):
+        raise GitError(
+            "branch_busy", f"“{branch}” is already checked out in {busy.path}. Work there."
+        )
+    tip = find_commit(folder, f"refs/heads/{branch}")
+    if not tip or follows(folder, commit, tip):
+        run_git(folder, "branch", "--force", "--no-track", names=[branch, commit], write=True)
+    elif not follows(folder, tip, commit):
+        raise GitError(
+            "branch_exists",
+            f"Your branch “{branch}” and the pull request each have commits that the other lacks. "
+            "Rename or delete yours first.",
+        )

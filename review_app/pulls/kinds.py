@@ -37,4 +37,5 @@ GATHER = register("pull_gather", IN + "rounds.gather", _("Send the feedback on #
     resumable=True, waiting=_("Waiting for the pull request's feedback."), **IN_A_ROUND)
 PUSH = register("pull_push", IN + "rounds.push", _("Commit and push to #%(number)s"),
     stoppable=True, doing=_("pushing…"), waiting=_("Waiting for a push."), **IN_A_ROUND)
+LOOK_UP = register("pull_look_up", IN + "sources.look_up", resumable=True)
 CLEAN_UP = register("pull_clean_up", IN + "merged.clean_up", resumable=True, kept=False)

@@ -3,6 +3,7 @@
 import re
 from enum import StrEnum
 
+from orca_web.platform.text import fenced
 from sessions_app.rules.lifecycle import Move
 
 MOST_ROUNDS = 3  # that begin by themselves, since the user last sent one
@@ -64,6 +65,12 @@ def pause_between_looks(quiet_for: float, failures: int) -> float:
     if failures:
         return min(60.0 * 2 ** min(failures - 1, 10), 1800)
     return 15 if quiet_for < 300 else 60 if quiet_for < 3600 else 300
+
+
+def quoted(*parts: str | None) -> str:
+    """Others' text, for an agent. Claude Code would attach the file that an "@name" stands for."""
+    text = "\n\n".join(filter(None, parts))
+    return fenced(re.sub(r"(?<![\x21-\x7e])@", r"\\@", text))
 
 
 def read_number(text: str) -> int:

@@ -112,6 +112,7 @@ class Worktree(models.Model):
         default=WhenDone.NOTHING.value,
         help_text="What follows when its agent finishes with changes.",
     )
+    from_fork = models.BooleanField(default=False, help_text="It is never set up unasked.")
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)

@@ -15,7 +15,7 @@ from tests.reviews.task_chat import TaskChat
 from tests.support import records
 from tests.support.repositories import add_worktree, commit, make_repository, write_files
 
-OURS = {job_kinds.REMOVE, job_kinds.PUSH, job_kinds.CHECKOUT, job_kinds.SETUP, "users_check"}
+OURS = {job_kinds.REMOVE, job_kinds.RECREATE, job_kinds.CHECKOUT, job_kinds.SETUP, "users_check"}
 
 
 class Shop(TaskChat):
@@ -54,8 +54,11 @@ class Shop(TaskChat):
             # So that a slow machine does not bring the next look about.
             self.looks.filter(run_after__gt=timezone.now()).update(run_after="2100-01-01T00:00Z")
 
-    def ask(self, action, *arguments, worktree=None):
+    def show_life(self):
         Worker.objects.update(heartbeat_at=timezone.now())
+
+    def ask(self, action, *arguments, worktree=None):
+        self.show_life()
         return action(self.requester, (worktree or self.worktree).id, *arguments)
 
     def do(self, action, *arguments, worktree=None):

@@ -5,14 +5,13 @@ from contextlib import suppress
 from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
-from orca_web.platform.text import fenced
 from review_app import prompts
 from review_app.github import branches, logs
 from review_app.github.api import Project
 from review_app.models import Feedback, PullRequest
 from review_app.pulls import rounds
 from review_app.pulls.store import changing_pull, expect_news, find_pull_request
-from review_app.rules.pulls import FeedbackKind, FeedbackMove, Round
+from review_app.rules.pulls import FeedbackKind, FeedbackMove, Round, quoted
 from sessions_app.actions import jobs
 from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.messages import require_open
@@ -89,6 +88,8 @@ def push(work: Work) -> None:
 
 def remote_of(pull: PullRequest) -> str:
     """Where its branch is. A fork's branch must never be pushed to the repository itself."""
+    if pull.worktree.from_fork:
+        return ""
     folder = pull.worktree.path
     found = branches.remote_for(folder, pull.head_project, pull.branch)
     return found or ("" if pull.is_from_fork else publishing.push_remote(folder, pull.branch))
@@ -108,9 +109,9 @@ def _output_of(work: Work, pull: PullRequest, check: Feedback) -> tuple[str, str
 
 def _prompt(pull: PullRequest, sent: list[Feedback], output: dict[int, tuple[str, str]]) -> str:
     """Names of checks and files are others' text too, so they go inside the quotation."""
-    checks = [(fenced(output[e.id][0]), output[e.id][1]) for e in sent if e.id in output]
+    checks = [(quoted(output[e.id][0]), output[e.id][1]) for e in sent if e.id in output]
     comments = []
     for each in (each for each in sent if each.id not in output):
         parts = [each.place, each.about.get("code"), each.text[:LONGEST_COMMENT]]
-        comments.append((each, fenced("\n\n".join(filter(None, parts)))))
+        comments.append((each, quoted(*parts)))
     return prompts.render("pull_feedback", pull=pull, checks=checks, comments=comments)

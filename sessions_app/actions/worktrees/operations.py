@@ -121,7 +121,7 @@ def finish_recreation(job: HostJob, branch: str, saved: Saved, warning: str) -> 
     move_rows(
         Worktree.objects.filter(id=job.target.id), WorktreeMove.BRING_BACK, branch=branch, saved={}
     )
-    if command := job.target.repository.setup_command:
+    if (command := job.target.repository.setup_command) and not job.target.from_fork:
         arguments = {"command": command, "saved": asdict(saved)}
         add_job(worktree=job.target, kind=job_kinds.SETUP, arguments=arguments)
     jobs.finish(job, branch=branch, warning=warning)

@@ -121,7 +121,7 @@ def new_worktree(
 
 
 def set_up_later(worktree: Worktree) -> None:
-    if command := worktree.repository.setup_command:
+    if (command := worktree.repository.setup_command) and not worktree.from_fork:
         add_job(worktree=worktree, kind=job_kinds.SETUP, arguments={"command": command})
 
 

@@ -1,7 +1,7 @@
 """Starting a piece of work: its worktree, its chat and its first message, all or none."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from sessions_app.git.names import short_name
 from sessions_app.models import Operation, Repository, Worktree
 from sessions_app.rules.refusals import BadInput, NotFound
 from sessions_app.rules.worktrees import WhenDone
+from sessions_app.supervision import Source, supervisor
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,19 @@ def start_work(
     controls.require_agent(agent)
     text = messages.checked_text(text, may_be_empty=bool(attachment_ids))
     choices = {"agent": agent, **options}
+    is_new = repository.is_git and not place.worktree
+    source = supervisor().source_of(repository, text) if is_new else None
     with ExitStack() as storing:
-        if place.worktree or not repository.is_git:
+        if not is_new:
             worktree = _existing(repository, place)
         else:
-            name = (place.name or "").strip()
-            wish = (repository, name or repository.branch_prefix + short_name(text), place.base)
-            worktree = storing.enter_context(new_worktree(*wish, made_up=not name))
+            worktree = storing.enter_context(_new(repository, place, text, source))
             worktree.when_done = choices["when_done"] = place.when_done or WhenDone.CHECK
             worktree.save(update_fields=["when_done"])
         chat = storing.enter_context(controls.new_chat(asked.user, worktree, agent, options))
+        if source:
+            source.attach(worktree)
+            text, chat.title = source.text, source.title
         message = messages.enqueue(chat, asked, text, find_uploads(asked.user, attachment_ids))
         if remember:
             _remember(asked, repository, choices)
@@ -69,6 +73,16 @@ def start_work(
             worktree=str(worktree.id), chat=str(chat.id), message=str(message.id), epoch=chat.epoch
         )
         return record(asked, answer, chat)
+
+
+def _new(
+    repository: Repository, place: Place, text: str, source: Source | None
+) -> AbstractContextManager[Worktree]:
+    if source and source.branch_exists:
+        return new_worktree(repository, source.branch, None)
+    name = (place.name or "").strip()
+    usual = source.branch if source else repository.branch_prefix + short_name(text)
+    return new_worktree(repository, name or usual, place.base, made_up=not name)
 
 
 def _existing(repository: Repository, place: Place) -> Worktree:
