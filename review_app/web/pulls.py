@@ -68,6 +68,8 @@ def open_one(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         about = diffs.describe_branch(worktree)
         title, body = drafting.draft(worktree, about["subjects"])
         message = "\n\n".join(filter(None, [drafting.summary(worktree), body]))
+        if about["uncommitted"]:
+            about["changes"] = diffs.read_changes(worktree, diffs.UNCOMMITTED)[1]
         return about | {"title": title, "message": message, "checked": drafting.proof(worktree)}
 
     usual = {"worktree": worktree, "commit": True, "proof": True, "most_rounds": MOST_ROUNDS}

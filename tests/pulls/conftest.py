@@ -1,7 +1,9 @@
+import json
 import os
 
 import pytest
 
+from sessions_app.queries.hosts import HostCall
 from tests.pulls.shop import Shop
 from tests.support.github.server import GitHub
 from tests.support.repositories import ISOLATED
@@ -17,5 +19,9 @@ def github(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def shop(transactional_db, tmp_path, github):
+def shop(transactional_db, tmp_path, github, monkeypatch):
+    def answer(call, _host, *given):
+        return call._parse(json.loads(json.dumps(call._function(*given), default=vars)))
+
+    monkeypatch.setattr(HostCall, "ask", answer)
     return Shop(tmp_path.resolve() / "shop", github)

@@ -62,9 +62,11 @@ class Shop(TaskChat):
         return action(self.requester, (worktree or self.worktree).id, *arguments)
 
     def do(self, action, *arguments, worktree=None):
-        job = self.ask(action, *arguments, worktree=worktree)
+        return self.outcome_of(self.ask(action, *arguments, worktree=worktree))["result"]
+
+    def outcome_of(self, job):
         self.work()
-        return jobs.outcome_of(job)["result"]
+        return jobs.outcome_of(job)
 
     def open(self, *options, worktree=None):
         """Returns it as GitHub has it."""

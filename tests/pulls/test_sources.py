@@ -5,7 +5,6 @@ import pytest
 from review_app.pulls import drafting, sources
 from sessions_app.actions.worktrees import operations, starting
 from sessions_app.models import Chat, HostJob, Repository, Worktree
-from sessions_app.queries.hosts import HostCall
 from tests.support.refusals import refused
 from tests.support.repositories import git
 
@@ -15,7 +14,6 @@ def start(shop, monkeypatch):
     """Returns the new chat. The test's own thread does what the host would."""
     wait_for = sources.wait_for
     monkeypatch.setattr(sources, "wait_for", lambda *how: shop.work() or wait_for(*how))
-    monkeypatch.setattr(HostCall, "ask", lambda call, _host, *given: call._function(*given))
     Repository.objects.update(setup_command="touch set-up")
 
     def start(text, **place):

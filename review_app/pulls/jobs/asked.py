@@ -18,7 +18,7 @@ from review_app.pulls.jobs import watching
 from review_app.rules.pulls import FeedbackKind, FeedbackMove, Result
 from sessions_app.actions import jobs
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.command import GitError
+from sessions_app.git.command import GitError, run_gh
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import committing, publishing
 from sessions_app.models import HostJob
@@ -32,6 +32,7 @@ def open_pull_request(work: Work) -> None:
     worktree, branch, title, body = work.worktree, work["branch"], work["title"], work["body"]
     options = work.job.arguments.get("options", ())
     if "commit" in options and uncommitted(worktree.path):
+        run_gh(worktree.path, "--version")  # so that nothing is committed if it is missing
         committing.commit(worktree.path, branch, title, None, work.is_cancelled)
     head = find_commit(worktree.path, "HEAD") or ""
     if "proof" in options:

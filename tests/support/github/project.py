@@ -124,6 +124,7 @@ class Project:
             "name": name,
             "owner": {"__typename": "Organization", "id": "O_1", "login": owner},
             "url": self.url,
+            "sshUrl": f"git@{HOST}:{self.full_name}.git",
             "viewerPermission": self.rights[VIEWER].upper(),
             "defaultBranchRef": {"name": "main"},
             **dict.fromkeys(["isPrivate", "hasIssuesEnabled", "hasWikiEnabled"], True),
