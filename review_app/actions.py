@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from orca_web.platform import review_settings
 from review_app import prompts
 from review_app.controller import change_review, commands
-from review_app.controller.checks import USERS_CHECK, in_bash
+from review_app.controller.checks import add_users_check
 from review_app.controller.transaction import latest_task
 from review_app.models import Check, RepositorySettings, Review, Task, settings_of
 from review_app.rules.commands import Command
@@ -22,9 +22,8 @@ from review_app.serializers import ReviewSummary, TaskAnswer, serialize_review, 
 from sessions_app.actions.chats.controls import require_agent
 from sessions_app.actions.chats.journal import redraw
 from sessions_app.actions.chats.messages import enqueue
-from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.transaction import announce, call_supervisor, changing, in_lock_order
+from sessions_app.actions.transaction import call_supervisor, changing, in_lock_order
 from sessions_app.actions.worktrees.repositories import find_repository, find_worktree
 from sessions_app.models import Chat, Operation, Worktree
 from sessions_app.queries.hosts import require_worker
@@ -113,21 +112,7 @@ def run_check(asked: Operation, worktree_id: UUID, again: bool = False) -> Check
         raise Refusal("consent_needed", repository.host.sandbox_trouble)
     require_worker(repository.host)
     with transaction.atomic():
-        Worktree.objects.select_for_update(no_key=True).get(id=worktree.id)  # for its number
-        check = worktree.checks.create(
-            number=worktree.checks.filter(review=None, purpose=Purpose.CHECK).count() + 1,
-            purpose=Purpose.CHECK,
-            argv=in_bash(repository.check_command),
-            timeout_ms=settings_of(repository.id).check_deadline_ms,
-        )
-        job = add_job(
-            host_id=repository.host_id,
-            worktree=worktree,
-            kind=USERS_CHECK,
-            key=f"checks of {worktree.id}",
-            arguments={"check": check.id, "again": again},
-        )
-        announce(worktree.id)
+        check, job = add_users_check(worktree, again=again)
         return record(asked, CheckAsked(**serialize_job(job), number=check.number))
 
 

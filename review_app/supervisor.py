@@ -5,13 +5,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from review_app import prompts
 from review_app.checks import lending
 from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
-from review_app.landing import following
-from review_app.models import Landing
+from review_app.landing import finishing, following
+from review_app.models import Landing, PullRequest
 from review_app.pulls import rounds
 from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
@@ -30,6 +31,17 @@ class TaskSupervisor:
         reconciling.reconcile(chat_id, worker_id)
         following.reconcile(chat_id)
         rounds.reconcile(chat_id)
+        finishing.reconcile(chat_id)
+
+    def turn_completed(self, chat: Chat) -> None:
+        finishing.turn_completed(chat)
+
+    def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
+        queued = Landing.objects.open().filter(worktree__repository=worktree.repository_id)
+        if queued.filter(Q(worktree=worktree) | Q(base=branch)).exists():
+            return _("The merge queue is using this branch. Wait, or take the work out of it.")
+        pull = PullRequest.objects.filter(worktree=worktree).first()
+        return _("Its open pull request knows it by this name.") if pull and pull.is_open else ""
 
     def worktree_removed(self, worktree: Worktree) -> None:
         landings.take_out(worktree.landings.all(), _("Its worktree was removed."))
@@ -40,6 +52,7 @@ class TaskSupervisor:
     def stopped(self, chat: Chat) -> None:
         change_review.stopped(chat)
         pausing.stopped(chat)
+        finishing.stopped(chat)
 
     def take(self, chat: Chat, message: Message) -> bool:
         return change_review.take(chat, message) or commands.take(chat, message)
@@ -81,5 +94,6 @@ class TaskSupervisor:
         return [
             *reconciling.chats_to_reconcile(**here),
             *following.chats_to_reconcile(**here),
+            *finishing.chats_to_reconcile(**here),
             *rounds.chats_to_reconcile(host_id),
         ]

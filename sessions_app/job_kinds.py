@@ -73,6 +73,7 @@ FINISH_MERGE = register("finish_merge", IN + "conflicts.conclude",
 ABORT_MERGE = register("abort_merge", IN + "conflicts.abort", _("Abort the merge in %(name)s"))
 PUSH = register("push", IN + "shipping.push", _("Push %(branch)s"),
     stoppable=True, doing=_("pushing…"))
+RENAME = register("rename", IN + "renaming.rename", _("Rename %(branch)s"), resumable=True)
 REMOVE = register("remove", IN + "removal.remove", _("Remove %(name)s"),
     resumable=True, needs_folder=False, doing=_("removing…"),
     holds="worktree", waiting=_("The worktree is being removed."))

@@ -43,6 +43,12 @@ class Supervisor(Protocol):
     def stopped(self, chat: Chat) -> None:
         """Inside the change in which the user stops or archives the chat."""
 
+    def turn_completed(self, chat: Chat) -> None:
+        """Inside the change that ends `chat.turn`, if it was neither stopped nor failed."""
+
+    def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
+        """Why the worktree's branch must keep its name for now, if it must."""
+
     def rewound(self, chat: Chat) -> None:
         """Inside the change that ends a rewind of its conversation or its files."""
 

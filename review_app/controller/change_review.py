@@ -35,14 +35,21 @@ def take(chat: Chat, message: Message) -> bool:
     usable(chat.worktree)
     if chat.reviews.under_way_alone().exists():
         raise Refusal("review_running", _("A review is under way. Wait for it, or cancel it."))
+    move(chat, message, MessageMove.CARRY_OUT)
+    begin(chat, focus)
+    chat.title = chat.title or _("Review of the changes")
+    return True
+
+
+def begin(chat: Chat, focus: str = "") -> Review | None:
+    """None if nothing has been asked for since the conversation began."""
+    first = journal(chat).filter(message__epoch=chat.epoch).first()
+    if first is None:
+        return None
     for paused in chat.reviews.exclude(pause_reason=""):
         _clear(paused)
-    move(chat, message, MessageMove.CARRY_OUT)
-    first = journal(chat).filter(message__epoch=chat.epoch)[0]
-    _open(chat, prompts.render("change_objective", focus=focus), first.seq)
-    chat.title = chat.title or _("Review of the changes")
     call_supervisor(chat)
-    return True
+    return _open(chat, prompts.render("change_objective", focus=focus), first.seq)
 
 
 def allowed(review: Review) -> list[Command]:

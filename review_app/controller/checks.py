@@ -8,12 +8,13 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from review_app.evidence.files import identity_of
-from review_app.models import Check, Review
+from review_app.models import Check, Review, settings_of
+from review_app.rules.scope import Pinned
 from review_app.rules.states import CheckMove, Purpose
 from sessions_app import job_kinds
 from sessions_app.actions.job_queue import add_job
-from sessions_app.actions.transaction import call_supervisor, changing
-from sessions_app.models import HostJob
+from sessions_app.actions.transaction import announce, call_supervisor, changing
+from sessions_app.models import HostJob, Worktree
 from sessions_app.models.choices import move_rows
 
 ON_A_COPY = {"resumable": True, "on_a_copy": True, "on_failure": f"{__name__}.job_failed"}
@@ -54,6 +55,31 @@ def add_check(
     host_id = worktree.repository.host_id
     add_job(host_id=host_id, kind=CHECK, key=f"review {review.id}", arguments={"check": check.id})
     return check
+
+
+def add_users_check(
+    worktree: Worktree, *, again: bool = False, files: Pinned | None = None
+) -> tuple[Check, HostJob]:
+    """The repository's check, on those files or else on the worktree's when it begins."""
+    repository = worktree.repository
+    Worktree.objects.select_for_update(no_key=True).get(id=worktree.id)  # for its number
+    check = worktree.checks.create(
+        number=worktree.checks.filter(review=None, purpose=Purpose.CHECK).count() + 1,
+        purpose=Purpose.CHECK,
+        argv=in_bash(repository.check_command),
+        timeout_ms=settings_of(repository.id).check_deadline_ms,
+        files=files or {},
+        files_identity=identity_of(files) if files else "",
+    )
+    job = add_job(
+        host_id=repository.host_id,
+        worktree=worktree,
+        kind=USERS_CHECK,
+        key=f"checks of {worktree.id}",
+        arguments={"check": check.id, "again": again},
+    )
+    announce(worktree.id)
+    return check, job
 
 
 def in_bash(command: str) -> list[str]:

@@ -37,6 +37,7 @@ from sessions_app.actions.transaction import call_supervisor
 from sessions_app.models import Chat, Message
 from sessions_app.rules.messages import MessageMove, title_from
 from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.worktrees import WhenDone
 
 
 def take(chat: Chat, message: Message) -> bool:
@@ -71,6 +72,9 @@ def create(chat: Chat, objective: str, request_seq: int) -> Task:
         number=before.number + 1 if before else 1, objective=objective, **place
     )
     task.auto_approve = task.settings.execution_approval == "after_review"
+    worktree = chat.worktree
+    may_land = bool(worktree.repository.check_command) and landings.lands_locally(worktree)
+    task.lands = may_land and worktree.when_done == WhenDone.LAND
     if wishes := NextTask.objects.filter(chat=chat).first():
         if wishes.auto_approve is not None:
             task.auto_approve = wishes.auto_approve

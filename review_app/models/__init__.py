@@ -1,4 +1,5 @@
 from review_app.models.checks import Check
+from review_app.models.follow_ups import FollowUp
 from review_app.models.landings import Landing
 from review_app.models.outlooks import Outlook, Overlap
 from review_app.models.pulls import Feedback, Issue, PullRequest, Watch

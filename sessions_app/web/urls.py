@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import path
 
-from sessions_app.web.changes import conflict_dialog, jobs, panel, worktree_dialogs
+from sessions_app.web.changes import branch_dialogs, conflict_dialog, jobs, panel, worktree_dialogs
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
@@ -17,6 +17,8 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.push,
     worktree_dialogs.remove,
     worktree_dialogs.recreate,
+    branch_dialogs.rename_branch,
+    branch_dialogs.when_done,
 ]
 
 urlpatterns = [

@@ -138,3 +138,21 @@ def test_a_base_is_pulled_only_forward_and_over_no_ones_edits(shop):
     ]:
         assert refusal_of(shop.ask("pull", branch=branch)) == (409, code)
     assert git(shop.repository, "rev-parse", "HEAD") == ours
+
+
+def test_a_branch_is_renamed_and_work_that_began_from_it_follows(shop):
+    first = shop.built(shop.start())
+    second = shop.built(shop.start("Add tax", base=first["branch"]))
+    shop.remote.receive({"a.txt": "1"}, "theirs")
+    shop.fetch_patiently()
+
+    def rename(name, branch=first["branch"]):
+        body = {"branch": branch, "name": name}
+        return shop.product.api.post(f"/worktrees/{first['id']}/rename", json=body)
+
+    for name in ("add-tax", "theirs", "Main"):
+        assert refusal_of(rename(name)) == (409, "branch_exists")
+    assert refusal_of(rename("other", "stale")) == (409, "branch_changed")
+    assert rename("Mend the cart").json()["result"] == {"branch": "mend-the-cart"}
+    assert git(first["path"], "branch", "--show-current") == "mend-the-cart"
+    assert shop.get(f"/worktrees/{second['id']}/changes")["base"] == "mend-the-cart"

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from sessions_app import notifications
 from sessions_app.actions import members
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Repository
 from sessions_app.web.live import consumer
 from tests.support.pages import PATIENCE, Page, in_thread
 from tests.team.full_repository import SECRET, every_row
@@ -40,6 +40,7 @@ async def say_everything(page, full_repo):
         "embed": {"id": "e", "chat": reviewer, "revision": 0},
         "hold": {"typed": True},
         "warm": {"worktree": str(full_repo.chat.worktree_id), "agent": "claude", "mode": "ask"},
+        "showing": {"repository": str(full_repo.repository.id)},
         "seen": {},
         "alive": {},
         "resync": {},
@@ -66,6 +67,7 @@ async def test_a_stranger_gets_no_socket(person):
 @pytest.mark.parametrize("role", ["outsider", "view", "operate"])
 async def test_only_members_read_and_only_operators_change(full_repo, person, role):
     who = await in_thread(person, role)
+    await Repository.objects.aupdate(fetch_error="So a page that shows it may have it fetched.")
     ignored = ["Session", "Viewing"] if role == "view" else ["Session"]
     before = await in_thread(every_row, but=ignored)
     async with connected(who) as page:

@@ -17,6 +17,7 @@ from sessions_app.providers.events import Usage
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import UNDER_WAY
+from sessions_app.supervision import supervisor
 
 
 def start_turn(chat: Chat) -> None:
@@ -35,6 +36,7 @@ def complete_turn(chat: Chat, usage: Usage | None) -> None:
         interrupt_work(chat)
     if chat.turn:
         add_item(chat, Item.Kind.TURN, data=_measures(chat, usage))
+        supervisor().turn_completed(chat)
     if chat.supervision not in UNDER_WAY:
         call_for_attention(chat)
     close_turn(chat, Turn.State.COMPLETED)

@@ -6,12 +6,14 @@ from django.http import HttpRequest
 from ninja import Field, Router
 
 from sessions_app.access import Need, requires
-from sessions_app.actions.worktrees import remotes, starting
+from sessions_app.actions.jobs import outcome_of
+from sessions_app.actions.worktrees import branches, remotes, starting
 from sessions_app.actions.worktrees.repositories import find_repository
-from sessions_app.queries.serializers import BasesAnswer, serialize_bases
+from sessions_app.queries.serializers import BasesAnswer, JobAnswer, WorktreeAnswer, serialize_bases
 from sessions_app.rules.worktrees import WhenDone
 from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.api.chats import Options
+from sessions_app.web.api.worktrees import OnBranch
 
 router = Router(tags=["repositories"])
 
@@ -27,6 +29,14 @@ class NewWork(Options):
     remember: bool = Field(default=False, description="Have your page offer these choices next.")
 
 
+class Ending(Change):
+    when_done: WhenDone
+
+
+class Rename(OnBranch):
+    name: str
+
+
 class Pull(Change):
     branch: str
 
@@ -39,6 +49,21 @@ def start_work(request: HttpRequest, repository_id: UUID, body: NewWork) -> star
     what = (place, body.agent, body.options(), body.text, body.attachments)
     requester = body.requester(request)
     return starting.start_work(requester, repository_id, *what, remember=body.remember)
+
+
+@router.post("/worktrees/{worktree_id}/when-done", response=WorktreeAnswer)
+@requires(Need.OPERATE)
+def choose_when_done(request: HttpRequest, worktree_id: UUID, body: Ending) -> WorktreeAnswer:
+    """What follows when its agent finishes with changes."""
+    return branches.choose_when_done(body.requester(request), worktree_id, body.when_done)
+
+
+@router.post("/worktrees/{worktree_id}/rename", response=JobAnswer)
+@requires(Need.OPERATE)
+def rename_branch(request: HttpRequest, worktree_id: UUID, body: Rename) -> JobAnswer:
+    """Its folder keeps its name. Answers once it has ended."""
+    requester = body.requester(request)
+    return outcome_of(branches.rename_branch(requester, worktree_id, body.branch, body.name))
 
 
 @router.get("/repos/{repository_id}/bases", response=BasesAnswer)
