@@ -71,8 +71,9 @@ def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) 
         for each in places
         if access.may(Role.OPERATE, each.repository.id)
     }
-    first = next(iter(offers.values()), None)
-    offer = offers.get(chosen.repository_id) if chosen else offers.get(latest, first)
+    asked_for = [id_ for id_ in offers if str(id_) == request.GET.get("repository")]
+    liked: list[Any] = [chosen.repository_id] if chosen else [*asked_for, latest, *offers]
+    offer = next((offers[id_] for id_ in liked if id_ in offers), None)
     # As each agent reported them the last time that it ran; this chat has none yet.
     reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
     return {

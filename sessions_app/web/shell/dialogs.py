@@ -48,10 +48,10 @@ def add_repository(request: HttpRequest) -> HttpResponse:
     def act(requester: Requester, typed: Typed) -> str:
         path, host = typed["path"], typed["host"] or None
         if typed["url"]:
-            worktrees = cloning.add_by_cloning(requester, typed["url"], path, host)["worktrees"]
+            added = cloning.add_by_cloning(requester, typed["url"], path, host)
         else:
-            worktrees = repositories.add_repository(requester, path, host)["worktrees"]
-        return _new_chat_in(worktrees[0]["id"] if worktrees else "")
+            added = repositories.add_repository(requester, path, host)
+        return reverse("new_chat", query={"repository": added["id"]})
 
     hosts = access_of(request).hosts()
     return dialog(request, "dialogs/add_repository.html", RepositoryForm, act, hosts=hosts)
@@ -66,7 +66,7 @@ def new_worktree(request: HttpRequest, repository_id: UUID) -> HttpResponse:
             requester, repository.id, typed["name"], typed["base"]
         )
         repositories.wait_until_built(UUID(worktree["id"]))
-        return _new_chat_in(worktree["id"])
+        return reverse("new_chat", query={"worktree": worktree["id"]})
 
     return dialog(request, "dialogs/new_worktree.html", WorktreeForm, act, repository=repository)
 
@@ -88,10 +88,6 @@ def edit_message(request: HttpRequest, message_id: UUID) -> HttpResponse:
     text = get_object_or_404(Message, id=message_id).text
     template = "dialogs/edit_message.html"
     return dialog(request, template, TextForm, act, text=text, message_id=message_id)
-
-
-def _new_chat_in(worktree_id: str) -> str:
-    return reverse("new_chat", query={"worktree": worktree_id})
 
 
 def dialog(

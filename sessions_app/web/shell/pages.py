@@ -35,8 +35,8 @@ def new_chat(request: HttpRequest) -> HttpResponse:
     access, wanted = access_of(request), request.GET.get("worktree")
     places = feed.repositories(access)
     if not places:
-        context = {"title": _("New chat"), "hosts": access.hosts()}
-        return in_shell(request, "shell/welcome.html", context)
+        welcome = {"title": _("New chat"), "hosts": access.hosts()}
+        return in_shell(request, "shell/welcome.html", welcome)
     chosen = next((w for place in places for w in place.worktrees if str(w.id) == wanted), None)
     offered = composer.context(request, places, chosen)
     context = {

@@ -56,6 +56,8 @@ export class NewChatView {
       this.#showBase();
     });
     document.addEventListener("heartbeat", () => this.#showBase(), { signal: this.#closing.signal });
+    // With nothing typed, what was picked on another page is no reason to leave this one's defaults.
+    if (drafts.isEmpty(KEY) && (asked || drafts.choices(KEY)?.page !== this.#page)) drafts.choose(KEY, undefined);
     const choices = drafts.choices(KEY);
     if (choices) this.#pickers.restore(picksOnArrival(choices, this.#page, asked), !drafts.isEmpty(KEY));
     if (choices && this.#page) this.#keepChoices();
