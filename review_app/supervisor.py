@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from review_app import prompts
+from review_app.board import forecasting
 from review_app.checks import lending
 from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
 from review_app.landing import finishing, following
@@ -26,6 +27,7 @@ class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
     source_of = staticmethod(source_of)
     remote_changed = staticmethod(remote_changed)
+    look_ahead = staticmethod(forecasting.look_ahead)
 
     def reconcile(self, chat_id: UUID, worker_id: UUID) -> None:
         reconciling.reconcile(chat_id, worker_id)

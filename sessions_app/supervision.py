@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
 
+from sessions_app.git.changes import Position
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.providers.events import Image
 from sessions_app.rules.lease import Claim
@@ -81,6 +82,9 @@ class Supervisor(Protocol):
 
     def remote_changed(self, repository: Repository) -> None:
         """In a worker, after a fetch or a push."""
+
+    def look_ahead(self, worktree: Worktree, position: Position, stamp: str) -> None:
+        """In a worker, when the worktree or its base may have changed. `stamp` is its next."""
 
     def worker_gone(self, worker_id: UUID) -> None: ...
 

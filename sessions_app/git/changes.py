@@ -101,10 +101,10 @@ def changes_since(worktree: str, commit: str, store: Store | None = None) -> Cha
         return _changes_since(worktree, commit, objects, shown=True)
 
 
-def uncommitted(worktree: str) -> list[ChangedFile]:
+def uncommitted(worktree: str, store: Store | None = None) -> list[ChangedFile]:
     """With paths as the file system takes them."""
     head = find_commit(worktree, "HEAD") or empty_tree(worktree)
-    with _objects(worktree, None) as objects:
+    with _objects(worktree, store) as objects:
         return _changes_since(worktree, head, objects, shown=False).files
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended
@@ -48,6 +49,15 @@ def checkout_stamp(worktree: str, *, is_git: bool) -> list[list[int]] | None:
         return None
     stamps = [file_stamp(own / name) for name in ("HEAD", "index", "logs/HEAD")]
     return stamps if stamps[0] else None
+
+
+def base_stamp(common: Path, base: str) -> list[list[int]]:
+    """Changes when the branch moves, here or on a remote. `common` is the shared git folder."""
+    with suppress(OSError):  # with none of its own, a worktree goes by the repository's branch
+        base = base or os.fsdecode((common / "HEAD").read_bytes()).strip().split("/", 2)[-1]
+    places = ["HEAD", "packed-refs", "reftable/tables.list", f"refs/heads/{base}"]
+    upstreams = sorted(remote / base for remote in common.glob("refs/remotes/*"))
+    return [file_stamp(common / place) for place in (*places, *upstreams)]
 
 
 def operation_under_way(worktree: str | Path) -> str:

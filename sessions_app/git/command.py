@@ -66,6 +66,7 @@ FOR_READS = (
     "core.splitIndex=false",
     "index.sparse=false",
 )
+PLAIN_MERGE = "git merge-file --quiet %A %O %B"  # in place of a merge driver
 READ_NO_FILE = {
     *("branch", "cat-file", "check-attr", "commit-tree", "config", "diff-tree", "for-each-ref"),
     *("merge-base", "remote", "rev-list", "rev-parse", "symbolic-ref", "update-ref"),
@@ -110,7 +111,7 @@ def run_git(
     arguments = [*command, "--end-of-options", *names] if names else list(command)
     if not write:
         # Allowing no protocol stops a partial clone from fetching what it lacks.
-        environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": ""}
+        environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": "", "ORCA_PLAIN_MERGE": PLAIN_MERGE}
         arguments = _without_programs(folder, arguments, environment)
     seconds = WRITE_SECONDS if write or slow else READ_SECONDS
     result = _run(["git", "-C", str(folder), *arguments], environment, seconds, stdin, stop=stop)
@@ -171,13 +172,22 @@ def _without_programs(
         listing = ["git", "-C", str(folder), "config", "-z", "--name-only", "--get-regexp"]
         found = _run([*listing, r"^filter\."], environment, READ_SECONDS)
         filter_keys = found.stdout.split("\0")[:-1]
+    drivers = _merge_drivers(folder, environment) if subcommand == "merge-tree" else []
     return [
         *(word for setting in FOR_READS for word in ("-c", setting)),
         *(f"--config-env={key}=ORCA_EMPTY" for key in filter_keys),
+        *(f"--config-env={key}=ORCA_PLAIN_MERGE" for key in drivers),
         subcommand,
         *(("--no-ext-diff", "--no-textconv") if subcommand in ("diff", "log", "show") else ()),
         *rest,
     ]
+
+
+def _merge_drivers(folder: str | Path, environment: dict[str, str]) -> list[str]:
+    """`true` is the usual way to keep one side, and can do no harm."""
+    listing = ["git", "-C", str(folder), "config", "-z", "--get-regexp", r"^merge\..*\.driver$"]
+    found = _run(listing, environment, READ_SECONDS).stdout.split("\0")[:-1]
+    return [key for key, _, value in (each.partition("\n") for each in found) if value != "true"]
 
 
 def _run(

@@ -36,12 +36,14 @@ def measure(work: Work) -> None:
     except (GitError, OSError) as error:
         logger.info("Could not measure %s: %s", worktree.path, type(error).__name__)
         return
+    stamp = hashlib.blake2s(ascii((position, found)).encode(), digest_size=8).hexdigest()
+    supervisor().look_ahead(worktree, position, stamp)
     store_measure(
         worktree.id,
         branch=position.branch,
         lines_added=sum(file.added for file in found.files),
         lines_removed=sum(file.removed for file in found.files),
-        stamp=hashlib.blake2s(ascii((position, found)).encode(), digest_size=8).hexdigest(),
+        stamp=stamp,
     )
 
 

@@ -1,11 +1,13 @@
-"""Noticing that a worktree has vanished, come back or changed behind our back."""
+"""Noticing that a worktree has vanished or come back, or that it or its base has changed."""
 
 import asyncio
 import time
+from functools import cache
 from uuid import UUID
 
 from sessions_app.actions.worktrees import diff_stats
-from sessions_app.git.checkout import checkout_stamp
+from sessions_app.git.checkout import base_stamp, checkout_stamp
+from sessions_app.git.snapshots.store import common_folder
 from sessions_app.git.stamps import folder_stamp
 from sessions_app.models import Worktree
 from sessions_app.runtime.context import Context
@@ -38,10 +40,12 @@ class FolderWatch:
             if worktree.id not in postponed:
                 await db(diff_stats.measure_soon, worktree)
         self._stamps = {id_: stamp for id_, stamp in stamps.items() if id_ not in postponed}
-        await self._look_for_edits([each for each in worktrees if each.files_identity])
+        await self._look_for_edits(
+            [w for w in worktrees if w.files_identity or (w.is_linked and self._stamps.get(w.id))]
+        )
 
     async def _look_for_edits(self, checked: list[Worktree]) -> None:
-        """An edit from outside Orca outdates a result too."""
+        """An edit from outside Orca outdates a result or a forecast too."""
         due = [each for each in checked if time.monotonic() >= self._walk_at.get(each.id, 0)]
         for worktree in sorted(due, key=lambda each: self._walk_at.get(each.id, 0))[
             :WALKS_PER_LOOK
@@ -59,4 +63,19 @@ def _timed_digest(folder: str) -> tuple[int, float]:
 
 
 def _stamps_of(worktrees: list[Worktree]) -> dict[UUID, object]:
-    return {w.id: checkout_stamp(w.path, is_git=w.repository.is_git) for w in worktrees}
+    """None for one that is missing."""
+    stamps: dict[UUID, object] = {}
+    of_base = cache(_base_stamp)
+    for each in worktrees:
+        stamp = checkout_stamp(each.path, is_git=each.repository.is_git)
+        if stamp and each.is_linked:
+            stamp += of_base(each.repository.path, each.base)
+        stamps[each.id] = stamp
+    return stamps
+
+
+def _base_stamp(repository: str, base: str) -> list[list[int]]:
+    try:
+        return base_stamp(common_folder(repository), base)
+    except OSError:
+        return []
