@@ -5,11 +5,13 @@ from orca_web.access.account import router as account
 from orca_web.health import health
 from orca_web.metrics import metrics
 from review_app.web.api import router as tasks
+from review_app.web.board.api import router as board
 from review_app.web.landing_api import router as landing
 from review_app.web.pulls_api import router as pull_requests
 from sessions_app.web.api import api, refusals
 
 api.add_routes(tasks)
+api.add_routes(board)
 api.add_routes(landing)
 api.add_routes(pull_requests)
 api.add_routes(account)

@@ -20,7 +20,7 @@ from review_app.pulls.store import remote_changed
 from review_app.rules.landings import UNDER_WAY
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.rules.lease import Claim
-from sessions_app.supervision import ToolReply
+from sessions_app.supervision import Board, ToolReply
 
 
 class TaskSupervisor:
@@ -47,6 +47,11 @@ class TaskSupervisor:
 
     def worktree_removed(self, worktree: Worktree) -> None:
         landings.take_out(worktree.landings.all(), _("Its worktree was removed."))
+
+    def board(self, overview: Any) -> Board:
+        from review_app.web.board import drawing  # late, since a worker draws no page
+
+        return drawing.Board(overview)
 
     def look_at_files(self, worktree: Worktree) -> None:
         outdating.look_at_files(worktree)

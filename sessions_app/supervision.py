@@ -34,7 +34,30 @@ class Source:
     attach: Callable[[Worktree], None]  # inside the transaction that makes the worktree
 
 
+@dataclass(frozen=True)
+class Mark:
+    """How a worktree stands, for its row in the sidebar. The dot and the tone are classes."""
+
+    dot: str
+    label: str
+    tone: str
+
+
+class Board(Protocol):
+    @property
+    def marks(self) -> Mapping[UUID, Mark]:
+        """By worktree."""
+
+    @property
+    def needs_you(self) -> int: ...
+
+    def draw(self) -> str: ...
+
+
 class Supervisor(Protocol):
+    def board(self, overview: Any) -> Board:
+        """In the web process. It is given the sidebar's `Overview`, so that both read it once."""
+
     def commands(self) -> Mapping[str, str]:
         """What each slash command does, by its name."""
 

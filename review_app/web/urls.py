@@ -9,6 +9,7 @@ from review_app.web import (
     pulls,
     settings_dialog,
 )
+from review_app.web.board import dialogs as board
 from sessions_app.web.urls import REPOSITORY
 
 PULL = "dialogs/worktrees/<uuid:worktree_id>/pull_request"
@@ -21,6 +22,9 @@ urlpatterns = [
     path(PULL + "/merge", pulls.merge, name="merge_pull"),
     path(PULL + "/push", pulls.push, name="push_pull"),
     path(PULL + "/reply/<int:number>", pulls.reply, name="reply_pull"),
+    path("dialogs/board/archive", board.archive, {"archived": True}, name="archive_work"),
+    path("dialogs/board/restore", board.archive, {"archived": False}, name="restore_work"),
+    path("dialogs/board/remove", board.remove, name="remove_work"),
     path("dialogs/reviews/<uuid:review_id>/checks/<int:number>", citations.check, name="check"),
     path("dialogs/reviews/<uuid:review_id>/tests", citations.changed_tests, name="changed_tests"),
     path("dialogs/checks/<uuid:worktree_id>", checks.run, name="run_check"),

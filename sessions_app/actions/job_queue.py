@@ -1,6 +1,7 @@
 """Queuing host jobs, and handing each to one worker when its turn has come."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -22,6 +23,7 @@ from sessions_app.rules.refusals import Unavailable
 PATIENCE = 60  # seconds
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 
 def add_job(**fields: Any) -> HostJob:
@@ -56,13 +58,17 @@ def begin_try(job_id: UUID, worker_id: UUID) -> HostJob | None:
 
 def wait_for(rows: QuerySet[M], code: str, still: str) -> M:
     """For a request whose answer is the row that a job will bring about."""
+    return wait_until(rows.first, code, still)
+
+
+def wait_until(look: Callable[[], T | None], code: str, still: str) -> T:
     deadline = time.monotonic() + PATIENCE
-    while not (row := rows.first()):
+    while not (found := look()):
         if time.monotonic() > deadline:
             raise Unavailable(code, f"{still} {_('Repeat the request to go on waiting.')}")
         give_back_connection()
         time.sleep(0.02)
-    return row
+    return found
 
 
 def jobs_ahead_of(job: HostJob) -> list[HostJob]:

@@ -57,7 +57,7 @@ def base_stamp(common: Path, base: str) -> list[list[int]]:
         base = base or os.fsdecode((common / "HEAD").read_bytes()).strip().split("/", 2)[-1]
     places = ["HEAD", "packed-refs", "reftable/tables.list", f"refs/heads/{base}"]
     upstreams = sorted(remote / base for remote in common.glob("refs/remotes/*"))
-    return [file_stamp(common / place) for place in (*places, *upstreams)]
+    return [*(file_stamp(common / place) for place in places), *map(file_stamp, upstreams)]
 
 
 def operation_under_way(worktree: str | Path) -> str:

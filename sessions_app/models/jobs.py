@@ -90,6 +90,8 @@ class HostJob(models.Model):
         if not self.worktree or self.traits.on_a_copy:
             return {self.key}
         branches = {self.worktree.branch, self.arguments.get("branch")}
+        if self.kind == job_kinds.REMOVE:  # a hundred may be asked for at once, so they take turns
+            branches.add("a removal")
         repository_id = self.worktree.repository_id
         return {self.key, *(self.branch_key(repository_id, name) for name in branches if name)}
 

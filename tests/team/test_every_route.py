@@ -26,6 +26,7 @@ OPEN_TO_USERS = {
             "agents",
             "agents/{name}/status",
             "attachments",
+            "board",
             "chats",
             "healthz",
             "me",

@@ -168,8 +168,8 @@ def test_a_turns_time_counts_from_the_writing_of_its_message(client, chat, claim
 def test_a_chat_needs_only_those_who_may_operate_it(chat, claim):
     hear(claim, events.RequestOpened("p", "plan", plan="Do it"))
     here = frozenset([chat.worktree.repository_id])
-    assert "Needs you ·" in feed.draw(Access(viewed=here, operated=here))
-    assert "Needs you ·" not in feed.draw(Access(viewed=here))
+    assert "Needs you ·" in feed.draw(feed.Overview(Access(viewed=here, operated=here)))
+    assert "Needs you ·" not in feed.draw(feed.Overview(Access(viewed=here)))
 
 
 def test_an_unknown_chat_is_a_404_inside_the_shell(client):
@@ -180,14 +180,14 @@ def test_an_unknown_chat_is_a_404_inside_the_shell(client):
 
 def test_the_sidebar_takes_as_many_queries_for_many_chats_as_for_one(claim):
     with CaptureQueriesContext(connection) as for_one:
-        feed.draw(Access(staff=True))
+        feed.draw(feed.Overview(Access(staff=True)))
     for name in "abcde":
         other = records.make_chat(records.make_worktree(records.make_repository(name)))
         other_claim = records.make_ready(other)
         records.begin_turn(other_claim)
         hear(other_claim, events.TurnEnded("failed"))
     with CaptureQueriesContext(connection) as for_many:
-        assert "Needs you · 5" in feed.draw(Access(staff=True))
+        assert "Needs you · 5" in feed.draw(feed.Overview(Access(staff=True)))
     assert len(for_many) == len(for_one)
 
 

@@ -153,13 +153,17 @@ def update_chat(
             chat.title = title_from(storable(title), LONGEST_TITLE)
         _choose(chat, chosen)
         if archived is not None:
-            chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
-        if archived:
-            supervisor().stopped(chat)
-            reject_due(chat, problems.archived())
-            chat.start_wanted_at = None
-            request_stop(chat, force=False)
+            set_archived(chat, archived=archived)
         return _record(asked, chat)
+
+
+def set_archived(chat: Chat, *, archived: bool) -> None:
+    chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
+    if archived:
+        supervisor().stopped(chat)
+        reject_due(chat, problems.archived())
+        chat.start_wanted_at = None
+        request_stop(chat, force=False)
 
 
 def request_stop(chat: Chat, force: bool) -> None:

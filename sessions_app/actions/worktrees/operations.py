@@ -8,21 +8,23 @@ from django.db import transaction
 from django.db.models import F, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
+from orca_web.platform.text import storable
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.controls import request_stop
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.jobs import enqueue
-from sessions_app.actions.ledger import operation
+from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider.leases import outdate_providers
-from sessions_app.actions.transaction import changing
+from sessions_app.actions.transaction import announce, changing
 from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.git.worktrees.removal import Saved
 from sessions_app.models import HostJob, Operation, Repository, Worktree
 from sessions_app.models.choices import move_rows
 from sessions_app.queries import problems
+from sessions_app.queries.hosts import require_worker
 from sessions_app.queries.problems import usable
-from sessions_app.queries.serializers import JobAnswer
+from sessions_app.queries.serializers import JobAnswer, serialize_job
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.rules.worktrees import WorktreeMove
@@ -71,14 +73,22 @@ def remove(
     asked: Operation, worktree_id: UUID, force: bool, delete_branch: str | None
 ) -> JobAnswer:
     worktree = find_worktree(worktree_id)
+    with transaction.atomic():
+        job = add_removal(worktree, force=force, delete_branch=delete_branch)
+        return record(asked, serialize_job(job))
+
+
+def add_removal(worktree: Worktree, *, force: bool, delete_branch: str | None) -> HostJob:
+    """Inside a transaction."""
     if not worktree.is_linked:
         raise Refusal("main_checkout", _("This is the repository itself, which is never removed."))
     if worktree.state != Worktree.State.MISSING:
         usable(worktree)
-    with transaction.atomic():
-        worktree.jobs.open().filter(kind=job_kinds.SETUP).update(cancelled=True)
-        arguments = {"force": force, "delete_branch": delete_branch}
-        return enqueue(asked, worktree, job_kinds.REMOVE, arguments)
+    require_worker(worktree.repository.host)
+    worktree.jobs.open().filter(kind=job_kinds.SETUP).update(cancelled=True)
+    announce(worktree.id)
+    arguments = storable({"force": force, "delete_branch": delete_branch})
+    return add_job(worktree=worktree, kind=job_kinds.REMOVE, arguments=arguments)
 
 
 @operation

@@ -64,7 +64,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._operates = False  # the watched chat's repository
         self._watch: Watch | None = None
         self._embedded: dict[UUID, Watch] = {}
-        self._feed = ""
+        self._feed = self._board = ""
+        self._on_board = False
         self._feed_changes = [time.monotonic()]  # the first and the last that it has yet to show
         self._heartbeat_at = 0.0
         self._nudge = asyncio.Event()
@@ -88,10 +89,14 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return [self._watch, *self._embedded.values()] if self._watch else []
 
     @property
+    def _audience(self) -> feed.Audience:
+        return feed.Audience(self._access, self._on_board)
+
+    @property
     def _feed_at(self) -> float:
         if not (notified := self._feed_changes):
             return math.inf
-        return max(feed.shared.ready_at(notified[0], self._access), notified[0] + TURN_BEGINS_IN)
+        return max(feed.shared.ready_at(notified[0], self._audience), notified[0] + TURN_BEGINS_IN)
 
     async def connect(self) -> None:
         self._access = await _off_loop(self._read_access)
@@ -147,8 +152,12 @@ class ShellConsumer(AsyncWebsocketConsumer):
             case {"type": "unwatch"}:
                 await self._stop_watching(left=True)
             case {"type": "resync"}:
-                self._feed = ""
+                self._feed = self._board = ""
                 self._mark_feed_stale()
+            case {"type": "board", "shown": bool(shown)}:
+                self._on_board, self._board = shown, ""
+                if shown:  # nothing that was drawn before the page itself may reach it
+                    self._feed_changes = [time.monotonic()]
             case {"type": "hold", "typed": bool(typed)} if watch and viewing and self._operates:
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
                 if not typed:  # the user's own editor may have been at work
@@ -267,7 +276,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         """A change of members notifies the feed, so a socket need not wait for a heartbeat."""
         if not self._access.staff and self._read_access() != self._access:
             raise PermissionDenied
-        return feed.shared.begun_after(after, self._access)
+        return feed.shared.begun_after(after, self._audience)
 
     async def _send_chat(self, watch: Watch) -> None:
         began = time.monotonic()
@@ -294,6 +303,9 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if drawing.html != self._feed:
             self._feed = drawing.html
             await self._framer.send({"type": "feed", "html": drawing.html})
+        if self._on_board and drawing.board not in ("", self._board):
+            self._board = drawing.board
+            await self._framer.send({"type": "board", "html": drawing.board})
 
 
 def _position(watch: Watch | None) -> Frame:

@@ -4,20 +4,23 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from sessions_app.access import Access
+from sessions_app.access import Access, access_of
 from sessions_app.models import Chat, Message, Repository, Request, Role, Worker, Worktree
 from sessions_app.queries.serializers import shown_state
 from sessions_app.rules.lease import LeaseState, OwnerVerdict
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, ProblemKind
 from sessions_app.rules.status import UNDER_WAY, Status, Supervision
+from sessions_app.supervision import Board, supervisor
 from sessions_app.web.changes import jobs
 
 KEPT_FOR, LEAST_REST = 10, 0.1  # seconds
@@ -41,11 +44,32 @@ class Row:
     has_news: bool = False
 
 
+class Overview:
+    """What the sidebar and the board are drawn from."""
+
+    def __init__(self, access: Access) -> None:
+        self.access, self.served = access, _served_hosts()
+        self.rows, self.places = rows(access), repositories(access)
+        self.doing = jobs.for_sidebar()
+
+    @cached_property
+    def board(self) -> Board:
+        return supervisor().board(self)
+
+
+def overview_for(request: HttpRequest) -> Overview:
+    known: Overview | None = vars(request).get("overview")
+    return known or vars(request).setdefault("overview", Overview(access_of(request)))
+
+
 def repositories(access: Access) -> list[Place]:
     worktrees = defaultdict(list)
     for worktree in access.limit(Worktree.objects.listed(), "repository").order_by("created_at"):
         worktrees[worktree.repository_id].append(worktree)
     found = access.limit(Repository.objects.select_related("host"), "id").order_by("created_at")
+    for repository in found:
+        for worktree in worktrees[repository.id]:
+            worktree.repository = repository
     return [Place(each, worktrees[each.id]) for each in found]
 
 
@@ -89,9 +113,9 @@ def _chats(access: Access) -> QuerySet[Any]:
     )
 
 
-def draw(access: Access) -> str:
-    every, places = rows(access), repositories(access)
-    doing = jobs.for_sidebar()
+def draw(overview: Overview) -> str:
+    access, every, places = overview.access, overview.rows, overview.places
+    doing, marks = overview.doing, overview.board.marks
     by_worktree: dict[UUID, list[Row]] = defaultdict(list)
     for row in every:
         by_worktree[row.chat.worktree_id].append(row)
@@ -102,13 +126,15 @@ def draw(access: Access) -> str:
                 place.repository,
                 access.may(Role.OPERATE, place.repository.id),
                 [
-                    (worktree, by_worktree[worktree.id], doing[worktree.id])
-                    for worktree in place.worktrees
+                    (each, by_worktree[each.id], doing[each.id], marks.get(each.id))
+                    for each in place.worktrees
+                    if by_worktree[each.id] or not each.archived
                 ],
             )
             for place in places
         ],
-        "served": _served_hosts(),
+        "served": overview.served,
+        "board": overview.board,
         "several_hosts": len({place.repository.host_id for place in places}) > 1,
         "staff": access.staff,
     }
@@ -119,7 +145,13 @@ def draw(access: Access) -> str:
 class Drawing:
     begun_at: float
     html: str
+    board: str
     next_at: float  # the process rests from the feed until then
+
+
+class Audience(NamedTuple):
+    access: Access
+    on_board: bool
 
 
 class _Shared:
@@ -127,22 +159,23 @@ class _Shared:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._drawn: dict[Access, Drawing] = {}
+        self._drawn: dict[Audience, Drawing] = {}
 
-    def ready_at(self, moment: float, access: Access) -> float:
+    def ready_at(self, moment: float, audience: Audience) -> float:
         """When to ask for one begun after that moment."""
-        last = self._drawn.get(access)
+        last = self._drawn.get(audience)
         return last.next_at if last and last.begun_at <= moment else 0
 
-    def begun_after(self, moment: float, access: Access) -> Drawing:
+    def begun_after(self, moment: float, audience: Audience) -> Drawing:
         with self._lock:
-            if access not in self._drawn or self._drawn[access].begun_at <= moment:
+            if audience not in self._drawn or self._drawn[audience].begun_at <= moment:
                 now, spent = time.monotonic(), time.thread_time()
-                html = draw(access)
+                overview = Overview(audience.access)
+                html, board = draw(overview), overview.board.draw() if audience.on_board else ""
                 rest = max(LEAST_REST, (time.thread_time() - spent) / SHARE_OF_TIME)
                 kept = {who: d for who, d in self._drawn.items() if d.begun_at > now - KEPT_FOR}
-                self._drawn = kept | {access: Drawing(now, html, now + rest)}
-            return self._drawn[access]
+                self._drawn = kept | {audience: Drawing(now, html, board, now + rest)}
+            return self._drawn[audience]
 
 
 shared = _Shared()

@@ -115,7 +115,7 @@ def in_shell(
     access = access_of(request)
     shell = {
         "view": view,
-        "feed": feed.draw(access),
+        "feed": feed.draw(feed.overview_for(request)),
         "access": access.stamp,
         "operates": access.staff or access.operated,
         "release": RELEASE,

@@ -44,6 +44,16 @@ export function offerChanges(view, owner, made) {
   if (wasLeftOpen(panel)) void make(undefined);
 }
 
+/** @type {typeof import("../board/board.js") | undefined} */
+export let board;
+
+/** Has the socket send the board for just as long as it is shown. @param {import("../lib/link.js").Link} link */
+export async function followBoard(link) {
+  if (document.getElementById("board")) board ??= await orSayIncomplete(import("../board/board.js"));
+  board?.start();
+  if (board) link.send({ type: "board", shown: Boolean(document.getElementById("board")) });
+}
+
 on("click", "button[data-edit]", async ({ dataset }) => {
   const ticket = gate.ticket();
   await (await orSayIncomplete(import("../chat/editing.js")))?.beginEditing(dataset.edit ?? "", ticket);

@@ -9,7 +9,7 @@ import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
-import { loadViewFor, offerChanges, resumeEditing, tendPlainView, views } from "./on_demand.js";
+import { board, followBoard, loadViewFor, offerChanges, resumeEditing, tendPlainView, views } from "./on_demand.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
 import { TaskPanel } from "../panels/task_panel.js";
@@ -36,6 +36,7 @@ let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "
 const link = new Link(document.body.dataset.release ?? "", {
   opened() {
     chatView()?.watch();
+    void followBoard(link);
     void outbox.settleDoubts();
   },
   refused: checkSignedIn,
@@ -47,6 +48,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     // The user's roles have changed, and with them what the page may offer.
     if (frame.type === "heartbeat" && frame.access !== document.body.dataset.access) return reload();
     if (frame.type === "feed") showFeed(frame.html);
+    else if (frame.type === "board") board?.show(frame.html);
     else chatView()?.receive(frame);
     changes?.follow();
     void task?.follow();
@@ -87,6 +89,7 @@ function mount(element, asked = false) {
   const chat = chatView();
   changes = null;
   offerChanges(element, chat && (() => chat.owner), (panel) => (changes = panel));
+  void followBoard(link);
   task = chat && new TaskPanel(element);
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();

@@ -13,7 +13,7 @@ export function showFeed(html) {
 
 /** Add what only the browser knows. @param {ParentNode} [within] */
 export function markRows(within = feed) {
-  for (const link of all("a.chat, a.worktree", within)) {
+  for (const link of all("a.chat, a.worktree, #to-board", within)) {
     const here = link.getAttribute("href") === location.pathname + location.search;
     if (here) link.setAttribute("aria-current", "page");
     else link.removeAttribute("aria-current");
