@@ -18,6 +18,7 @@ from review_app.web.checks import SHOWN
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import commands
+from sessions_app.git.changes import Position
 from sessions_app.models import Repository, Role, Worktree
 from sessions_app.queries import diffs
 from sessions_app.rules.refusals import BadInput, Refusal, Unavailable
@@ -133,7 +134,7 @@ def _candidate(worktree: Worktree) -> Candidate:
         if isinstance(refusal, Unavailable) and refusal.code != "worktree_preparing":
             raise
         return Candidate(worktree, trouble=refusal.message)
-    position, earlier = about["position"], worktree.landings.open().first()
+    position, earlier = Position(**about["position"]), worktree.landings.open().first()
     in_the_way = None if earlier else actions.review_in_the_way(worktree)
     candidate = Candidate(
         worktree,

@@ -23,7 +23,7 @@ from sessions_app.web.shell.feed import Overview
 
 MOST_OTHERS = 3  # pieces of work that a forecast names
 MOST_IDLE_CHATS = 8  # of those in a checkout; the sidebar has the rest
-TONES = {"needs_input": "warn", "conflict": "warn", "error": "bad", "ready": "ok", "landed": "dim"}
+TONES = {"needs_input": "warn", "clash": "warn", "error": "bad", "ready": "ok", "landed": "dim"}
 IN_ORDER_OF_ARRIVAL = (Stage.NEEDS_YOU, Stage.WORKING, Stage.READY)  # so that rows stay put
 
 
@@ -146,10 +146,17 @@ def _row(work: Work, standing: Standing, named: bool) -> dict[str, Any]:
         "chips": _chips(work),
         "pull_request": pull,
         "pulls_button": pull and work.operated and not standing.buttons,
-        "cost": f"${work.cost_usd:.2f}" if work.cost_usd >= 0.005 else "",
+        "cost": _dollars(work.cost_usd),
         "at": work.last_activity_at,
         "buttons": [b for b in standing.buttons if work.operated or b.href],
     }
+
+
+def _dollars(cost: float) -> str:
+    """Not every agent reports one."""
+    if cost >= 0.005:
+        return f"${cost:.2f}"
+    return "<$0.01" if cost else ""
 
 
 def _lands_here(work: Work) -> bool:

@@ -235,12 +235,10 @@ def _found_wanting(work: Work) -> Standing | None:
 
 def _ready(work: Work) -> Standing:
     outlook, pull, note = work.outlook, work.pull_request, ""
-    if outlook and outlook.behind and not outlook.conflicts:
-        note = ngettext(
-            "%(n)d commit behind %(base)s, with no conflict",
-            "%(n)d commits behind %(base)s, with no conflict",
-            outlook.behind,
-        ) % {"n": outlook.behind, "base": outlook.base}
+    if outlook and (n := outlook.behind) and not outlook.conflicts:
+        words = ngettext("%(n)d commit behind %(base)s", "%(n)d commits behind %(base)s", n)
+        note = words % {"n": n, "base": outlook.base}
+        note = note if work.overlaps else _("%s, with no conflict") % note
     if pull and pull.is_open:
         return Standing(Stage.READY, "ready", str(pull), note)
     if work.repository.lands_by == "local":
@@ -248,7 +246,7 @@ def _ready(work: Work) -> Standing:
     else:
         button = Button("pull", _("Pull request…"), reverse("pull_request", args=[work.id]))
     if work.conflicts:
-        return Standing(Stage.READY, "conflict", _("conflict"), note, (button,))
+        return Standing(Stage.READY, "clash", _("conflict"), note, (button,))
     return Standing(Stage.READY, "ready", _("ready"), note, (button,))
 
 

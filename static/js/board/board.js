@@ -35,7 +35,8 @@ export function show(html) {
   held = pressing ? html : null;
   if (!groups || pressing) return;
   const [before, focused] = [layout(), document.activeElement];
-  const focusedRow = focused?.closest("#board-groups :is(.work, header)")?.id;
+  const focusedRow = focused?.closest(MOVABLE)?.id;
+  const said = focused?.textContent;
   const fresh = parse(html);
   showArchived(fresh);
   showElapsed(fresh);
@@ -54,7 +55,7 @@ export function show(html) {
   const status = one("#board-news");
   if (news.length) status.textContent = news.map((each) => filled(status.dataset.words, each)).join(". ");
   // The title, and never the next button, which a second Enter would press.
-  if (focused && focusedRow && document.activeElement === document.body) {
+  if (focused && focusedRow && (document.activeElement === document.body || focused.textContent !== said)) {
     const ids = [focused.id, `${focusedRow}-title`];
     (ids.map((id) => document.getElementById(id)).find(Boolean) ?? groups.querySelector("a"))?.focus({ preventScroll: true });
   }
