@@ -26,7 +26,7 @@ OPEN_TO_USERS = {
             "agents",
             "agents/{name}/status",
             "attachments",
-            "board",
+            *("board", "board/archive", "board/remove"),
             "chats",
             "healthz",
             "me",

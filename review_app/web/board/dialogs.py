@@ -29,24 +29,25 @@ class RemovalForm(forms.Form):
 
 @requires(Need.OPERATE_SOMEWHERE)
 def archive(request: HttpRequest, archived: bool) -> HttpResponse:
+    worktrees, chats = _named(request)
+
     def act(requester: Requester, _typed: Typed) -> HttpResponse | None:
-        worktrees, chats = _posted(request)
         left = tidying.archive_work(requester, worktrees, chats, archived)["left"]
         count = len(worktrees) + len(chats) - len(left)
         return _report(request, _("Archived %d.") % count, left) if left else None
 
     def facts() -> Typed:
-        return {"chosen": _chosen(request, lambda work: work.is_archived != archived)}
+        return {"chosen": _chosen(request, worktrees + chats, lambda work: work.is_archived != archived)}
 
     return dialog(request, "board/archive.html", forms.Form, act, facts, archived=archived)
 
 
 @requires(Need.OPERATE_SOMEWHERE)
 def remove(request: HttpRequest) -> HttpResponse:
-    only_landed = "landed" in request.GET
+    (worktrees, _chats), only_landed = _named(request), "landed" in request.GET
 
     def act(requester: Requester, typed: Typed) -> HttpResponse:
-        how = (_posted(request)[0], only_landed, typed["delete_branches"])
+        how = (worktrees, only_landed, typed["delete_branches"])
         landed = [work.id for work in board_for(request).removable]
         outcome = tidying.once_removed(tidying.remove_work(requester, *how, landed=landed))
         count = len(outcome["removed"])
@@ -55,7 +56,7 @@ def remove(request: HttpRequest) -> HttpResponse:
 
     def facts() -> Typed:
         if not only_landed or request.method == "POST":
-            chosen = _chosen(request, lambda work: not work.in_place)
+            chosen = _chosen(request, worktrees, lambda work: not work.in_place)
         elif not (chosen := board_for(request).removable):
             raise Refusal("nothing_chosen", _("Nothing that has landed is left to remove."))
         return {"chosen": chosen, "some_landed": any(work.has_landed for work in chosen)}
@@ -81,17 +82,16 @@ def require_operated(access: Access, worktrees: Sequence[UUID], chats: Sequence[
             Access(viewed=access.viewed).require(Role.OPERATE, rows.filter(id=id_), repository)
 
 
-def _posted(request: HttpRequest) -> tuple[list[UUID], list[UUID]]:
-    worktrees, chats = _ids(request.POST, "worktree"), _ids(request.POST, "chat")
+def _named(request: HttpRequest) -> tuple[list[UUID], list[UUID]]:
+    given = request.POST or request.GET
+    worktrees, chats = _ids(given, "worktree"), _ids(given, "chat")
     require_operated(access_of(request), worktrees, chats)
     return worktrees, chats
 
 
-def _chosen(request: HttpRequest, applies: Callable[[Work], bool]) -> list[Work]:
-    given = request.POST if request.method == "POST" else request.GET
-    ids = {*_ids(given, "worktree"), *_ids(given, "chat")}
+def _chosen(request: HttpRequest, ids: list[UUID], applies: Callable[[Work], bool]) -> list[Work]:
     every = (entry.work for entry in board_for(request).entries)
-    if chosen := [work for work in every if work.id in ids and work.operated and applies(work)]:
+    if chosen := [work for work in every if work.id in ids and applies(work)]:
         return chosen
     raise Refusal("nothing_chosen", _("This no longer applies to any of the work that you chose."))
 
