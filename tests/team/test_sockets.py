@@ -36,6 +36,7 @@ async def say_everything(page, full_repo):
     """Returns all that came back."""
     chat, reviewer = str(full_repo.chat.id), str(full_repo.review.reviewer_id)
     wishes = {
+        "board": {"shown": True},
         "watch": {"id": "w", "chat": chat, "viewing": str(uuid4()), "revision": 0},
         "embed": {"id": "e", "chat": reviewer, "revision": 0},
         "hold": {"typed": True},
