@@ -83,7 +83,7 @@ class RequireAccess:
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        expected = isinstance(error, OperationalError)
+        expected = isinstance(error, OperationalError | Refusal)
         return refusals.refused(request, as_refusal(error)) if expected else None
 
 

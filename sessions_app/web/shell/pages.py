@@ -33,7 +33,7 @@ def find_chat(chat_id: UUID) -> Chat:
 def new_chat(request: HttpRequest) -> HttpResponse:
     """The board, or with `?worktree=` the page of that worktree."""
     access, wanted = access_of(request), request.GET.get("worktree")
-    places = feed.repositories(access)
+    places = feed.overview_for(request).places
     if not places:
         welcome = {"title": _("New chat"), "hosts": access.hosts()}
         return in_shell(request, "shell/welcome.html", welcome)
