@@ -37,7 +37,9 @@ def archive(request: HttpRequest, archived: bool) -> HttpResponse:
         return _report(request, _("Archived %d.") % count, left) if left else None
 
     def facts() -> Typed:
-        return {"chosen": _chosen(request, worktrees + chats, lambda work: work.is_archived != archived)}
+        return {
+            "chosen": _chosen(request, worktrees + chats, lambda work: work.is_archived != archived)
+        }
 
     return dialog(request, "board/archive.html", forms.Form, act, facts, archived=archived)
 

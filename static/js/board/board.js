@@ -13,7 +13,7 @@ const ticked = new Set();
 let showsArchived = false;
 let lastTicked = "";
 
-/** What arrived during a press. @type {string | null} */
+/** What arrived during a press, and the board that it was for. @type {{html: string, groups: Element} | null} */
 let held = null;
 let pressing = 0;
 /** @type {Map<string, number>} */
@@ -24,7 +24,6 @@ const ticks = (/** @type {ParentNode} */ within = document) => all(TICK, within)
 
 /** Takes up the board that a view has come with, and any ticks made before this script arrived. */
 export function start() {
-  held = null;
   for (const tick of ticks()) if (tick.checked) ticked.add(tick.value);
   showChoices();
 }
@@ -32,7 +31,7 @@ export function start() {
 /** @param {string} html */
 export function show(html) {
   const groups = document.getElementById("board-groups");
-  held = pressing ? html : null;
+  held = groups && pressing ? { html, groups } : null;
   if (!groups || pressing) return;
   const [before, focused] = [layout(), document.activeElement];
   const focusedRow = focused?.closest(MOVABLE)?.id;
@@ -179,5 +178,5 @@ for (const end of ["pointerup", "pointercancel"]) {
 
 function release() {
   pressing = 0;
-  if (held !== null) show(held);
+  if (held?.groups.isConnected) show(held.html);
 }
