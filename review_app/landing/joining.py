@@ -92,7 +92,8 @@ def _take_its_place(landing: Landing) -> None:
         message = "\n".join([title, "", *(f"- {each}" for each in subjects if each != title)])
     if names["base"] in ("", landing.branch):
         words = _("“%(branch)s” has no other branch to land on.") % names
-        raise Refusal("nothing_to_merge", words)
+        landings.take_out(landing.row, words, "nothing_to_merge")
+        return
     if not (position.ahead or landing.first_tip or landing.commit):
         if changes.uncommitted(worktree.path) and not landing.job_id:
             raise Refusal("uncommitted", _("None of its work is committed."))

@@ -5,8 +5,8 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
@@ -63,8 +63,6 @@ def land(request: HttpRequest) -> HttpResponse:
         return None if others or len(worktrees) > 1 else _draw(request, UUID(first["id"]))
 
     def facts() -> Typed:
-        if not worktrees:
-            raise BadInput("bad_selection", _("Nothing is ticked to land."))
         candidates = [_as_typed(_candidate(each), given) for each in worktrees]
         return {
             "candidates": candidates,
@@ -102,7 +100,7 @@ def worktree_landing(worktree: Worktree) -> dict[str, Landing | None]:
 
 
 def _draw(request: HttpRequest, landing_id: UUID, refusal: str = "") -> HttpResponse:
-    found = actions.find_landing(landing_id)
+    found = get_object_or_404(Landing, id=landing_id)
     check = found.last_check
     streams = [check.tail] if check and check.unfinished else []
     streams += [check.stdout, check.stderr] if check else []
@@ -123,7 +121,9 @@ def _chosen(request: HttpRequest) -> list[Worktree]:
     except ValueError:
         ids = []
     found = Worktree.objects.select_related("repository__host").filter(id__in=ids)
-    operated = access_of(request).limit(found, "repository", Role.OPERATE)
+    operated = list(access_of(request).limit(found, "repository", Role.OPERATE))
+    if not operated:
+        raise Http404
     return sorted(operated, key=lambda worktree: ids.index(worktree.id))
 
 

@@ -36,6 +36,7 @@ def filled(chat):
     ids = {
         "name": "claude",
         "clone_id": uuid4(),
+        "landing_id": uuid4(),
         "worker_id": uuid4(),
         "number": 1,
         "review_id": uuid4(),
@@ -101,6 +102,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/worktrees/{worktree_id}/discard"): {"branch": "a", "paths": ["a"]},
         ("POST", "/worktrees/{worktree_id}/push"): {"branch": "a"},
         ("POST", "/worktrees/{worktree_id}/update"): branches,
+        ("POST", "/worktrees/{worktree_id}/begin-merge"): branches,
         ("POST", "/worktrees/{worktree_id}/merge"): branches,
         ("POST", "/worktrees/{worktree_id}/pull-request"): branches | {"title": "Fix"},
         ("POST", "/worktrees/{worktree_id}/pull-request/merge"): {"head": "a" * 40},

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from shots import shot
+from tests.browser.shell.test_everywhere import serious_faults
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
 from tests.support.product import wait_until
@@ -71,15 +73,12 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     expect(shell.log).to_contain_text("Five it is.")
     expect(panel.locator(".line.add code").first).to_have_text("TRIES = 5")
 
-    shell.button("Merge…").click()
-    shell.button("Commit first…").click()
-    expect(shell.dialog.get_by_role("heading")).to_contain_text("Commit to")
+    shell.button("Land…").click()
+    expect(shell.dialog).to_contain_text("Land limit-sign-in on main")
+    expect(shell.dialog).to_contain_text("nothing will be checked")
+    expect(shell.dialog.get_by_label("Commit message")).to_have_value("Add a limit")
     shell.dialog.get_by_label("Commit message").fill("Limit sign-in")
-    press(shell, "Commit")
-    expect(panel).to_contain_text("1 commit to merge")
-    shell.button("Merge…").click()
-    expect(shell.dialog).to_contain_text("Merge limit-sign-in into main")
-    press(shell, "Merge")
+    press(shell, "Land")
     press(shell, "Remove the worktree…")
     shell.dialog.get_by_label("Delete the branch").check()
     press(shell, "Remove")
@@ -148,28 +147,55 @@ def test_the_palette_commits_and_merges_while_the_panel_is_closed(site, shell, f
     expect(shell.dialog).to_be_hidden()
     shell.glance_at_dialog("push this", saying="no remote")
     shell.glance_at_dialog("pull request", saying="Pull request from")
-    shell.run_in_palette("merge this branch")
-    press(shell, "Merge")
-    expect(shell.dialog).to_contain_text("Merged")
+    shell.run_in_palette("land this branch")
+    press(shell, "Land")
+    expect(shell.dialog).to_contain_text("Landed")
     assert git(site.repository, "log", "-1", "--format=%s", "main") == "By key"
 
 
-def test_a_conflict_is_handed_to_the_agent(site, shell, folder):
-    commit(site.repository, {"clash": "theirs"})
-    commit(folder, {"clash": "ours"})
-    open_changes(shell)
-    shell.button("Merge…").click()
-    press(shell, "Merge")
+def test_a_conflict_is_offered_to_the_agent_or_resolved_in_the_page(site, shell, folder):
+    commit(site.repository, {"clash": "\ntheirs\n", "log": "<b>theirs\n"})
+    commit(folder, {"clash": "\nours\n", "log": "ours\n"})
+    panel = open_changes(shell)
+    shell.button("Worktree menu").click()
+    shell.button("Update from main…").click()
+    press(shell, "Update")
     expect(shell.dialog.get_by_role("alert")).to_contain_text("conflict in clash")
     press(shell, "Hand it to the agent")
     expect(shell.composer).to_be_focused()
     assert "Merge the branch main into" in shell.composer.input_value()
 
-    git(folder, "merge", "--no-commit", "--strategy=ours", "main")
-    shell.page.reload()
-    expect(shell.page.locator("#changes")).to_contain_text("A merge is under way")
-    for name in ("Merge…", "Commit…"):
-        expect(shell.button(name)).to_be_disabled()
+    shell.button("Land…").click()
+    press(shell, "Land")
+    expect(shell.dialog).to_contain_text("no open chat whose agent")
+    shot(shell, "needs")
+    press(shell, "Resolve the conflict…")
+    press(shell, "Begin the merge")
+    expect(shell.dialog.locator("pre").last).to_have_text("<b>theirs")
+    shell.page.once("dialog", lambda question: question.accept())
+    press(shell, "Abort the merge")
+    press(shell, "Close")
+    assert git(folder, "status", "--short") == ""
+
+    panel.get_by_role("button", name="Show the landing").click()
+    press(shell, "Resolve the conflict…")
+    press(shell, "Begin the merge")
+    shell.dialog.get_by_label("Keep both").last.check()
+    press(shell, "Finish the merge")
+    expect(shell.dialog.get_by_role("alert")).to_contain_text("clash is not resolved")
+    expect(panel).to_contain_text("A merge is under way")
+    shell.dialog.get_by_label("Edit it").check()
+    assert shell.dialog.get_by_label("clash").input_value().startswith("\n<<<<<<<")
+    shot(shell, "conflict")
+    shell.dialog.get_by_label("clash").fill("by hand\n")
+    assert serious_faults(shell) == []
+    press(shell, "Finish the merge")
+    press(shell, "Land…")
+    shot(shell, "land")
+    press(shell, "Land")
+    expect(shell.dialog).to_contain_text("Landed")
+    landed = [(site.repository / name).read_text() for name in ("clash", "log")]
+    assert landed == ["by hand\n", "ours\n<b>theirs\n"]
 
 
 def test_two_thousand_files_are_listed_and_a_big_one_loads_when_opened(shell, folder):
@@ -264,9 +290,12 @@ def test_update_push_squash_and_a_forced_removal_from_the_panel(site, shell, fol
     pushed = git(tmp_path / "remote.git", "ls-tree", "--name-only", folder.name).split()
     assert {"from-main", "from-branch"} <= set(pushed)
 
-    shell.button("Merge…").click()
+    shell.button("Land…").click()
+    shell.dialog.get_by_label("First commit the").uncheck()
     shell.dialog.get_by_label("Squash into one commit").check()
-    press(shell, "Merge")
+    shell.dialog.get_by_label("Message of the squash").fill("Add a file")
+    press(shell, "Land")
+    expect(shell.dialog).to_contain_text("Landed")
     press(shell, "Close")
     assert git(site.repository, "log", "-1", "--format=%s") == "Add a file"
 

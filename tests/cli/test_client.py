@@ -11,7 +11,7 @@ import pytest
 from tests.support.model_api.model_script import HttpError, Pause, Text, ToolUse, steps
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import ORCA_WEB, Product, claude_settings, wait_until
-from tests.support.repositories import make_repository
+from tests.support.repositories import commit, git, make_repository, write_files
 from tests.support.site import Site
 from tests.support.supervised import criterion, is_review, node, reviews, verifies, works
 
@@ -222,3 +222,21 @@ def test_a_review_prints_its_report_and_exits_by_its_verdict(
     monkeypatch.setattr(site.model, "script", lambda request: verifies(request, [check]))
     (site.repository / "src/a.txt").write_text(check)
     assert run("ask", "/review") == outcome
+
+
+def test_land_waits_for_each_branch_and_its_status_tells_the_worst(site, run):
+    sound, clashing = (site.folder_of(site.new_chat()) for _ in range(2))
+    write_files(sound, {"notes": "One"})
+    commit(clashing, {"notes": "Other"})
+    status, printed = run("land", sound.name, "--commit", "-m", "Take notes")
+    assert (status, "landed on main" in printed, "Nothing was checked" in printed) == (
+        0,
+        True,
+        True,
+    )
+    assert git(site.repository, "log", "-1", "--format=%s") == "Take notes"
+
+    status, answer = run("land", str(clashing), "--json")
+    assert (status, answer["landings"][0]["conflicts"]) == (3, ["notes"])
+    assert run("land", "--json")[1]["landings"][0]["code"] == "nothing_to_merge"
+    assert run("land", "no-such-branch", "--json")[1]["code"] == "not_found"
