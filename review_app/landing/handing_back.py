@@ -29,7 +29,7 @@ def hand_back(work: Work) -> None:
     if not (landing := handed.first()):
         return
     if not (owner := landings.owning_chat(worktree)):
-        raise _kept(landing, _("It has no open chat whose agent could mend that."))
+        raise _kept(landing, _("It has no agent that could mend that."))
     if work.job.tries > 1:
         wait_for_earlier_git(folder)
     if work["onto"]:  # or else it has only just come back, with the merge unfinished

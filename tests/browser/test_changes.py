@@ -5,7 +5,6 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from shots import shot
 from tests.browser.shell.test_everywhere import serious_faults
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_api.model_script import Pause, Text, ToolUse, steps
@@ -167,8 +166,7 @@ def test_a_conflict_is_offered_to_the_agent_or_resolved_in_the_page(site, shell,
 
     shell.button("Land…").click()
     press(shell, "Land")
-    expect(shell.dialog).to_contain_text("no open chat whose agent")
-    shot(shell, "needs")
+    expect(shell.dialog).to_contain_text("has no agent")
     press(shell, "Resolve the conflict…")
     press(shell, "Begin the merge")
     expect(shell.dialog.locator("pre").last).to_have_text("<b>theirs")
@@ -186,12 +184,10 @@ def test_a_conflict_is_offered_to_the_agent_or_resolved_in_the_page(site, shell,
     expect(panel).to_contain_text("A merge is under way")
     shell.dialog.get_by_label("Edit it").check()
     assert shell.dialog.get_by_label("clash").input_value().startswith("\n<<<<<<<")
-    shot(shell, "conflict")
     shell.dialog.get_by_label("clash").fill("by hand\n")
     assert serious_faults(shell) == []
     press(shell, "Finish the merge")
     press(shell, "Land…")
-    shot(shell, "land")
     press(shell, "Land")
     expect(shell.dialog).to_contain_text("Landed")
     landed = [(site.repository / name).read_text() for name in ("clash", "log")]

@@ -38,7 +38,7 @@ def test_of_two_that_pass_alone_and_fail_together_only_the_later_is_held_back(qu
 
     stopped = bad.wait_for("needs_user")
     assert (stopped.code, "add: not found" in stopped.last_check.stderr) == ("check_failed", True)
-    assert "no open chat" in stopped.reason
+    assert "has no agent" in stopped.reason
     assert all(each.wait_for("landed").last_check.succeeded for each in (renames, one, other))
     assert not (queue.folder / "triple.sh").exists()
 
