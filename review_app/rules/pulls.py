@@ -70,7 +70,7 @@ def pause_between_looks(quiet_for: float, failures: int) -> float:
 def quoted(*parts: str | None) -> str:
     """Others' text, for an agent. Claude Code would attach the file that an "@name" stands for."""
     text = "\n\n".join(filter(None, parts))
-    return fenced(re.sub(r"(?<![\x21-\x7e])@", r"\\@", text))
+    return fenced(re.sub(r"(?<![\x21-\x7e])@(?!@\s)", r"\\@", text))
 
 
 def read_number(text: str) -> int:
