@@ -1,6 +1,7 @@
 """A pull request's title and description, and what Orca can truthfully say that it has checked."""
 
 import re
+from datetime import datetime
 
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -10,7 +11,7 @@ from review_app import actions, wording
 from review_app.controller.outdating import look_at_files
 from review_app.github.pulls import Pull
 from review_app.models import Issue, Review
-from review_app.rules.states import ReviewKind, ReviewState
+from review_app.rules.states import OPEN, ReviewKind, ReviewState
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.refs import find_commit
 from sessions_app.models import Item, Turn, Worktree
@@ -44,22 +45,35 @@ def proof(worktree: Worktree, *, same_files: bool = True) -> list[str]:
 
 def proof_of_commit(worktree: Worktree, commit: str) -> str:
     """In a worker. A result counts for the commit only if the worktree holds exactly that."""
-    same = not worktree.is_gone and find_commit(worktree.path, "HEAD") == commit
+    same = _holds_exactly(worktree, commit)
     if same and worktree.files_identity:
         look_at_files(worktree)
-    same = same and not uncommitted(worktree.path)
     lines = proof(Worktree.objects.get(id=worktree.id), same_files=same)
     heading = _("What Orca checked, as of %(commit)s:") % {"commit": commit[:10]}
     listed = "\n".join(f"- {line}" for line in lines)
     return f"<!-- orca:proof {commit} -->\n{heading}\n\n{listed}\n<!-- /orca:proof -->"
 
 
-def with_newer_proof(worktree: Worktree, seen: Pull) -> str:
-    """The description as it should be now, if its proof is that of an earlier commit."""
+def with_newer_proof(worktree: Worktree, seen: Pull, last_look: datetime | None) -> str:
+    """The description as it should be now, if a commit or a run of the check has outdated it."""
     head, old = seen.facts["head"], PROOF.search(seen.body)
-    if not (old and old[1] != head and seen.is_ours and seen.facts["state"] == "open"):
+    if not (old and seen.is_ours and seen.facts["state"] == "open"):
         return ""
-    return seen.body[: old.start()] + proof_of_commit(worktree, head) + seen.body[old.end() :]
+    check = actions.latest_check(worktree)
+    if (check and check.unfinished) or Review.objects.filter(
+        chat__worktree=worktree, state__in=OPEN
+    ):
+        return ""  # what it says names its commit, so is true until there is more to say
+    has_run = check and check.ended_at and last_look and check.ended_at > last_look
+    if old[1] == head and not (has_run and _holds_exactly(worktree, head)):
+        return ""
+    new = proof_of_commit(worktree, head)
+    return seen.body[: old.start()] + new + seen.body[old.end() :] if new != old[0] else ""
+
+
+def _holds_exactly(worktree: Worktree, commit: str) -> bool:
+    is_there = not worktree.is_gone and find_commit(worktree.path, "HEAD") == commit
+    return is_there and not uncommitted(worktree.path)
 
 
 def _checked(worktree: Worktree, same_files: bool) -> str:

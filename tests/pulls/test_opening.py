@@ -94,6 +94,10 @@ def test_the_description_claims_only_what_was_checked_and_says_when_that_is_outd
     assert theirs.body.startswith("Why.\n\n")
     assert theirs.body.endswith("\nA colleague's note.")
 
+    shop.do(review_actions.run_check)
+    shop.look()
+    assert f"as of {head[:10]}:\n\n- The check passed." in theirs.body
+
     # What passes is not what would be published.
     write_files(shop.folder, {"cart.py": "total = 3\n"})
     shop.do(review_actions.run_check)

@@ -84,9 +84,10 @@ def look(
 def take_in(worktree: Worktree, project: Project, seen: Pull) -> None:
     seen = _with_rights(worktree.repository, project, seen)
     with suppress(NotFound):  # it was unlinked meanwhile
+        last_look = store.find_pull_request(worktree.id).seen_at
         if store.store(worktree.id, seen):
             Watch.objects.filter(repository=worktree.repository).update(changed_at=timezone.now())
-        if body := drafting.with_newer_proof(worktree, seen):
+        if body := drafting.with_newer_proof(worktree, seen, last_look):
             with suppress(api.GitHubError):  # the old one names its commit, so is still true
                 changing.describe(project, seen.facts["node_id"], body)
 
