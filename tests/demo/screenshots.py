@@ -5,6 +5,28 @@ from playwright.sync_api import expect
 from tests.support.browser import Shell, chromium
 
 
+def of_the_board(product, file):
+    """It goes on to land all that is ready, which the agents must mend on the way."""
+    with chromium() as browser:
+        shell = Shell.open(browser, product.link, device_scale_factor=1.5)
+        page = shell.page
+        page.set_viewport_size({"width": 1520, "height": 960})
+        for group, rows in {"needs_you": 2, "working": 1, "ready": 4}.items():
+            expect(page.locator(f"#group-{group} .work")).to_have_count(rows, timeout=120_000)
+        expect(page.locator(".forecast", has_text="CHANGES.md")).to_have_count(2)
+        expect(page.locator("#group-ready .note", has_text="1 commit behind")).to_have_count(4)
+        page.get_by_label("Select all: Ready").check()
+        page.mouse.move(0, 0)
+        page.screenshot(path=file)
+        shell.button("Land 4 on main").click()
+        shell.dialog.locator("button.primary").click()
+        expect(page.locator("#group-landed .work")).to_have_count(5, timeout=240_000)
+        shell.button("Remove all that has landed").click()
+        shell.button("Remove").click()
+        expect(shell.dialog).to_contain_text("Removed 5 worktrees.", timeout=120_000)
+        shell.close()
+
+
 def of_the_shell(product, file):
     with chromium() as browser:
         shell = Shell.open(browser, product.link, device_scale_factor=1.5)

@@ -1,5 +1,7 @@
 """A supervised task in the demo's repository. Its first plan and its first node are sent back."""
 
+import json
+
 from tests.demo.story import THROTTLE, VIEWS, spoken
 from tests.support.model_api.model_script import ToolUse
 from tests.support.supervised import (
@@ -53,10 +55,10 @@ CASE_FINDING = (
 FAILED_CHECK = "`python3 check.py` **fails**: sign-in is not limited yet."
 
 
-def allow_its_check(home):
+def allow_its_check(home, also):
     (home / ".claude").mkdir(parents=True, exist_ok=True)
-    allowed = '{"permissions": {"allow": ["Bash(python3 check.py:*)"]}}'
-    (home / ".claude/settings.json").write_text(allowed)
+    allowed = {"permissions": {"allow": ["Bash(python3 check.py:*)", f"Bash({also})"]}}
+    (home / ".claude/settings.json").write_text(json.dumps(allowed))
 
 
 def is_ours(request):
