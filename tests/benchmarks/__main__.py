@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import chatting, crowd, footprint, pages, rows, worktrees
+from tests.benchmarks import board, chatting, crowd, footprint, pages, rows, worktrees
 from tests.support.repositories import ISOLATED
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "footprint": footprint.measure,
     "crowd": crowd.measure,
     "worktrees": worktrees.measure,
+    "board": board.measure,
     "soak": partial(footprint.measure, soak_minutes=20),
 }
 

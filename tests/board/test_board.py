@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from review_app.models import Landing, Outlook, Overlap, PullRequest, Review
 from sessions_app.actions.chats.journal import add_item
+from sessions_app.actions.jobs import turn_back_messages
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Member, Repository, Worktree
 from sessions_app.providers import events
@@ -144,6 +145,14 @@ def test_a_worktree_is_one_row_but_each_chat_of_a_checkout_is_its_own(client):
     row = drawn(client, chat.worktree)
     assert all(words in row for words in ("2 agents", "2 chats", second.get_absolute_url()))
     assert listed(client)["Hello"]["lines_added"] is None
+
+
+def test_work_whose_worktree_could_not_be_made_needs_you(client):
+    records.send(chat := make_work("Work"))
+    Worktree.objects.update(state="failed", error="The disk is full.")
+    turn_back_messages(chat.worktree.chats.all(), "The disk is full.")
+    work = listed(client)["Work"]
+    assert (work["group"], work["note"]) == ("needs_you", "The disk is full.")
 
 
 def test_the_sidebar_gives_a_worktree_with_one_chat_one_row(client):

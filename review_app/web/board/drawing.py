@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import get_language, ngettext
 
 from review_app.models import Landing
 from review_app.rules.states import CheckState, ReviewState, Verdict
@@ -19,8 +19,10 @@ from review_app.web.board.standing import Stage, Standing, and_more, code_list, 
 from review_app.web.board.work import Work, read_work
 from review_app.web.checks import address_of
 from sessions_app.supervision import Mark
+from sessions_app.templatetags.shell import age
 from sessions_app.web.shell.feed import Overview
 
+REMEMBERED_ROWS = 500
 MOST_OTHERS = 3  # pieces of work that a forecast names
 MOST_IDLE_CHATS = 8  # of those in a checkout; the sidebar has the rest
 TONES = {"needs_input": "warn", "clash": "warn", "error": "bad", "ready": "ok", "landed": "dim"}
@@ -113,8 +115,7 @@ def _mark(standing: Standing) -> Mark:
     return Mark(standing.dot, standing.label, tone)
 
 
-def _row(work: Work, standing: Standing, named: bool) -> dict[str, Any]:
-    """Plain values, since a template takes several times as long to work them out."""
+def _row(work: Work, standing: Standing, named: bool) -> str:
     worktree, pull, count = work.worktree, work.pull_request, len(work.chats)
     about = [
         standing.note,
@@ -128,7 +129,7 @@ def _row(work: Work, standing: Standing, named: bool) -> dict[str, Any]:
     lands = work.has_changes and not (work.landing or worktree.is_gone)
     has_lines = not work.in_place and (worktree.lines_added or worktree.lines_removed)
     chat_id, agents = work.chat_id, work.agents
-    return {
+    facts = {
         "id": f"work-{work.id}",
         "tick": f"{'chat' if work.in_place else 'worktree'}={work.id}" if work.operated else "",
         "base": work.outlook.base if work.outlook and lands and _lands_here(work) else "",
@@ -139,17 +140,29 @@ def _row(work: Work, standing: Standing, named: bool) -> dict[str, Any]:
         "approves": standing.approves,
         "note": format_html_join(" · ", "{}", ((part,) for part in about if part)),
         "since": standing.since.isoformat() if standing.since else "",
-        "forecasts": _forecasts(work, standing),
+        "forecasts": tuple(_forecasts(work, standing)),
         "agent": _("%d agents") % len(agents) if len(agents) > 1 else "".join(agents),
         "added": str(worktree.lines_added) if has_lines else "",
         "removed": str(worktree.lines_removed),
-        "chips": _chips(work),
-        "pull_request": pull,
-        "pulls_button": pull and work.operated and not standing.buttons,
+        "chips": tuple(_chips(work)),
+        "pull_chips": _of_pull("chips", work),
+        "pull_button": _of_pull("action", work) if work.operated and not standing.buttons else "",
         "cost": _dollars(work.cost_usd),
-        "at": work.last_activity_at,
-        "buttons": [b for b in standing.buttons if work.operated or b.href],
+        "age": age(work.last_activity_at),
+        "buttons": tuple(b for b in standing.buttons if work.operated or b.href),
     }
+    return _drawn(get_language(), **facts)
+
+
+@lru_cache(REMEMBERED_ROWS)
+def _drawn(_language: str, **facts: object) -> str:
+    """The whole board is drawn at each change, which leaves most rows as they were."""
+    return render_to_string("board/row.html", facts)
+
+
+def _of_pull(part: str, work: Work) -> str:
+    pull = work.pull_request
+    return render_to_string(f"pulls/{part}.html", {"pull_request": pull}) if pull else ""
 
 
 def _dollars(cost: float) -> str:

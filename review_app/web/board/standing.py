@@ -88,7 +88,7 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
     page, words = chat.get_absolute_url(), _("Open")
     if live.mark == Status.ERROR:
         problem = shown_state(chat)[1]
-        note = problem.message if problem else live.label.capitalize()
+        note = problem.message if problem else work.worktree.error or live.label.capitalize()
     elif request and _is_shown_whole(request):
         return _of_approval(request, live)
     elif request:

@@ -94,7 +94,11 @@ class Work:
     def has_landed(self) -> bool:
         """The queue and GitHub know of it before the outlook does."""
         outlook, pull = self.outlook, self.pull_request
-        if not outlook or outlook.uncommitted:
+        if not outlook:
+            return False
+        if (at := self.just_landed and self.just_landed.ended_at) and at > outlook.changed_at:
+            return True
+        if outlook.uncommitted:
             return False
         taken = (self.just_landed and self.just_landed.tip, pull and pull.is_merged and pull.head)
         return bool(outlook.landed_at) or outlook.head in taken
@@ -143,7 +147,11 @@ def read_work(overview: Overview) -> list[Work]:
 
 def _pieces(overview: Overview) -> list[Work]:
     live = {row.chat.id: row for row in overview.rows}
-    places = {w.id: _is_a_place(w) for place in overview.places for w in place.worktrees}
+    worktrees = [worktree for place in overview.places for worktree in place.worktrees]
+    # A worktree that could not be made is listed nowhere, but its chat holds the user's message.
+    unmade = {row.chat.worktree_id for row in overview.rows} - {each.id for each in worktrees}
+    worktrees += Worktree.objects.filter(id__in=unmade).select_related("repository")
+    places = {each.id: each.id in unmade or _is_a_place(each) for each in worktrees}
     chats, costs = defaultdict(list), defaultdict[UUID, float](float)
     own = [id_ for id_, is_a_place in places.items() if not is_a_place]
     wanted = Q(worktree__in=own) | Q(id__in=list(live)) | Q(parent__in=list(live))
@@ -155,16 +163,15 @@ def _pieces(overview: Overview) -> list[Work]:
             chats[chat.worktree].append(chat)
 
     every, labels = [], {name: agent.label for name, agent in all_agents().items()}
-    for place in overview.places:
-        operated = overview.access.may(Role.OPERATE, place.repository.id)
-        for worktree in place.worktrees:
-            its, about = chats[worktree.id], (place.repository, worktree, places[worktree.id])
-            if places[worktree.id]:
-                every += [Work(*about, operated, [chat], costs[chat.id]) for chat in its]
-            else:
-                its = [chat for chat in its if not chat.archived_at] or its
-                every.append(Work(*about, operated, its, costs[worktree.id]))
-                every[-1].doing = overview.doing[worktree.id]
+    for worktree in worktrees:
+        its, about = chats[worktree.id], (worktree.repository, worktree, places[worktree.id])
+        operated = overview.access.may(Role.OPERATE, worktree.repository_id)
+        if places[worktree.id]:
+            every += [Work(*about, operated, [chat], costs[chat.id]) for chat in its]
+        else:
+            its = [chat for chat in its if not chat.archived_at] or its
+            every.append(Work(*about, operated, its, costs[worktree.id]))
+            every[-1].doing = overview.doing[worktree.id]
     for work in every:
         work.agents = list(dict.fromkeys(labels.get(c.agent, c.agent) for c in work.chats))
         rows = [live[chat.id] for chat in work.chats if chat.id in live]
