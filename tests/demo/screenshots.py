@@ -45,7 +45,7 @@ def of_the_shell(product, file):
         expect(shell.button("Allow")).to_be_visible()
         shell.send("Also log each lockout.")
         expect(shell.page.get_by_text("Queued")).to_be_visible()
-        expect(shell.sidebar).to_contain_text("+17")
+        expect(shell.page.locator("#view > header")).to_contain_text("+17")
         shell.page.locator("header").get_by_role("button", name="Changes").click()
         shell.page.locator("#changes .line.add button").nth(3).click()
         shell.page.keyboard.type("Read this from the settings.")

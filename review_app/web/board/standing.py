@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 
 from review_app import wording
 from review_app.models import Landing
-from review_app.rules.landings import MOST_ROUNDS
+from review_app.rules.landings import MOST_ROUNDS, Obstacle
 from review_app.rules.states import NodeState, Pause, Phase, ReviewState, Verdict
 from review_app.web.board.work import Work
 from review_app.web.checks import address_of
@@ -156,7 +156,9 @@ def _of_landing(landing: Landing) -> Standing:
             note = format_html(words, truncatechars(str(check), 60))
         buttons = (Button("landing", _("Output"), dialog),)
     elif landing.state == Landing.State.WITH_AGENT:
-        why = _conflict_in(landing) or _("The check failed on the merged files")
+        why = _conflict_in(landing) or _short(landing.reason)
+        if landing.code == Obstacle.CHECK_FAILED and not landing.conflicts:
+            why = _("The check failed on the merged files")
         words = _("{why} · round {n} of {most}")
         note = format_html(words, why=why, n=landing.rounds, most=MOST_ROUNDS)
     else:
