@@ -22,6 +22,7 @@ def figures(record: Record) -> dict[str, Counter[str]]:
         for entry in branch.entries:
             landed = entry["state"] == "landed"
             landings["landed" if landed else f"{entry['state']}: {entry['code']}"] += 1
+            along["left to the user by a willing agent"] += not (landed or branch.piece.stubborn)
             along["squashed"] += landed and branch.piece.squash
             along["committed by Orca"] += landed and branch.piece.commit
             along["landed with a warning"] += landed and bool(entry["reason"])

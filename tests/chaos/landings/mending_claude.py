@@ -35,7 +35,7 @@ def write(file, text):
 def take_turn(prompt):
     stubborn = Path(scripted_claude.PROJECT, "stubborn")
     text = prompt["message"]["content"]
-    if "Mend nothing" in text:
+    if text.startswith("Mend nothing"):
         stubborn.touch()
     if "merge queue" in text and not stubborn.exists():
         time.sleep(0.2)
