@@ -1,7 +1,8 @@
 """Moving an entry through its merge queue. The host jobs that do the work are in `landing/`.
 
 Each move is a conditional update, so whoever comes second, such as a worker after the user has
-taken the entry out, changes nothing. A chat is locked before an entry, and never after.
+taken the entry out, changes nothing. A chat, a worktree or a plain merge's job is locked before
+an entry, and never after. A check is locked after it.
 """
 
 from contextlib import suppress
@@ -147,6 +148,7 @@ def ask_user(landing: Landing, code: str, reason: str, **fields: Any) -> None:
 
 @transaction.atomic
 def end(landing: Landing, how: LandingMove, **fields: Any) -> bool:
+    _lock_job(landing)
     over = {"ended_at": timezone.now(), "moving": False, "seen_revision": None}
     if not move(landing, how, **fields | over):
         return False
@@ -166,6 +168,8 @@ def end(landing: Landing, how: LandingMove, **fields: Any) -> bool:
 @transaction.atomic
 def take_out(landings: LandingQuerySet, reason: str, code: str = CANCELLED) -> None:
     """It is too late for one whose base is being moved."""
+    for landing in landings.open().exclude(job=None):
+        _lock_job(landing)
     for landing in landings.open().filter(moving=False).select_for_update(no_key=True):
         # The others that were being checked with it begin again without it.
         running = Check.objects.filter(id=landing.last_check_id or 0)
@@ -180,10 +184,10 @@ def entry_job_failed(job: HostJob, cause: str) -> None:
 
 def queue_job_failed(job: HostJob, cause: str) -> None:
     queue = Landing.objects.onto(job.arguments["repository"], job.arguments["base"])
-    cut_off = Check.objects.filter(id__in=queue.values("last_check"))
-    move_rows(cut_off, CheckMove.BREAK, remark=cause, ended_at=timezone.now())
     for landing in queue.filter(moving=True) if job.kind == MOVE_BASE else queue.ready():
         ask_user(landing, job.error_code, cause)
+    cut_off = Check.objects.filter(id__in=queue.values("last_check"))
+    move_rows(cut_off, CheckMove.BREAK, remark=cause, ended_at=timezone.now())
 
 
 def merge_failed(job: HostJob, cause: str) -> None:
@@ -197,10 +201,12 @@ def too_late() -> Refusal:
 
 
 def _let_others_go_on(landing: Landing) -> None:
-    """Some may have been waiting for this one."""
-    repository = landing.worktree.repository
-    if Landing.objects.onto(repository.id, landing.base).ready().exists():
-        round_soon(repository, landing.base)
+    """Even if none is seen to wait: one may join, and find this in its way, before we commit."""
+    round_soon(landing.worktree.repository, landing.base)
+
+
+def _lock_job(landing: Landing) -> None:
+    list(HostJob.objects.filter(id=landing.job_id).select_for_update(no_key=True))
 
 
 def _tell(landing: Landing, words: str, *, needs_user: bool) -> None:

@@ -119,7 +119,7 @@ class Checker:
     def _run(
         self, car: Car, commit: str, tree: str, lender: Worktree | None, work: Work, check: Check
     ) -> Outcome:
-        # The same each time, so that a later round clears away what a killed one has left.
+        # The same each time, so that a later round clears away any snapshot of a killed one.
         name = uuid.uuid5(self._repository.id, self._train.base)
         folder = work.context.config.worktrees_dir.resolve() / ".landing" / name.hex[:12]
         merged = Worktree(id=name, repository=self._repository, path=str(folder))

@@ -11,6 +11,7 @@ from review_app.rules.landings import LandingMove, LandingState
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Turn, Worktree
 from sessions_app.rules.messages import MessageState
+from sessions_app.rules.status import UNDER_WAY
 
 
 def chats_to_reconcile(**which: object) -> list[UUID]:
@@ -24,7 +25,10 @@ def reconcile(chat_id: UUID) -> None:
     with changing(chat_id) as chat:
         waiting = Landing.objects.filter(chat=chat, seen_revision__isnull=False)
         for landing in waiting.select_for_update(no_key=True):
-            if is_at_work(chat):
+            if chat.supervision and chat.supervision not in UNDER_WAY and not chat.in_turn:
+                words = _("Its task is unfinished, and is waiting for you.")
+                landings.ask_user(landing, "agent_unfinished", words)
+            elif is_at_work(chat):
                 landing.row.update(seen_revision=chat.revision)
             elif trouble := _why_unfinished(chat, landing):
                 landings.ask_user(

@@ -13,7 +13,7 @@ from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.git import changes
 from sessions_app.git.checkout import operation_under_way, require_branch
 from sessions_app.git.shipping import committing, conflicts, merging
-from sessions_app.git.shipping.recovering import wait_for_earlier_git
+from sessions_app.git.shipping.recovering import remove_stale_lock
 from sessions_app.git.trees import some_of
 from sessions_app.models import Worktree
 from sessions_app.rules.refusals import Refusal
@@ -25,8 +25,8 @@ def join(work: Work) -> None:
     landing = unjoined.filter(id=work["landing"], seen_revision=None).first()
     if not landing or (landing.commit_message and _waits_for_an_agent(landing)):
         return
-    if work.job.tries > 1:
-        wait_for_earlier_git(worktree.path)
+    if work.takes_over():
+        remove_stale_lock(worktree.path)
     if landing.files_identity and look_at_files(worktree).identity != landing.files_identity:
         raise Refusal("files_changed", _("Its files have changed since they were reviewed."))
     if landing.first_tip and not _finish_merge(landing):
@@ -102,5 +102,6 @@ def _take_its_place(landing: Landing) -> None:
         return
     with transaction.atomic():
         joined = {"tip": position.head, "message": message, "conflicts": [], "reason": ""}
+        joined["commit"] = ""  # that of an earlier try says nothing about this tip
         if landings.move(landing, LandingMove.WAIT, **names, **joined):
             landings.round_soon(worktree.repository, landing.base)

@@ -4,6 +4,8 @@ The push comes first. So one that is rejected leaves the local base with nothing
 lacks, and the entries only have to be merged and checked again.
 """
 
+from contextlib import suppress
+
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -43,8 +45,10 @@ def move_base(work: Work) -> None:
     for landing in entries:
         if landing.squash:
             remember_squash(repository.path, landing.branch, landing.tip, landing.commit)
-    spent = [each for each in entries if repository.remove_after_landing and _is_spent(each)]
-    look_at_bases(repository)
+    spent = []
+    with suppress(GitError):  # they have landed, whatever else goes wrong
+        spent = [each for each in entries if repository.remove_after_landing and _is_spent(each)]
+        look_at_bases(repository)
     with transaction.atomic():
         for landing in entries:
             landings.end(landing, LandingMove.LAND, reason=work.context.redact(warning))
@@ -60,7 +64,7 @@ def move_base(work: Work) -> None:
 def _move(work: Work, folder: str, entries: int) -> str:
     """Returns a warning, if it has landed only on the remote."""
     base, old, new = work["base"], work["old"], work["new"]
-    if work.job.tries > 1:
+    if work.takes_over():
         merging.recover_move(folder, base, old, new)
     tip = merging.tip_of(folder, base)
     if tip != old and not contains(folder, tip, new):

@@ -21,6 +21,7 @@ from review_app.rules.landings import LandingMove, LandingState, Obstacle
 from review_app.rules.states import CheckMove
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import add_job
+from sessions_app.git.worktrees.temporary import remove_leftovers
 from sessions_app.models import HostJob, Repository
 from sessions_app.models.choices import move_rows
 from sessions_app.rules.jobs import HostJobState
@@ -31,16 +32,19 @@ STRAGGLERS_JOIN_WITHIN = 3  # seconds
 
 
 def run_round(work: Work) -> None:
+    repository = Repository.objects.select_related("host").get(id=work["repository"])
+    if work.takes_over():
+        remove_leftovers(repository.path)
     HostJob.objects.filter(key=work.job.key, state=HostJobState.WAITING).delete()
     queue = Landing.objects.onto(work["repository"], work["base"])
     if queue.filter(moving=True).exists() or not queue.ready().exists():
         return  # whoever changes that asks for another round
-    repository = Repository.objects.select_related("host").get(id=work["repository"])
     cut_off = Check.objects.filter(id__in=queue.values("last_check"))
     move_rows(cut_off, CheckMove.CANCEL, ended_at=timezone.now())
     fetch_briefly(work, repository)
     _wait_for_stragglers(work, queue)
     entries = list(queue.ready().select_related("worktree__repository__host"))
+    repository.refresh_from_db()  # a check that was set meanwhile applies to what has joined since
     train = trains.build(repository, work["base"], entries)
     if not train.cars:
         return

@@ -5,8 +5,9 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ ASK_EVERY, TIME_TO_CLEAN_UP = 0.2, 2  # seconds
 FATAL = 128
 
 Stop = Callable[[], bool]  # whether the user has cancelled
+
+_job = ContextVar("job", default="none")
 
 # Set when we are started from a hook or an alias. They would aim git at another repository.
 AMBIENT_VARIABLES = {
@@ -91,6 +94,21 @@ class GitError(Exception):
         return self.message
 
 
+@contextmanager
+def on_behalf_of(job: str) -> Iterator[None]:
+    """So that a later try of the job can find what a killed one has left."""
+    token = _job.set(job)
+    try:
+        yield
+    finally:
+        _job.reset(token)
+
+
+def job_setting() -> str:
+    """It is on the command line of each git that writes, and means nothing to git."""
+    return f"orca.job={_job.get()}"
+
+
 def run_git(
     folder: str | Path,
     *command: str,
@@ -109,12 +127,15 @@ def run_git(
     """
     environment = _unattended_environment() | dict(variables or {})
     arguments = [*command, "--end-of-options", *names] if names else list(command)
-    if not write:
+    if write:
+        arguments = ["-c", job_setting(), *arguments]
+    else:
         # Allowing no protocol stops a partial clone from fetching what it lacks.
         environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": "", "ORCA_PLAIN_MERGE": PLAIN_MERGE}
         arguments = _without_programs(folder, arguments, environment)
     seconds = WRITE_SECONDS if write or slow else READ_SECONDS
-    result = _run(["git", "-C", str(folder), *arguments], environment, seconds, stdin, stop=stop)
+    program = ["git", "-C", str(folder), *arguments]
+    result = _run(program, environment, seconds, stdin, stop=stop, must_finish=write)
     if result.returncode not in ok_statuses:
         apart = command[0] in ("clone", "init") or "GIT_DIR" in environment
         raise _failure(folder, command[0], result, needs_repository=not apart)
@@ -197,9 +218,13 @@ def _run(
     stdin: str = "",
     folder: str | None = None,
     stop: Stop | None = None,
+    must_finish: bool = False,
 ) -> subprocess.CompletedProcess[str]:
     # A file and not a pipe, which a server started by a hook would hold open for ever.
-    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
+    with ExitStack() as files:
+        errors, given = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+        # If we are killed, printing to a pipe would kill git too, in the middle of a merge.
+        printed = files.enter_context(tempfile.TemporaryFile()) if must_finish else None
         given.write(os.fsencode(stdin))
         given.seek(0)
         try:
@@ -208,7 +233,7 @@ def _run(
                 cwd=folder,
                 env=environment,
                 stdin=given,
-                stdout=subprocess.PIPE,
+                stdout=printed or subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,  # leaves no terminal for ssh or a hook to prompt on
             )
@@ -218,6 +243,9 @@ def _run(
             raise GitError("git_not_started", f"Git could not be started: {error}.") from None
         with process:
             output = _output_of(process, seconds, stop)
+        if printed:
+            printed.seek(0)
+            output = printed.read()
         errors.seek(0)
         reason = errors.read().decode(errors="replace").replace("\0", "").strip()
     return subprocess.CompletedProcess(

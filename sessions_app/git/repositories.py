@@ -7,7 +7,7 @@ from typing import Literal
 from sessions_app.git.command import GitError, git_line
 from sessions_app.git.suggesting import Suggestion, suggest
 from sessions_app.git.typed_paths import find_folder, is_utf8, printable, require_utf8
-from sessions_app.git.worktree_list import TEMPORARY, ListedWorktree, list_worktrees
+from sessions_app.git.worktree_list import ListedWorktree, list_worktrees
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def inspect(typed_path: str) -> RepositoryInfo:
     worktrees += [
         WorktreeInfo(str(worktree.path), printable(worktree.branch), worktree.missing)
         for worktree in linked
-        if is_utf8(str(worktree.path)) and worktree.lock_reason != TEMPORARY
+        if is_utf8(str(worktree.path)) and not worktree.temporary
     ]
     return RepositoryInfo(
         path=str(path),

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.command import run_git
+from sessions_app.git.command import job_setting, run_git
 
-TEMPORARY = "Orca is checking a merge here"  # the reason that such a worktree is locked with
+TEMPORARY = "Orca is checking a merge here"  # such a worktree is locked, and this is why
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,15 @@ class ListedWorktree:
     @property
     def missing(self) -> bool:
         return not os.path.lexists(self.path / ".git")
+
+    @property
+    def temporary(self) -> bool:
+        return self.lock_reason.startswith(TEMPORARY)
+
+
+def temporary_lock() -> str:
+    """The reason, for one that this job makes."""
+    return f"{TEMPORARY} ({job_setting()})"
 
 
 def list_worktrees(folder: str | Path) -> list[ListedWorktree]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sessions_app.git.command import GitError, Stop, git_fields, git_line, run_git
 from sessions_app.git.encryption import share_key
-from sessions_app.git.worktree_list import list_worktrees
+from sessions_app.git.worktree_list import list_worktrees, temporary_lock
 from sessions_app.git.worktrees.included_files import copy_named_files
 
 HUSKY_STUBS = "_"  # it has a stub for every hook, which runs the script of that name beside it
@@ -86,7 +86,8 @@ def staged_apart(worktree: str, head: str, tree: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="orca-merge-") as parent:
         folder = Path(parent, Path(parent).name)
         adding = ("worktree", "add", "--quiet", "--detach", "--no-checkout")
-        run_git(worktree, *adding, names=[str(folder), head], write=True)
+        locked = ("--lock", "--reason", temporary_lock())
+        run_git(worktree, *adding, *locked, names=[str(folder), head], write=True)
         try:
             share_key(folder)
             run_git(
@@ -99,7 +100,13 @@ def staged_apart(worktree: str, head: str, tree: str) -> Iterator[Path]:
             yield folder
         finally:
             with suppress(GitError):
-                run_git(worktree, "worktree", "remove", "--force", names=[str(folder)], write=True)
+                removing = (
+                    "worktree",
+                    "remove",
+                    "--force",
+                    "--force",
+                )  # the second is for the lock
+                run_git(worktree, *removing, names=[str(folder)], write=True)
 
 
 def _relative_folder(worktree: str | Path) -> Path | None:

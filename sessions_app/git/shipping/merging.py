@@ -20,7 +20,7 @@ from sessions_app.git.command import (
 )
 from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.shipping import hooks
-from sessions_app.git.shipping.recovering import wait_for_earlier_git
+from sessions_app.git.shipping.recovering import remove_stale_lock
 from sessions_app.git.shipping.squashes import squashed_up_to
 from sessions_app.git.snapshots.restoring import delete_files
 from sessions_app.git.trees import (
@@ -33,7 +33,7 @@ from sessions_app.git.trees import (
     scratch_index,
     some_of,
 )
-from sessions_app.git.worktree_list import TEMPORARY, list_worktrees
+from sessions_app.git.worktree_list import list_worktrees
 
 TRIES = 5
 INDEX_FREE_WITHIN = 3  # seconds; an editor's `git status` locks it for a moment
@@ -175,7 +175,7 @@ def move_forward(folder: str, branch: str, old: str, new: str) -> None:
 def recover_move(folder: str, branch: str, old: str, new: str) -> None:
     """Takes back whatever a move that was killed half-way has written in the branch's checkout."""
     if root := _checkout_of(folder, branch):
-        wait_for_earlier_git(root)
+        remove_stale_lock(root)
         if tip_of(folder, branch) == old:
             differences = _differences(root, old, new)
             _unstage(root, differences, {e.old.path: e.old for e in differences if e.old.exists})
@@ -184,7 +184,7 @@ def recover_move(folder: str, branch: str, old: str, new: str) -> None:
 
 def _checkout_of(folder: str, branch: str) -> Path | None:
     for each in list_worktrees(folder):
-        if not (each.bare or each.missing or each.lock_reason == TEMPORARY) and branch in (
+        if not (each.bare or each.missing or each.temporary) and branch in (
             each.branch,
             branch_being_rebased(each.path),
         ):

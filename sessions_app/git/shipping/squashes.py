@@ -5,15 +5,22 @@ own squash, and undoing one of them in the branch would never reach the base. Th
 branch's settings, so git renames and deletes it with the branch.
 """
 
+import time
 from contextlib import suppress
 
 from sessions_app.git.command import GitError, run_git
 from sessions_app.git.refs import find_commit, merge_base, setting
 
+SETTINGS_FREE_WITHIN = 3  # seconds; making or deleting any branch may lock them, and git won't wait
+
 
 def remember_squash(folder: str, branch: str, tip: str, squash: str) -> None:
-    with suppress(GitError):  # the squash itself is made, and must not be reported as failed
-        run_git(folder, "config", _key(branch), f"{tip} {squash}")
+    deadline = time.monotonic() + SETTINGS_FREE_WITHIN
+    while time.monotonic() < deadline:
+        with suppress(GitError):  # the squash itself is made, and must not be reported as failed
+            run_git(folder, "config", _key(branch), f"{tip} {squash}")
+            return
+        time.sleep(0.05)
 
 
 def squashed_up_to(folder: str, branch: str, head: str, base_tip: str) -> str:

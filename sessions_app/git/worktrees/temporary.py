@@ -1,14 +1,13 @@
 """A checkout of Orca's own, made as a new worktree would be, and then thrown away."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.encryption import share_key
-from sessions_app.git.shipping.recovering import wait_for_earlier_git
 from sessions_app.git.trees import SUBMODULE
-from sessions_app.git.worktree_list import TEMPORARY, find_listed, list_worktrees
+from sessions_app.git.worktree_list import find_listed, list_worktrees, temporary_lock
 from sessions_app.git.worktrees.included_files import copy_included_files
 from sessions_app.git.worktrees.removal import delete_folder
 
@@ -16,12 +15,9 @@ from sessions_app.git.worktrees.removal import delete_folder
 @contextmanager
 def temporary_checkout(repository: str, folder: Path, commit: str, tree: str) -> Iterator[None]:
     """Its HEAD is `commit`, and its files are those of `tree`."""
-    with suppress(OSError):
-        if folder.exists():
-            wait_for_earlier_git(folder)
     _remove(repository, folder)
     adding = ("worktree", "add", "--quiet", "--detach", "--no-checkout")
-    locked = ("--lock", "--reason", TEMPORARY)
+    locked = ("--lock", "--reason", temporary_lock())
     try:
         run_git(repository, *adding, *locked, names=[str(folder), commit], write=True)
         share_key(folder)
@@ -31,6 +27,13 @@ def temporary_checkout(repository: str, folder: Path, commit: str, tree: str) ->
         yield
     finally:
         _remove(repository, folder)
+
+
+def remove_leftovers(repository: str) -> None:
+    """Those of an earlier try of this job."""
+    for each in list_worktrees(repository):
+        if each.lock_reason == temporary_lock():
+            _remove(repository, each.path)
 
 
 def unversioned(folder: Path) -> list[str]:

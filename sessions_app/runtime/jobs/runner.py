@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import begin_try
-from sessions_app.git.command import GitError
+from sessions_app.git.command import GitError, on_behalf_of
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import NoSuchPrompt
 from sessions_app.queries.problems import require_present
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_job(context: Context, job_id: UUID) -> None:
-    with closing(connection):
+    with closing(connection), on_behalf_of(job_id.hex):
         try:
             job = begin_try(job_id, context.worker_id)
             if job and (failure := _attempt(Work(context, job))):

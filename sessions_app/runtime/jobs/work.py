@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from orca_web.platform.database import give_back_connection
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
+from sessions_app.git.shipping.recovering import earlier_git_runs
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.models import HostJob, Worktree
 from sessions_app.models.chats import ChatQuerySet
@@ -49,6 +50,14 @@ class Work:
         give_back_connection()
         if self.context.stopping.wait(seconds):
             raise Interrupted
+
+    def takes_over(self) -> bool:
+        """Whether an earlier try was cut off. If so, this waits for the git that it has left."""
+        if self.job.tries < 2:
+            return False
+        while earlier_git_runs():
+            self.pause(0.1)
+        return True
 
     def is_cancelled(self) -> bool:
         """Git may run for minutes, so no connection is kept. An outage is no reason to stop it."""

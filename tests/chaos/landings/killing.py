@@ -57,7 +57,8 @@ class Killer:
             victim, step = await self._any("worker"), "any moment"
             victim.kill()
         self._record.kills[step] += 1
-        assert await until(lambda: self._has_replaced(kind, victim)), f"No {kind} came back."
+        back = await until(lambda: self._has_replaced(kind, victim), every=0.2)
+        assert back, f"No {kind} came back."
 
     async def finish(self) -> None:
         await asyncio.gather(*self._thaws)
