@@ -20,6 +20,7 @@ def judge(record: Record) -> dict[str, list[str]]:
         "doubled": [*_each(_doubled, branches), *record.unequal_answers],
         "red bases": _each(_red_bases, projects),
         "dirty checkouts": [*_each(_litter, projects), *_each(_dirty_worktree, branches)],
+        "refused requests": record.refusals,
         "tracebacks": re.findall(r".*\nTraceback", record.output),
     }
 

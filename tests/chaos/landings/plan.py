@@ -26,7 +26,7 @@ class Size:
     seed: int = 1
     landings: int = 300
     kills: int = 100
-    users: int = 6  # each lands one group of branches after another
+    users: int = 8  # each lands one group of branches after another
     fleet: bool = False
 
 

@@ -28,6 +28,7 @@ class Record:
     kills: Counter[str] = field(default_factory=Counter)  # by what they fell in
     lingering: int = 0  # gits that were held up after their worker's death
     unequal_answers: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
     repeats: int = 0
     output: str = ""
     seconds: float = 0

@@ -162,9 +162,12 @@ class Round:
             self._tell(f"{self._ended} landings, {self._record.kills.total()} kills")
 
     async def _ask(self, path: str, dice: Random, **fields: object) -> dict:
-        answer = await self._client.post(path, dice, **fields)
-        assert "id" in answer, f"{path} {fields} was refused: {answer}"
-        return answer
+        for _ in range(MOST_RETRIES):
+            if "id" in (answer := await self._client.post(path, dice, **fields)):
+                return answer
+            self._record.refusals.append(f"{path} {fields}: {answer}")
+            self._tell(self._record.refusals[-1])
+        raise AssertionError(f"{path} keeps being refused.")
 
     async def _read(self, branch: Branch) -> None:
         path = f"/worktrees/{branch.worktree['id']}"
