@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import board, chatting, crowd, footprint, pages, rows, worktrees
+from tests.benchmarks import board, chatting, crowd, footprint, landing, pages, rows, worktrees
 from tests.support.repositories import ISOLATED
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "crowd": crowd.measure,
     "worktrees": worktrees.measure,
     "board": board.measure,
+    "landing": landing.measure,
     "soak": partial(footprint.measure, soak_minutes=20),
 }
 
