@@ -72,7 +72,7 @@ def test_a_profile_is_added_signed_in_used_and_removed(site, open_shell, tmp_pat
     shell.settled()
     shell.page.get_by_label("Agent", exact=True).select_option(label="Codex at work")
     expect(shell.page.locator(".chosen-agent")).to_contain_text("Codex at work is installed")
-    shell.composer.press("Enter")
+    shell.submit_and_open()
     shell.wait_for_answer("You said: Who are you?")
 
     shell.page.keyboard.press("Control+k")
