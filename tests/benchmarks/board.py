@@ -5,6 +5,9 @@ import time
 from pathlib import Path
 from statistics import median
 
+import httpx
+import psutil
+
 from tests.benchmarks.product_in_browser import real_settings
 from tests.benchmarks.rows import row
 from tests.benchmarks.seeding import database_of
@@ -54,6 +57,7 @@ def measure(folder: Path) -> None:
 
             what = f"The board of {WORKTREES} worktrees, until its last byte"
             row(what, median(load() for _ in range(RUNS)), 150)
+            row("  the web process's CPU time for that", _cpu_of_a_load(product))
             row("  from a click until it is laid out", median(move() for _ in range(RUNS)), 150)
 
             _wait_for_quiet(calls)
@@ -67,6 +71,16 @@ def measure(folder: Path) -> None:
             wait_until(lambda: all(w["behind"] for w in _work(site)), "every forecast", 600)
             row("  every forecast, after the base moves", time.perf_counter() - began, unit="s")
             shell.close()
+
+
+def _cpu_of_a_load(product: Product) -> float:
+    web = psutil.Process(product.pids().web)
+    with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as client:
+        client.get(product.link)
+        before = sum(web.cpu_times()[:2])
+        for _ in range(RUNS):
+            assert 'id="board"' in client.get(product.url).text
+        return (sum(web.cpu_times()[:2]) - before) / RUNS * 1000
 
 
 def _work(site: Site) -> list[dict]:
@@ -86,7 +100,7 @@ def _seed(site: Site) -> None:
     with database_of(site.product) as database, database:
         database.execute("UPDATE sessions_app_chat SET cost_usd = 0.42")
         database.execute("UPDATE sessions_app_repository SET check_command = 'true'")
-    for work in _work(site):
+    for work in _work(site)[::5]:
         site.post(f"/worktrees/{work['worktree']}/check")
     _wait_for_quiet(site.product.folder / "git-calls")
 

@@ -69,7 +69,7 @@ def one_of_each(suffix=""):
     Overlap.objects.create(outlook_id=ready.worktree_id, other_id=pulled.worktree_id, files=["a"])
     open_pull_request(work("merged"), state="merged", head="1a")
     open_pull_request(work("merged, then changed"), state="merged", head="0")
-    queue(work("just landed"), state="landed", tip="1a", ended_at=timezone.now())
+    queue(work("just landed"), state="landed", tip="1a", ended_at=timezone.now() + timedelta(1))
     work("landed", **LANDED)
     work("untouched", changed_files=0)
 

@@ -47,6 +47,7 @@ def test_from_an_approval_to_landed_and_removed(site, open_shell):
     commit(folders["Search"], {"search.py": "pass\n"})
     shell = open_shell()
     page, cards = shell.page, row_of(shell, "Cards")
+    expect(shell.composer).to_be_focused()
     expect(cards).to_contain_text("Would conflict with “Export” in CHANGES.md")
     expect(group(shell, "Ready").locator(".work")).to_have_count(3)
 

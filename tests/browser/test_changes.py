@@ -86,7 +86,7 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
 
     assert (site.repository / "limit.py").read_text() == "TRIES = 5\nWINDOW = 60\n"
     assert (folder.exists(), git(site.repository, "branch", "--list", "limit*")) == (False, "")
-    expect(shell.sidebar).not_to_contain_text("limit-sign-in")
+    expect(shell.sidebar.locator("[title*=limit-sign-in]")).to_have_count(0)
     expect(shell.log).to_contain_text("This worktree was removed.")
     shell.button("Close the changes").click()
     shell.page.reload()

@@ -49,7 +49,7 @@ def test_each_kind_of_step_has_its_own_form_in_one_fold(site, open_shell):
     expect(fold.locator(".ansi-red")).to_have_text("broken")
     expect(fold.locator(".diff .add")).to_have_text(["one", "two"])
     expect(shell.log.locator(".turn")).to_contain_text(re.compile(r"\d s\s+\d+ tokens in"))
-    expect(shell.sidebar.locator(".worktree").last).to_contain_text("+2")
+    expect(shell.page.locator("#view > header")).to_contain_text("+2")
 
 
 def test_a_fold_follows_the_work_until_the_user_chooses(site, shell):

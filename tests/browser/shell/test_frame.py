@@ -114,7 +114,7 @@ def test_the_palette_finds_chats_worktrees_and_commands(site, open_shell):
 def test_a_new_chat_makes_its_own_worktree_and_its_title_in_one_step(site, open_shell):
     site.converse(site.new_chat(), "so that the agent has reported its models")
     shell = open_shell()
-    shell.page.get_by_label("Model").select_option(label="Haiku")
+    shell.page.get_by_label("Model", exact=True).select_option(label="Haiku")
     expect(shell.page.get_by_text("Claude is installed and signed in.")).to_be_visible()
     shell.start_chat("Fix the cart's total, which is off\nby a cent")
     shell.wait_for_answer("You said")
