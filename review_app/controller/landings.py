@@ -206,7 +206,8 @@ def _let_others_go_on(landing: Landing) -> None:
 
 
 def _lock_job(landing: Landing) -> None:
-    list(HostJob.objects.filter(id=landing.job_id).select_for_update(no_key=True))
+    if landing.job_id:
+        list(HostJob.objects.filter(id=landing.job_id).select_for_update(no_key=True))
 
 
 def _tell(landing: Landing, words: str, *, needs_user: bool) -> None:

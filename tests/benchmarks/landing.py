@@ -13,7 +13,7 @@ BRANCHES, CHECK_SECONDS = 10, 5
 def measure(folder: Path) -> None:
     with Product(folder) as product:
 
-        def ask(method: str, path: str, **body: object) -> dict:
+        def ask(method: str, path: str, /, **body: object) -> dict:
             return product.api.request(method, path, json=body or None).raise_for_status().json()
 
         project = make_repository(folder / "project")
