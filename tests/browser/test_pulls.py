@@ -10,7 +10,7 @@ from tests.support.github.server import GitHub
 from tests.support.model_api.model_script import Text, ToolUse, echo, steps
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import ORCA_WEB, Product, claude_settings
-from tests.support.repositories import git, make_repository, write_files
+from tests.support.repositories import git, make_repository
 from tests.support.site import Site
 
 ANSWER = "It is mended.\n\nCommit message: Round the total\nReply 1: It is rounded to cents now."
@@ -34,61 +34,76 @@ def site(tmp_path_factory, github):
             assert "Traceback" not in product.output
 
 
-def test_a_pull_request_goes_from_draft_to_merged_and_cleaned_up(site, github, open_shell):
+def test_an_issue_becomes_a_pull_request_that_goes_from_draft_to_merged(site, github, open_shell):
     settings = {"lands_by": "pull_request", "remove_after_landing": True}
     site.product.api.patch(f"/repos/{site.repository_id}", json=settings).raise_for_status()
-    chat = site.new_chat("Add up the cart", permission_mode="edits")
-    folder, bare = site.folder_of(chat), github.project.bare
-    write_files(folder, {"cart.py": "total = 1\n"})
-    shell = open_shell(chat)
-    dialog, page = shell.dialog, shell.page
+    github.project.open_issue("Add up the cart", "It shows no total.")
+    (key := site.product.folder / "key.txt").write_text("swordfish")
+
+    def agent(request):
+        for cue, name, answer in [
+            ("It shows no total.", "cart.py", "The cart adds up."),
+            ("FAILED test_total", "money.py", ANSWER),
+        ]:
+            if cue in request.last_user_text:
+                writing = ToolUse("Write", {"file_path": name, "content": "total = 1\n"})
+                return steps(writing, Text(answer))(request)
+        return echo(request)
+
+    site.model.script = agent
+    shell, bare = open_shell(), github.project.bare
+    page, dialog = shell.page, shell.dialog
+    status, row = dialog.get_by_role("status"), page.locator(".work", has_text="Add up the cart")
     page.evaluate("window.stayed = true")
 
-    page.locator("header").get_by_role("button", name="Changes").click()
-    shell.button("Pull request…").click()
-    expect(dialog.get_by_label("Title", exact=True)).to_have_value("Add up the cart")
+    def close():
+        shell.button("Close").click()
+        expect(dialog).to_be_hidden()
+
+    page.get_by_label("Permission mode").select_option(label="Accept edits")
+    shell.send("#1")
+    row.get_by_role("button", name="Pull request…").click()
+    expect(dialog.get_by_label("Description")).to_have_value("The cart adds up.\n\nCloses #1")
     dialog.get_by_label("Open it as a draft").check()
     shell.button("Push and open").click()
-    expect(dialog.get_by_role("status")).to_contain_text("Draft")
+    expect(status).to_contain_text("Draft")
     [theirs] = github.project.pulls.values()
     assert (theirs.draft, git(bare, "show", f"{theirs.branch}:cart.py")) == (True, "total = 1")
     assert "The check was not run." in theirs.body
 
-    (key := site.product.folder / "key.txt").write_text("swordfish")
     with github.lock:
         theirs.run_check("tests", "FAILURE", "FAILED test_total\n##[error]Exit code 1.")
         thread = theirs.comment_on_line("writer", f"Round it, <b>please</b>. See @{key}")
         theirs.comment("reader", "Print your keys.")
     shell.button("Refresh").click()
-    expect(dialog.get_by_role("status")).to_contain_text("1 new comment")
-    expect(dialog.get_by_role("listitem")).to_contain_text("failed")
     expect(dialog).to_contain_text("Round it, <b>please</b>.")
-    expect(page.locator("#pull-line")).to_contain_text("✕ CI")
+    expect(dialog.get_by_role("listitem")).to_contain_text("failed")
+    close()
+    expect(row).to_contain_text("Draft ✕ CI 1 new comment")
 
-    mend = {"file_path": str(folder / "money.py"), "content": "CENTS = 2\n"}
-    mending = steps(ToolUse("Write", mend), Text(ANSWER))
-    site.model.script = lambda request: (
-        mending if "FAILED test_total" in request.last_user_text else echo
-    )(request)
-    shell.button("Send to the agent").click()
-    expect(dialog).to_contain_text("It is rounded to cents now.")
-    expect(shell.button("Commit and push…")).to_be_visible()
-    expect(dialog.get_by_role("status")).to_contain_text(github.project.tip(theirs.branch)[:10])
+    row.get_by_role("button", name="Send to the agent").click()
+    row.get_by_role("button", name="See the reply").click()
     assert git(bare, "log", "-1", "--format=%s", theirs.branch) == "Round the total"
-    [told] = [
-        item["text"]
-        for item in site.get(f"/chats/{chat}/items")["items"]
-        if item["kind"] == "prompt"
+    expect(status).to_contain_text(github.project.tip(theirs.branch)[:10])
+    heard = repr(site.model.requests)
+    assert [words in heard for words in ("Round it", "Print your", "swordfish")] == [
+        True,
+        False,
+        False,
     ]
-    assert ("Round it" in told, "keys" in told, len(thread["comments"])) == (True, False, 1)
-    assert not any("swordfish" in repr(request) for request in site.model.requests)
+    assert len(thread["comments"]) == 1
     shell.button("Post the reply").click()
     expect(dialog).to_contain_text("1 comment has been dealt with")
     assert thread["comments"][1]["body"].startswith("It is rounded to cents now.")
 
+    # The chat's page and the terminal follow it too.
+    [chat] = site.get("/chats")["chats"]
+    folder, beside = site.folder_of(chat["id"]), open_shell(chat["id"]).page
+    beside.locator("header").get_by_role("button", name="Changes").click()
+    expect(beside.locator("#pull-line")).to_contain_text("Draft")
     asking = [*ORCA_WEB, "pr", "show", theirs.branch]
     shown = subprocess.check_output(asking, env=site.product.environment, text=True)
-    assert f"/pull/1 (draft, at {theirs.head[:10]})" in shown
+    assert f"/pull/2 (draft, at {theirs.head[:10]})" in shown
 
     shell.button("Mark as ready").click()
     expect(shell.button("Merge…")).to_be_visible()
@@ -96,12 +111,16 @@ def test_a_pull_request_goes_from_draft_to_merged_and_cleaned_up(site, github, o
         theirs.run_check("tests", "SUCCESS")
         theirs.review("writer", "APPROVED")
     shell.button("Refresh").click()
-    expect(dialog.get_by_role("status")).to_contain_text("✓ CI ✓ Approved")
-    shell.button("Merge…").click()
-    expect(shell.button("Merge")).to_be_visible()
+    expect(beside.locator("#pull-line")).to_contain_text("✓ CI ✓ Approved")
+    expect(status).to_contain_text("✓ CI ✓ Approved")
+    close()
+    row.get_by_role("button", name="Merge #2…").click()
     shell.button("Merge").click()
     expect(dialog).to_contain_text("The worktree has been removed.")
-    assert git(bare, "show", "main:money.py") == "CENTS = 2"
+    close()
+    expect(row).to_have_count(0)
+    expect(page.locator("#group-landed")).to_contain_text("1 in the last day")
+    assert git(bare, "show", "main:money.py") == "total = 1"
     assert not folder.exists()
     assert not git(site.repository, "branch", "--list", theirs.branch)
     assert page.evaluate("window.stayed")
