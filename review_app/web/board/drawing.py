@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 from django.utils.translation import get_language, ngettext
 
-from review_app.models import Landing
+from review_app.models import Landing, PullRequest
 from review_app.rules.states import CheckState, ReviewState, Verdict
 from review_app.web.board.standing import Stage, Standing, and_more, code_list, standing_of
 from review_app.web.board.work import Work, read_work
@@ -65,9 +65,12 @@ class Board:
     def draw(self) -> str:
         access, day_ago = self._overview.access, timezone.now() - timedelta(days=1)
         landed = Landing.objects.filter(state=Landing.State.LANDED, ended_at__gt=day_ago)
+        merged = PullRequest.objects.filter(merged_at__gt=day_ago)
+        lately = access.limit(landed, "worktree__repository").count()
+        lately += access.limit(merged, "worktree__repository").count()
         context = {
             "groups": self._groups(),
-            "landed_lately": access.limit(landed, "worktree__repository").count(),
+            "landed_lately": lately,
             "may_clean_up": bool(self.removable),
         }
         return render_to_string("board/groups.html", context)
