@@ -103,8 +103,20 @@ class PullRequest(models.Model):
 
     @property
     def needs_user(self) -> bool:
-        waits = self.notice or self.unposted_answers or self.is_out_of_rounds
-        return self.is_open and not self.is_with_agent and bool(waits)
+        return bool(self.why_user_is_needed)
+
+    @property
+    def why_user_is_needed(self) -> str:
+        if not self.is_open or self.is_with_agent:
+            return ""
+        if self.notice:
+            return self.notice
+        if self.unposted_answers:
+            return _("Its answers to the review are ready to post")
+        if self.is_out_of_rounds:
+            return _("The agent has had all its automatic rounds")
+        fails = self.result == Result.FAILED and not self.wants_a_round
+        return _("A check fails on GitHub") if fails else ""
 
     @property
     def obstacle(self) -> str:

@@ -80,6 +80,7 @@ def test_an_issue_becomes_a_pull_request_that_goes_from_draft_to_merged(site, gi
     expect(dialog.get_by_role("listitem")).to_contain_text("failed")
     close()
     expect(row).to_contain_text("Draft ✕ CI 1 new comment")
+    expect(page.locator("#group-needs_you")).to_contain_text("A check fails on GitHub")
 
     row.get_by_role("button", name="Send to the agent").click()
     row.get_by_role("button", name="See the reply").click()

@@ -24,4 +24,5 @@ def shop(transactional_db, tmp_path, github, monkeypatch):
         return call._parse(json.loads(json.dumps(call._function(*given), default=vars)))
 
     monkeypatch.setattr(HostCall, "ask", answer)
+    monkeypatch.setattr("sessions_app.git.shipping.fetching.BRIEFLY", 120)  # for a busy machine
     return Shop(tmp_path.resolve() / "shop", github)

@@ -10,8 +10,8 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
-from django.utils.translation import gettext as _
 from django.utils.translation import get_language, ngettext
+from django.utils.translation import gettext as _
 
 from review_app.models import Landing, PullRequest
 from review_app.rules.states import CheckState, ReviewState, Verdict
@@ -165,7 +165,11 @@ def _drawn(_language: str, **facts: object) -> str:
 
 def _of_pull(part: str, work: Work) -> str:
     pull = work.pull_request
-    return render_to_string(f"pulls/{part}.html", {"pull_request": pull}) if pull else ""
+    return (
+        render_to_string(f"pulls/{part}.html", {"pull_request": pull, "opens": True})
+        if pull
+        else ""
+    )
 
 
 def _dollars(cost: float) -> str:

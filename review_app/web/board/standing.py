@@ -211,7 +211,7 @@ def _at_rest(work: Work) -> Standing:
     if worktree.is_gone:
         return Standing(Stage.IDLE, Status.ERROR, _("missing"), _("Its folder is missing"))
     if pull and pull.needs_user:
-        note = _short(pull.notice) or _("Its answers to the review are ready to post")
+        note = _short(pull.why_user_is_needed)
         return Standing(Stage.NEEDS_YOU, Status.NEEDS_INPUT, str(pull), note)
     if not work.has_changes:
         if work.live and work.live.chat.unread:
