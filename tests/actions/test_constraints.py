@@ -53,6 +53,7 @@ BAD_COPIES = [
     ("one_row_per_repository", {}),
     ("one_worktree_per_folder", {}),
     ("one_role_per_member", {}),
+    ("one_preference_per_user", {}),
 ]
 CONSTRAINTS = {
     constraint.name: (model, constraint)
@@ -70,6 +71,7 @@ def good_rows(chat):
     models.FullText.objects.create(item=chat.items.last(), field="output", text="All of it")
     chat.worktree.jobs.create(kind="commit", state="running")
     chat.worktree.repository.members.create(user=chat.creator, role="view")
+    chat.worktree.repository.preferences.create(user=chat.creator)
 
 
 def test_every_constraint_has_a_case():
