@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.template import Context, Engine
 
-from orca_web.platform.text import fenced
+from orca_web.platform.text import fenced, without_mentions
 from review_app.models import Check, Fault, Review, Task
 from review_app.rules import plan
 from review_app.rules.states import DECIDING, Phase, Purpose, ReviewState, Verdict
@@ -70,7 +70,8 @@ def for_repair(review: Review, fault: Fault) -> str:
 
 def findings(review: Review) -> str:
     outcomes = review.outcomes.exclude(status="satisfied")
-    return render("findings", review=review, outcomes=outcomes, failed_runs=_failed_runs(review))
+    text = render("findings", review=review, outcomes=outcomes, failed_runs=_failed_runs(review))
+    return without_mentions(text)
 
 
 def objection(review: Review, unproved: list[plan.Criterion]) -> str:

@@ -70,6 +70,11 @@ def _lead_in(found: re.Match[str]) -> str:
     return found["user"] or found["scheme"] or found["label"] or ""
 
 
+def without_mentions(text: str) -> str:
+    """For what no user typed. Claude Code attaches any file that "@path" names, and never asks."""
+    return re.sub(r"(?<![\x21-\x7e])@(?!@\s)", r"\\@", text)
+
+
 def fenced(code: str, language: str = "") -> str:
     """A Markdown code block that nothing inside can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])

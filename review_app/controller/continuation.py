@@ -70,7 +70,10 @@ def go_on(task: Task) -> None:
         messages__chat=chat, messages__item__seq=task.request_seq, messages__origin="command"
     )
     first = task.turn_wanted and task.stage == Phase.PLANNING
-    prompting.prompt(chat, prompts.for_primary(task), attachments=request if first else ())
+    text, attachments = prompts.for_primary(task), request if first else ()
+    by_command = chat.items.filter(seq=task.request_seq, message__origin="command").exists()
+    typed = task.objective if by_command else ""  # or else the agent has worded it
+    prompting.prompt(chat, text, users_words=typed, attachments=attachments)
     task.continued_revision, task.turn_wanted = task.revision, False
 
 

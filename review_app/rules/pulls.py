@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from orca_web.platform.text import fenced
+from orca_web.platform.text import fenced, without_mentions
 from sessions_app.rules.lifecycle import Move
 
 MOST_ROUNDS = 3  # that begin by themselves, since the user last sent one
@@ -68,9 +68,8 @@ def pause_between_looks(quiet_for: float, failures: int) -> float:
 
 
 def quoted(*parts: str | None) -> str:
-    """Others' text, for an agent. Claude Code would attach the file that an "@name" stands for."""
-    text = "\n\n".join(filter(None, parts))
-    return fenced(re.sub(r"(?<![\x21-\x7e])@(?!@\s)", r"\\@", text))
+    """Others' text, for an agent."""
+    return fenced(without_mentions("\n\n".join(filter(None, parts))))
 
 
 def read_number(text: str) -> int:

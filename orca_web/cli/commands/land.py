@@ -1,5 +1,6 @@
 """`orca-web land`: put branches in the merge queue, and wait for what becomes of them."""
 
+import math
 import sys
 import time
 from argparse import Namespace
@@ -37,7 +38,8 @@ def run(config: Config, arguments: Namespace) -> int:
 
 
 def _follow(client: Client, landings: list[Any], arguments: Namespace) -> list[Any]:
-    deadline, told = time.monotonic() + (arguments.timeout or float("inf")), {}
+    deadline = time.monotonic() + (math.inf if arguments.timeout is None else arguments.timeout)
+    told: dict[str, str] = {}
     while under_way := [each for each in landings if each["state"] not in EXIT_STATUS]:
         for each in under_way:
             if told.get(each["id"]) != (words := _described(each)) and not arguments.json:

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from orca_web.platform.text import fenced
+from orca_web.platform.text import fenced, without_mentions
 from sessions_app.actions.chats import messages
 from sessions_app.actions.ledger import operation
 from sessions_app.models import Operation, Worktree
@@ -61,7 +61,8 @@ def as_message(comments: Sequence[Comment], places: dict[Comment, Place]) -> str
         elif comment.blob and comment not in places:
             place = _("%(path)s, line %(line)d when I wrote this (it may have changed since):")
         heading = place % {"path": path, "line": line}
-        parts.append((path, line, "\n".join([heading, fenced(comment.code), comment.text.strip()])))
+        quoted = without_mentions(f"{heading}\n{fenced(comment.code)}")
+        parts.append((path, line, f"{quoted}\n{comment.text.strip()}"))
     parts.sort(key=lambda part: part[:2])
     opening = _("Please address these comments on your changes.")
     return "\n\n".join([opening, *(words for _path, _line, words in parts)])

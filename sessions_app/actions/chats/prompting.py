@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from orca_web.platform.text import storable
+from orca_web.platform.text import storable, without_mentions
 from sessions_app.actions.chats.controls import add_chat, request_stop
 from sessions_app.actions.chats.delivery import add_message, withdraw_prompts
 from sessions_app.actions.chats.journal import clear_problem
@@ -13,8 +13,17 @@ from sessions_app.rules.status import ChatRole
 
 
 def prompt(
-    chat: Chat, text: str, *, steer: bool = False, attachments: Iterable[Attachment] = ()
+    chat: Chat,
+    text: str,
+    *,
+    users_words: str = "",
+    steer: bool = False,
+    attachments: Iterable[Attachment] = (),
 ) -> Message:
+    """Only where it first quotes `users_words` can it mention a file."""
+    if not chat.is_reviewer:  # whose agent takes all text as it is
+        before, own, after = text.partition(users_words) if users_words else (text, "", "")
+        text = without_mentions(before) + own + without_mentions(after)
     clear_problem(chat)
     call_worker(chat)
     message = add_message(chat, origin=Origin.SUPERVISOR, text=storable(text), steer=steer)
