@@ -238,5 +238,6 @@ def test_land_waits_for_each_branch_and_its_status_tells_the_worst(site, run):
 
     status, answer = run("land", str(clashing), "--json")
     assert (status, answer["landings"][0]["conflicts"]) == (3, ["notes"])
-    assert run("land", "--json")[1]["landings"][0]["code"] == "nothing_to_merge"
+    here = run("land", "--despite-review", "--json")[1]  # other tests have reviewed this folder
+    assert here["landings"][0]["code"] == "nothing_to_merge"
     assert run("land", "no-such-branch", "--json")[1]["code"] == "not_found"
