@@ -47,6 +47,7 @@ class TaskSupervisor:
 
     def worktree_removed(self, worktree: Worktree) -> None:
         landings.take_out(worktree.landings.all(), _("Its worktree was removed."))
+        forecasting.forget(worktree)
 
     def board(self, overview: Any) -> Board:
         from review_app.web.board import drawing  # late, since a worker draws no page

@@ -41,6 +41,12 @@ def look_ahead(worktree: Worktree, position: Position, stamp: str) -> None:
         announce(worktree.id)
 
 
+def forget(worktree: Worktree) -> None:
+    """So that it is compared with all other work afresh, if it is ever recreated."""
+    if outlook := Outlook.objects.select_for_update().filter(worktree=worktree).first():
+        outlook.delete()
+
+
 def _overlaps(
     worktree: Worktree, base: str, found: Forecast, earlier: Forecast
 ) -> dict[Outlook, list[str]]:
@@ -62,8 +68,7 @@ def _overlaps(
 
 def _other_work(worktree: Worktree, base: str) -> QuerySet[Outlook]:
     others = Outlook.objects.filter(worktree__repository=worktree.repository_id, base=base)
-    others = others.filter(changed_files__gt=0, worktree__state=Worktree.State.READY)
-    return others.exclude(worktree=worktree).select_related("worktree")
+    return others.filter(changed_files__gt=0).exclude(worktree=worktree).select_related("worktree")
 
 
 def _conflicts(worktree: Worktree, ours: Forecast, other: Worktree, theirs: Forecast) -> list[str]:
@@ -82,8 +87,12 @@ def _conflicts(worktree: Worktree, ours: Forecast, other: Worktree, theirs: Fore
 def _save(
     worktree: Worktree, base: str, found: Forecast, overlaps: dict[Outlook, list[str]]
 ) -> None:
-    if not Worktree.objects.select_for_update(no_key=True).filter(id=worktree.id).first():
+    still_there = Worktree.objects.listed().filter(id=worktree.id)
+    if not still_there.select_for_update(no_key=True).first():
         return
+    # Their locks keep a removal from taking the other half of a pair away.
+    others = Outlook.objects.filter(pk__in=[other.pk for other in overlaps])
+    overlaps = {other: overlaps[other] for other in others.select_for_update(no_key=True)}
     now = timezone.now()
     first = {"changed_at": worktree.created_at, "forecast": asdict(found)}
     outlook, _new = Outlook.objects.get_or_create(worktree=worktree, defaults=first)

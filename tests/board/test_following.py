@@ -113,5 +113,8 @@ def test_a_bulk_removal_loses_nothing_and_says_what_it_left(project, worker_host
     }
     assert (agent.alive, contents(paths["edited since"])["late.txt"][0]) == (True, b"unsaved")
     assert [name for name in names if paths[name].exists()] == ["edited since", "busy"]
+    assert {each.pk for each in Outlook.objects.all()} == {
+        trees[n].id for n in ("edited since", "busy")
+    }
     branches = git(project.folder, "branch", "--format=%(refname:short)").split()
     assert branches == ["main", *(trees[name].branch for name in names[2:])]
