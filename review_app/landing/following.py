@@ -20,10 +20,13 @@ def chats_to_reconcile(**which: object) -> list[UUID]:
 
 
 def reconcile(chat_id: UUID) -> None:
-    if not chats_to_reconcile(chat=chat_id):
+    if not (seen := Chat.objects.filter(id__in=chats_to_reconcile(chat=chat_id)).first()):
+        return
+    waiting = Landing.objects.filter(chat=seen, seen_revision__isnull=False)
+    if is_at_work(seen):  # with no change of the chat, which would wake its task, and that us
+        waiting.update(seen_revision=seen.revision)
         return
     with changing(chat_id) as chat:
-        waiting = Landing.objects.filter(chat=chat, seen_revision__isnull=False)
         for landing in waiting.select_for_update(no_key=True):
             if chat.supervision and chat.supervision not in UNDER_WAY and not chat.in_turn:
                 words = _("Its task is unfinished, and is waiting for you.")
