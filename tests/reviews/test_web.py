@@ -120,6 +120,7 @@ def test_the_admin_shows_every_record_and_changes_none(task_chat, client):
     task_chat.latest_review.checks.create(
         worktree=task_chat.primary.chat.worktree, number=1, argv=["true"], timeout_ms=1
     )
+    task_chat.primary.chat.worktree.landings.create(branch=f"for-{task_chat.task.id}")
     for model in apps.get_app_config("review_app").get_models():
         if admin.site.is_registered(model):
             listing = f"/admin/review_app/{model._meta.model_name}/"
