@@ -52,7 +52,7 @@ class Board:
 
     @cached_property
     def marks(self) -> dict[UUID, Mark]:
-        return {e.work.id: _mark(e.standing) for e in self.entries if not e.work.in_place}
+        return {e.work.id: _mark(e.work, e.standing) for e in self.entries if not e.work.in_place}
 
     @property
     def removable(self) -> list[Work]:
@@ -113,7 +113,9 @@ def _place(entry: Entry) -> tuple[int, float]:
     return list(Stage).index(stage), order
 
 
-def _mark(standing: Standing) -> Mark:
+def _mark(work: Work, standing: Standing) -> Mark:
+    if work.worktree.is_gone:  # the cause of whatever else is wrong with it
+        return Mark("error", _("missing"), "bad")
     tone = "accent" if standing.stage == Stage.LANDING else TONES.get(standing.dot, "dim")
     return Mark(standing.dot, standing.label, tone)
 
