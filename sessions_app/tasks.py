@@ -13,7 +13,7 @@ from celery.exceptions import SecurityWarning
 from django.conf import settings
 
 from orca_web.platform.broker import quieten_outages
-from sessions_app.actions.provider.leases import worker_mark
+from sessions_app.actions.provider.leases import git_mark, worker_mark
 from sessions_app.notifications import queue_of
 from sessions_app.queries import host_calls  # noqa: F401 - they are tasks too
 from sessions_app.runtime.context import Context
@@ -48,7 +48,7 @@ def run_worker() -> int:
         runtime.reconcile(UUID(chat_id))
 
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole web side into this process
-    os.environ[worker_mark(context.worker_id) + "git"] = "1"  # so that git does not outlive us
+    os.environ[git_mark(context.worker_id)] = "1"  # so that git does not outlive us
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle
     quieten_outages()
     app.conf["worker_mark"] = worker_mark(context.worker_id)

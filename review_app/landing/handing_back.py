@@ -15,7 +15,7 @@ from sessions_app.git import changes
 from sessions_app.git.checkout import operation_under_way, require_branch
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import conflicts, merging
-from sessions_app.git.shipping.recovering import remove_stale_lock
+from sessions_app.git.shipping.recovering import remove_stale_locks
 from sessions_app.git.typed_paths import printable
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work
@@ -31,7 +31,9 @@ def hand_back(work: Work) -> None:
     if not (owner := landings.owning_chat(worktree)):
         raise _kept(landing, _("It has no agent that could mend that."))
     if work.takes_over():
-        remove_stale_lock(folder)
+        remove_stale_locks(folder, landing.branch)
+        if work.job.result:
+            merging.recover_merge(folder, landing.tip, work["onto"])
     if work["onto"]:  # or else it has only just come back, with the merge unfinished
         if not work.job.result:
             _require_untouched(landing)

@@ -12,8 +12,9 @@ from sessions_app.actions import jobs
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.git import changes
 from sessions_app.git.checkout import operation_under_way, require_branch
+from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import committing, conflicts, merging
-from sessions_app.git.shipping.recovering import remove_stale_lock
+from sessions_app.git.shipping.recovering import recover_commit, remove_stale_locks
 from sessions_app.git.trees import some_of
 from sessions_app.models import Worktree
 from sessions_app.rules.refusals import Refusal
@@ -26,13 +27,16 @@ def join(work: Work) -> None:
     if not landing or (landing.commit_message and _waits_for_an_agent(landing)):
         return
     if work.takes_over():
-        remove_stale_lock(worktree.path)
+        remove_stale_locks(worktree.path, landing.branch)
+        if old := work.job.result.get("committing_on"):
+            recover_commit(worktree.path, old)
     if landing.files_identity and look_at_files(worktree).identity != landing.files_identity:
         raise Refusal("files_changed", _("Its files have changed since they were reviewed."))
     if landing.first_tip and not _finish_merge(landing):
         return
     require_branch(worktree.path, landing.branch)
     if landing.commit_message and changes.uncommitted(worktree.path):
+        jobs.note(work.job, committing_on=find_commit(worktree.path, "HEAD"))
         committing.commit(worktree.path, landing.branch, landing.commit_message, None)
     _take_its_place(landing)
 

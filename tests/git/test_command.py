@@ -87,3 +87,22 @@ def test_a_failure_is_told_apart_whatever_words_git_uses(repository, tmp_path, m
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     with refused("dubious_ownership"):
         run_git(repository, "status")
+
+
+def test_a_git_that_writes_is_known_by_its_job_and_prints_to_no_pipe(repository):
+    """A pipe would end it at its next line once its worker is killed."""
+    waits = "!f() { test -f /dev/stdout && touch began; while [ -e began ]; do sleep .02; done; }; f"
+    git(repository, "config", "alias.wait", waits)
+
+    def in_a_job():
+        with on_behalf_of(job):
+            run_git(repository, "wait", write=True)
+
+    job = uuid.uuid4().hex
+    with ThreadPoolExecutor(1) as pool, on_behalf_of(job):
+        running = pool.submit(in_a_job)
+        wait_until((repository / "began").exists, "git")
+        was_seen = earlier_git_runs()
+        (repository / "began").unlink()
+        running.result()
+        assert (was_seen, earlier_git_runs()) == (True, False)

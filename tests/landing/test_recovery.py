@@ -11,11 +11,11 @@ from sessions_app.git.shipping.squashes import remember_squash, squashed_up_to
 from sessions_app.models import Chat, HostJob
 from tests.landing.merge_queue import LOG, MergeQueue
 from tests.support.product import wait_until
-from tests.support.repositories import add_hook, commit, git, make_repository
+from tests.support.repositories import add_hook, commit, git, make_repository, write_files
 
 
 class Doomed(MergeQueue):
-    """Its worker is killed while git is in a hook, and git goes on once another has taken over."""
+    """Its worker is killed while git is in a hook."""
 
     def __init__(self, project):
         self._host, self._gate = project.worker_host, project.worker_host.folder / "gate"
@@ -34,7 +34,8 @@ class Doomed(MergeQueue):
         self._worker.wait()
         meanwhile()
         self._host.start_worker()
-        wait_until(HostJob.objects.filter(kind=kind, tries=2).exists, "the second try")
+        first_try = HostJob.objects.filter(kind=kind, tries=1)
+        wait_until(lambda: not first_try.exists(), "the second try")
         self.let_go()
 
     def let_go(self):
@@ -48,17 +49,17 @@ def doomed(project):
     queue.let_go()
 
 
-def test_a_merge_that_was_begun_for_the_agent_outlives_the_worker_and_is_not_begun_again(doomed):
-    branch = doomed.branch({LOG: "Theirs\n"}).give_an_agent()
-    commit(doomed.folder, {LOG: "Ours\n"})
-    doomed.hold_in("reference-transaction", "grep -q ORIG_HEAD")
-    branch.land()
-    doomed.kill_worker(landings.HAND_BACK)
+def test_work_that_a_killed_git_had_just_committed_lands_whole(doomed):
+    branch = doomed.branch()
+    write_files(branch.folder, {LOG: "Mine\n", "new": "1"})
+    doomed.hold_in("reference-transaction", f"[ $1 = committed ] && grep -q {branch.name}")
+    branch.land(commit=True)
+    doomed.kill_worker(landings.JOIN)
 
-    wait_until(lambda: branch.wait_for("with_agent").prompt, "the prompt")
-    assert branch.landing.conflicts == [LOG]
-    assert git(branch.folder, "status", "--porcelain") == f"UU {LOG}"
-    assert git(branch.folder, "rev-parse", "MERGE_HEAD") == doomed.tip
+    branch.wait_for("landed")
+    assert git(doomed.folder, "diff", "--name-only", "HEAD~").split() == [LOG, "new"]
+    assert git(branch.folder, "status", "--porcelain") == ""
+    assert list(doomed.folder.rglob("*.lock")) == []
 
 
 def test_a_killed_round_leaves_no_checkout_even_if_nothing_is_left_to_land(doomed):

@@ -28,6 +28,6 @@ if __name__ == "__main__":
         recording.record = record
     # No further heartbeat, so that a test never freezes it while it holds a database lock.
     context = Context(settings.ORCA, Timings(sweep=0.05, heartbeat=1000, sigterm_grace=0.1))
-    os.environ[leases.worker_mark(context.worker_id) + "git"] = "1"  # as the real worker does
+    os.environ[leases.git_mark(context.worker_id)] = "1"  # as the real worker does
     Runtime(context).start()
     sys.stdin.read()

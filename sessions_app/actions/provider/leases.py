@@ -40,6 +40,10 @@ def worker_mark(worker_id: UUID) -> str:
     return f"AGENT_RUN_{worker_id.hex}_"
 
 
+def git_mark(worker_id: UUID) -> str:
+    return worker_mark(worker_id) + "git"
+
+
 def want_start(chat: Chat) -> None:
     if chat.lease.released:
         chat.start_wanted_at = timezone.now()

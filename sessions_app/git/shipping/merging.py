@@ -20,7 +20,7 @@ from sessions_app.git.command import (
 )
 from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.shipping import hooks
-from sessions_app.git.shipping.recovering import remove_stale_lock
+from sessions_app.git.shipping.recovering import remove_stale_locks
 from sessions_app.git.shipping.squashes import squashed_up_to
 from sessions_app.git.snapshots.restoring import delete_files
 from sessions_app.git.trees import (
@@ -175,11 +175,22 @@ def move_forward(folder: str, branch: str, old: str, new: str) -> None:
 def recover_move(folder: str, branch: str, old: str, new: str) -> None:
     """Takes back whatever a move that was killed half-way has written in the branch's checkout."""
     if root := _checkout_of(folder, branch):
-        remove_stale_lock(root)
+        remove_stale_locks(root, branch)
         if tip_of(folder, branch) == old:
             differences = _differences(root, old, new)
             _unstage(root, differences, {e.old.path: e.old for e in differences if e.old.exists})
             _take_back(root, differences)
+
+
+def recover_merge(worktree: str, old: str, theirs: str) -> None:
+    """Takes back a merge that was killed before git had recorded it. It began at a clean `old`."""
+    own = git_folder(worktree)
+    if (own / "MERGE_MSG").exists() or find_commit(worktree, "HEAD") != old:
+        return
+    # Under these names, its conflict markers are those that `git merge` wrote.
+    tree, _conflicts = merged_tree(worktree, "HEAD", theirs)
+    run_git(worktree, "reset", "--quiet", write=True)
+    _take_back(Path(worktree), _differences(worktree, old, tree))
 
 
 def _checkout_of(folder: str, branch: str) -> Path | None:

@@ -52,7 +52,7 @@ class Work:
             raise Interrupted
 
     def takes_over(self) -> bool:
-        """Whether an earlier try was cut off. If so, this waits for the git that it has left."""
+        """Whether an earlier try was cut off. If so, this waits for any git that it has left."""
         if self.job.tries < 2:
             return False
         while earlier_git_runs():

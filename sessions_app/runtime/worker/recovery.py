@@ -8,7 +8,8 @@ from orca_web.platform.data_folder import try_lock
 from sessions_app.actions import workers
 from sessions_app.actions.provider import endings
 from sessions_app.actions.provider.endings import Ending, Evidence
-from sessions_app.actions.provider.leases import worker_mark
+from sessions_app.actions.provider.leases import git_mark, worker_mark
+from sessions_app.git.command import TIME_TO_CLEAN_UP
 from sessions_app.models import Lease, Message, agent_named
 from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.queries import problems
@@ -30,6 +31,8 @@ async def recover_if_dead(context: Context, worker_id: UUID) -> None:
     if lock := try_lock(path):
         with lock:
             await context.db(supervisor().worker_gone, worker_id)
+            # Asked first, git drops its locks.
+            await asyncio.to_thread(end_tree, git_mark(worker_id), grace=TIME_TO_CLEAN_UP)
             await asyncio.to_thread(end_tree, worker_mark(worker_id))
             leases = await context.db(workers.leases_of, worker_id)
             await asyncio.gather(*(settle_abandoned(context, lease) for lease in leases))

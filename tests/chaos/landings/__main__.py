@@ -31,7 +31,7 @@ def figures(record: Record) -> dict[str, Counter[str]]:
         along["prompts about a check"] += sum("did not pass" in e for e in branch.received)
     along["pushes by the colleague"] = len(record.pushed)
     along["commits that a base pointed to"] = sum(len(bases(each)) for each in record.projects)
-    along["gits held up after their worker's death"] = record.lingering
+    along["gits frozen as their worker died"] = record.lingering
     along["repeated requests"] = record.repeats
     along["seconds"] = round(record.seconds)
     return {"Landings": landings, "Kills": record.kills, "Along the way": along}

@@ -58,7 +58,7 @@ class Piece:
 @dataclass(frozen=True)
 class Kill:
     aim: str
-    # Seconds for which the git that it was aimed at is held up, to race with the next worker.
+    # Seconds for which the git that it was aimed at is frozen. Orca must end it, or wait for it.
     git_lingers: float = 0
     delay: float = field(default=0, repr=False)
 

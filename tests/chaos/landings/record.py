@@ -26,7 +26,7 @@ class Record:
     branches: list[Branch] = field(default_factory=list)
     pushed: list[tuple[Project, str]] = field(default_factory=list)  # by the colleague
     kills: Counter[str] = field(default_factory=Counter)  # by what they fell in
-    lingering: int = 0  # gits that were held up after their worker's death
+    lingering: int = 0  # gits that were frozen as their worker died
     unequal_answers: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     repeats: int = 0
