@@ -1,12 +1,16 @@
 import os
 import shutil
 import signal
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sessions_app.git import command
-from sessions_app.git.command import run_git
+from sessions_app.git.command import on_behalf_of, run_git
+from sessions_app.git.shipping.recovering import earlier_git_runs
 from tests.git.refusal import refused
+from tests.support.product import wait_until
 from tests.support.repositories import add_hook, commit, git, make_repository, write_script
 
 
@@ -91,7 +95,9 @@ def test_a_failure_is_told_apart_whatever_words_git_uses(repository, tmp_path, m
 
 def test_a_git_that_writes_is_known_by_its_job_and_prints_to_no_pipe(repository):
     """A pipe would end it at its next line once its worker is killed."""
-    waits = "!f() { test -f /dev/stdout && touch began; while [ -e began ]; do sleep .02; done; }; f"
+    waits = (
+        "!f() { test -f /dev/stdout && touch began; while [ -e began ]; do sleep .02; done; }; f"
+    )
     git(repository, "config", "alias.wait", waits)
 
     def in_a_job():
