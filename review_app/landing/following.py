@@ -23,12 +23,13 @@ def reconcile(chat_id: UUID) -> None:
     if not (seen := Chat.objects.filter(id__in=chats_to_reconcile(chat=chat_id)).first()):
         return
     waiting = Landing.objects.filter(chat=seen, seen_revision__isnull=False)
-    if is_at_work(seen):  # with no change of the chat, which would wake its task, and that us
+    if is_at_work(seen) and not _task_needs_user(seen):
+        # With no change of the chat, which would wake its task, and that us.
         waiting.update(seen_revision=seen.revision)
         return
     with changing(chat_id) as chat:
         for landing in waiting.select_for_update(no_key=True):
-            if chat.supervision and chat.supervision not in UNDER_WAY and not chat.in_turn:
+            if _task_needs_user(chat):
                 words = _("Its task is unfinished, and is waiting for you.")
                 landings.ask_user(landing, "agent_unfinished", words)
             elif is_at_work(chat):
@@ -56,6 +57,10 @@ def is_at_work(chat: Chat) -> bool:
 def chat_deleted(instance: Chat, **_signal: object) -> None:
     for landing in Landing.objects.filter(chat=instance, seen_revision__isnull=False):
         landings.ask_user(landing, "no_agent", _("The chat that it was waiting for is deleted."))
+
+
+def _task_needs_user(chat: Chat) -> bool:
+    return bool(chat.supervision) and chat.supervision not in UNDER_WAY and not chat.in_turn
 
 
 def _why_unfinished(chat: Chat, landing: Landing) -> str:
