@@ -24,7 +24,14 @@ from sessions_app.runtime.jobs.work import Work
 def join(work: Work) -> None:
     worktree, unjoined = work.worktree, Landing.objects.filter(state=LandingState.QUEUED, tip="")
     landing = unjoined.filter(id=work["landing"], seen_revision=None).first()
-    if not landing or (landing.commit_message and _waits_for_an_agent(landing)):
+    if not landing:
+        return
+    # Before anything is committed, since on the base itself that would move it unchecked.
+    if _position(landing).base in ("", landing.branch):
+        words = _("“%(branch)s” has no other branch to land on.") % vars(landing)
+        landings.take_out(landing.row, words, "nothing_to_merge")
+        return
+    if landing.commit_message and _waits_for_an_agent(landing):
         return
     if work.takes_over():
         remove_stale_locks(worktree.path, landing.branch)
@@ -85,19 +92,19 @@ def _finish_merge(landing: Landing) -> bool:
     return not left
 
 
-def _take_its_place(landing: Landing) -> None:
+def _position(landing: Landing) -> changes.Position:
     worktree = landing.worktree
-    position = changes.position(worktree.path, worktree.repository.path, landing.base)
+    return changes.position(worktree.path, worktree.repository.path, landing.base)
+
+
+def _take_its_place(landing: Landing) -> None:
+    worktree, position = landing.worktree, _position(landing)
     names = {"branch": landing.branch, "base": landing.base or position.base}
     message = landing.message
     if landing.squash and not message.strip():
         title = landings.drafted_message(worktree)
         subjects = merging.subjects_since(worktree.path, position.fork_point)
         message = "\n".join([title, "", *(f"- {each}" for each in subjects if each != title)])
-    if names["base"] in ("", landing.branch):
-        words = _("“%(branch)s” has no other branch to land on.") % names
-        landings.take_out(landing.row, words, "nothing_to_merge")
-        return
     if not (position.ahead or landing.first_tip or landing.commit):
         if changes.uncommitted(worktree.path) and not landing.job_id:
             raise Refusal("uncommitted", _("None of its work is committed."))

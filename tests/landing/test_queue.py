@@ -198,5 +198,14 @@ def test_what_lands_by_itself_is_only_what_was_reviewed(queue):
     assert branch.wait_for("landed").base == "main"
 
 
+def test_landing_the_base_itself_commits_nothing_to_it(queue):
+    checkout, before = queue.repository.worktrees.get(path=queue.folder), queue.tip
+    checkout.branch = "main"
+    write_files(queue.folder, SUBTRACTS)
+    landing = landings.add(checkout, commit_message="Work")
+    wait_until(landing.row.filter(code="nothing_to_merge").exists, "the refusal")
+    assert queue.tip == before
+
+
 def _moves(queue):
     return len(git(queue.folder, "reflog", "main").splitlines())
