@@ -99,7 +99,8 @@ def _position(landing: Landing) -> changes.Position:
 
 def _take_its_place(landing: Landing) -> None:
     worktree, position = landing.worktree, _position(landing)
-    names = {"branch": landing.branch, "base": landing.base or position.base}
+    # If its base is gone, the Land dialog has shown another. An agent's round must not change it.
+    names = {"branch": landing.branch, "base": landing.base if landing.rounds else position.base}
     message = landing.message
     if landing.squash and not message.strip():
         title = landings.drafted_message(worktree)

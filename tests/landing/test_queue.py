@@ -207,5 +207,13 @@ def test_landing_the_base_itself_commits_nothing_to_it(queue):
     assert queue.tip == before
 
 
+def test_a_branch_whose_base_was_deleted_lands_on_the_one_that_it_is_shown_against(queue):
+    branch = queue.branch({"upper": "1"})
+    Worktree.objects.filter(id=branch.id).update(base="lower")
+    branch.land()
+    landed = branch.wait_for("landed")
+    assert (landed.base, landed.commit) == ("main", queue.tip)
+
+
 def _moves(queue):
     return len(git(queue.folder, "reflog", "main").splitlines())
