@@ -2,14 +2,14 @@
 
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from review_app.controller import landings
 from review_app.models import Landing
 from review_app.rules.landings import LandingMove, LandingState
 from sessions_app.actions.transaction import changing
-from sessions_app.models import Chat, Turn, Worktree
+from sessions_app.models import Chat, Message, Turn, Worktree
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import UNDER_WAY
 
@@ -38,6 +38,12 @@ def reconcile(chat_id: UUID) -> None:
                 landings.ask_user(
                     landing, "agent_unfinished", f"{trouble} {landing.reason}".strip()
                 )
+            elif landing.prompt and others_had_a_hand(landing.prompt):
+                words = _(
+                    "Other messages were sent while its agent was mending it, so it may hold work "
+                    "that you did not mean to land. Look at its changes first."
+                )
+                landings.ask_user(landing, "mixed_work", words)
             else:
                 with_agent = landing.state == LandingState.WITH_AGENT
                 how = LandingMove.REJOIN if with_agent else LandingMove.WAIT
@@ -52,6 +58,18 @@ def chat_at_work(worktree: Worktree) -> Chat | None:
 def is_at_work(chat: Chat) -> bool:
     has_messages = chat.messages.due().exists() or chat.messages.sending().exists()
     return chat.in_turn or has_messages or bool(chat.supervision)
+
+
+def is_in_a_turn(worktree: Worktree) -> bool:
+    return (
+        worktree.chats.listed().filter(Q(turn__isnull=False) | Q(pending_turn_start=True)).exists()
+    )
+
+
+def others_had_a_hand(message: Message) -> bool:
+    chats = message.chat.worktree.chats.listed()
+    since = Message.objects.filter(chat__in=chats, written_at__gte=message.accepted_at)
+    return since.exclude(id=message.id).exists() or is_in_a_turn(message.chat.worktree)
 
 
 def chat_deleted(instance: Chat, **_signal: object) -> None:

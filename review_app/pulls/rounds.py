@@ -7,10 +7,10 @@ however a worker ends. Orca pushes only if all that it would push came from that
 from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from review_app.landing.following import chat_at_work
+from review_app.landing.following import chat_at_work, others_had_a_hand
 from review_app.models import Feedback, PullRequest
 from review_app.pulls import kinds
 from review_app.pulls.store import changing_pull
@@ -120,15 +120,3 @@ def mixed_work() -> str:
         "The worktree holds other work besides the agent's answer, so nothing was pushed. "
         "Look at the changes, and then commit and push them."
     )
-
-
-def is_in_a_turn(worktree: Worktree) -> bool:
-    return (
-        worktree.chats.listed().filter(Q(turn__isnull=False) | Q(pending_turn_start=True)).exists()
-    )
-
-
-def others_had_a_hand(message: Message) -> bool:
-    chats = message.chat.worktree.chats.listed()
-    since = Message.objects.filter(chat__in=chats, written_at__gte=message.accepted_at)
-    return since.exclude(id=message.id).exists() or is_in_a_turn(message.chat.worktree)

@@ -118,6 +118,23 @@ def test_work_in_progress_is_neither_committed_half_done_nor_swept_along(queue):
     )
 
 
+def test_what_is_asked_for_during_a_mend_does_not_land_with_it_unasked(queue):
+    branch = queue.branch({LOG: "Theirs\n"}).give_an_agent()
+    before = commit(queue.folder, {LOG: "Ours\n"})
+    branch.land()
+    branch.prompt()
+    branch.chat.wait_for_turn()
+    branch.chat.send("Now try something else")
+    keep_both(branch)
+    branch.agent.end_turn()
+    branch.prompt()
+    write_files(branch.folder, {"experiment": "1"})
+    branch.agent.end_turn()
+    assert (branch.wait_for("needs_user").code, queue.tip) == ("mixed_work", before)
+    branch.retry()
+    branch.wait_for("landed")
+
+
 def test_a_turn_that_fails_lands_nothing_and_taking_it_out_stops_the_agent(queue):
     branch = queue.branch({LOG: "Theirs\n"}).give_an_agent()
     before = commit(queue.folder, {LOG: "Ours\n"})

@@ -8,6 +8,7 @@ from orca_web.platform.database import give_back_connection
 from review_app import prompts
 from review_app.github import branches, logs
 from review_app.github.api import Project
+from review_app.landing import following
 from review_app.models import Feedback, PullRequest
 from review_app.pulls import rounds
 from review_app.pulls.store import changing_pull, expect_news, find_pull_request
@@ -32,7 +33,7 @@ def gather(work: Work) -> None:
     worktree, pull = work.worktree, find_pull_request(work.worktree.id, work["number"])
     fetch_briefly(work, worktree.repository)
     tip = branches.pushed_tip(worktree.path, remote_of(pull), pull.branch)
-    at_work = rounds.is_in_a_turn(worktree)
+    at_work = following.is_in_a_turn(worktree)
     if tip and not at_work and worktree.branch == pull.branch:
         with suppress(GitError):  # then the push will say what is wrong
             branches.catch_up(worktree.path, pull.branch, tip)
@@ -70,7 +71,7 @@ def gather(work: Work) -> None:
 
 def push(work: Work) -> None:
     worktree, pull = work.worktree, find_pull_request(work.worktree.id, work["number"])
-    if not work["by_user"] and pull.message and rounds.others_had_a_hand(pull.message):
+    if not work["by_user"] and pull.message and following.others_had_a_hand(pull.message):
         raise Refusal("mixed_work", rounds.mixed_work())
     remote = remote_of(pull)
     if pull.is_open and not branches.has_only(worktree.path, pull.head):
