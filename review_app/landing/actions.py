@@ -137,7 +137,10 @@ def find_landing(landing_id: UUID) -> Landing:
 
 
 def review_in_the_way(worktree: Worktree) -> Refusal | None:
-    """The latest review of its work, unless that has landed since."""
+    """The latest review of its work, unless that has landed since or its entry overrules it."""
+    entry = worktree.landings.open().first()
+    if entry and entry.despite_review:
+        return None
     reviews = Review.objects.filter(
         chat__worktree=worktree, kind__in=OF_WORK, state=ReviewState.APPLIED
     )
@@ -146,7 +149,8 @@ def review_in_the_way(worktree: Worktree) -> Refusal | None:
     review = reviews.order_by("created_at").last()
     if review and review.verdict != Verdict.PASS:
         return Refusal("review_failed", _("Its last review did not pass."))
-    if review and review.is_outdated:
+    # What an entry's agent has changed since is no reason to ask again.
+    if review and review.is_outdated and not entry:
         return Refusal("review_outdated", _("Its files have changed since its review."))
     return None
 
@@ -183,8 +187,7 @@ def _land(asked: Operation, worktree_id: UUID, wish: Wish) -> LandingAnswer:
     if repository.check_command and not (repository.can_run_checks or wish.despite_check):
         raise Refusal("consent_needed", repository.host.sandbox_trouble)
     earlier = worktree.landings.open().first()
-    # What an entry's agent has mended since is no reason to ask again.
-    in_the_way = None if earlier else review_in_the_way(worktree)
+    in_the_way = None if earlier and earlier.is_under_way else review_in_the_way(worktree)
     if in_the_way and not wish.despite_review:
         words = _("“%(name)s” was not queued. %(why)s You can choose to land it anyway.")
         raise Refusal(in_the_way.code, words % {"name": worktree, "why": in_the_way.message})

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from review_app.controller import landings
 from review_app.controller.outdating import look_at_files
-from review_app.landing import following
+from review_app.landing import actions, following
 from review_app.models import Landing
 from review_app.rules.landings import LandingMove, LandingState, Obstacle
 from sessions_app.actions import jobs
@@ -41,6 +41,8 @@ def join(work: Work) -> None:
         raise Refusal("files_changed", _("Its files have changed since they were reviewed."))
     if landing.first_tip and not _finish_merge(landing):
         return
+    if not landing.job_id and (failed := actions.review_in_the_way(worktree)):
+        raise failed  # it has ended since the user pressed Land
     require_branch(worktree.path, landing.branch)
     if landing.commit_message and changes.uncommitted(worktree.path):
         jobs.note(work.job, committing_on=find_commit(worktree.path, "HEAD"))

@@ -135,7 +135,7 @@ def _candidate(worktree: Worktree) -> Candidate:
             raise
         return Candidate(worktree, trouble=refusal.message)
     position, earlier = Position(**about["position"]), worktree.landings.open().first()
-    in_the_way = None if earlier else actions.review_in_the_way(worktree)
+    in_the_way = actions.review_in_the_way(worktree)
     candidate = Candidate(
         worktree,
         base=position.base,
