@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.checkout import git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.encryption import require_encryption
+from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.shipping.hooks import require_hooks
+from sessions_app.git.shipping.merging import as_if_merged
+from sessions_app.git.shipping.squashes import contains, squashed_up_to
 from sessions_app.git.trees import shown_name, some_of
 
 MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
@@ -18,15 +21,31 @@ MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
 def begin_merge(worktree: str, commit: str, message: str) -> None:
     """One with no conflict is committed at once."""
     require_hooks(worktree)
-    plainly = ("--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
+    squashed = squashed_up_to(worktree, current_branch(worktree), "HEAD", commit)
+    plainly = ("--no-squash", "--no-edit", "--no-autostash", "--no-overwrite-ignore")
+    merging = ("merge", "--quiet", *plainly, f"--message={message}")
     try:
-        merging = ("merge", "--quiet", *plainly, "--no-overwrite-ignore", f"--message={message}")
-        run_git(worktree, *merging, names=[commit], write=True)
+        if squashed and not contains(worktree, "HEAD", commit):
+            _merge_after_squash(worktree, merging, commit, squashed)
+        else:
+            run_git(worktree, *merging, "--ff", "--commit", names=[commit], write=True)
     except GitError:
         if not unmerged(worktree):
             with suppress(GitError):  # a hook has refused, and its reason is the one to show
                 abort_merge(worktree)
             raise
+
+
+def _merge_after_squash(worktree: str, merging: Sequence[str], commit: str, squashed: str) -> None:
+    """Git alone would meet the branch's own squash, and bring back what it has undone since."""
+    stand_in = as_if_merged(worktree, commit, squashed)
+    merge_head = git_folder(worktree) / "MERGE_HEAD"
+    try:
+        run_git(worktree, *merging, "--no-ff", "--no-commit", names=[stand_in], write=True)
+    finally:
+        if find_commit(worktree, "MERGE_HEAD") == stand_in:
+            merge_head.write_text(f"{commit}\n")  # so that the stand-in is in no history
+    finish_merge(worktree)
 
 
 def unmerged(worktree: str) -> list[str]:

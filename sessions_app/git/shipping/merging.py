@@ -102,7 +102,7 @@ def merged_commit(
     if shared == ours and fast_forward and not squash:
         return theirs
     given = squashed_up_to(folder, into, ours, theirs)
-    sides = _as_if_merged(folder, ours, taken), _as_if_merged(folder, theirs, given)
+    sides = as_if_merged(folder, ours, taken), as_if_merged(folder, theirs, given)
     tree, conflicts = merged_tree(folder, *sides)
     if conflicts is not None:
         raise Conflict(source, into, conflicts)
@@ -118,7 +118,7 @@ def merged_commit(
     return git_line(folder, "commit-tree", *options, tree, stdin=words, write=True, stop=stop)
 
 
-def _as_if_merged(folder: str, tip: str, squashed: str) -> str:
+def as_if_merged(folder: str, tip: str, squashed: str) -> str:
     """A stand-in for `tip`, from which git finds the right merge base."""
     if not squashed:
         return tip

@@ -4,6 +4,7 @@ import pytest
 
 from sessions_app.git.shipping import conflicts, resolving
 from tests.git.refusal import refused
+from tests.git.squashing import land
 from tests.support.repositories import add_worktree, commit, contents, git, make_repository
 
 LINES = "top\r\n{}\r\n1\r\n2\r\n3\r\n4\r\n{}\r\n"
@@ -65,3 +66,22 @@ def test_a_file_that_changed_since_it_was_shown_is_left_alone_and_an_abort_undoe
     assert git(merging, "status", "--short") == ""
     with refused("no_merge"):
         conflicts.finish_merge(str(merging))
+
+
+@pytest.mark.parametrize("conflicting", [False, True])
+def test_a_branch_does_not_meet_its_own_squash(tmp_path, conflicting):
+    main = make_repository(tmp_path / "main")
+    topic = add_worktree(main)
+    commit(topic, {"edited": "1", "deleted": "1"})
+    land(main, git(topic, "branch", "--show-current"), "main", squash=True, message="Squash")
+    (topic / "deleted").unlink()
+    own = commit(topic, {"edited": "2", "ours": "1"})
+    tip = commit(main, {"ours" if conflicting else "theirs": "2"})
+
+    conflicts.begin_merge(str(topic), tip, "Merge main")
+    assert conflicts.unmerged(str(topic)) == ["ours"] * conflicting
+    if conflicting:
+        resolve(topic, "ours", "ours")
+        conflicts.finish_merge(str(topic))
+    assert ((topic / "edited").read_text(), (topic / "deleted").exists()) == ("2", False)
+    assert git(topic, "log", "-1", "--format=%P %s") == f"{own} {tip} Merge main"
