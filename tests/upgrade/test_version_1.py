@@ -46,7 +46,10 @@ def cut_to(now, then):
 
 def ledger_of(folder):
     with closing(sqlite3.connect(folder / "data" / "orca.sqlite3")) as database:
-        return database.execute("SELECT * FROM sessions_app_operation ORDER BY id").fetchall()
+        released = "id, user_id, op_id, kind, fingerprint, chat_id, answer, created_at"
+        return database.execute(
+            f"SELECT {released} FROM sessions_app_operation ORDER BY id"
+        ).fetchall()
 
 
 def assert_all_reads_as_it_did(product, left):

@@ -11,6 +11,7 @@ import { Successors } from "../shell/slips.js";
 import { gate, outbox } from "../lib/state.js";
 import { followRunningNode } from "./task_dock.js";
 import { Transcript } from "./transcript.js";
+import { views } from "./views.js";
 
 /** @import { Frame, Link } from "../lib/link.js" */
 
@@ -169,3 +170,5 @@ export class ChatView {
     this.watch();
   }
 }
+
+views.ChatView = ChatView;

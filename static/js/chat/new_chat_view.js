@@ -6,6 +6,7 @@ import { pendingRows, startRows } from "./pending.js";
 import { Pickers } from "./pickers.js";
 import { poll } from "../lib/polling.js";
 import { drafts, gate, outbox } from "../lib/state.js";
+import { views } from "./views.js";
 
 /** @import { Owner } from "../core/outbox.js" */
 /** @import { Link } from "../lib/link.js" */
@@ -164,3 +165,5 @@ export class NewChatView {
     else this.#warmSoon();
   }
 }
+
+views.NewChatView = NewChatView;

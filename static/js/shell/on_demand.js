@@ -10,13 +10,10 @@ function orSayIncomplete(module) {
   return module.catch(() => void (document.documentElement.dataset.incomplete = ""));
 }
 
-/** @type {{ChatView?: typeof import("../chat/chat_view.js").ChatView, NewChatView?: typeof import("../chat/new_chat_view.js").NewChatView}} */
-export const views = {};
-
-/** Adds to `views` the one that it needs. @param {HTMLElement} view */
+/** @param {HTMLElement} view */
 export async function loadViewFor({ dataset }) {
-  if (dataset.chat && !views.ChatView) Object.assign(views, await orSayIncomplete(import("../chat/chat_view.js")));
-  if ("newChat" in dataset && !views.NewChatView) Object.assign(views, await orSayIncomplete(import("../chat/new_chat_view.js")));
+  if (dataset.chat) await orSayIncomplete(import("../chat/chat_view.js"));
+  if ("newChat" in dataset) await orSayIncomplete(import("../chat/new_chat_view.js"));
 }
 
 /**

@@ -9,17 +9,16 @@ import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
-import { board, followBoard, loadViewFor, offerChanges, resumeEditing, tendPlainView, views } from "./on_demand.js";
+import { board, followBoard, offerChanges, resumeEditing, tendPlainView } from "./on_demand.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
 import { TaskPanel } from "../panels/task_panel.js";
 import { showToast } from "../lib/toast.js";
 import { draftKeyOf, endTypeAhead, isTypingAhead, typeAheadFor } from "./type_ahead.js";
+import { views } from "../chat/views.js";
 
 /** @import { ChatView } from "../chat/chat_view.js" */
 /** @import { NewChatView } from "../chat/new_chat_view.js" */
-
-await loadViewFor(one("#view"));
 
 const SLEPT_AFTER = 5000;
 
