@@ -95,6 +95,15 @@ def test_work_is_grouped_by_what_it_needs(client):
     assert '<span class="pill warn end">4<' in page
 
 
+def test_an_entry_says_why_it_waits(client):
+    failed = {"code": "agent_unfinished", "reason": "Its agent failed.", "conflicts": ["a.txt"]}
+    stuck = queue(make_work("stuck"), state="needs_user", commit_message="Mend it", **failed)
+    queue(make_work("waits"), reason="Its agent has yet to finish.")
+    notes = {title: work["note"] for title, work in listed(client).items()}
+    assert notes == {"stuck": "Its agent failed.", "waits": "Its agent has yet to finish."}
+    assert "is committed first" in client.get(reverse("landing", args=[stuck.id])).text
+
+
 def test_more_work_takes_no_more_queries(client):
     def queries():
         with CaptureQueriesContext(connection) as made:

@@ -145,7 +145,9 @@ def _of_landing(landing: Landing) -> Standing:
     cancel = reverse("api:cancel_landing", args=[landing.id])
     take_out = Button(f"cancel-{landing.id}", _("Take out"), post=cancel)
     if landing.state == Landing.State.NEEDS_USER:
-        note = _conflict_in(landing) or _short(landing.reason)
+        # Its files are still noted after its agent has failed, or has resolved them.
+        conflict = _conflict_in(landing) if landing.code == Obstacle.CONFLICT else ""
+        note = conflict or _short(landing.reason)
         button = Button("landing", _("Resolve…"), dialog)
         return Standing(Stage.NEEDS_YOU, Status.NEEDS_INPUT, _("not landed"), note, (button,))
     buttons, since = (take_out,), None
@@ -162,7 +164,7 @@ def _of_landing(landing: Landing) -> Standing:
         words = _("{why} · round {n} of {most}")
         note = format_html(words, why=why, n=landing.rounds, most=MOST_ROUNDS)
     else:
-        note = _("Waiting for its turn")
+        note = _short(landing.reason) or _("Waiting for its turn")
     return Standing(Stage.LANDING, Status.WORKING, _("landing"), note, buttons, since=since)
 
 
