@@ -135,7 +135,12 @@ def run_git(
         arguments = _without_programs(folder, arguments, environment)
     seconds = WRITE_SECONDS if write or slow else READ_SECONDS
     program = ["git", "-C", str(folder), *arguments]
-    result = _run(program, environment, seconds, stdin, stop=stop, must_finish=write)
+    for pause in (0.05, 0.3, 1, 0):
+        result = _run(program, environment, seconds, stdin, stop=stop, must_finish=write)
+        # A git that lists the worktrees gives up at once if another has yet to fill this file.
+        if result.returncode != FATAL or "/commondir" not in result.stderr:
+            break
+        time.sleep(pause)
     if result.returncode not in ok_statuses:
         apart = command[0] in ("clone", "init") or "GIT_DIR" in environment
         raise _failure(folder, command[0], result, needs_repository=not apart)

@@ -11,7 +11,14 @@ from sessions_app.git.command import on_behalf_of, run_git
 from sessions_app.git.shipping.recovering import earlier_git_runs
 from tests.git.refusal import refused
 from tests.support.product import wait_until
-from tests.support.repositories import add_hook, commit, git, make_repository, write_script
+from tests.support.repositories import (
+    add_hook,
+    add_worktree,
+    commit,
+    git,
+    make_repository,
+    write_script,
+)
 
 
 def test_missing_git_says_to_install_it(tmp_path, monkeypatch):
@@ -112,3 +119,20 @@ def test_a_git_that_writes_is_known_by_its_job_and_prints_to_no_pipe(repository)
         (repository / "began").unlink()
         running.result()
         assert (was_seen, earlier_git_runs()) == (True, False)
+
+
+def test_a_worktree_that_another_git_is_just_making_fails_nothing(repository, monkeypatch):
+    add_worktree(repository)
+    file, run = repository / ".git/worktrees/topic/commondir", command._run
+    file.write_text("")
+
+    def then_fill_it(program, *given, **how):
+        result = run(program, *given, **how)
+        if "worktree" in program:
+            statuses.append(result.returncode)
+            file.write_text("../..\n")
+        return result
+
+    statuses = []
+    monkeypatch.setattr(command, "_run", then_fill_it)
+    assert ("[topic]" in run_git(repository, "worktree", "list"), statuses[-1]) == (True, 0)
