@@ -11,8 +11,10 @@ function orSayIncomplete(module) {
 }
 
 /** @param {HTMLElement} view */
-export async function loadViewFor({ dataset }) {
+export async function loadViewFor(view) {
+  const { dataset } = view;
   if (dataset.chat) await orSayIncomplete(import("../chat/chat_view.js"));
+  if (view.querySelector("#board")) await orSayIncomplete(import("../board/board.js"));
   if ("newChat" in dataset) await orSayIncomplete(import("../chat/new_chat_view.js"));
 }
 
