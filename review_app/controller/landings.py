@@ -25,9 +25,10 @@ from sessions_app.actions import jobs
 from sessions_app.actions.chats.journal import add_notice, call_for_attention
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import announce, changing
-from sessions_app.models import Chat, HostJob, Repository, Worktree
+from sessions_app.models import Chat, HostJob, Message, Repository, Worktree
 from sessions_app.models.choices import move_rows
 from sessions_app.rules.jobs import CANCELLED
+from sessions_app.rules.messages import Origin
 from sessions_app.rules.refusals import NotFound, Refusal
 
 IN = "review_app.landing."
@@ -89,7 +90,12 @@ def lands_locally(worktree: Worktree) -> bool:
 
 
 def drafted_message(worktree: Worktree) -> str:
-    """For a commit of all its work."""
+    """For a commit of all its work: what the user first asked for since it last landed."""
+    if landed := worktree.landings.filter(state=LandingState.LANDED).order_by("ended_at").last():
+        asked = Message.objects.filter(chat__worktree=worktree, origin=Origin.USER)
+        since = asked.filter(accepted_at__gt=landed.ended_at).exclude(text="")
+        if message := since.order_by("accepted_at").first():
+            return str(message)
     chats = worktree.chats.listed().exclude(title="").order_by("created_at")
     titles = chats.values_list("title", flat=True)
     return titles.first() or _("Work on %(branch)s") % {"branch": worktree}

@@ -1,5 +1,6 @@
 """An entry that goes back to its agent."""
 
+from review_app.controller.landings import drafted_message
 from review_app.landing.actions import changed_tests
 from tests.landing.merge_queue import LOG, RENAMES, USES_THE_OLD_NAME
 from tests.support.product import wait_until
@@ -107,6 +108,10 @@ def test_work_in_progress_is_neither_committed_half_done_nor_swept_along(queue):
         *(f"Do {branch.name}", "", "half", "rest")
     ]
 
+    branch.chat.send("Now the log")
+    branch.agent.answer()
+    branch.chat.wait_for_turns(*["completed"] * 3)
+    assert drafted_message(branch.worktree) == "Now the log"
     commit(branch.folder, {LOG: "Theirs\n"})
     commit(queue.folder, {LOG: "Ours\n"})
     write_files(branch.folder, {"left out": "1"})
@@ -114,7 +119,7 @@ def test_work_in_progress_is_neither_committed_half_done_nor_swept_along(queue):
     assert "has other work in it" in branch.wait_for("needs_user").reason
     assert (git(branch.folder, "status", "--short"), len(branch.chat.messages)) == (
         '?? "left out"',
-        2,
+        3,
     )
 
 
