@@ -48,7 +48,7 @@ def main():
         files = story.FILES | task_story.FILES | board_story.FILES
         repository = make_repository(folder / "storefront", files)
         settings = claude_settings(folder, model) | {"ORCA_BANNER": BANNER}
-        task_story.allow_its_check(folder / "home", also=board_story.STRESS)
+        task_story.allow_its_check(folder / "home", board_story.STRESS)
         product = Product(folder, settings, arguments=["--no-browser", str(repository)])
         with product, suppress(KeyboardInterrupt):
             print("Setting some agents to work…", flush=True)

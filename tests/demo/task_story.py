@@ -55,9 +55,11 @@ CASE_FINDING = (
 FAILED_CHECK = "`python3 check.py` **fails**: sign-in is not limited yet."
 
 
-def allow_its_check(home, also):
+def allow_its_check(home, *also):
     (home / ".claude").mkdir(parents=True, exist_ok=True)
-    allowed = {"permissions": {"allow": ["Bash(python3 check.py:*)", f"Bash({also})"]}}
+    allowed = {
+        "permissions": {"allow": [f"Bash({each})" for each in ("python3 check.py:*", *also)]}
+    }
     (home / ".claude/settings.json").write_text(json.dumps(allowed))
 
 

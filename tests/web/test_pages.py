@@ -175,7 +175,7 @@ def test_a_chat_needs_only_those_who_may_operate_it(chat, claim):
 def test_an_unknown_chat_is_a_404_inside_the_shell(client):
     response = client.get(f"/chats/{uuid4()}")
     assert response.status_code == 404
-    assert "There is no such chat. Start a new chat" in words(response)
+    assert "There is no such chat. It may have been deleted." in words(response)
 
 
 def test_the_sidebar_takes_as_many_queries_for_many_chats_as_for_one(claim):
