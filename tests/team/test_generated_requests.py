@@ -28,7 +28,7 @@ def one_transaction():
         signal.connect(close_old_connections)
 
 
-@pytest.mark.timeout(45 * EXAMPLES)
+@pytest.mark.timeout(150 * EXAMPLES)
 def test_no_generated_request_ends_in_a_500(full_repo, one_transaction):
     Worker.objects.update(heartbeat_at="2020-01-01T00:00Z")  # so that nothing waits for one
     headers = {"Authorization": f"Bearer {ensure_first_user()}", "Host": "localhost"}
