@@ -41,7 +41,8 @@ def claim_jobs(worker_id: UUID, host_id: UUID, *, new: bool = True) -> list[UUID
             # Or two workers could each start one of two jobs that must take turns.
             Host.objects.select_for_update(no_key=True).get(id=host_id)
             due = _due(host_id)
-            for job in due:
+            # Not one that was read as running, since it may have been set aside since.
+            for job in (each for each in due if not each.worker_id):
                 free = HostJob.objects.filter(id=job.id, worker=None)
                 if move_rows(free, HostJobMove.CLAIM, worker=worker_id):
                     job.worker_id = worker_id

@@ -4,7 +4,7 @@ import pytest
 
 from review_app.controller.landings import MOVE_BASE
 from review_app.landing.actions import merge_into_base
-from sessions_app.actions import jobs
+from sessions_app.actions import job_queue, jobs
 from sessions_app.actions.job_queue import jobs_ahead_of
 from sessions_app.actions.worktrees import cloning, operations
 from sessions_app.models import HostJob
@@ -123,3 +123,16 @@ def test_a_cancelled_clone_is_stopped_and_leaves_nothing(
     wait_until(lambda: not any((tmp_path / "clones").iterdir()), "its folder to go")
     wait_until(lambda: clone.refresh_from_db() or clone.ended_at, "the job to end")
     assert (clone.result, clone.error) == ({}, "This was cancelled.")
+
+
+def test_a_job_that_is_set_aside_during_a_claim_is_not_claimed_again(db, monkeypatch):
+    worktree = records.make_worktree()
+    worker, due = records.make_worker(worktree.repository.host), job_queue._due
+    running = worktree.jobs.create(kind="push", state="running", worker=worker)
+    free = HostJob.objects.create(host=worker.host, kind="push", key="another")
+    seen = due(worker.host_id)
+    jobs.set_aside(running)
+    monkeypatch.setattr(job_queue, "_due", lambda host_id: seen)
+    assert free.id in job_queue.claim_jobs(worker.id, worker.host_id)
+    running.refresh_from_db()
+    assert (running.state, running.worker) == ("waiting", None)
