@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -34,6 +35,7 @@ class Config:
     host_name: str
     bind_host: str
     public_url: str  # an origin, with no trailing slash
+    preview_domain: str  # empty: previews are under `localhost`
     url: str  # of the Orca that the terminal commands talk to; empty for this machine's
     token: str = field(repr=False)
     agent_paths: Mapping[str, str]  # by protocol, for a profile that names no command
@@ -85,6 +87,9 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         bind_host=read("ORCA_BIND_HOST", str, "127.0.0.1"),
         public_url=read(
             "ORCA_PUBLIC_URL", _origin, "", "an address with no path, like https://orca.example.com"
+        ),
+        preview_domain=read(
+            "ORCA_PREVIEW_DOMAIN", _domain, "", "a domain name alone, like preview.example.net"
         ),
         url=read("ORCA_URL", _origin, "", "an address with no path, like https://orca.example.com"),
         token=read("ORCA_TOKEN", _token, "", "printable ASCII without spaces"),
@@ -138,6 +143,12 @@ def _origin(text: str) -> str:
     _require(url.hostname and url.path in ("", "/") and not (url.query or url.username))
     default_port = ":443" if url.scheme == "https" else ":80"
     return f"{url.scheme}://{url.netloc.removesuffix(default_port)}"
+
+
+def _domain(text: str) -> str:
+    name = text.lower().removeprefix("*").strip(".")
+    _require(re.fullmatch(r"([a-z0-9-]+\.)*[a-z][a-z0-9-]*", name))
+    return name
 
 
 def _token(text: str) -> str:
