@@ -113,6 +113,10 @@ class Worktree(models.Model):
         help_text="What follows when its agent finishes with changes.",
     )
     from_fork = models.BooleanField(default=False, help_text="It is never set up unasked.")
+    port = models.IntegerField(null=True, blank=True, help_text="The first of its own block.")
+    # Its repository's, since a constraint cannot look into another table.
+    port_host = models.ForeignKey(Host, models.SET_NULL, null=True, blank=True, related_name="+")
+    service_ports = models.JSONField(default=dict, help_text="Of that block, by run command.")
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)
@@ -129,6 +133,7 @@ class Worktree(models.Model):
                 condition=~Q(state="failed"),
                 name="one_worktree_per_folder",
             ),
+            models.UniqueConstraint(fields=["port_host", "port"], name="one_worktree_per_port"),
         ]
 
     def __str__(self) -> str:

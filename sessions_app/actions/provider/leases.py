@@ -9,7 +9,8 @@ from django.utils import timezone
 from sessions_app import notifications
 from sessions_app.actions.chats.journal import clear_problem
 from sessions_app.actions.transaction import call_worker, changing, changing_as_owner, in_lock_order
-from sessions_app.models import Chat, Lease, Worker, job_holding
+from sessions_app.actions.worktrees.ports import port_variables
+from sessions_app.models import Chat, Lease, Worker, Worktree, job_holding
 from sessions_app.models.chats import ChatQuerySet
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
@@ -28,6 +29,7 @@ class Reservation:
     agent: Agent
     folder: str
     folder_error: str
+    variables: dict[str, str]  # its worktree's
     permission_mode: PermissionMode
     resume: str
     snapshots_of: UUID | None  # its worktree's id, unless that is a plain folder
@@ -64,6 +66,9 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         for other in capacity.workers_with_room(worker.host_id):
             notifications.wake(other.id)  # the wake that we took was for any worker of the host
         return None
+    # Before the chat is locked, since this may lock the host.
+    worktree = Worktree.objects.filter(chats=chat_id).first()
+    variables = port_variables(worktree) if worktree else {}
     with changing(chat_id) as chat:
         lease, now = chat.lease, timezone.now()
         if not lease.released or job_holding(chat):
@@ -99,6 +104,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             agent=chat.profile,
             folder=chat.worktree.path,
             folder_error=chat.worktree.error,
+            variables=variables,
             permission_mode=chat.saved_options["permission_mode"],
             resume=chat.conversation_id,
             snapshots_of=chat.worktree_id if snapshots else None,

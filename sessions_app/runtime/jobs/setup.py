@@ -6,6 +6,7 @@ from pathlib import Path
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import jobs
+from sessions_app.actions.worktrees.ports import port_variables
 from sessions_app.models import Worktree
 from sessions_app.processes import launcher
 from sessions_app.processes.scripts import strict
@@ -18,6 +19,7 @@ SHOWN_EVERY = 0.2  # seconds
 
 def setup_command(work: Work, worktree: Worktree, script: str) -> launcher.Command:
     environment = {**work.context.environment, "ORCA_MAIN_CHECKOUT": worktree.repository.path}
+    environment |= port_variables(worktree)
     return launcher.Command(strict(script), Path(worktree.path), environment, work.mark)
 
 

@@ -209,6 +209,7 @@ class Run:
             folder = context.config.data.empty_room
             folder.mkdir(exist_ok=True)
         environment = past_proxies(context.environment) if self._tools else context.environment
+        environment = {**environment, **wanted.variables}
         launch = self._agent.launch(paths, environment, folder, wanted.permission_mode)
         if wanted.resume and (history := self._agent.protocol.history):
             history.bring_back(wanted.resume, launch.environment)
