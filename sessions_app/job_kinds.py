@@ -57,6 +57,9 @@ DIFF_STATS = register("diff_stats", IN + "diff_stats.measure", resumable=True, k
 FETCH = register("fetch", IN + "remotes.fetch", resumable=True, kept=False)
 CLEAN_UP = register("clean_up", IN + "cleaning.clean_up", resumable=True)
 FETCH_NOW = register("fetch_now", IN + "remotes.fetch", resumable=True)  # kept for whoever asked
+START_TERMINAL = register("start_terminal", IN + "terminals.start", resumable=True, kept=False,
+    on_failure="sessions_app.actions.terminals.start_failed")
+CLOSE_TERMINAL = register("close_terminal", IN + "terminals.close", resumable=True, kept=False)
 PULL = register("pull", IN + "remotes.pull")
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,
     doing=_("setting up…"), holds="worktree", waiting=_("Waiting for the setup command."))

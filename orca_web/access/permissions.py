@@ -22,6 +22,7 @@ from sessions_app.models import (
     Repository,
     Request,
     Role,
+    Terminal,
     Worktree,
 )
 from sessions_app.rules.refusals import Forbidden, NotFound
@@ -33,6 +34,7 @@ THINGS: dict[str, tuple[type[Model], str]] = {
     "repository_id": (Repository, "id"),
     "worktree_id": (Worktree, "repository"),
     "job_id": (HostJob, "worktree__repository"),
+    "terminal_id": (Terminal, "worktree__repository"),
     "landing_id": (Landing, "worktree__repository"),
     "chat_id": (Chat, "worktree__repository"),
     "message_id": (Message, OF_CHAT),

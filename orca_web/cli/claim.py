@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from orca_web.cli.errors import CommandFailed
 from orca_web.platform.data_folder import DataFolder, try_lock
-from sessions_app.processes.process_tree import end_tree
+from sessions_app.processes.process_tree import SERVE_MARK, end_tree
 
 GRACE_SECONDS = 6.0
 
@@ -24,7 +24,7 @@ def claim(data: DataFolder) -> Iterator[str]:
     with lock:
         # Named after the lock's inode, which a copy of the folder does not share.
         file = os.fstat(lock.fileno())
-        any_run = f"ORCA_SERVE_{file.st_dev:x}_{file.st_ino:x}_"
+        any_run = f"{SERVE_MARK}{file.st_dev:x}_{file.st_ino:x}_"
         # A killed serve's children may still hold the port, and its Redis would take the new
         # one's socket with it as it went.
         end_tree(any_run, grace=GRACE_SECONDS)

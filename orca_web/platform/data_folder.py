@@ -51,6 +51,10 @@ class DataFolder:
         # Named from our secret, so that no other user can make the folder before we do.
         return Path("/tmp") / f"orca-{secret_name('redis', self.secret_key())}" / "redis.sock"
 
+    @property
+    def tmux_socket(self) -> Path:
+        return self.path / "run" / "tmux.sock"
+
     def worker_lock(self, worker_id: uuid.UUID) -> Path:
         """Locked for as long as that worker lives."""
         return self.path / "run" / f"worker-{worker_id}.lock"

@@ -117,6 +117,7 @@ class Worktree(models.Model):
     # Its repository's, since a constraint cannot look into another table.
     port_host = models.ForeignKey(Host, models.SET_NULL, null=True, blank=True, related_name="+")
     service_ports = models.JSONField(default=dict, help_text="Of that block, by run command.")
+    terminals_revision = models.IntegerField(default=0, help_text="Goes up when any changes.")
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
     error = models.TextField(blank=True)

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 import psutil
 
 EXEC_LOOKS = 100
+SERVE_MARK = "ORCA_SERVE_"  # how the mark of everything that `serve` starts begins
 
 
 @dataclass(frozen=True)

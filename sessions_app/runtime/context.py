@@ -22,6 +22,7 @@ from orca_web.platform.config import Config
 from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import DATABASE_OUTAGES
 from orca_web.platform.text import redact, secrets_in
+from sessions_app.processes.tmux import Tmux
 from sessions_app.runtime.tool_server import ToolServer
 
 logger = logging.getLogger(__name__)
@@ -94,6 +95,7 @@ class Context:
     tools: ToolServer = field(default_factory=ToolServer)
     accepting: bool = False  # whether this worker may take leases
     stopping: threading.Event = field(default_factory=threading.Event)
+    terminals_changed: Callable[[], object] = lambda: None  # has their watch look now
 
     @cached_property
     def host_id(self) -> UUID:
@@ -102,6 +104,10 @@ class Context:
     @cached_property
     def environment(self) -> Mapping[str, str]:
         return without_ours(self.config.user_environment)
+
+    @cached_property
+    def tmux(self) -> Tmux:
+        return Tmux(self.config.data.tmux_socket, self.config.user_environment)
 
     def redact(self, diagnostic: str) -> str:
         return redact(diagnostic, secrets_in(self.config.user_environment))

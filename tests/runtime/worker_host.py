@@ -16,6 +16,7 @@ from orca_web.platform.data_folder import DataFolder
 from sessions_app.actions.chats import controls
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Host, Repository, Worktree
+from sessions_app.processes.tmux import Tmux
 from sessions_app.runtime.context import Context, Timings
 from sessions_app.runtime.worker.loop import Runtime
 from tests.runtime.user import OpenChat
@@ -92,6 +93,9 @@ class WorkerHost:
             process.communicate()
         for runtime in self._runtimes:
             runtime.stop()
+        tmux = Tmux(self.config.data.tmux_socket, self.config.user_environment)
+        for name in tmux.panes() if tmux.socket.exists() else ():
+            tmux.close(name, grace=0)
 
 
 class WorkerProcess(subprocess.Popen):

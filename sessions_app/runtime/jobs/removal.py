@@ -28,6 +28,7 @@ from sessions_app.models import Worktree
 from sessions_app.queries.problems import require_present
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import Refusal
+from sessions_app.runtime.jobs import terminals
 from sessions_app.runtime.jobs.work import Work
 
 
@@ -42,6 +43,7 @@ def remove(work: Work) -> None:
     if "saved" not in job.result or (path.exists() and not aside.exists()):
         _check(work)  # first, so that a refusal cuts no turn short
         operations.stop_providers(worktree)
+        terminals.close_all(work)
         work.wait_for_providers_to_end(worktree.chats.all())
         saved = removal.save(repository, work.snapshots(), _place(work), dirty=_check(work))
         # If git has no record of it, a recreation that failed may have saved what there was.

@@ -26,6 +26,7 @@ from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.runner import run_job
 from sessions_app.runtime.provider import open_texts
 from sessions_app.runtime.provider.run import Run
+from sessions_app.runtime.streams.serving import serve_streams
 from sessions_app.runtime.worker import keeping, stores
 from sessions_app.runtime.worker.actor import Actor
 from sessions_app.runtime.worker.chores import do_and_rest, logging_faults, repeat, rest
@@ -33,6 +34,7 @@ from sessions_app.runtime.worker.folders import FolderWatch
 from sessions_app.runtime.worker.heartbeat import Heartbeat
 from sessions_app.runtime.worker.idle import make_room, retire_idle
 from sessions_app.runtime.worker.recovery import recover_if_dead, report_if_dead, settle_abandoned
+from sessions_app.runtime.worker.terminals import TerminalWatch
 from sessions_app.supervision import supervisor
 
 logger = logging.getLogger(__name__)
@@ -120,6 +122,8 @@ class Runtime:
                 repeat(self._store_texts, timings.store_text),
                 repeat(self._index, timings.heartbeat),
                 self._watch_folders(),
+                TerminalWatch(context).keep_watching(),
+                serve_streams(context),
                 repeat(partial(keeping.keep_conversations, context), keeping.EVERY),
                 repeat(partial(stores.tend_stores, context), stores.EVERY),
             )
