@@ -88,7 +88,7 @@ def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     assert (folder.exists(), git(site.repository, "branch", "--list", "limit*")) == (False, "")
     expect(shell.sidebar.locator("[title*=limit-sign-in]")).to_have_count(0)
     expect(shell.log).to_contain_text("This worktree was removed.")
-    shell.button("Close the changes").click()
+    shell.button("Close the panel").click()
     shell.page.reload()
     expect(shell.log).to_contain_text("Five it is.")
 

@@ -97,7 +97,7 @@ def test_a_task_gets_a_check_at_its_approval_and_its_changed_test_is_put_to_the_
     shell.button("Approve these changes").click()
     expect(dock.locator("[data-proof]")).to_have_text("checks passed, with changed tests")
 
-    page.locator("header [data-changes]").click()
+    page.locator("header [data-side=changes]").click()
     expect(page.locator("#worktree-check")).to_contain_text("The check passed")
     write_files(site.folder_of(chat), {"limit": "6\n"})
     expect(dock.locator("[data-proof]")).to_contain_text("outdated")

@@ -63,7 +63,7 @@ def of_a_task(product, chat, file):
         dock = shell.page.locator("#task-dock")
         expect(dock).to_have_attribute("data-phase", "complete", timeout=120_000)
         shell.wait_for_status("idle")
-        shell.page.locator("header").get_by_role("button", name="Task", exact=True).click()
+        shell.open_panel("Task")
         sent_back = shell.log.locator(".review.warn-edge", has_text="as typed")
         sent_back.evaluate("card => card.scrollIntoView({ block: 'center' })")
         expect(shell.page.locator("#task")).to_contain_text("The limit is documented")

@@ -117,6 +117,13 @@ class Shell:
         self.page.keyboard.type(typed)
         self.page.keyboard.press("Enter")
 
+    def open_panel(self, name):
+        """By its tab, which the header's button brings into sight."""
+        if self.page.locator("#side").is_hidden():
+            self.page.locator(".until-side button:visible").click()
+        self.page.get_by_role("tab", name=name, exact=True).click()
+        return self.page.get_by_role("tabpanel", name=name, exact=True)
+
     def glance_at_dialog(self, command, saying):
         self.run_in_palette(command)
         expect(self.page.locator("#dialog[open]")).to_contain_text(saying)

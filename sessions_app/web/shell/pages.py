@@ -44,6 +44,7 @@ def new_chat(request: HttpRequest) -> HttpResponse:
         "on_board": not chosen,
         "view_only": not offered["offer"],
         "chosen": chosen,
+        "may_operate": chosen and access.may(Role.OPERATE, chosen.repository_id),
         "notice": regions.worktree_notice(chosen, polls=True) if chosen else "",
         "chats": chosen.chats.listed().order_by("-last_activity_at")[:500] if chosen else [],
     }
@@ -60,10 +61,12 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     found = find_chat(found.parent_id) if found.parent_id else found  # which shows it in a card
     seq = request.GET.get("at", "")[:9]
     sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
+    may_operate = access_of(request).may(Role.OPERATE, found.worktree.repository_id)
     context = {
         "title": str(found),
         "chat": found,
-        "view_only": not access_of(request).may(Role.OPERATE, found.worktree.repository_id),
+        "view_only": not may_operate,
+        "may_operate": may_operate,
         "sought": sought,
         "page": transcript.page(found, reaching=sought.block if sought else None),
         "regions": regions.draw(found),

@@ -19,7 +19,7 @@ from sessions_app.supervision import supervisor
 MOST_SHOWN = 12
 # Each presses a button, so the palette says which buttons its page `has`.
 ON_SOME_PAGES = {
-    *("new-chat", "changes", "task", "stop"),
+    *("new-chat", "changes", "files", "preview", "terminals", "task", "stop"),
     *("rename", "archive", "delete", "fork", "terminal", "export"),
     *("commit", "push", "merge", "pull-request"),
 }
@@ -116,6 +116,9 @@ def _commands(access: Access) -> dict[str, str]:
         **(for_operators if access.staff or access.operated else {}),
         **(for_staff if access.staff else {}),
         "changes": _("Show or hide the changes"),
+        "files": _("Show or hide the files"),
+        "preview": _("Show or hide the preview"),
+        "terminals": _("Show or hide the terminal"),
         "task": _("Show or hide the task"),
         "stop": _("Stop the agent"),
         "rename": _("Rename this chat"),

@@ -2,13 +2,13 @@
 import { Comments } from "./comments.js";
 import { openDialog } from "../lib/dialogs.js";
 import { all, morph, one, parse } from "../lib/dom.js";
-import { choose, fetched, reveal, unreachable, wasLeftOpen } from "./panels.js";
+import { fetched, unreachable } from "./panels.js";
 import { boundedStorage } from "../lib/state.js";
 
 /** @type {import("../core/bounded_storage.js").BoundedStorage<boolean>} */
 const choices = boundedStorage("changes", 2, (on) => on === true);
 
-export class ChangesPanel {
+export default class ChangesPanel {
   #panel;
   #files;
   #comments;
@@ -21,22 +21,28 @@ export class ChangesPanel {
   #diffs = Promise.resolve();
 
   /**
-   * @param {HTMLElement} view
-   * @param {(() => import("../core/outbox.js").Owner) | null} owner The chat that comments go to.
+   * @param {HTMLElement} panel
+   * @param {import("./side.js").Side} side
    */
-  constructor(view, owner) {
-    const panel = (this.#panel = one("#changes", view));
+  constructor(panel, { owner, signal }) {
+    this.#panel = panel;
     this.#files = one("[data-files]", panel);
     this.#comments = owner && new Comments(panel, owner);
     panel.toggleAttribute("data-wide", Boolean(choices.get("split")));
-    view.addEventListener("click", ({ target }) => {
+    panel.addEventListener("click", ({ target }) => {
       const button = target instanceof Element && target.closest("button");
       if (button) this.#pressed(button);
     });
     panel.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && this.#show(target.value));
     panel.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && this.#fill(target), true);
+    addEventListener("focus", () => this.load(), { signal }); // the user's own editor may have been at work
+  }
+
+  /** @param {{turn?: string}} [asked] */
+  shown(asked) {
+    this.#stamp = undefined;
+    this.#scope = asked?.turn ?? this.#scope;
     this.follow();
-    if (wasLeftOpen(panel)) this.#show("base");
   }
 
   /** The sidebar's row for the worktree bears a stamp that changes with its files. So does a pull request's button. */
@@ -63,13 +69,8 @@ export class ChangesPanel {
 
   /** @param {HTMLElement} button */
   #pressed(button) {
-    const { changes, turn, split, discard } = button.dataset;
-    if (turn) {
-      this.#show(turn);
-    } else if (changes !== undefined) {
-      choose(this.#panel, Boolean(this.#panel.hidden));
-      void this.load();
-    } else if (split !== undefined) {
+    const { split, discard } = button.dataset;
+    if (split !== undefined) {
       choices.set("split", this.#panel.toggleAttribute("data-wide") || null);
       for (const file of all("details", this.#files)) this.#fill(/** @type {HTMLDetailsElement} */ (file));
     } else if (button.matches("[data-puts-away]")) {
@@ -83,7 +84,6 @@ export class ChangesPanel {
   /** @param {string} scope */
   #show(scope) {
     this.#scope = scope;
-    reveal(this.#panel);
     void this.load();
   }
 

@@ -1,27 +1,20 @@
 /** The Task panel. It is loaded again whenever the stamp on the task's dock changes. */
 import { morph, one } from "../lib/dom.js";
-import { choose, fetched, reveal, unreachable, wasLeftOpen } from "./panels.js";
+import { fetched, unreachable } from "./panels.js";
 
-export class TaskPanel {
+export default class TaskPanel {
   #panel;
   /** Of what is shown or on its way; null if nothing is. @type {string | null} */
   #stamp = null;
 
-  /** @param {HTMLElement} view */
-  constructor(view) {
-    const panel = (this.#panel = one("#task", view));
-    view.addEventListener("click", ({ target }) => {
-      if (!(target instanceof Element && target.closest("[data-task-panel]"))) return;
-      choose(panel, Boolean(panel.hidden));
-      void this.follow();
-    });
-    if (wasLeftOpen(panel)) reveal(panel);
-    void this.follow();
+  /** @param {HTMLElement} panel */
+  constructor(panel) {
+    this.#panel = panel;
   }
 
   async follow() {
     const stamp = document.getElementById("task-dock")?.dataset.stamp ?? "";
-    if (this.#panel.hidden || stamp === this.#stamp) return;
+    if (stamp === this.#stamp) return;
     this.#stamp = stamp;
     const drawn = await fetched(this.#panel.dataset.url ?? "");
     if (stamp !== this.#stamp) return;

@@ -15,6 +15,9 @@ const KEYS = {
   "new-chat": "Shift O",
   "next-needing": "J",
   changes: "Shift G",
+  files: "Shift F",
+  preview: "Shift B",
+  terminals: "`",
   stop: ".",
   allow: "Shift Enter",
   deny: "Shift Backspace",
@@ -76,6 +79,8 @@ export function startCommands(go) {
 function commandFor(event) {
   const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
   if (event.key === "?" && !typing) return "keys";
+  // With Cmd, a Mac would go to the next window.
+  if (event.ctrlKey && !event.altKey && event.code === "Backquote") return "terminals";
   if (!(MAC ? event.metaKey : event.ctrlKey) || event.altKey) return undefined;
   // On some layouts "." and "/" need Shift, and in other scripts only `code` names the letter.
   if ("./".includes(event.key)) return Object.keys(KEYS).find((name) => KEYS[name] === event.key);
@@ -127,6 +132,6 @@ function nextNeeding() {
 function showKeys() {
   for (const kbd of all("[data-keys]")) {
     const keys = KEYS[kbd.dataset.keys ?? ""];
-    kbd.textContent = keys ? `${MAC ? "⌘" : "Ctrl"} ${keys}` : "";
+    kbd.textContent = keys ? `${MAC && keys !== "`" ? "⌘" : "Ctrl"} ${keys}` : "";
   }
 }

@@ -1,12 +1,13 @@
 /** The parts of the shell that a first load does without. */
 import { on } from "../lib/dom.js";
-import { wasLeftOpen } from "../panels/panels.js";
+import { ROOMY, openDock, openPanel } from "../panels/panels.js";
 import { gate, openEdit } from "../lib/state.js";
 
-/** @typedef {import("../panels/changes.js").ChangesPanel} ChangesPanel */
+/** The events that show a part of the side, which gets their `detail`. */
+const OPENED_BY = { "open-file": "files", "show-terminal": "terminals" };
 
 /** @template M @param {Promise<M>} module */
-function orSayIncomplete(module) {
+export function orSayIncomplete(module) {
   return module.catch(() => void (document.documentElement.dataset.incomplete = ""));
 }
 
@@ -18,29 +19,32 @@ export async function loadViewFor(view) {
   if ("newChat" in dataset) await orSayIncomplete(import("../chat/new_chat_view.js"));
 }
 
-/**
- * Makes the view's Changes panel when it is first wanted.
- * @param {HTMLElement} view
- * @param {(() => import("../core/outbox.js").Owner) | null} owner
- * @param {(panel: ChangesPanel) => void} made
- */
-export function offerChanges(view, owner, made) {
-  const panel = view.querySelector("#changes");
-  if (!(panel instanceof HTMLElement)) return;
-  const waiting = new AbortController();
-  const make = async (/** @type {HTMLElement | undefined} */ pressed) => {
-    const module = await orSayIncomplete(import("../panels/changes.js"));
-    if (!module || !view.isConnected) return;
-    if (!waiting.signal.aborted) made(new module.ChangesPanel(view, owner));
-    waiting.abort();
-    pressed?.click();
-  };
-  const listen = (/** @type {Event} */ { target }) => {
-    const button = target instanceof Element && target.closest("[data-changes], [data-turn]");
-    if (button instanceof HTMLElement) void make(button);
-  };
-  view.addEventListener("click", listen, { signal: waiting.signal });
-  if (wasLeftOpen(panel)) void make(undefined);
+/** @type {import("../panels/side.js").Side | undefined} */
+export let side;
+/** @type {typeof import("../panels/side.js") | undefined} */
+let sideModule;
+/** @type {(() => import("../core/outbox.js").Owner) | null} */
+let sideOwner = null;
+let justReloaded = performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
+
+/** A new view is shown. Its side is made when that is first wanted. @param {typeof sideOwner} owner */
+export function offerSide(owner) {
+  side?.close();
+  [side, sideOwner] = [undefined, owner];
+  if ((ROOMY.matches || justReloaded) && (openPanel.get("open") || openDock.get("open"))) void loadSide(true);
+  justReloaded = false;
+}
+
+async function loadSide(restores = false) {
+  const view = document.getElementById("side")?.parentElement;
+  if (view) sideModule ??= await orSayIncomplete(import("../panels/side.js"));
+  return sideModule && view?.isConnected ? (side ??= new sideModule.Side(view, sideOwner, restores)) : undefined;
+}
+
+on("click", "[data-side]", async ({ dataset }) => (await loadSide())?.toggle(dataset.side ?? ""));
+on("click", "[data-side-show]", async ({ dataset }) => (await loadSide())?.show(dataset.sideShow ?? "", { ...dataset }));
+for (const [type, id] of Object.entries(OPENED_BY)) {
+  document.addEventListener(type, async (event) => (await loadSide())?.show(id, /** @type {CustomEvent} */ (event).detail ?? {}));
 }
 
 /** @type {typeof import("../board/board.js") | undefined} */

@@ -9,10 +9,9 @@ import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
-import { board, followBoard, offerChanges, resumeEditing, tendPlainView } from "./on_demand.js";
+import { board, followBoard, offerSide, resumeEditing, side, tendPlainView } from "./on_demand.js";
 import { markRows, showFeed } from "./sidebar.js";
 import { drafts, gate, outbox } from "../lib/state.js";
-import { TaskPanel } from "../panels/task_panel.js";
 import { showToast } from "../lib/toast.js";
 import { draftKeyOf, endTypeAhead, isTypingAhead, typeAheadFor } from "./type_ahead.js";
 import { views } from "../chat/views.js";
@@ -24,10 +23,6 @@ const SLEPT_AFTER = 5000;
 
 /** @type {ChatView | NewChatView | null} */
 let view = null;
-/** @type {import("../panels/changes.js").ChangesPanel | null} */
-let changes = null;
-/** @type {TaskPanel | null} */
-let task = null;
 const chatView = () => (views.ChatView && view instanceof views.ChatView ? view : null);
 /** A reload that has just failed to bring the server's release would fail again, for ever. */
 let reloadMayHelp = !performance.getEntriesByType("navigation").some((load) => "type" in load && load.type === "reload");
@@ -49,8 +44,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     if (frame.type === "feed") showFeed(frame.html);
     else if (frame.type === "board") board?.show(frame.html);
     else chatView()?.receive(frame);
-    changes?.follow();
-    void task?.follow();
+    side?.follow();
     if (frame.type === "feed" || frame.regions) noteWhatIsShown();
   },
   gap() {
@@ -86,10 +80,8 @@ function mount(element, asked = false) {
   if (element.dataset.chat && views.ChatView) view = new views.ChatView(element, link);
   else if ("newChat" in element.dataset && views.NewChatView) view = new views.NewChatView(element, link, go, asked);
   const chat = chatView();
-  changes = null;
-  offerChanges(element, chat && (() => chat.owner), (panel) => (changes = panel));
+  offerSide(chat && (() => chat.owner));
   void followBoard(link);
-  task = chat && new TaskPanel(element);
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();
@@ -127,10 +119,7 @@ document.addEventListener("visibilitychange", () => {
   link.check();
   noteWhatIsShown();
 });
-addEventListener("focus", () => {
-  htmx.trigger(document.body, "window-focused");
-  void changes?.load(); // the user's own editor may have been at work
-});
+addEventListener("focus", () => htmx.trigger(document.body, "window-focused"));
 addEventListener("online", () => link.check());
 let tickedAt = Date.now();
 setInterval(() => {

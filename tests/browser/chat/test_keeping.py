@@ -273,7 +273,7 @@ def test_editing_the_objective_leaves_the_draft_alone(site, open_shell, monkeypa
     shell.send("/task Count the herons")
     expect(shell.page.locator("#task-dock")).to_be_visible()
     shell.composer.fill("my draft")
-    shell.page.locator("header").get_by_role("button", name="Task").click()
+    shell.open_panel("Task")
     shell.button("Edit objective").click()
     objective = shell.dialog.get_by_role("textbox")
     expect(objective).to_have_value("Count the herons")
