@@ -77,9 +77,7 @@ def remove_terminal(terminal: Terminal) -> None:
 def add_terminal_job(kind: str, terminal: Terminal) -> HostJob:
     """It waits for none of the worktree's jobs, since a terminal is where a user mends those."""
     about = {"terminal": terminal.session}
-    return add_job(
-        kind=kind, host_id=terminal.host_id, key=f"terminal {terminal.id}", arguments=about
-    )
+    return add_job(kind=kind, host_id=terminal.host_id, key=terminal.job_key, arguments=about)
 
 
 @transaction.atomic

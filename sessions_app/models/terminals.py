@@ -27,11 +27,19 @@ class Terminal(models.Model):
     )
     exit_status = models.IntegerField(null=True, blank=True, help_text="None if it was cut off.")
     error = models.TextField(blank=True, help_text="Why it could not start.")
+    stopped = models.BooleanField(default=False, help_text="By the user, so it has not failed.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["created_at"]
-        constraints = [one_of("state", TerminalState, "terminal_state_is_known")]
+        constraints = [
+            one_of("state", TerminalState, "terminal_state_is_known"),
+            models.UniqueConstraint(
+                fields=["worktree", "name"],
+                condition=models.Q(kind="service"),
+                name="one_terminal_per_service",
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.name or self.kind
@@ -39,3 +47,10 @@ class Terminal(models.Model):
     @property
     def session(self) -> str:
         return self.id.hex
+
+    @property
+    def job_key(self) -> str:
+        """A service starts again only once its last start has let go of its port."""
+        if self.kind == TerminalKind.SERVICE:
+            return f"service {self.worktree_id} {self.name}"
+        return f"terminal {self.id}"

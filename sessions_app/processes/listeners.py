@@ -1,4 +1,4 @@
-"""Which ports of this machine are in use, and by whom."""
+"""Which ports of this machine are in use."""
 
 import errno
 import socket
@@ -8,7 +8,12 @@ from pathlib import Path
 from sessions_app.rules.ports import EPHEMERAL
 
 # What to connect to, for each address on which a server can be reached through loopback.
-LOOPBACK = {"127.0.0.1": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::1": "::1", "::": "::1"}
+LOOPBACK = {
+    "127.0.0.1": ("127.0.0.1",),
+    "0.0.0.0": ("127.0.0.1",),
+    "::1": ("::1",),
+    "::": ("::1", "127.0.0.1"),  # a container may have no ::1
+}
 
 
 def first_ephemeral_port() -> int:
@@ -27,4 +32,12 @@ def is_taken(port: int) -> bool:
         except OSError as error:  # a machine may have no IPv6
             if error.errno == errno.EADDRINUSE:
                 return True
+    return False
+
+
+def answers(port: int) -> bool:
+    """Unlike binding, this cannot get in the way of a server that is starting."""
+    for address in ("127.0.0.1", "::1"):
+        with suppress(OSError), socket.create_connection((address, port), timeout=0.5):
+            return True
     return False

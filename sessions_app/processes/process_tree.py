@@ -56,6 +56,17 @@ def end_tree(mark: str, roots: Iterable[Root] = (), grace: float = 0.0) -> bool:
     return not members
 
 
+def end_family(head: psutil.Process, grace: float) -> None:
+    """End one process of a tree with its descendants, and leave the rest."""
+    with suppress(psutil.NoSuchProcess):
+        family = {head, *head.children(recursive=True)}
+        for end, patience in ((psutil.Process.terminate, grace), (psutil.Process.kill, 1.0)):
+            for process in family:
+                with suppress(psutil.Error):
+                    end(process)
+            family = _wait(family, patience)
+
+
 def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:
     """Living processes that bear the mark or are in a root's session, and their descendants."""
     sessions = {root.pid for root in roots if not _pid_was_reused(root)}

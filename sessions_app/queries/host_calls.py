@@ -17,10 +17,10 @@ from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.worktrees import creating
-from sessions_app.models import agent_named
+from sessions_app.models import Worktree, agent_named
 from sessions_app.processes.agent_checks import standing_soon
 from sessions_app.providers.terminal import TerminalStart, terminal_start
-from sessions_app.queries import conversations
+from sessions_app.queries import conversations, servers
 from sessions_app.queries.conversations import FoundConversation
 from sessions_app.queries.hosts import HostCall
 from sessions_app.rules.agents import AgentStatus
@@ -97,6 +97,12 @@ def describe_branch(folder: str, repository: str, base: str) -> dict[str, Any]:
 def find_conversations(repository_id: UUID, only: str = "") -> list[FoundConversation]:
     inherited = without_ours(settings.ORCA.user_environment)
     return conversations.find_conversations(repository_id, inherited, only)
+
+
+@HostCall
+def look_for_servers(worktree_id: UUID, with_logs: bool) -> servers.Sighting:
+    worktree = Worktree.objects.filter(id=worktree_id).first()
+    return servers.look(worktree, settings.ORCA, with_logs) if worktree else servers.Sighting()
 
 
 @HostCall

@@ -17,6 +17,13 @@ NODE_INSTALLS = {
     "yarn.lock": "yarn install --frozen-lockfile",
     "package-lock.json": "npm ci",
 }
+# For the servers that ignore PORT, by the last command of their script. An agent has no PORT.
+PORT_OPTIONS = {
+    r"vite(press)?|react-router dev|remix vite:dev": '--port "${PORT:-5173}" --strictPort',
+    r"astro (dev|preview)": '--port "${PORT:-4321}"',
+    r"ng serve": '--port "${PORT:-4200}"',
+    r"webpack serve|webpack-dev-server": '--port "${PORT:-8080}"',
+}
 
 
 @dataclass(frozen=True)
@@ -90,9 +97,18 @@ def _node(project: Project) -> Guess:
     return Guess(
         [install],
         [f"{manager} test"] if has_tests else [],
-        {name: f"{manager} run {name}" for name in ("dev", "start") if name in scripts},
+        {n: _script(manager, n, str(scripts[n])) for n in ("dev", "start") if n in scripts},
         ["~/.cache/node/corepack"] if has_tests and "packageManager" in package else [],
     )
+
+
+def _script(manager: str, name: str, script: str) -> str:
+    last = re.split(r"[;&|]", script)[-1].strip()
+    for server, options in PORT_OPTIONS.items():
+        if re.match(rf"(cross-env |npx |\w+=\S* )*({server})(?! build)( |$)", last):
+            # Only npm takes the dashes away. The others would pass them on.
+            return f"{manager} run {name} {'-- ' if manager == 'npm' else ''}{options}"
+    return f"{manager} run {name}"
 
 
 def _cargo(project: Project) -> Guess:

@@ -39,6 +39,7 @@ def filled(chat):
         "landing_id": uuid4(),
         "worker_id": uuid4(),
         "number": 1,
+        "pid": 1,
         "review_id": uuid4(),
         "chat_id": chat.id,
         "message_id": records.send(chat).id,

@@ -1,8 +1,11 @@
 """The commands that a repository's files call for."""
 
+import json
+
 import pytest
 
 from sessions_app.git.suggesting import suggest
+from sessions_app.rules import guessing
 from tests.support.repositories import git, make_repository, write_files
 
 TEST = {"tests/test_a.py": ""}
@@ -67,6 +70,22 @@ def test_each_kind_of_project_gets_its_commands(tmp_path, name, from_windows):
         files = {path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()}
     values = suggest(make_repository(tmp_path / "shop", files)).values
     assert (values.get("setup_command"), values.get("check_command")) == expected
+
+
+@pytest.mark.parametrize(
+    ("lock", "script", "command"),
+    [
+        ("package-lock.json", "vite", 'npm run dev -- --port "${PORT:-5173}" --strictPort'),
+        ("pnpm-lock.yaml", "tsc && A=1 vite", 'pnpm run dev --port "${PORT:-5173}" --strictPort'),
+        ("package-lock.json", "next dev", "npm run dev"),
+        ("package-lock.json", "vite build --watch", "npm run dev"),
+        ("package-lock.json", "vite-node server.ts", "npm run dev"),
+    ],
+)
+def test_a_server_that_ignores_port_is_given_it_as_an_option(lock, script, command):
+    files = {lock: b"", "package.json": json.dumps({"scripts": {"dev": script}}).encode()}
+    project = guessing.Project(files, lambda name: files.get(name, b""))
+    assert guessing.guess(project)["run_commands"] == {"dev": command}
 
 
 @pytest.mark.parametrize(

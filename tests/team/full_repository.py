@@ -72,6 +72,7 @@ class FullRepository:
             "block": 999,
             "number": check.number,
             "index": 0,
+            "pid": 1,
         }
 
 

@@ -8,13 +8,15 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from sessions_app.actions import terminals
+from sessions_app.actions.worktrees.ports import port_variables
 from sessions_app.models import Terminal
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.tmux import terminal_mark, tmux_trouble
 from sessions_app.queries.problems import require_present
 from sessions_app.rules.refusals import Refusal
-from sessions_app.rules.terminals import TerminalState
+from sessions_app.rules.terminals import TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.jobs.services import as_service
 from sessions_app.runtime.jobs.work import Work
 
 # They describe the terminal that Orca itself was started in.
@@ -30,6 +32,8 @@ def start(work: Work) -> None:
         raise Refusal("no_tmux", trouble)
     command = command_of(context, terminal)
     if work.job.tries == 1:
+        if terminal.worktree and terminal.kind == TerminalKind.SERVICE:
+            command = as_service(command, terminal.worktree, terminal)
         context.tmux.start(terminal.session, command)
     elif terminal.session not in context.tmux.panes():  # it may have run, so it is not run again
         raise Refusal("interrupted", _("Orca stopped while this terminal was opening."))
@@ -64,6 +68,7 @@ def environment_of(context: Context, terminal: Terminal) -> dict[str, str]:
     kept = {name: inherited[name] for name in inherited if not name.startswith(OF_ANOTHER_TERMINAL)}
     if not any(kept.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG")):
         kept["LANG"] = "C.UTF-8"  # or the shell would garble what is typed
+    kept |= port_variables(terminal.worktree) if terminal.worktree else {}
     return {**kept, "SHELL": kept.get("SHELL") or _login_shell(), "COLORTERM": "truecolor"}
 
 

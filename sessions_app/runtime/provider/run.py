@@ -27,6 +27,7 @@ from sessions_app.models import Message
 from sessions_app.processes import first_starts
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
+from sessions_app.processes.servers import find_servers
 from sessions_app.providers import events
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import Launch, Output, Write
@@ -48,6 +49,7 @@ from sessions_app.runtime.worker.recovery import look_in_transcript
 logger = logging.getLogger(__name__)
 
 INBOX_SIZE = 64  # a provider that outruns the database is made to wait
+SPARED_FOR = 300  # seconds
 STDERR_SHOWN = 1500  # characters
 # In place of a message that the agent already has, which would be in the model's context twice.
 RETRY_PROMPT = (settings.PROMPTS_DIR / "retry.txt").read_text(encoding="utf-8").strip()
@@ -100,6 +102,7 @@ class Run:
         self._state: str = RunState.WAITING
         self.idle = False
         self.active_at = time.monotonic()
+        self.spared_until = -math.inf  # for a server that would end with it
 
     @property
     def used(self) -> bool:
@@ -255,6 +258,8 @@ class Run:
             self._state, self._exit = RunMove.EXIT.after(self._state), arrival
 
     async def _sync_with_database(self) -> Orders:
+        if self._retire and await self._has_a_server():
+            self._retire, self.spared_until = False, time.monotonic() + SPARED_FOR
         news, self._news = [*self._news, *self.texts.take_unstored()], []
         situation = Situation(
             ready=self._gate.ready,
@@ -271,6 +276,10 @@ class Run:
         # A death is not to wait behind the output of twenty living chats.
         db = self._context.db.at_once if self._exit else self._context.db
         return await db(repeatable_sync(self.claim, news, situation))
+
+    async def _has_a_server(self) -> bool:
+        """An agent does not report one that it put in the background with `&`."""
+        return bool(await asyncio.to_thread(find_servers, {self._reservation.mark: self.pid}))
 
     def _follow(self, orders: Orders) -> None:
         self.idle = orders.idle

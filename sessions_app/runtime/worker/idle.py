@@ -14,6 +14,8 @@ def retire_idle(runs: Iterable[Run], held: Collection[UUID], config: Config) -> 
     for run in runs:
         if run.claim.chat_id in held or run.confined:  # its supervisor ends a reviewer
             run.active_at = now
+        elif now < run.spared_until:
+            continue
         elif run.idle and now - run.active_at >= config.idle_seconds:
             run.retire_if_unwanted()
         elif run.idle:
@@ -28,7 +30,8 @@ def make_room(runs: Collection[Run], held: Collection[UUID], shortage: int) -> N
     """A message comes before a warm provider, even a held one: an open tab must not block work."""
     placed = [run for run in runs if not run.confined]
     idle = [run for run in placed if run.idle and not run.leaving]
-    idle.sort(key=lambda run: (run.claim.chat_id in held, run.used, run.active_at))
+    now = time.monotonic()
+    idle.sort(key=lambda r: (now < r.spared_until, r.claim.chat_id in held, r.used, r.active_at))
     on_their_way = sum(run.leaving for run in placed)
     for run in idle[: max(shortage - on_their_way, 0)]:
         run.give_way()

@@ -11,6 +11,7 @@ from sessions_app.web.api import (
     messages,
     refusals,
     repositories,
+    services,
     work,
     worktrees,
 )
@@ -41,6 +42,7 @@ for module in (
     history,
     attachments,
     fleet,
+    services,
 ):
     api.add_routes(module.router)
 api.add_routes(work.router)
