@@ -87,7 +87,7 @@ def stop_server(asked: Operation, worktree_id: UUID, pid: int) -> Asked:
 
 def wait_until_started(starting: Asked) -> None:
     opening = Terminal.objects.filter(
-        worktree=starting["worktree"],
+        worktree=UUID(starting["worktree"]),
         kind=TerminalKind.SERVICE,
         name=starting["name"],
         state=TerminalState.OPENING,
