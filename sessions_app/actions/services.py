@@ -46,9 +46,14 @@ def start_service(asked: Operation, worktree_id: UUID, name: str) -> Asked:
     return record(asked, Asked(worktree=str(worktree.id), name=name, job=None))
 
 
+def is_held(worktree: Worktree) -> bool:
+    """By what would hold up an agent too, such as its checkout or its setup."""
+    return worktree.jobs.open().filter(kind__in=job_kinds.holding("worktree")).exists()
+
+
 def start_when_set_up(worktree: Worktree, terminal: Terminal) -> None:
     """If it must wait, a job takes its place in the worktree's line, and then comes back here."""
-    if worktree.jobs.open().filter(kind__in=job_kinds.holding("worktree")).exists():
+    if is_held(worktree):
         about = {"terminal": terminal.session}
         add_job(kind=job_kinds.AWAIT_SETUP, worktree=worktree, arguments=about)
     else:

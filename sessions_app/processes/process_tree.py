@@ -56,15 +56,13 @@ def end_tree(mark: str, roots: Iterable[Root] = (), grace: float = 0.0) -> bool:
     return not members
 
 
-def end_family(head: psutil.Process, grace: float) -> None:
-    """End one process of a tree with its descendants, and leave the rest."""
-    with suppress(psutil.NoSuchProcess):
-        family = {head, *head.children(recursive=True)}
-        for end, patience in ((psutil.Process.terminate, grace), (psutil.Process.kill, 1.0)):
-            for process in family:
-                with suppress(psutil.Error):
-                    end(process)
-            family = _wait(family, patience)
+def end_processes(processes: set[psutil.Process], grace: float) -> None:
+    """End a part of a tree, and leave the rest."""
+    for end, patience in ((psutil.Process.terminate, grace), (psutil.Process.kill, 1.0)):
+        for process in processes:
+            with suppress(psutil.Error):
+                end(process)
+        processes = _wait(processes, patience)
 
 
 def find_tree(mark: str, roots: Iterable[Root] = ()) -> set[psutil.Process]:

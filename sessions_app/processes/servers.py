@@ -2,9 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +12,18 @@ import psutil
 
 from sessions_app.processes.listeners import LOOPBACK
 from sessions_app.processes.offspring import OFFSPRING
+from sessions_app.processes.process_tree import end_processes
 
 GONE = (psutil.Error, OSError)
 Ports = dict[int, tuple[str, ...]]  # with the loopback addresses that may lead to each
 
 
-@dataclass
+@dataclass(frozen=True)
 class Server:
     mark: str
     head: psutil.Process  # the topmost process that is there for it alone, such as `npm run`
     listener: psutil.Process
-    ports: Ports = field(default_factory=dict)
+    ports: Ports
 
     @property
     def command(self) -> list[str]:
@@ -44,7 +45,7 @@ def find_servers(marks: Mapping[str, int | None]) -> list[Server]:
     An agent gives each command a session of its own. What listens in the agent's session is part
     of the agent, as OpenCode's API and an MCP server are, and is left out.
     """
-    servers: dict[int, Server] = {}  # by the pid of its head
+    servers: dict[int, Server] = {}  # by the pid of its listener
     tree = _Tree(marks)
     for pid in sorted(tree.members, key=tree.depth):
         mark = tree.members[pid]
@@ -53,11 +54,26 @@ def find_servers(marks: Mapping[str, int | None]) -> list[Server]:
             if tree.sessions[pid] == marks[mark] or not (ports := ports_of(listener)):
                 continue
             # The workers of one server share its sockets.
-            same = (each for each in servers.values() if ports.items() & each.ports.items())
-            head = tree.head_of(pid, in_terminal=marks[mark] is None)
-            server = next(same, None) or servers.setdefault(head.pid, Server(mark, head, listener))
-            server.ports |= ports
+            if not any(ports.items() & each.ports.items() for each in servers.values()):
+                holds_terminal = [] if marks[mark] else [tree.sessions[pid]]
+                head = tree.head_of(pid, below={*servers, *holds_terminal})
+                servers[pid] = Server(mark, head, listener, ports)
     return sorted(servers.values(), key=lambda server: min(server.ports))
+
+
+def end_server(server: Server, others: Iterable[Server], grace: float) -> None:
+    """After `a & b`, a shell may have made `a` a child of `b`. It is spared all the same."""
+    family = _family(server.head)
+    for other in others:
+        if other.head in family - {server.head}:
+            family -= _family(other.head)
+    end_processes(family, grace)
+
+
+def _family(head: psutil.Process) -> set[psutil.Process]:
+    with suppress(*GONE):
+        return {head, *head.children(recursive=True)}
+    return set()
 
 
 def ports_of(process: psutil.Process) -> Ports:
@@ -99,12 +115,10 @@ class _Tree:
     def depth(self, pid: int) -> int:
         return 1 + self.depth(self._parents[pid]) if pid in self.members else 0
 
-    def head_of(self, pid: int, *, in_terminal: bool) -> psutil.Process:
+    def head_of(self, pid: int, below: set[int]) -> psutil.Process:
         """Or a watcher would start it again. A shell that a user types in has a group apart."""
-        while (parent := self._parents[pid]) in self.members:
-            only_child = self._children[parent] == [pid]
-            holds_terminal = in_terminal and parent == self.sessions[pid]
-            if holds_terminal or not only_child or os.getpgid(parent) != os.getpgid(pid):
+        while (parent := self._parents[pid]) in self.members and parent not in below:
+            if self._children[parent] != [pid] or os.getpgid(parent) != os.getpgid(pid):
                 break
             pid = parent
         return psutil.Process(pid)

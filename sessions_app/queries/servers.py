@@ -110,7 +110,7 @@ def _describe(
     command, file = server.command, server.output_file
     shown = redact(shlex.join(command), [*secrets, *secrets_in(config.user_environment)])
     return FoundServer(
-        pid=server.head.pid,
+        pid=server.listener.pid,
         name=storable(name_of(command)),
         command=storable(shown[:500]),
         ports=sorted(server.ports),

@@ -11,7 +11,7 @@ FILE = ".orca-web.toml"
 LONGEST_COMMAND = 20_000
 MOST = 20  # run commands, folders or ports
 PORTS = range(1024, 65536)  # a sandbox may not listen on lower ones
-NAME = re.compile(r"[\w.:-]{1,40}")
+NAME = re.compile(r"(?!\.+$)[\w.:-]{1,40}")  # dots alone could not stand in an address
 
 
 def _command(given: object) -> str:

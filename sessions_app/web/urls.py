@@ -7,6 +7,7 @@ from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
+from sessions_app.web.workbench import services
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
 WORKTREE_DIALOGS = [
@@ -19,6 +20,7 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.recreate,
     branch_dialogs.rename_branch,
     branch_dialogs.when_done,
+    services.first_run_command,
 ]
 
 urlpatterns = [
@@ -62,6 +64,12 @@ urlpatterns = [
     path("dialogs/new-agent", agents.profile, name="new_agent"),
     path("dialogs/agents/<str:name>", agents.profile, name="agent_profile"),
     path("dialogs/agents/<str:name>/removal", agents.remove, name="remove_agent"),
+    path("worktrees/<uuid:worktree_id>/services", services.bar),
+    path(
+        "dialogs/worktrees/<uuid:worktree_id>/servers/<int:pid>/log",
+        services.log,
+        name="server_log",
+    ),
     path("suggestions/folders", suggestions.folders, name="suggest_folders"),
     path("suggestions/agent-standing", agents.standing, name="agent_standing"),
     path("suggestions/palette", suggestions.palette, name="palette"),

@@ -1,14 +1,19 @@
 """Services in the whole product. Some are left running, which `serve` must end as it ends."""
 
 import os
+import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+from playwright.sync_api import expect
 
 from sessions_app.processes.listeners import answers
+from tests.browser.shell.test_everywhere import serious_faults
+from tests.support.model_api.model_script import Text, ToolUse, steps
 from tests.support.product import wait_until
+from tests.support.providers.puppet import is_alive
 from tests.workbench.listening import listening
 
 DEV = f'echo "$PORT $WORKTREE_PORT" >> starts; {listening("$PORT")}'
@@ -74,7 +79,7 @@ def test_a_service_starts_once_after_the_setup_and_outlives_its_worker(site, tmp
     stopped = ours.stop("dev")
     assert (stopped["state"], stopped["port"], answers(port)) == ("stopped", port, False)
     assert f"Listening on {port}" in stopped["log"]
-    wait_until(lambda: not daemon.is_running(), "all that it started to end")
+    wait_until(lambda: not is_alive(daemon), "all that it started to end")
     assert ours.start("dev")["port"] == ours.once("dev", "running")["port"] == port
 
     ports = [ours.once(name, "running")["port"] for name in ("dev", "docs")]
@@ -106,3 +111,57 @@ def test_a_service_that_cannot_run_says_why(site, tmp_path):
 
     for route in ("services/nothing/start", "services/a%00/stop", f"servers/{os.getpid()}/stop"):
         assert site.product.api.post(f"{ours.worktree}/{route}").status_code == 404
+
+
+def test_the_bar_sets_starts_and_stops_services_and_lists_an_agents_server(site, open_shell):
+    ours = Services(site)
+    shell = open_shell(ours.chat)
+    page, bar, menu = (
+        shell.page,
+        shell.page.locator("#service"),
+        shell.page.locator("#service-menu"),
+    )
+    page.evaluate("document.addEventListener('service-changed', (e) => (window.told = e.detail))")
+    shell.open_panel("Changes")
+    shell.button("Set a run command…").click()
+    commands = f"dev = {listening('$PORT')}\nbroken = exit 3\nown = {listening()}"
+    shell.dialog.get_by_label("Run commands").fill(commands)
+    shell.button("Save and start").click()
+    dev = ours.once("dev", "running")
+    expect(bar).to_contain_text(f"dev · port {dev['port']}")
+    told = {"name": "dev", "state": "running", "port": dev["port"], "url": dev["preview_url"]}
+    assert page.evaluate("window.told") == told
+
+    page.locator("#service-chooser").click()
+    menu.get_by_role("button", name="Start broken").click()
+    expect(bar).to_contain_text("broken · failed (3)")
+    bar.get_by_role("button", name="Log of broken").click()
+    expect(page.locator("#terminals")).to_be_visible()
+
+    ours.start("own")  # it ignores PORT
+    own = ours.once("own", "running")
+    assert f"Listening on {own['port']}" in wait_until(lambda: ours.listed()["own"]["log"], "a log")
+    serving = ToolUse("Bash", {"command": listening("$WORKTREE_PORT"), "run_in_background": True})
+    site.parts["serve"] = steps(serving, Text("Serving."))
+    ours.stop("dev")
+    shell.send("serve")
+    page.get_by_role("button", name=re.compile("^Allow")).first.click()
+    page.locator("#service-chooser").click()
+    expect(menu).to_contain_text(f"listening.py · port {dev['port']}")
+    assert serious_faults(shell) == []
+    menu.get_by_role("button", name="Start dev").click()
+    expect(page.locator("#service-bar")).to_contain_text("which an agent started here")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("#service-chooser").click()
+    menu.get_by_role("button", name="Log of listening.py").click()
+    expect(shell.dialog).to_contain_text(f"Listening on {dev['port']}")
+    shell.button("Close").click()
+    page.locator("#service-chooser").click()
+    menu.get_by_role("button", name="Stop listening.py").click()
+    expect(menu).not_to_contain_text("Started by an agent")
+    bar.get_by_role("button", name="Start dev").click()
+    expect(bar).to_contain_text(f"dev · port {dev['port']}")
+    bar.get_by_role("button", name="Stop dev").click()
+    expect(bar).to_contain_text("dev · stopped")
+    assert (answers(dev["port"]), answers(own["port"])) == (False, True)

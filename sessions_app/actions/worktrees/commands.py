@@ -23,11 +23,11 @@ from sessions_app.rules.refusals import BadInput, Refusal
 
 @operation
 def change_repository(
-    asked: Operation, repository_id: UUID, given: Mapping[str, Any]
+    asked: Operation, repository_id: UUID, given: Mapping[str, Any], *, set_up: UUID | None = None
 ) -> RepositoryAnswer:
     """Takes any of `FIELDS`, and `unsandboxed_checks`. None leaves one as it is."""
     changes = {name: _checked(name, value) for name, value in given.items() if value is not None}
-    return _save(asked, find_repository(repository_id), changes)
+    return _save(asked, find_repository(repository_id), changes, set_up)
 
 
 def read_suggestion(repository: Repository) -> Suggestion:
@@ -58,12 +58,7 @@ def accept_suggestion(
     changes = repository.suggested_changes
     changes |= {"unsandboxed_checks": True} if unsandboxed_checks else {}
     changes |= {"suggested": repository.suggested, "answered_suggestion": suggestion.digest}
-    bare = repository.worktrees.filter(id__in=[worktree_id], state=Worktree.State.READY)
-    with transaction.atomic():
-        answer = _save(asked, repository, changes)
-        for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
-            set_up_later(worktree)
-        return answer
+    return _save(asked, repository, changes, worktree_id)
 
 
 @operation
@@ -87,7 +82,10 @@ def _checked(name: str, given: Any) -> Any:
         raise BadInput("too_long" if too_long else "bad_setting", f"{name} {error}.") from None
 
 
-def _save(asked: Operation, repository: Repository, changes: dict[str, Any]) -> RepositoryAnswer:
+def _save(
+    asked: Operation, repository: Repository, changes: dict[str, Any], set_up: UUID | None = None
+) -> RepositoryAnswer:
+    """The worktree that `set_up` names is set up, unless it has been before."""
     vars(repository).update(changes)
     if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
         raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))
@@ -101,6 +99,9 @@ def _save(asked: Operation, repository: Repository, changes: dict[str, Any]) -> 
         raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
     with transaction.atomic():
         repository.save(update_fields=changes)
+        bare = repository.worktrees.filter(id__in=[set_up], state=Worktree.State.READY)
+        for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
+            set_up_later(worktree)
         _announce(repository)
         return record(asked, serialize_repository(repository))
 

@@ -11,8 +11,8 @@ from sessions_app.actions import jobs, services, terminals
 from sessions_app.models import Chat, Terminal, Worktree
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.listeners import is_taken
-from sessions_app.processes.process_tree import end_family
 from sessions_app.processes.scripts import strict
+from sessions_app.processes.servers import end_server
 from sessions_app.queries.servers import servers_in
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import Refusal
@@ -61,6 +61,7 @@ def stop(work: Work) -> None:
 
 
 def stop_server(work: Work) -> None:
-    for server, _owner in servers_in(UUID(work["worktree"])):
-        if server.head.pid == work["pid"]:
-            end_family(server.head, work.context.timings.sigterm_grace)
+    servers = [server for server, _owner in servers_in(UUID(work["worktree"]))]
+    for server in servers:
+        if server.listener.pid == work["pid"]:
+            end_server(server, servers, work.context.timings.sigterm_grace)

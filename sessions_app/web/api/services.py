@@ -4,7 +4,7 @@ from typing import cast
 from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Router
+from ninja import Field, Router
 from typing_extensions import TypedDict
 
 from sessions_app.access import Need, requires
@@ -18,6 +18,13 @@ from sessions_app.web.api.bodies import NO_BODY, Change
 router = Router(tags=["services"])
 
 LISTENS_WITHIN = 5  # seconds
+
+
+class Start(Change):
+    wait: bool = Field(default=True, description="false answers at once.")
+
+
+PLAIN_START = Start()
 
 
 class ServiceAnswer(TypedDict):
@@ -51,13 +58,15 @@ def list_services(request: HttpRequest, worktree_id: UUID) -> Services:
 @router.post("/worktrees/{worktree_id}/services/{name}/start", response=ServiceAnswer)
 @requires(Need.OPERATE)
 def start_service(
-    request: HttpRequest, worktree_id: UUID, name: str, body: Change = NO_BODY
+    request: HttpRequest, worktree_id: UUID, name: str, body: Start = PLAIN_START
 ) -> ServiceAnswer:
     """Waits for the worktree's setup, and then up to 5 seconds for the service to listen."""
-    services.wait_until_started(services.start_service(body.requester(request), worktree_id, name))
-    deadline = time.monotonic() + LISTENS_WITHIN
-    while _named(worktree_id, name).state == ServiceState.STARTING and time.monotonic() < deadline:
-        time.sleep(0.2)
+    starting = services.start_service(body.requester(request), worktree_id, name)
+    if body.wait:
+        services.wait_until_started(starting)
+        deadline = time.monotonic() + LISTENS_WITHIN
+        while time.monotonic() < deadline and _named(worktree_id, name).state == "starting":
+            time.sleep(0.2)
     return _answer(request, worktree_id, _named(worktree_id, name, with_logs=True))
 
 

@@ -18,17 +18,9 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
 
-class CommandsForm(forms.Form):
-    push_after_landing = forms.BooleanField(required=False)
-    remove_after_landing = forms.BooleanField(required=False)
-    lands_by = forms.TypedChoiceField(choices=Repository.LandsBy, required=False, empty_value=None)
-    branch_prefix = forms.CharField(required=False)
+class RunCommandsForm(forms.Form):
     setup_command = Prose(required=False)
-    check_command = Prose(required=False)
     run_commands = Prose(required=False)
-    check_folders = Prose(required=False)
-    check_ports = forms.CharField(required=False)
-    unsandboxed_checks = forms.BooleanField(required=False)
 
     def clean_run_commands(self) -> dict[str, str]:
         """An indented line goes on with the command above it."""
@@ -37,6 +29,22 @@ class CommandsForm(forms.Form):
         if not all(equals for _name, equals, _command in named):
             raise forms.ValidationError(_("Write each run command as `name = command`."))
         return {name.strip(): command.replace("\n  ", "\n") for name, _equals, command in named}
+
+
+def as_lines(run_commands: dict[str, str]) -> str:
+    runs = (f"{name} = {command}" for name, command in run_commands.items())
+    return "\n".join(run.replace("\n", "\n  ") for run in runs)
+
+
+class CommandsForm(RunCommandsForm):
+    push_after_landing = forms.BooleanField(required=False)
+    remove_after_landing = forms.BooleanField(required=False)
+    lands_by = forms.TypedChoiceField(choices=Repository.LandsBy, required=False, empty_value=None)
+    branch_prefix = forms.CharField(required=False)
+    check_command = Prose(required=False)
+    check_folders = Prose(required=False)
+    check_ports = forms.CharField(required=False)
+    unsandboxed_checks = forms.BooleanField(required=False)
 
     def clean_check_folders(self) -> list[str]:
         lines = self.cleaned_data["check_folders"].splitlines()
@@ -54,10 +62,9 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
     def act(requester: Requester, typed: Typed) -> None:
         commands.change_repository(requester, repository.id, typed)
 
-    runs = (f"{name} = {command}" for name, command in repository.run_commands.items())
     shown: dict[str, Any] = {name: vars(repository)[name] for name in CommandsForm.base_fields}
     shown |= {
-        "run_commands": "\n".join(run.replace("\n", "\n  ") for run in runs),
+        "run_commands": as_lines(repository.run_commands),
         "check_folders": "\n".join(repository.check_folders),
         "check_ports": ", ".join(map(str, repository.check_ports)),
         "repository": repository,

@@ -109,9 +109,12 @@ class PuppetProcess:
     def ignore_sigterm(self) -> None:
         self._command("ignore_sigterm")
 
-    def spawn(self, *, new_session: bool = False, keep_environment: bool = True) -> psutil.Process:
+    def spawn(
+        self, *, new_session: bool = False, keep_environment: bool = True, script: str = ""
+    ) -> psutil.Process:
         """A grandchild, which keeps all three pipes open."""
-        self.family.append(psutil.Process(self._command("spawn", new_session, keep_environment)))
+        pid = self._command("spawn", new_session, keep_environment, script)
+        self.family.append(psutil.Process(pid))
         return self.family[-1]
 
     def freeze(self) -> None:

@@ -57,11 +57,11 @@ class Program:
     def ignore_sigterm(self):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
-    def spawn(self, new_session, keep_environment):
+    def spawn(self, new_session, keep_environment, script):
         import subprocess
 
         environment = None if keep_environment else {}
-        command = ["/bin/sleep", "600"]
+        command = ["/bin/sh", "-c", script] if script else ["/bin/sleep", "600"]
         return subprocess.Popen(command, env=environment, start_new_session=new_session).pid
 
     def exit(self, code):

@@ -1,0 +1,39 @@
+"""Servers that an agent leaves running."""
+
+from sessions_app.queries.servers import look, preview_addresses
+from tests.runtime.jobs.test_servers import stop
+from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.product import wait_until
+from tests.workbench.listening import listening
+
+OURS = listening("$WORKTREE_PORT")
+# Each agent's own way. OpenCode has only the shell's.
+IN_BACKGROUND = {
+    "claude": ToolUse("Bash", {"command": f"{OURS} & {listening()}", "run_in_background": True}),
+    "codex": ToolUse("exec_command", {"cmd": f"{OURS} & {listening()}", "yield_time_ms": 250}),
+}
+
+
+def test_its_servers_are_found_but_not_its_own_ports_and_one_stops_alone(agent_host, agent, model):
+    chat = agent_host.new_chat(permission_mode="full" if agent.name == "codex" else "ask")
+    detached = agent.run(f"nohup {OURS} > log 2>&1 & nohup {listening()} > other 2>&1 &")
+    model.script = steps(IN_BACKGROUND.get(agent.name, detached), Text("Serving"))
+    chat.send("serve")
+    if agent.name != "codex":
+        agent_host.answer(chat, "allow")
+    assert agent_host.finish(chat) == "completed"
+    worktree, config = chat.row.worktree, agent_host.worker_host.config
+
+    def servers():
+        return look(worktree, config, with_logs=True).servers
+
+    wait_until(lambda: len(servers()) > 1, "both to listen")
+    first, second = servers()
+    assert (first.ports, first.chat, first.name) == ([worktree.port], str(chat.id), "listening.py")
+    assert preview_addresses(worktree, second.ports[0], config) == ["127.0.0.1"]
+    if agent.name != "codex":  # which keeps the output to itself
+        wait_until(lambda: f"Listening on {worktree.port}" in servers()[0].log, "its log")
+
+    stop(worktree, first.pid)
+    assert [server.pid for server in servers()] == [second.pid]
+    assert chat.shown["pid"]
