@@ -22,6 +22,7 @@ from sessions_app.models import (
     Repository,
     Request,
     Role,
+    ShellCommand,
     Terminal,
     Worktree,
 )
@@ -38,6 +39,7 @@ THINGS: dict[str, tuple[type[Model], str]] = {
     "landing_id": (Landing, "worktree__repository"),
     "chat_id": (Chat, "worktree__repository"),
     "message_id": (Message, OF_CHAT),
+    "command_id": (ShellCommand, OF_CHAT),
     "request_id": (Request, OF_CHAT),
     "review_id": (Review, OF_CHAT),
     "outcome_id": (Outcome, f"review__{OF_CHAT}"),

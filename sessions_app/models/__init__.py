@@ -9,5 +9,6 @@ from sessions_app.models.members import Member, Role
 from sessions_app.models.messages import Message
 from sessions_app.models.preferences import Preference
 from sessions_app.models.repositories import Repository, Worktree
+from sessions_app.models.shell_commands import ShellCommand
 from sessions_app.models.terminals import Terminal
 from sessions_app.models.workers import Host, Worker, WorkerState

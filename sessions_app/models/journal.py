@@ -50,6 +50,7 @@ class ItemKind(StrEnum):
     REASONING = "reasoning"
     TOOL = "tool"
     REQUEST = "request"
+    COMMAND = "command"  # what a user ran with "!"
     STATUS = "status"  # a notice, or a failure
     TURN = "turn"  # how a turn ended, and what it took
 

@@ -39,6 +39,7 @@ class Message(models.Model):
     op_id = models.CharField(max_length=MAX_OP_ID)
     origin = models.CharField(max_length=10, choices=choices(Origin), default=Origin.USER.value)
     text = models.TextField()
+    context = models.TextField(blank=True, default="", help_text="What the agent got ahead of it.")
     attachments = models.ManyToManyField(Attachment, blank=True, related_name="messages")
     epoch = models.IntegerField()
 

@@ -36,6 +36,7 @@ def filled(chat):
     ids = {
         "name": "claude",
         "clone_id": uuid4(),
+        "command_id": uuid4(),
         "landing_id": uuid4(),
         "worker_id": uuid4(),
         "number": 1,
@@ -91,6 +92,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/chats/{chat_id}/task"): {"command": "pause"},
         ("PATCH", "/repos/{repository_id}/review-settings"): {"overrides": {}},
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
+        ("POST", "/chats/{chat_id}/commands"): {"text": "ls"},
         ("PATCH", "/messages/{message_id}"): {"text": "Hello"},
         ("POST", "/messages/{message_id}/editing"): {"editor": str(UUID(int=1))},
         ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},

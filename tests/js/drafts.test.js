@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { isCommand } from "../../static/js/core/drafts.js";
 import { Tab } from "./support.js";
 
 const FILE = { id: "f1", name: "log.txt", image: false };
@@ -129,4 +130,25 @@ test("choices go with their draft, and with no draft stay in their tab", () => {
   assert.deepEqual([tab.reloaded().drafts.choices("new"), new Tab(tab.local).drafts.choices("new")], [choices, undefined]);
   tab.drafts.type("new", "words");
   assert.deepEqual(new Tab(tab.local).drafts.choices("new"), choices);
+});
+
+test("only one paragraph that begins with ! is a command", () => {
+  const commands = ["!ls", "! [ -f a ] && b", "!for a in b; do\n  c\ndone\n\n"];
+  const messages = ["!", "! \n", " !ls", "![a](b.png)", "!!! no", "!= is wrong", "!ls\n\nand so on", "ls"];
+  assert.deepEqual([...commands, ...messages].filter(isCommand), commands);
+});
+
+test("words that are put into a draft never become a command, or part of one", () => {
+  const { drafts } = new Tab();
+  const prompt = { text: "!rm a", attachments: [] };
+  drafts.giveBack("withdrawn", prompt);
+  drafts.offer("rewound", prompt);
+  drafts.type("joined", "and tidy up");
+  drafts.giveBack("joined", { ...prompt, opId: "op" });
+  drafts.giveBack("refused", { ...prompt, opId: "op" });
+  assert.deepEqual(["withdrawn", "rewound", "joined", "refused"].filter((key) => isCommand(drafts.text(key))), ["refused"]);
+  drafts.retract("rewound", prompt);
+  assert.equal(drafts.text("rewound"), "");
+  drafts.type("refused", " !rm a");
+  assert.deepEqual(drafts.take("refused", " !rm a"), { text: " !rm a", attachments: [] });
 });

@@ -3,7 +3,7 @@
 from django.apps import apps
 
 from review_app.models import Outcome, PullRequest
-from sessions_app.actions.chats import attachments, messages
+from sessions_app.actions.chats import attachments, messages, shell_commands
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Attachment, Chat, FullText, Repository, Request
 from sessions_app.providers import events
@@ -45,6 +45,7 @@ class FullRepository:
             Requester(requester.user), SECRET, "digest", content=SECRET.encode()
         )
         message = messages.send_message(requester, self.chat.id, SECRET, [upload["id"]])
+        command = shell_commands.run_command(Requester(requester.user), self.chat.id, SECRET)
         job = self.worktree.jobs.create(
             kind="setup", state="failed", output=SECRET, arguments={"command": SECRET}
         )
@@ -56,6 +57,7 @@ class FullRepository:
             "worktree_id": self.worktree.id,
             "chat_id": self.chat.id,
             "message_id": message["id"],
+            "command_id": command["id"],
             "attachment_id": upload["id"],
             "request_id": Request.objects.get().id,
             "job_id": job.id,

@@ -81,6 +81,7 @@ READ_BY_VIEWERS = {
     "api/v1/chats/{chat_id}/task",
     "api/v1/chats/{chat_id}/review-jobs",
     "api/v1/messages/{message_id}",
+    "api/v1/commands/{command_id}",
     "api/v1/attachments/{attachment_id}",
     "api/v1/review-jobs/{review_id}",
     "api/v1/review-jobs/{review_id}/checks/{number}",

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from orca_web.platform import logs
+from sessions_app.actions.chats.command_context import detach_commands
 from sessions_app.actions.chats.journal import add_item
 from sessions_app.models import Chat, Item, Message
 from sessions_app.rules.messages import MessageMove, MessageState, Origin
@@ -33,6 +34,7 @@ def move(chat: Chat, message: Message, how: MessageMove, problem: Problem | None
         message.fence, message.settled_at = chat.lease.fence, timezone.now()
     elif how is MessageMove.TAKE_BACK:
         message.fence = message.written_at = None
+        detach_commands(chat, message)
     else:
         message.settled_at = timezone.now()
     if message.agent_ref:

@@ -142,6 +142,13 @@ def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
         state = request.state.replace(Request.State.OPEN, Request.State.INTERRUPTED)
         own = {"id": uuid4(), "chat": chat, "item": copies[request.item_id], "state": state}
         _copy(request, **own, awaited=False, secret_answers={}).save()
+    for command in source.commands.filter(item__in=earlier).select_related("item"):
+        own = {"id": uuid4(), "chat": chat, "item": copies[command.item_id], "terminal": None}
+        # Its output so far is all that the fork will ever see.
+        left_out = command.left_out or command.item.state == Item.State.OPEN
+        copied = _copy(command, **own, left_out=left_out)
+        copied.save()
+        copied.messages.set(messages[m.id] for m in command.messages.all() if m.id in messages)
 
 
 def _copy(row: M, **changes: Any) -> M:

@@ -58,11 +58,7 @@ def accept_message(
     text = checked_text(text, may_be_empty=bool(attachment_ids))
     with changing(chat_id) as chat:
         attachments = find_uploads(asked.user, attachment_ids)
-        if epoch is not None and epoch != chat.epoch:
-            message = _("The conversation was just cleared. Send this again if it still applies.")
-            raise Refusal("checkpoint_stale", message)
-        if viewing and chat.viewings.filter(id=viewing, left=True).exists():
-            raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
+        require_as_seen(chat, epoch, viewing)
         accepted = enqueue(chat, asked, text, attachments)
         return record(asked, serialize_message(accepted, attachments), chat)
 
@@ -201,6 +197,14 @@ def _user_acted(chat: Chat) -> None:
     chat.recovered = False
     chat.last_activity_at = timezone.now()
     clear_problem(chat)
+
+
+def require_as_seen(chat: Chat, epoch: int | None, viewing: UUID | None) -> None:
+    if epoch is not None and epoch != chat.epoch:
+        message = _("The conversation was just cleared. Send this again if it still applies.")
+        raise Refusal("checkpoint_stale", message)
+    if viewing and chat.viewings.filter(id=viewing, left=True).exists():
+        raise Refusal("attachment_detached", _("You had left this chat, so nothing was sent."))
 
 
 def require_open(chat: Chat) -> None:

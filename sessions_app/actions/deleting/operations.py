@@ -22,10 +22,20 @@ from sessions_app.actions.deleting.erasing import erase
 from sessions_app.actions.deleting.leftovers import Leftovers, leftovers_of
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.ledger import operation, record, require_users_chat
+from sessions_app.actions.terminals import remove_terminal
 from sessions_app.actions.transaction import announce, in_lock_order
 from sessions_app.actions.worktrees.repositories import name_apart
 from sessions_app.git.repositories import repository_name
-from sessions_app.models import Chat, Host, HostJob, Operation, Repository, Worker, Worktree
+from sessions_app.models import (
+    Chat,
+    Host,
+    HostJob,
+    Operation,
+    Repository,
+    Terminal,
+    Worker,
+    Worktree,
+)
 from sessions_app.queries import obstacles
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import NotFound, Refusal
@@ -51,6 +61,8 @@ def delete_chat(asked: Operation, chat_id: UUID) -> DeletionAnswer:
     chats = _locked(Chat.objects.filter(Q(id=chat_id) | Q(parent=chat_id)))
     _refuse_for(obstacles.to_deleting_chat(chat))
     repository, leftovers = chat.worktree.repository, leftovers_of(chats)
+    for terminal in Terminal.objects.filter(shell_command__chat=chat):
+        remove_terminal(terminal)
     announce(chat.worktree_id)
     erase(chat, chats)
     _clean_up_later(repository.host, chat_id, leftovers)

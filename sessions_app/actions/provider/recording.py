@@ -7,6 +7,7 @@ from typing import assert_never
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.chats import options
+from sessions_app.actions.chats.command_context import leave_out
 from sessions_app.actions.chats.delivery import move, pause_queue
 from sessions_app.actions.chats.journal import (
     add_item,
@@ -52,6 +53,7 @@ def record(chat: Chat, news: News) -> Problem | None:
         case events.ConversationCleared():
             chat.epoch += 1
             forget_conversation(chat)
+            leave_out(chat, chat.commands.unsent())
             add_notice(chat, _("Conversation cleared. The agent no longer sees what is above."))
         case events.OptionReported():
             chat.reported_options[news.name] = news.value

@@ -11,6 +11,7 @@ from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
 
+from sessions_app.actions.chats.command_context import attach_commands, output_is_near
 from sessions_app.actions.chats.delivery import move
 from sessions_app.actions.chats.journal import add_notice
 from sessions_app.actions.provider import recording
@@ -155,8 +156,10 @@ def _next_message(chat: Chat) -> Message | None:
         message = chat.messages.due().filter(steer=True).first()
     else:
         return None
-    if message and (message.being_edited or (not chat.in_turn and job_holding(chat))):
-        chat.needs_worker = True  # so that the sweep sees the job or the edit come to an end
+    if message and (
+        message.being_edited or (not chat.in_turn and job_holding(chat)) or output_is_near(chat)
+    ):
+        chat.needs_worker = True  # so that the sweep sees the wait come to an end
         return None
     return message
 
@@ -168,6 +171,7 @@ def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:
     message.tree_before = baseline.tree if baseline and begins_turn else ""
     if message.known_in != chat.conversation_id:
         message.known_in = ""  # that conversation is gone, so this one needs the text
+    attach_commands(chat, message)
     move(chat, message, MessageMove.WRITE)
     if baseline and baseline.trouble:
         words = _("The files cannot be rewound to this point, as no snapshot was taken: %(why)s")

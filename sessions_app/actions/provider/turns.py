@@ -76,7 +76,7 @@ def interrupt_work(chat: Chat, **which: Any) -> None:
 
 
 def close_items(chat: Chat, state: str, **which: Any) -> None:
-    still_open = chat.items.filter(state=Item.State.OPEN, **which)
+    still_open = chat.items.filter(state=Item.State.OPEN, **which).exclude(kind=Item.Kind.COMMAND)
     still_open.update(state=state, revision=chat.revision, updated_at=timezone.now())
 
 

@@ -21,10 +21,13 @@ from sessions_app.runtime.jobs.work import Work
 
 # They describe the terminal that Orca itself was started in.
 OF_ANOTHER_TERMINAL = ("TERM", "TMUX", "STY", "COLUMNS", "LINES", "KITTY_", "VTE_", "ITERM_")
+# Or `!git log` would wait for a key, and leave one screen of its output.
+NO_PAGER = dict.fromkeys(["PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER"], "cat")
 
 
 def start(work: Work) -> None:
     context = work.context
+    context.terminals_changed()  # a command's chat waits to hear even of a start that fails
     opening = Terminal.objects.filter(id=UUID(work["terminal"]), state=TerminalState.OPENING)
     if not (terminal := opening.select_related("worktree__repository").first()):
         return
@@ -68,6 +71,8 @@ def environment_of(context: Context, terminal: Terminal) -> dict[str, str]:
     kept = {name: inherited[name] for name in inherited if not name.startswith(OF_ANOTHER_TERMINAL)}
     if not any(kept.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG")):
         kept["LANG"] = "C.UTF-8"  # or the shell would garble what is typed
+    if terminal.kind == TerminalKind.COMMAND:
+        kept |= NO_PAGER
     kept |= port_variables(terminal.worktree) if terminal.worktree else {}
     return {**kept, "SHELL": kept.get("SHELL") or _login_shell(), "COLORTERM": "truecolor"}
 

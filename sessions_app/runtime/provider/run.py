@@ -324,7 +324,7 @@ class Run:
         self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
         text, attachments = (RETRY_PROMPT, []) if message.known_in else (message.text, attachments)
-        self._carry_out(self._adapter.send(str(message.id), text, attachments))
+        self._carry_out(self._adapter.send(str(message.id), message.context + text, attachments))
 
     def _carry_out(self, outputs: list[Output]) -> None:
         for output in outputs:

@@ -10,6 +10,7 @@ from sessions_app.queries.terminals import terminals_on
 from sessions_app.rules.terminals import TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.worker.chores import logging_faults, rest
+from sessions_app.runtime.worker.shell_commands import copy_output
 
 SOONEST, LATEST, WITH_NONE = 0.05, 2, 30  # seconds between two looks
 
@@ -41,6 +42,7 @@ class TerminalWatch:
         for terminal in before:
             if terminal.state != TerminalState.OPENING:
                 await self._settle(terminal, panes.get(terminal.session))
+        self._any |= await copy_output(context)
         if panes.keys() - {each.session for each in before}:
             after = await context.db(terminals_on, context.host_id)
             for name in panes.keys() - {each.session for each in after}:

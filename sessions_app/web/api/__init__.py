@@ -12,6 +12,7 @@ from sessions_app.web.api import (
     refusals,
     repositories,
     services,
+    shell_commands,
     work,
     worktrees,
 )
@@ -39,6 +40,7 @@ for module in (
     conflicts,
     chats,
     messages,
+    shell_commands,
     history,
     attachments,
     fleet,

@@ -16,6 +16,7 @@ from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import Refusal, Unavailable
 
 FORMAT_VERSION = 1
+USERS_OWN = (Item.Kind.USER, Item.Kind.COMMAND)
 
 
 def as_data(chat: Chat) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def as_markdown(chat: Chat) -> str:
     parts = [f"# {chat}", f"{chat.worktree.repository} / {chat.worktree} · {chat.agent_label}"]
     speaker = ""
     for item in _whole_items(chat):
-        name = _("You") if item.kind == Item.Kind.USER else chat.agent_label
+        name = _("You") if item.kind in USERS_OWN else chat.agent_label
         if item.kind == Item.Kind.PROMPT or item.kind not in list(Item.Kind):
             name = _("Supervisor")
         if text := _markdown_of(item):
@@ -94,6 +95,11 @@ def _markdown_of(item: Item) -> str:
         blocks = [fenced(item.data[f], kind) for f, kind in fields.items() if item.data.get(f)]
         state = "" if item.state == Item.State.DONE else f" ({item.state})"
         return "\n\n".join([f"**{item.data.get('name', '')}**{state}", *blocks])
+    if item.kind == Item.Kind.COMMAND:
+        status = item.data["exit_code"]
+        outcome = item.state if status is None else _("exit %(code)s") % {"code": status}
+        session = fenced(f"$ {item.text}\n{item.data['output']}", "console")
+        return f"{session}\n\n*({item.data['error'] or outcome})*"
     if item.kind == Item.Kind.ASSISTANT:
         return item.text
     lines = item.text.splitlines()

@@ -1,6 +1,7 @@
 """Lists that follow what the user types. Each is only a read, and may come back empty."""
 
 from contextlib import suppress
+from heapq import merge
 from uuid import UUID
 
 from django.db.models import Q
@@ -8,11 +9,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
-from orca_web.platform.text import storable
+from orca_web.platform.text import HIDDEN, storable
 from sessions_app.access import Access, Need, access_of, requires
-from sessions_app.models import Chat, Message, Worktree
+from sessions_app.models import Chat, Message, ShellCommand, Worktree
 from sessions_app.queries import host_calls, hosts, search
 from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.shell_commands import as_typed
 from sessions_app.rules.status import ChatRole
 from sessions_app.supervision import supervisor
 
@@ -71,8 +73,15 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
     """Latest first."""
     sent = Message.objects.of_users().filter(chat=chat_id).exclude(text="").order_by("-number")
-    texts = sent.values_list("text", flat=True)[:PROMPTS_RECALLED]
-    return JsonResponse({"prompts": list(dict.fromkeys(texts))})
+    run = ShellCommand.objects.filter(chat=chat_id).order_by("-item__seq")
+    commands = run.values_list("item__created_at", "item__text")[:PROMPTS_RECALLED]
+    messages = sent.values_list("accepted_at", "text")[:PROMPTS_RECALLED]
+    typed = merge(
+        ((at, as_typed(text)) for at, text in messages),
+        ((at, f"!{text}") for at, text in commands if HIDDEN not in text),
+        reverse=True,
+    )
+    return JsonResponse({"prompts": list(dict.fromkeys(text for _at, text in typed))})
 
 
 @requires(Need.NO_ROLE)

@@ -1,5 +1,6 @@
 /** Help in the composer: `/` for commands, `@` for files, and Up for earlier prompts. */
 import { call } from "../lib/api.js";
+import { isCommand } from "../core/drafts.js";
 import { one } from "../lib/dom.js";
 import { Listbox } from "../lib/listbox.js";
 
@@ -61,7 +62,7 @@ export class Completions {
   #suggest() {
     const word = this.#word();
     const { worktree, agent = "" } = this.#scope();
-    if (!word || !worktree) return this.close();
+    if (!word || !worktree || isCommand(this.#field.value)) return this.close();
     const list = word.text.startsWith("/") ? "commands" : "files";
     const query = new URLSearchParams({ q: word.text.slice(1), agent });
     void this.#listbox.load(`/suggestions/worktrees/${worktree}/${list}?${query}`);

@@ -1,5 +1,6 @@
 /** The text field and its attachments. It mirrors one draft, and no push from the server touches it. */
 import { Completions } from "./completions.js";
+import { isCommand } from "../core/drafts.js";
 import { one, parse, word } from "../lib/dom.js";
 import { drafts, outbox } from "../lib/state.js";
 import { hideStaleToast } from "../lib/toast.js";
@@ -72,6 +73,7 @@ export class Composer {
       this.field.value = text;
       this.field.selectionStart = this.field.selectionEnd = Math.max(0, text.length - afterCaret);
     }
+    this.form.toggleAttribute("data-command", isCommand(text));
     this.#fitField();
     this.#showChips();
     this.form.ariaBusy = String(outbox.isWaiting(this.key));

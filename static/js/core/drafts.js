@@ -24,8 +24,14 @@ export const isDraft = (value) =>
 /** @param {Content} content */
 export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.length;
 
+/** A blank line is what joins other words to a draft, and those must never run. @param {string} text */
+export const isCommand = (text) => /^!(?![[!=])[ \t]*\S/.test(text) && !/\n\s*\n\s*\S/.test(text);
+
+/** For words that the user has not just typed. A space keeps them a message. @param {string} text */
+const literal = (text) => text.replace(/^!/, " !");
+
 /** @param {Content} content */
-const gist = ({ text, attachments }) => JSON.stringify([text.trim(), attachments.map(({ id }) => id)]);
+const gist = ({ text, attachments }) => JSON.stringify([isCommand(text), text.trim(), attachments.map(({ id }) => id)]);
 
 /** @param {Draft} draft */
 const isEmpty = (draft) => isBlank(draft) && !draft.arriving?.length;
@@ -194,7 +200,7 @@ export class Drafts {
   giveBack(key, { text, attachments, opId }) {
     const draft = this.#get(key);
     this.#change(key, {
-      text: [text, draft.text].filter((part) => part.trim()).join("\n\n"),
+      text: [opId ? text : literal(text), draft.text].filter((part) => part.trim()).join("\n\n"),
       attachments: [...attachments, ...draft.attachments],
       returned: opId ? [...draft.returned, { text, attachments, opId }] : draft.returned,
     });
@@ -206,6 +212,7 @@ export class Drafts {
    * @param {Content} prompt
    */
   offer(key, { text, attachments }) {
+    text = literal(text);
     const draft = this.#get(key);
     const isThere = draft.text.startsWith(text) || without(draft, { text, attachments }).text !== draft.text;
     const lacking = without({ text, attachments }, draft).attachments;
@@ -218,6 +225,7 @@ export class Drafts {
    * @param {Content} prompt
    */
   retract(key, { text, attachments }) {
+    text = literal(text);
     this.#change(key, without(this.#get(key), { text, attachments }));
     this.onTake(key, { text, attachments });
   }

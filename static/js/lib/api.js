@@ -1,3 +1,4 @@
+import { isCommand } from "../core/drafts.js";
 import { word } from "./dom.js";
 
 const PATIENCE = 45_000;
@@ -86,7 +87,8 @@ function post(url, { opId, text, attachments }, more) {
 /** @type {import("../core/outbox.js").Server} */
 export const promptServer = {
   async send({ chat, epoch, viewing }, prompt) {
-    const answer = await post(`/api/v1/chats/${chat}/messages`, prompt, { epoch, viewing });
+    const [route, text] = isCommand(prompt.text) ? ["commands", prompt.text.slice(1)] : ["messages", prompt.text];
+    const answer = await post(`/api/v1/chats/${chat}/${route}`, prompt, { text, epoch, viewing });
     // "deleted" says that an earlier copy was accepted, and has gone with its chat.
     return answer instanceof Refusal && answer.code !== "deleted" ? answer : null;
   },
