@@ -4,10 +4,13 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
+from django.contrib.auth import get_user
 from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -53,6 +56,11 @@ class Access:
         operated = (repository for repository, role in roles.items() if role == Role.OPERATE)
         return cls(viewed=frozenset(roles), operated=frozenset(operated))
 
+    @classmethod
+    def of_session(cls, session_key: str | None) -> "Access":
+        """As it is now, for whatever outlasts the request that began it."""
+        return cls.of(user_of_session(session_key))
+
     @property
     def stamp(self) -> str:
         """The same in every process, for a page to tell that it was drawn for other roles."""
@@ -81,6 +89,11 @@ class Access:
 
     def _with(self, role: Role) -> frozenset[UUID]:
         return self.operated if role is Role.OPERATE else self.viewed
+
+
+def user_of_session(session_key: str | None) -> User | AnonymousUser:
+    request = SimpleNamespace(session=SessionStore(session_key))
+    return get_user(cast(HttpRequest, request))
 
 
 def access_of(request: HttpRequest) -> Access:

@@ -7,7 +7,8 @@ from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
-from sessions_app.web.workbench import services
+from sessions_app.web.workbench import services, terminals
+from sessions_app.web.workbench.terminal_socket import terminal_socket
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
 WORKTREE_DIALOGS = [
@@ -35,6 +36,8 @@ urlpatterns = [
     path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", panel.panel, name="changes"),
     path("worktrees/<uuid:worktree_id>/diff", panel.diff, name="diff"),
     path("worktrees/<uuid:worktree_id>/notice", panel.notice, name="worktree_notice"),
+    path("worktrees/<uuid:worktree_id>/terminals", terminals.tabs, name="terminal_tabs"),
+    path("terminals/<uuid:terminal_id>", terminals.page, name="terminal_page"),
     path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
     path("worktrees/<uuid:worktree_id>/line", panel.line, name="line"),
     *(
@@ -78,4 +81,7 @@ urlpatterns = [
     path("suggestions/chats/<uuid:chat_id>/prompts", suggestions.prompts),
 ]
 
-socket_patterns: list[Any] = [path("socket", ShellConsumer.as_asgi())]  # type: ignore[arg-type]
+socket_patterns: list[Any] = [
+    path("socket", ShellConsumer.as_asgi()),  # type: ignore[arg-type]
+    path("terminals/<uuid:terminal_id>/socket", terminal_socket),  # type: ignore[arg-type]
+]

@@ -14,3 +14,7 @@ declare const Idiomorph: {
     },
   ): void;
 };
+
+// xterm.js and its add-ons, on a terminal's own page.
+type Xterm = any;
+declare const Terminal: any, FitAddon: any, Unicode11Addon: any, WebLinksAddon: any;

@@ -26,6 +26,8 @@ async def serve(context: Context, stream: Stream, terminal: str) -> None:
     async with attached(context.tmux, name, mark) as client:
         if client:
             await _View(context, stream, name, client).run()
+        else:
+            await stream.send(b"x")
     context.terminals_changed()
 
 

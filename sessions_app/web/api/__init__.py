@@ -13,6 +13,7 @@ from sessions_app.web.api import (
     repositories,
     services,
     shell_commands,
+    terminals,
     work,
     worktrees,
 )
@@ -45,6 +46,7 @@ for module in (
     attachments,
     fleet,
     services,
+    terminals,
 ):
     api.add_routes(module.router)
 api.add_routes(work.router)

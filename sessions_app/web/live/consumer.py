@@ -13,22 +13,18 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.layers import get_channel_layer
-from django.contrib.auth import get_user
 from django.contrib.auth.models import User
-from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
-from django.http import HttpRequest
 
 from sessions_app import notifications
-from sessions_app.access import Access
+from sessions_app.access import Access, user_of_session
 from sessions_app.actions.chats import prewarming, viewings
 from sessions_app.actions.worktrees import remotes
 from sessions_app.actions.worktrees.diff_stats import measure_soon
@@ -264,8 +260,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     def _check_session(self) -> None:
         """The handshake's check is not enough: a socket outlasts signing out."""
-        request = SimpleNamespace(session=SessionStore(self.scope["session"].session_key))
-        user = get_user(cast(HttpRequest, request))
+        user = user_of_session(self.scope["session"].session_key)
         if not user.is_authenticated or Access.of(user) != self._access:
             raise PermissionDenied
 

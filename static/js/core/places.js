@@ -1,0 +1,14 @@
+/** Finding places in files, as compilers and test runners print them. */
+const PATH = String.raw`(?<![\p{L}\p{N}_@+~./:-])(?:file://)?([\p{L}\p{N}_@+~./-]*[\p{L}\p{N}_]\.\p{L}[\p{L}\p{N}]{0,9})`;
+// `a.py:3:7`, TypeScript's `a.ts(3,7)` and Python's `"a.py", line 3`.
+const PLACE = new RegExp(String.raw`${PATH}(?::(\d+)(?::\d+)?|\((\d+),\d+\)|", line (\d+))?`, "gu");
+
+/**
+ * A name with neither a folder nor a line is too often no file.
+ * @param {string} text
+ */
+export function placesIn(text) {
+  return [...text.matchAll(PLACE)]
+    .map(({ 0: whole, 1: path, 2: plain, 3: bracketed, 4: quoted, index }) => ({ path, line: Number(plain ?? bracketed ?? quoted) || undefined, start: index, end: index + whole.length }))
+    .filter(({ path, line }) => line || path.includes("/"));
+}
