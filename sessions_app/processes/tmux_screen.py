@@ -3,22 +3,27 @@
 import re
 from dataclasses import dataclass
 
-# By the flag in tmux's formats: the sequence that turns each mode on.
-MODES = {
+# The modes of input, by their flags in tmux's formats, and the sequence that turns each on.
+INPUT_MODES = {
     b"keypad_cursor_flag": b"\x1b[?1h",
     b"keypad_flag": b"\x1b=",
-    b"insert_flag": b"\x1b[4h",
-    b"origin_flag": b"\x1b[?6h",
     b"mouse_standard_flag": b"\x1b[?1000h",
     b"mouse_button_flag": b"\x1b[?1002h",
     b"mouse_all_flag": b"\x1b[?1003h",
     b"mouse_sgr_flag": b"\x1b[?1006h",
 }
+DRAWING_MODES = {
+    b"cursor_flag": b"?25",
+    b"wrap_flag": b"?7",
+    b"origin_flag": b"?6",
+    b"insert_flag": b"4",
+}
 FACTS = [
-    *b"pane_width pane_height history_size cursor_x cursor_y cursor_flag wrap_flag".split(),
+    *b"pane_width pane_height history_size cursor_x cursor_y".split(),
     *b"alternate_on alternate_saved_x alternate_saved_y".split(),
     *b"scroll_region_upper scroll_region_lower".split(),
-    *MODES,
+    *INPUT_MODES,
+    *DRAWING_MODES,
 ]
 HEADING = b"orca-screen,"
 ASK = [
@@ -28,6 +33,8 @@ ASK = [
     b"capture-pane -peJaq",  # what a full-screen program has covered
     b"capture-pane -pPC",  # a sequence that has only half arrived
 ]
+# It ends any sequence that was cut short, resets, and loads the characters that draw boxes.
+RESET = b"\x18\x1bc\x1b)0"
 PLAIN = b"\x1b[m\x0f"
 PAINTS_SPACES = re.compile(rb"\x1b\[(?:\d+;)*(?:4[0-8]|10[0-7]|7)[;m]")
 
@@ -53,7 +60,7 @@ def screen_from(
     values = heading[0].removeprefix(HEADING).split(b",")
     fact = {name: int(value or 0) for name, value in zip(FACTS, values, strict=True)}
     columns, rows, top = fact[b"pane_width"], fact[b"pane_height"], fact[b"scroll_region_upper"]
-    parts = [b"\x1b)0"]  # tmux shifts to this set of characters for lines and corners
+    parts = [RESET, *(on for flag, on in INPUT_MODES.items() if fact[flag])]
     if fact[b"history_size"]:
         parts += [_text(scrollback), b"\r\n" * rows, b"\x1b[H"]
     if fact[b"alternate_on"]:
@@ -62,9 +69,8 @@ def screen_from(
     else:
         parts.append(_text(shown))
     parts.append(b"\x1b[%d;%dr" % (top + 1, fact[b"scroll_region_lower"] + 1))
-    parts += [on for flag, on in MODES.items() if fact[flag]]
-    parts += [b"" if fact[b"cursor_flag"] else b"\x1b[?25l"]
-    parts += [b"" if fact[b"wrap_flag"] else b"\x1b[?7l"]
+    for flag, mode in DRAWING_MODES.items():
+        parts.append(b"\x1b[" + mode + (b"h" if fact[flag] else b"l"))
     parts.append(_cursor(fact[b"cursor_x"], fact[b"cursor_y"] - top * fact[b"origin_flag"]))
     return Screen(columns, rows, b"".join([*parts, *map(unescaped, unfinished)]))
 

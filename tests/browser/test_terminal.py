@@ -8,6 +8,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from sessions_app.processes.tmux_screen import RESET
 from tests.support.browser import Shell
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings, wait_until
@@ -65,7 +66,9 @@ def live_through_a_reload_and_two_kills(terminal, product):
     page, screens = terminal.page, []
 
     def note_screens(socket):
-        socket.on("framereceived", lambda frame: frame[:1] == b"r" and screens.append(frame))
+        socket.on(
+            "framereceived", lambda frame: frame[1:].startswith(RESET) and screens.append(frame)
+        )
 
     page.on("websocket", note_screens)
     page.reload()
@@ -124,9 +127,9 @@ def test_tabs_links_pasting_and_the_selection(site, shell):
     field = terminal.frame.get_by_label("Terminal input")
     field.evaluate(paste, "x" * 1_000_001)
     expect(terminal.notice).to_contain_text("up to 1 MB")
-    field.evaluate(paste, "clear\r\necho 語 at README.md:$((1))")
+    field.evaluate(paste, "clear\r\necho 語語語語語語語語語語 README.md:$((1))")
     page.keyboard.press("Enter")
-    terminal.shows("語 at README.md:1")
+    terminal.shows("語 README.md:1")
     page.evaluate(
         "document.addEventListener('open-file', (event) => (window.opened = event.detail))"
     )

@@ -5,9 +5,6 @@ import re
 from playwright.sync_api import expect
 
 PROMPT = re.compile(r"[$#%]\s")
-CELL_WIDTH = (
-    "row => row.firstChild.getBoundingClientRect().width / row.firstChild.textContent.length"
-)
 
 
 class ShownTerminal:
@@ -38,8 +35,6 @@ class ShownTerminal:
         expect(self.screen).to_contain_text(text)
 
     def point_at(self, text):
-        """The middle of that text, which must be on one row."""
-        row = self.screen.locator("> div", has_text=text).last
-        start = row.inner_text().replace("\xa0", " ").index(text)
-        first, cell = row.bounding_box(), row.evaluate(CELL_WIDTH)
-        return first["x"] + (start + len(text) / 2) * cell, first["y"] + first["height"] / 2
+        """The middle of the last run of one colour that holds the text."""
+        box = self.screen.locator("span", has_text=text).last.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

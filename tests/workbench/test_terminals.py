@@ -14,6 +14,7 @@ from sessions_app.actions import terminals
 from sessions_app.models import Terminal
 from sessions_app.processes.process_tree import find_tree
 from sessions_app.processes.tmux import terminal_mark
+from sessions_app.processes.tmux_screen import RESET
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import MOST_SHELLS
 from sessions_app.streams import StreamBroken, open_stream
@@ -52,6 +53,8 @@ class Page:
         await self._stream.send(b"s80x24")
         await self._stream.send(b"a0")
         while piece := await self._stream.receive():
+            if piece[1:].startswith(RESET):
+                self.output, self.screens = b"", self.screens + 1
             if piece[:1] == b"o":
                 self.output += piece[1:]
                 self._unread += len(piece) - 1
@@ -59,8 +62,6 @@ class Page:
                     await self._acknowledge()
             else:
                 self.size = piece[1:].decode()
-                if piece[:1] == b"r":
-                    self.output, self.screens = b"", self.screens + 1
 
     async def _acknowledge(self):
         count, self._unread = self._unread, 0

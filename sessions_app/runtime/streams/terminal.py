@@ -83,7 +83,7 @@ class _View:
             match news:
                 case Screen(columns, rows, drawing):
                     self._is_current, self._screen_is_coming = True, False
-                    await self._stream.send(b"r%dx%d" % (columns, rows))
+                    await self._stream.send(b"s%dx%d" % (columns, rows))
                     await self._draw(drawing)
                 case Resized(columns, rows) if self._is_current:
                     await self._stream.send(b"s%dx%d" % (columns, rows))

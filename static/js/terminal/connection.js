@@ -10,7 +10,7 @@ const encoder = new TextEncoder();
 /**
  * @typedef {object} Listener
  * @property {() => void} opened
- * @property {(columns: number, rows: number, afresh: boolean) => void} sized
+ * @property {(columns: number, rows: number) => void} sized
  * @property {(output: Uint8Array, drawn: () => void) => void} output
  * @property {(reason: string) => void} notice The name of a word, or "" when all is well.
  */
@@ -72,9 +72,9 @@ export class Connection {
     const [kind, body] = [String.fromCharCode(message[0]), message.subarray(1)];
     if (kind === "o") this.#listener.output(body, () => socket === this.#socket && this.#send(`a${body.length}`));
     if (kind === "x") this.#lost("lost");
-    if (kind !== "r" && kind !== "s") return;
+    if (kind !== "s") return;
     const [columns, rows] = new TextDecoder().decode(body).split("x").map(Number);
-    this.#listener.sized(columns, rows, kind === "r");
+    this.#listener.sized(columns, rows);
     this.#listener.notice("");
     const early = this.#early ?? [];
     [this.#failures, this.#early] = [0, null];

@@ -44,13 +44,9 @@ let hasShown = false;
 const connection = new Connection({
   // A page in the background must not take the size from the one that is in use.
   opened: () => (!hasShown || parent.document.hasFocus()) && claimSize(),
-  sized(columns, rows, afresh) {
+  sized(columns, rows) {
     hasShown = true;
-    // In its turn among the output. CAN ends any sequence that was cut short.
-    terminal.write(afresh ? "\x18" : "", () => {
-      if (afresh) terminal.reset();
-      terminal.resize(columns, rows);
-    });
+    terminal.write("", () => terminal.resize(columns, rows)); // in its turn among the output
   },
   output: (output, drawn) => terminal.write(output, drawn),
   notice(reason) {
@@ -91,7 +87,7 @@ function paste(event) {
   const text = encoder.encode(event.clipboardData?.getData("text/plain").replaceAll("\r\n", "\n").replaceAll("\x1b", "␛"));
   if (text.length > limits.largestPaste) {
     say(word("pasteTooLarge", { limit: limits.largestPaste / 1e6 }));
-    return void terminal.textarea.addEventListener("keydown", () => say(""), { once: true });
+    return void addEventListener("keydown", () => say(""), { once: true, capture: true });
   }
   terminal.scrollToBottom();
   if (text.length) connection.paste(text);
