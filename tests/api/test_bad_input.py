@@ -37,6 +37,7 @@ def filled(chat):
         "name": "claude",
         "clone_id": uuid4(),
         "command_id": uuid4(),
+        "terminal_id": uuid4(),
         "landing_id": uuid4(),
         "worker_id": uuid4(),
         "number": 1,

@@ -57,6 +57,9 @@ class FullRepository:
             "worktree_id": self.worktree.id,
             "chat_id": self.chat.id,
             "message_id": message["id"],
+            "terminal_id": self.worktree.terminals.create(
+                host=self.repository.host, name=SECRET
+            ).id,
             "command_id": command["id"],
             "attachment_id": upload["id"],
             "request_id": Request.objects.get().id,
