@@ -83,7 +83,8 @@ def _of_earlier_tries(message: Message) -> list[ShellCommand]:
 
 def _as_told(item: Item, longest: int) -> dict[str, Any]:
     output = end_of(item.data["output"], longest)
-    return item.data | {
+    return {
+        **item.data,
         "session": fenced(f"$ {item.text}\n{output}", "console"),
         "is_clipped": item.data["is_clipped"] or output != item.data["output"],
     }
