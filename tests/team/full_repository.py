@@ -5,7 +5,7 @@ from django.apps import apps
 from review_app.models import Outcome, PullRequest
 from sessions_app.actions.chats import attachments, messages, shell_commands
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Attachment, Chat, FullText, Repository, Request
+from sessions_app.models import Attachment, Chat, FullText, HostJob, Repository, Request
 from sessions_app.providers import events
 from tests.reviews.task_chat import TaskChat
 from tests.support import records
@@ -46,6 +46,9 @@ class FullRepository:
         )
         message = messages.send_message(requester, self.chat.id, SECRET, [upload["id"]])
         command = shell_commands.run_command(Requester(requester.user), self.chat.id, SECRET)
+        HostJob.objects.filter(kind="start_terminal").delete()
+        shell_commands.store_output(self.chat.commands.get(), SECRET, ended=True)
+        HostJob.objects.filter(kind="close_terminal").delete()
         job = self.worktree.jobs.create(
             kind="setup", state="failed", output=SECRET, arguments={"command": SECRET}
         )
