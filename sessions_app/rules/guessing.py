@@ -20,6 +20,7 @@ NODE_INSTALLS = {
 # For the servers that ignore PORT, by the last command of their script. An agent has no PORT.
 PORT_OPTIONS = {
     r"vite(press)?|react-router dev|remix vite:dev": '--port "${PORT:-5173}" --strictPort',
+    r"next .*(-p|--port)": '--port "${PORT:-3000}"',  # it reads PORT unless it is given one
     r"astro (dev|preview)": '--port "${PORT:-4321}"',
     r"ng serve": '--port "${PORT:-4200}"',
     r"webpack serve|webpack-dev-server": '--port "${PORT:-8080}"',

@@ -78,6 +78,7 @@ def test_each_kind_of_project_gets_its_commands(tmp_path, name, from_windows):
         ("package-lock.json", "vite", 'npm run dev -- --port "${PORT:-5173}" --strictPort'),
         ("pnpm-lock.yaml", "tsc && A=1 vite", 'pnpm run dev --port "${PORT:-5173}" --strictPort'),
         ("package-lock.json", "next dev", "npm run dev"),
+        ("yarn.lock", "next dev -p 4000", 'yarn run dev --port "${PORT:-3000}"'),
         ("package-lock.json", "vite build --watch", "npm run dev"),
         ("package-lock.json", "vite-node server.ts", "npm run dev"),
     ],
