@@ -11,6 +11,7 @@ from sessions_app.rules.ports import EPHEMERAL
 LOOPBACK = {
     "127.0.0.1": ("127.0.0.1",),
     "0.0.0.0": ("127.0.0.1",),
+    "::ffff:127.0.0.1": ("127.0.0.1",),  # as Java has it
     "::1": ("::1",),
     "::": ("::1", "127.0.0.1"),  # a container may have no ::1
 }

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TextIO
 
 from sessions_app.processes.launcher import Command
-from sessions_app.processes.process_tree import SERVE_MARK, Root, end_tree
+from sessions_app.processes.process_tree import SERVE_MARK, Root, end_processes, end_tree, find_tree
 
 OLDEST_VERSION = (3, 2)  # the first that can hold back output for a slow reader
 SCROLLBACK = 5000  # lines
@@ -127,9 +127,15 @@ class Tmux:
     def stop(self, name: str, grace: float) -> None:
         """Ends all that was started in it. What it shows stays."""
         pane = self.panes().get(name)
-        end_tree(
-            terminal_mark(name), [Root.of(pane.pid)] if pane and not pane.has_ended else [], grace
+        mark, roots = (
+            terminal_mark(name),
+            [Root.of(pane.pid)] if pane and not pane.has_ended else [],
         )
+        # The pane's own process goes last, since its end hangs up on those that are cleaning up.
+        end_processes(
+            {p for p in find_tree(mark, roots) if not (pane and p.pid == pane.pid)}, grace
+        )
+        end_tree(mark, roots)
 
     def close(self, name: str, grace: float) -> None:
         pane = self.panes().get(name)

@@ -19,6 +19,8 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.services import name_of
 from sessions_app.runtime.jobs.work import Work
 
+GRACE = 12  # seconds; Docker gives its containers 10
+
 
 def await_setup(work: Work) -> None:
     """The jobs that it waited behind have ended."""
@@ -55,7 +57,7 @@ def _why_taken(worktree: Worktree, port: int) -> str:
 
 
 def stop(work: Work) -> None:
-    work.context.tmux.stop(work["terminal"], work.context.timings.sigterm_grace)
+    work.context.tmux.stop(work["terminal"], GRACE)
     if terminal := Terminal.objects.filter(id=UUID(work["terminal"])).first():
         terminals.mark_ended(terminal, None)
 
@@ -64,4 +66,4 @@ def stop_server(work: Work) -> None:
     servers = [server for server, _owner in servers_in(UUID(work["worktree"]))]
     for server in servers:
         if server.listener.pid == work["pid"]:
-            end_server(server, servers, work.context.timings.sigterm_grace)
+            end_server(server, servers, GRACE)
