@@ -17,7 +17,7 @@ def in_thread(work, *arguments, **options):
     return database_sync_to_async(work)(*arguments, **options)
 
 
-class _Socket(WebsocketCommunicator):
+class PlainSocket(WebsocketCommunicator):
     # Channels' own keep connections from being closed, and so would drain PostgreSQL's pool.
     send_input = ApplicationCommunicator.send_input
     receive_output = ApplicationCommunicator.receive_output
@@ -27,7 +27,7 @@ class Page:
     def __init__(self, cookie):
         headers = {"cookie": cookie, "host": "localhost", "origin": "http://localhost"}
         pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
-        self.socket = _Socket(application, "/socket", pairs)
+        self.socket = PlainSocket(application, "/socket", pairs)
         self.pieces = []
         self.number = 0
 

@@ -146,7 +146,7 @@ export class Side {
       tab.ariaSelected = String(tab === selected);
       tab.tabIndex = tab === (selected ?? tabs[0]) ? 0 : -1;
     }
-    if (focused && !focused.checkVisibility({ visibilityProperty: true })) this.#refocus(selected);
+    if (focused && !focused.checkVisibility({ visibilityProperty: true })) this.#refocus(focused.closest(`#${DOCK}`) && ROOMY.matches ? undefined : selected);
     for (const part of all("[data-module]", this.#element)) {
       const [was, is] = [this.#inSight.has(part), !part.closest("[hidden]")];
       if (is) this.#inSight.add(part);
