@@ -71,6 +71,8 @@ COMMIT = register("commit", IN + "shipping.commit", _("Commit to %(branch)s"),
     stoppable=True, doing=_("committing…"))
 DISCARD = register("discard", IN + "history.discard", _("Discard %(paths)s"))
 RESTORE = register("restore", IN + "history.take_back", _("Bring back %(paths)s"), resumable=True)
+SAVE_FILE = register("save_file", IN + "saving.save", resumable=True,
+    on_failure="sessions_app.actions.worktrees.saving.forget_text")
 UPDATE = register("update", IN + "shipping.update", _("Update %(branch)s from %(base)s"),
     stoppable=True, doing=_("updating…"))
 BEGIN_MERGE = register("begin_merge", IN + "conflicts.begin", _("Merge %(base)s into %(branch)s"),

@@ -40,7 +40,7 @@ IN_THE_DOCK = (
 )
 
 
-def card(item: Item) -> dict[str, Any]:
+def card(item: Item, link_root: str = "") -> dict[str, Any]:
     found = Review.objects.select_related("task", "reviewer", "chat__worktree").prefetch_related(
         "attempts", "outcomes", "checks"
     )
@@ -51,6 +51,7 @@ def card(item: Item) -> dict[str, Any]:
         "review": review,
         "other_evidence": [each for each in review.evidence if each["seq"] not in shown],
         "item": item,
+        "link_root": link_root,
         "chat_id": item.chat_id,
         "activity": f"{len(attempts)}-{'active' if review.is_open else 'settled'}",
         "seconds": seconds,

@@ -11,7 +11,8 @@ from review_app.models import Check, Outcome, Review
 from review_app.rules.states import Purpose
 from review_app.web.cards import ABOUT_TESTS, button
 from review_app.web.checks import draw_check
-from sessions_app.access import Need, requires
+from sessions_app.access import Need, access_of, requires
+from sessions_app.models import Role
 
 
 @require_safe
@@ -31,9 +32,9 @@ def lines(request: HttpRequest, outcome_id: int, index: int) -> HttpResponse:
     numbered = [
         (n, text, n in marked) for n, text in enumerate(cited["excerpt"], cited["first_line"])
     ]
-    return render(
-        request, "reviews/lines.html", {"outcome": outcome, "cited": cited, "lines": numbered}
-    )
+    may_operate = access_of(request).may(Role.OPERATE, outcome.review.chat.worktree.repository_id)
+    context = {"outcome": outcome, "cited": cited, "lines": numbered, "may_operate": may_operate}
+    return render(request, "reviews/lines.html", context)
 
 
 @require_safe

@@ -1,6 +1,7 @@
 """The one place that runs git."""
 
 import os
+import selectors
 import signal
 import subprocess
 import tempfile
@@ -73,7 +74,7 @@ PLAIN_MERGE = "git merge-file --quiet %A %O %B"  # in place of a merge driver
 READ_NO_FILE = {
     *("branch", "cat-file", "check-attr", "commit-tree", "config", "diff-tree", "for-each-ref"),
     *("merge-base", "remote", "rev-list", "rev-parse", "symbolic-ref", "update-ref"),
-    *("log", "ls-tree"),
+    *("check-ignore", "log", "ls-tree"),
 }
 NOT_INSTALLED = {
     "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
@@ -119,8 +120,12 @@ def run_git(
     stdin: str = "",
     variables: Mapping[str, str] | None = None,
     stop: Stop | None = None,
+    within: float | None = None,
+    enough_bytes: int | None = None,
 ) -> str:
     """What git prints. Anything not of our own wording goes in `names`, never in `command`.
+
+    A read is ended once it has printed `enough_bytes`, and fails unless done `within` seconds.
 
     Only a `write`, which the user asked for, runs their hooks and filters. Bytes that are not
     UTF-8 come back as they do from `os.listdir`.
@@ -133,10 +138,10 @@ def run_git(
         # Allowing no protocol stops a partial clone from fetching what it lacks.
         environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": "", "ORCA_PLAIN_MERGE": PLAIN_MERGE}
         arguments = _without_programs(folder, arguments, environment)
-    seconds = WRITE_SECONDS if write or slow else READ_SECONDS
+    seconds = within or (WRITE_SECONDS if write or slow else READ_SECONDS)
     program = ["git", "-C", str(folder), *arguments]
     for pause in (0.05, 0.3, 1, 0):
-        result = _run(program, environment, seconds, stdin, stop=stop, must_finish=write)
+        result = _run(program, environment, seconds, stdin, None, stop, write, enough_bytes)
         # A git that lists the worktrees gives up at once if another has yet to fill this file.
         if result.returncode != FATAL or "/commondir" not in result.stderr:
             break
@@ -224,6 +229,7 @@ def _run(
     folder: str | None = None,
     stop: Stop | None = None,
     must_finish: bool = False,
+    enough_bytes: int | None = None,
 ) -> subprocess.CompletedProcess[str]:
     # A file and not a pipe, which a server started by a hook would hold open for ever.
     with ExitStack() as files:
@@ -247,7 +253,11 @@ def _run(
         except (OSError, ValueError) as error:
             raise GitError("git_not_started", f"Git could not be started: {error}.") from None
         with process:
-            output = _output_of(process, seconds, stop)
+            if not enough_bytes:
+                output = _output_of(process, seconds, stop)
+            elif len(output := _beginning_of(process, seconds, enough_bytes)) >= enough_bytes:
+                process.kill()
+                return subprocess.CompletedProcess(command, 0, os.fsdecode(output), "")
         if printed:
             printed.seek(0)
             output = printed.read()
@@ -268,11 +278,28 @@ def _output_of(process: subprocess.Popen[bytes], seconds: float, stop: Stop | No
             raise stopped()
         if not stop or time.monotonic() > deadline:
             _end(process)
-            raise GitError(
-                "git_timed_out",
-                f"Git did not finish within {seconds:g} seconds. "
-                "Look for a hook that hangs or a drive that does not answer.",
-            )
+            raise _timed_out(seconds)
+
+
+def _beginning_of(process: subprocess.Popen[bytes], seconds: float, enough: int) -> bytes:
+    assert process.stdout
+    output, deadline = b"", time.monotonic() + seconds
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while selector.select(deadline - time.monotonic()):
+            output += (more := os.read(process.stdout.fileno(), enough))
+            if not more or len(output) >= enough:
+                return output
+    _end(process)
+    raise _timed_out(seconds)
+
+
+def _timed_out(seconds: float) -> GitError:
+    return GitError(
+        "git_timed_out",
+        f"Git did not finish within {seconds:g} seconds. "
+        "Look for a hook that hangs or a drive that does not answer.",
+    )
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -98,6 +98,7 @@ class Chat(models.Model):
     )
 
     objects = ChatQuerySet.as_manager()
+    link_root = ""  # see `link_files`
 
     class Meta:
         constraints = [
@@ -142,6 +143,10 @@ class Chat(models.Model):
     @property
     def agent_label(self) -> str:
         return self.profile.label
+
+    def link_files(self, may_operate: bool) -> None:
+        """Has its transcript drawn with links to files, which viewers cannot open."""
+        self.link_root = self.worktree.path if may_operate else ""
 
     @property
     def id_prefix(self) -> str:

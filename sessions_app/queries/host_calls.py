@@ -1,5 +1,6 @@
 """Everything that the web process may ask of a host. Each of these runs in that host's worker."""
 
+import base64
 import shutil
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,8 @@ from django.conf import settings
 
 from orca_web.platform.environment import without_ours
 from sessions_app.git import changes, cloning, diffs, files, repositories, suggesting, typed_paths
+from sessions_app.git.browsing import grep, listing, reading
+from sessions_app.git.browsing.paths import stamp_of
 from sessions_app.git.command import GitError
 from sessions_app.git.shipping import fetching, merging, publishing, resolving
 from sessions_app.git.snapshots import taking_back
@@ -29,6 +32,9 @@ inspect_repository = HostCall(repositories.inspect)
 suggest_commands = HostCall(suggesting.suggest)
 complete_path = HostCall(typed_paths.complete_path)
 find_files = HostCall(files.find_files)
+find_text = HostCall(grep.find_text)
+list_folder = HostCall(listing.list_folder)
+read_text = HostCall(reading.read_text)
 list_conflicts = HostCall(resolving.list_conflicts)
 read_position = HostCall(changes.position)
 
@@ -71,6 +77,16 @@ def read_changes(
 @HostCall
 def read_diff(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]:
     return diffs.hunks_between(Store(folder, settings.ORCA.data.stores), old_blob, new_blob)
+
+
+@HostCall
+def read_picture(folder: str, path: str) -> str:
+    return base64.b64encode(reading.read_bytes(folder, path, reading.LARGEST_IMAGE)).decode()
+
+
+@HostCall
+def read_stamps(folder: str, paths: list[str]) -> list[str]:
+    return [stamp_of(folder, path) for path in paths]
 
 
 @HostCall

@@ -3,6 +3,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django import template
+from django.template.defaultfilters import truncatechars
 from django.utils import timezone
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
@@ -11,6 +12,7 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.chats.options import mode_summaries
 from sessions_app.web.chat import ansi as _ansi
 from sessions_app.web.chat import markdown as _markdown
+from sessions_app.web.chat.file_links import FileLinks
 
 register = template.Library()
 
@@ -19,8 +21,26 @@ FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 
 
 @register.filter
-def markdown(text: str) -> SafeString:
-    return _markdown.render_remembering(text)
+def markdown(text: str, link_root: str = "") -> SafeString:
+    return _markdown.render_remembering(text, FileLinks(link_root) if link_root else None)
+
+
+@register.filter
+def file_links(text: str, link_root: str) -> str:
+    return FileLinks(link_root).in_text(text) if link_root else text
+
+
+@register.filter
+def subject(call: Mapping[str, str], link_root: str) -> str:
+    """A tool call's, with a link to the file that it reads or edits, at the first changed line."""
+    whole, shown = call.get("subject") or "", truncatechars(call.get("subject") or "", 200)
+    if not link_root or call.get("tool") not in ("read", "edit") or ", " in whole:
+        return shown
+    changed = (
+        number for kind, number, _ in diff_lines(call.get("diff") or "") if kind in ("add", "del")
+    )
+    tag = FileLinks(link_root).opening(whole, next(changed, None))
+    return mark_safe(f"{tag}{escape(shown)}</a>") if tag else shown
 
 
 @register.filter
@@ -36,8 +56,8 @@ def mode_summary(mode: str) -> str:
 
 
 @register.filter
-def ansi(output: str) -> SafeString:
-    return _ansi.render(output)
+def ansi(output: str, link_root: str = "") -> SafeString:
+    return _ansi.render(output, FileLinks(link_root).in_text if link_root else escape)
 
 
 @register.filter

@@ -7,7 +7,7 @@ from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.settings import agents, fleet, members, repository
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
-from sessions_app.web.workbench import services, terminals
+from sessions_app.web.workbench import files, services, terminals
 from sessions_app.web.workbench.terminal_socket import terminal_socket
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
@@ -38,6 +38,7 @@ urlpatterns = [
     path("worktrees/<uuid:worktree_id>/notice", panel.notice, name="worktree_notice"),
     path("worktrees/<uuid:worktree_id>/terminals", terminals.tabs, name="terminal_tabs"),
     path("terminals/<uuid:terminal_id>", terminals.page, name="terminal_page"),
+    *files.urlpatterns,
     path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
     path("worktrees/<uuid:worktree_id>/line", panel.line, name="line"),
     *(

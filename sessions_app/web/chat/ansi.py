@@ -1,7 +1,7 @@
 """A command's output, with its colours as classes and every other escape dropped."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
@@ -13,11 +13,11 @@ STYLES = {1: "bold", 2: "faint", 3: "italic", 4: "underline"}
 STYLES_OFF = {22: ("bold", "faint"), 23: ("italic",), 24: ("underline",)}
 
 
-def render(output: str) -> SafeString:
+def render(output: str, as_html: Callable[[str], str] = escape) -> SafeString:
     # A progress bar draws each state over the last.
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
     pieces = ESCAPE.split("\n".join(lines))
-    html: list[str] = [escape(pieces[0])]
+    html: list[str] = [as_html(pieces[0])]
     look: dict[str, str] = {}
     for parameters, command, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
         if command == "m":
@@ -25,9 +25,9 @@ def render(output: str) -> SafeString:
             _apply(look, (int(code[:3]) if code.isdigit() else 0 for code in codes))
         classes = " ".join(f"ansi-{name}" for name in look.values())
         html.append(
-            format_html('<span class="{}">{}</span>', classes, text)
+            format_html('<span class="{}">{}</span>', classes, as_html(text))
             if look and text
-            else escape(text)
+            else as_html(text)
         )
     return SafeString("".join(html))
 

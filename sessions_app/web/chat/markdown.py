@@ -16,6 +16,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from sessions_app.web.chat.file_links import FileLinks
+
 LINK_SCHEMES = ("http://", "https://", "mailto:")
 LONGEST_HIGHLIGHTED = 50_000  # characters, about a tenth of a second
 LONGEST_REMEMBERED = 8000
@@ -25,17 +27,17 @@ _parser = MarkdownIt("gfm-like", {"html": False}).use(tasklists_plugin)
 _parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # type: ignore[union-attr]
 
 
-def render(text: str, *, highlight: bool = True) -> SafeString:
+def render(text: str, links: FileLinks | None = None, *, highlight: bool = True) -> SafeString:
     """Each top-level block becomes exactly one element, which streaming relies on."""
-    return SafeString(_parser.render(text, {"highlight": highlight}))
+    return SafeString(_parser.render(text, {"highlight": highlight, "links": links}))
 
 
 _remembered = lru_cache(maxsize=512)(render)
 
 
-def render_remembering(text: str) -> SafeString:
+def render_remembering(text: str, links: FileLinks | None = None) -> SafeString:
     """For answers, which are drawn at every visit."""
-    return _remembered(text) if len(text) <= LONGEST_REMEMBERED else render(text)
+    return (_remembered if len(text) <= LONGEST_REMEMBERED else render)(text, links)
 
 
 def settled_part(text: str) -> tuple[int, int]:
@@ -70,20 +72,41 @@ def _code(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, en
     )
 
 
-def _anchor(address: str) -> str:
+def _anchor(address: str, links: FileLinks | None) -> str:
     # Any other address would run script, or point into Orca itself.
     if address.lower().startswith(LINK_SCHEMES):
         return format_html('<a href="{}" target="_blank" rel="noopener noreferrer">', address)
-    return format_html('<a title="{}">', address)
+    return (links and links.for_address(address)) or format_html('<a title="{}">', address)
 
 
 def _link(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    return _anchor(str(tokens[at].attrs["href"]))
+    env["in_link"] = True
+    return _anchor(str(tokens[at].attrs["href"]), env["links"])
+
+
+def _unlink(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    env["in_link"] = False
+    return "</a>"
+
+
+def _text(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    if env["links"] and not env.get("in_link"):
+        return str(env["links"].in_text(tokens[at].content))
+    return self.text(tokens, at, options, env)
+
+
+def _span(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    code = self.code_inline(tokens, at, options, env)
+    tag = env["links"] and not env.get("in_link") and env["links"].for_code(tokens[at].content)
+    return f"{tag}{code}</a>" if tag else code
 
 
 def _image(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    label = _("Image: %(name)s") % {"name": tokens[at].content or tokens[at].attrs["src"]}
-    return f"{_anchor(str(tokens[at].attrs['src']))}{escape(label)}</a>"
+    address, links = str(tokens[at].attrs["src"]), env["links"]
+    if source := links and links.picture(address):
+        return format_html('<img src="{}" alt="{}" loading="lazy">', source, tokens[at].content)
+    label = _("Image: %(name)s") % {"name": tokens[at].content or address}
+    return f"{_anchor(address, links)}{escape(label)}</a>"
 
 
 def _cell(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
@@ -108,6 +131,9 @@ for _name, _rule in {
     "fence": _code,
     "code_block": _code,
     "link_open": _link,
+    "link_close": _unlink,
+    "text": _text,
+    "code_inline": _span,
     "image": _image,
     "th_open": _cell,
     "td_open": _cell,

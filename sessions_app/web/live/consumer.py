@@ -142,7 +142,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
             }:
                 await self._start_watching(name, UUID(chat), UUID(stay), revision)
             case {"type": "embed", "id": str(name), "chat": str(chat), "revision": int(revision)}:
-                await self._embed(Watch(name, UUID(chat), None, revision))
+                await self._embed(Watch(name, UUID(chat), None, revision, self._operates))
             case {"type": "unembed", "chat": str(chat)}:
                 await self._unembed(UUID(chat))
             case {"type": "unwatch"}:
@@ -182,7 +182,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         self._operates = role is Role.OPERATE
         # Subscribed before the first read, so that no change falls between the two.
         await self._layer.group_add(notifications.chat_group(chat), self.channel_name)
-        self._watch = Watch(name, chat, viewing, revision)
+        self._watch = Watch(name, chat, viewing, revision, self._operates)
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
 

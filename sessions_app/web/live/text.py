@@ -1,6 +1,7 @@
 """One streaming text, as one socket knows it."""
 
 from sessions_app.web.chat import markdown
+from sessions_app.web.chat.file_links import FileLinks
 from sessions_app.web.live.frames import Frame
 
 
@@ -27,12 +28,13 @@ class LiveText:
         self.seq = seq
         self._shown = self._settled = self._settled_blocks = 0
 
-    def advance(self) -> Frame:
+    def advance(self, links: FileLinks | None = None) -> Frame:
         """HTML to replace all but the first `keep` blocks, which will not change again."""
         rest, keep, offset = self.text[self._settled :], self._settled_blocks, self._settled
         length, blocks = markdown.settled_part(rest)
         self._shown = len(self.text)
         self._settled += length
         self._settled_blocks += blocks
-        html = markdown.render(rest[:length]) + markdown.render(rest[length:], highlight=False)
+        html = markdown.render(rest[:length], links)
+        html += markdown.render(rest[length:], links, highlight=False)
         return {"seq": self.seq, "offset": offset, "keep": keep, "html": html}

@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 from sessions_app.models import Chat, Item
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web.chat import regions, transcript
+from sessions_app.web.chat.file_links import FileLinks
 from sessions_app.web.live.frames import Frame
 from sessions_app.web.live.text import LiveText
 from sessions_app.web.shell.pages import find_chat
@@ -23,7 +24,14 @@ class Watch:
     One with no viewing is of a transcript inside another: it has no regions, and holds nothing.
     """
 
-    def __init__(self, name: str, chat_id: UUID, viewing_id: UUID | None, revision: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        chat_id: UUID,
+        viewing_id: UUID | None,
+        revision: int,
+        operates: bool = False,
+    ) -> None:
         self.name = name
         self.chat_id = chat_id
         self.viewing_id = viewing_id
@@ -32,6 +40,8 @@ class Watch:
         self.due_at = 0.0  # if it is stale
         self.at_rest = False  # as last drawn
         self.deltas: list[Delta] = []
+        self._operates = operates
+        self._links: FileLinks | None = None
         self._first = True
         self._regions: dict[str, str] = {}
         self._texts: defaultdict[str, LiveText] = defaultdict(LiveText)
@@ -46,6 +56,8 @@ class Watch:
             chat = find_chat(self.chat_id)
         except NotFound:
             return {"gone": True}
+        chat.link_files(self._operates)
+        self._links = FileLinks(chat.link_root) if chat.link_root else None
         frame = self._changed_blocks(chat) if self._first or chat.revision != self.revision else {}
         drawn = regions.draw(chat) if self.viewing_id else {}
         if changed := {
@@ -66,7 +78,7 @@ class Watch:
         self.deltas.clear()
 
     def stream(self) -> Frame:
-        texts = [text.advance() for text in self._texts.values() if text.behind]
+        texts = [text.advance(self._links) for text in self._texts.values() if text.behind]
         return {"texts": texts} if texts else {}
 
     def _changed_blocks(self, chat: Chat) -> Frame:

@@ -62,6 +62,7 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     seq = request.GET.get("at", "")[:9]
     sought = found.shown_items.filter(seq=seq).first() if seq.isdecimal() else None
     may_operate = access_of(request).may(Role.OPERATE, found.worktree.repository_id)
+    found.link_files(may_operate)
     context = {
         "title": str(found),
         "chat": found,
@@ -77,7 +78,8 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
 @require_safe
 @requires(Need.VIEW)
 def earlier(request: HttpRequest, chat_id: UUID, block: int) -> HttpResponse:
-    found = get_object_or_404(Chat, id=chat_id)
+    found = get_object_or_404(Chat.objects.select_related("worktree"), id=chat_id)
+    found.link_files(access_of(request).may(Role.OPERATE, found.worktree.repository_id))
     return render(request, "chat/page.html", {"chat": found, "page": transcript.page(found, block)})
 
 

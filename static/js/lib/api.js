@@ -15,7 +15,7 @@ export class Refusal extends Error {
 
 /**
  * Rejects with a Refusal, or with another error if we cannot tell what happened.
- * @param {"GET" | "POST" | "PATCH" | "DELETE"} method
+ * @param {"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} method
  * @param {string} url
  * @param {object} [body]
  * @param {AbortSignal} [signal]

@@ -9,6 +9,7 @@ export class Listbox {
   #request = null;
   /** @type {Promise<void> | null} */
   #loading = null;
+  #moved = false;
 
   /**
    * @param {HTMLElement} field
@@ -39,12 +40,21 @@ export class Listbox {
       .catch(() => "")
       .then((html) => {
         if (signal.aborted) return;
-        this.#loading = null;
+        [this.#loading, this.#moved] = [null, false];
         this.#list.replaceChildren(parse(html));
         this.#list.hidden = !this.#list.children.length;
         this.#select(0);
       });
     return this.#loading;
+  }
+
+  /** For options that come later. @param {HTMLElement[]} options @param {string} [before] A selector. */
+  add(options, before = "[aria-disabled]") {
+    const chosen = this.#moved && this.selected;
+    if (options.some((option) => !option.ariaDisabled)) this.#list.querySelector("[aria-disabled]")?.remove();
+    const next = this.#list.querySelector(before);
+    for (const option of options) this.#list.insertBefore(option, next);
+    this.#select(chosen ? [...this.#list.children].indexOf(chosen) : 0);
   }
 
   close() {
@@ -65,6 +75,7 @@ export class Listbox {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step || !this.selected) return false;
     event.preventDefault();
+    this.#moved = true;
     this.#select([...this.#list.children].indexOf(this.selected) + step);
     return true;
   }

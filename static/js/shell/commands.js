@@ -1,6 +1,7 @@
 /** What the palette and the keys can do. Most press the page's own button, and so pass the same gate. */
 import { all, on, one } from "../lib/dom.js";
 import { Listbox } from "../lib/listbox.js";
+import { orSayIncomplete } from "./on_demand.js";
 import { switchTheme } from "./preferences.js";
 import { closeDrawer } from "./sidebar.js";
 
@@ -35,12 +36,18 @@ export function startCommands(go) {
     palette.close();
     if (dataset.go) go(dataset.go);
     else if (dataset.command) run(dataset.command);
+    else if (dataset.path) document.dispatchEvent(new CustomEvent("open-file", { detail: { ...dataset } }));
   });
+  /** @type {Promise<unknown>} */
+  let searched = Promise.resolve();
 
   function search() {
     const has = new Set(usableButtons().map(({ dataset }) => dataset.keyOf));
     const asked = new URLSearchParams({ q: query.value, has: [...has].join() });
-    return results.load(`${palette.dataset.url}?${asked}`).then(showKeys);
+    const listed = results.load(`${palette.dataset.url}?${asked}`).then(showKeys);
+    const isCurrent = () => searched === mine;
+    const files = query.value && document.getElementById("files") ? orSayIncomplete(import("../workbench/files/palette.js")) : undefined;
+    const mine = (searched = files?.then((module) => module?.addFiles(results, query.value, listed, isCurrent)) ?? listed);
   }
 
   /** @param {string} command */
@@ -52,14 +59,14 @@ export function startCommands(go) {
     /** @type {HTMLDialogElement} */ (one(`#${command}`)).showModal();
     if (command !== "palette") return;
     query.value = "";
-    void search();
+    search();
   }
 
   query.addEventListener("input", search);
   query.addEventListener("keydown", (event) => {
     if (results.moveFor(event) || event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
-    void results.pickSelected();
+    void searched.then(() => (palette.open ? results.pickSelected() : undefined));
   });
   on("click", "button[data-command]", (button) => run(button.dataset.command ?? ""));
   document.addEventListener("keydown", (event) => {

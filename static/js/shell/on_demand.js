@@ -42,6 +42,7 @@ async function loadSide(restores = false) {
 }
 
 on("click", "[data-side]", async ({ dataset }) => (await loadSide())?.toggle(dataset.side ?? ""));
+on("click", "a[data-side-show]", (_, event) => event.preventDefault());
 on("click", "[data-side-show]", async ({ dataset }) => (await loadSide())?.show(dataset.sideShow ?? "", { ...dataset }));
 for (const [type, id] of Object.entries(OPENED_BY)) {
   document.addEventListener(type, async (event) => (await loadSide())?.show(id, /** @type {CustomEvent} */ (event).detail ?? {}));

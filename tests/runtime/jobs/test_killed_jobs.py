@@ -14,7 +14,8 @@ from sessions_app.actions.chats import rewinding
 from sessions_app.actions.chats.importing import store_prompt
 from sessions_app.actions.job_queue import claim_jobs
 from sessions_app.actions.transaction import changing
-from sessions_app.actions.worktrees import operations
+from sessions_app.actions.worktrees import operations, saving
+from sessions_app.git.browsing.reading import version_of
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.providers.contract import Prompt
 from sessions_app.runtime.context import Context
@@ -119,3 +120,24 @@ def test_a_rewind_finishes_and_can_be_undone(project, worker_host, killed, take_
         assert chat.row.conversation_id not in ("", "whole")
         take_up(rewinding.undo(worker_host.requester, job["id"]))
         assert (contents(folder), chat.row.conversation_id) == (later, "whole"), step
+
+
+def test_a_save_is_whole_and_leaves_nothing_beside_its_file(project, worker_host, take_up):
+    runner = worker_host.start_worker_process(script="dying_jobs.py")
+    worktree, folder = project.new_worktree()
+    names = set(folder.iterdir())
+    for step in count():
+        doomed = records.make_worker(worker_host.repository.host)
+        old, new = (folder / "README.md").read_bytes(), f"Step {step}\n"
+        save = saving.save_file(project.requester, worktree.id, "README.md", new, version_of(old))
+        claim_jobs(doomed.id, doomed.host_id)
+        runner.stdin.write(f"{save['job']} {doomed.id} {step}\n".encode())
+        runner.stdin.flush()
+        was_killed = runner.stdout.readline() == b"killed\n"
+        assert (folder / "README.md").read_bytes() in (old, new.encode()), step
+        take_up({"id": save["job"]}, doomed)
+        assert saving.version_after(save) == version_of(new.encode()), step
+        assert ((folder / "README.md").read_text(), set(folder.iterdir())) == (new, names), step
+        if not was_killed:
+            break
+    assert step > 5
