@@ -67,6 +67,10 @@ class DataFolder:
         """How far each message to that provider got."""
         return self.path / "run" / f"{provider_mark}.handover"
 
+    def command_log(self, name: str) -> Path:
+        """What a command of an agent has printed, for as long as it runs."""
+        return self.path / "run" / f"{name}.output"
+
     @property
     def stores(self) -> Path:
         """Each repository's snapshots, and the saved work of its removed worktrees."""

@@ -205,6 +205,14 @@ class ToolStarted:
 
 
 @dataclass(frozen=True)
+class ToolPrinted:
+    """More of what a running command prints. `ToolFinished` has the whole."""
+
+    key: str
+    text: str
+
+
+@dataclass(frozen=True)
 class ToolFinished:
     key: str
     output: str
@@ -272,6 +280,7 @@ Event = (
     | TextDelta
     | TextFinished
     | ToolStarted
+    | ToolPrinted
     | ToolFinished
     | RequestOpened
     | RequestWithdrawn

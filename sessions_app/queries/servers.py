@@ -13,6 +13,7 @@ import psutil
 from orca_web.platform.config import Config
 from orca_web.platform.text import hide, redact, secrets_in, storable
 from sessions_app.models import Chat, Terminal, Worktree
+from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.listeners import answers
 from sessions_app.processes.servers import GONE, Server, find_servers, ports_of
 from sessions_app.processes.tmux import Tmux, terminal_mark
@@ -33,7 +34,7 @@ class FoundServer:
     ports: list[int]
     terminal: str  # the id of the one that it was started in, or else
     chat: str  # that of the chat whose agent started it
-    log: str | None  # None unless it writes to a file
+    log: str | None  # None unless its output reaches a file
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ def _describe(
 ) -> FoundServer:
     secrets = owner.profile.secrets if isinstance(owner, Chat) else []
     command, file = server.command, server.output_file
+    if isinstance(owner, Chat):
+        file = file or CommandLogs(config.data, server.mark).of(server.listener)
     shown = redact(shlex.join(command), [*secrets, *secrets_in(config.user_environment)])
     return FoundServer(
         pid=server.listener.pid,

@@ -1,5 +1,6 @@
 """Servers that an agent leaves running."""
 
+from sessions_app.processes.listeners import answers
 from sessions_app.queries.servers import look, preview_addresses
 from tests.runtime.jobs.test_servers import stop
 from tests.support.model_api.model_script import Text, ToolUse, steps
@@ -31,9 +32,12 @@ def test_its_servers_are_found_but_not_its_own_ports_and_one_stops_alone(agent_h
     first, second = servers()
     assert (first.ports, first.chat, first.name) == ([worktree.port], str(chat.id), "listening.py")
     assert preview_addresses(worktree, second.ports[0], config) == ["127.0.0.1"]
-    if agent.name != "codex":  # which keeps the output to itself
-        wait_until(lambda: f"Listening on {worktree.port}" in servers()[0].log, "its log")
+    # Codex passes on nothing of what a command prints in its first moments.
+    wait_until(lambda: answers(worktree.port) and "A visit" in servers()[0].log, "its log")
 
     stop(worktree, first.pid)
     assert [server.pid for server in servers()] == [second.pid]
     assert chat.shown["pid"]
+    chat.archive()
+    chat.wait_until_at_rest()
+    assert not list(config.data.path.glob("run/*.output"))

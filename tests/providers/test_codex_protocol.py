@@ -38,7 +38,7 @@ OF_A_TURN = {
     *("turn/started", "turn/completed", "turn/plan/updated", "thread/tokenUsage/updated"),
     *("item/started", "item/completed", "item/agentMessage/delta", "serverRequest/resolved"),
     *("item/reasoning/summaryTextDelta", "item/reasoning/summaryPartAdded"),
-    "item/reasoning/textDelta",
+    *("item/reasoning/textDelta", "item/commandExecution/outputDelta"),
 }
 SERVED = {
     *("item/commandExecution/requestApproval", "item/fileChange/requestApproval"),

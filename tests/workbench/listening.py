@@ -16,3 +16,4 @@ if __name__ == "__main__":
         print("Listening on", server.getsockname()[1], flush=True)
         while True:
             server.accept()[0].close()
+            print("A visit", flush=True)

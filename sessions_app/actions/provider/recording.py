@@ -87,8 +87,8 @@ def record(chat: Chat, news: News) -> Problem | None:
             chat.background_tasks = news.count
         case events.ContextUsed():
             chat.context_used = min(news.tokens / news.capacity, 1)
-        case events.StartRefused() | events.TextDelta():
-            pass  # the actor turns these into an ending, and into text so far
+        case events.StartRefused() | events.TextDelta() | events.ToolPrinted():
+            pass  # the run turns these into an ending, into text so far, and into a log
         case _:
             assert_never(news)
     return None

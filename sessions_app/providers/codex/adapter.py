@@ -12,7 +12,7 @@ from sessions_app.providers.codex.options import Options
 from sessions_app.providers.codex.start import COMPACT, Start
 from sessions_app.providers.codex.turns import Turns
 from sessions_app.providers.contract import Json, Launch, Output
-from sessions_app.providers.events import Decision, Image, OptionName
+from sessions_app.providers.events import Decision, Image, OptionName, ToolPrinted
 from sessions_app.providers.rpc import Peer
 
 # A subagent's texts are shown once they are whole, and its plan and usage are its own.
@@ -89,6 +89,8 @@ class CodexAdapter:
                 return self._content.started(item, thread)
             case "item/completed", {"item": item} if item["type"] not in ("userMessage", "plan"):
                 return self._content.completed(item, thread) + self._background.recount()
+            case "item/commandExecution/outputDelta", {"itemId": str(key), "delta": str(printed)}:
+                return [ToolPrinted(key, printed)] if key in self._content.commands else []
             case "serverRequest/resolved", _:
                 return self._answers.withdraw(params["requestId"])
         ours = thread == self._turns.thread

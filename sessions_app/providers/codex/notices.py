@@ -9,7 +9,7 @@ IGNORED = {
     # Another notification, or the finished item, says the same.
     *("thread/started", "thread/status/changed", "thread/settings/updated", "thread/compacted"),
     *("turn/diff/updated", "hook/started", "item/plan/delta", "item/mcpToolCall/progress"),
-    *("item/commandExecution/outputDelta", "item/commandExecution/terminalInteraction"),
+    "item/commandExecution/terminalInteraction",
     *("item/fileChange/outputDelta", "item/fileChange/patchUpdated"),
     # They keep the lists of Codex's own apps up to date.
     *("thread/archived", "thread/unarchived", "thread/deleted", "thread/closed"),

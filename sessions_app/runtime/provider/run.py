@@ -25,6 +25,7 @@ from sessions_app.actions.provider.sync import Orders, Situation, repeatable_syn
 from sessions_app.git.repositories import linked_git_folder
 from sessions_app.models import Message
 from sessions_app.processes import first_starts
+from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
 from sessions_app.processes.servers import find_servers
@@ -89,6 +90,7 @@ class Run:
         self._gate = StartupGate(context.timings.option_patience)
         self.texts = OpenTexts(self.claim, context.timings)
         self._handover = Handover(context.config.data.handover(reservation.mark))
+        self._logs = CommandLogs(context.config.data, reservation.mark)
         self._snapshots = TurnSnapshots(context, reservation, self.wake)
         self._news: list[News] = []
         self._woken = True
@@ -154,6 +156,7 @@ class Run:
             await self._abandon(self._failure(cause))
         finally:
             first_starts.end(self._agent, self, ready=False)
+            self._logs.discard_all()
             if self._tools:
                 self._context.tools.revoke(self._tools)
         with suppress(LeaseLost):
@@ -346,6 +349,11 @@ class Run:
                 self.texts.close(event.key)
             case events.ToolStarted() if self._tools:
                 event = replace(event, call=recognised(event.call))
+            case events.ToolPrinted():
+                self._logs.add(event.key, event.text)
+                return
+            case events.ToolFinished():
+                self._logs.discard(event.key)
             case events.ConversationKnown():
                 self._conversation = event.conversation_id
             case events.Acknowledged():

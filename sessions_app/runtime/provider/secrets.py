@@ -45,6 +45,8 @@ class Secrets:
                 return replace(event, call=call, plan=plan, always=always, reason=reason)
             case events.TextDelta():
                 return replace(event, text=self._streamed(event.key, event.text))
+            case events.ToolPrinted():
+                return replace(event, text=self._hide(event.text))
             case events.TextFinished():
                 self._tails.pop(event.key, None)
                 return replace(event, text=self._hide(event.text))

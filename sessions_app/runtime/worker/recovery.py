@@ -11,6 +11,7 @@ from sessions_app.actions.provider.endings import Ending, Evidence
 from sessions_app.actions.provider.leases import git_mark, worker_mark
 from sessions_app.git.command import TIME_TO_CLEAN_UP
 from sessions_app.models import Lease, Message, agent_named
+from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.queries import problems
 from sessions_app.rules.lease import Claim, LeaseLost
@@ -34,6 +35,7 @@ async def recover_if_dead(context: Context, worker_id: UUID) -> None:
             # Asked first, git drops its locks.
             await asyncio.to_thread(end_tree, git_mark(worker_id), grace=TIME_TO_CLEAN_UP)
             await asyncio.to_thread(end_tree, worker_mark(worker_id))
+            CommandLogs(context.config.data, worker_mark(worker_id)).discard_all()
             leases = await context.db(workers.leases_of, worker_id)
             await asyncio.gather(*(settle_abandoned(context, lease) for lease in leases))
             if await context.db(workers.retire, worker_id):

@@ -7,9 +7,11 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from orca_web.platform.data_folder import DataFolder
 from sessions_app import job_kinds
 from sessions_app.actions import terminals
 from sessions_app.actions.job_queue import add_job
+from sessions_app.processes.command_logs import LARGEST, CommandLogs
 from sessions_app.queries.servers import look, preview_addresses
 from sessions_app.rules.services import name_of
 from sessions_app.runtime.provider.run import SPARED_FOR
@@ -118,3 +120,13 @@ def test_no_port_of_orcas_own_is_a_worktrees(worker_host):
 )
 def test_a_server_is_named_after_what_it_runs(command, name):
     assert name_of(command) == name
+
+
+def test_a_commands_log_keeps_only_its_end(tmp_path):
+    logs = CommandLogs(DataFolder(tmp_path), "MARK")
+    (tmp_path / "run").mkdir(exist_ok=True)
+    for number in range(100):
+        logs.add("../call", f"{number}\n".rjust(10_000))
+    [file] = tmp_path.glob("run/*.output")
+    assert file.stat().st_size <= LARGEST
+    assert file.read_text().split()[-2:] == ["98", "99"]
