@@ -22,6 +22,7 @@ READY_FOR, UNREADY_FOR = 900, 3
 @dataclass
 class _Check:
     agent: Agent
+    after: object
     standing: Future[AgentStatus] = field(default_factory=Future)
     expires_at: float = float("inf")
 
@@ -30,8 +31,11 @@ _lock = threading.Lock()
 _latest: dict[str, _Check] = {}
 
 
-def standing_soon(agent: Agent, config: Config, mark: str) -> AgentStatus:
-    """The state is `checking` while the agent is still being asked."""
+def standing_soon(agent: Agent, config: Config, mark: str, after: object = None) -> AgentStatus:
+    """The state is `checking` while the agent is still being asked.
+
+    An earlier answer is used only if it was found `after` the same sign-in.
+    """
 
     def find_out(check: _Check) -> None:
         found = AgentStatus(AgentState.FAILED, "Orca met a fault of its own while it checked.")
@@ -44,8 +48,9 @@ def standing_soon(agent: Agent, config: Config, mark: str) -> AgentStatus:
 
     with _lock:
         check = _latest.get(agent.name)
-        if not check or check.agent != agent or time.monotonic() > check.expires_at:
-            check = _latest[agent.name] = _Check(agent)
+        is_same = check and (check.agent, check.after) == (agent, after)
+        if not (check and is_same) or time.monotonic() > check.expires_at:
+            check = _latest[agent.name] = _Check(agent, after)
             threading.Thread(target=find_out, args=[check], daemon=True).start()
     done, _ = wait([check.standing], ANSWER_WITHIN)
     return check.standing.result() if done else AgentStatus(AgentState.CHECKING)

@@ -123,6 +123,8 @@ class AgentProtocol:
     label: str
     adapter: Callable[[Launch], Adapter]
     sign_in_command: Callable[[Launch], list[str]]
+    # What to add to that command when the browser cannot reach the host's own loopback.
+    sign_in_with_code: tuple[str, ...] = ()
     # The program of a profile that names none; with no usual one, a profile must.
     usual_program: str = ""
     packaged_program: Callable[[], str | None] = lambda: None

@@ -26,7 +26,9 @@ from sessions_app.providers.terminal import TerminalStart, terminal_start
 from sessions_app.queries import conversations, servers
 from sessions_app.queries.conversations import FoundConversation
 from sessions_app.queries.hosts import HostCall
+from sessions_app.queries.terminals import sign_in_of
 from sessions_app.rules.agents import AgentStatus
+from sessions_app.rules.terminals import TerminalState
 
 inspect_repository = HostCall(repositories.inspect)
 suggest_commands = HostCall(suggesting.suggest)
@@ -124,7 +126,10 @@ def look_for_servers(worktree_id: UUID, with_logs: bool) -> servers.Sighting:
 @HostCall
 def check_agent(name: str) -> AgentStatus:
     """Takes only the name, so that no secret passes through Redis."""
-    return standing_soon(agent_named(name), settings.ORCA, current_app.conf["worker_mark"])
+    config, mark = settings.ORCA, current_app.conf["worker_mark"]
+    sign_in = sign_in_of(name, config.data.host_id())
+    ended = sign_in.id if sign_in and sign_in.state == TerminalState.ENDED else None
+    return standing_soon(agent_named(name), config, mark, after=ended)
 
 
 @HostCall

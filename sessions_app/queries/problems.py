@@ -51,7 +51,11 @@ def reported(agent: Agent, failure: Failure) -> Problem:
             return Problem(
                 Code.SIGNED_OUT,
                 _("%(agent)s is not signed in: %(cause)s") % words,
-                _("Run `orca-web login %(name)s` on this chat's host, then retry.") % words,
+                _(
+                    "Sign it in, then retry. Staff can do that on the page, "
+                    "or with `orca-web login %(name)s` on this chat's host."
+                )
+                % words,
             )
         case "conversation_missing":
             return conversation_lost(agent, failure.message)

@@ -5,6 +5,7 @@ from typing_extensions import TypedDict
 
 from sessions_app.models import Terminal
 from sessions_app.rules.refusals import NotFound
+from sessions_app.rules.terminals import TerminalKind
 
 
 class TerminalAnswer(TypedDict):
@@ -21,6 +22,11 @@ def find_terminal(terminal_id: UUID) -> Terminal:
     if terminal := found.first():
         return terminal
     raise NotFound(_("There is no such terminal. It may have been closed."))
+
+
+def sign_in_of(agent: str, host_id: UUID) -> Terminal | None:
+    """Such a terminal has its agent's name, and only further arguments for a command."""
+    return Terminal.objects.filter(kind=TerminalKind.SIGN_IN, name=agent, host=host_id).first()
 
 
 def terminals_on(host_id: UUID) -> list[Terminal]:

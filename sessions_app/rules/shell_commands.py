@@ -7,6 +7,7 @@ MOST_RUNNING = 10  # in one chat
 HEAD_START = 5  # seconds after its start, until which a message waits for its output
 
 LONGEST_OUTPUT = 20_000  # characters, in the transcript and for the agent
+MOST_LINES = 2000  # fewer than a terminal keeps, so that no loss of lines goes unnoticed
 MOST_WITH_A_MESSAGE = 20
 MOST_OUTPUT_WITH_A_MESSAGE = 60_000  # characters
 
@@ -20,6 +21,7 @@ def is_slash_command(text: str) -> bool:
 
 def end_of(output: str, longest: int) -> str:
     """From the start of a line, if one begins in it."""
+    output = "\n".join(output.split("\n")[-MOST_LINES:])
     if len(output) <= longest:
         return output
     return output[-longest:].split("\n", 1)[-1]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from sessions_app.rules.lifecycle import Move
 
 MOST_SHELLS = 10  # in one worktree
+SIGN_IN_MINUTES = 30  # after which its terminal is closed
 LARGEST_PASTE = 1_000_000  # bytes
 LARGEST_SIZE = 500  # in columns, and in rows
 

@@ -5,7 +5,7 @@ from django.urls import path
 from sessions_app.web.changes import branch_dialogs, conflict_dialog, jobs, panel, worktree_dialogs
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
-from sessions_app.web.settings import agents, fleet, members, repository
+from sessions_app.web.settings import agents, fleet, members, repository, sign_in
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
 from sessions_app.web.workbench import files, services, terminals
 from sessions_app.web.workbench.terminal_socket import terminal_socket
@@ -65,6 +65,8 @@ urlpatterns = [
     path(REPOSITORY + "/removal", deleting.remove_repository, name="remove_repository"),
     path("dialogs/hosts/<uuid:host_id>/removal", deleting.remove_host, name="remove_host"),
     path("dialogs/agents", agents.listing, name="agents"),
+    path("dialogs/hosts/<uuid:host_id>/sign-in/<str:name>", sign_in.dialog, name="sign_in"),
+    path("hosts/<uuid:host_id>/sign-in/<str:name>", sign_in.outcome, name="sign_in_outcome"),
     path("dialogs/new-agent", agents.profile, name="new_agent"),
     path("dialogs/agents/<str:name>", agents.profile, name="agent_profile"),
     path("dialogs/agents/<str:name>/removal", agents.remove, name="remove_agent"),

@@ -62,7 +62,7 @@ def test_a_profile_is_added_signed_in_used_and_removed(site, open_shell, tmp_pat
     expect(variables).to_have_value(DUMMY_KEY)
     variables.fill(lines(signed_in=False))
     shell.button("Save").click()
-    expect(rows.last).to_contain_text("not signed in. Run orca-web login codex-at-work")
+    expect(rows.last).to_contain_text("not signed in. Sign Codex at work in")
 
     shell.button("Edit Codex at work").click()
     variables.fill(lines())

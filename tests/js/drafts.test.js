@@ -134,7 +134,7 @@ test("choices go with their draft, and with no draft stay in their tab", () => {
 
 test("only one paragraph that begins with ! is a command", () => {
   const commands = ["!ls", "! [ -f a ] && b", "!for a in b; do\n  c\ndone\n\n"];
-  const messages = ["!", "! \n", " !ls", "![a](b.png)", "!!! no", "!= is wrong", "!ls\n\nand so on", "ls"];
+  const messages = ["!", "! \n", " !ls", "![a](b.png)", "!!! no", "!= is wrong", "!ls\n\nand so on", "!ls\n```\nrm a\n```\n", "ls"];
   assert.deepEqual([...commands, ...messages].filter(isCommand), commands);
 });
 

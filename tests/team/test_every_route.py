@@ -91,6 +91,8 @@ FOR_STAFF_ALONE = {
     "suggestions/folders",
     "dialogs/repository",
     "dialogs/new-agent",
+    "dialogs/hosts/{host_id}/sign-in/{name}",
+    "hosts/{host_id}/sign-in/{name}",
     "dialogs/agents/{name}",
     "dialogs/agents/{name}/removal",
     "dialogs/repositories/{repository_id}/members",

@@ -71,14 +71,16 @@ def test_output_is_clipped_to_its_end_and_holds_no_secret(worker_host, chat, run
     agents.change_agent(worker_host.requester, "codex", changes)
     environment = {**worker_host.config.user_environment, "MY_TOKEN": "inherited-value"}
     worker_host.start_worker(user_environment=environment)
-    text = "seq 1000000 1020000; echo $MY_TOKEN of-a-$(echo profile) $GIT_PAGER #"
+    text = "seq 1000000000 1000020000; echo $MY_TOKEN of-a-$(echo profile) $GIT_PAGER #"
     done = ended(run(text.ljust(LONGEST_COMMAND, "é")))
-    assert done["output"].endswith("1020000\n[hidden] [hidden] cat")
-    assert LONGEST_OUTPUT - 10 < len(done["output"]) <= LONGEST_OUTPUT
+    assert done["output"].endswith("1000020000\n[hidden] [hidden] cat")
+    assert LONGEST_OUTPUT - 12 < len(done["output"]) <= LONGEST_OUTPUT
     assert "only its end" in transcript.page(chat.row).blocks[1]
     whole = chat.items()[0].full_texts.get().text
     assert len(whole) > LONGEST_OUTPUT
     assert whole.endswith(done["output"])
+    ended(run("yes | head -n 9000"))
+    assert "only its end" in transcript.page(chat.row).blocks[2]
 
 
 def test_a_running_command_outlives_the_turn_and_the_worker(worker_host, chat, run, puppets):

@@ -82,14 +82,14 @@ def store_output(command: ShellCommand, output: str, *, ended: bool) -> None:
             return
         if output:
             item.data["output"] = end_of(output, LONGEST_OUTPUT)
-            item.data["is_clipped"] = len(output) > LONGEST_OUTPUT
+            item.data["is_clipped"] = item.data["output"] != output
         if ended:
             _end(chat, item, Terminal.objects.filter(id=command.id).first(), output)
         save_item(chat, item)
 
 
 def _end(chat: Chat, item: Item, terminal: Terminal | None, output: str) -> None:
-    if len(output) > LONGEST_OUTPUT:
+    if output and item.data["is_clipped"]:
         FullText.objects.create(item=item, field="output", text=output)
         item.data["clipped"] = ["output"]
     status, error = (terminal.exit_status, terminal.error) if terminal else (None, "")

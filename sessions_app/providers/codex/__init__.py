@@ -10,6 +10,7 @@ CODEX = AgentProtocol(
     label="Codex",
     adapter=CodexAdapter,
     sign_in_command=lambda launch: [*launch.command, "login"],
+    sign_in_with_code=("--device-auth",),
     usual_program="codex",
     packaged_program=lambda: files.packaged_program("codex_cli_bin", "bin", "codex"),
     how_to_install="Install it with `npm install -g @openai/codex`",

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shlex
 from pathlib import Path
 from uuid import UUID
 
@@ -9,9 +10,10 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import terminals
 from sessions_app.actions.worktrees.ports import port_variables
-from sessions_app.models import Terminal
+from sessions_app.models import Terminal, agent_named
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.tmux import terminal_mark, tmux_trouble
+from sessions_app.providers.agents import AgentMissing
 from sessions_app.queries.problems import require_present
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import TerminalKind, TerminalState
@@ -57,12 +59,25 @@ def close_all(work: Work) -> None:
 
 def command_of(context: Context, terminal: Terminal) -> Command:
     environment = environment_of(context, terminal)
+    if terminal.kind == TerminalKind.SIGN_IN:
+        return _sign_in(context, terminal, environment)
     shell = environment["SHELL"]
     argv = [shell, "-c", terminal.command] if terminal.command else [shell]
     if terminal.worktree:
         require_present(terminal.worktree)
     folder = Path(terminal.worktree.path) if terminal.worktree else Path.home()
     return Command(argv, folder, environment, terminal_mark(terminal.session))
+
+
+def _sign_in(context: Context, terminal: Terminal, environment: dict[str, str]) -> Command:
+    agent, folder = agent_named(terminal.name), context.config.data.empty_room
+    folder.mkdir(exist_ok=True)
+    try:
+        launch = agent.launch(context.config.agent_paths, environment, folder)
+    except AgentMissing as missing:
+        raise Refusal("agent_missing", str(missing)) from None
+    argv = [*agent.protocol.sign_in_command(launch), *shlex.split(terminal.command)]
+    return Command(argv, folder, launch.environment, terminal_mark(terminal.session))
 
 
 def environment_of(context: Context, terminal: Terminal) -> dict[str, str]:

@@ -2,12 +2,16 @@
 
 import asyncio
 import time
+from datetime import timedelta
+
+from django.utils import timezone
 
 from sessions_app.actions import terminals
+from sessions_app.actions.sign_in import signed_in
 from sessions_app.models import Terminal, Worktree
 from sessions_app.processes.tmux import Pane
 from sessions_app.queries.terminals import terminals_on
-from sessions_app.rules.terminals import TerminalKind, TerminalState
+from sessions_app.rules.terminals import SIGN_IN_MINUTES, TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.worker.chores import logging_faults, rest
 from sessions_app.runtime.worker.shell_commands import copy_output
@@ -51,7 +55,11 @@ class TerminalWatch:
     async def _settle(self, terminal: Terminal, pane: Pane | None) -> None:
         db, ended = self._context.db, pane is None or pane.has_ended
         if terminal.state == TerminalState.RUNNING and ended:
+            if terminal.kind == TerminalKind.SIGN_IN and pane and pane.exit_status == 0:
+                await db(signed_in, terminal)
             await db(terminals.mark_ended, terminal, pane.exit_status if pane else None)
         is_spent = ended and terminal.kind == TerminalKind.SHELL and not terminal.error
+        if terminal.kind == TerminalKind.SIGN_IN:
+            is_spent = timezone.now() > terminal.created_at + timedelta(minutes=SIGN_IN_MINUTES)
         if is_spent or (terminal.worktree and terminal.worktree.state == Worktree.State.REMOVED):
             await db(terminals.remove_terminal, terminal)

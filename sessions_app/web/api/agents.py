@@ -7,9 +7,11 @@ from typing_extensions import TypedDict
 
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions import agents
+from sessions_app.actions.sign_in import begin_sign_in
 from sessions_app.models import all_agents
 from sessions_app.queries import host_calls, hosts
 from sessions_app.queries.serializers import AgentAnswer, serialize_agent
+from sessions_app.queries.terminals import TerminalAnswer
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["agents"])
@@ -30,6 +32,11 @@ class AgentChanges(Change):
 class NewAgent(AgentChanges):
     label: str
     protocol: str
+
+
+class SignIn(Change):
+    host: str | None = None
+    with_code: bool = Field(default=False, description="For Codex, from another machine.")
 
 
 class Agents(TypedDict):
@@ -80,3 +87,11 @@ def check_agent(request: HttpRequest, name: str, host: str | None = None) -> Any
     agent = agents.find_agent(name)
     asked = hosts.find_host(host, access_of(request).hosts())
     return asdict(host_calls.check_agent.ask(asked, agent.name))
+
+
+@router.post("/agents/{name}/sign-in", response=TerminalAnswer)
+@requires(Need.STAFF)
+def sign_agent_in(request: HttpRequest, name: str, body: SignIn) -> TerminalAnswer:
+    """Opens a terminal with the agent's own sign-in, or gives the one that is under way."""
+    agent, host = agents.find_agent(name), hosts.find_host(body.host)
+    return begin_sign_in(body.requester(request), agent.name, host.id, body.with_code)

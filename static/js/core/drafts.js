@@ -24,8 +24,8 @@ export const isDraft = (value) =>
 /** @param {Content} content */
 export const isBlank = ({ text, attachments }) => !text.trim() && !attachments.length;
 
-/** A blank line is what joins other words to a draft, and those must never run. @param {string} text */
-export const isCommand = (text) => /^!(?![[!=])[ \t]*\S/.test(text) && !/\n\s*\n\s*\S/.test(text);
+/** A blank line or a fence is what joins other words to a draft, and those must never run. @param {string} text */
+export const isCommand = (text) => /^!(?![[!=])[ \t]*\S/.test(text) && !/\n(\s*\n\s*\S|```)/.test(text);
 
 /** For words that the user has not just typed. A space keeps them a message. @param {string} text */
 const literal = (text) => text.replace(/^!/, " !");

@@ -96,16 +96,29 @@ def test_a_reload_and_a_restart_lose_nothing(browser, model, repository, tmp_pat
 
 
 def test_signed_out_says_how_to_mend_it_and_retry_then_works(browser, model, repository, tmp_path):
-    settings = claude_settings(tmp_path, model, signed_in=False)
+    settings = claude_settings(tmp_path, model, signed_in=False) | {"BROWSER": "true"}
     with Product(tmp_path, settings, arguments=["--no-browser", str(repository)]) as product:
         shell = Shell.open(browser, product.link)
+        shell.button("Sign Claude in").click()
+        shell.button("Start the sign-in").click()
+        frame = shell.dialog.frame_locator("iframe")
+        screen = frame.locator(".xterm-rows")
+        expect(screen).to_contain_text("Paste code here")
+        shell.page.reload()
         shell.start_chat("Anyone there?")
         expect(shell.log).to_contain_text("Claude is not signed in")
         expect(shell.log).to_contain_text("orca-web login claude")
         expect(shell.sidebar.locator("#needs-you")).to_contain_text("sign in")
 
+        shell.log.get_by_role("button", name="Sign Claude in").click()
+        expect(screen).to_contain_text("Paste code here")  # it is the same one still
+        # In place of the steps that need an account.
         claude_settings_file = tmp_path / "home" / ".claude" / "settings.json"
         claude_settings_file.write_text('{"env": {"ANTHROPIC_API_KEY": "dummy"}}')
+        frame.get_by_label("Terminal input").press("Control+c")
+        expect(shell.dialog).to_contain_text("Claude is installed and signed in.")
+        shell.button("Done").click()
+        expect(shell.dialog).to_be_hidden()
         shell.button("Retry").click()
         shell.wait_for_answer("You said:")
         assert "\n".join(model.requests[-1].user_texts).count("Anyone there?") == 1

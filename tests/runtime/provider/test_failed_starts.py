@@ -151,7 +151,7 @@ def test_signed_out_says_how_to_sign_in_and_retry_uses_a_fresh_process(worker_ho
     signed_out.fail_turn("Not logged in", "authentication_failed")
     chat.wait_for(status="error")
     assert chat.failures == ["signed_out"]
-    assert "Not logged in\nRun `orca-web login claude`" in chat.shown["error"]["message"]
+    assert "Not logged in\nSign it in, then retry." in chat.shown["error"]["message"]
 
     chat.retry(chat.messages[0].id)  # while the old process is still there
     chat.wait_until_looked_at()
