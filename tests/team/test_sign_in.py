@@ -4,6 +4,9 @@ from django.urls import reverse
 
 from sessions_app.actions.sign_in import signed_in
 from sessions_app.models import Terminal
+from sessions_app.processes import agent_checks
+from sessions_app.providers.registry import PRESETS
+from sessions_app.rules.agents import AgentState, AgentStatus
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.terminals import command_of
 from tests.support.providers.agents import CODEX_PROGRAM
@@ -33,3 +36,15 @@ def test_a_sign_in_outdates_the_agents_processes_on_its_host(full_repo, person):
         signed_in(Terminal.objects.get(id=sign_in(staff, agent).json()["id"]))
         full_repo.chat.refresh_from_db()
         assert full_repo.chat.provider_outdated is outdated
+
+
+def test_what_was_found_before_a_sign_in_is_not_used_after_it(settings, monkeypatch):
+    found = [AgentState.SIGNED_OUT, AgentState.READY]
+    monkeypatch.setattr(agent_checks, "_latest", {})
+    monkeypatch.setattr(agent_checks, "ANSWER_WITHIN", 60)
+    monkeypatch.setattr(agent_checks, "standing_of", lambda *_: AgentStatus(found.pop()))
+    states = [
+        agent_checks.standing_soon(PRESETS["claude"], settings.ORCA, "", after).state
+        for after in (None, None, "a sign-in")
+    ]
+    assert states == ["ready", "ready", "signed_out"]
