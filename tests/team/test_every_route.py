@@ -103,6 +103,7 @@ FOR_STAFF_ALONE = {
     "api/v1/hosts/{host_id}",
     "api/v1/workers/{worker_id}/drain",
     "api/v1/agents/{name}",
+    "api/v1/agents/{name}/sign-in",
     "api/v1/repos/{repository_id}/members",
 }
 
