@@ -1,9 +1,11 @@
 """Daphne on a socket that is already listening, with a limit on what a request may send.
 
-By itself daphne takes in a whole body, of any size, before Django sees the headers.
+By itself daphne takes in a whole body, of any size, before Django sees the headers. A request
+for a preview never gets that far: its connection goes to the previews' proxy.
 """
 
 import asyncio
+import logging
 import socket
 from contextlib import suppress
 from io import BytesIO
@@ -20,6 +22,9 @@ from django.http import HttpResponse
 from twisted.internet import reactor
 
 from orca_web.access import bodies
+from sessions_app.queries.previews import is_for_previews
+
+logger = logging.getLogger(__name__)
 
 # Many clients read no answer until they have sent everything, and would see only a broken
 # connection. So after a refusal we throw away this much more before we hang up.
@@ -56,11 +61,15 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
         # Twisted would parse a form on the event loop, and daphne never looks at the result.
         super().__init__(*args, parsePOSTFormSubmission=False)
         self._size = 0
-        self._refused = self._complete = False
+        self._refused = self._complete = self._handed_over = False
 
     def gotLength(self, length: int | None) -> None:
         """The headers are in. A chunked body has no length."""
         super().gotLength(length)
+        hosts = self.requestHeaders.getRawHeaders(b"Host", [])
+        if any(is_for_previews(host.decode("latin-1")) for host in hosts):
+            self._hand_over()
+            return
         # Twisted tells a request its address only after the body.
         self._target = self.channel._path.partition(b"?")[0].decode("latin-1")
         self._limit = bodies.limit_for(unquote(self._target))
@@ -83,12 +92,37 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
     def requestReceived(self, *line: bytes) -> None:
         """The body is in."""
         self._complete = True
+        if self._handed_over:
+            return
         if self._refused:
             self.channel.loseConnection()
             return
         if self._size:  # Django reads no form without it
             self.requestHeaders.setRawHeaders(b"Content-Length", [b"%d" % self._size])
         super().requestReceived(*line)
+
+    def _hand_over(self) -> None:
+        """Twisted leaves the connection alone from here on, and closes it after the proxy."""
+        from sessions_app.web.previews import proxy
+
+        def close(served: "asyncio.Task[None]") -> None:
+            transport.loseConnection()
+            if not served.cancelled() and served.exception():
+                logger.error("A preview failed.", exc_info=served.exception())
+
+        channel, transport = self.channel, self.transport
+        head = [b" ".join([channel._command, channel._path, channel._version])]
+        for name, values in self.requestHeaders.getAllRawHeaders():
+            head += [b"%s: %s" % (name, value) for value in values]
+        early = b"\r\n".join([*head, b"", channel.clearLineBuffer()])
+        self.requestHeaders.removeHeader(b"Expect")
+        self._handed_over = True
+        channel.setTimeout(None)
+        transport.unregisterProducer()
+        transport.stopReading()
+        loop = asyncio.get_event_loop()
+        self._proxying = loop.create_task(proxy.serve(transport.getHandle().dup(), early))
+        self._proxying.add_done_callback(close)
 
     def _check_sign_in(self) -> None:
         def go_on(checked: "asyncio.Future[HttpResponse | None]") -> None:

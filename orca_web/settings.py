@@ -42,6 +42,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "orca_web.access.middleware.require_known_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "orca_web.access.middleware.refuse_other_origins",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -63,8 +64,10 @@ CSRF_TRUSTED_ORIGINS = [ORCA.public_url] if ORCA.public_url else []
 SECURE_REFERRER_POLICY = "same-origin"
 
 # Cookies ignore ports, so Django's usual names would clash with other apps on localhost.
-SESSION_COOKIE_NAME = f"orca_session_{secret_name('cookies', SECRET_KEY)}"
-CSRF_COOKIE_NAME = f"orca_csrf_{secret_name('cookies', SECRET_KEY)}"
+# With the prefix, a preview under the same domain cannot plant a cookie that passes for ours.
+_prefix = "__Host-" if ORCA.preview_domain and ORCA.public_url.startswith("https://") else ""
+SESSION_COOKIE_NAME = f"{_prefix}orca_session_{secret_name('cookies', SECRET_KEY)}"
+CSRF_COOKIE_NAME = f"{_prefix}orca_csrf_{secret_name('cookies', SECRET_KEY)}"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORCA.public_url.startswith("https://")
 SESSION_COOKIE_AGE = 30 * 24 * 60 * 60

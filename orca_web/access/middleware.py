@@ -33,7 +33,9 @@ def safe_headers(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        frames = vars(response).get("frames")
+        more = f"; frame-src 'self' {frames}" if frames else ""
+        response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY + more)
         if "Cache-Control" not in response:
             add_never_cache_headers(response)
         return response
@@ -49,6 +51,23 @@ def require_known_host(get_response: Handler) -> Handler:
             request.get_host()
         except DisallowedHost:
             return refusals.unknown_host(request)
+        return get_response(request)
+
+    return middleware
+
+
+def refuse_other_origins(get_response: Handler) -> Handler:
+    """Another origin's page, such as a preview, may link to Orca, and nothing more.
+
+    If the two are one site, SameSite does not keep the browser from sending our cookies.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        headers = request.headers
+        is_foreign = headers.get("Sec-Fetch-Site") in ("same-site", "cross-site")
+        is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
+        if is_foreign and not is_link and _bearer_token(request) is None:
+            return refusals.from_another_origin(request)
         return get_response(request)
 
     return middleware

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonRes
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from sessions_app.queries.previews import by_loopback_address
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell import pages
 
@@ -39,6 +40,11 @@ def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _refusal(request, 403, "csrf_failed", message)
 
 
+def from_another_origin(request: HttpRequest) -> HttpResponse:
+    message = _("Orca takes no requests from the pages of another address, such as a preview.")
+    return _refusal(request, 403, "other_origin", message)
+
+
 def wrong_bearer(request: HttpRequest) -> HttpResponse:
     message = _(
         "That token is wrong or was revoked. Make one under Settings, Account, or take it from "
@@ -60,6 +66,8 @@ def not_signed_in(request: HttpRequest) -> HttpResponse:
         response = _unauthenticated(request, _("Sign in to continue."))
         response["HX-Redirect"] = _login_url(urlunsplit(page._replace(scheme="", netloc="")))
         return response
+    if elsewhere := by_loopback_address(request):
+        return HttpResponseRedirect(elsewhere)
     # The way back is a GET, which the target of a form would refuse.
     can_return = request.method in ("GET", "HEAD")
     return HttpResponseRedirect(_login_url(request.get_full_path() if can_return else ""))

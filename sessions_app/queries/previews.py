@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.http.request import split_domain_port
 
 LABEL = re.compile(r"([1-9][0-9]{0,4})-([0-9a-f]{32})")
+OR_BY_ADDRESS = "or=address"
 
 
 class Preview(NamedTuple):
@@ -55,3 +56,30 @@ def preview_at(host: str) -> Preview | None:
     if found and domain and domain in ("localhost", settings.ORCA.preview_domain):
         return Preview(UUID(found[2]), int(found[1]))
     return None
+
+
+def is_for_previews(host: str) -> bool:
+    """Whether Orca itself must not answer to this Host header."""
+    name, domain = split_domain_port(host)[0], settings.ORCA.preview_domain
+    is_under_domain = domain and domain != "localhost" and name.endswith(f".{domain}")
+    is_orca = name == urlsplit(settings.ORCA.public_url).hostname
+    return bool(preview_at(host) or (is_under_domain and not is_orca))
+
+
+def sign_in_address(preview_host: str, path: str) -> str:
+    """Where a browser that came straight to a preview is likely to be signed in."""
+    name, port = split_domain_port(preview_host)
+    public = urlsplit(settings.ORCA.public_url)
+    is_local = name.endswith(".localhost") and str(public.port or "") != port
+    if public.netloc and not is_local:
+        return settings.ORCA.public_url + path
+    return f"http://localhost{f':{port}' if port else ''}{path}&{OR_BY_ADDRESS}"
+
+
+def by_loopback_address(request: HttpRequest) -> str | None:
+    """The second place to try: cookies of localhost are not those of 127.0.0.1."""
+    path, (name, port) = request.get_full_path(), split_domain_port(request.get_host())
+    if name != "localhost" or not path.endswith(f"&{OR_BY_ADDRESS}"):
+        return None
+    address = "[::1]" if ":" in settings.ORCA.bind_host else "127.0.0.1"
+    return f"http://{address}{f':{port}' if port else ''}{path.removesuffix(f'&{OR_BY_ADDRESS}')}"

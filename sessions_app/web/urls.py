@@ -5,6 +5,7 @@ from django.urls import path
 from sessions_app.web.changes import branch_dialogs, conflict_dialog, jobs, panel, worktree_dialogs
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
+from sessions_app.web.previews import views as previews
 from sessions_app.web.settings import agents, fleet, members, repository, sign_in
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
 from sessions_app.web.workbench import files, services, terminals
@@ -39,6 +40,8 @@ urlpatterns = [
     path("worktrees/<uuid:worktree_id>/terminals", terminals.tabs, name="terminal_tabs"),
     path("terminals/<uuid:terminal_id>", terminals.page, name="terminal_page"),
     *files.urlpatterns,
+    path("worktrees/<uuid:worktree_id>/preview", previews.panel),
+    path("worktrees/<uuid:worktree_id>/preview/<int:port>", previews.enter, name="enter_preview"),
     path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
     path("worktrees/<uuid:worktree_id>/line", panel.line, name="line"),
     *(

@@ -36,6 +36,20 @@ def test_api_refuses_in_json(visitor, path):
     assert "Bearer" in response.json()["message"]
 
 
+@pytest.mark.parametrize("site", ["same-site", "cross-site"])
+def test_another_origins_page_may_link_to_orca_and_nothing_more(visitor, token, site):
+    def status(method, path, destination, **more):
+        headers = {"Sec-Fetch-Site": site, "Sec-Fetch-Dest": destination, **more}
+        return visitor.generic(method, path, headers=headers).status_code
+
+    assert status("GET", f"/login?token={token}", "iframe") == 403
+    assert status("GET", f"/login?token={token}", "document") == 302
+    assert status("GET", "/page", "document") == 200
+    assert [status("GET", "/page", each) for each in ("iframe", "image", "empty")] == [403] * 3
+    assert status("POST", "/login", "document") == 403
+    assert status("GET", "/api/v1/me", "empty", **bearer(token)) == 200
+
+
 def test_bearer_needs_no_csrf_token_and_gets_no_cookie(visitor, token):
     response = visitor.post("/api/v1/me", headers=bearer(token))
     assert response.json() == {"user": "owner"}

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from uuid import uuid4
@@ -12,6 +13,7 @@ import psutil
 import pytest
 from websockets.sync.client import connect
 
+from tests.support.browser import Shell, chromium
 from tests.support.images import png
 from tests.support.model_api.model_script import Pause, Text, ToolUse, echo, steps
 from tests.support.model_api.scripted_model import ScriptedModel
@@ -23,15 +25,25 @@ from tests.support.servers.fleet import OFFLINE_SECONDS, Fleet
 from tests.support.servers.machines import why_no_machines
 from tests.support.site import Site
 from tests.support.supervised import is_review, verifies
+from tests.workbench.vite_shop import FILES, work_in_two_worktrees
 
 pytestmark = [
     pytest.mark.skipif(bool(why_no_machines()), reason=why_no_machines()),
     pytest.mark.timeout(600),
 ]
 
+# Of one site with its previews, which is where they could do most harm.
+NAME = "orca.example.localhost"
+
 
 @pytest.fixture
-def fleet(tmp_path):
+def fleet(tmp_path, monkeypatch):
+    resolve = socket.getaddrinfo  # a browser knows this name, but not every system does
+    monkeypatch.setattr(
+        socket,
+        "getaddrinfo",
+        lambda name, *more, **how: resolve("127.0.0.1" if name == NAME else name, *more, **how),
+    )
     with Fleet(tmp_path, {"north": 1, "south": 1}) as fleet, ExitStack() as models:
         fleet.models, settings = {}, {}
         for name, host in fleet.hosts.items():
@@ -41,8 +53,8 @@ def fleet(tmp_path):
                 "ORCA_CLAUDE_PATH": str(CLAUDE_PROGRAM),
                 "ORCA_LOG_LEVEL": "info",
             }
-            make_repository(host.disk / "origin", {"host.txt": f"{name}\n"})
-        fleet.start(settings)
+            make_repository(host.disk / "origin", {"host.txt": f"{name}\n", **FILES})
+        fleet.start(settings, NAME)
         yield fleet
 
 
@@ -55,6 +67,7 @@ def test_each_host_does_its_own_work_and_gets_over_a_partition(fleet):
             north, south = both.map(lambda name: work_on(fleet, name), fleet.hosts)
         a_page_follows(fleet, browser, north)
         assert len(set(fleet.upstreams.read_text().split())) >= 2
+        use_the_workbench(fleet, south)
         cut_off(fleet, browser, north, south)
     assert "Traceback" not in fleet.output
 
@@ -104,13 +117,20 @@ def a_page_follows(fleet, browser, site):
     cookie = "; ".join(map("=".join, browser.cookies.items()))
     address = f"{fleet.url.replace('https', 'wss')}/socket"
     how = {"origin": fleet.url, "additional_headers": {"Cookie": cookie}, "proxy": None}
-    with connect(address, ssl=fleet.tls, **how) as socket:
+    with connect(address, ssl=fleet.tls, **how) as live:
         watch = {"id": "w", "chat": site.chat, "viewing": str(uuid4()), "revision": 0}
-        socket.send(json.dumps({"type": "watch", **watch}))
+        live.send(json.dumps({"type": "watch", **watch}))
         site.model.script = steps(Text("Across the wire"))
         site.converse(site.chat, "Speak")
-        while "Across the wire" not in socket.recv(timeout=60):
+        while "Across the wire" not in live.recv(timeout=60):
             pass
+
+
+def use_the_workbench(fleet, site):
+    with chromium() as browser:
+        shell = Shell.open(browser, fleet.link, ignore_https_errors=True)
+        work_in_two_worktrees(site, shell)
+        shell.close()
 
 
 def cut_off(fleet, browser, north, south):

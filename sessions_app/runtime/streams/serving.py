@@ -21,6 +21,7 @@ RETRY_EVERY = 0.5  # seconds
 IN = "sessions_app.runtime.streams."
 HANDLERS = {  # dotted paths, so that each is loaded only when it is first used
     "terminal": IN + "terminal.serve",
+    "port": IN + "port.serve",
 }
 
 

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from sessions_app.access import Need, requires
 from sessions_app.actions.chats import comments, messages
 from sessions_app.actions.chats.comments import Comment
+from sessions_app.actions.chats.elements import Element, with_elements
 from sessions_app.models import Message
 from sessions_app.queries.serializers import MessageAnswer, serialize_message
 from sessions_app.web.api.bodies import NO_BODY, Change
@@ -22,6 +23,7 @@ class Text(Change):
 
 class NewMessage(Text):
     attachments: list[UUID] = Field([], description="Ids from POST /attachments.")
+    elements: list[Element] = Field([], description="Comments on elements of a preview.")
     epoch: int | None = Field(None, description="Refuse if the chat has been cleared since.")
     viewing: UUID | None = Field(None, description="The shell's: refuse if its page has moved on.")
 
@@ -52,9 +54,9 @@ def list_messages(request: HttpRequest, chat_id: UUID) -> Messages:
 @requires(Need.OPERATE)
 def send_message(request: HttpRequest, chat_id: UUID, body: NewMessage) -> MessageAnswer:
     """Answers once the message is stored. From then on it reaches the agent at most once."""
-    requester = body.requester(request)
+    requester, text = body.requester(request), with_elements(body.text, body.elements)
     return messages.send_message(
-        requester, chat_id, body.text, body.attachments, epoch=body.epoch, viewing=body.viewing
+        requester, chat_id, text, body.attachments, epoch=body.epoch, viewing=body.viewing
     )
 
 

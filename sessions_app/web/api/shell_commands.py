@@ -5,6 +5,7 @@ from ninja import Field, Router
 
 from sessions_app.access import Need, requires
 from sessions_app.actions.chats import shell_commands
+from sessions_app.actions.chats.elements import Element, not_with_a_command
 from sessions_app.queries.shell_commands import CommandAnswer, find_command, serialize_command
 from sessions_app.web.api.bodies import NO_BODY, Change
 from sessions_app.web.api.messages import NewMessage
@@ -15,12 +16,15 @@ router = Router(tags=["commands"])
 class NewCommand(NewMessage):
     text: str = Field(description='For the shell, without the "!".')
     attachments: list[UUID] = Field([], description="Any is refused.")
+    elements: list[Element] = Field([], description="Any is refused.")
 
 
 @router.post("/chats/{chat_id}/commands", response=CommandAnswer)
 @requires(Need.OPERATE)
 def run_command(request: HttpRequest, chat_id: UUID, body: NewCommand) -> CommandAnswer:
     """Answers before it has run. Its output goes to the agent with the chat's next message."""
+    if body.elements:
+        raise not_with_a_command()
     requester = body.requester(request)
     return shell_commands.run_command(
         requester, chat_id, body.text, body.attachments, epoch=body.epoch, viewing=body.viewing

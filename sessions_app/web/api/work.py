@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from ninja import Field, Router
 
 from sessions_app.access import Need, requires
+from sessions_app.actions.chats.elements import Element, with_elements
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.worktrees import branches, remotes, starting
 from sessions_app.actions.worktrees.repositories import find_repository
@@ -22,6 +23,7 @@ class NewWork(Options):
     text: str
     agent: str
     attachments: list[UUID] = Field([], description="Ids from POST /attachments.")
+    elements: list[Element] = Field([], description="Comments on elements of a preview.")
     name: str | None = Field(None, description="Of its branch. Made from the text if left out.")
     base: str | None = None
     when_done: WhenDone | None = Field(None, description="`check` if left out.")
@@ -46,7 +48,8 @@ class Pull(Change):
 def start_work(request: HttpRequest, repository_id: UUID, body: NewWork) -> starting.WorkAnswer:
     """A worktree, a chat and its first message. Answers before the worktree is checked out."""
     place = starting.Place(body.worktree, body.name, body.base, body.when_done)
-    what = (place, body.agent, body.options(), body.text, body.attachments)
+    text = with_elements(body.text, body.elements)
+    what = (place, body.agent, body.options(), text, body.attachments)
     requester = body.requester(request)
     return starting.start_work(requester, repository_id, *what, remember=body.remember)
 

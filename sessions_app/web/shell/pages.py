@@ -14,6 +14,7 @@ from django.views.decorators.http import require_safe
 
 from sessions_app.access import Need, access_of, requires
 from sessions_app.models import Attachment, Chat, FullText, Item, Role
+from sessions_app.queries.previews import preview_origins
 from sessions_app.rules import attachments
 from sessions_app.rules.refusals import NotFound, Refusal
 from sessions_app.web.chat import regions, transcript
@@ -128,4 +129,6 @@ def in_shell(
         "attachment_bytes": attachments.MAX_BYTES,
         "is_team": User.objects.count() > 1,
     }
-    return render(request, "shell/shell.html", context | shell, status=status)
+    response = render(request, "shell/shell.html", context | shell, status=status)
+    vars(response)["frames"] = preview_origins(request)  # for its Content-Security-Policy
+    return response

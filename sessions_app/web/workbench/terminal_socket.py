@@ -16,6 +16,7 @@ from sessions_app.access import Access
 from sessions_app.models import Role, Terminal
 from sessions_app.rules.terminals import TerminalState
 from sessions_app.streams import Stream, StreamBroken, open_stream
+from sessions_app.streams.racing import first_of
 
 CHECK_EVERY = 2  # seconds
 TRY_AGAIN, NOT_ALLOWED, GONE = 4000, 4003, 4004  # the codes that it closes with
@@ -39,23 +40,13 @@ async def terminal_socket(scope: dict[str, Any], receive: Receive, send: Send) -
         with suppress(StreamBroken):
             async with open_stream(terminal.host_id, "terminal", terminal=terminal.id) as stream:
                 passing = (_pass_up(receive, stream), _pass_down(stream, send))
-                await _until_one_ends(*passing, _keep_checking(send, *ids))
+                await first_of(*passing, _keep_checking(send, *ids))
             await _permitted(*ids)
     except Refused as refusal:
         code = refusal.code
     except DatabaseError:
         pass
     await send({"type": "websocket.close", "code": code})
-
-
-async def _until_one_ends(*work: Awaitable[None]) -> None:
-    tasks = list(map(asyncio.ensure_future, work))
-    try:
-        await next(asyncio.as_completed(tasks))
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _pass_up(receive: Receive, stream: Stream) -> None:

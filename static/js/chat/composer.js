@@ -98,8 +98,8 @@ export class Composer {
     if (shown === this.#chipsShown) return;
     this.#chipsShown = shown;
     this.#chips.replaceChildren(
-      ...attached.map(({ id, name, image }) =>
-        this.#chip(name, () => drafts.detach(this.key, id), image ? `/attachments/${id}` : ""),
+      ...attached.map(({ id, name, image, element }) =>
+        this.#chip(name, () => drafts.detach(this.key, id), image ? `/attachments/${id}` : "", element?.comment),
       ),
       ...arriving.map((file) =>
         this.#chip(`${file.name} · ${word(isUploading(file) ? "uploading" : "notUploaded")}`, () => endUpload(this.key, file), ""),
@@ -112,11 +112,12 @@ export class Composer {
    * @param {() => void} remove
    * @param {string} picture
    */
-  #chip(name, remove, picture) {
+  #chip(name, remove, picture, comment = "") {
     const chip = parse('<span class="chip row small"><span class="clip"></span><button type="button" class="icon">×</button></span>');
     const [label, button] = [one(".clip", chip), one("button", chip)];
     label.textContent = name;
     if (picture) label.before(Object.assign(new Image(), { src: picture, alt: "" }));
+    if (comment) label.after(Object.assign(document.createElement("q"), { textContent: comment, title: comment }));
     button.ariaLabel = word("remove", { name });
     button.onclick = () => {
       remove();

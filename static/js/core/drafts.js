@@ -2,7 +2,7 @@
 /** @import { BoundedStorage } from "./bounded_storage.js" */
 
 /**
- * @typedef {{id: string, name: string, image: boolean}} Attachment Already uploaded.
+ * @typedef {{id: string, name: string, image: boolean, element?: {comment: string}}} Attachment An upload, or a comment on a preview.
  * @typedef {{text: string, attachments: Attachment[]}} Content
  * @typedef {{opId: string, name: string}} Arriving A file that is not uploaded yet.
  * @typedef {Content & {returned: (Content & {opId: string})[], arriving?: Arriving[], choices?: Choices}} Draft

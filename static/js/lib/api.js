@@ -80,7 +80,8 @@ export function newId() {
  * @param {object} more
  */
 function post(url, { opId, text, attachments }, more) {
-  const body = { op_id: opId, text, attachments: attachments.map(({ id }) => id), ...more };
+  const elements = attachments.flatMap(({ element }) => element ?? []);
+  const body = { op_id: opId, text, attachments: attachments.flatMap(({ id, element }) => (element ? [] : id)), elements, ...more };
   return call("POST", url, body).catch((error) => (error instanceof Refusal ? error : Promise.reject(error)));
 }
 

@@ -22,6 +22,7 @@ from tests.support.servers.machines import Machine, Network
 from tests.support.servers.postgres import Postgres
 
 OFFLINE_SECONDS = 15
+PREVIEW_DOMAIN = "preview.example.localhost"
 
 
 @dataclass
@@ -63,10 +64,10 @@ class Fleet:
             self.stop()
             wait_until(lambda: not self.survivors(), "every process to be gone", seconds=20)
 
-    def start(self, settings: Mapping[str, Mapping[str, str]]) -> None:
-        """`settings` has additions to each host's environment."""
+    def start(self, settings: Mapping[str, Mapping[str, str]], name: str = "localhost") -> None:
+        """`settings` has additions to each host's environment. `name` must lead to loopback."""
         hub, port = self._network.hub, _free_port()
-        self.url = f"https://localhost:{port}"
+        self.url = f"https://{name}:{port}"
         self.link = f"{self.url}/login?token={self.token}"
         redis = [
             find_redis(),
@@ -83,18 +84,19 @@ class Fleet:
         self.orca_web(self._webs[0], "manage", "migrate")
         for_web = {
             "ORCA_PUBLIC_URL": self.url,
+            "ORCA_PREVIEW_DOMAIN": PREVIEW_DOMAIN,
             "ORCA_SECRET_KEY": uuid.uuid4().hex,
             "ORCA_TOKEN": self.token,
         }
         for web in self._webs:
             command = [*web.enter, *ORCA_WEB, "web", "--host", web.address, "--port", "7421"]
             self._add(Service("web", command, self._environment(web) | for_web, web))
-        for name, host in self.hosts.items():
-            environment = self._environment(host) | settings[name]
-            for _ in range(self._workers[name]):
+        for host in self.hosts.values():
+            environment = self._environment(host) | settings[host.name]
+            for _ in range(self._workers[host.name]):
                 self._add(Service("worker", [*host.enter, *ORCA_WEB, "worker"], environment, host))
         self._add(
-            Service("nginx", self._nginx(port), {"PATH": os.environ["PATH"], self._mark: "1"})
+            Service("nginx", self._nginx(name, port), {"PATH": os.environ["PATH"], self._mark: "1"})
         )
         self._keeper.start()
         self.api = httpx.Client(
@@ -179,11 +181,11 @@ class Fleet:
             return False
         return {host["name"]: len(host["workers"]) for host in hosts} == self._workers
 
-    def _nginx(self, port: int) -> list[str]:
+    def _nginx(self, name: str, port: int) -> list[str]:
         folder = self.folder / "nginx"
         folder.mkdir()
         request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-        files = "-addext subjectAltName=DNS:localhost -keyout key.pem -out certificate.pem"
+        files = f"-addext subjectAltName=DNS:{name} -keyout key.pem -out certificate.pem"
         words = ["openssl", *request.split(), *files.split()]
         subprocess.run(words, cwd=folder, check=True, capture_output=True)
         self.tls = ssl.create_default_context(cafile=folder / "certificate.pem")
@@ -192,6 +194,8 @@ class Fleet:
             "127.0.0.1:7421": f"{self._webs[0].address}:7421",
             "127.0.0.1:7422": f"{self._webs[1].address}:7421",
             "listen 443": f"listen 127.0.0.1:{port}",
+            "preview.example.net": PREVIEW_DOMAIN,
+            "previews-": "",
             "/etc/ssl/orca": str(folder),
         }.items():
             assert documented in site
