@@ -7,7 +7,17 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import board, chatting, crowd, footprint, landing, pages, rows, worktrees
+from tests.benchmarks import (
+    board,
+    chatting,
+    crowd,
+    footprint,
+    landing,
+    pages,
+    rows,
+    terminal,
+    worktrees,
+)
 from tests.support.repositories import ISOLATED
 
 PARTS = {
@@ -18,6 +28,7 @@ PARTS = {
     "worktrees": worktrees.measure,
     "board": board.measure,
     "landing": landing.measure,
+    "terminal": terminal.measure,
     "soak": partial(footprint.measure, soak_minutes=20),
 }
 
