@@ -56,7 +56,6 @@ class Pane:
     pid: int
     has_ended: bool
     exit_status: int | None  # None if it was killed, or still runs
-    program: str  # in the foreground
 
 
 def terminal_mark(name: str) -> str:
@@ -103,7 +102,7 @@ class Tmux:
 
     def panes(self) -> dict[str, Pane]:
         """By the terminal's name."""
-        fields = "#{session_name} #{pane_pid} #{pane_dead} #{q:pane_current_command}/#{pane_title}"
+        fields = "#{session_name} #{pane_pid} #{pane_dead} #{pane_title}"
         try:
             lines = self._run("list-panes", "-a", "-F", fields).split("\n")
         except TmuxError as error:
@@ -111,11 +110,11 @@ class Tmux:
                 return {}
             raise
         panes = {}
-        for found in filter(None, map(re.compile(r"(\w+) (\d+) (\d) (.*?)/(.*)").match, lines)):
-            name, pid, dead, program, title = found.groups()
+        for found in filter(None, map(re.compile(r"(\w+) (\d+) (\d) (.*)").match, lines)):
+            name, pid, dead, title = found.groups()
             exited = re.fullmatch(rf"{EXITED}{name}-(\d+)", title)
             status = int(exited[1]) if exited else None
-            panes[name] = Pane(int(pid), bool(exited) or dead == "1", status, program)
+            panes[name] = Pane(int(pid), bool(exited) or dead == "1", status)
         return panes
 
     def text_of(self, name: str) -> str:

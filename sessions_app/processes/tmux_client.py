@@ -1,7 +1,7 @@
 """Following one terminal through tmux's control mode.
 
 In that mode tmux passes a program's output on as it is, so scrolling and selecting are the
-browser's own. It stops reading from the program for as long as we do not read from it.
+browser's own.
 """
 
 import asyncio
@@ -64,9 +64,10 @@ class TmuxClient:
         """The program then runs on without us."""
         self._say(b"refresh-client -A '%s:pause'" % self._pane)
 
-    def ask_for_screen(self) -> None:
+    def ask_for_screen(self, *, scrollback: bool) -> None:
         """On one line, so that no output falls between the screen and what follows it."""
-        self._say(b" ; ".join([b"refresh-client -A '%s:continue'" % self._pane, *tmux_screen.ASK]))
+        resume = b"refresh-client -A '%s:continue'" % self._pane
+        self._say(b" ; ".join([resume, *tmux_screen.questions(scrollback=scrollback)]))
 
     async def news(self) -> AsyncIterator[News]:
         while read := await self._lines.read(READ_BYTES):
@@ -103,7 +104,7 @@ class TmuxClient:
         reply, self._reply, self._guard = self._reply, [], b""
         if self._of_screen or tmux_screen.is_first_reply(reply):
             self._of_screen.append(reply)
-        if len(self._of_screen) < len(tmux_screen.ASK):
+        if len(self._of_screen) < tmux_screen.REPLIES:
             return None
         replies, self._of_screen = self._of_screen, []
         return tmux_screen.screen_from(*replies)
@@ -135,7 +136,6 @@ async def attached(tmux: Tmux, name: str, mark: str) -> AsyncIterator[TmuxClient
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
-                limit=READ_BYTES,  # whatever is buffered must be drawn before a Ctrl-C shows
                 start_new_session=True,
             )
             client = TmuxClient(process)

@@ -26,13 +26,7 @@ FACTS = [
     *DRAWING_MODES,
 ]
 HEADING = b"orca-screen,"
-ASK = [
-    b"display -p '%s%s'" % (HEADING, b",".join(b"#{%s}" % name for name in FACTS)),
-    b"capture-pane -peJ -S - -E -1",  # the scrollback
-    b"capture-pane -peJ",
-    b"capture-pane -peJaq",  # what a full-screen program has covered
-    b"capture-pane -pPC",  # a sequence that has only half arrived
-]
+REPLIES = 5
 # It ends any sequence that was cut short, resets, and loads the characters that draw boxes.
 RESET = b"\x18\x1bc\x1b)0"
 PLAIN = b"\x1b[m\x0f"
@@ -44,6 +38,17 @@ class Screen:
     columns: int
     rows: int
     drawing: bytes
+
+
+def questions(*, scrollback: bool) -> list[bytes]:
+    """Their replies are the arguments of `screen_from`."""
+    return [
+        b"display -p '%s%s'" % (HEADING, b",".join(b"#{%s}" % name for name in FACTS)),
+        b"capture-pane -peJ -E -1 -S " + (b"-" if scrollback else b"-1"),
+        b"capture-pane -peJ",
+        b"capture-pane -peJaq",  # what a full-screen program has covered
+        b"capture-pane -pPC",  # a sequence that has only half arrived
+    ]
 
 
 def is_first_reply(reply: list[bytes]) -> bool:

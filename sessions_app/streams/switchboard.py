@@ -98,15 +98,15 @@ class Switchboard:
             call.set_result(worker)
 
     async def _keep_sending(self, server: Redis) -> None:
+        connection = await server.connection_pool.get_connection()  # type: ignore[no-untyped-call]
         await self._subscribed.wait()  # or an answer could come before we listen
         while await self._posted.wait():
             self._posted.clear()
             batch, self._outgoing = self._outgoing, []
-            together = server.pipeline(transaction=False)
-            for receiver, _, frame in batch:
-                together.publish(_channel(receiver), frame)
-            for (_, stream_id, _), listeners in zip(batch, await together.execute(), strict=True):
-                if not listeners:
+            commands = [("PUBLISH", _channel(receiver), frame) for receiver, _, frame in batch]
+            await connection.send_packed_command(connection.pack_commands(commands))
+            for _, stream_id, _ in batch:
+                if not await connection.read_response():  # the number of listeners
                     self._lose(stream_id)
 
     async def _keep_hearing(self, pubsub: PubSub) -> None:

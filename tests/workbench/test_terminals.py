@@ -17,6 +17,7 @@ from sessions_app.processes.tmux import terminal_mark
 from sessions_app.processes.tmux_screen import RESET
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import MOST_SHELLS
+from sessions_app.runtime.streams.terminal import UNDRAWN_BYTES
 from sessions_app.streams import StreamBroken, open_stream
 from tests.support.product import wait_until
 
@@ -141,14 +142,26 @@ def test_a_command_never_runs_in_another_folder_if_its_own_is_gone(desk):
     assert "it ran" not in desk.tmux.text_of(terminal.session)
 
 
-def test_a_page_that_keeps_reading_gets_every_line_of_a_flood(desk, monkeypatch):
-    monkeypatch.setattr("sessions_app.runtime.streams.terminal.STALLED_AFTER", 1000)
+def numbers_in(page):
+    plain = re.sub(rb"\x1b\[[\d;?]*\w|\x0f", b"", page.output)
+    return list(map(int, re.findall(rb"(?<=[\r\n])(\d+)\r\n", plain)))
+
+
+def test_a_page_gets_every_line_of_a_long_output(desk, monkeypatch):
     monkeypatch.setattr("sessions_app.processes.tmux_client.BEHIND_AFTER", 1000)
     with desk.page(desk.shell()) as page:
-        page.run("seq 200000; echo $((6*7))nd")
+        page.run("seq 20000; echo $((6*7))nd")
         page.shows("42nd")
-        numbers = re.findall(rb"(?<=[\r\n])(\d+)\r\n", page.output)
-    assert numbers == [b"%d" % number for number in range(1, 200_001)]
+        assert numbers_in(page) == list(range(1, 20_001))
+
+
+def test_after_a_flood_a_page_has_the_whole_scrollback(desk):
+    last = list(range(995_600, 1_000_001))  # tmux drops a tenth of it at a time
+    with desk.page(desk.shell()) as page:
+        page.run("seq 1000000")
+        wait_for(lambda: numbers_in(page)[-len(last) :] == last)
+        page.run("echo $((7*7))th")
+        page.shows("49th")
 
 
 def test_a_page_that_stops_reading_does_not_hold_the_program_up(desk):
@@ -156,7 +169,7 @@ def test_a_page_that_stops_reading_does_not_hold_the_program_up(desk):
         page.reading = False
         page.run("seq 300000; echo $((6*7))nd; touch done")
         wait_for(Path(desk.host.worktree.path, "done").exists)
-        assert len(page.output) < 200_000
+        assert page._unread < UNDRAWN_BYTES * 1.5
         page.read_again()
         page.shows("299999\r\n300000\r\n")
         page.run("echo $((7*7))th")

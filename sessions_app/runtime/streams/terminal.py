@@ -1,11 +1,14 @@
 """One page's view of one terminal.
 
 The first byte of each piece says what it is; `static/js/terminal/connection.js` is the other end.
-The page acknowledges output once it is drawn, and the program waits for that. But it does not
-wait for a page that has stopped reading: that page gets the whole screen when it is back.
+
+No program waits for a page. If the page is behind with drawing, or the output is more than anyone
+could read, the page gets only the screen now and then, and the scrollback once things are calm.
 """
 
 import asyncio
+import math
+import time
 from uuid import UUID
 
 from sessions_app.actions.provider.leases import worker_mark
@@ -14,11 +17,13 @@ from sessions_app.processes.tmux_client import FellBehind, Resized, TmuxClient, 
 from sessions_app.processes.tmux_screen import Screen
 from sessions_app.rules.terminals import LARGEST_PASTE, LARGEST_SIZE
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.worker.chores import rest
 from sessions_app.streams import Stream
 
-UNDRAWN_BYTES = 64 * 1024  # more would only delay what a Ctrl-C brings
+BURST_BYTES, BYTES_PER_SECOND = 200_000, 300_000
+UNDRAWN_BYTES = 256 * 1024
 PIECE_BYTES = 32 * 1024
-STALLED_AFTER = 1  # seconds
+SKIP_FOR, CALM_AFTER = 0.05, 0.4  # seconds
 
 
 async def serve(context: Context, stream: Stream, terminal: str) -> None:
@@ -35,14 +40,16 @@ class _View:
     def __init__(self, context: Context, stream: Stream, name: str, client: TmuxClient) -> None:
         self._context, self._stream, self._name, self._client = context, stream, name, client
         self._undrawn, self._drawn = 0, asyncio.Event()
-        self._is_current = self._screen_is_coming = False
+        self._allowance, self._allowed_at = 0.0, -math.inf
+        self._behind, self._screen_came = asyncio.Event(), asyncio.Event()
+        self._behind.set()
         self._paste = b""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            both = [tasks.create_task(self._obey()), tasks.create_task(self._relay())]
-            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-            for task in both:
+            work = list(map(tasks.create_task, (self._obey(), self._relay(), self._keep_current())))
+            await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+            for task in work:
                 task.cancel()
 
     async def _obey(self) -> None:
@@ -53,7 +60,6 @@ class _View:
                 case b"a", count if count.isdigit() and len(count) < 10:
                     self._undrawn = max(self._undrawn - int(count), 0)
                     self._drawn.set()
-                    self._catch_up()
                 case b"s", size:
                     self._resize(size)
                 case b"p", part:
@@ -73,39 +79,55 @@ class _View:
         except TmuxError:  # it has just been closed, and `_relay` is about to learn so
             return
 
-    def _catch_up(self) -> None:
-        if not (self._is_current or self._screen_is_coming or self._undrawn):
-            self._screen_is_coming = True
-            self._client.ask_for_screen()
+    async def _keep_current(self) -> None:
+        await self._drawn.wait()  # the page says its size, and then that it is ready
+        while True:
+            await self._send_screen(scrollback=True)
+            await self._behind.wait()
+            while self._behind.is_set():
+                await asyncio.sleep(SKIP_FOR)
+                await self._send_screen(scrollback=False)
+                await rest(CALM_AFTER, self._behind)
+
+    async def _send_screen(self, *, scrollback: bool) -> None:
+        while self._undrawn >= UNDRAWN_BYTES:
+            self._drawn.clear()
+            await self._drawn.wait()
+        self._behind.set()
+        self._screen_came.clear()
+        self._client.ask_for_screen(scrollback=scrollback)
+        await self._screen_came.wait()
 
     async def _relay(self) -> None:
         async for news in self._client.news():
             match news:
                 case Screen(columns, rows, drawing):
-                    self._is_current, self._screen_is_coming = True, False
+                    self._behind.clear()
                     await self._stream.send(b"s%dx%d" % (columns, rows))
                     await self._draw(drawing)
-                case Resized(columns, rows) if self._is_current:
+                    self._screen_came.set()
+                case Resized(columns, rows) if not self._behind.is_set():
                     await self._stream.send(b"s%dx%d" % (columns, rows))
                 case FellBehind():
-                    self._is_current = False
-                    self._catch_up()
-                case bytes(output) if self._is_current:
+                    self._behind.set()
+                case bytes(output) if not self._behind.is_set():
                     await self._pass_on(output)
 
     async def _pass_on(self, output: bytes) -> None:
         if EXITED.encode() in output:
             self._context.terminals_changed()
-        try:
-            while self._undrawn >= UNDRAWN_BYTES:
-                self._drawn.clear()
-                async with asyncio.timeout(STALLED_AFTER):
-                    await self._drawn.wait()
-        except TimeoutError:
-            self._is_current = False
-            self._client.pause()
-        else:
+        if self._undrawn < UNDRAWN_BYTES and self._may_send(len(output)):
             await self._draw(output)
+        else:
+            self._behind.set()
+            self._client.pause()
+
+    def _may_send(self, size: int) -> bool:
+        now = time.monotonic()
+        earned = (now - self._allowed_at) * BYTES_PER_SECOND
+        self._allowance, self._allowed_at = min(self._allowance + earned, BURST_BYTES), now
+        self._allowance = max(self._allowance - size, 0)
+        return self._allowance > 0
 
     async def _draw(self, output: bytes) -> None:
         self._undrawn += len(output)

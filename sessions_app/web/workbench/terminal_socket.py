@@ -22,7 +22,8 @@ CHECK_EVERY = 2  # seconds
 TRY_AGAIN, NOT_ALLOWED, GONE = 4000, 4003, 4004  # the codes that it closes with
 
 Message = dict[str, Any]
-Receive, Send = Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
 
 
 class Refused(Exception):

@@ -21,6 +21,7 @@ export class Connection {
   #socket;
   #failures = 0;
   #timer = 0;
+  #drawn = 0;
   /** What was typed before the terminal first showed. Later, keys are not kept: they would act late. @type {(() => void)[] | null} */
   #early = [];
 
@@ -56,6 +57,7 @@ export class Connection {
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       this.#listener.opened();
+      this.#drawn = 0;
       this.#send("a0"); // which asks for the screen
     };
     socket.onmessage = ({ data }) => this.#receive(socket, new Uint8Array(data));
@@ -70,7 +72,7 @@ export class Connection {
   #receive(socket, message) {
     this.#expectNews();
     const [kind, body] = [String.fromCharCode(message[0]), message.subarray(1)];
-    if (kind === "o") this.#listener.output(body, () => socket === this.#socket && this.#send(`a${body.length}`));
+    if (kind === "o") this.#listener.output(body, () => socket === this.#socket && this.#acknowledge(body.length));
     if (kind === "x") this.#lost("lost");
     if (kind !== "s") return;
     const [columns, rows] = new TextDecoder().decode(body).split("x").map(Number);
@@ -79,6 +81,13 @@ export class Connection {
     const early = this.#early ?? [];
     [this.#failures, this.#early] = [0, null];
     for (const send of early) send();
+  }
+
+  /** @param {number} drawn */
+  #acknowledge(drawn) {
+    if ((this.#drawn += drawn) < PIECE) return;
+    this.#send(`a${this.#drawn}`);
+    this.#drawn = 0;
   }
 
   /** A link that has died, as a phone's does in its sleep, tells nobody. */
