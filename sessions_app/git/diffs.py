@@ -2,10 +2,10 @@
 
 import os
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.blobs import require_blob
+from sessions_app.git.command import run_git
 from sessions_app.git.snapshots.store import Store
 
-LARGEST_BLOB = 20_000_000
 MOST_LINES = 20_000
 MOST_CHARACTERS = 2_000_000
 
@@ -13,10 +13,7 @@ MOST_CHARACTERS = 2_000_000
 def hunks_between(store: Store, old_blob: str, new_blob: str, *options: str) -> tuple[str, bool]:
     """Unified hunks, and whether they were cut. An empty id stands for no file."""
     for blob in filter(None, (old_blob, new_blob)):
-        if not store.has(blob):
-            raise GitError("no_such_version", "That version is gone. Open the changes again.")
-        if int(store.git("cat-file", "-s", blob)) > LARGEST_BLOB:
-            raise GitError("file_too_large", "This file is too large to show: it is over 20 MB.")
+        require_blob(store, blob)
     if not (old_blob and new_blob):
         nothing = store.everything.git("hash-object", "-w", "--stdin").strip()
         old_blob, new_blob = old_blob or nothing, new_blob or nothing

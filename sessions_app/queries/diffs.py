@@ -1,6 +1,7 @@
 """Asking a worktree's host what has changed in it."""
 
 import re
+from base64 import b64decode
 from dataclasses import asdict
 from typing import Any
 from uuid import UUID
@@ -40,10 +41,23 @@ def read_changes(worktree: Worktree, scope: str = BASE) -> tuple[Position, Chang
 
 
 def read_diff(worktree: Worktree, old_blob: str, new_blob: str) -> tuple[str, bool]:
-    if not (OBJECT_ID.fullmatch(old_blob) and OBJECT_ID.fullmatch(new_blob)):
-        raise BadInput("bad_blob", _("A blob is named by its whole id, as the changes list it."))
-    folder = usable(worktree).path
+    folder = _holding(worktree, old_blob, new_blob)
     return host_calls.read_diff.ask(worktree.repository.host, folder, old_blob, new_blob)
+
+
+def read_diff_to_show(worktree: Worktree, old_blob: str, new_blob: str) -> tuple[str, bool, int]:
+    folder = _holding(worktree, old_blob, new_blob)
+    return host_calls.read_diff_to_show.ask(worktree.repository.host, folder, old_blob, new_blob)
+
+
+def read_lines(worktree: Worktree, blob: str, first: int, last: int) -> list[str]:
+    folder = _holding(worktree, blob)
+    return host_calls.read_blob_lines.ask(worktree.repository.host, folder, blob, first, last)
+
+
+def read_image(worktree: Worktree, blob: str) -> bytes:
+    folder = _holding(worktree, blob)
+    return b64decode(host_calls.read_blob_image.ask(worktree.repository.host, folder, blob))
 
 
 def preview(worktree: Worktree, wish: Wish) -> dict[str, Any]:
@@ -55,6 +69,13 @@ def preview(worktree: Worktree, wish: Wish) -> dict[str, Any]:
         return {"plan": None}
     except Refusal as refusal:
         return {"plan": None, "no_files": refusal.message}
+
+
+def _holding(worktree: Worktree, *blobs: str) -> str:
+    """The folder in which to ask for them."""
+    if not all(map(OBJECT_ID.fullmatch, blobs)):
+        raise BadInput("bad_blob", _("A blob is named by its whole id, as the changes list it."))
+    return usable(worktree).path
 
 
 def _place(worktree: Worktree) -> tuple[str, str, str]:

@@ -10,7 +10,16 @@ from celery import current_app
 from django.conf import settings
 
 from orca_web.platform.environment import without_ours
-from sessions_app.git import changes, cloning, diffs, files, repositories, suggesting, typed_paths
+from sessions_app.git import (
+    blobs,
+    changes,
+    cloning,
+    diffs,
+    files,
+    repositories,
+    suggesting,
+    typed_paths,
+)
 from sessions_app.git.browsing import grep, listing, reading
 from sessions_app.git.browsing.paths import stamp_of
 from sessions_app.git.command import GitError
@@ -89,6 +98,26 @@ def read_picture(folder: str, path: str) -> str:
 @HostCall
 def read_stamps(folder: str, paths: list[str]) -> list[str]:
     return [stamp_of(folder, path) for path in paths]
+
+
+@HostCall
+def read_diff_to_show(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool, int]:
+    """With the new version's length in lines, where some may lie below the last hunk."""
+    store = Store(folder, settings.ORCA.data.stores)
+    hunks, cut = diffs.hunks_between(store, old_blob, new_blob)
+    has_gaps = old_blob and new_blob and not cut
+    return hunks, cut, blobs.count_lines(store, new_blob) if has_gaps else 0
+
+
+@HostCall
+def read_blob_lines(folder: str, blob: str, first: int, last: int) -> list[str]:
+    return blobs.lines_of(Store(folder, settings.ORCA.data.stores), blob, first, last)
+
+
+@HostCall
+def read_blob_image(folder: str, blob: str) -> str:
+    store = Store(folder, settings.ORCA.data.stores)
+    return base64.b64encode(blobs.image_of(store, blob)).decode()
 
 
 @HostCall

@@ -2,7 +2,14 @@ from typing import Any
 
 from django.urls import path
 
-from sessions_app.web.changes import branch_dialogs, conflict_dialog, jobs, panel, worktree_dialogs
+from sessions_app.web.changes import (
+    branch_dialogs,
+    conflict_dialog,
+    jobs,
+    panel,
+    versions,
+    worktree_dialogs,
+)
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.previews import views as previews
@@ -35,7 +42,9 @@ urlpatterns = [
     path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),
     path("worktrees/<uuid:worktree_id>/changes", panel.panel, name="changes"),
     path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", panel.panel, name="changes"),
-    path("worktrees/<uuid:worktree_id>/diff", panel.diff, name="diff"),
+    path("worktrees/<uuid:worktree_id>/diff", versions.diff, name="diff"),
+    path("worktrees/<uuid:worktree_id>/diff/lines", versions.more_lines, name="more_lines"),
+    path("worktrees/<uuid:worktree_id>/diff/image", versions.image, name="changed_image"),
     path("worktrees/<uuid:worktree_id>/notice", panel.notice, name="worktree_notice"),
     path("worktrees/<uuid:worktree_id>/terminals", terminals.tabs, name="terminal_tabs"),
     path("terminals/<uuid:terminal_id>", terminals.page, name="terminal_page"),
@@ -43,7 +52,7 @@ urlpatterns = [
     path("worktrees/<uuid:worktree_id>/preview", previews.panel),
     path("worktrees/<uuid:worktree_id>/preview/<int:port>", previews.enter, name="enter_preview"),
     path("worktree-jobs/<uuid:job_id>/progress", jobs.progress),
-    path("worktrees/<uuid:worktree_id>/line", panel.line, name="line"),
+    path("worktrees/<uuid:worktree_id>/line", versions.line, name="line"),
     *(
         path(f"dialogs/worktrees/<uuid:worktree_id>/{view.__name__}", view, name=view.__name__)
         for view in WORKTREE_DIALOGS

@@ -1,8 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.shell.test_everywhere import serious_faults
-
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+from tests.support.browser import PHONE
 
 
 def size_of(shell, selector, which):

@@ -14,6 +14,10 @@ def test_every_line_that_stays_is_carried_to_itself_and_no_other():
         hunks = "".join(list(difflib.unified_diff(old, new))[2:])
         expected = [new.index(line) + 1 if line in new else None for line in old]
         assert [carry(hunks, n + 1) for n in range(len(old))] == expected
+        for at in range(len(old) - 3):
+            start = expected[at]
+            is_whole = start and new[start - 1 : start + 3] == old[at : at + 4]
+            assert carry(hunks, at + 1, at + 4) == (start if is_whole else None)
 
 
 def test_a_line_past_the_cut_of_a_diff_is_not_guessed():

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 30_000  # ms; only a failing test waits this long
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 QUIET = [
     "--disable-gpu",
     "--disable-background-networking",

@@ -48,6 +48,8 @@ READ_BY_VIEWERS = {
     "worktrees/{worktree_id}/changes",
     "worktrees/{worktree_id}/changes/{chat_id}",
     "worktrees/{worktree_id}/diff",
+    "worktrees/{worktree_id}/diff/image",
+    "worktrees/{worktree_id}/diff/lines",
     "worktrees/{worktree_id}/line",
     "worktrees/{worktree_id}/notice",
     "worktree-jobs/{job_id}/progress",

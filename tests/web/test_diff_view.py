@@ -1,6 +1,6 @@
 import re
 
-from sessions_app.web.changes.diff_view import draw
+from sessions_app.web.changes.diff_view import Gap, draw, draw_revealed
 
 HUNKS = "@@ -7,3 +7,4 @@ def <f>():\n same\n-limit = 5\n+limit = 10\n+<script>\n\n"
 
@@ -40,3 +40,23 @@ def test_a_line_end_is_shown_only_where_it_is_the_change():
 def test_an_operator_that_is_a_word_is_highlighted():
     html = draw("@@ -0,0 +1 @@\n+a = not b\n", "a.py", split=False)
     assert '<code>a = <span class="ow">not</span> b</code>' in html
+
+
+def wholes(html):
+    return re.findall(r'whole" data-more="first=(\d+)&amp;last=(\d+)&amp;shift=(-?\d+)', html)
+
+
+def test_each_gap_knows_its_lines_in_both_versions():
+    hunks = "@@ -5,2 +5,3 @@\n a\n+b\n c\n@@ -20,3 +21,1 @@\n-d\n-e\n f\n"
+    between = [("1", "4", "0"), ("8", "20", "-1")]
+    assert wholes(draw(hunks, "a", split=False, length=21)) == between
+    assert wholes(draw(hunks, "a", split=False, length=22)) == [*between, ("22", "22", "1")]
+
+
+def test_revealed_lines_stay_text_and_leave_a_gap_for_the_rest():
+    html = draw_revealed(Gap(8, 20, -1), 19, ["<b>\r", ""], "a", split=True)
+    assert wholes(html) == [("8", "18", "-1")]
+    assert re.findall(r">(\d+)</button><code>(.*?)<", html) == [
+        *[("18", "&lt;b&gt;"), ("19", "&lt;b&gt;")],
+        *[("19", ""), ("20", "")],
+    ]

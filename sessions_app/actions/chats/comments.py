@@ -1,7 +1,7 @@
 """Comments on lines of a diff, as one message for the agent.
 
-A comment is anchored to a line of a blob. The file may have changed since, so the message gives the
-number that the line has now, or says that it may be gone.
+A comment is anchored to lines of a blob. The file may have changed since, so the message gives the
+numbers that the lines have now, or says that they may be gone.
 """
 
 from collections.abc import Sequence
@@ -30,6 +30,7 @@ class Comment:
     text: str
     removed: bool = False  # the line is in the old version of the file
     blob: str = ""  # the version that `line` counts in; without one, the number is taken as it is
+    end_line: int = 0  # the last of several lines
 
 
 Place = tuple[str, int]
@@ -55,17 +56,27 @@ def as_message(comments: Sequence[Comment], places: dict[Comment, Place]) -> str
     parts = []
     for comment in comments:
         path, line = places.get(comment, (comment.path, comment.line))
-        place = _("%(path)s, line %(line)d:")
-        if comment.removed:
-            place = _("%(path)s, removed line %(line)d:")
-        elif comment.blob and comment not in places:
-            place = _("%(path)s, line %(line)d when I wrote this (it may have changed since):")
-        heading = place % {"path": path, "line": line}
+        heading = _heading(comment, path, line, is_found=comment in places or not comment.blob)
         quoted = without_mentions(f"{heading}\n{fenced(comment.code)}")
         parts.append((path, line, f"{quoted}\n{comment.text.strip()}"))
     parts.sort(key=lambda part: part[:2])
     opening = _("Please address these comments on your changes.")
     return "\n\n".join([opening, *(words for _path, _line, words in parts)])
+
+
+def _heading(comment: Comment, path: str, line: int, *, is_found: bool) -> str:
+    more = max(comment.end_line - comment.line, 0)
+    if comment.removed:
+        one = _("%(path)s, removed line %(line)d:")
+        several = _("%(path)s, removed lines %(line)d to %(end)d:")
+    elif is_found:
+        one, several = _("%(path)s, line %(line)d:"), _("%(path)s, lines %(line)d to %(end)d:")
+    else:
+        one = _("%(path)s, line %(line)d when I wrote this (it may have changed since):")
+        several = _(
+            "%(path)s, lines %(line)d to %(end)d when I wrote this (they may have changed since):"
+        )
+    return (several if more else one) % {"path": path, "line": line, "end": line + more}
 
 
 def _places_now(worktree: Worktree, comments: list[Comment]) -> dict[Comment, Place]:
@@ -78,6 +89,6 @@ def _places_now(worktree: Worktree, comments: list[Comment]) -> dict[Comment, Pl
             if file := by_path.get(comment.path):
                 same = file.new_blob == comment.blob
                 hunks, cut = ("", False) if same else diff(comment.blob, file.new_blob)
-                if line := carry(hunks, comment.line, cut=cut):
+                if line := carry(hunks, comment.line, comment.end_line, cut=cut):
                     places[comment] = (file.path, line)
     return places

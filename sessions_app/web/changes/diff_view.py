@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from html import escape
 from itertools import groupby, zip_longest
 
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import STANDARD_TYPES
@@ -24,6 +26,7 @@ MOST_DECORATED = 150_000  # characters of a file
 LONGEST_DECORATED = 500  # characters of a line
 LONGEST_SHOWN = 5000
 SIMILAR_ENOUGH = 0.5
+REVEALED, MOST_REVEALED = 20, 1000  # lines of a gap, at one press
 
 
 @dataclass
@@ -37,18 +40,74 @@ class Line:
     marked: set[int] = field(default_factory=set)
 
 
-def draw(hunks: str, path: str, *, split: bool) -> SafeString:
-    decorated, html = len(hunks) <= MOST_DECORATED, []
+@dataclass(frozen=True)
+class Gap:
+    """Unchanged lines that are not shown, by their numbers in the new version."""
+
+    first: int
+    last: int
+    shift: int  # what to add for their numbers in the old version
+
+
+def draw(hunks: str, path: str, *, split: bool, length: int = 0) -> SafeString:
+    """`length` is that of the new version in lines, without which no gap follows the last hunk."""
+    decorated, html, old, new = len(hunks) <= MOST_DECORATED, [], 1, 1
     lexer = _lexer(path.rpartition("/")[2]) if decorated else None
     for heading, lines in _parse(hunks):
-        if lexer and all(len(line.text) <= LONGEST_DECORATED for line in lines):
-            for absent in KINDS.values():
-                _highlight([line for line in lines if line.kind != absent], lexer)
-        if lines and max(lines[0].old, lines[0].new) > 1:
-            html.append(f'<div class="gap">⋯ {escape(heading)}</div>')
-        for same, run in groupby(lines, lambda line: line.kind == "same"):
-            html += _draw_run(list(run), same=same, split=split, decorated=decorated)
+        if not lines:
+            continue
+        html.append(_draw_gap(Gap(new, lines[0].new - 1, old - new), heading))
+        html += _draw_lines(lines, lexer, split=split, decorated=decorated)
+        end = lines[-1]
+        old, new = end.old + (end.kind != "add"), end.new + (end.kind != "del")
+    html.append(_draw_gap(Gap(new, length, old - new)))
     return mark_safe("".join(html))
+
+
+def draw_revealed(gap: Gap, start: int, texts: list[str], path: str, *, split: bool) -> SafeString:
+    lines = [Line("same", n + gap.shift, n, _shown(text)) for n, text in enumerate(texts, start)]
+    lexer = _lexer(path.rpartition("/")[2]) if sum(map(len, texts)) <= MOST_DECORATED else None
+    above, below = replace(gap, last=start - 1), replace(gap, first=start + len(lines))
+    drawn = _draw_lines(lines, lexer, split=split, decorated=False)
+    return mark_safe("".join([_draw_gap(above), *drawn, _draw_gap(below)]))
+
+
+def _draw_gap(gap: Gap, heading: str = "") -> str:
+    """CSS hides the arrow that would lead away from the first or the last hunk."""
+    if (size := gap.last - gap.first + 1) <= 0:
+        return ""
+
+    def button(kind: str, start: int, end: int, text: str, label: str) -> str:
+        query = f"first={gap.first}&last={gap.last}&shift={gap.shift}&start={start}&end={end}"
+        named = f'aria-label="{escape(label)}" title="{escape(label)}"'
+        return f'<button class="link {kind}" data-more="{escape(query)}" {named}>{text}</button>'
+
+    html, step = "", {"n": REVEALED}
+    if size > REVEALED:
+        down, up = _("Show %(n)d more lines below") % step, _("Show %(n)d more lines above") % step
+        html += button("down", gap.first, gap.first + REVEALED - 1, "↓", down)
+        html += button("up", gap.last - REVEALED + 1, gap.last, "↑", up)
+    if size <= MOST_REVEALED:
+        whole = ngettext("Show %(n)d line", "Show %(n)d lines", size) % {"n": size}
+        html += button("whole", gap.first, gap.last, escape(whole), whole)
+    return f'<div class="gap">{html}<span class="clip">{escape(heading)}</span></div>'
+
+
+def _draw_lines(
+    lines: list[Line], lexer: Lexer | None, *, split: bool, decorated: bool
+) -> list[str]:
+    if lexer and all(len(line.text) <= LONGEST_DECORATED for line in lines):
+        for absent in KINDS.values():
+            _highlight([line for line in lines if line.kind != absent], lexer)
+    html = []
+    for same, run in groupby(lines, lambda line: line.kind == "same"):
+        html += _draw_run(list(run), same=same, split=split, decorated=decorated)
+    return html
+
+
+def _shown(code: str) -> str:
+    code = code.removesuffix("\r")
+    return code if len(code) <= LONGEST_SHOWN else code[:LONGEST_SHOWN] + "…"
 
 
 def _parse(hunks: str) -> Iterator[tuple[str, list[Line]]]:
@@ -60,8 +119,7 @@ def _parse(hunks: str) -> Iterator[tuple[str, list[Line]]]:
             if text.startswith("\\"):
                 lines[-1].ending = "∅"  # no line break at the end of the file
                 continue
-            kind, code = KINDS.get(text[:1], "same"), text[1:].removesuffix("\r")
-            code = code if len(code) <= LONGEST_SHOWN else code[:LONGEST_SHOWN] + "…"
+            kind, code = KINDS.get(text[:1], "same"), _shown(text[1:])
             lines.append(Line(kind, old, new, code, "␍" if text.endswith("\r") else ""))
             old, new = old + (kind != "add"), new + (kind != "del")
         yield header[3] if header else "", lines
@@ -122,7 +180,9 @@ def _mark_words(before: Line, after: Line) -> None:
         return
     old, new = WORD.findall(before.text), WORD.findall(after.text)
     matcher = SequenceMatcher(None, old, new)
-    shared = "".join("".join(old[at : at + size]) for at, _, size in matcher.get_matching_blocks())
+    shared = "".join(
+        "".join(old[at : at + size]) for at, _to, size in matcher.get_matching_blocks()
+    )
     shorter = min(before.text.strip(), after.text.strip(), key=len)
     if not shorter or len(shared.strip()) < len(shorter) * SIMILAR_ENOUGH:
         return

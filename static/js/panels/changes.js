@@ -1,7 +1,11 @@
 /** The Changes panel. The server draws the list, and each file's diff when that is opened. */
+import { Refusal, call } from "../lib/api.js";
+import { ChangedFiles, detailsOf, fileOf } from "./changed_files.js";
 import { Comments } from "./comments.js";
+import { LineChooser } from "./diff_lines.js";
 import { openDialog } from "../lib/dialogs.js";
-import { all, morph, one, parse } from "../lib/dom.js";
+import { all, morph, one, parse, word } from "../lib/dom.js";
+import { offerOpening } from "./open_in_files.js";
 import { fetched, unreachable } from "./panels.js";
 import { boundedStorage } from "../lib/state.js";
 
@@ -26,15 +30,21 @@ export default class ChangesPanel {
    */
   constructor(panel, { owner, signal }) {
     this.#panel = panel;
-    this.#files = one("[data-files]", panel);
-    this.#comments = owner && new Comments(panel, owner);
+    this.#files = new ChangedFiles(panel);
+    const operated = "operated" in panel.dataset;
+    this.#comments = owner && operated ? new Comments(panel, owner) : null;
+    new LineChooser(panel, (lines, how) => this.#comments?.begin(lines, how));
+    if (operated) offerOpening(panel, () => !["base", "uncommitted"].includes(this.#scope));
     panel.toggleAttribute("data-wide", Boolean(choices.get("split")));
     panel.addEventListener("click", ({ target }) => {
       const button = target instanceof Element && target.closest("button");
       if (button) this.#pressed(button);
     });
     panel.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && this.#show(target.value));
-    panel.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && this.#fill(target), true);
+    panel.addEventListener("toggle", ({ target }) => target instanceof Element && target.matches(".file > *") && this.#fill(fileOf(target)), true);
+    for (const type of ["load", "error"]) {
+      panel.addEventListener(type, ({ target }) => target instanceof HTMLImageElement && describe(target, type === "load"), true);
+    }
     addEventListener("focus", () => this.load(), { signal }); // the user's own editor may have been at work
   }
 
@@ -69,14 +79,16 @@ export default class ChangesPanel {
 
   /** @param {HTMLElement} button */
   #pressed(button) {
-    const { split, discard } = button.dataset;
+    const { split, discard, more } = button.dataset;
     if (split !== undefined) {
       choices.set("split", this.#panel.toggleAttribute("data-wide") || null);
-      for (const file of all("details", this.#files)) this.#fill(/** @type {HTMLDetailsElement} */ (file));
+      for (const file of this.#files.rows) this.#fill(file);
+    } else if (more) {
+      void this.#reveal(button);
     } else if (button.matches("[data-puts-away]")) {
       button.closest(".job")?.setAttribute("hidden", "");
     } else if (discard !== undefined) {
-      const path = button.closest("details")?.dataset.path ?? "";
+      const path = fileOf(button).dataset.path ?? "";
       openDialog(`${this.#panel.dataset.discardUrl}?${new URLSearchParams({ path })}`);
     }
   }
@@ -87,39 +99,26 @@ export default class ChangesPanel {
     void this.load();
   }
 
-  /** A row that stays is never moved, since a comment in it may have the focus. @param {DocumentFragment} drawn */
+  /** @param {DocumentFragment} drawn */
   #draw(drawn) {
     for (const part of all("[data-part]", drawn)) {
       morph(one(`[data-part="${part.dataset.part}"]`, this.#panel), [...part.childNodes], "innerHTML");
     }
     htmx.process(one('[data-part="note"]', this.#panel));
-    /** @type {HTMLDetailsElement[][]} */
-    const [oldRows, freshRows] = [all("details", this.#files), all("details", drawn)];
-    const paths = new Set(freshRows.map((row) => row.dataset.path));
-    const kept = new Map(oldRows.map((row) => [row.dataset.path, row]));
-    for (const row of oldRows) if (!paths.has(row.dataset.path)) row.remove();
-    let next = this.#files.firstElementChild;
-    for (const fresh of freshRows) {
-      const row = kept.get(fresh.dataset.path) ?? this.#files.insertBefore(fresh, next);
-      if (row !== fresh) {
-        next = row.nextElementSibling;
-        row.dataset.blobs = fresh.dataset.blobs;
-        for (const at of [1, 0]) if (!row.children[at].isEqualNode(fresh.children[at])) row.children[at].replaceWith(fresh.children[at]);
-      }
-      this.#fill(row);
-    }
+    this.#files.draw(all(".file", drawn));
+    for (const file of this.#files.rows) this.#fill(file);
     this.#comments?.place();
     // A job may begin and end between two drawings of the sidebar, which then has no news of it.
     const told = document.querySelector(`#worktree-${this.#panel.dataset.worktree}[data-busy]`);
     if (!told && this.#panel.querySelector("[data-open-job]")) setTimeout(() => this.load(), 1000);
   }
 
-  /** @param {HTMLDetailsElement} file */
+  /** @param {HTMLElement} file */
   #fill(file) {
     const { path = "", blobs } = file.dataset;
     const split = this.#panel.hasAttribute("data-wide") ? "1" : "";
     const url = blobs ? `${this.#panel.dataset.diff}?${blobs}&${new URLSearchParams({ path, split })}` : "";
-    if (!file.open || (file.dataset.shown ?? "") === url) return;
+    if (!detailsOf(file).open || (file.dataset.shown ?? "") === url) return;
     file.dataset.shown = url;
     this.#diffs = this.#diffs.then(async () => {
       if (file.dataset.shown !== url || !file.isConnected) return;
@@ -127,9 +126,38 @@ export default class ChangesPanel {
       if (!diff || diff.querySelector("[data-failed]")) delete file.dataset.shown;
       file.dataset.drawn = blobs;
       const focused = document.activeElement;
-      for (const old of [...file.children].slice(2)) old.remove();
-      file.append(diff ?? unreachable());
+      for (const old of [...detailsOf(file).children].slice(1)) old.remove();
+      detailsOf(file).append(diff ?? unreachable());
+      file.querySelector(".line button")?.setAttribute("tabindex", "0");
+      file.dispatchEvent(new Event("filled"));
       this.#comments?.place(focused);
     });
   }
+
+  /** Puts some of a gap's lines in its place. @param {HTMLElement} button */
+  async #reveal(button) {
+    const [file, gap] = [fileOf(button), /** @type {HTMLElement} */ (button.parentElement)];
+    const query = new URLSearchParams({ path: file.dataset.path ?? "", split: gap.matches(".split > *") ? "1" : "" });
+    const drawn = await fetched(`${this.#panel.dataset.moreUrl}?${file.dataset.drawn}&${button.dataset.more}&${query}`);
+    if (!gap.isConnected) return;
+    if (!drawn || drawn.querySelector("[data-failed]")) return void (one(".clip", gap).textContent = (drawn ?? unreachable()).textContent);
+    const hadFocus = gap.contains(document.activeElement);
+    const next = drawn.querySelector(`.gap .${button.classList[1]}`) ?? drawn.querySelector(".gap .whole") ?? drawn.querySelector(".line button");
+    gap.replaceWith(drawn);
+    if (hadFocus && next instanceof HTMLElement) next.focus({ preventScroll: true });
+    this.#comments?.place();
+  }
+}
+
+/**
+ * Its size, or why it is not there.
+ * @param {HTMLImageElement} image
+ * @param {boolean} loaded
+ */
+async function describe(image, loaded) {
+  const size = image.closest("figure")?.querySelector("[data-size]");
+  if (!size) return;
+  if (loaded) return void (size.textContent = `· ${image.naturalWidth} × ${image.naturalHeight}`);
+  const failure = await call("GET", image.src).catch((error) => error);
+  image.replaceWith(Object.assign(unreachable(), { textContent: failure instanceof Refusal ? failure.message : word("brokenImage") }));
 }

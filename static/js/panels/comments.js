@@ -1,13 +1,20 @@
 /**
  * Comments on lines of a diff. They stay in this browser until they go to their chat as one message.
- * Each is anchored to a line of one blob, and the server carries it to whichever version is shown.
+ * Each is anchored to lines of one blob, and the server carries it to whichever version is shown.
  */
 import { call, newId } from "../lib/api.js";
+import { detailsOf, fileOf } from "./changed_files.js";
 import { act, mayGo } from "../chat/controls.js";
+import { blobOf, codeOf, lineAt, linesBetween } from "./diff_lines.js";
 import { all, one, word } from "../lib/dom.js";
 import { boundedStorage } from "../lib/state.js";
 
-/** @typedef {{path: string, line: number, removed: boolean, code: string, text: string, blob?: string}} Comment */
+/**
+ * A range that has both removed lines and others counts in the new version, and is quoted as a diff.
+ * `gone` then has the first and last removed line, with their blob, only so that they are marked too.
+ * @typedef {{path: string, line: number, end_line?: number, removed: boolean, code: string, text: string, blob?: string,
+ *   gone?: {blob: string, lines: number[]}}} Comment
+ */
 
 /** @type {import("../core/bounded_storage.js").BoundedStorage<{opId: string, comments: Comment[]}>} */
 const unsent = boundedStorage("comments", 100, ({ comments }) => comments.every((/** @type {Comment} */ c) => typeof c.text === "string"));
@@ -21,8 +28,10 @@ export class Comments {
   #cards = new Map();
   /** By query: the line, null if it has changed, or undefined while we ask. @type {Map<string, number | null | undefined>} */
   #carried = new Map();
-  /** @type {Map<Comment, HTMLElement | undefined>} */
+  /** The lines of each that are on screen. @type {Map<Comment, HTMLElement[]>} */
   #lines = new Map();
+  /** The one last begun or opened, which a further line extends. @type {{comment: Comment, from: HTMLElement} | null} */
+  #latest = null;
   /** The same until a comment changes, so that pressing Send again after a lost answer sends nothing twice. */
   #opId;
 
@@ -39,33 +48,54 @@ export class Comments {
     this.#opId = stored?.opId ?? newId();
     for (const comment of stored?.comments ?? []) this.#addCard(comment);
     this.#send.addEventListener("click", () => this.#sendAll());
-    panel.addEventListener("click", ({ target }) => {
-      if (target instanceof HTMLElement && target.matches(".line button")) this.#begin(/** @type {HTMLElement} */ (target.parentElement));
-    });
-    panel.addEventListener("keydown", moveAmongLines);
   }
 
-  /** Under its line, wherever that has moved; or at the top, if it is not shown. @param {Element | null} [focused] */
+  /** Under its lines, wherever those have moved; or at the top, if they are not shown. @param {Element | null} [focused] */
   place(focused = null) {
-    const files = new Map(all("details[open]", this.#panel).map((file) => [file.dataset.path, file]));
+    const files = new Map(this.#cards.size ? all(".file", this.#panel).map((file) => [file.dataset.path, file]) : []);
+    for (const line of [...this.#lines.values()].flat()) line.classList.remove("commented");
     for (const [comment, card] of this.#cards) {
-      const file = files.get(comment.path);
+      const found = files.get(comment.path);
+      const file = found && detailsOf(found).open ? found : undefined;
       const number = file ? this.#numberIn(file, comment) : undefined;
-      const line = file && number ? lineAt(file, comment.removed, number) : undefined;
-      this.#lines.set(comment, line);
-      const label = word(number === null ? "commentOutdated" : "commentOn", { line: number ?? comment.line });
+      const lines = file && number ? linesOf(file, comment, number) : [];
+      this.#lines.set(comment, lines);
+      for (const line of lines) line.classList.add("commented");
+      const [first, more] = [number ?? comment.line, lengthOf(comment)];
+      const label = word(`${number === null ? "commentOutdated" : "commentOn"}${more ? "Range" : ""}`, { line: first, end: first + more });
+      const line = lines.at(-1);
       one(".clip", card).textContent = line ? label : `${comment.path} · ${label}`;
+      one(".hint", card).hidden = lines.length !== 1;
       // Side by side, a card goes under the whole row.
       const after = line?.matches(".split > .old") ? line.nextElementSibling : line;
       const parent = after?.parentElement ?? one("[data-strays]", this.#panel);
-      if (card.parentElement === parent) continue;
+      if (card.parentElement === parent && (!after || lineAbove(card) === after)) continue;
       const typing = card.contains(focused ?? document.activeElement);
       if (after) after.after(card);
       else parent.append(card);
       if (typing) one("textarea", card).focus();
     }
-    for (const file of files.values()) file.querySelector(".line button")?.setAttribute("tabindex", "0");
     this.#count();
+  }
+
+  /**
+   * @param {HTMLElement[]} chosen
+   * @param {{shift: boolean, touch: boolean}} how
+   */
+  begin(chosen, { shift, touch }) {
+    const latest = this.#latest;
+    const isNear = latest && this.#cards.has(latest.comment) && chosen.length === 1 && latest.from.parentElement === chosen[0].parentElement;
+    const longer = isNear && (shift || (touch && !latest.comment.text)) && linesBetween(latest.from, chosen[0]);
+    const place = placeOf(longer || chosen);
+    const ends = linesOf(fileOf(chosen[0]), place, place.line);
+    const same = [...this.#lines].find(([, lines]) => lines[0] === ends[0] && lines.at(-1) === ends.at(-1))?.[0];
+    const comment = longer ? Object.assign(latest.comment, place) : (same ?? { ...place, text: "" });
+    if (!longer) this.#latest = { comment, from: chosen[0] };
+    if (longer && comment.text) this.#changed();
+    const card = this.#cards.get(comment) ?? this.#addCard(comment);
+    this.place();
+    one("textarea", card).focus({ preventScroll: true });
+    card.scrollIntoView({ block: "nearest" });
   }
 
   /**
@@ -84,7 +114,7 @@ export class Comments {
       unsent.set(this.#chat, { opId: this.#opId, comments: this.#written });
     }
     if (comment.blob === shown) return comment.line;
-    const query = String(new URLSearchParams({ old: comment.blob, new: shown, line: String(comment.line) }));
+    const query = String(new URLSearchParams({ old: comment.blob, new: shown, line: String(comment.line), end_line: String(comment.end_line ?? 0) }));
     if (!this.#carried.has(query)) void this.#ask(query);
     return this.#carried.get(query);
   }
@@ -100,17 +130,6 @@ export class Comments {
     }
   }
 
-  /** @param {HTMLElement} clicked */
-  #begin(clicked) {
-    const file = /** @type {HTMLElement} */ (clicked.closest("details"));
-    const [line, removed] = [Number(clicked.dataset.line), clicked.matches(".del")];
-    const place = { path: file.dataset.path ?? "", line, removed, code: codeOf(clicked), blob: blobOf(file, removed) };
-    const same = [...this.#lines].find(([, shown]) => shown === lineAt(file, removed, line))?.[0];
-    const card = (same && this.#cards.get(same)) ?? this.#addCard({ ...place, text: "" });
-    this.place();
-    one("textarea", card).focus();
-  }
-
   /** @param {Comment} comment */
   #addCard(comment) {
     const { content } = /** @type {HTMLTemplateElement} */ (one("template", this.#panel));
@@ -123,6 +142,7 @@ export class Comments {
       this.#changed();
     };
     field.onkeydown = ({ key, ctrlKey, metaKey, shiftKey }) => {
+      if (key === "Escape") this.#lines.get(comment)?.at(-1)?.querySelector("button")?.focus();
       if (key === "Escape" && !field.value) this.#drop([comment]);
       if (key === "Enter" && (ctrlKey || metaKey) && !shiftKey) this.#send.click();
     };
@@ -137,7 +157,7 @@ export class Comments {
 
   async #sendAll() {
     const written = this.#written;
-    const comments = structuredClone(written);
+    const comments = written.map((comment) => ({ ...comment, gone: undefined }));
     if (!comments.length || !(await mayGo(this.#send))) return;
     const { chat, epoch, viewing } = this.#owner();
     if (!(await act("POST", `/api/v1/chats/${chat}/comments`, { op_id: this.#opId, comments, epoch, viewing }))) return;
@@ -149,9 +169,11 @@ export class Comments {
     for (const comment of comments) {
       this.#cards.get(comment)?.remove();
       this.#cards.delete(comment);
+      for (const line of this.#lines.get(comment) ?? []) line.classList.remove("commented");
       this.#lines.delete(comment);
     }
     this.#changed();
+    this.place();
   }
 
   #changed() {
@@ -168,30 +190,51 @@ export class Comments {
   }
 }
 
-/**
- * The version whose lines are on screen.
- * @param {HTMLElement} file
- * @param {boolean} removed
- */
-const blobOf = (file, removed) => new URLSearchParams(file.dataset.drawn).get(removed ? "old" : "new") ?? "";
+/** How many lines follow its first. @param {Omit<Comment, "text">} comment */
+const lengthOf = ({ line, end_line: end = 0 }) => Math.max(end - line, 0);
 
 /**
- * @param {HTMLElement} file
- * @param {boolean} removed
- * @param {number} number
- * @returns {HTMLElement | undefined}
+ * @param {HTMLElement[]} chosen Lines, and the gaps among them.
+ * @returns {Omit<Comment, "text">}
  */
-const lineAt = (file, removed, number) => all(`.line.${removed ? "del" : "new"}[data-line="${Number(number)}"]`, file)[0];
+function placeOf(chosen) {
+  const file = fileOf(chosen[0]);
+  const numbers = (/** @type {string} */ which) => chosen.filter((line) => line.matches(which)).map(({ dataset }) => Number(dataset.line));
+  const [kept, gone] = [numbers(".line:not(.del)"), numbers(".del")];
+  const [removed, mixed] = [!kept.length, Boolean(kept.length && gone.length)];
+  const sign = (/** @type {HTMLElement} */ line) => (!mixed ? "" : line.matches(".del") ? "-" : line.matches(".add") ? "+" : " ");
+  const own = removed ? gone : kept;
+  return {
+    path: file.dataset.path ?? "",
+    line: own[0],
+    end_line: own.length > 1 ? own.at(-1) : undefined,
+    removed,
+    code: chosen.map((line) => (line.matches(".gap") ? "⋯" : sign(line) + codeOf(line))).join("\n"),
+    blob: blobOf(file, removed),
+    gone: mixed ? { blob: blobOf(file, true), lines: [gone[0], gone[gone.length - 1]] } : undefined,
+  };
+}
 
-/** @param {HTMLElement} line */
-const codeOf = (line) => line.lastElementChild?.textContent ?? "";
+/**
+ * Those of its lines that are drawn.
+ * @param {HTMLElement} file
+ * @param {Omit<Comment, "text">} comment
+ * @param {number} first Where it begins in this version.
+ */
+function linesOf(file, comment, first) {
+  const { removed, gone } = comment;
+  if (!gone && !lengthOf(comment)) return [lineAt(file, removed, first)].filter((line) => line !== null);
+  const [goneFrom, goneTo] = gone?.blob === blobOf(file, true) ? gone.lines : [0, 0];
+  return all(".line", file).filter((line) => {
+    const [number, isRemoved] = [Number(line.dataset.line), line.matches(".del")];
+    if (isRemoved !== removed) return isRemoved && number >= goneFrom && number <= goneTo;
+    return number >= first && number <= first + lengthOf(comment);
+  });
+}
 
-/** A diff is one stop for Tab, and the arrows go from line to line. @param {KeyboardEvent} event */
-function moveAmongLines(event) {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const lines = event.target instanceof HTMLButtonElement && event.target.closest(".lines");
-  if (!step || !lines) return;
-  event.preventDefault();
-  const buttons = all(".line button", lines);
-  buttons[buttons.indexOf(/** @type {HTMLElement} */ (event.target)) + step]?.focus();
+/** @param {Element} card */
+function lineAbove(card) {
+  let above = card.previousElementSibling;
+  while (above?.matches(".comment")) above = above.previousElementSibling;
+  return above;
 }
