@@ -53,6 +53,18 @@ def test_what_is_open_and_its_size_stay_between_chats_and_over_a_reload(site, op
     expect(shell.composer).to_be_focused()
 
 
+def test_a_worktrees_own_page_has_the_side_and_a_plain_folder_no_changes(
+    site, open_shell, tmp_path
+):
+    [plain] = site.post("/repos", path=str(tmp_path))["worktrees"]
+    shell = open_shell(site.new_chat())
+    shell.open_panel("Changes")
+    shell.page.goto(f"{site.product.url}/?worktree={plain['id']}")
+    shell.button("Files").click()
+    expect(shell.page.locator(".side-bar").get_by_role("tab")).to_have_text(["Files", "Preview"])
+    expect(shell.page.locator("#files")).to_be_visible()
+
+
 def test_on_a_phone_one_thing_fills_the_screen_and_there_is_a_way_back(site, open_shell):
     shell = open_shell(site.new_chat(), **PHONE)
     panel, dock = shell.open_panel("Changes"), shell.page.locator("#terminals")

@@ -34,11 +34,14 @@ def test_a_members_page_follows_their_role(browser, site, open_shell):
     expect(guest.composer).to_be_hidden()
     expect(guest.button("Rewind to here")).to_be_hidden()
     guest.page.keyboard.press("Control+k")
+    for_operators = re.compile("Rename|Archive|Stop|hide the (files|preview|terminal)")
     expect(guest.page.get_by_role("option", name="Show or hide the task")).to_be_visible()
-    expect(guest.page.get_by_role("option", name=re.compile("Rename|Archive|Stop"))).to_have_count(
-        0
-    )
+    expect(guest.page.get_by_role("option", name=for_operators)).to_have_count(0)
     guest.page.keyboard.press("Escape")
+    expect(guest.button("Terminal")).to_be_hidden()
+    guest.open_panel("Task")
+    expect(guest.page.get_by_role("tab")).to_have_text([re.compile("Changes"), "Task"])
+    guest.button("Close the panel").click()
     site.parts["Touch it"] = steps(ToolUse("Bash", {"command": "touch it"}), Text("Touched."))
     site.post(f"/chats/{chat}/messages", text="Touch it")
     for shell, words in ((owner, "Needs you"), (guest, "Waiting for an answer")):

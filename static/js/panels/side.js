@@ -86,8 +86,10 @@ export class Side {
   }
 
   follow() {
+    // The header may just have been drawn again.
+    this.view.querySelector("#terminal-button")?.setAttribute("aria-expanded", String(this.#find(DOCK)?.hidden === false));
     if (this.#element.hidden) return;
-    const [tab, header] = [this.#element.querySelector(".counts"), this.view.querySelector("header .counts")];
+    const [tab, header] = [this.#element.querySelector("#changes-tab .counts"), this.view.querySelector("header .counts")];
     if (tab && tab.textContent !== (header?.textContent ?? "")) tab.replaceChildren(...(header?.cloneNode(true).childNodes ?? []));
     for (const part of this.#inSight) this.#tell(part, (made) => made.follow?.());
   }
