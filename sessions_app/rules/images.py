@@ -4,7 +4,15 @@ import re
 
 from sessions_app.rules.attachments import image_type
 
-ENDINGS = (".png", ".apng", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".ico", ".svg")
+TYPES = {
+    **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
+    **{".jpg": "image/jpeg", ".ico": "image/x-icon", ".svg": "image/svg+xml"},
+}
+# An SVG is a document too. Opened by itself, it is a download, with no script and no origin.
+HEADERS = {
+    "Content-Disposition": "attachment",
+    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+}
 _SIGNATURES = {
     "image/avif": rb"....ftypavi[fs]",
     "image/bmp": rb"BM",
@@ -14,7 +22,7 @@ _SIGNATURES = {
 
 
 def shown_type(content: bytes) -> str:
-    """By the content. An SVG may hold scripts, which whoever serves it must not let run."""
+    """By the content, where there is no name. Serve it only with `HEADERS`."""
     start = content[:65_536]
     matching = (name for name, pattern in _SIGNATURES.items() if re.match(pattern, start, re.S))
     return image_type(start) or next(matching, "")

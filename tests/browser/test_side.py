@@ -20,7 +20,7 @@ def test_what_is_open_and_its_size_stay_between_chats_and_over_a_reload(site, op
     assert [url for url in asked if "workbench" in url or "side.js" in url] == []
 
     shell.button("Terminal").click()
-    expect(dock).to_be_visible()
+    expect(dock.locator("iframe")).to_be_focused()
     expect(selected).to_have_count(0)
     page.get_by_role("tab", name="Changes").click()
     expect(page.locator("#changes")).to_contain_text("No changes")
@@ -71,6 +71,7 @@ def test_on_a_phone_one_thing_fills_the_screen_and_there_is_a_way_back(site, ope
     expect(shell.composer).to_be_hidden()
     assert size_of(shell, "#changes", "width") == 390
     shell.button("Terminal").tap()
+    expect(dock.locator("iframe")).to_be_visible()
     expect(panel).to_be_hidden()
     shell.page.reload()
     expect(dock).to_be_visible()

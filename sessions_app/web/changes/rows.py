@@ -71,7 +71,7 @@ def _blobs(file: ChangedFile) -> str:
 
 def _is_image(file: ChangedFile) -> bool:
     is_plain = file.kind in ("text", "binary") and LINK not in (file.old_mode, file.new_mode)
-    return is_plain and file.path.lower().endswith(images.ENDINGS)
+    return is_plain and file.path.lower().endswith(tuple(images.TYPES))
 
 
 def _mark(file: ChangedFile) -> str:

@@ -17,13 +17,6 @@ from sessions_app.rules.hunks import carry
 from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.web.changes import diff_view
 
-# An <img> runs no script. Opened by its address, an SVG is downloaded, or else has no origin.
-IMAGE_HEADERS = {
-    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; "
-    "img-src data:; font-src data:; frame-ancestors 'none'",
-    "Content-Disposition": "attachment",
-}
-
 
 class ContextForm(forms.Form):
     """The lines from `start` to `end`, of a gap that hides those from `first` to `last`."""
@@ -81,7 +74,7 @@ def image(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         return JsonResponse(
             {"code": refusal.code, "message": refusal.message}, status=refusal.status
         )
-    return _kept(HttpResponse(content, content_type=kind, headers=IMAGE_HEADERS))
+    return _kept(HttpResponse(content, content_type=kind, headers=images.HEADERS))
 
 
 @require_safe

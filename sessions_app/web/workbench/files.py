@@ -18,21 +18,13 @@ from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Worktree
 from sessions_app.queries import host_calls
 from sessions_app.queries.files import ask
+from sessions_app.rules import images
 from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.web.chat import markdown
 from sessions_app.web.chat.file_links import FileLinks
 
 MOST_FILTERED, MOST_IN_PALETTE, MOST_STAMPS = 100, 8, 50
 LONGEST_RENDERED = 200_000  # characters
-PICTURES = {
-    **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
-    **{".jpg": "image/jpeg", ".ico": "image/x-icon", ".svg": "image/svg+xml"},
-}
-# An SVG is a document too. Opened by itself, it is a download, with no script and no origin.
-ONLY_A_PICTURE = {
-    "Content-Disposition": "attachment",
-    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
-}
 
 
 def piece(view: Callable[[HttpRequest, Worktree], HttpResponse]) -> Callable[..., HttpResponse]:
@@ -53,7 +45,7 @@ def piece(view: Callable[[HttpRequest, Worktree], HttpResponse]) -> Callable[...
 
 @piece
 def panel(request: HttpRequest, worktree: Worktree) -> HttpResponse:
-    context = {"worktree": worktree, "pictures": " ".join(PICTURES)}
+    context = {"worktree": worktree, "pictures": " ".join(images.TYPES)}
     return render(request, "workbench/files/panel.html", context)
 
 
@@ -97,10 +89,10 @@ def lines(request: HttpRequest, worktree: Worktree) -> HttpResponse:
 @piece
 def picture(request: HttpRequest, worktree: Worktree) -> HttpResponse:
     asked = request.GET.get("path", "")
-    if not (kind := PICTURES.get(posixpath.splitext(asked)[1].lower())):
+    if not (kind := images.TYPES.get(posixpath.splitext(asked)[1].lower())):
         raise BadInput("not_a_picture", _("This is not a kind of picture that Orca shows."))
     content = base64.b64decode(ask(worktree, host_calls.read_picture, asked))
-    return HttpResponse(content, content_type=kind, headers=ONLY_A_PICTURE)
+    return HttpResponse(content, content_type=kind, headers=images.HEADERS)
 
 
 @piece
