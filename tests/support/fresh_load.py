@@ -5,10 +5,11 @@ from contextlib import suppress
 from tests.support.browser import Shell
 from tests.support.races import until
 
-# One line for each element and text, without what only layout, ticking clocks or htmx put there.
+# One line for each element and text, without what only layout, ticking clocks or htmx put there,
+# or the side, which is filled when it is opened.
 OUTLINE = r"""() => {
   const lines = [];
-  const apart = "[data-since], [data-until], [data-jump], [data-kept], [data-task]";
+  const apart = "[data-since], [data-until], [data-jump], [data-kept], #side";
   const walk = (node, depth) => {
     if (node.nodeType === Node.TEXT_NODE && node.data.trim()) lines.push(depth + node.data.trim());
     if (node.nodeType !== Node.ELEMENT_NODE || node.matches(apart)) return;
