@@ -108,6 +108,6 @@ def test_what_a_page_reports_is_clipped_and_only_the_user_can_name_a_file():
     text = with_elements("", [element])
     assert len(text) < 3000
     assert [word for word in text.split() if word.startswith("@")] == ["@notes.md"]
-    assert with_elements("/usr/bin is shown", [element]).startswith("/usr/bin is shown\n\nOn this")
+    assert with_elements("/usr/bin is shown", [element]).startswith("/usr/bin is shown\n\nIn the")
     with pytest.raises(BadInput, match="up to 20"):
         with_elements("", [element] * 21)

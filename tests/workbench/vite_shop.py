@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.test_files import Files
 from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.races import until
 from tests.support.terminals import ShownTerminal
 from tests.workbench.isolation import assert_page_is_confined
 
@@ -58,7 +59,8 @@ def work_in_two_worktrees(site, shell):
     dev = {"run_commands": {"dev": f"{NODE} {VITE} --port $PORT --strictPort"}}
     site.product.api.patch(f"/repos/{site.repository_id}", json=dev).raise_for_status()
     chats = [site.new_chat(title, permission_mode="edits") for title in ("Totals", "Bystander")]
-    tabs = [shell, shell.another_tab()]
+    tabs, logged = [shell, shell.another_tab()], []
+    shell.page.on("console", lambda message: logged.append(message.text))
     for tab, chat in zip(tabs, chats, strict=True):
         tab.page.goto(f"{site.product.url}/chats/{chat}")
         if tab is shell:  # the other finds it as it was left
@@ -67,6 +69,7 @@ def work_in_two_worktrees(site, shell):
     ours, theirs = (tab.page.frame_locator("#preview iframe") for tab in tabs)
     for page in (ours, theirs):
         expect(page.locator(".pay")).to_have_text("Pay")
+    until(shell.page, lambda: "[vite] connected." in logged, "the socket for hot reload")
     ours.get_by_label("Note").fill("Ring twice")
 
     file = str(site.folder_of(chats[0]) / "src/words.js")

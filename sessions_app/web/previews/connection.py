@@ -1,6 +1,7 @@
 """A browser's connection to a preview, which carries one request."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from http import HTTPStatus
 from urllib.parse import parse_qsl
@@ -11,6 +12,23 @@ from django.http import parse_cookie
 from sessions_app.web.previews.headers import decoded, encoded
 
 CHUNK = 64 * 1024
+BYTES_A_SECOND, BURST_SECONDS = 8 * 2**20, 3
+
+
+class Pace:
+    """Shared by all previews. A fast reader would otherwise take the time that chats need."""
+
+    def __init__(self) -> None:
+        self._paid_at = 0.0
+
+    async def keep(self, size: int) -> None:
+        now = time.monotonic()
+        self._paid_at = max(self._paid_at, now - BURST_SECONDS) + size / BYTES_A_SECOND
+        if self._paid_at > now:
+            await asyncio.sleep(self._paid_at - now)
+
+
+_pace = Pace()
 
 
 async def next_event(http: h11.Connection, read: Callable[[], Awaitable[bytes]]) -> object:
@@ -53,12 +71,15 @@ class Browser:
         return self.http.our_state is h11.SEND_RESPONSE
 
     async def read(self) -> bytes:
-        return await self._reader.read(CHUNK)
+        data = await self._reader.read(CHUNK)
+        await _pace.keep(len(data))
+        return data
 
     async def write(self, data: bytes) -> None:
         """Waits for a browser that reads slowly."""
         self._writer.write(data)
         await self._writer.drain()
+        await _pace.keep(len(data))
 
     async def send(self, event: h11.Event) -> None:
         await self.write(self.http.send(event) or b"")

@@ -33,7 +33,7 @@ from sessions_app.web.previews.connection import Browser
 from sessions_app.web.previews.headers import Rewriter, source_of
 from sessions_app.web.previews.injection import SCRIPT_PATH
 from sessions_app.web.previews.passes import Pass
-from sessions_app.web.previews.relay import NoAnswer, Relay
+from sessions_app.web.previews.relay import HungUp, NoAnswer, Relay
 from sessions_app.web.previews.views import ENTRANCE
 
 logger = logging.getLogger(__name__)
@@ -98,6 +98,8 @@ class _Visit:
                 await self._route()
             except (StreamBroken, DatabaseError):
                 raise Refused("unreachable") from None
+            except HungUp:
+                raise Refused("not_listening") from None
             except NoAnswer:
                 raise Refused("no_answer") from None
         except Refused as refused:

@@ -20,7 +20,11 @@ LONGEST_HEAD = 256 * 1024
 
 
 class NoAnswer(Exception):
-    """The server hung up, or sent something other than HTTP."""
+    """The server sent something other than a whole answer."""
+
+
+class HungUp(NoAnswer):
+    """It sent nothing at all, as Docker does while a container starts."""
 
 
 class Relay:
@@ -87,7 +91,8 @@ class Relay:
         try:
             return await next_event(self._server, self._stream.receive)
         except h11.RemoteProtocolError:
-            raise NoAnswer from None
+            is_silent = self._server.trailing_data == (b"", True) and self._browser.is_unanswered
+            raise (HungUp if is_silent else NoAnswer) from None
 
 
 async def _copy(
