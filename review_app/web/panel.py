@@ -13,8 +13,8 @@ from review_app.models import Outcome, Review, Task
 from review_app.rules.commands import Command
 from review_app.rules.states import ReviewKind, ReviewState
 from review_app.web.cards import button
-from sessions_app.access import Need, requires
-from sessions_app.models import Chat
+from sessions_app.access import Need, access_of, requires
+from sessions_app.models import Chat, Role
 
 WORSE = ("satisfied", "unverified", "failed")
 
@@ -23,7 +23,7 @@ WORSE = ("satisfied", "unverified", "failed")
 @requires(Need.VIEW)
 def panel(request: HttpRequest, chat_id: UUID) -> HttpResponse:
     chat = get_object_or_404(Chat, id=chat_id)
-    context: dict[str, Any] = {"chat": chat}
+    context: dict[str, Any] = {"chat": chat, "link_root": _link_root(request, chat)}
     if task := latest_task(chat):
         advance = Command.AUTO_APPROVE_OFF if task.auto_approve else Command.AUTO_APPROVE_ON
         offered = [Command.LAND_ON, Command.LAND_OFF, Command.CLEAR]
@@ -39,7 +39,13 @@ def panel(request: HttpRequest, chat_id: UUID) -> HttpResponse:
 @requires(Need.VIEW)
 def past_task(request: HttpRequest, chat_id: UUID, number: int) -> HttpResponse:
     task = get_object_or_404(Task, chat=chat_id, number=number)
-    return render(request, "reviews/task.html", _described(task))
+    context = _described(task) | {"link_root": _link_root(request, task.chat)}
+    return render(request, "reviews/task.html", context)
+
+
+def _link_root(request: HttpRequest, chat: Chat) -> str:
+    chat.link_files(access_of(request).may(Role.OPERATE, chat.worktree.repository_id))
+    return chat.link_root
 
 
 def _described(task: Task) -> dict[str, Any]:

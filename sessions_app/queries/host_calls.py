@@ -43,7 +43,6 @@ inspect_repository = HostCall(repositories.inspect)
 suggest_commands = HostCall(suggesting.suggest)
 complete_path = HostCall(typed_paths.complete_path)
 find_files = HostCall(files.find_files)
-find_text = HostCall(grep.find_text)
 list_folder = HostCall(listing.list_folder)
 read_text = HostCall(reading.read_text)
 list_conflicts = HostCall(resolving.list_conflicts)
@@ -88,6 +87,11 @@ def read_changes(
 @HostCall
 def read_diff(folder: str, old_blob: str, new_blob: str) -> tuple[str, bool]:
     return diffs.hunks_between(Store(folder, settings.ORCA.data.stores), old_blob, new_blob)
+
+
+@HostCall
+def find_text(folder: str, typed: str, is_git: bool) -> list[grep.Hit]:
+    return grep.find_text(folder, typed, is_git, str(settings.ORCA.data.path))
 
 
 @HostCall

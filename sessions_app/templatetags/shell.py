@@ -16,6 +16,7 @@ from sessions_app.web.chat.file_links import FileLinks
 
 register = template.Library()
 
+LONGEST_SUBJECT = 200
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 
@@ -32,15 +33,15 @@ def file_links(text: str, link_root: str) -> str:
 
 @register.filter
 def subject(call: Mapping[str, str], link_root: str) -> str:
-    """A tool call's, with a link to the file that it reads or edits, at the first changed line."""
-    whole, shown = call.get("subject") or "", truncatechars(call.get("subject") or "", 200)
-    if not link_root or call.get("tool") not in ("read", "edit") or ", " in whole:
-        return shown
-    changed = (
-        number for kind, number, _ in diff_lines(call.get("diff") or "") if kind in ("add", "del")
-    )
-    tag = FileLinks(link_root).opening(whole, next(changed, None))
-    return mark_safe(f"{tag}{escape(shown)}</a>") if tag else shown
+    """A tool call's, with links to the files that it reads or edits, at the first changed line."""
+    whole = call.get("subject") or ""
+    if not link_root or call.get("tool") not in ("read", "edit") or len(whole) > LONGEST_SUBJECT:
+        return truncatechars(whole, LONGEST_SUBJECT)
+    paths = whole.split(", ")
+    lines = diff_lines(call.get("diff") or "") if len(paths) == 1 else ()
+    line = next((number for kind, number, _ in lines if kind in ("add", "del")), None)
+    tags = [(FileLinks(link_root).opening(path, line), escape(path)) for path in paths]
+    return mark_safe(", ".join(f"{tag}{path}</a>" if tag else path for tag, path in tags))
 
 
 @register.filter

@@ -11,6 +11,7 @@ from tests.benchmarks import (
     board,
     chatting,
     crowd,
+    files,
     footprint,
     landing,
     pages,
@@ -29,6 +30,7 @@ PARTS = {
     "board": board.measure,
     "landing": landing.measure,
     "terminal": terminal.measure,
+    "files": files.measure,
     "soak": partial(footprint.measure, soak_minutes=20),
 }
 

@@ -26,6 +26,12 @@ class Files:
             {"path": str(path), "line": line},
         )
 
+    def find(self, typed, first):
+        self.page.keyboard.press("Control+k")
+        self.page.keyboard.type(typed)
+        expect(self.shell.dialog.get_by_role("option", selected=True)).to_contain_text(first)
+        self.page.keyboard.press("Enter")
+
     def entry(self, name):
         return self.panel.get_by_role("treeitem", name=name, exact=True)
 
@@ -132,10 +138,10 @@ def test_files_are_reached_from_an_answer_the_tree_and_the_palette(site, shell, 
     assert served.headers["content-disposition"] == "attachment"
     assert page.request.get(served.url.replace("logo.svg", "guide.md")).status == 422
 
-    shell.run_in_palette("step_77(")
+    files.find("step_77(", "src/cart.py:153")
     files.is_at("src/cart.py", 153)
     # From inside the editor, too.
-    shell.run_in_palette("deep tax:1")
+    files.find("deep tax:1", "tax.js src/deep")
     files.is_at("src/deep/tax.js", 1)
 
 
@@ -206,3 +212,37 @@ def test_the_api_saves_once_and_lets_one_of_several_saves_win(site):
         assert api.get(route.replace("README.md", path)).status_code == status
     for text, status in {"a\0": 422, "x" * 2_100_000: 413}.items():
         assert api.put(route, json={"text": text, "version": ""}).status_code == status
+
+
+def test_a_plain_folder_is_edited_even_where_the_browser_keeps_nothing(site, open_shell, tmp_path):
+    folder = fill(tmp_path / "plain")
+    [worktree] = site.post("/repos", path=str(folder))["worktrees"]
+    chats = [
+        site.post("/chats", worktree=worktree["id"], agent="claude")["id"],
+        site.new_chat("Git"),
+    ]
+    site.product.api.patch(f"/chats/{chats[0]}", json={"title": "Plain"})
+    refuse = (
+        "IDBObjectStore.prototype.put = () => { throw new DOMException('', 'QuotaExceededError') }"
+    )
+    shell = open_shell(chats[0], lambda page: page.add_init_script(refuse))
+    files, tax = Files(shell), folder / "src/deep/tax.js"
+    tax.write_text("export const rate = 0.3;\n")
+    files.find("RATE = 0.3", "src/deep/tax.js:1")
+    files.is_at("src/deep/tax.js", 1)
+    files.type("// Mine ")
+    expect(files.notice).to_contain_text("cannot keep your text", use_inner_text=True)
+    shell.go_to_chat("Git")
+    expect(files.entry("README.md")).to_be_visible()
+    shell.go_to_chat("Plain")
+    expect(files.text).to_contain_text("// Mine export")
+
+    tax.write_text("theirs\n")
+    shell.button("Discard mine").click()
+    expect(files.text).to_have_text("theirs")
+    shell.page.keyboard.press("Control+z")
+    expect(files.text).to_contain_text("// Mine export")
+    tax.write_text("theirs again\n")
+    shell.button("Overwrite it").click()
+    files.saved()
+    assert tax.read_text() == "// Mine export const rate = 0.3;\n"

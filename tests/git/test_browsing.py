@@ -7,12 +7,13 @@ import stat
 
 import pytest
 
-from sessions_app.git.browsing import listing, paths, reading, saving
+from sessions_app.git.browsing import listing, paths, reading, saving, text_index
 from sessions_app.git.browsing.grep import MOST_FILES, find_text
 from sessions_app.git.browsing.line_endings import ENDING, with_endings_of
 from sessions_app.git.command import GitError
 from sessions_app.git.files import find_files
-from tests.support.repositories import commit, make_repository
+from tests.support.product import wait_until
+from tests.support.repositories import commit, git, make_repository, write_files
 
 ODD_NAMES = ["-rf", "a\nb", "a\rb", ":(top)x", "cafe\u0301", " spaced ", "*", "%41", "a\\b"]
 
@@ -32,6 +33,10 @@ def read(tree, path):
 def save(tree, path, text, version=None, note=lambda version: None):
     version = read(tree, path).version if version is None else version
     saving.save_text(str(tree), path, text, version, mark="job", note=note)
+
+
+def search(tree, typed, is_git=True):
+    return find_text(str(tree), typed, is_git, str(tree.parent))
 
 
 def code_of(function, *arguments, **more):
@@ -81,7 +86,7 @@ def test_a_link_that_is_swapped_in_after_the_check_leads_nowhere(tree, monkeypat
     outside = tree.parent / swapped.replace("src", "outside")
     (tree / swapped).rename(tree / "away")
     (tree / swapped).symlink_to(outside)
-    assert find_text(str(tree), "secret", True) == []
+    assert search(tree, "secret") == []
     for module in (reading, saving):
         monkeypatch.setattr(module, "resolve", lambda *_: ("src", "a.txt"))
     assert code_of(read, tree, "src/a.txt") in ("file_missing", "not_a_file")
@@ -115,7 +120,7 @@ def test_what_is_not_a_small_text_file_is_refused_at_once(tree, monkeypatch):
     assert all(code_of(save, tree, path, "x", "") for path in codes)
     assert entries(tree).keys() > {"pipe", "socket", "loop", "huge"}
     (tree / "huge").unlink()
-    assert [hit.path for hit in find_text(str(tree), "one", True)] == ["src/a.txt"]
+    assert [hit.path for hit in search(tree, "one")] == ["src/a.txt"]
     assert code_of(save, tree, "src/a.txt", "é" * 1_100_000) == "file_too_large"
 
 
@@ -130,7 +135,7 @@ def test_odd_names_are_listed_read_and_saved(tree):
     assert listed.keys() > set(ODD_NAMES)
     assert [name for name, entry in listed.items() if entry.misnamed] == ["bad?"]
     assert [name for name, entry in listed.items() if entry.ignored] == ["x.log"]
-    assert {hit.path for hit in find_text(str(tree), "new", True)} == set(ODD_NAMES)
+    assert {hit.path for hit in search(tree, "new")} == set(ODD_NAMES)
     assert find_files(str(tree), "CAFÉ") == ["cafe\u0301"]
 
 
@@ -157,16 +162,41 @@ def test_files_are_found_by_name_and_by_content(tree, is_git):
         (tree / ".git").rename(tree.parent / "git")
     assert find_files(str(tree), "cart tot") == ["src/cart/total.py"]
     assert find_files(str(tree), "gone") == []
-    hits = find_text(str(tree), "GRÖßE.*[", is_git)
+    hits = search(tree, "GRÖßE.*[", is_git)
     assert [(hit.path, hit.line, hit.match) for hit in hits] == [
         ("src/cart/total.py", 2, "Größe.*["),
         ("total.md", 1, "größe.*["),
     ]
     assert len(hits[1].before) < 40
-    assert len(find_text(str(tree), "-e gr", is_git)) == 2
+    assert len(search(tree, "-e gr", is_git)) == 2
     for number in range(300):
         (tree / f"{number:0100}").write_text("common\n" * 5)
-    assert len(find_text(str(tree), "common", is_git)) == 3 * MOST_FILES
+    assert len(search(tree, "common", is_git)) == 3 * MOST_FILES
+
+
+def test_the_short_cut_of_a_large_worktree_finds_what_git_grep_does(tree, monkeypatch):
+    stay = {"Same.txt": "A WORD\nword", "ignored.txt": "word", "word.txt": "", "bin": "word\0"}
+    change = dict.fromkeys(["gains", "assumed", "committed", "filtered"], "x")
+    commit(tree, stay | change | {"loses": "word", "gone": "word"})
+    git(tree, "update-index", "--assume-unchanged", "assumed")
+    git(tree, "config", "filter.hide.clean", "echo x")
+    write_files(tree, {".gitattributes": "filtered filter=hide\n", "filtered": "word"})
+    git(tree, "add", "filtered")
+    monkeypatch.setattr(text_index, "FEWEST_FILES", 1)
+    monkeypatch.setattr(text_index, "MEGABYTE", 10)
+    monkeypatch.setattr(text_index, "_copies", {})
+    assert search(tree, "word")
+    wait_until(lambda: text_index.candidates(str(tree), "word"), "the copy")
+
+    commit(tree, {"committed": "word", ".gitignore": "ignored.txt\n*.log\n"})
+    write_files(tree, dict.fromkeys(["gains", "assumed", "new/file", "a.log"], "word"))
+    (tree / "loses").write_text("x")
+    (tree / "gone").unlink()
+    assert not {"word.txt", "bin"} & {*text_index.candidates(str(tree), "word")}
+    quick = search(tree, "Word")
+    assert {hit.path for hit in quick} == {*change, "Same.txt", "ignored.txt", "new/file"}
+    monkeypatch.setattr(text_index, "candidates", lambda *_: None)
+    assert set(search(tree, "Word")) == set(quick)
 
 
 @pytest.mark.parametrize(

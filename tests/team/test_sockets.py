@@ -95,3 +95,24 @@ async def test_a_user_who_is_deactivated_or_demoted_loses_the_socket(full_repo, 
         await User.objects.filter(username="staff").aupdate(**{loss: False})
         await page.say("ping")
         assert await page.is_closed()
+
+
+@pytest.mark.parametrize("role", ["view", "operate"])
+async def test_only_an_operator_gets_links_to_files(full_repo, person, role):
+    chat, ids = full_repo.chat, full_repo.ids
+    answers = chat.items.filter(text__endswith="swims.")
+    await in_thread(lambda: answers.update(text="See answer.py:1."))
+    await in_thread(lambda: full_repo.review.outcomes.update(finding="See finding.py:2."))
+    someone = await in_thread(person, role)
+    places = {
+        f"/chats/{chat.id}": ["answer.py", "finding.py"],
+        f"/chats/{chat.id}/earlier/9999": ["answer.py", "finding.py"],
+        f"/dialogs/outcomes/{ids['outcome_id']}/0": ["a"],
+    }
+    drawn = [(await in_thread(someone.client.get, place)).text for place in places]
+    async with connected(someone) as page:
+        await page.say("watch", id="w", chat=str(chat.id), viewing=str(uuid4()), revision=0)
+        drawn.append("".join((await page.frame_with("blocks"))["blocks"].values()))
+    linked = [sorted(set(re.findall('data-path="(.*?)"', html))) for html in drawn]
+    expected = [*places.values(), ["answer.py", "finding.py"]]
+    assert linked == (expected if role == "operate" else [[]] * 4)

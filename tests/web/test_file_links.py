@@ -62,6 +62,7 @@ def test_a_tools_row_links_its_file_and_the_places_in_its_output():
     edit = {"tool": "edit", "subject": "a <b>.py", "diff": "@@ -7,2 +7,2 @@\n same\n-old\n+new\n"}
     assert links_in(subject(edit, ROOT)) == ["a <b>.py:8"]
     assert "<b>" not in subject(edit, ROOT)
+    assert links_in(subject(edit | {"subject": "a.py, /b.py, c.py"}, ROOT)) == ["a.py", "c.py"]
     assert subject(edit, "") == "a <b>.py"
     assert links_in(subject({"tool": "read", "subject": "/etc/hosts"}, ROOT)) == []
     assert links_in(subject({"tool": "command", "subject": "bin/a.sh"}, ROOT)) == []

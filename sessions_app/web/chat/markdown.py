@@ -9,6 +9,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from mdit_py_plugins.tasklists import tasklists_plugin
@@ -16,7 +17,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from sessions_app.web.chat.file_links import FileLinks
+from sessions_app.web.chat.file_links import HAS_A_LINE, FileLinks
 
 LINK_SCHEMES = ("http://", "https://", "mailto:")
 LONGEST_HIGHLIGHTED = 50_000  # characters, about a tenth of a second
@@ -90,13 +91,14 @@ def _unlink(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, 
 
 
 def _text(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    if env["links"] and not env.get("in_link"):
-        return str(env["links"].in_text(tokens[at].content))
-    return self.text(tokens, at, options, env)
+    text = tokens[at].content
+    if HAS_A_LINE.search(text) and env["links"] and not env.get("in_link"):
+        return str(env["links"].in_text(text))
+    return escapeHtml(text)
 
 
 def _span(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    code = self.code_inline(tokens, at, options, env)
+    code = f"<code>{escapeHtml(tokens[at].content)}</code>"
     tag = env["links"] and not env.get("in_link") and env["links"].for_code(tokens[at].content)
     return f"{tag}{code}</a>" if tag else code
 

@@ -90,7 +90,7 @@ class Browser {
     const place = places.get(worktree);
     this.#left = place;
     this.#tree = new Tree(one(".tree", element), worktree, place?.folders ?? [], {
-      open: (path) => this.#open(path),
+      open: (path) => this.#open(path, 0, "tree"),
       trouble: (words) => this.#tell(words),
     });
     this.#file = new OpenFile(element, worktree, signal);
@@ -112,8 +112,8 @@ class Browser {
   /** @param {{path?: string, line?: number | string}} [detail] */
   show(detail) {
     if (this.#signal.aborted) return;
-    if (detail?.path) void this.#open(detail.path, Number(detail.line) || 0, true);
-    else if (this.#left?.path) void this.#open(this.#left.path, this.#left.line, false, false);
+    if (detail?.path) void this.#open(detail.path, Number(detail.line) || 0, "text");
+    else if (this.#left?.path) void this.#open(this.#left.path, this.#left.line, "earlier");
     this.#left = undefined;
     this.#timer ??= setInterval(() => this.#look(), LOOK_EVERY);
     void this.#look();
@@ -133,19 +133,18 @@ class Browser {
   /**
    * @param {string} path
    * @param {number} [line]
-   * @param {boolean} [isQuoted] It comes from some text, which may have left out its folders.
-   * @param {boolean} [isAsked] And not just as the user left it.
+   * @param {import("./files/open_file.js").From} [from]
    */
-  async #open(path, line = 0, isQuoted = false, isAsked = true) {
+  async #open(path, line = 0, from = "list") {
     this.#element.dataset.front = "file";
-    const outcome = await this.#file.open(path, line, isAsked);
+    const outcome = await this.#file.open(path, line, from);
     if (outcome === "overtaken") return;
-    if (outcome === "file_missing" && isQuoted) return this.#guess(this.#file.path, line);
-    void this.#tree.reveal(this.#file.path, outcome === "is_a_folder");
+    if (outcome === "file_missing" && from === "text") return this.#guess(this.#file.path, line);
+    this.#tree.reveal(this.#file.path, outcome === "is_a_folder");
     if (outcome === "is_a_folder") this.#showTree();
   }
 
-  /** @param {string} tail @param {number} line */
+  /** A path in some text may lack its first folders. @param {string} tail @param {number} line */
   async #guess(tail, line) {
     const found = await drawn(addressOf(this.#worktree, "names", { q: `/${tail}` })).catch(() => null);
     const paths = all("[data-path]", found ?? new DocumentFragment()).map(({ dataset }) => dataset.path ?? "");

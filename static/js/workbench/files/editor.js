@@ -31,6 +31,8 @@ const MODES = {
   xml: "xml svg plist csproj",
   yaml: "yml yaml",
 };
+/** Past these, in characters, wrapping would slow each key. */
+const [LONGEST_WRAPPED, LONGEST_WRAPPED_LINE] = [200_000, 5000];
 /** These would load parts of Ace that we do not have. */
 const NOT_OFFERED = ["showSettingsMenu", "gotoline", "openCommandPalette", "openCommandPallete", "modeSelect"];
 
@@ -123,7 +125,7 @@ export class Editor {
       newLineMode: "unix",
       useSoftTabs: !/^\t/m.test(text),
       tabSize: /^ {2}[^\s*]/m.test(text) ? 2 : 4,
-      wrap: mode === "markdown" || ending === "txt",
+      wrap: text.length <= LONGEST_WRAPPED && text.split("\n").every(({ length }) => length <= LONGEST_WRAPPED_LINE),
       mode: `ace/mode/${mode}`,
     });
     this.#editor.setSession(session);

@@ -12,6 +12,7 @@ import * as unsaved from "./unsaved.js";
 /**
  * @typedef {{text: string, version: string, read_only?: string | null}} Stored
  * @typedef {import("./unsaved.js").Edit} Edit
+ * @typedef {"tree" | "list" | "text" | "earlier"} From Where a path comes from. The last is for one that was left open.
  */
 
 /** A file that is not there. @type {Stored} */
@@ -20,7 +21,7 @@ const MARKDOWN = /\.(md|markdown|mdx)$/i;
 
 export class OpenFile {
   path = "";
-  /** The last read got no answer. */
+  /** A read is due, as the last one got no answer or had to give way. */
   isInDoubt = false;
   #element;
   #worktree;
@@ -100,10 +101,10 @@ export class OpenFile {
   /**
    * @param {string} path
    * @param {number} line
-   * @param {boolean} isAsked
+   * @param {From} from
    * @returns {Promise<string>} the code of a refusal, "overtaken", or nothing
    */
-  async open(path, line, isAsked) {
+  async open(path, line, from) {
     path = (path.startsWith(`${this.#root}/`) ? path.slice(this.#root.length + 1) : path).replace(/^(\.\/)+|(?<=.)\/+$/g, "");
     if (path !== this.path) this.#begin(path);
     this.#isOpening = true;
@@ -113,10 +114,11 @@ export class OpenFile {
     this.#asSource = Boolean(line || this.#edit) || !(this.#isPicture || MARKDOWN.test(this.path));
     this.#draw();
     if (one(".source", this.#element).hidden) return outcome;
-    if (line) this.#editor?.goTo(line, isAsked);
+    if (line) this.#editor?.goTo(line, from !== "earlier");
     this.#elsewhere.draw();
     // On a phone that would bring up the keyboard, and in the tree the user may be moving on.
-    if (isAsked && matchMedia("(pointer: fine)").matches && !document.activeElement?.closest(".tree")?.checkVisibility()) this.#editor?.focus();
+    const keepsFocus = from === "earlier" || (from === "tree" && document.activeElement?.closest(".tree")?.checkVisibility());
+    if (!keepsFocus && matchMedia("(pointer: fine)").matches) this.#editor?.focus();
     return outcome;
   }
 
@@ -156,14 +158,16 @@ export class OpenFile {
       if (ace.status === "rejected") throw ace.reason;
       if (turn === this.#turn) this.#editor ??= new Editor(ace.value, one(".source", this.#element), () => this.#edited());
       if (file.status === "rejected") throw file.reason;
-      [stored, path] = [file.value, file.value.path];
+      stored = file.value;
+      // An edit stays with its own path, even if a link has taken that since.
+      if (file.value.path !== path && !(await unsaved.recall([this.#worktree, path]))) path = file.value.path;
     } catch (error) {
       refusal = complaintOf(error);
       if (!refusal.code.endsWith("unreachable")) stored = refusal.code === "file_missing" ? NO_FILE : undefined;
     }
     const edit = await this.#recall(path, stored);
     if (turn !== this.#turn) return "overtaken";
-    this.isInDoubt = refusal.code.endsWith("unreachable");
+    this.isInDoubt ||= refusal.code.endsWith("unreachable");
     [this.path, this.#stored, this.#edit, this.#readRefusal] = [path, stored, edit, refusal.message];
     return edit ? "" : refusal.code;
   }
@@ -243,8 +247,8 @@ export class OpenFile {
       if (path === this.path && code !== "file_changed") this.#saveRefusal = message;
     }
     this.#saving.delete(path);
-    if (path !== this.path || this.#isOpening || this.#signal.aborted) return;
-    this.#draw();
+    if (path !== this.path || this.#signal.aborted) return;
+    if (!this.#isOpening) this.#draw();
     await this.follow();
   }
 

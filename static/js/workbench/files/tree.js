@@ -48,7 +48,7 @@ export class Tree {
   }
 
   /** @param {string} path @param {boolean} isFolder */
-  async reveal(path, isFolder) {
+  reveal(path, isFolder) {
     [this.#selected, this.#isToBeShown] = [path, true];
     const names = path.split("/");
     for (let depth = 1; depth < names.length + Number(isFolder); depth++) this.#open.add(names.slice(0, depth).join("/"));
