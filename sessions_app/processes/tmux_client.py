@@ -6,11 +6,15 @@ browser's own.
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
+import socket
+import subprocess
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from sessions_app.processes import tmux_screen
+from sessions_app.processes.threads import on_own_thread
 from sessions_app.processes.tmux import Tmux
 from sessions_app.processes.tmux_screen import Screen
 
@@ -33,10 +37,8 @@ News = bytes | Screen | Resized | FellBehind
 
 
 class TmuxClient:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin
-        assert process.stdout
-        self._commands, self._lines = process.stdin, process.stdout
+    def __init__(self, lines: asyncio.StreamReader, commands: asyncio.StreamWriter) -> None:
+        self._lines, self._commands = lines, commands
         self._pane = b""
         self._unfinished = b""
         self._guard = b""  # the last line of the reply that is being read
@@ -45,7 +47,7 @@ class TmuxClient:
 
     async def greet(self) -> bool:
         """Returns whether there is such a terminal."""
-        while line := await self._lines.readline():
+        while line := await _unless_reset(self._lines.readline()):
             if line.startswith(b"%session-changed"):
                 self._say(b"display -p 'pane #{pane_id}'")
             elif line.startswith(b"pane %"):
@@ -70,7 +72,7 @@ class TmuxClient:
         self._say(b" ; ".join([resume, *tmux_screen.questions(scrollback=scrollback)]))
 
     async def news(self) -> AsyncIterator[News]:
-        while read := await self._lines.read(READ_BYTES):
+        while read := await _unless_reset(self._lines.read(READ_BYTES)):
             *lines, self._unfinished = (self._unfinished + read).split(b"\n")
             output = b""
             for news in self._interpret(lines):
@@ -114,36 +116,44 @@ class TmuxClient:
             self._commands.write(command + b"\n")
 
 
+async def _unless_reset(reading: Awaitable[bytes]) -> bytes:
+    """A client that leaves with commands unread resets its socket."""
+    with suppress(ConnectionError):
+        return await reading
+    return b""
+
+
 @asynccontextmanager
 async def attached(tmux: Tmux, name: str, mark: str) -> AsyncIterator[TmuxClient | None]:
     """None if there is no such terminal. The client's own process bears the mark."""
-    process = None
+    attach = ("-N", "-C", "attach", "-f", f"pause-after={BEHIND_AFTER}", "-t", f"={name}")
+    ours, theirs = socket.socketpair()
+    child = None
+    lines, commands = await asyncio.open_connection(sock=ours)
     try:
-        with await asyncio.to_thread(tmux.take_turn):
-            process = await asyncio.create_subprocess_exec(
-                *(
-                    *tmux.argv,
-                    "-N",
-                    "-C",
-                    "attach",
-                    "-f",
-                    f"pause-after={BEHIND_AFTER}",
-                    "-t",
-                    f"={name}",
-                ),
+        with theirs, await asyncio.to_thread(tmux.take_turn):
+            child = subprocess.Popen(  # noqa: ASYNC220 - it returns at once
+                [*tmux.argv, *attach],
                 cwd=tmux.socket.parent,
                 env={**tmux.environment, mark: "1"},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
+                stdin=theirs,
+                stdout=theirs,
+                stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-            client = TmuxClient(process)
+            theirs.close()
+            client = TmuxClient(lines, commands)
             is_there = await client.greet()
         yield client if is_there else None
     finally:
-        if process:
-            with await asyncio.to_thread(tmux.take_turn):
-                with suppress(ProcessLookupError):
-                    process.kill()  # asked nicely, it would wait for its output to be read
-                await process.communicate(b"")
+        # Open until then, or the client would leave out of its turn.
+        keeping = ours.dup()
+        commands.transport.abort()
+        await on_own_thread(partial(_detach, tmux, child, keeping))
+
+
+def _detach(tmux: Tmux, child: subprocess.Popen[bytes] | None, keeping: socket.socket) -> None:
+    with keeping, tmux.take_turn():
+        if child:
+            child.kill()  # asked nicely, it would wait for its output to be read
+            child.wait()

@@ -65,12 +65,11 @@ def test_a_full_screen_program_outlives_everything_but_serve(browser, tmp_path, 
 def live_through_a_reload_and_two_kills(terminal, product):
     page, screens = terminal.page, []
 
-    def note_screens(socket):
-        socket.on(
-            "framereceived", lambda frame: frame[1:].startswith(RESET) and screens.append(frame)
-        )
+    def note(frame):
+        if isinstance(frame, bytes) and frame[1:].startswith(RESET):
+            screens.append(frame)
 
-    page.on("websocket", note_screens)
+    page.on("websocket", lambda socket: socket.on("framereceived", note))
     page.reload()
     terminal.shows("keys: a.")
     terminal.shows("┌──")
