@@ -62,7 +62,7 @@ START_TERMINAL = register("start_terminal", IN + "terminals.start", resumable=Tr
 CLOSE_TERMINAL = register("close_terminal", IN + "terminals.close", resumable=True, kept=False)
 AWAIT_SETUP = register("await_setup", IN + "services.await_setup", resumable=True, kept=False,
     on_failure="sessions_app.actions.terminals.start_failed")
-STOP_SERVICE = register("stop_service", IN + "services.stop", resumable=True, kept=False)
+STOP_TERMINAL = register("stop_terminal", IN + "terminals.stop", resumable=True, kept=False)
 STOP_SERVER = register("stop_server", IN + "services.stop_server", resumable=True, kept=False)
 PULL = register("pull", IN + "remotes.pull")
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,

@@ -70,7 +70,7 @@ def stop_service(asked: Operation, worktree_id: UUID, name: str) -> Asked:
         terminals.remove_terminal(terminal)
     elif terminal:
         Terminal.objects.filter(id=terminal.id).update(stopped=True)
-        job = str(terminals.add_terminal_job(job_kinds.STOP_SERVICE, terminal).id)
+        job = str(terminals.add_terminal_job(job_kinds.STOP_TERMINAL, terminal).id)
     return record(asked, Asked(worktree=str(worktree.id), name=name, job=job))
 
 

@@ -37,6 +37,7 @@ BAD_CHANGES = [
     ("written_only_under_a_fence", {"state": "queued"}),
     ("rejection_has_a_cause", {"state": "rejected", "fence": None}),
     ("worktree_state_is_known", {"state": "odd"}),
+    ("terminal_state_is_known", {"state": "odd"}),
     ("role_is_known", {"role": "odd"}),
 ]
 # A unique constraint's case is a copy of a row, changed so as to break no other.
@@ -52,6 +53,8 @@ BAD_COPIES = [
     ("one_message_in_flight", {"number": 99, "op_id": "another"}),
     ("one_row_per_repository", {}),
     ("one_worktree_per_folder", {}),
+    ("one_worktree_per_port", {"path": "/another"}),
+    ("one_terminal_per_service", {}),
     ("one_role_per_member", {}),
     ("one_preference_per_user", {}),
 ]
@@ -70,6 +73,8 @@ def good_rows(chat):
     records.hear(claim, events.TurnStarted(), events.RequestOpened("key", "plan"))
     models.FullText.objects.create(item=chat.items.last(), field="output", text="All of it")
     chat.worktree.jobs.create(kind="commit", state="running")
+    models.Worktree.objects.update(port=10_000, port_host=chat.worktree.repository.host)
+    chat.worktree.terminals.create(host=chat.worktree.repository.host, kind="service")
     chat.worktree.repository.members.create(user=chat.creator, role="view")
     chat.worktree.repository.preferences.create(user=chat.creator)
 

@@ -30,8 +30,9 @@ def main(screen):
         screen.box()
         screen.addstr(1, 2, "a full screen", curses.color_pair(1))
         screen.addstr(2, 2, f"keys: {' '.join(seen)}.")
-        key = screen.getkey().removeprefix("KEY_")
-        seen += [key] if key != "RESIZE" and (key != "MOUSE" or seen[-1] != key) else []
+        key = curses.keyname(max(screen.getch(), 0)).decode().removeprefix("KEY_")
+        if key not in ("^@", "RESIZE", *seen):
+            seen.append(key)
 
 curses.wrapper(main)
 """
@@ -129,14 +130,11 @@ def test_tabs_links_pasting_and_the_selection(site, shell):
     field.evaluate(paste, "clear\r\necho 語語語語語語語語語語 README.md:$((1))")
     page.keyboard.press("Enter")
     terminal.shows("語 README.md:1")
-    page.evaluate(
-        "document.addEventListener('open-file', (event) => (window.opened = event.detail))"
-    )
     page.mouse.move(*(link := terminal.point_at("README.md")))
     expect(terminal.frame.locator(".xterm-cursor-pointer")).to_be_visible()
     page.mouse.click(*link)
-    until(page, lambda: page.evaluate("window.opened"), "the file to be asked for")
-    assert page.evaluate("window.opened") == {"path": "README.md", "line": 1}
+    expect(page.locator("#files .ace_content")).to_contain_text("Hello")
+    expect(page.locator("#files .ace_text-input")).to_be_focused()
 
     tabs.last.click()
     terminal.run("yes")

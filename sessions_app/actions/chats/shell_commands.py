@@ -62,7 +62,7 @@ def stop_command(asked: Operation, command_id: UUID) -> CommandAnswer:
     with changing(find_command(command_id).chat_id) as chat:
         command = find_command(command_id)
         if command.terminal:
-            terminals.add_terminal_job(job_kinds.STOP_SERVICE, command.terminal)
+            terminals.add_terminal_job(job_kinds.STOP_TERMINAL, command.terminal)
         return record(asked, serialize_command(command), chat)
 
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from sessions_app import job_kinds
-from sessions_app.actions import jobs, services, terminals
+from sessions_app.actions import jobs, services
 from sessions_app.models import Chat, Terminal, Worktree
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.listeners import is_taken
@@ -54,12 +54,6 @@ def _why_taken(worktree: Worktree, port: int) -> str:
             return f"{taken} {_('Stop that first.')}"
     words = _("Port %(port)d is taken by another program on %(host)s. End that first.")
     return words % {"port": port, "host": worktree.repository.host}
-
-
-def stop(work: Work) -> None:
-    work.context.tmux.stop(work["terminal"], GRACE)
-    if terminal := Terminal.objects.filter(id=UUID(work["terminal"])).first():
-        terminals.mark_ended(terminal, None)
 
 
 def stop_server(work: Work) -> None:

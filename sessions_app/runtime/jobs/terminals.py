@@ -1,4 +1,4 @@
-"""Starting and closing terminals."""
+"""Starting, stopping and closing terminals."""
 
 import os
 import pwd
@@ -18,7 +18,7 @@ from sessions_app.queries.problems import require_present
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
-from sessions_app.runtime.jobs.services import as_service
+from sessions_app.runtime.jobs.services import GRACE, as_service
 from sessions_app.runtime.jobs.work import Work
 
 # They describe the terminal that Orca itself was started in.
@@ -44,6 +44,12 @@ def start(work: Work) -> None:
         raise Refusal("interrupted", _("Orca stopped while this terminal was opening."))
     terminals.mark_running(terminal, terminal.name or Path(command.argv[0]).name)
     context.terminals_changed()
+
+
+def stop(work: Work) -> None:
+    work.context.tmux.stop(work["terminal"], GRACE)
+    if terminal := Terminal.objects.filter(id=UUID(work["terminal"])).first():
+        terminals.mark_ended(terminal, None)
 
 
 def close(work: Work) -> None:
