@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
@@ -14,6 +15,7 @@ from sessions_app.actions import terminals
 from sessions_app.models import Terminal
 from sessions_app.processes.process_tree import find_tree
 from sessions_app.processes.tmux import terminal_mark
+from sessions_app.processes.tmux_client import attached
 from sessions_app.processes.tmux_screen import RESET
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import MOST_SHELLS
@@ -195,15 +197,13 @@ def test_two_pages_share_a_terminal_and_the_next_worker_has_it_too(desk):
 def test_pages_that_come_and_go_together_do_not_crash_tmux(desk):
     terminal = desk.shell()
 
-    def visit():
-        for _ in range(10):
-            with desk.page(terminal):
-                pass
+    async def visit():
+        for _ in range(50):
+            async with attached(desk.tmux, UUID(terminal).hex, "VISITOR") as client:
+                assert client
 
-    visitors = [threading.Thread(target=visit) for _ in range(4)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        for visitor in visitors:
-            step(visitor)
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(asyncio.run, [visit() for _ in range(4)]))
     assert list(desk.tmux.panes()) == [UUID(terminal).hex]
 
 

@@ -39,6 +39,7 @@ export default class TerminalDock {
 
   /** @param {{id?: string}} [asked] */
   async shown(asked) {
+    if (asked) this.#element.focus(); // or what is typed meanwhile would go to the composer
     if (asked?.id) selected.set(this.#side.worktree, asked.id);
     await this.#load();
     if (!asked) return;
@@ -61,6 +62,7 @@ export default class TerminalDock {
   /** @param {HTMLElement} button */
   async #pressed(button) {
     const id = button.parentElement?.dataset.terminal ?? "";
+    this.#element.focus();
     if ("new" in button.dataset) await this.#open(false);
     else if ("sendSelection" in button.dataset) this.#sendSelection();
     else if ("close" in button.dataset) await this.#ask("DELETE", `/api/v1/terminals/${id}`, {});
@@ -104,9 +106,12 @@ export default class TerminalDock {
     const hadFocus = this.#element.contains(document.activeElement) && this.#frames.size > 0;
     morph(one("[data-tabs]", this.#element), [...drawn.childNodes], "innerHTML");
     this.#draw();
-    if (!hadFocus || this.#element.contains(document.activeElement)) return;
-    if (this.#frames.size) this.#focus();
-    else if (one(".error", this.#element).hidden) this.#side.hide(this.#element.id);
+    if (!hadFocus) return;
+    if (!this.#element.contains(document.activeElement)) {
+      this.#element.focus();
+      this.#focus();
+    }
+    if (!this.#frames.size && one(".error", this.#element).hidden) this.#side.hide(this.#element.id);
   }
 
   #draw() {
@@ -131,8 +136,9 @@ export default class TerminalDock {
     one("[data-none]", this.#element).hidden = tabs.length > 0;
   }
 
+  /** Unless the user has gone elsewhere meanwhile. */
   #focus() {
-    if (!this.#element.hidden) [...this.#frames.values()].find((frame) => !frame.hidden)?.focus();
+    if (document.activeElement === this.#element) [...this.#frames.values()].find((frame) => !frame.hidden)?.focus();
   }
 
   /** @param {string} text */
