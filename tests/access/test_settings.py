@@ -8,6 +8,7 @@ from django.http.request import validate_host
 
 import orca_web.settings
 from orca_web.platform.allowed_hosts import allowed_hosts
+from orca_web.platform.config import ConfigError
 
 PUBLIC_URL = "https://orca.example.com"
 
@@ -73,3 +74,13 @@ def test_signing_in_behind_a_tls_proxy(settings_with, settings, visitor, token, 
 
     assert response.url == "/"
     assert [cookie["secure"] for cookie in response.cookies.values()] == [True] * 3
+
+
+def test_a_preview_domain_gives_cookies_names_that_no_sibling_can_plant(settings_with):
+    before = settings_with(ORCA_PUBLIC_URL=PUBLIC_URL)
+    loaded = settings_with(ORCA_PREVIEW_DOMAIN="*.Preview.example.com")
+    assert loaded["ORCA"].preview_domain == "preview.example.com"
+    for name in ("SESSION_COOKIE_NAME", "CSRF_COOKIE_NAME"):
+        assert loaded[name] == f"__Host-{before[name]}"
+    with pytest.raises(ConfigError, match="ORCA_PREVIEW_DOMAIN must be a domain name alone"):
+        settings_with(ORCA_PREVIEW_DOMAIN="https://preview.example.com")

@@ -42,7 +42,7 @@ class Rewriter:
                 yield name, f"http://{local}{value.removeprefix(origin)}"
             elif name != "cookie":
                 yield name, value
-            elif theirs := [pair.strip() for pair in value.split(";") if not _is_ours(pair)]:
+            elif theirs := [pair.strip(" ") for pair in value.split(";") if not _is_ours(pair)]:
                 yield name, "; ".join(theirs)
         yield "host", local
         if is_page:
@@ -65,7 +65,7 @@ class Rewriter:
 
     def _cookie(self, header: str) -> str:
         """SameSite is not missed, since the proxy lets no other origin's request through."""
-        pair, *attributes = (part.strip() for part in header.split(";"))
+        pair, *attributes = (part.strip(" ") for part in header.split(";"))
         unwanted = ["domain", *(["samesite", "secure", "partitioned"] if self.partitions else [])]
         kept = [each for each in attributes if each.split("=")[0].strip().lower() not in unwanted]
         return "; ".join([pair, *kept, *([IN_ANY_FRAME] if self.partitions else [])])
@@ -81,7 +81,7 @@ def decoded(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
 
 
 def encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
-    return [(name.title().encode(), value.strip().encode("latin-1")) for name, value in headers]
+    return [(name.title().encode(), value.strip(" ").encode("latin-1")) for name, value in headers]
 
 
 def _without(headers: Headers, *names: str) -> Headers:
