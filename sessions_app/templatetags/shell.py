@@ -3,7 +3,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django import template
-from django.template.defaultfilters import truncatechars
 from django.utils import timezone
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
@@ -16,7 +15,7 @@ from sessions_app.web.chat.file_links import FileLinks
 
 register = template.Library()
 
-LONGEST_SUBJECT = 200
+LONGEST_SUBJECT = 1000
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
 
@@ -32,16 +31,23 @@ def file_links(text: str, link_root: str) -> str:
 
 
 @register.filter
-def subject(call: Mapping[str, str], link_root: str) -> str:
-    """A tool call's, with links to the files that it reads or edits, at the first changed line."""
+def subject_links(call: Mapping[str, str], link_root: str) -> str:
+    """A tool call's subject, if it names files to link to. One opens at its first changed line."""
     whole = call.get("subject") or ""
     if not link_root or call.get("tool") not in ("read", "edit") or len(whole) > LONGEST_SUBJECT:
-        return truncatechars(whole, LONGEST_SUBJECT)
+        return ""
     paths = whole.split(", ")
     lines = diff_lines(call.get("diff") or "") if len(paths) == 1 else ()
     line = next((number for kind, number, _ in lines if kind in ("add", "del")), None)
     tags = [(FileLinks(link_root).opening(path, line), escape(path)) for path in paths]
-    return mark_safe(", ".join(f"{tag}{path}</a>" if tag else path for tag, path in tags))
+    links = ", ".join(f"{tag}{path}</a>" if tag else path for tag, path in tags)
+    return mark_safe(links) if any(tag for tag, _ in tags) else ""
+
+
+@register.filter
+def pointer_only(links: SafeString) -> SafeString:
+    """For a <summary>, inside which nothing may take the focus."""
+    return mark_safe(links.replace('<a href="#"', "<a"))
 
 
 @register.filter

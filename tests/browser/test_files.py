@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.images import png
 from tests.support.model_api.model_script import Text, ToolUse, steps
+from tests.support.product import wait_until
 
 CART = "".join(f"def step_{number}():\r\n    return {number}\r\n" for number in range(1, 101))
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><script>alert(1)</script></svg>'
@@ -67,6 +68,12 @@ def fill(folder):
     return folder
 
 
+def rewrite(file, text):
+    """In one step, so that the page never reads half of it."""
+    file.with_suffix(".new").write_bytes(text.encode())
+    file.with_suffix(".new").replace(file)
+
+
 @pytest.fixture
 def folder(site, shell):
     return fill(site.folder_of(shell.chat_id))
@@ -97,12 +104,15 @@ def test_files_are_reached_from_an_answer_the_tree_and_the_palette(site, shell, 
     expect(in_editor).to_have_attribute("href", f"zed://ssh/me@box{folder}/src/cart.py:20")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     shell.button("Copy path").click()
-    page.wait_for_function("async () => await navigator.clipboard.readText() === 'src/cart.py'")
+    wait_until(lambda: page.evaluate("navigator.clipboard.readText()") == "src/cart.py", "a copy")
     shell.log.locator(".fold > summary").click()
-    shell.log.get_by_role("link", name="src/deep/tax.js").click()
+    shell.log.locator(".tool > summary").get_by_text("src/deep/tax.js").click()
+    # The keyboard's way is inside the row.
+    expect(shell.log.locator(".tool .detail a[href]")).to_have_text("src/deep/tax.js")
     expect(files.text).to_contain_text("rate = 0.2")
 
     # The tree, by keyboard, and as the files change.
+    expect(files.entry("tax.js")).to_have_attribute("aria-selected", "true")
     files.panel.get_by_label("Filter files").press("ArrowDown")
     for key in ("Home", "ArrowRight"):
         page.keyboard.press(key)
@@ -164,7 +174,7 @@ def test_an_edit_outlasts_everything_and_is_saved_over_nobodys_work(site, shell,
     expect(other.text).to_contain_text("mine = return 1")
     expect(files.text).to_contain_text("also = return 2")
 
-    cart.write_bytes(CART.replace("step_5(", "theirs(").encode())
+    rewrite(cart, CART.replace("step_5(", "theirs("))
     expect(other.notice).to_contain_text("has changed since", use_inner_text=True)
     other.page.keyboard.press("Control+s")
     expect(other.panel.locator("[data-standing]")).to_have_text("Not saved")
@@ -237,12 +247,12 @@ def test_a_plain_folder_is_edited_even_where_the_browser_keeps_nothing(site, ope
     shell.go_to_chat("Plain")
     expect(files.text).to_contain_text("// Mine export")
 
-    tax.write_text("theirs\n")
+    rewrite(tax, "theirs\n")
     shell.button("Discard mine").click()
     expect(files.text).to_have_text("theirs")
     shell.page.keyboard.press("Control+z")
     expect(files.text).to_contain_text("// Mine export")
-    tax.write_text("theirs again\n")
+    rewrite(tax, "theirs again\n")
     shell.button("Overwrite it").click()
     files.saved()
     assert tax.read_text() == "// Mine export const rate = 0.3;\n"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sessions_app.templatetags.shell import ansi, markdown, subject
+from sessions_app.templatetags.shell import ansi, markdown, subject_links
 from sessions_app.web.chat.file_links import FileLinks
 from sessions_app.web.chat.markdown import render
 
@@ -60,12 +60,15 @@ def test_what_is_no_file_of_the_worktree_is_drawn_as_before(text):
 
 def test_a_tools_row_links_its_file_and_the_places_in_its_output():
     edit = {"tool": "edit", "subject": "a <b>.py", "diff": "@@ -7,2 +7,2 @@\n same\n-old\n+new\n"}
-    assert links_in(subject(edit, ROOT)) == ["a <b>.py:8"]
-    assert "<b>" not in subject(edit, ROOT)
-    assert links_in(subject(edit | {"subject": "a.py, /b.py, c.py"}, ROOT)) == ["a.py", "c.py"]
-    assert subject(edit, "") == "a <b>.py"
-    assert links_in(subject({"tool": "read", "subject": "/etc/hosts"}, ROOT)) == []
-    assert links_in(subject({"tool": "command", "subject": "bin/a.sh"}, ROOT)) == []
+    assert links_in(subject_links(edit, ROOT)) == ["a <b>.py:8"]
+    assert "<b>" not in subject_links(edit, ROOT)
+    assert links_in(subject_links(edit | {"subject": "a.py, /b.py, c.py"}, ROOT)) == [
+        "a.py",
+        "c.py",
+    ]
+    assert subject_links(edit, "") == ""
+    assert links_in(subject_links({"tool": "read", "subject": "/etc/hosts"}, ROOT)) == []
+    assert links_in(subject_links({"tool": "command", "subject": "bin/a.sh"}, ROOT)) == []
     output = ansi("<i> \x1b[31mtests/a.py:9\x1b[0m: failed\nb.py:1:x = 1", ROOT)
     assert links_in(output) == ["tests/a.py:9", "b.py:1"]
     assert "<i>" not in output

@@ -97,7 +97,7 @@ def test_the_palette_finds_chats_worktrees_and_commands(site, open_shell):
         shell.run_in_palette("export this")
     assert download.value.suggested_filename.endswith(".md")
     shell.glance_at_dialog("fork this", saying="Fork this chat")
-    shell.glance_at_dialog("in a terminal", saying="no conversation to")
+    shell.glance_at_dialog("chat in a terminal", saying="no conversation to")
 
     shell.run_in_palette("archive")
     row = shell.sidebar.locator(f"#chat-{chat}")
