@@ -88,9 +88,9 @@ def _copy_of(worktree: str, scratch: str) -> Copy | None:
     blobs = []
     for entry in git_fields(worktree, "ls-tree", "-r", "-l", "-z", tree):
         facts, _, path = entry.partition("\t")
-        mode, _, name, size = facts.split()
-        if mode.startswith("100") and int(size) <= LARGEST_TEXT:
-            blobs.append((path, name, int(size)))
+        mode, _, name, length = facts.split()
+        if mode.startswith("100") and int(length) <= LARGEST_TEXT:
+            blobs.append((path, name, int(length)))
     if len(blobs) < FEWEST_FILES or sum(size for *_, size in blobs) > MOST_BYTES:
         return None
     plain = set(git_fields(worktree, "ls-files", "-z", "-v", AS_IN_GIT))
