@@ -31,7 +31,7 @@ WRAPPER = f"""
 unset TMUX TMUX_PANE TERM_PROGRAM TERM_PROGRAM_VERSION
 trap : INT QUIT
 name=$1
-cd -- "$2" && shift 2 && (exec "$@")
+cd -- "$2" && shift 2 && (export "$1" "$2" && shift 2 && exec "$@")
 printf '\\033]2;{EXITED}%s-%d\\007' "$name" $?
 stty -echo -isig
 exec sleep 2147483647
@@ -94,6 +94,9 @@ class Tmux:
         session = ["new-session", "-d", "-s", name, "-x", str(COLUMNS), "-y", str(ROWS)]
         session += [word for pair in variables.items() for word in ("-e", "=".join(pair))]
         session += ["/bin/sh", "-c", WRAPPER, "orca", name, str(command.folder)]
+        session += [
+            f"{each}={variables.get(each, '')}" for each in ("PATH", "SHELL")
+        ]  # tmux sets these
         session += [*(command.sandbox.arguments() if command.sandbox else ()), *command.argv]
         # On its input, since any user of this machine can read a command line.
         script = b"".join(as_line(words) for words in (*OPTIONS, session))

@@ -136,8 +136,8 @@ async def attached(tmux: Tmux, name: str, mark: str) -> AsyncIterator[TmuxClient
                 [*tmux.argv, *attach],
                 cwd=tmux.socket.parent,
                 env={**tmux.environment, mark: "1"},
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )

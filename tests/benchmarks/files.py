@@ -47,7 +47,7 @@ def measure(folder: Path) -> None:
         rows("The filter, for a letter that every path has", "names", "view_0_0.py", q="v")
         rows("A file by its name", "names", "view_999_49.py", q="view_999_49", palette="")
         first, cpu = once("lines", "view_999_49.py", q="handle_999_49_7")
-        row("The first search by content, which opens every file", first)
+        row("The first search by content, which opens every file", first, TARGET)
         row("  CPU time, git's included", cpu)
         time.sleep(10)  # the worker makes its copy of the text
         rows("Content that every file has", "lines", "view_0_0.py", q="respond")

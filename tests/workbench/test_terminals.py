@@ -13,6 +13,7 @@ from django.db import transaction
 
 from sessions_app.actions import terminals
 from sessions_app.models import Terminal
+from sessions_app.processes.launcher import Command
 from sessions_app.processes.process_tree import find_tree
 from sessions_app.processes.tmux import terminal_mark
 from sessions_app.processes.tmux_client import attached
@@ -125,6 +126,15 @@ def test_a_shell_runs_in_the_worktree_and_knows_nothing_of_tmux(desk):
     with desk.page(desk.shell()) as page:
         page.run('echo "[$PWD|$TERM|$TMUX|$(stty size)|é$((1+1))]"')
         page.shows(f"[{desk.host.worktree.path}|xterm-256color||24 80|é2]")
+
+
+def test_a_command_has_its_own_environment_and_not_that_of_tmux(desk):
+    variables = {"PATH": "/own path:/usr/bin:/bin", "SHELL": "/own/shell", "ODD": "a\n$b #{pid};"}
+    shown = ["sh", "-c", 'printf "%s|" "$PATH" "$SHELL" "$ODD"; sleep 1000']
+    desk.worker.stop()  # or it would end a session that has no row
+    desk.tmux.start("a", Command(shown, desk.host.folder, variables, terminal_mark("a")))
+    assert wait_for(lambda: desk.tmux.text_of("a").count("|") == 3)
+    assert desk.tmux.text_of("a") == "|".join([*variables.values(), ""])
 
 
 def test_a_command_and_its_folder_stay_text(desk):

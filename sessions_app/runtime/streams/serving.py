@@ -6,12 +6,14 @@ returns, and breaks with the words of any refusal that it raises.
 
 import asyncio
 import logging
+from functools import partial
 from typing import Any
 
 from django.utils.module_loading import import_string
 
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.worker.chores import logging_faults
 from sessions_app.streams import Stream, StreamBroken
 from sessions_app.streams.switchboard import Switchboard
 
@@ -32,7 +34,7 @@ async def serve_streams(context: Context) -> None:
             handlers.create_task(_serve(context, stream, **wish))
 
         while True:
-            await Switchboard().run(context.host_id, begin)
+            await logging_faults(partial(Switchboard().run, context.host_id, begin))
             await asyncio.sleep(RETRY_EVERY)
 
 
