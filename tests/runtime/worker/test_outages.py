@@ -13,7 +13,7 @@ from orca_web.celery import app
 from sessions_app.actions.job_queue import claim_jobs
 from sessions_app.actions.provider import endings, recording, sync
 from sessions_app.actions.worktrees import diff_stats
-from sessions_app.models import HostJob
+from sessions_app.models import HostJob, Worktree
 from sessions_app.processes import provider_process
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.runner import run_job
@@ -94,6 +94,7 @@ def quiet_worker(worker_host):
 
 
 def test_a_reservation_whose_commit_went_unanswered_is_given_back(quiet_worker, chat, puppets):
+    Worktree.objects.update(port=10_000)  # or giving it ports would be the next commit
     asyncio.run(quiet_worker.context.db.at_once(lose_the_answer_to_a_commit))
     chat.send("first")
     puppets.next().ready().answer()
