@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from sessions_app.models import Terminal, Worktree
 from sessions_app.queries import host_calls
 from sessions_app.queries.servers import FoundServer, Sighting, owners_in
-from sessions_app.queries.servers import preview_addresses as preview_addresses
 from sessions_app.rules.ports import block, in_order, share_out
 from sessions_app.rules.services import QUIET_ENDS, ServiceState
 from sessions_app.rules.terminals import TerminalKind, TerminalState

@@ -7,7 +7,7 @@ from contextlib import suppress
 from channels.db import database_sync_to_async
 
 from sessions_app.models import Worktree
-from sessions_app.queries.services import preview_addresses
+from sessions_app.queries.servers import preview_addresses
 from sessions_app.rules.previews import Reached
 from sessions_app.runtime.context import Context
 from sessions_app.streams import Stream
@@ -36,7 +36,8 @@ async def serve(context: Context, stream: Stream, worktree: str, port: int) -> N
 
 
 def _addresses(context: Context, worktree_id: str, port: int) -> list[str]:
-    worktree = Worktree.objects.filter(id=worktree_id, repository__host=context.host_id).first()
+    found = Worktree.objects.filter(id=worktree_id, repository__host=context.host_id)
+    worktree = next(iter(found.only("state", "port").order_by()), None)
     return preview_addresses(worktree, port, context.config) if worktree else []
 
 

@@ -7,6 +7,7 @@ for the session without holding its key. They are worth nothing once that sessio
 
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from uuid import UUID
 
 from django.contrib.sessions.models import Session
 from django.core import signing
@@ -51,14 +52,18 @@ def from_cookies(preview: Preview, cookies: dict[str, str]) -> Pass | None:
     return _verified(value, f"preview pass {preview.label}", None)
 
 
-def operated_worktree(held: Pass, preview: Preview) -> Worktree | None:
-    """None unless the pass's session is still that of an operator."""
+def operated_host(held: Pass, preview: Preview) -> UUID | None:
+    """The preview's host, if the pass's session is still that of an operator.
+
+    A page may make hundreds of requests, and whole rows would slow each of them.
+    """
     try:
         access = Access.of_session(_session_key(held.session))
     except LookupError:
         return None
     worktrees = access.limit(Worktree.objects.listed(), "repository", Role.OPERATE)
-    return worktrees.select_related("repository").filter(id=preview.worktree_id).first()
+    hosts = worktrees.filter(id=preview.worktree_id).values_list("repository__host", flat=True)
+    return next(iter(hosts.order_by()), None)
 
 
 def digest_of(session_key: str) -> str:

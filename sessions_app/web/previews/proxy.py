@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
+from uuid import UUID
 
 import h11
 from channels.db import database_sync_to_async
@@ -23,7 +24,6 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.encoding import iri_to_uri
 
-from sessions_app.models import Worktree
 from sessions_app.queries.previews import Preview, preview_at, sign_in_address
 from sessions_app.rules.previews import Reached
 from sessions_app.streams import Stream, StreamBroken, open_stream
@@ -58,8 +58,8 @@ PASSING = ("not_listening", "not_its_port", "unreachable")  # their page reloads
 
 _open: Counter[Preview] = Counter()
 # Threads of their own, so that a flood of requests leaves those of the chats' sockets free.
-_operated_worktree = database_sync_to_async(
-    passes.operated_worktree, thread_sensitive=False, executor=ThreadPoolExecutor(2, "preview")
+_operated_host = database_sync_to_async(
+    passes.operated_host, thread_sensitive=False, executor=ThreadPoolExecutor(2, "preview")
 )
 
 
@@ -128,7 +128,7 @@ class _Visit:
             if not _open[preview]:
                 del _open[preview]
 
-    async def _serve_operator(self, preview: Preview, held: Pass, worktree: Worktree) -> None:
+    async def _serve_operator(self, preview: Preview, held: Pass, host: UUID) -> None:
         browser = self._browser
         if browser.path == ENTERED:
             path = browser.query.get("path", "").removeprefix("/")
@@ -139,14 +139,14 @@ class _Visit:
         elif browser.path == PROBE:  # a refusal would fill the browser's console
             state = b"up"
             try:
-                async with _connected(worktree, preview.port):
+                async with _connected(host, preview):
                     pass
             except (Refused, StreamBroken):
                 state = b"down"
             await browser.answer(200, body=state)
         else:
             rewriter = Rewriter(held, preview.port, passes.FRAME_COOKIE in browser.cookies)
-            async with _connected(worktree, preview.port) as stream:
+            async with _connected(host, preview) as stream:
                 await first_of(Relay(browser, stream, rewriter).run(), _watch(held, preview))
 
     async def _enter(self, preview: Preview) -> None:
@@ -199,9 +199,9 @@ class _Visit:
         )
 
 
-async def _admitted(held: Pass, preview: Preview) -> Worktree:
-    if worktree := await _operated_worktree(held, preview):
-        return worktree
+async def _admitted(held: Pass, preview: Preview) -> UUID:
+    if host := await _operated_host(held, preview):
+        return host
     raise Refused("signed_out")
 
 
@@ -213,9 +213,8 @@ async def _watch(held: Pass, preview: Preview) -> None:
 
 
 @asynccontextmanager
-async def _connected(worktree: Worktree, port: int) -> AsyncIterator[Stream]:
-    host = worktree.repository.host_id
-    async with open_stream(host, "port", worktree=str(worktree.id), port=port) as stream:
+async def _connected(host: UUID, preview: Preview) -> AsyncIterator[Stream]:
+    async with open_stream(host, "port", worktree=preview.worktree_id, port=preview.port) as stream:
         if (reached := await stream.receive()) != Reached.CONNECTED:
             raise Refused(reached.decode() or "unreachable")
         yield stream
