@@ -11,7 +11,7 @@ MOST_LINES = 2000  # fewer than a terminal keeps, so that no loss of lines goes 
 MOST_WITH_A_MESSAGE = 20
 MOST_OUTPUT_WITH_A_MESSAGE = 60_000  # characters
 
-_SLASH_COMMAND = re.compile(r"\s*/[\w:.-]+(\s|$)")
+_SLASH_COMMAND = re.compile(r"\s*/[^\s/]+(\s|$)")
 
 
 def is_slash_command(text: str) -> bool:
@@ -27,6 +27,11 @@ def end_of(output: str, longest: int) -> str:
     return output[-longest:].split("\n", 1)[-1]
 
 
-def as_typed(message: str) -> str:
+def typed_message(message: str) -> str:
     """In the composer, a space keeps a message that begins with "!" from being a command."""
     return f" {message}" if message.startswith("!") else message
+
+
+def typed_command(command: str) -> str:
+    """There, "![", "!!" and "!=" begin a message."""
+    return f"! {command}" if command.startswith(("[", "!", "=")) else f"!{command}"

@@ -184,3 +184,13 @@ def test_a_command_that_cannot_run_now_is_refused(talk):
     Worker.objects.update(stopped_at=timezone.now())
     assert refusal() == "host_unreachable"
     assert Terminal.objects.count() == limits.MOST_RUNNING
+
+
+def test_up_recalls_only_ones_own_commands_and_each_as_what_it_was(talk, admin_user, client):
+    talk.begin("rm notes")
+    talk.send("!important")
+    talk.asker = Requester(admin_user)
+    talk.begin("[ -f a ]")
+    client.force_login(admin_user)
+    recalled = client.get(f"/suggestions/chats/{talk.chat.id}/prompts").json()["prompts"]
+    assert sorted(recalled) == [" !important", "! [ -f a ]"]

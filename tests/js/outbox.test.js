@@ -69,6 +69,15 @@ test("prompts that share a wait leave once each, in order", async () => {
   assert.deepEqual([sent(tab), tab.drafts.text("A")], [["one", "two"], "three"]);
 });
 
+test("a prompt that shares a wait keeps the space that makes it no command", async () => {
+  const [tab, wait] = [new Tab(), Promise.withResolvers()];
+  for (const text of ["one", "one !two"]) tab.send("A", text, wait.promise);
+  tab.drafts.type("A", "one !two\n!three");
+  await answer(wait);
+  await answer(tab.requests[0], null);
+  assert.deepEqual([sent(tab), tab.drafts.text("A")], [["one", " !two"], " !three"]);
+});
+
 test("a prompt that is changed during its wait goes only if Send is pressed again", async () => {
   for (const again of [false, true]) {
     const [tab, wait] = [new Tab(), Promise.withResolvers()];

@@ -1,6 +1,5 @@
 """Comments on elements of a previewed page, as part of a message."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,10 +7,10 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.text import fenced, without_mentions
 from sessions_app.rules.refusals import BadInput
+from sessions_app.rules.shell_commands import is_slash_command
 
 MOST_ELEMENTS = 20
 LONGEST_LINE, LONGEST_HTML = 500, 2000  # characters
-COMMAND = re.compile(r"\s*/[^\s/]+(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def with_elements(text: str, elements: Sequence[Element]) -> str:
     if len(elements) > MOST_ELEMENTS:
         words = _("A message holds up to %(limit)d comments on elements.")
         raise BadInput("too_many_elements", words % {"limit": MOST_ELEMENTS})
-    if COMMAND.match(text):
+    if is_slash_command(text):
         raise not_with_a_command()
     return "\n\n".join(filter(None, [text.rstrip(), *map(_described, elements)]))
 

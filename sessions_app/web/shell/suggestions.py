@@ -14,7 +14,7 @@ from sessions_app.access import Access, Need, access_of, requires
 from sessions_app.models import Chat, Message, ShellCommand, Worktree
 from sessions_app.queries import host_calls, hosts, search
 from sessions_app.rules.refusals import Refusal
-from sessions_app.rules.shell_commands import as_typed
+from sessions_app.rules.shell_commands import typed_command, typed_message
 from sessions_app.rules.status import ChatRole
 from sessions_app.supervision import supervisor
 
@@ -71,14 +71,18 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 
 @requires(Need.VIEW)
 def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
-    """Latest first."""
+    """Latest first. Of commands, only the user's own, since Enter would run one again."""
     sent = Message.objects.of_users().filter(chat=chat_id).exclude(text="").order_by("-number")
-    run = ShellCommand.objects.filter(chat=chat_id).order_by("-item__seq")
-    commands = run.values_list("item__created_at", "item__text")[:PROMPTS_RECALLED]
+    run = ShellCommand.objects.filter(chat=chat_id, item__data__author=str(request.user))
+    commands = run.order_by("-item__seq").values_list("item__created_at", "item__text")
     messages = sent.values_list("accepted_at", "text")[:PROMPTS_RECALLED]
     typed = merge(
-        ((at, as_typed(text)) for at, text in messages),
-        ((at, f"!{text}") for at, text in commands if HIDDEN not in text),
+        ((at, typed_message(text)) for at, text in messages),
+        (
+            (at, typed_command(text))
+            for at, text in commands[:PROMPTS_RECALLED]
+            if HIDDEN not in text
+        ),
         reverse=True,
     )
     return JsonResponse({"prompts": list(dict.fromkeys(text for _at, text in typed))})

@@ -61,8 +61,8 @@ export class Completions {
 
   #suggest() {
     const word = this.#word();
-    const { worktree, agent = "" } = this.#scope();
-    if (!word || !worktree || isCommand(this.#field.value)) return this.close();
+    const { worktree, chat, agent = "" } = this.#scope();
+    if (!word || !worktree || (chat && isCommand(this.#field.value))) return this.close();
     const list = word.text.startsWith("/") ? "commands" : "files";
     const query = new URLSearchParams({ q: word.text.slice(1), agent });
     void this.#listbox.load(`/suggestions/worktrees/${worktree}/${list}?${query}`);

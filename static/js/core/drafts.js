@@ -30,6 +30,9 @@ export const isCommand = (text) => /^!(?![[!=])[ \t]*\S/.test(text) && !/\n(\s*\
 /** For words that the user has not just typed. A space keeps them a message. @param {string} text */
 const literal = (text) => text.replace(/^!/, " !");
 
+/** What was typed after a prompt, with any space that keeps it a message. @param {string} text @param {string} prompt */
+export const after = (text, prompt) => text.slice(prompt.length).replace(/^\s+(!?)/, (_, mark) => literal(mark));
+
 /** @param {Content} content */
 const gist = ({ text, attachments }) => JSON.stringify([isCommand(text), text.trim(), attachments.map(({ id }) => id)]);
 
@@ -175,7 +178,7 @@ export class Drafts {
     const taken = { text, attachments: draft.attachments };
     const earlier = draft.returned.find((prompt) => gist(prompt) === gist(taken));
     this.#change(key, {
-      text: draft.text.slice(text.length).trimStart(),
+      text: after(draft.text, text),
       attachments: [],
       returned: draft.returned.filter((prompt) => prompt !== earlier),
     });

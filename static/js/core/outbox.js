@@ -1,4 +1,4 @@
-import { isBlank, isContent } from "./drafts.js";
+import { after, isBlank, isContent } from "./drafts.js";
 
 /** @import { Content, Drafts } from "./drafts.js" */
 /** @import { WriteGate } from "./write_gate.js" */
@@ -110,7 +110,7 @@ export class Outbox {
     // A prompt that joined this wait read the same composer, so its text begins with ours.
     for (const other of this.#waiting) {
       if (other.key === key && other.text.startsWith(prompt.text)) {
-        other.text = other.text.slice(prompt.text.length).trimStart();
+        other.text = after(other.text, prompt.text);
       }
     }
 
