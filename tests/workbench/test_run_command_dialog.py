@@ -25,7 +25,11 @@ def test_a_first_run_command_is_suggested_and_waits_for_the_setup_saved_with_it(
 
     refused = operator.post(url, {"run_commands": "vite", "setup_command": "npm ci"})
     assert "name = command" in refused.context["form"].errors["run_commands"][0]
-    operator.post(url, {"run_commands": "dev = vite", "setup_command": "npm ci"})
+    page = f"/?worktree={worktree.id}"
+    typed = {"run_commands": "dev = vite", "setup_command": "npm ci"}
+    saved = operator.post(url, typed, headers={"HX-Current-URL": f"http://testserver{page}"})
+    assert page in saved["HX-Trigger"]
+    assert "Setting up" in operator.get(page).text
     jobs = worktree.jobs.filter(kind__in=["setup", "await_setup"]).order_by("created_at")
     assert [job.kind for job in jobs] == ["setup", "await_setup"]
     assert "waiting for setup" in operator.get(f"/worktrees/{worktree.id}/services").text

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from sessions_app.access import Need, requires
@@ -72,11 +74,16 @@ def first_run_command(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     worktree = find_worktree(worktree_id)
     repository = worktree.repository
 
-    def act(requester: Requester, typed: Typed) -> None:
+    def act(requester: Requester, typed: Typed) -> str | None:
         changes = {**typed, "setup_command": typed["setup_command"] or None}
         commands.change_repository(requester, repository.id, changes, set_up=worktree.id)
         for name in in_order(typed["run_commands"])[:1]:
             services.start_service(Requester(requester.user), worktree.id, name)
+        # The worktree's own page gets no news, so it is drawn again to show the setup.
+        page = urlsplit(request.headers.get("HX-Current-URL", "")).path
+        if typed["setup_command"] and page == reverse("new_chat"):
+            return reverse("new_chat", query={"worktree": worktree.id})
+        return None
 
     def facts() -> dict[str, Any]:
         suggested = {}
