@@ -21,6 +21,7 @@ from websockets.sync.client import connect
 
 from tests.support.browser import Shell
 from tests.support.product import ORCA_WEB, wait_until
+from tests.support.terminals import ShownTerminal
 from tests.workbench.vite_shop import pick
 
 APP = Path(__file__).parents[1] / "workbench" / "previewed_app.py"
@@ -281,6 +282,33 @@ def test_a_comment_on_an_element_goes_once_with_the_next_message(site, app, open
     assert "marmalade" not in json.dumps(site.model.requests[-1].body)
 
 
+def test_an_address_of_its_own_server_opens_in_the_preview(site, app, open_shell):
+    ours, other = f"http://localhost:{app.port}/about?x=1", f"{site.product.url}/healthz"
+    site.converse(app.chat, f"See {ours} and {other}")
+    shell = open_shell(app.chat)
+    answer, panel = shell.log.locator(".answer").last, shell.page.locator("#preview")
+    with shell.page.context.expect_page() as opened:
+        answer.get_by_role("link", name=other).click()
+    expect(opened.value).to_have_url(other)
+    opened.value.close()
+    answer.get_by_role("link", name=ours).click()
+    heading = panel.frame_locator("iframe").get_by_role("heading")
+    expect(heading).to_have_text("About us")
+
+    shell.page.locator("#terminal-button").click()
+    terminal = ShownTerminal(shell)
+    tabs = terminal.dock.locator("[data-select]")
+    expect(tabs).to_have_count(1)  # the service's log
+    shell.button("New terminal").click()
+    expect(tabs.filter(has_not_text="dev")).to_have_attribute("aria-pressed", "true")
+    terminal.ready().run("clear; echo http://127.0.0.1:$WORKTREE_PORT/signed")
+    terminal.shows(address := f"http://127.0.0.1:{app.port}/signed")
+    shell.page.mouse.move(*(link := terminal.point_at(address)))
+    expect(terminal.frame.locator(".xterm-cursor-pointer")).to_be_visible()
+    shell.page.mouse.click(*link)
+    expect(heading).to_have_text("Signed")
+
+
 def test_a_server_that_is_not_up_yet_appears_by_itself(site, open_shell):
     late = site.new_chat()
     wait = "until [ -e go ]; do sleep 0.1; done"
@@ -299,3 +327,7 @@ def test_a_server_that_is_not_up_yet_appears_by_itself(site, open_shell):
     expect(heading).to_contain_text("Directory listing")
     shell.button("Stop dev").click()
     expect(panel.locator("iframe")).to_have_count(0)
+
+    worktree = f"/worktrees/{site.get(f'/chats/{late}')['worktree']}"
+    site.product.api.delete(worktree, params={"force": True}).raise_for_status()
+    expect(panel).to_contain_text("This worktree is gone", use_inner_text=True)

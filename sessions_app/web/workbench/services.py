@@ -34,8 +34,9 @@ def bar(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     except Refusal:
         return render(request, "workbench/service_bar.html", {**context, "unreachable": True})
     if choices:
-        wanted = request.GET.get("chosen")
-        chosen = min(choices, key=lambda each: (each["key"] != wanted, not each["service"].ports))
+        asked = request.GET.get("chosen")
+        wanted = [each for each in choices if asked in (each["key"], f"/{each['port']}")]
+        chosen = min(wanted or choices, key=lambda each: not each["service"].ports)
         context |= {
             "choices": choices,
             "chosen": chosen,

@@ -4,7 +4,7 @@ import { ROOMY, openDock, openPanel } from "../panels/panels.js";
 import { gate, openEdit } from "../lib/state.js";
 
 /** The events that show a part of the side, which gets their `detail`. */
-const OPENED_BY = { "open-file": "files", "show-terminal": "terminals" };
+const OPENED_BY = { "open-file": "files", "show-terminal": "terminals", "show-preview": "preview" };
 
 /** @template M @param {Promise<M>} module */
 export function orSayIncomplete(module) {
@@ -47,6 +47,10 @@ on("click", "[data-side-show]", async ({ dataset }) => (await loadSide())?.show(
 for (const [type, id] of Object.entries(OPENED_BY)) {
   document.addEventListener(type, async (event) => (await loadSide())?.show(id, /** @type {CustomEvent} */ (event).detail ?? {}));
 }
+on("click", ".prose a[href^='http://localhost:'], .prose a[href^='http://127.0.0.1:']", async (link, event) => {
+  event.preventDefault();
+  await (await orSayIncomplete(import("../workbench/addresses.js")))?.visit(link.getAttribute("href") ?? "");
+});
 
 /** @type {typeof import("../board/board.js") | undefined} */
 export let board;

@@ -6,9 +6,10 @@ import { placesIn } from "../core/places.js";
  * @param {(type: string, detail: unknown) => unknown} tell
  */
 export function offerLinks(terminal, tell) {
-  const visit = (/** @type {MouseEvent} */ _, /** @type {string} */ url) => open(url, "_blank", "noopener,noreferrer");
+  const isInDock = frameElement?.closest("#terminals");
+  const visit = (/** @type {MouseEvent} */ _, /** @type {string} */ url) => (isInDock ? tell("terminal-link", url) : open(url, "_blank", "noopener,noreferrer"));
   terminal.loadAddon(new WebLinksAddon.WebLinksAddon(visit));
-  if (!frameElement) return;
+  if (!isInDock) return;
   terminal.registerLinkProvider({
     provideLinks(/** @type {number} */ row, /** @type {(links: object[]) => void} */ offer) {
       const { text, cells } = lineAround(terminal, row - 1);

@@ -8,10 +8,12 @@ import { fetched, unreachable } from "../panels/panels.js";
 import { ElementComment } from "./element_comment.js";
 import { chosenService } from "./services.js";
 
+/** @typedef {{port: number, path: string}} Place */
+
 export const styles = ["css/preview.css"];
 
 const LONGEST_PATH = 2000;
-/** Where each worktree's preview was. @type {import("../core/bounded_storage.js").BoundedStorage<{port: number, path: string}>} */
+/** Where each worktree's preview was. @type {import("../core/bounded_storage.js").BoundedStorage<Place>} */
 const places = boundedStorage("preview", 100, ({ port, path }) => Number.isInteger(port) && typeof path === "string", () => sessionStorage);
 /** @type {import("../core/bounded_storage.js").BoundedStorage<string>} */
 const widths = boundedStorage("preview-width", 1, (width) => ["full", "tablet", "phone"].includes(width));
@@ -19,7 +21,8 @@ const widths = boundedStorage("preview-width", 1, (width) => ["full", "tablet", 
 export default class PreviewPanel {
   #element;
   #side;
-  #isLoaded = false;
+  /** @type {Promise<Preview | undefined> | undefined} */
+  #loading;
 
   /**
    * @param {HTMLElement} element
@@ -30,18 +33,23 @@ export default class PreviewPanel {
     this.#side = side;
   }
 
-  async shown() {
-    if (this.#isLoaded) return;
-    this.#isLoaded = true;
+  /** @param {Place | {port?: undefined}} [asked] */
+  async shown(asked) {
+    const preview = await (this.#loading ??= this.#load());
+    if (asked?.port) preview?.visit(asked);
+  }
+
+  async #load() {
     const content = await fetched(`/worktrees/${this.#side.worktree}/preview`);
-    this.#isLoaded = Boolean(content);
+    if (!content) this.#loading = undefined;
     this.#element.replaceChildren(content ?? unreachable());
-    if (this.#element.querySelector("form")) new Preview(this.#element, this.#side);
+    return this.#element.querySelector("form") ? new Preview(this.#element, this.#side) : undefined;
   }
 }
 
 class Preview {
   #element;
+  #side;
   #worktree;
   #bar;
   #address;
@@ -51,6 +59,8 @@ class Preview {
   #frame = null;
   #port = 0;
   #path = "/";
+  /** It waits for the bar to show its service. @type {Place | undefined} */
+  #asked;
   /** The page has our script, so it can be asked to reload where it stands. */
   #listens = false;
 
@@ -60,6 +70,7 @@ class Preview {
    */
   constructor(element, side) {
     this.#element = element;
+    this.#side = side;
     this.#worktree = side.worktree;
     this.#bar = one("form.top", element);
     this.#address = /** @type {HTMLInputElement} */ (one("[name=path]", element));
@@ -92,12 +103,20 @@ class Preview {
     this.#show(chosenService(side));
   }
 
+  /** @param {Place} place */
+  visit(place) {
+    this.#asked = place;
+    this.#show(chosenService(this.#side));
+  }
+
   /** @param {import("./services.js").ChosenService | undefined} service */
   #show(service) {
     if (!service) return;
     const port = (["starting", "running"].includes(service.state) && service.port) || 0;
-    const before = places.get(this.#worktree);
-    if (port !== this.#port) this.#open(port, port === before?.port ? before.path : "/");
+    const isAsked = port === this.#asked?.port;
+    const place = isAsked ? this.#asked : places.get(this.#worktree);
+    if (isAsked) this.#asked = undefined;
+    if (isAsked || port !== this.#port) this.#open(port, port === place?.port ? place.path : "/");
     for (const each of all("[data-vacant]", this.#element)) each.hidden = each.dataset.vacant !== service.state;
   }
 

@@ -12,7 +12,7 @@ import { fetched } from "../panels/panels.js";
 
 /**
  * @typedef {object} ChosenService
- * @property {"none" | "starting" | "running" | "stopped" | "failed"} state "none" if the worktree has no service.
+ * @property {"gone" | "none" | "starting" | "running" | "stopped" | "failed"} state "none" if the worktree has no service.
  * @property {string} name
  * @property {number | null} port
  * @property {string} url Of its preview, or empty if it can have none.
@@ -23,7 +23,7 @@ export const styles = ["css/services.css"];
 const SOONEST = 300;
 const LATEST = 2000;
 /** By worktree. @type {import("../core/bounded_storage.js").BoundedStorage<string>} */
-const choices = boundedStorage("service", 100, (key) => typeof key === "string");
+export const choices = boundedStorage("service", 100, (key) => typeof key === "string");
 
 /**
  * Undefined until the bar has been drawn, and while its host does not answer.
@@ -58,7 +58,7 @@ export default class ServiceBar {
       // A double click's second half would land on the Stop that has taken Start's place.
       if (button && clicks < 2) void this.#pressed(button);
     });
-    for (const news of ["visibilitychange", "dialog-done"]) document.addEventListener(news, () => this.#refresh(), { signal: side.signal });
+    for (const news of ["visibilitychange", "dialog-done", "show-preview"]) document.addEventListener(news, () => this.#refresh(), { signal: side.signal });
   }
 
   shown() {

@@ -1,4 +1,5 @@
 /** The tabs of a worktree's terminals. Each terminal is a page of its own, in a frame: see `terminal/page.js`. */
+import { visit } from "./addresses.js";
 import { call, complaintOf, newId } from "../lib/api.js";
 import { all, morph, one } from "../lib/dom.js";
 import { ROOMY, fetched } from "../panels/panels.js";
@@ -32,6 +33,7 @@ export default class TerminalDock {
       if (button) void this.#pressed(button);
     });
     element.addEventListener("terminal-selection", (event) => this.#offerSelection(/** @type {CustomEvent} */ (event).detail));
+    element.addEventListener("terminal-link", (event) => visit(/** @type {CustomEvent} */ (event).detail));
     element.addEventListener("terminal-gone", () => this.#load());
     // With no chat there is no news of the worktree.
     document.addEventListener("heartbeat", () => !side.owner && !element.hidden && this.#load(), { signal: side.signal });
