@@ -63,7 +63,8 @@ def test_doctor_asks_the_real_agent(orca_web, tmp_path, signed_in, exit_code, ve
         paths = {"ORCA_CLAUDE_PATH": CLAUDE_PROGRAM, "ORCA_CODEX_PATH": CODEX_PROGRAM}
         done = orca_web("doctor", **paths, **environment)
 
-    *machine, claude, codex, opencode, _qwen, _gemini, sandbox = done.stdout.splitlines()
+    *machine, claude, codex, opencode, _qwen, _gemini, sandbox, tmux = done.stdout.splitlines()
+    assert tmux == "ok    Terminals and services: tmux"
     assert [line.split()[0] for line in machine] == ["ok"] * 4
     assert (sandbox == "ok    Sandbox for checks: bubblewrap") == (sys.platform == "linux")
     assert claude.endswith(verdict.format("claude"))

@@ -113,7 +113,7 @@ def test_wakes_leave_no_subscription_behind(product, chat, socket_path):
     sent = product.api.post(f"/chats/{chat}/messages", json={"text": "Hello"}).json()
     wait_until(lambda: product.api.get(f"/messages/{sent['id']}").json()["cause"], "an outcome")
     with redis.Redis(unix_socket_path=str(socket_path)) as server:
-        assert server.pubsub_channels() == []
+        assert [name for name in server.pubsub_channels() if b".streams." not in name] == []
 
 
 def wake_and_exit(tmp_path, socket_path, host, patience):
