@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
@@ -20,6 +21,7 @@ from sessions_app.processes.tmux_client import attached
 from sessions_app.processes.tmux_screen import RESET
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.terminals import MOST_SHELLS
+from sessions_app.runtime.jobs.terminals import environment_of
 from sessions_app.runtime.streams.terminal import UNDRAWN_BYTES
 from sessions_app.streams import StreamBroken, open_stream
 from tests.support.product import wait_until
@@ -135,6 +137,13 @@ def test_a_command_has_its_own_environment_and_not_that_of_tmux(desk):
     desk.tmux.start("a", Command(shown, desk.host.folder, variables, terminal_mark("a")))
     assert wait_for(lambda: desk.tmux.text_of("a").count("|") == 3)
     assert desk.tmux.text_of("a") == "|".join([*variables.values(), ""])
+
+
+def test_only_what_describes_another_terminal_is_kept_from_it():
+    kept = dict.fromkeys(["TERMINFO", "TMUX_TMPDIR", "STYLE_KEY", "LINES_OF_CREDIT"], "1")
+    dropped = dict.fromkeys(["TERM", "TERM_PROGRAM", "TMUX", "STY", "LINES", "KITTY_PID"], "1")
+    environment = environment_of(SimpleNamespace(environment=kept | dropped), Terminal())
+    assert environment.keys() & (kept | dropped) == kept.keys()
 
 
 def test_a_command_and_its_folder_stay_text(desk):

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 from pathlib import Path
 from uuid import UUID
@@ -22,7 +23,9 @@ from sessions_app.runtime.jobs.services import GRACE, as_service
 from sessions_app.runtime.jobs.work import Work
 
 # They describe the terminal that Orca itself was started in.
-OF_ANOTHER_TERMINAL = ("TERM", "TMUX", "STY", "COLUMNS", "LINES", "KITTY_", "VTE_", "ITERM_")
+OF_ANOTHER_TERMINAL = re.compile(
+    r"TERM|TERMCAP|TMUX|TMUX_PANE|STY|COLUMNS|LINES|(TERM|KITTY|VTE|ITERM)_\w+"
+)
 # Or `!git log` would wait for a key, and leave one screen of its output.
 NO_PAGER = dict.fromkeys(["PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER"], "cat")
 
@@ -89,7 +92,7 @@ def _sign_in(context: Context, terminal: Terminal, environment: dict[str, str]) 
 def environment_of(context: Context, terminal: Terminal) -> dict[str, str]:
     """An agent's, with what a program needs to know of this terminal."""
     inherited = context.environment
-    kept = {name: inherited[name] for name in inherited if not name.startswith(OF_ANOTHER_TERMINAL)}
+    kept = {name: inherited[name] for name in inherited if not OF_ANOTHER_TERMINAL.fullmatch(name)}
     if not any(kept.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG")):
         kept["LANG"] = "C.UTF-8"  # or the shell would garble what is typed
     if terminal.kind == TerminalKind.COMMAND:
