@@ -103,6 +103,10 @@ def test_who_pays_is_shown_on_a_phone_too(shell):
     shell.wait_for_answer("You said: hello")
     payer = shell.page.locator("#payer")
     expect(payer).to_have_text("API key")
+    shell.open_panel("Changes")
+    label, composer = payer.bounding_box(), shell.page.locator("#composer").bounding_box()
+    assert label["y"] + label["height"] < composer["y"] + composer["height"]
+    shell.button("Close the panel").click()
     for width in (1440, 390):
         shell.page.set_viewport_size({"width": width, "height": 800})
         expect(payer).to_be_in_viewport(ratio=1)
