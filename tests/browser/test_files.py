@@ -1,5 +1,6 @@
 """The Files panel, its editor, and the ways to a file, in the whole product."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -194,6 +195,25 @@ def test_an_edit_outlasts_everything_and_is_saved_over_nobodys_work(site, shell,
     shell.button("Save it again").click()
     files.saved()
     assert cart.read_bytes().startswith(b"last def step_1():\r\n")
+
+
+def test_all_is_read_again_once_the_host_answers_again(shell, folder):
+    page, files, refusal = shell.page, Files(shell), {"code": "worktree_gone", "message": "Away"}
+    expect(shell.composer).to_be_focused()
+    page.keyboard.press("Control+Shift+F")
+    expect(files.panel.get_by_label("Filter files")).to_be_focused()
+    files.open("src/deep/tax.js", 1)
+    files.is_at("src/deep/tax.js", 1)
+    with page.expect_response(re.compile(r"stamps.*tax\.js")):
+        pass
+    page.route(
+        asking := re.compile(r"/file(s/stamps)?\?"), lambda r: r.fulfill(status=409, json=refusal)
+    )
+    files.open("src/deep/tax.js", 1)
+    expect(files.notice).to_contain_text("Away")
+    expect(files.panel.locator("[data-trouble]")).to_have_text("Away")
+    page.unroute(asking)
+    expect(files.text).to_be_visible()
 
 
 def test_the_api_saves_once_and_lets_one_of_several_saves_win(site):

@@ -21,6 +21,8 @@ const MOST_STAMPS = 50;
  */
 const places = boundedStorage("files", 20, (place) => Array.isArray(place.folders), () => sessionStorage);
 
+/** @typedef {{path?: string, line?: number | string, folder?: string}} Asked `folder` is that of a terminal which shows the path. */
+
 export default class FilesPanel {
   #element;
   #side;
@@ -37,7 +39,7 @@ export default class FilesPanel {
     this.#side = side;
   }
 
-  /** @param {{path?: string, line?: number | string}} [detail] */
+  /** @param {Asked} [detail] */
   async shown(detail) {
     this.#inSight = true;
     const browser = await (this.#browser ??= this.#draw());
@@ -109,12 +111,14 @@ class Browser {
     signal.addEventListener("abort", () => this.rest());
   }
 
-  /** @param {{path?: string, line?: number | string}} [detail] */
+  /** @param {Asked} [detail] */
   show(detail) {
     if (this.#signal.aborted) return;
-    if (detail?.path) void this.#open(detail.path, Number(detail.line) || 0, "text");
+    if (detail?.path) void this.#openNamed(detail.path, Number(detail.line) || 0, detail.folder);
     else if (this.#left?.path) void this.#open(this.#left.path, this.#left.line, "earlier");
     this.#left = undefined;
+    const staysPut = document.activeElement?.matches('[role="tab"]') || matchMedia("(pointer: coarse)").matches;
+    if (detail && !detail.path && !staysPut) this.#filter.focus();
     this.#timer ??= setInterval(() => this.#look(), LOOK_EVERY);
     void this.#look();
   }
@@ -140,8 +144,22 @@ class Browser {
     const outcome = await this.#file.open(path, line, from);
     if (outcome === "overtaken") return;
     if (outcome === "file_missing" && from === "text") return this.#guess(this.#file.path, line);
-    this.#tree.reveal(this.#file.path, outcome === "is_a_folder");
-    if (outcome === "is_a_folder") this.#showTree();
+    const isFolder = outcome === "is_a_folder";
+    this.#tree.reveal(this.#file.path, isFolder);
+    if (!isFolder) return;
+    this.#filter.value = "";
+    this.#showMatches();
+    this.#showTree();
+  }
+
+  /** @param {string} path @param {number} line @param {string} [folder] */
+  async #openNamed(path, line, folder) {
+    if (!folder || path.startsWith("/")) return this.#open(path, line, "text");
+    // The last is for the `a/` and `b/` of a diff.
+    const readings = [`${folder}/${path}`, path, path.replace(/^[ab]\//, "")];
+    const query = new URLSearchParams(readings.map((each) => ["path", each]));
+    const answer = await call("GET", addressOf(this.#worktree, "stamps", query)).catch(() => null);
+    if (!this.#signal.aborted) await this.#open(readings.find((_, at) => answer?.stamps[at]) ?? path, line, "text");
   }
 
   /** A path in some text may lack its first folders. @param {string} tail @param {number} line */
@@ -217,6 +235,7 @@ class Browser {
       if ((await Promise.all(reads)).includes(false)) this.#stamps.clear();
     } catch (error) {
       this.#tell(complaintOf(error).message);
+      this.#stamps.clear(); // what was read meanwhile may have failed too
     } finally {
       this.#looking = false;
     }

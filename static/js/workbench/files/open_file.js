@@ -18,6 +18,7 @@ import * as unsaved from "./unsaved.js";
 /** A file that is not there. @type {Stored} */
 const NO_FILE = { text: "", version: "" };
 const MARKDOWN = /\.(md|markdown|mdx)$/i;
+const STEP_BACK = /(?<=\/)(\.|(?!\.\.\/)[^/]+\/\.\.)\//;
 
 export class OpenFile {
   path = "";
@@ -105,6 +106,8 @@ export class OpenFile {
    * @returns {Promise<string>} the code of a refusal, "overtaken", or nothing
    */
   async open(path, line, from) {
+    // The host says which file that is, but not which folder.
+    while (path.endsWith("/") && STEP_BACK.test(path)) path = path.replace(STEP_BACK, "");
     path = (path.startsWith(`${this.#root}/`) ? path.slice(this.#root.length + 1) : path).replace(/^(\.\/)+|(?<=.)\/+$/g, "");
     if (path !== this.path) this.#begin(path);
     this.#isOpening = true;

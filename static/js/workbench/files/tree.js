@@ -117,7 +117,10 @@ export class Tree {
       if (!isSelected || !this.#isToBeShown) continue;
       this.#isToBeShown = false;
       this.#makeTabStop(item);
+      const from = this.#root.scrollTop;
       item.children[0].scrollIntoView({ block: "nearest" });
+      // At the very edge, a folder would show nothing of what it holds.
+      if (this.#root.scrollTop !== from) item.children[0].scrollIntoView({ block: "center" });
     }
     if (!this.#root.querySelector('[tabindex="0"]')) this.#makeTabStop(all(ITEM, this.#root)[0]);
   }
