@@ -21,6 +21,7 @@ from sessions_app.processes.tmux_screen import Screen
 READ_BYTES = 16 * 1024
 KEYS_PER_COMMAND = 200
 BEHIND_AFTER = 2  # seconds
+FOLDER = b"orca-folder,"
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,18 @@ class Resized:
     rows: int
 
 
+@dataclass(frozen=True)
+class Folder:
+    """That of the program in front."""
+
+    path: bytes
+
+
 class FellBehind:
     """Another client has read far ahead, so tmux sends no more until we ask for the screen."""
 
 
-News = bytes | Screen | Resized | FellBehind
+News = bytes | Screen | Resized | Folder | FellBehind
 
 
 class TmuxClient:
@@ -71,6 +79,9 @@ class TmuxClient:
         resume = b"refresh-client -A '%s:continue'" % self._pane
         self._say(b" ; ".join([resume, *tmux_screen.questions(scrollback=scrollback)]))
 
+    def ask_for_folder(self) -> None:
+        self._say(b"display -p '%s#{pane_current_path}'" % FOLDER)
+
     async def news(self) -> AsyncIterator[News]:
         while read := await _unless_reset(self._lines.read(READ_BYTES)):
             *lines, self._unfinished = (self._unfinished + read).split(b"\n")
@@ -91,8 +102,8 @@ class TmuxClient:
             if self._guard:
                 if line not in (b"%end" + self._guard, b"%error" + self._guard):
                     self._reply.append(line)
-                elif screen := self._end_reply():
-                    yield screen
+                elif answer := self._end_reply():
+                    yield answer
             elif line.startswith(b"%extended-output "):
                 yield tmux_screen.unescaped(line.partition(b" : ")[2])
             elif line.startswith(b"%begin "):
@@ -102,10 +113,12 @@ class TmuxClient:
             elif size := re.match(rb"%layout-change \S+ \w+,(\d+)x(\d+)", line):
                 yield Resized(int(size[1]), int(size[2]))
 
-    def _end_reply(self) -> Screen | None:
+    def _end_reply(self) -> Screen | Folder | None:
         reply, self._reply, self._guard = self._reply, [], b""
         if self._of_screen or tmux_screen.is_first_reply(reply):
             self._of_screen.append(reply)
+        elif reply and reply[0].startswith(FOLDER):
+            return Folder(reply[0].removeprefix(FOLDER))
         if len(self._of_screen) < tmux_screen.REPLIES:
             return None
         replies, self._of_screen = self._of_screen, []

@@ -15,7 +15,7 @@ from tests.support.product import Product, claude_settings, wait_until
 from tests.support.races import until
 from tests.support.repositories import make_repository
 from tests.support.site import Site
-from tests.support.terminals import ShownTerminal
+from tests.support.terminals import PROMPT, ShownTerminal
 
 FULL_SCREEN = """
 import curses
@@ -150,6 +150,55 @@ def test_tabs_links_pasting_and_the_selection(site, shell):
     terminal.ready()
     terminal.dock.get_by_role("button", name="Close").click()
     expect(terminal.dock).to_be_hidden()
+
+
+def test_no_key_is_lost_as_it_opens_and_places_count_from_its_folder(site, shell):
+    terminal, page, held = ShownTerminal(shell), shell.page, []
+    folder = site.folder_of(shell.chat_id)
+    (folder / "app/deep").mkdir(parents=True)
+    (folder / "app/README.md").write_text("Inner\n")
+    (folder / "app/deep/leaf").touch()
+    page.route("**/panels/side.js", lambda route: held.append(route))
+    expect(shell.composer).to_be_focused()
+    page.keyboard.press("Control+`")
+    page.keyboard.type("never")
+    page.keyboard.press("Control+c")
+    page.keyboard.type("cd app; echo $((6*7))nd\n")
+    until(page, lambda: held, "the script to be asked for")
+    held[0].continue_()
+    terminal.ready().shows("42nd")
+    assert site.texts(shell.chat_id) == []
+
+    shell.open_panel("Files")  # now, or the terminal would change its size under the pointer
+    for printed, shown in [("README.md:1", "Inner"), ("../app/deep/", "leaf")]:
+        terminal.dock.locator("iframe").click()
+        terminal.run(rf"clear; printf '\033[31m%s\033[m\n' {printed}")
+        expect(terminal.screen.locator(".xterm-fg-1")).to_have_text(printed)
+        terminal.ready()
+        page.mouse.move(*(link := terminal.point_at(printed)))
+        expect(terminal.frame.locator(".xterm-cursor-pointer")).to_be_visible()
+        page.mouse.click(*link)
+        expect(page.locator("#files").get_by_text(shown, exact=True)).to_be_visible()
+
+
+def test_a_frame_that_failed_loads_again_and_typing_takes_the_size_back(site, shell):
+    terminal, page, failed = ShownTerminal(shell), shell.page, []
+    frames = re.compile(r":\d+/terminals/[\w-]+$")
+    page.route(frames, lambda route: route.continue_() if failed else failed.append(route.abort()))
+    shell.button("Terminal").click()
+    expect(terminal.screen).to_contain_text(PROMPT)
+    terminal.dock.locator("iframe").click()
+    terminal.run("echo $((6*7))nd")
+    terminal.shows("42nd")
+    rows = terminal.screen.locator("> div")
+    own = rows.count()
+    small = page.context.new_page()
+    small.set_viewport_size({"width": 390, "height": 150})
+    small.goto(terminal.dock.locator("iframe").evaluate("frame => frame.src"))
+    expect(rows).not_to_have_count(own)
+    small.close()
+    page.keyboard.press("Enter")
+    expect(rows).to_have_count(own)
 
 
 def test_a_phone_has_the_missing_keys(site, open_shell):

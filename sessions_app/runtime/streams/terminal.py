@@ -13,7 +13,7 @@ from uuid import UUID
 
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.processes.tmux import EXITED, TmuxError
-from sessions_app.processes.tmux_client import FellBehind, Resized, TmuxClient, attached
+from sessions_app.processes.tmux_client import FellBehind, Folder, Resized, TmuxClient, attached
 from sessions_app.processes.tmux_screen import Screen
 from sessions_app.rules.terminals import LARGEST_PASTE, LARGEST_SIZE
 from sessions_app.runtime.context import Context
@@ -62,6 +62,8 @@ class _View:
                     self._drawn.set()
                 case b"s", size:
                     self._resize(size)
+                case b"f", _:
+                    self._client.ask_for_folder()
                 case b"p", part:
                     self._paste = (self._paste + part)[:LARGEST_PASTE]
                 case b"P", _:
@@ -108,6 +110,8 @@ class _View:
                     self._screen_came.set()
                 case Resized(columns, rows) if not self._behind.is_set():
                     await self._stream.send(b"s%dx%d" % (columns, rows))
+                case Folder(path):
+                    await self._stream.send(b"f" + path)
                 case FellBehind():
                     self._behind.set()
                 case bytes(output) if not self._behind.is_set():

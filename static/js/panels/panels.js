@@ -1,5 +1,5 @@
 /** What the panels beside a chat share. */
-import { parse, word } from "../lib/dom.js";
+import { one, parse, word } from "../lib/dom.js";
 import { boundedStorage } from "../lib/state.js";
 
 const PATIENCE = 20_000;
@@ -10,6 +10,10 @@ export const ROOMY = matchMedia("(min-width: 1101px)");
 export const openPanel = boundedStorage("panel", 1, (id) => typeof id === "string");
 /** @type {import("../core/bounded_storage.js").BoundedStorage<boolean>} */
 export const openDock = boundedStorage("dock", 1, (open) => open === true);
+
+/** It takes the keys while a terminal opens. @type {HTMLTextAreaElement} */
+export const earlyKeys = one("#early-keys");
+export const holdKeys = () => document.activeElement === earlyKeys || Object.assign(earlyKeys, { hidden: false, value: "" }).focus();
 
 /** @param {string} url */
 export async function fetched(url) {

@@ -11,7 +11,7 @@
  */
 import { all, one } from "../lib/dom.js";
 import { orSayIncomplete } from "../shell/on_demand.js";
-import { ROOMY, openDock, openPanel } from "./panels.js";
+import { ROOMY, earlyKeys, openDock, openPanel } from "./panels.js";
 import { makeResizable } from "./sizes.js";
 
 /**
@@ -26,6 +26,14 @@ import { makeResizable } from "./sizes.js";
 const DOCK = "terminals";
 /** @type {Map<string, Promise<unknown>>} */
 const stylesheets = new Map();
+
+earlyKeys.addEventListener("blur", () => (earlyKeys.hidden = document.activeElement !== earlyKeys));
+earlyKeys.addEventListener("keydown", (event) => {
+  if (event.ctrlKey && event.code === "KeyC") earlyKeys.value = "";
+  if (event.key !== "Tab" || event.shiftKey) return;
+  event.preventDefault();
+  earlyKeys.value += "\t";
+});
 
 export class Side {
   #element;
@@ -96,6 +104,7 @@ export class Side {
 
   close() {
     this.#closing.abort();
+    earlyKeys.blur();
     for (const part of this.#parts.values()) void part.then((made) => made?.close?.());
   }
 
@@ -136,7 +145,7 @@ export class Side {
    * @param {unknown} [detail]
    */
   #draw(asked, detail) {
-    const focused = document.activeElement;
+    const focused = document.activeElement === earlyKeys ? this.#find(DOCK) : document.activeElement;
     const dock = this.#dock && (ROOMY.matches || !this.#panel);
     for (const part of all(":scope > [data-module]", this.#element)) part.hidden = part.id === DOCK ? !dock : part.id !== this.#panel;
     this.#element.hidden = !dock && !this.#panel;

@@ -1,6 +1,6 @@
 /** The parts of the shell that a first load does without. */
 import { on } from "../lib/dom.js";
-import { ROOMY, openDock, openPanel } from "../panels/panels.js";
+import { ROOMY, holdKeys, openDock, openPanel } from "../panels/panels.js";
 import { gate, openEdit } from "../lib/state.js";
 
 /** The events that show a part of the side, which gets their `detail`. */
@@ -41,6 +41,7 @@ async function loadSide(restores = false) {
   return sideModule && view?.isConnected ? (side ??= new sideModule.Side(view, sideOwner, restores)) : undefined;
 }
 
+on("click", '#terminal-button[aria-expanded="false"]', holdKeys);
 on("click", "[data-side]", async ({ dataset }) => (await loadSide())?.toggle(dataset.side ?? ""));
 on("click", "a[data-side-show]", (_, event) => event.preventDefault());
 on("click", "[data-side-show]", async ({ dataset }) => (await loadSide())?.show(dataset.sideShow ?? "", { ...dataset }));

@@ -4,7 +4,7 @@
  */
 const REASONS = /** @type {Record<number, string>} */ ({ 4003: "notAllowed", 4004: "gone" });
 const PIECE = 32 * 1024;
-const SILENCE = 10_000;
+const [SILENCE, FOLDER_WAITS] = [10_000, 5000];
 const encoder = new TextEncoder();
 
 /**
@@ -24,6 +24,8 @@ export class Connection {
   #drawn = 0;
   /** What was typed before the terminal first showed. Later, keys are not kept: they would act late. @type {(() => void)[] | null} */
   #early = [];
+  /** @type {(folder: string) => void} */
+  #toldFolder = () => {};
 
   /** @param {Listener} listener */
   constructor(listener) {
@@ -52,6 +54,13 @@ export class Connection {
     this.#send(`s${columns}x${rows}`);
   }
 
+  /** Where the program in front is working, if that can be learnt. @returns {Promise<string>} */
+  async folder() {
+    if (this.#socket?.readyState !== WebSocket.OPEN) return "";
+    this.#send("f");
+    return new Promise((resolve) => setTimeout((this.#toldFolder = resolve), FOLDER_WAITS, ""));
+  }
+
   #connect() {
     const socket = (this.#socket = new WebSocket(`${location.origin.replace("http", "ws")}${location.pathname}/socket`));
     socket.binaryType = "arraybuffer";
@@ -74,6 +83,7 @@ export class Connection {
     const [kind, body] = [String.fromCharCode(message[0]), message.subarray(1)];
     if (kind === "o") this.#listener.output(body, () => socket === this.#socket && this.#acknowledge(body.length));
     if (kind === "x") this.#lost("lost");
+    if (kind === "f") this.#toldFolder(new TextDecoder().decode(body));
     if (kind !== "s") return;
     const [columns, rows] = new TextDecoder().decode(body).split("x").map(Number);
     this.#listener.sized(columns, rows);

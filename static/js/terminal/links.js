@@ -4,8 +4,9 @@ import { placesIn } from "../core/places.js";
 /**
  * @param {Xterm} terminal
  * @param {(type: string, detail: unknown) => unknown} tell
+ * @param {() => Promise<string>} folder The one that a relative path may count from.
  */
-export function offerLinks(terminal, tell) {
+export function offerLinks(terminal, tell, folder) {
   const isInDock = frameElement?.closest("#terminals");
   const visit = (/** @type {MouseEvent} */ _, /** @type {string} */ url) => (isInDock ? tell("terminal-link", url) : open(url, "_blank", "noopener,noreferrer"));
   terminal.loadAddon(new WebLinksAddon.WebLinksAddon(visit));
@@ -17,7 +18,7 @@ export function offerLinks(terminal, tell) {
         placesIn(text).map(({ path, line, start, end }) => ({
           text: text.slice(start, end),
           range: { start: cells[start], end: cells[end - 1] },
-          activate: () => tell("open-file", { path, line }),
+          activate: async () => tell("open-file", { path, line, folder: await folder() }),
         })),
       );
     },

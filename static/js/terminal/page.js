@@ -36,11 +36,12 @@ terminal.loadAddon(new Unicode11Addon.Unicode11Addon());
 terminal.unicode.activeVersion = "11";
 followTheme(terminal);
 terminal.open(screen);
-offerLinks(terminal, tell);
+offerLinks(terminal, tell, () => connection.folder());
 routeKeys(terminal);
 leaveQueriesToTmux();
 
 let hasShown = false;
+let claimed = { cols: 0, rows: 0 };
 const connection = new Connection({
   // A page in the background must not take the size from the one that is in use.
   opened: () => (!hasShown || parent.document.hasFocus()) && claimSize(),
@@ -58,7 +59,9 @@ const connection = new Connection({
 /** The page that was used last decides the size, for every page. */
 function claimSize() {
   const wanted = screen.offsetHeight > 0 && fitting.proposeDimensions();
-  if (wanted && wanted.cols) connection.resize(wanted.cols, wanted.rows);
+  if (!wanted || !wanted.cols) return;
+  claimed = wanted;
+  connection.resize(wanted.cols, wanted.rows);
 }
 
 const withControl = offerTouch(terminal, (text) => tell("terminal-selection", text));
@@ -73,11 +76,14 @@ new ResizeObserver(() => {
   resizing = setTimeout(claimSize, 50);
 }).observe(screen);
 addEventListener("pointerdown", claimSize);
+addEventListener("keydown", () => (claimed.cols !== terminal.cols || claimed.rows !== terminal.rows) && claimSize(), { capture: true });
 addEventListener("focus", () => {
   claimSize();
   if (document.activeElement === document.body) terminal.focus();
 });
 if (frameElement ? parent.document.activeElement === frameElement : true) terminal.focus();
+addEventListener("early-keys", (event) => terminal.input(/** @type {CustomEvent} */ (event).detail.replaceAll("\n", "\r")));
+tell("terminal-ready");
 
 /** @param {ClipboardEvent} event */
 function paste(event) {

@@ -2,10 +2,13 @@
 import { visit } from "./addresses.js";
 import { call, complaintOf, newId } from "../lib/api.js";
 import { all, morph, one } from "../lib/dom.js";
-import { ROOMY, fetched } from "../panels/panels.js";
+import { ROOMY, earlyKeys, fetched, holdKeys } from "../panels/panels.js";
 import { boundedStorage } from "../lib/state.js";
 
 export const styles = ["css/terminal_dock.css"];
+
+/** As the revision, it has the tabs read again at the socket's next news. */
+const UNKNOWN = "?";
 
 /** By worktree. @type {import("../core/bounded_storage.js").BoundedStorage<string>} */
 const selected = boundedStorage("terminal", 100, (id) => typeof id === "string", () => sessionStorage);
@@ -19,6 +22,8 @@ export default class TerminalDock {
   #revision;
   #loads = 0;
   #drawnLoad = 0;
+  /** How many requests are under way that may select another terminal. */
+  #choosing = 0;
   #selection = "";
 
   /**
@@ -34,6 +39,10 @@ export default class TerminalDock {
     });
     element.addEventListener("terminal-selection", (event) => this.#offerSelection(/** @type {CustomEvent} */ (event).detail));
     element.addEventListener("terminal-link", (event) => visit(/** @type {CustomEvent} */ (event).detail));
+    element.addEventListener("terminal-ready", ({ target }) => {
+      /** @type {HTMLElement} */ (target).dataset.ready = "";
+      this.#focus();
+    });
     element.addEventListener("terminal-gone", () => this.#load());
     // With no chat there is no news of the worktree.
     document.addEventListener("heartbeat", () => !side.owner && !element.hidden && this.#load(), { signal: side.signal });
@@ -41,12 +50,12 @@ export default class TerminalDock {
 
   /** @param {{id?: string}} [asked] */
   async shown(asked) {
-    if (asked) this.#element.focus(); // or what is typed meanwhile would go to the composer
-    if (asked?.id) selected.set(this.#side.worktree, asked.id);
-    await this.#load();
-    if (!asked) return;
-    if (asked.id || this.#tabs().length) this.#focus();
-    else await this.#open(true);
+    if (!asked) return this.#load();
+    if (asked.id) selected.set(this.#side.worktree, asked.id);
+    await this.#choose(async () => {
+      await this.#load();
+      if (!asked.id && !this.#tabs().length) await this.#open(true);
+    });
   }
 
   follow() {
@@ -64,15 +73,26 @@ export default class TerminalDock {
   /** @param {HTMLElement} button */
   async #pressed(button) {
     const id = button.parentElement?.dataset.terminal ?? "";
-    this.#element.focus();
-    if ("new" in button.dataset) await this.#open(false);
+    if ("new" in button.dataset) await this.#choose(() => this.#open(false));
     else if ("sendSelection" in button.dataset) this.#sendSelection();
-    else if ("close" in button.dataset) await this.#ask("DELETE", `/api/v1/terminals/${id}`, {});
-    else if (id) {
-      selected.set(this.#side.worktree, id);
-      this.#draw();
+    else if ("close" in button.dataset) {
+      this.#element.focus();
+      await this.#ask("DELETE", `/api/v1/terminals/${id}`, {});
       this.#focus();
+    } else if (id) {
+      selected.set(this.#side.worktree, id);
+      await this.#choose(() => this.#draw());
     }
+  }
+
+  /** What is typed meanwhile is kept for the terminal that is selected in the end. @param {() => unknown} select */
+  async #choose(select) {
+    holdKeys();
+    one(".error", this.#element).hidden = true;
+    this.#choosing++;
+    await select();
+    this.#choosing--;
+    this.#focus();
   }
 
   /** @param {boolean} unlessOpen */
@@ -96,13 +116,13 @@ export default class TerminalDock {
       Object.assign(error, { textContent: message, hidden: method === "DELETE" && code === "not_found" });
     }
     await this.#load();
-    this.#focus();
   }
 
   async #load() {
     const load = ++this.#loads;
     this.#revision = this.#revisionNow();
     const drawn = await fetched(this.#element.dataset.url ?? "");
+    if (!drawn) this.#revision = UNKNOWN;
     if (!drawn || load < this.#drawnLoad) return;
     this.#drawnLoad = load;
     const hadFocus = this.#element.contains(document.activeElement) && this.#frames.size > 0;
@@ -125,6 +145,14 @@ export default class TerminalDock {
     if (current && !this.#frames.has(id)) {
       const frame = Object.assign(document.createElement("iframe"), { src: current.dataset.url, title: one(".clip", current).textContent });
       this.#frames.set(id, one("[data-frames]", this.#element).appendChild(frame));
+      frame.onload = () => {
+        if (frame.contentDocument?.getElementById("screen")) return;
+        // An error's page would never try again.
+        frame.remove();
+        this.#frames.delete(id);
+        this.#revision = UNKNOWN;
+        this.#focus();
+      };
     }
     for (const [each, frame] of this.#frames) {
       if (frame.hidden === (each === id)) this.#offerSelection("");
@@ -140,7 +168,14 @@ export default class TerminalDock {
 
   /** Unless the user has gone elsewhere meanwhile. */
   #focus() {
-    if (document.activeElement === this.#element) [...this.#frames.values()].find((frame) => !frame.hidden)?.focus();
+    const frame = [...this.#frames.values()].find((each) => !each.hidden);
+    if (this.#choosing || this.#side.signal.aborted) return;
+    if (document.activeElement === this.#element) return frame?.focus();
+    if (document.activeElement !== earlyKeys) return;
+    if (!frame || this.#revision === UNKNOWN || !one(".error", this.#element).hidden) return this.#element.focus();
+    if (!("ready" in frame.dataset)) return;
+    frame.contentWindow?.dispatchEvent(new CustomEvent("early-keys", { detail: earlyKeys.value }));
+    frame.focus();
   }
 
   /** @param {string} text */
