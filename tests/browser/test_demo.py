@@ -11,4 +11,5 @@ def test_the_demo_lands_its_work_and_completes_its_task(tmp_path):
         "board.png",
         "shell.png",
         "task.png",
+        "workbench.png",
     }

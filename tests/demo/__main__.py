@@ -59,7 +59,9 @@ def main():
 
                 screenshots.of_the_board(product, pictures / "board.png")
                 screenshots.of_a_task(product, task, pictures / "task.png")
-                screenshots.of_the_shell(product, pictures / "shell.png")
+                screenshots.of_the_shell(
+                    product, pictures / "shell.png", pictures / "workbench.png"
+                )
                 return
             link = product.link
             print(f"{BANNER}\nCtrl-C stops it. Open this, tick what is ready, and land it:")

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import Shell, chromium
+from tests.support.terminals import ShownTerminal
 
 
 def of_the_board(product, file):
@@ -27,7 +28,7 @@ def of_the_board(product, file):
         shell.close()
 
 
-def of_the_shell(product, file):
+def of_the_shell(product, file, workbench_file):
     with chromium() as browser:
         shell = Shell.open(browser, product.link, device_scale_factor=1.5)
         shell.page.set_viewport_size({"width": 1520, "height": 880})
@@ -41,6 +42,7 @@ def of_the_shell(product, file):
         shell.start_chat("Rate-limit sign-in", mode="Accept edits")
         shell.button("Allow").click()
         shell.wait_for_answer("casefold")
+        of_the_workbench(shell, workbench_file)
         shell.send("Now run the slow tests")
         expect(shell.button("Allow")).to_be_visible()
         shell.send("Also log each lockout.")
@@ -53,6 +55,19 @@ def of_the_shell(product, file):
         shell.page.mouse.move(0, 0)
         shell.page.screenshot(path=file)
         shell.close()
+
+
+def of_the_workbench(shell, file):
+    shell.log.locator(".answer").get_by_role("link", name="accounts/throttle.py").click()
+    expect(shell.page.locator("#files .ace_text-input")).to_be_focused()
+    expect(shell.page.locator("#files .ace_keyword").first).to_be_attached()
+    terminal = ShownTerminal.open(shell)
+    terminal.run(r"PS1='\[\e[36m\]\W\[\e[m\] $ '; clear; git status --short; python3 check.py")
+    terminal.shows("waits:")
+    shell.page.mouse.move(0, 0)
+    shell.page.screenshot(path=file)
+    shell.button("Hide the terminals").click()
+    shell.button("Close the panel").click()
 
 
 def of_a_task(product, chat, file):

@@ -47,7 +47,7 @@ SUMMARY = """Sign-in now allows **5 tries a minute** for each account.
 | 1 to 5 | goes ahead |
 | 6 and on | `429`, with `Retry-After` |
 
-The limiter is in `accounts/throttle.py`, and folds the address's case first:
+The limiter is in `accounts/throttle.py:10`, and folds the address's case first:
 
 ```python
 now, tries = time.monotonic(), _tries[address.casefold()]
