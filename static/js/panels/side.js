@@ -44,6 +44,8 @@ export class Side {
   #inSight = new Set();
   #panel = "";
   #dock = false;
+  /** What had the focus when a part was last asked for. @type {Element | null} */
+  askedFrom = null;
 
   /**
    * @param {HTMLElement} view
@@ -79,6 +81,7 @@ export class Side {
     if (!ROOMY.matches) this.#choose(id === DOCK ? this.#panel : DOCK, false);
     this.#choose(id, true);
     this.#draw(part, detail);
+    this.askedFrom = document.activeElement;
   }
 
   /** @param {string[]} ids */

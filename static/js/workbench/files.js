@@ -44,7 +44,12 @@ export default class FilesPanel {
     this.#inSight = true;
     const browser = await (this.#browser ??= this.#draw());
     if (!browser) this.#browser = undefined;
-    else if (this.#inSight) browser.show(detail);
+    if (!browser || !this.#inSight) return;
+    browser.show(detail);
+    // Not if the user has moved on meanwhile, is going along the tabs, or would get a phone's keyboard.
+    const from = this.#side.askedFrom;
+    const isWanted = from === document.activeElement && from?.role !== "tab" && matchMedia("(pointer: fine)").matches;
+    if (detail && !detail.path && isWanted) one("[type=search]", this.#element).focus();
   }
 
   async hidden() {
@@ -117,8 +122,6 @@ class Browser {
     if (detail?.path) void this.#openNamed(detail.path, Number(detail.line) || 0, detail.folder);
     else if (this.#left?.path) void this.#open(this.#left.path, this.#left.line, "earlier");
     this.#left = undefined;
-    const staysPut = document.activeElement?.matches('[role="tab"]') || matchMedia("(pointer: coarse)").matches;
-    if (detail && !detail.path && !staysPut) this.#filter.focus();
     this.#timer ??= setInterval(() => this.#look(), LOOK_EVERY);
     void this.#look();
   }
