@@ -13,6 +13,7 @@ export const openDock = boundedStorage("dock", 1, (open) => open === true);
 
 /** It takes the keys while a terminal opens. @type {HTMLTextAreaElement} */
 export const earlyKeys = one("#early-keys");
+earlyKeys.onkeydown = ({ ctrlKey, code }) => void (ctrlKey && code === "KeyC" && (earlyKeys.value = ""));
 export const holdKeys = () => document.activeElement === earlyKeys || Object.assign(earlyKeys, { hidden: false, value: "" }).focus();
 
 /** @param {string} url */

@@ -29,7 +29,6 @@ const stylesheets = new Map();
 
 earlyKeys.addEventListener("blur", () => (earlyKeys.hidden = document.activeElement !== earlyKeys));
 earlyKeys.addEventListener("keydown", (event) => {
-  if (event.ctrlKey && event.code === "KeyC") earlyKeys.value = "";
   if (event.key !== "Tab" || event.shiftKey) return;
   event.preventDefault();
   earlyKeys.value += "\t";

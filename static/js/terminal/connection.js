@@ -4,7 +4,7 @@
  */
 const REASONS = /** @type {Record<number, string>} */ ({ 4003: "notAllowed", 4004: "gone" });
 const PIECE = 32 * 1024;
-const [SILENCE, FOLDER_WAITS] = [10_000, 5000];
+const SILENCE = 10_000;
 const encoder = new TextEncoder();
 
 /**
@@ -58,7 +58,7 @@ export class Connection {
   async folder() {
     if (this.#socket?.readyState !== WebSocket.OPEN) return "";
     this.#send("f");
-    return new Promise((resolve) => setTimeout((this.#toldFolder = resolve), FOLDER_WAITS, ""));
+    return new Promise((resolve) => (this.#toldFolder = resolve));
   }
 
   #connect() {
@@ -111,6 +111,7 @@ export class Connection {
     clearTimeout(this.#timer);
     if (this.#socket) Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
     this.#socket = undefined;
+    this.#toldFolder("");
     if (reason) return this.#listener.notice(reason);
     // A terminal that is just opening, or whose shell has just exited, needs no words.
     if (++this.#failures > 3) {
