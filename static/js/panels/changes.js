@@ -6,7 +6,8 @@ import { LineChooser } from "./diff_lines.js";
 import { openDialog } from "../lib/dialogs.js";
 import { all, morph, one, parse, word } from "../lib/dom.js";
 import { offerOpening } from "./open_in_files.js";
-import { fetched, unreachable } from "./panels.js";
+import { fetched } from "./panels.js";
+import { unreachable } from "./side.js";
 import { boundedStorage } from "../lib/state.js";
 
 /** @type {import("../core/bounded_storage.js").BoundedStorage<boolean>} */

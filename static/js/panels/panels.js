@@ -1,5 +1,5 @@
 /** What the panels beside a chat share. */
-import { one, parse, word } from "../lib/dom.js";
+import { one, parse } from "../lib/dom.js";
 import { boundedStorage } from "../lib/state.js";
 
 const PATIENCE = 20_000;
@@ -24,8 +24,4 @@ export async function fetched(url) {
   } catch {
     return null;
   }
-}
-
-export function unreachable() {
-  return Object.assign(document.createElement("p"), { className: "small warn", textContent: word("unreachable") });
 }

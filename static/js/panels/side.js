@@ -9,7 +9,7 @@
  * A button with `data-side="ID"` shows or hides a part, and one with `data-side-show="ID"` shows it.
  * `OPENED_BY` in `on_demand.js` lists the events that show one.
  */
-import { all, one } from "../lib/dom.js";
+import { all, one, word } from "../lib/dom.js";
 import { orSayIncomplete } from "../shell/on_demand.js";
 import { ROOMY, earlyKeys, openDock, openPanel } from "./panels.js";
 import { makeResizable } from "./sizes.js";
@@ -194,6 +194,10 @@ export class Side {
     await Promise.all((module?.styles ?? []).map(loadStylesheet));
     return module && !this.signal.aborted ? new module.default(part, this) : undefined;
   }
+}
+
+export function unreachable() {
+  return Object.assign(document.createElement("p"), { className: "small warn", textContent: word("unreachable") });
 }
 
 /** @param {string} path Within `static/`, such as "css/files.css". */

@@ -1,6 +1,7 @@
 /** The Task panel. It is loaded again whenever the stamp on the task's dock changes. */
 import { morph, one } from "../lib/dom.js";
-import { fetched, unreachable } from "./panels.js";
+import { fetched } from "./panels.js";
+import { unreachable } from "./side.js";
 
 export default class TaskPanel {
   #panel;

@@ -4,7 +4,8 @@
  */
 import { all, one } from "../lib/dom.js";
 import { boundedStorage } from "../lib/state.js";
-import { fetched, unreachable } from "../panels/panels.js";
+import { fetched } from "../panels/panels.js";
+import { unreachable } from "../panels/side.js";
 import { ElementComment } from "./element_comment.js";
 import { chosenService } from "./services.js";
 
