@@ -13,8 +13,17 @@ export const openDock = boundedStorage("dock", 1, (open) => open === true);
 
 /** It takes the keys while a terminal opens. @type {HTMLTextAreaElement} */
 export const earlyKeys = one("#early-keys");
-earlyKeys.onkeydown = ({ ctrlKey, code }) => void (ctrlKey && code === "KeyC" && (earlyKeys.value = ""));
-export const holdKeys = () => document.activeElement === earlyKeys || Object.assign(earlyKeys, { hidden: false, value: "" }).focus();
+earlyKeys.addEventListener("blur", () => (earlyKeys.hidden = document.activeElement !== earlyKeys));
+earlyKeys.addEventListener("keydown", (event) => {
+  if (event.ctrlKey && event.code === "KeyC") earlyKeys.value = "";
+  if (event.key !== "Tab" || event.shiftKey) return;
+  event.preventDefault();
+  earlyKeys.value += "\t";
+});
+
+export function holdKeys() {
+  if (document.activeElement !== earlyKeys) Object.assign(earlyKeys, { hidden: false, value: "" }).focus();
+}
 
 /** @param {string} url */
 export async function fetched(url) {

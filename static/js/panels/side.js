@@ -27,13 +27,6 @@ const DOCK = "terminals";
 /** @type {Map<string, Promise<unknown>>} */
 const stylesheets = new Map();
 
-earlyKeys.addEventListener("blur", () => (earlyKeys.hidden = document.activeElement !== earlyKeys));
-earlyKeys.addEventListener("keydown", (event) => {
-  if (event.key !== "Tab" || event.shiftKey) return;
-  event.preventDefault();
-  earlyKeys.value += "\t";
-});
-
 export class Side {
   #element;
   #closing = new AbortController();

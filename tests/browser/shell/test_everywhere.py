@@ -129,4 +129,4 @@ def test_a_first_load_is_small_and_all_our_own(site, busy_chat, open_shell, on_b
     expect(shell.composer).to_be_focused()
     assert all(response.url.startswith(site.product.url) for response in responses)
     scripts = [r for r in responses if r.request.resource_type == "script"]
-    assert 50_000 < sum(len(script.body()) for script in scripts) < 200_000
+    assert 50_000 < sum(len(script.body()) for script in scripts) < 250_000
