@@ -59,7 +59,8 @@ def end_tree(mark: str, roots: Iterable[Root] = (), grace: float = 0.0) -> bool:
 def end_processes(processes: set[psutil.Process], grace: float) -> None:
     """End a part of a tree, and leave the rest."""
     for end, patience in ((psutil.Process.terminate, grace), (psutil.Process.kill, 1.0)):
-        for process in processes:
+        # Parents first, or a script would see its step end, and go on to the next.
+        for process in sorted(processes, key=_birth):
             with suppress(psutil.Error):
                 end(process)
         processes = _wait(processes, patience)
@@ -106,6 +107,12 @@ def _variables(process: psutil.Process) -> dict[str, str]:
 def _start_time(process: psutil.Process) -> float:
     # Linux counts from boot; its calendar start times move whenever the clock is set.
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+
+
+def _birth(process: psutil.Process) -> tuple[float, int]:
+    with suppress(psutil.Error):
+        return process.create_time(), process.pid
+    return 0, process.pid
 
 
 def _pid_was_reused(root: Root) -> bool:

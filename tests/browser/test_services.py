@@ -55,7 +55,7 @@ def test_a_service_starts_once_after_the_setup_and_outlives_its_worker(site, tmp
     gate = tmp_path / "gate"
     setup = f"until [ -e {gate} ]; do sleep 0.05; done; echo $WORKTREE_PORT > starts"
     daemon = "(set -m; sleep 600 & echo $! > daemon)"
-    slow_to_end = "trap 'sleep 0.2; echo Cleaned up' TERM"
+    slow_to_end = "trap 'sleep 0.2; touch cleaned-up' TERM"
     ours = Services(
         site, setup, dev=f"{daemon}; {slow_to_end}; {DEV} || true", docs=listening("$PORT")
     )
@@ -81,7 +81,8 @@ def test_a_service_starts_once_after_the_setup_and_outlives_its_worker(site, tmp
     daemon = psutil.Process(int((ours.folder / "daemon").read_text()))
     stopped = ours.stop("dev")
     assert (stopped["state"], stopped["port"], answers(port)) == ("stopped", port, False)
-    wait_until(lambda: "Cleaned up" in ours.listed()["dev"]["log"], "its last words")
+    wait_until((ours.folder / "cleaned-up").exists, "it to have cleaned up")
+    assert f"Listening on {port}" in ours.listed()["dev"]["log"]
     wait_until(lambda: not is_alive(daemon), "all that it started to end")
     assert ours.start("dev")["port"] == ours.once("dev", "running")["port"] == port
 
