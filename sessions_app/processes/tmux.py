@@ -94,9 +94,8 @@ class Tmux:
         session = ["new-session", "-d", "-s", name, "-x", str(COLUMNS), "-y", str(ROWS)]
         session += [word for pair in variables.items() for word in ("-e", "=".join(pair))]
         session += ["/bin/sh", "-c", WRAPPER, "orca", name, str(command.folder)]
-        session += [
-            f"{each}={variables.get(each, '')}" for each in ("PATH", "SHELL")
-        ]  # tmux sets these
+        # tmux overwrites these two, so the wrapper sets them again.
+        session += [f"{each}={variables.get(each, '')}" for each in ("PATH", "SHELL")]
         session += [*(command.sandbox.arguments() if command.sandbox else ()), *command.argv]
         # On its input, since any user of this machine can read a command line.
         script = b"".join(as_line(words) for words in (*OPTIONS, session))
@@ -129,10 +128,7 @@ class Tmux:
     def stop(self, name: str, grace: float) -> None:
         """Ends all that was started in it. What it shows stays."""
         pane = self.panes().get(name)
-        mark, roots = (
-            terminal_mark(name),
-            [Root.of(pane.pid)] if pane and not pane.has_ended else [],
-        )
+        mark, roots = terminal_mark(name), _roots_of(pane)
         # The pane's own process goes last, since its end hangs up on those that are cleaning up.
         end_processes(
             {p for p in find_tree(mark, roots) if not (pane and p.pid == pane.pid)}, grace
@@ -140,8 +136,7 @@ class Tmux:
         end_tree(mark, roots)
 
     def close(self, name: str, grace: float) -> None:
-        pane = self.panes().get(name)
-        roots = [Root.of(pane.pid)] if pane and not pane.has_ended else []
+        roots = _roots_of(self.panes().get(name))
         # The hangup comes first, since a shell ignores SIGTERM, and saves its history only on that.
         with self.take_turn(), suppress(TmuxError):
             self._run("kill-session", "-t", f"={name}")
@@ -172,6 +167,10 @@ class Tmux:
                 f"tmux: {(done.stderr or done.stdout).decode(errors='replace').strip()}"
             )
         return done.stdout.decode(errors="replace")
+
+
+def _roots_of(pane: Pane | None) -> list[Root]:
+    return [Root.of(pane.pid)] if pane and not pane.has_ended else []
 
 
 def as_line(words: Sequence[str]) -> bytes:

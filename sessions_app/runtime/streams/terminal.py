@@ -19,6 +19,7 @@ from sessions_app.rules.terminals import LARGEST_PASTE, LARGEST_SIZE
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.worker.chores import rest
 from sessions_app.streams import Stream
+from sessions_app.streams.racing import first_of
 
 BURST_BYTES, BYTES_PER_SECOND = 200_000, 300_000
 UNDRAWN_BYTES = 256 * 1024
@@ -46,11 +47,7 @@ class _View:
         self._paste = b""
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            work = list(map(tasks.create_task, (self._obey(), self._relay(), self._keep_current())))
-            await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
-            for task in work:
-                task.cancel()
+        await first_of(self._obey(), self._relay(), self._keep_current())
 
     async def _obey(self) -> None:
         while piece := await self._stream.receive():
