@@ -15,8 +15,8 @@ from django.utils.translation import gettext as _
 from orca_web.platform.database import give_back_connection
 from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import skipped_in_an_outage
-from review_app.checks import toolchains
 from review_app.checks.allowance import Allowance
+from review_app.checks.environment import environment_for
 from review_app.checks.history import add_history, borrowed_objects
 from review_app.checks.lending import discard, lend, take_back_tests
 from review_app.controller.checks import changing_check
@@ -28,10 +28,11 @@ from review_app.rules.verification import PROBES
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.trees import some_of
-from sessions_app.processes import launcher
+from sessions_app.processes import launcher, toolchains
 from sessions_app.processes.ports import reaching
 from sessions_app.processes.sandbox import Sandbox
 from sessions_app.processes.scripts import strict
+from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.jobs.work import Work
 
 LOOK_EVERY, SHOW_EVERY = 0.1, 0.5  # seconds
@@ -124,14 +125,14 @@ class _Run:
             small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
             shown = toolchains.folders_for([*small, *(worktree / name for name in lent)], users)
             shown.update(borrowed_objects(store))
-            more = (self._granted(home), {OBJECTS: store.common / "objects"})
-            sandbox = Sandbox(worktree, copy, self._folder, lent, shown, home, hidden, *more)
-            environment = toolchains.environment_for(worktree, home, users)
+            more = (lent, self._granted(home), [Mount(store.common / "objects", OBJECTS)])
+            sandbox = Sandbox(worktree, copy, self._folder, shown, home, [hidden], *more)
+            environment = environment_for(worktree, home, users)
         else:
             for name in lent:
                 (copy / name).symlink_to(worktree / name)
             home = Path(users.get("HOME") or self._folder)  # where its toolchains find themselves
-            environment = toolchains.environment_for(copy, home, users)
+            environment = environment_for(copy, home, users)
             environment["TMPDIR"] = tempfile.mkdtemp(dir=self._folder)
         argv = [*ENTER, f"./{check.cwd}", *_argv(check)]
         return launcher.Command(argv, copy, environment, self._work.mark, sandbox)

@@ -14,6 +14,7 @@ from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import LeaseState
+from sessions_app.rules.sandbox import SANDBOX
 from sessions_app.rules.status import ChatRole, Status, Supervision
 
 if TYPE_CHECKING:
@@ -139,6 +140,10 @@ class Chat(models.Model):
     @property
     def is_prewarmed(self) -> bool:
         return self.role == ChatRole.PREWARMED
+
+    @property
+    def wants_sandbox(self) -> bool:
+        return self.saved_options.get("permission_mode") == SANDBOX
 
     @property
     def agent_label(self) -> str:

@@ -33,6 +33,8 @@ class Repository(models.Model):
     unsandboxed_checks = models.BooleanField(
         default=False, help_text="Checks may run even where there is no sandbox."
     )
+    allowed_domains = models.JSONField(default=list, help_text="More that a sandbox may reach.")
+    sandbox_required = models.BooleanField(default=False, help_text="Of all but staff.")
     push_after_landing = models.BooleanField(default=False)
     remove_after_landing = models.BooleanField(default=False, help_text="The worktree.")
     branch_prefix = models.TextField(blank=True, default="", help_text="Of the names we make up.")
@@ -113,6 +115,9 @@ class Worktree(models.Model):
         help_text="What follows when its agent finishes with changes.",
     )
     from_fork = models.BooleanField(default=False, help_text="It is never set up unasked.")
+    sandboxed = models.BooleanField(
+        default=False, help_text="It holds a sandboxed agent's code, so what runs that is confined."
+    )
     port = models.IntegerField(null=True, blank=True, help_text="The first of its own block.")
     # Its repository's, since a constraint cannot look into another table.
     port_host = models.ForeignKey(Host, models.SET_NULL, null=True, blank=True, related_name="+")

@@ -1,4 +1,4 @@
-"""Letting a sandbox, which has a loopback of its own, reach chosen ports of this machine's.
+"""Letting a check's sandbox, which has a loopback of its own, reach chosen ports of ours.
 
 A few lines of Python go before the command. They listen on those ports inside the sandbox, and
 hand the sockets out to us, who pass each connection on.
@@ -6,13 +6,14 @@ hand the sockets out to us, who pass each connection on.
 
 import socket
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sessions_app.processes.launcher import Command
+from sessions_app.processes.relay import Relay
 
 LISTEN = """
 import os, signal, socket, sys
@@ -33,9 +34,9 @@ def reaching(ports: Sequence[int], command: Command) -> Iterator[Command]:
         return
     python = Path(sys.executable).resolve()
     shown = {*command.sandbox.toolchains, python.parent, Path(sys.base_prefix, "lib")}
-    relay, (ours, theirs) = _Relay(), socket.socketpair()
+    relay, (ours, theirs) = Relay(), socket.socketpair()
     with theirs:
-        relay.begin(relay.adopt, ours, ports)
+        relay.begin(_adopt, ours, relay, ports)
         listening = [str(python), "-IS", "-c", LISTEN, str(theirs.fileno())]
         try:
             yield replace(
@@ -48,49 +49,8 @@ def reaching(ports: Sequence[int], command: Command) -> Iterator[Command]:
             relay.end()
 
 
-class _Relay:
-    """A thread for each socket, which ends when that is shut down."""
-
-    def __init__(self) -> None:
-        self._open: set[socket.socket] = set()
-        self._ended = False
-
-    def begin(self, serve: Callable[..., None], own: socket.socket, *more: object) -> None:
-        def run() -> None:
-            with own, suppress(OSError):
-                if not self._ended:
-                    serve(own, *more)
-            self._open.discard(own)
-
-        self._open.add(own)
-        threading.Thread(target=run, name="ports", daemon=True).start()
-
-    def end(self) -> None:
-        self._ended = True
-        for each in list(self._open):
-            with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-
-    def adopt(self, channel: socket.socket, ports: Sequence[int]) -> None:
-        while descriptors := socket.recv_fds(channel, 1, len(ports))[1]:
-            for descriptor, port in zip(descriptors, ports, strict=True):
-                self.begin(self._accept, socket.socket(fileno=descriptor), port)
-
-    def _accept(self, server: socket.socket, port: int) -> None:
-        while True:
-            self.begin(self._connect, server.accept()[0], port)
-
-    def _connect(self, inside: socket.socket, port: int) -> None:
-        with socket.create_connection(("localhost", port)) as outside:
-            self.begin(_copy, outside.dup(), inside.dup())
-            _copy(inside, outside.dup())
-
-
-def _copy(source: socket.socket, target: socket.socket) -> None:
-    with target:
-        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        try:
-            while data := source.recv(65536):
-                target.sendall(data)
-        finally:
-            target.shutdown(socket.SHUT_WR)
+def _adopt(channel: socket.socket, relay: Relay, ports: Sequence[int]) -> None:
+    while descriptors := socket.recv_fds(channel, 1, len(ports))[1]:
+        for descriptor, port in zip(descriptors, ports, strict=True):
+            outside = partial(socket.create_connection, ("localhost", port))
+            relay.forward(socket.socket(fileno=descriptor), outside)

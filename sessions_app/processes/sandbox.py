@@ -1,15 +1,19 @@
 """Running a command apart from this machine's files and network, with bubblewrap."""
 
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from sessions_app.rules.sandbox import Mount
+
 # Root would otherwise keep the right to mount a folder again, writable.
-ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
+ORDINARY_ID = "1000"
 SYSTEM = [
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
 ]
@@ -19,37 +23,43 @@ NODE_CACHES, MOST_MOUNTS = (".cache", ".vite"), 2000
 
 @dataclass(frozen=True)
 class Sandbox:
-    """What a command sees: the system's programs, and a copy where the worktree was.
+    """What a command sees: the system's programs, and `copy` where the worktree was.
 
-    Whatever it can write to lies in `copy` or `scratch`, on disk, where it can be measured.
+    A check has a copy of the worktree, and an agent has the worktree itself. All that either can
+    write to is on disk, where it can be measured.
     """
 
     worktree: Path
     copy: Path
     scratch: Path
-    lent: Sequence[str]  # the worktree's own files and folders that show in the copy
     toolchains: Collection[Path]  # more folders to read
     home: Path  # which is empty
-    hidden: Path
+    hidden: Collection[Path]
+    lent: Sequence[str] = ()  # the worktree's own files and folders that show in the copy
     granted: Collection[Path] = ()  # by the user
-    elsewhere: Mapping[Path, Path] = field(default_factory=dict)  # to read, by where each shows
+    mounts: Sequence[Mount] = ()  # in this order, over all the rest
     layered: bool = True  # what is lent or granted can be written to, and the writes are lost
+    network: int | None = None  # the pid of the `Loopback` that it shares, if any
+    in_terminal: bool = False  # that is all its own, so it may keep it for job control
 
     def arguments(self, report: int | None = None) -> list[str]:
         """To go before the command's own."""
         worktree, hidden, new_folder = self.worktree, self.hidden, self._new_folder
-        words: list[object] = [shutil.which("bwrap") or "bwrap", *ISOLATION]
+        words: list[object] = [bubblewrap(), *ISOLATION]
+        words += [] if self.in_terminal else ["--new-session"]
+        if self.network:
+            words = [*_entering(self.network), *words, "--share-net"]
         words += ["--bind", new_folder(), "/", "--proc", "/proc", "--dev", "/dev"]
         for empty in dict.fromkeys([*TEMPORARY, self.home]):
             words += ["--bind", new_folder(), empty]
         shown: list[Path] = []
         for folder in [*SYSTEM, *sorted({*self.toolchains, *self.granted})]:
-            covered = any(folder.is_relative_to(each) for each in [*shown, worktree, hidden])
+            covered = any(folder.is_relative_to(each) for each in [*shown, worktree, *hidden])
             if folder.exists() and not covered:
                 shown.append(folder)
                 words += self._showing(folder, folder, writable=folder in self.granted)
         for folder in shown:
-            for private in (hidden, worktree):
+            for private in (*hidden, worktree):
                 if private.is_relative_to(folder.resolve()):
                     words += [
                         "--bind",
@@ -59,8 +69,8 @@ class Sandbox:
         words += ["--bind", self.copy, worktree]
         for name in self.lent:
             words += self._showing((worktree / name).resolve(), worktree / name, writable=True)
-        for place, source in self.elsewhere.items():
-            words += self._showing(source, place, writable=False)
+        for mount in self.mounts:
+            words += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.place]
         words += ["--remount-ro", "/dev"]  # which is held in memory
         words += ["--chdir", worktree, *(["--json-status-fd", report] if report else [])]
         return list(map(str, words))
@@ -86,6 +96,25 @@ class Sandbox:
 
     def _new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self.scratch)
+
+
+def bubblewrap() -> str:
+    return shutil.which("bwrap") or "bwrap"
+
+
+def ordinary_user() -> list[str]:
+    """Root without its rights is refused by Claude, and puzzles tar and PostgreSQL."""
+    return [] if os.geteuid() else ["--uid", ORDINARY_ID, "--gid", ORDINARY_ID]
+
+
+def _entering(pid: int) -> list[object]:
+    program = shutil.which("nsenter") or "nsenter"
+    return [program, "--target", pid, "--user", "--net", "--preserve-credentials"]
+
+
+def require_sandbox() -> None:
+    if not shutil.which("bwrap"):
+        raise OSError(sandbox_trouble())
 
 
 def sandbox_trouble() -> str:

@@ -1,12 +1,13 @@
 """What Orca needs from each protocol that agents speak."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from sessions_app.providers.events import Decision, Event, Image, OptionName, PermissionMode
 from sessions_app.providers.our_tools import ToolAccess
+from sessions_app.rules.sandbox import Mount
 
 Environment = Mapping[str, str]
 Json = dict[str, Any]
@@ -37,10 +38,22 @@ class Launch:
     git_folder: Path | None = None  # of a linked worktree: REPOSITORY/.git/worktrees/NAME
     tools: ToolAccess | None = None
     confined_with: str = ""  # instructions, for an agent that is to have no tools but ours
+    sandbox_home: Path | None = None  # if it runs in a sandbox: a folder there is for it to keep
 
     @property
     def command(self) -> list[str]:
         return [str(self.program), *self.arguments]
+
+
+@dataclass(frozen=True)
+class SandboxNeeds:
+    """What an agent must have in a sandbox, whose home folder is empty."""
+
+    mounts: Sequence[Mount] = ()
+    variables: Environment = field(default_factory=dict, repr=False)  # such as its key
+    urls: Collection[str] = ()  # that the user's own settings name, so they may be private
+    domains: Collection[str] = ()  # of its maker's API; `*.` stands for any name below
+    unwanted: Collection[str] = ()  # that it calls by itself and can do without: no card asks
 
 
 class Adapter(Protocol):
@@ -141,5 +154,7 @@ class AgentProtocol:
     explain_exit: Callable[[str], str] = lambda printed: printed
     # Runs before each start, off the event loop, to mend what a killed agent has left.
     prepare: Callable[[Launch], None] = lambda launch: None
+    # Runs before each start in a sandbox, off the event loop, and may prepare its files.
+    sandbox_needs: Callable[[Launch], SandboxNeeds] = lambda launch: SandboxNeeds()
     # The first start sets up the agent's home, and a second one at that time can fail.
     first_start_alone: bool = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 PermissionMode = Literal["ask", "edits", "plan", "full"]
+ChatMode = Literal["sandbox", PermissionMode]  # an agent in a sandbox has full access there
 OptionName = Literal["model", "permission_mode", "effort"]
 Decision = Literal["allow", "allow_always", "deny"]
 TextKind = Literal["assistant", "reasoning"]

@@ -8,12 +8,12 @@ from unittest.mock import patch
 import pytest
 from django.db import OperationalError
 
-from review_app.checks import jobs, lending, running, toolchains
+from review_app.checks import jobs, lending, running
 from review_app.controller.pausing import worker_gone
 from review_app.models import Check
 from sessions_app.actions.job_queue import begin_try
 from sessions_app.models import Host
-from sessions_app.processes import sandbox
+from sessions_app.processes import sandbox, toolchains
 from sessions_app.processes.sandbox import Sandbox
 from sessions_app.runtime.jobs.work import Work
 from tests.reviews.checked_chat import CHECK, PLAN, wait_for_check_threads

@@ -21,7 +21,7 @@ from sessions_app.actions.transaction import call_worker, changing, derive_statu
 from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Chat, Lease, Operation, Worktree
 from sessions_app.providers.agents import Agent
-from sessions_app.providers.events import PermissionMode
+from sessions_app.providers.events import ChatMode
 from sessions_app.queries import problems
 from sessions_app.queries.serializers import (
     ChatDetailAnswer,
@@ -64,6 +64,7 @@ def new_chat(
                 chat.role = ChatRole.USER
                 chat.created_at = chat.last_activity_at = timezone.now()
                 _choose(chat, dict(saved.items() - chat.saved_options.items()))
+                _note_sandbox(chat)
                 yield chat
                 return
     with transaction.atomic(), changing(add_chat(user, worktree, agent, saved).id) as chat:
@@ -92,6 +93,7 @@ def add_chat(
     saved = {**USUAL_OPTIONS, **options}
     chat = worktree.chats.create(creator=creator, agent=agent, saved_options=saved, **more)
     Lease.objects.create(chat=chat)
+    _note_sandbox(chat)
     transaction.on_commit(notifications.feed_changed)
     return chat
 
@@ -177,11 +179,18 @@ def _choose(chat: Chat, options: Mapping[str, str]) -> None:
     if options:
         chat.saved_options |= options
         chat.unapplied_options = sorted({*chat.unapplied_options, *options})
+        _note_sandbox(chat)
         call_worker(chat)
 
 
+def _note_sandbox(chat: Chat) -> None:
+    if chat.wants_sandbox and not (chat.is_prewarmed or chat.worktree.sandboxed):
+        chat.worktree.sandboxed = True
+        chat.worktree.save(update_fields=["sandboxed"])
+
+
 def checked_options(options: Mapping[str, str]) -> dict[str, str]:
-    modes = get_args(PermissionMode)
+    modes = get_args(ChatMode)
     if options.get("permission_mode", "ask") not in modes:
         message = _("The permission mode is one of: %(modes)s.") % {"modes": ", ".join(modes)}
         raise BadInput("unknown_permission_mode", message)

@@ -5,10 +5,12 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.chats.journal import add_notice
 from sessions_app.models import Chat
 from sessions_app.providers.events import OptionAnswered, OptionChosen
+from sessions_app.rules.sandbox import SANDBOX
 
 
 def permission_modes() -> dict[str, str]:
     return {
+        "sandbox": _("Sandbox"),
         "ask": _("Ask first"),
         "edits": _("Accept edits"),
         "plan": _("Plan only"),
@@ -19,6 +21,7 @@ def permission_modes() -> dict[str, str]:
 def mode_summaries() -> dict[str, str]:
     """Each goes on from "The agent"."""
     return {
+        "sandbox": _("never asks, and can reach only its worktree and the allowed domains"),
         "ask": _("asks before edits, and before commands that change something"),
         "edits": _("edits its worktree freely, and asks before commands that change something"),
         "plan": _("proposes a plan, and changes nothing unless you allow it"),
@@ -40,7 +43,7 @@ def record_answer(chat: Chat, answer: OptionAnswered) -> None:
     }
     add_notice(chat, _("%(agent)s refused “%(value)s”: %(reason)s") % words, warning=True)
     # The user may have chosen again since we asked.
-    if chat.saved_options.get(name) == answer.value:
+    if chat.saved_options.get(name) == answer.value != SANDBOX:
         del chat.saved_options[name]
         chat.saved_options.setdefault(
             "permission_mode", chat.reported_options.get("permission_mode", "ask")
@@ -48,7 +51,12 @@ def record_answer(chat: Chat, answer: OptionAnswered) -> None:
 
 
 def record_choice(chat: Chat, choice: OptionChosen) -> None:
-    chat.saved_options[choice.name] = chat.reported_options[choice.name] = choice.value
+    chat.reported_options[choice.name] = choice.value
+    if choice.name == "permission_mode" and chat.wants_sandbox:
+        # An answer to the agent never takes it out of its sandbox.
+        chat.unapplied_options = sorted({*chat.unapplied_options, choice.name})
+    else:
+        chat.saved_options[choice.name] = choice.value
 
 
 def record_skip(chat: Chat, name: str) -> None:

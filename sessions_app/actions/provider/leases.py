@@ -17,6 +17,7 @@ from sessions_app.providers.events import PermissionMode
 from sessions_app.queries import capacity
 from sessions_app.rules.lease import LEASE_TERM, Claim, LeaseMove, ProviderPhase
 from sessions_app.rules.problems import Code
+from sessions_app.rules.sandbox import SANDBOX
 from sessions_app.supervision import supervisor
 
 
@@ -31,6 +32,7 @@ class Reservation:
     folder_error: str
     variables: dict[str, str]  # its worktree's
     permission_mode: PermissionMode
+    sandboxed_in: Worktree | None  # with its repository
     resume: str
     snapshots_of: UUID | None  # its worktree's id, unless that is a plain folder
     has_tools: bool
@@ -98,6 +100,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         chat.skipped_options, chat.reported_options = [], {}
         chat.provider_outdated = False
         snapshots = chat.worktree.repository.is_git and not chat.is_reviewer
+        mode = chat.saved_options["permission_mode"]
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
@@ -105,7 +108,8 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             folder=chat.worktree.path,
             folder_error=chat.worktree.error,
             variables=variables,
-            permission_mode=chat.saved_options["permission_mode"],
+            permission_mode="full" if mode == SANDBOX else mode,
+            sandboxed_in=chat.worktree if mode == SANDBOX else None,
             resume=chat.conversation_id,
             snapshots_of=chat.worktree_id if snapshots else None,
             has_tools=chat.has_tools,

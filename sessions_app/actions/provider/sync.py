@@ -22,6 +22,7 @@ from sessions_app.providers.events import OptionName, TextFinished, ToolFinished
 from sessions_app.rules.lease import Claim
 from sessions_app.rules.messages import MessageMove
 from sessions_app.rules.problems import Problem
+from sessions_app.rules.sandbox import SANDBOX
 
 OUTPUT = (recording.TextSoFar, TextFinished, ToolStarted, ToolFinished)
 
@@ -41,6 +42,7 @@ class Situation:
 
     ready: bool  # the provider has finished its handshake
     gate_open: bool  # and has answered for every option
+    sandboxed: bool = False
     ending: bool = False
     woken: bool = True  # by anything but the provider's frames
     retire_if_unwanted: bool = False  # idle for too long, or one idle provider too many
@@ -111,19 +113,20 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
             return Orders(stop="cancel")
         chat.stop_requested_at, chat.stop_forced = None, False
     outdated = situation.restart_when_free or chat.provider_outdated
-    if chat.archived_at or (outdated and not chat.busy):
+    misplaced = chat.wants_sandbox != situation.sandboxed
+    if chat.archived_at or (outdated and not chat.busy) or (misplaced and not chat.in_turn):
         return Orders(end=True)
     if not situation.ready:
         return Orders(idle=not chat.messages.due().exists())
 
     awaited = list(chat.requests.filter(awaited=True))
-    orders = Orders(replies=_take_replies(awaited), options=_take_options(chat))
+    orders = Orders(replies=_take_replies(awaited), options=_take_options(chat, situation))
     if orders.options or not situation.gate_open:
         return orders
     if chat.lease.starting:
         finish_start(chat)
     orders.message = chat.messages.sending().first()
-    if not orders.message and (message := _next_message(chat)):
+    if not (orders.message or misplaced) and (message := _next_message(chat)):
         baseline = situation.baseline
         baseline = baseline if baseline and baseline.message_id == message.id else None
         if situation.takes_snapshots and not (chat.in_turn or baseline):
@@ -142,11 +145,16 @@ def _take_replies(awaited: Sequence[Request]) -> list[Request]:
     return replies
 
 
-def _take_options(chat: Chat) -> dict[OptionName, str]:
+def _take_options(chat: Chat, situation: Situation) -> dict[OptionName, str]:
     names, chat.unapplied_options = chat.unapplied_options, []
     # The efforts on offer depend on the model, so it goes first.
     names = sorted(names, key=lambda name: name != "model")
-    return {name: chat.saved_options[name] for name in names if name in chat.saved_options}
+    options = {name: chat.saved_options[name] for name in names if name in chat.saved_options}
+    if options.get("permission_mode") == SANDBOX and not situation.sandboxed:
+        # Until its turn ends it is not confined, so it must not go on unasked.
+        now = chat.reported_options.get("permission_mode", "full")
+        options["permission_mode"] = "ask" if now == "full" else now
+    return options
 
 
 def _next_message(chat: Chat) -> Message | None:

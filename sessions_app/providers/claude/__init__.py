@@ -3,7 +3,7 @@
 from sessions_app.providers import files
 from sessions_app.providers.claude import history, installation, options
 from sessions_app.providers.claude.adapter import ClaudeAdapter
-from sessions_app.providers.contract import AgentProtocol
+from sessions_app.providers.contract import AgentProtocol, SandboxNeeds
 
 CLAUDE = AgentProtocol(
     name="claude",
@@ -20,4 +20,7 @@ CLAUDE = AgentProtocol(
     has_message=history.has_message,
     history=history.HISTORY,
     explain_exit=options.explain_exit,
+    sandbox_needs=lambda launch: SandboxNeeds(
+        urls=[launch.environment.get("ANTHROPIC_BASE_URL", "")]
+    ),
 )

@@ -72,7 +72,7 @@ class ClaudeAdapter:
             f"{conversation_flag}={self._first_conversation_id}",
         ]
         # Only this flag permits a later switch to full access, but Claude exits if root gives it.
-        if os.geteuid() != 0 or launch.environment.get("IS_SANDBOX") == "1":
+        if os.geteuid() != 0 or launch.sandbox_home or launch.environment.get("IS_SANDBOX") == "1":
             command.append("--allow-dangerously-skip-permissions")
         return command
 

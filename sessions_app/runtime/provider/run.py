@@ -41,6 +41,7 @@ from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.attachments import unpack_attachments
 from sessions_app.runtime.provider.handover import Handover
 from sessions_app.runtime.provider.open_texts import OpenTexts
+from sessions_app.runtime.provider.sandboxing import RunSandbox, as_shown
 from sessions_app.runtime.provider.secrets import Secrets
 from sessions_app.runtime.provider.startup_gate import StartupGate
 from sessions_app.runtime.provider.turn_snapshots import TurnSnapshots
@@ -83,6 +84,8 @@ class Run:
         token = [self._tools.token] if self._tools else []
         self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
         self.confined = bool(reservation.instructions)
+        worktree = reservation.sandboxed_in
+        self._sandbox = RunSandbox(context, worktree, self._agent) if worktree else None
         self._takes_images = True
         self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
@@ -203,6 +206,8 @@ class Run:
             await asyncio.to_thread(self._agent.protocol.prepare, launch)
             adapter = self._adapter = self._agent.protocol.adapter(launch)
             command = Command(adapter.command(), launch.folder, adapter.environment(), wanted.mark)
+            if self._sandbox:
+                command = await asyncio.to_thread(self._sandbox.confined, launch, command)
             await self._process.spawn(command)
         except (AgentMissing, OSError) as error:
             return problems.start_failed(self._agent, self._secrets.redact(str(error)))
@@ -220,7 +225,7 @@ class Run:
         if wanted.resume and (history := self._agent.protocol.history):
             history.bring_back(wanted.resume, launch.environment)
         return replace(
-            launch,
+            self._sandbox.prepared(launch) if self._sandbox else launch,
             resume=wanted.resume,
             git_folder=None if self.confined else linked_git_folder(folder),
             tools=self._tools,
@@ -267,6 +272,7 @@ class Run:
         situation = Situation(
             ready=self._gate.ready,
             gate_open=self._gate.open,
+            sandboxed=self._sandbox is not None,
             ending=self._ending is not None
             or (self._state != RunState.WAITING and self._process.exited),
             woken=self._woken,
@@ -307,6 +313,8 @@ class Run:
             answers = reply.answers | reply.secret_answers
             self._carry_out(self._adapter.answer(reply.key, decision, answers, reply.note))
         for name, value in orders.options.items():
+            if self._sandbox and name == "permission_mode":
+                value = self._sandbox.mode_for_agent(value)
             self._gate.asked(name, value)
             self._carry_out(self._adapter.set_option(name, value))
 
@@ -335,6 +343,12 @@ class Run:
                 self._process.write(output.frame)
             elif isinstance(output, events.RequestOpened) and self.confined:
                 self._carry_out(self._adapter.answer(output.key, "deny", {}, ""))
+            elif (
+                isinstance(output, events.RequestOpened)
+                and self._sandbox
+                and self._sandbox.allows(output)
+            ):
+                self._carry_out(self._adapter.answer(output.key, "allow", {}, ""))
             elif not self._disowned or isinstance(output, events.Acknowledged):
                 self.active_at = time.monotonic()
                 self._hear(self._secrets.kept_from(output))
@@ -375,7 +389,7 @@ class Run:
                     return  # we cut it short, and the ending says why
                 if event.failure and event.failure.code == "signed_out":
                     self._end(Ending())  # only a fresh process sees a new sign-in
-        self._news.append(event)
+        self._news.append(as_shown(event) if self._sandbox else event)
 
     def _end(self, ending: Ending, *, gently: bool = True) -> None:
         """The first reason stands. The exit comes back through the inbox like any other."""

@@ -97,6 +97,7 @@ class Runtime:
             self._started.set_exception(error)
         finally:
             self.context.tools.close()
+            self.context.networks.close()
             self._reaper.close()
             self._heartbeat_file.unlink(missing_ok=True)
             data.worker_lock(worker_id).unlink(missing_ok=True)

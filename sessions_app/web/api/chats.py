@@ -11,7 +11,7 @@ from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats import controls, requests
 from sessions_app.actions.deleting import operations as deleting
 from sessions_app.models import Chat, Operation, Request, Role, Worktree
-from sessions_app.providers.events import Decision, PermissionMode
+from sessions_app.providers.events import ChatMode, Decision
 from sessions_app.queries import serializers
 from sessions_app.queries.serializers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
 from sessions_app.web.api.bodies import NO_BODY, Change
@@ -23,7 +23,7 @@ router = Router(tags=["chats"])
 class Options(Change):
     model: str | None = None
     effort: str | None = None
-    permission_mode: PermissionMode | None = None
+    permission_mode: ChatMode | None = None
 
     def options(self) -> dict[str, str]:
         return self.model_dump(include={"model", "effort", "permission_mode"}, exclude_none=True)

@@ -1,4 +1,4 @@
-"""The programs outside the system's folders that a project's tests need, and nothing more."""
+"""The programs outside the system's folders that a sandbox must show, and nothing more."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,27 +11,12 @@ BESIDE_PROGRAMS = (
     *("versions", "version", "installs", "plugins", "registry", "pkg", "src"),
 )
 PASSED_ON = ("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_HOME", "CARGO_HOME", "JAVA_HOME", "GOROOT")
-PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
-
-
-def environment_for(root: Path, home: Path, users: Mapping[str, str]) -> dict[str, str]:
-    path = [*(str(root / each) for each in PROJECT_PROGRAMS), *map(str, _on_path(users))]
-    return {name: users[name] for name in PASSED_ON if name in users} | {
-        "PATH": os.pathsep.join(path),
-        "HOME": str(home),
-        "LANG": "C.UTF-8",
-        "CI": "1",
-        "UV_NO_SYNC": "1",  # or `uv run` would try to build the project again
-        "UV_OFFLINE": "1",
-        # A project that does not ignore its bytecode would find it altered by every run.
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
 
 
 def folders_for(lent: Iterable[Path], users: Mapping[str, str]) -> set[Path]:
     """Of the project's `lent` folders, the virtual environments need their Python."""
     home = Path(users.get("HOME", "/"))
-    of_programs = set(_on_path(users))
+    of_programs = set(on_path(users))
     for folder in [
         *of_programs,
         *(each / "bin" for each in lent if (each / "pyvenv.cfg").is_file()),
@@ -45,7 +30,14 @@ def folders_for(lent: Iterable[Path], users: Mapping[str, str]) -> set[Path]:
     return {each for each in found if each.exists() and not home.is_relative_to(each)}
 
 
-def _on_path(users: Mapping[str, str]) -> list[Path]:
+def folders_of_program(program: Path) -> list[Path]:
+    """What it takes to run an agent: its file, and the package that the file is part of."""
+    real = program.resolve()
+    packages = [each for each in real.parents if each.name == "node_modules"][-1:]
+    return packages or [real]
+
+
+def on_path(users: Mapping[str, str]) -> list[Path]:
     return [Path(each) for each in os.get_exec_path(users) if Path(each).is_absolute()]
 
 

@@ -1,0 +1,65 @@
+"""What a run in Sandbox mode does differently.
+
+Its agent is given full access, and knows of no fifth mode. A process cannot enter or leave a
+sandbox, so a chat that changes to or from this mode gets a new one after its turn.
+"""
+
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from sessions_app.models import Worktree
+from sessions_app.processes.launcher import Command
+from sessions_app.processes.toolchains import folders_of_program
+from sessions_app.providers import events
+from sessions_app.providers.agents import Agent
+from sessions_app.providers.contract import Launch
+from sessions_app.rules.sandbox import SANDBOX, Mount
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.confining import confine
+from sessions_app.runtime.sandbox.folders import SandboxFolder
+
+
+class RunSandbox:
+    def __init__(self, context: Context, worktree: Worktree, agent: Agent) -> None:
+        self._context, self._worktree, self._agent = context, worktree, agent
+        self._folder = SandboxFolder.of(context.config, worktree.id)
+        self._unasked = True
+
+    def prepared(self, launch: Launch) -> Launch:
+        self._folder.create()
+        home = self._folder.agent_home(self._agent.name)
+        home.mkdir(parents=True, exist_ok=True)
+        return replace(launch, sandbox_home=home)
+
+    def confined(self, launch: Launch, command: Command) -> Command:
+        needs = self._agent.protocol.sandbox_needs(launch)
+        programs = [Mount(each, each) for each in folders_of_program(launch.program)]
+        command = confine(
+            self._context,
+            self._worktree,
+            command,
+            mounts=[*programs, *needs.mounts],
+            variables=needs.variables,
+        )
+        network = self._context.networks.of(self._worktree.id)
+        for url in map(urlsplit, [*needs.urls, *([launch.tools.url] if launch.tools else [])]):
+            if url.hostname in ("localhost", "127.0.0.1") and url.port:
+                network.bridge_in(url.port)
+        return command
+
+    def mode_for_agent(self, chosen: str) -> str:
+        self._unasked = chosen in (SANDBOX, "full")
+        return "full" if self._unasked else chosen
+
+    def allows(self, request: events.RequestOpened) -> bool:
+        return self._unasked and request.kind == "approval"
+
+
+def as_shown(event: events.Event) -> events.Event:
+    """Of an agent in a sandbox."""
+    match event:
+        case events.OptionReported("permission_mode", "full"):
+            return replace(event, value=SANDBOX)
+        case events.OptionAnswered("permission_mode", "full"):
+            return replace(event, value=SANDBOX)
+    return event

@@ -1,0 +1,54 @@
+"""Putting any command into its worktree's sandbox."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sessions_app.models import Worktree
+from sessions_app.processes import toolchains
+from sessions_app.processes.launcher import Command
+from sessions_app.processes.sandbox import Sandbox, require_sandbox
+from sessions_app.rules.sandbox import Mount
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
+from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.networks import PROXY_PORT
+
+
+def confine(
+    context: Context,
+    worktree: Worktree,
+    command: Command,
+    *,
+    mounts: Sequence[Mount] = (),
+    variables: Mapping[str, str] | None = None,
+    proxy_port: int = PROXY_PORT,
+    in_terminal: bool = False,
+) -> Command:
+    """It blocks, and makes no query if the worktree comes with its repository.
+
+    Of the command's variables, it drops those that are merely the user's, but for harmless ones.
+    `variables` have the last word. Raises OSError, in words for the user, if there is no sandbox.
+    """
+    require_sandbox()
+    config, users = context.config, context.environment
+    folder, files = SandboxFolder.of(config, worktree.id), Path(worktree.path).resolve()
+    network = context.networks.of(worktree.id)
+    scratch = folder.scratch(command.mark)
+    scratch.mkdir(parents=True, exist_ok=True)
+    given = harmless(users) | dict(command.environment.items() - users.items())
+    home = Path(given.get("HOME") or Path.home())
+    environment = given | cache_variables(folder.cache) | proxy_variables(proxy_port)
+    environment |= {"HOME": str(home), "TMPDIR": "/tmp", **(variables or {})}
+    sandbox = Sandbox(
+        worktree=files,
+        copy=files,
+        scratch=scratch,
+        toolchains=toolchains.folders_for([], users),
+        home=home,
+        hidden=[config.data.path.resolve(), config.worktrees_dir.resolve()],
+        mounts=[Mount(folder.cache, folder.cache, writable=True), *mounts],
+        network=network.pid,
+        in_terminal=in_terminal,
+    )
+    return replace(command, environment=environment, sandbox=sandbox)

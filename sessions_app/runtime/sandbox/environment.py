@@ -1,0 +1,37 @@
+"""The variables of a confined command. Any other of the user's may hold a secret."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from sessions_app.processes.toolchains import PASSED_ON
+
+HARMLESS = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_\w+|TZ|TERM|COLORTERM|NO_COLOR|EDITOR"
+    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)"
+)
+# Where each tool would write to the home folder, by the name of its folder in the cache.
+CACHES = {
+    "XDG_CACHE_HOME": ".",
+    "npm_config_cache": "npm",
+    "npm_config_store_dir": "pnpm",
+    "YARN_GLOBAL_FOLDER": "yarn-berry",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "CARGO_HOME": "cargo",
+    "GOPATH": "go",
+    "GRADLE_USER_HOME": "gradle",
+}
+
+
+def harmless(users: Mapping[str, str]) -> dict[str, str]:
+    return {n: value for n, value in users.items() if n in PASSED_ON or HARMLESS.fullmatch(n)}
+
+
+def cache_variables(cache: Path) -> dict[str, str]:
+    return {variable: str(cache / name) for variable, name in CACHES.items()}
+
+
+def proxy_variables(port: int) -> dict[str, str]:
+    proxy = f"http://127.0.0.1:{port}"
+    lower = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "localhost,127.0.0.1,::1"}
+    return lower | {name.upper(): value for name, value in lower.items()}
