@@ -24,6 +24,7 @@ class Repository(models.Model):
     kind = models.CharField(max_length=8, help_text="git, bare or folder")
     lands_by = models.CharField(max_length=12, choices=LandsBy, default=LandsBy.LOCAL.value)
     setup_command = models.TextField(blank=True, default="", help_text="Run in each new worktree.")
+    setup_by_staff = models.BooleanField(default=False, help_text="Staff set that command.")
     check_command = models.TextField(blank=True, default="", help_text="Run before a review.")
     run_commands = models.JSONField(default=dict, help_text="What starts the project, by name.")
     check_folders = models.JSONField(default=list, help_text="More that a check may read.")
@@ -152,3 +153,8 @@ class Worktree(models.Model):
     @property
     def is_linked(self) -> bool:
         return self.path != self.repository.path
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether what Orca runs from it by itself, such as its setup, must be in its sandbox."""
+        return self.sandboxed or self.repository.sandbox_required

@@ -28,6 +28,7 @@ class Terminal(models.Model):
     exit_status = models.IntegerField(null=True, blank=True, help_text="None if it was cut off.")
     error = models.TextField(blank=True, help_text="Why it could not start.")
     stopped = models.BooleanField(default=False, help_text="By the user, so it has not failed.")
+    confined = models.BooleanField(default=False, help_text="It runs in its worktree's sandbox.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
