@@ -1,7 +1,7 @@
 """Codex, driven over the JSON-RPC protocol of `codex app-server`."""
 
 from sessions_app.providers import files
-from sessions_app.providers.codex import history, home
+from sessions_app.providers.codex import confinement, history, home
 from sessions_app.providers.codex.adapter import CodexAdapter
 from sessions_app.providers.contract import AgentProtocol
 
@@ -20,5 +20,6 @@ CODEX = AgentProtocol(
     has_message=history.has_message,
     history=history.HISTORY,
     prepare=home.release_dead_lease,
+    sandbox_needs=confinement.sandbox_needs,
     first_start_alone=True,
 )
