@@ -2,34 +2,41 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from uuid import uuid4
 
 from sessions_app.processes import first_starts
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
 from sessions_app.providers.agents import Agent
-from sessions_app.providers.contract import Launch, Output, Write
+from sessions_app.providers.contract import Adapter, Launch, Output, Write
 from sessions_app.providers.events import ConversationKnown, Ready, StartRefused
 from sessions_app.rules.agents import AgentState, AgentStatus
 
 HANDSHAKE_SECONDS = 60
 
+Confining = Callable[[Launch, Command], Command]
 
-def start_once(agent: Agent, launch: Launch, mark: str) -> tuple[AgentStatus, str]:
+
+def start_once(
+    agent: Agent, launch: Launch, mark: str, confined: Confining | None = None
+) -> tuple[AgentStatus, str]:
     """Also returns the id of the conversation that it opened."""
     while not first_starts.may_begin(agent, launch):
         time.sleep(0.1)
     try:
         agent.protocol.prepare(launch)
-        found, conversation = asyncio.run(_shake_hands(agent, launch, mark + uuid4().hex[:12]))
+        adapter, mark = agent.protocol.adapter(launch), mark + uuid4().hex[:12]
+        command = Command(adapter.command(), launch.folder, adapter.environment(), mark)
+        command = confined(launch, command) if confined else command
+        found, conversation = asyncio.run(_shake_hands(adapter, command))
     except OSError as error:
         found, conversation = AgentStatus(AgentState.FAILED, str(error)), ""
     first_starts.end(agent, launch, ready=found.state is AgentState.READY)
     return found, conversation
 
 
-async def _shake_hands(agent: Agent, launch: Launch, mark: str) -> tuple[AgentStatus, str]:
-    adapter = agent.protocol.adapter(launch)
+async def _shake_hands(adapter: Adapter, command: Command) -> tuple[AgentStatus, str]:
     found: asyncio.Future[AgentStatus] = asyncio.Future()
     exited, conversations = asyncio.Event(), [""]
 
@@ -60,7 +67,7 @@ async def _shake_hands(agent: Agent, launch: Launch, mark: str) -> tuple[AgentSt
             carry_out(adapter.receive(arrival))
 
     process = ProviderProcess(deliver)
-    await process.spawn(Command(adapter.command(), launch.folder, adapter.environment(), mark))
+    await process.spawn(command)
     carry_out(adapter.open())
     await asyncio.wait([found], timeout=HANDSHAKE_SECONDS)
     conclude(AgentState.FAILED, f"It did not answer within {HANDSHAKE_SECONDS} seconds.")

@@ -39,6 +39,7 @@ class Launch:
     tools: ToolAccess | None = None
     confined_with: str = ""  # instructions, for an agent that is to have no tools but ours
     sandbox_home: Path | None = None  # if it runs in a sandbox: a folder there is for it to keep
+    sandbox_scratch: Path | None = None  # for `sandbox_needs`: a folder that goes when it ends
 
     @property
     def command(self) -> list[str]:
@@ -128,6 +129,9 @@ class History:
     keep: Callable[[Collection[str], Environment], None] = lambda *_: None
     bring_back: Callable[[str, Environment], None] = lambda *_: None
     let_go: Callable[[Collection[str], Environment], None] = lambda *_: None
+    # Takes a worktree and its `sandbox_home`, and puts that conversation where the rest find it.
+    carry_out: Callable[[str, Environment, Path, Path], None] = lambda *_: None
+    forget: Callable[[Collection[str], Path], None] = lambda *_: None  # in that `sandbox_home`
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Claude Code, driven over its stream-json protocol."""
 
 from sessions_app.providers import files
-from sessions_app.providers.claude import history, installation, options
+from sessions_app.providers.claude import history, installation, options, sandbox
 from sessions_app.providers.claude.adapter import ClaudeAdapter
-from sessions_app.providers.contract import AgentProtocol, SandboxNeeds
+from sessions_app.providers.contract import AgentProtocol
 
 CLAUDE = AgentProtocol(
     name="claude",
@@ -20,7 +20,5 @@ CLAUDE = AgentProtocol(
     has_message=history.has_message,
     history=history.HISTORY,
     explain_exit=options.explain_exit,
-    sandbox_needs=lambda launch: SandboxNeeds(
-        urls=[launch.environment.get("ANTHROPIC_BASE_URL", "")]
-    ),
+    sandbox_needs=sandbox.sandbox_needs,
 )

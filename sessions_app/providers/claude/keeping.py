@@ -27,7 +27,7 @@ def transcripts(
     environment: Environment, conversation_id: str | None = None, within: str = LIVE
 ) -> list[Path]:
     name = "*" if conversation_id is None else glob.escape(conversation_id)
-    return list(_home(environment).glob(f"{within}/*/{name}.jsonl"))
+    return list(claude_home(environment).glob(f"{within}/*/{name}.jsonl"))
 
 
 def keep(conversation_ids: Collection[str], environment: Environment) -> None:
@@ -92,5 +92,5 @@ def _twin(transcript: Path, within: str) -> Path:
     return transcript.parents[2] / within / transcript.parent.name / transcript.name
 
 
-def _home(environment: Environment) -> Path:
+def claude_home(environment: Environment) -> Path:
     return files.agent_home(environment, "CLAUDE_CONFIG_DIR", ".claude")

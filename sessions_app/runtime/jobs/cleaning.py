@@ -15,6 +15,7 @@ from sessions_app.queries import search
 from sessions_app.runtime.context import boot_id
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.provider.attachments import attachments_folder
+from sessions_app.runtime.sandbox.conversations import forget
 
 RUNS_END_WITHIN = 5  # seconds
 
@@ -53,7 +54,9 @@ def _delete_copies(work: Work) -> None:
         if history := agent.protocol.history:
             # A fork has taken these over, or they were imported again since.
             wanted = Conversation.objects.filter(id__in=ids).values_list("id", flat=True)
-            history.let_go(set(ids) - set(wanted), agent.environment(work.context.environment))
+            unwanted = set(ids) - set(wanted)
+            history.let_go(unwanted, agent.environment(work.context.environment))
+            forget(work.context, agent, unwanted)
     for repository, worktrees in work["snapshots"].items():
         if Path(repository).is_dir():
             pruning.forget(Store(repository, config.data.stores), *worktrees)

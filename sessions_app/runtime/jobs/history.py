@@ -15,14 +15,16 @@ from sessions_app.git.snapshots import discarding, moving, taking_back
 from sessions_app.git.snapshots.moments import Moment
 from sessions_app.git.snapshots.taking import Snapshot
 from sessions_app.git.trees import some_of
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Worktree
 from sessions_app.processes.handshake import start_once
 from sessions_app.providers.contract import History, Launch, Prompt
 from sessions_app.queries import steps
 from sessions_app.rules.agents import AgentState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.provider.sandboxing import RunSandbox
 from sessions_app.runtime.provider.secrets import Secrets
+from sessions_app.runtime.sandbox.conversations import carry_out
 
 IMPORT_BATCH = 50  # other chats get their turn at the database in between
 
@@ -110,7 +112,14 @@ def _copy_conversation(work: Work) -> None:
     context, agent = work.context, _chat(work).profile
 
     def open_once(launch: Launch) -> str:
-        standing, conversation_id = start_once(agent, launch, worker_mark(context.worker_id))
+        mark = worker_mark(context.worker_id)
+        if Worktree.objects.filter(id=work.worktree.id, sandboxed=True).exists():
+            sandbox = RunSandbox(context, work.worktree, agent)
+            launch = sandbox.prepared(launch)
+            standing, conversation_id = start_once(agent, launch, mark, sandbox.confined)
+            carry_out(context, agent, work.worktree, conversation_id)
+        else:
+            standing, conversation_id = start_once(agent, launch, mark)
         if standing.state is not AgentState.READY:
             cause = redact(standing.cause, secrets_in(launch.environment))[-500:]
             words = _("%(agent)s could not copy the conversation: %(cause)s")

@@ -162,6 +162,8 @@ class Run:
             self._logs.discard_all()
             if self._tools:
                 self._context.tools.revoke(self._tools)
+        if self._sandbox:
+            await self._keep_conversation()
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
             await self._context.db.at_once(
@@ -384,12 +386,16 @@ class Run:
             case events.TurnEnded():
                 self._news += self.texts.close_all()
                 self._snapshots.turn_ended()
-                keep_conversation(self._context, self._agent, self._conversation)
+                self._keep_conversation()
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why
                 if event.failure and event.failure.code == "signed_out":
                     self._end(Ending())  # only a fresh process sees a new sign-in
         self._news.append(as_shown(event) if self._sandbox else event)
+
+    def _keep_conversation(self) -> asyncio.Future[None]:
+        worktree = self._reservation.sandboxed_in
+        return keep_conversation(self._context, self._agent, self._conversation, worktree)
 
     def _end(self, ending: Ending, *, gently: bool = True) -> None:
         """The first reason stands. The exit comes back through the inbox like any other."""

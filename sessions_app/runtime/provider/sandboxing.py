@@ -32,7 +32,8 @@ class RunSandbox:
         return replace(launch, sandbox_home=home)
 
     def confined(self, launch: Launch, command: Command) -> Command:
-        needs = self._agent.protocol.sandbox_needs(launch)
+        scratch = self._folder.scratch(command.mark)
+        needs = self._agent.protocol.sandbox_needs(replace(launch, sandbox_scratch=scratch))
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
         command = confine(
             self._context,

@@ -4,18 +4,26 @@ import asyncio
 from collections import defaultdict
 from uuid import UUID
 
-from sessions_app.models import Conversation, all_agents
+from sessions_app.models import Conversation, Worktree, all_agents
 from sessions_app.providers.agents import Agent
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.conversations import carry_out
 
 EVERY = 24 * 3600  # seconds; a turn's end saves its own conversation at once
 
 
-def keep_conversation(context: Context, agent: Agent, conversation_id: str) -> None:
-    """Returns at once, so that the turn's end does not wait for the disk."""
-    if conversation_id and (history := agent.protocol.history):
-        environment, loop = agent.environment(context.environment), asyncio.get_running_loop()
-        loop.run_in_executor(None, history.keep, [conversation_id], environment)
+def keep_conversation(
+    context: Context, agent: Agent, conversation_id: str, sandboxed_in: Worktree | None
+) -> asyncio.Future[None]:
+    """Returns at once, so that the turn's end need not wait for the disk."""
+
+    def keep() -> None:
+        if sandboxed_in:
+            carry_out(context, agent, sandboxed_in, conversation_id)
+        if conversation_id and (history := agent.protocol.history):
+            history.keep([conversation_id], agent.environment(context.environment))
+
+    return asyncio.get_running_loop().run_in_executor(None, keep)
 
 
 async def keep_conversations(context: Context) -> None:

@@ -10,13 +10,14 @@ from sessions_app.actions.provider import endings
 from sessions_app.actions.provider.endings import Ending, Evidence
 from sessions_app.actions.provider.leases import git_mark, worker_mark
 from sessions_app.git.command import TIME_TO_CLEAN_UP
-from sessions_app.models import Lease, Message, agent_named
+from sessions_app.models import Chat, Lease, Message, agent_named
 from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.queries import problems
 from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.runtime.context import Context, boot_id
 from sessions_app.runtime.provider.handover import Handover
+from sessions_app.runtime.worker.keeping import keep_conversation
 from sessions_app.supervision import supervisor
 
 
@@ -51,6 +52,10 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
         roots.append(Root(lease.pid, lease.pid_started))
     if not await asyncio.to_thread(end_tree, lease.mark, roots):
         return  # something would not die, so we have no proof; the next sweep tries again
+    sandboxed = Chat.objects.filter(id=lease.chat_id, worktree__sandboxed=True)
+    if chat := await context.db(sandboxed.select_related("worktree").first):
+        agent = await context.db(agent_named, chat.agent)
+        await keep_conversation(context, agent, chat.conversation_id, chat.worktree)
     claim = Claim(lease.chat_id, lease.fence)
     message = await context.db(endings.message_in_flight, claim)
     handover, evidence = Handover(context.config.data.handover(lease.mark)), Evidence.NONE
