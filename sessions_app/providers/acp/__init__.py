@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol, version 1."""
 
 from sessions_app.providers.acp.adapter import AcpAdapter
+from sessions_app.providers.acp.sandbox import sandbox_needs
 from sessions_app.providers.contract import AgentProtocol, Launch
 
 PROTOCOL_ARGUMENTS = ("acp", "--acp", "--experimental-acp")
@@ -18,5 +19,6 @@ ACP = AgentProtocol(
     label="Agent Client Protocol",
     adapter=AcpAdapter,
     sign_in_command=sign_in_command,
+    sandbox_needs=sandbox_needs,
     first_start_alone=True,
 )

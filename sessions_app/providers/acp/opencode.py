@@ -10,6 +10,7 @@ from sessions_app.providers.contract import Launch, Output
 from sessions_app.providers.events import Notice
 from sessions_app.providers.our_tools import SERVER
 
+PYTHON = Path(sys.executable).resolve()  # a sandbox does not show Orca's virtual environment
 NAME = "OpenCode"  # as it gives it in the handshake
 UNRECOGNISED = (
     "It is OpenCode, which would act without asking, and Orca cannot read its rules through this "
@@ -38,5 +39,5 @@ def command(launch: Launch) -> list[str]:
     last_rules = [Rule("*", "*", "deny")] if launch.confined_with else []
     if launch.tools:
         last_rules.append(Rule(f"{SERVER}_*", "*", "allow"))
-    launcher = [sys.executable, "-I", "-S", opencode_launcher.__file__]
+    launcher = [str(PYTHON), "-I", "-S", opencode_launcher.__file__]
     return [*launcher, json.dumps(last_rules), *launch.command]
