@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 
 from review_app import prompts
 from review_app.board import forecasting
-from review_app.checks import lending
 from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
 from review_app.landing import finishing, following
 from review_app.models import Landing, PullRequest
@@ -19,6 +18,7 @@ from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
 from review_app.rules.landings import UNDER_WAY
 from sessions_app.models import Chat, Message, Repository, Worktree
+from sessions_app.processes.sandbox import discard
 from sessions_app.rules.lease import Claim
 from sessions_app.supervision import Board, ToolReply
 
@@ -76,7 +76,7 @@ class TaskSupervisor:
         change_review.worker_gone(worker_id)
         pausing.worker_gone(worker_id)
         if (checkouts := settings.ORCA.data.checkouts(worker_id)).exists():
-            lending.discard(checkouts)
+            discard(checkouts)
 
     def commands(self) -> Mapping[str, str]:
         return {

@@ -44,6 +44,9 @@ class Config:
     capacity: int  # how many chats' providers one worker runs; 0 is no limit
     offline_seconds: float
     snapshot_bytes: int  # for the earlier versions of one repository's files
+    sandbox_memory_bytes: int  # of each worktree's; 0 is half of the machine's
+    sandbox_processes: int
+    sandbox_disk_bytes: int
     secret_key: str = field(repr=False)  # empty: the data folder's
     log_level: str
     banner: str
@@ -65,7 +68,7 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         parse, default = partial(review_settings.parsed, name), review_settings.FIELDS[name].default
         return read(f"ORCA_{name.upper()}", parse, default, review_settings.wanted(name))
 
-    folder = "the path of a folder"
+    folder, positive = "the path of a folder", "a whole number above 0"
     return Config(
         data=DataFolder(
             read("ORCA_DATA_DIR", _folder, platformdirs.user_data_path("orca-web"), folder)
@@ -101,6 +104,9 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         max_idle_providers=read("ORCA_MAX_IDLE_PROVIDERS", _count, 16, "a whole number, 0 or more"),
         capacity=read("ORCA_CAPACITY", _count, 0, "a whole number, 0 or more"),
         snapshot_bytes=read("ORCA_SNAPSHOT_MB", _count, 500, "a whole number, 0 or more") * 10**6,
+        sandbox_memory_bytes=read("ORCA_SANDBOX_MEMORY_MB", _positive, 0, positive) * 2**20,
+        sandbox_processes=read("ORCA_SANDBOX_PROCESSES", _positive, 4096, positive),
+        sandbox_disk_bytes=read("ORCA_SANDBOX_DISK_MB", _positive, 20 * 1024, positive) * 2**20,
         offline_seconds=read(
             "ORCA_OFFLINE_SECONDS", _outage, 60.0, f"a number of seconds, {SHORTEST_OUTAGE} or more"
         ),
@@ -163,6 +169,11 @@ def _seconds(text: str) -> float:
 
 def _count(text: str) -> int:
     _require(int(text) >= 0)
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    _require(int(text) > 0)
     return int(text)
 
 

@@ -1,10 +1,7 @@
-"""How much memory and disk a running check may use. They are measured, since a limit on address
-space breaks Java, Node and Go, and control groups are seldom ours to make."""
+"""How much memory and disk a running check may use."""
 
-import os
 import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -12,8 +9,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from orca_web.platform.review_settings import Settings
-
-KEPT_FREE = 2**29  # bytes of the disk, which Orca's database is on too
+from sessions_app.processes.usage import KEPT_FREE, size_of, uses_more_memory
 
 
 class Allowance:
@@ -24,7 +20,7 @@ class Allowance:
         self._memory = min(settings.check_memory_bytes, psutil.virtual_memory().total // 2)
         self._disk = settings.check_disk_bytes
         self._kept_free = min(KEPT_FREE, shutil.disk_usage(folder).free // 2)
-        self._size_at_start = _size_of(folder)
+        self._size_at_start = size_of(folder)
         self._walk_at = 0.0
 
     def excess(self, pid: int) -> str:
@@ -41,31 +37,11 @@ class Allowance:
 
     def _uses_too_much_memory(self, pid: int) -> bool:
         root = psutil.Process(pid)
-        tree = [root, *root.children(recursive=True)]
-        # The quick measure counts shared pages once for each process, so the slow one decides.
-        return all(_memory_of(tree, exact=exact) > self._memory for exact in (False, True))
+        return uses_more_memory([root, *root.children(recursive=True)], self._memory)
 
     def _has_written_too_much(self) -> bool:
         if (began := time.monotonic()) < self._walk_at:
             return False
-        written = _size_of(self._folder) - self._size_at_start
+        written = size_of(self._folder) - self._size_at_start
         self._walk_at = began + 10 * (time.monotonic() - began)  # a tenth of a core at most
         return written > self._disk
-
-
-def _memory_of(processes: list[psutil.Process], *, exact: bool) -> int:
-    total = 0
-    for process in processes:
-        with suppress(psutil.Error):
-            shares = exact and psutil.LINUX
-            total += process.memory_full_info().pss if shares else process.memory_info().rss
-    return total
-
-
-def _size_of(folder: Path) -> int:
-    total = 0
-    for parent, folders, files in os.walk(folder):
-        for name in [*folders, *files]:
-            with suppress(OSError):  # it has just been deleted
-                total += Path(parent, name).lstat().st_blocks * 512
-    return total

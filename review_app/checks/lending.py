@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -63,15 +62,6 @@ def take_back_tests(
                     (copy / path).unlink()
                     taken.append(path)
     return taken
-
-
-def discard(path: Path) -> None:
-    """A check may leave folders that even their owner cannot write to."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
-    shutil.rmtree(path, ignore_errors=True)
 
 
 def _size_if_small(path: Path) -> int | None:

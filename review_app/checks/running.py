@@ -18,7 +18,7 @@ from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks.allowance import Allowance
 from review_app.checks.environment import environment_for
 from review_app.checks.history import add_history, borrowed_objects
-from review_app.checks.lending import discard, lend, take_back_tests
+from review_app.checks.lending import lend, take_back_tests
 from review_app.controller.checks import changing_check
 from review_app.evidence.events import redacted
 from review_app.evidence.files import entries, snapshots_of
@@ -30,7 +30,7 @@ from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.trees import some_of
 from sessions_app.processes import launcher, toolchains
 from sessions_app.processes.ports import reaching
-from sessions_app.processes.sandbox import Sandbox
+from sessions_app.processes.sandbox import Sandbox, discard
 from sessions_app.processes.scripts import strict
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.jobs.work import Work

@@ -143,7 +143,7 @@ class Chat(models.Model):
 
     @property
     def wants_sandbox(self) -> bool:
-        return self.saved_options.get("permission_mode") == SANDBOX
+        return bool(self.saved_options.get("permission_mode") == SANDBOX)
 
     @property
     def agent_label(self) -> str:

@@ -10,10 +10,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from sessions_app.processes import loopback_holder
 from sessions_app.processes.process_tree import SERVE_MARK
@@ -112,3 +115,24 @@ class Loopback:
             yield f"/proc/self/fd/{folder}/{self.address.name}"
         finally:
             os.close(folder)
+
+
+def namespace_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/net").stat().st_ino
+    return None
+
+
+def processes_in(namespaces: Collection[int]) -> dict[int, list[psutil.Process]]:
+    """With their descendants, which may have made namespaces of their own."""
+    children, found = defaultdict(list), defaultdict(list)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if (namespace := namespace_of(process.pid)) in namespaces:
+                found[namespace].append(process)
+            elif namespace:
+                children[process.ppid()].append(process)
+    for members in found.values():
+        for member in members:  # which grows meanwhile
+            members += children.pop(member.pid, [])
+    return {each: found[each] for each in namespaces}

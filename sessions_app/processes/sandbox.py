@@ -9,11 +9,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sessions_app.processes.system_files import ORDINARY_ID, private_settings
 from sessions_app.rules.sandbox import Mount
 
 # Root would otherwise keep the right to mount a folder again, writable.
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
-ORDINARY_ID = "1000"
 SYSTEM = [
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
 ]
@@ -58,14 +58,7 @@ class Sandbox:
             if folder.exists() and not covered:
                 shown.append(folder)
                 words += self._showing(folder, folder, writable=folder in self.granted)
-        for folder in shown:
-            for private in (*hidden, worktree):
-                if private.is_relative_to(folder.resolve()):
-                    words += [
-                        "--bind",
-                        new_folder(),
-                        folder / private.relative_to(folder.resolve()),
-                    ]
+        words += self._hiding([*hidden, worktree, *private_settings()], shown)
         words += ["--bind", self.copy, worktree]
         for name in self.lent:
             words += self._showing((worktree / name).resolve(), worktree / name, writable=True)
@@ -74,6 +67,19 @@ class Sandbox:
         words += ["--remount-ro", "/dev"]  # which is held in memory
         words += ["--chdir", worktree, *(["--json-status-fd", report] if report else [])]
         return list(map(str, words))
+
+    def _hiding(self, private: Sequence[Path], shown: Sequence[Path]) -> list[object]:
+        words: list[object] = []
+        outermost = [each for each in private if set(private).isdisjoint(each.parents)]
+        for folder in shown:
+            real = folder.resolve()
+            for path in (each for each in outermost if each.parts[: len(real.parts)] == real.parts):
+                place = folder / path.relative_to(real)
+                if path.is_dir():
+                    words += ["--bind", self._new_folder(), place]
+                elif path.exists():
+                    words += ["--ro-bind", os.devnull, place]
+        return words
 
     def _showing(self, source: Path, place: Path, *, writable: bool) -> list[object]:
         if writable and self.layered and source.is_dir():
@@ -96,6 +102,15 @@ class Sandbox:
 
     def _new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self.scratch)
+
+
+def discard(path: Path) -> None:
+    """A sandbox may leave folders that even their owner cannot write to."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
+    shutil.rmtree(path, ignore_errors=True)
 
 
 def bubblewrap() -> str:

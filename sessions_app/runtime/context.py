@@ -48,6 +48,7 @@ class Timings:
     shutdown: float = 8
     snapshot_patience: float = 5
     folders: float = 2
+    sandboxes: float = 2
 
 
 class Database:

@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -104,9 +105,15 @@ def model():
 
 
 @pytest.fixture
-def agent_host(transactional_db, redis_server, tmp_path, agent, model, caplog):
+def host_settings():
+    return {}
+
+
+@pytest.fixture
+def agent_host(transactional_db, redis_server, tmp_path, agent, model, host_settings, caplog):
     caplog.set_level(logging.INFO, "sessions_app.providers")
     with closing(Puppets()) as puppets, closing(WorkerHost(tmp_path, puppets)) as worker_host:
+        worker_host.config = replace(worker_host.config, **host_settings)
         agent_host = AgentHost(worker_host, agent, model)
         worker = worker_host.start_worker(
             {"sweep": 0.2, "folders": 2, "end_of_input_grace": 1, "sigterm_grace": 1.5}

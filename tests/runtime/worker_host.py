@@ -33,6 +33,7 @@ TIMINGS = Timings(
     option_patience=LONG,
     snapshot_patience=LONG,
     folders=LONG,
+    sandboxes=0.3,
     end_of_input_grace=0.1,
     sigterm_grace=0.1,
     shutdown=60,

@@ -1,3 +1,3 @@
-from tests.conformance.conftest import agent, agent_host, model
+from tests.conformance.conftest import agent, agent_host, host_settings, model
 
-__all__ = ["agent", "agent_host", "model"]
+__all__ = ["agent", "agent_host", "host_settings", "model"]

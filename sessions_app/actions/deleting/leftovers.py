@@ -21,6 +21,7 @@ class Leftovers(TypedDict):
     attachments: list[str]
     conversations: dict[str, list[str]]  # by agent
     snapshots: dict[str, list[str]]  # of these worktrees, by the path of their repository
+    sandboxes: list[str]  # of these worktrees
 
 
 def leftovers_of(chats: QuerySet[Chat]) -> Leftovers:
@@ -39,4 +40,5 @@ def leftovers_of(chats: QuerySet[Chat]) -> Leftovers:
         "attachments": [id_.hex for id_ in set(attachments.values_list("id", flat=True))],
         "conversations": conversations,
         "snapshots": {},
+        "sandboxes": [],
     }

@@ -81,6 +81,7 @@ def remove_repository(asked: Operation, repository_id: UUID) -> DeletionAnswer:
     worktrees = list(Worktree.objects.select_for_update().filter(repository=repository))
     _refuse_for(obstacles.to_removing_repository(repository))
     leftovers = leftovers_of(chats)
+    leftovers["sandboxes"] = [each.id.hex for each in worktrees]
     if repository.is_git:
         leftovers["snapshots"] = {repository.path: [each.id.hex for each in worktrees]}
     erase(repository, chats)

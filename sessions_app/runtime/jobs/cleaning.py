@@ -11,11 +11,13 @@ from sessions_app.git.snapshots import pruning
 from sessions_app.git.snapshots.store import Store
 from sessions_app.models import Conversation, agent_named
 from sessions_app.processes.process_tree import Root, end_tree
+from sessions_app.processes.sandbox import discard
 from sessions_app.queries import search
 from sessions_app.runtime.context import boot_id
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.provider.attachments import attachments_folder
 from sessions_app.runtime.sandbox.conversations import forget
+from sessions_app.runtime.sandbox.folders import sandboxes_folder
 
 RUNS_END_WITHIN = 5  # seconds
 
@@ -47,8 +49,10 @@ def _end_providers(work: Work, providers: list[Provider]) -> None:
 def _delete_copies(work: Work) -> None:
     config = work.context.config
     for attachment in work["attachments"]:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(attachments_folder(config) / attachment)
+        lent = sandboxes_folder(config).glob(f"*/attachments/{attachment}")
+        for folder in (attachments_folder(config) / attachment, *lent):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
     for name, ids in work["conversations"].items():
         agent = agent_named(name)
         if history := agent.protocol.history:
@@ -57,6 +61,8 @@ def _delete_copies(work: Work) -> None:
             unwanted = set(ids) - set(wanted)
             history.let_go(unwanted, agent.environment(work.context.environment))
             forget(work.context, agent, unwanted)
+    for worktree in work.job.arguments.get("sandboxes", []):
+        discard(sandboxes_folder(config) / worktree)
     for repository, worktrees in work["snapshots"].items():
         if Path(repository).is_dir():
             pruning.forget(Store(repository, config.data.stores), *worktrees)

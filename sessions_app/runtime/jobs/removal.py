@@ -30,6 +30,7 @@ from sessions_app.rules.jobs import HostJobState
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs import terminals
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.folders import SandboxFolder
 
 
 def remove(work: Work) -> None:
@@ -58,6 +59,7 @@ def remove(work: Work) -> None:
             saved = removal.delete_branch(repository, store, saved, name)
         removal.delete_folder(aside)
         pruning.forget(store, worktree.id.hex)
+        SandboxFolder.of(config, worktree.id).clear()
     except (GitError, OSError) as error:  # there is no way back, so it counts as removed
         warning = work.context.redact(str(error))
     operations.finish_removal(job, saved, warning)

@@ -1,13 +1,16 @@
 """Getting a message's attachments from the database to where an agent can take them."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from uuid import UUID
 
 from orca_web.platform.config import Config
+from orca_web.platform.database import give_back_connection
 from sessions_app.models import Attachment
 from sessions_app.providers.events import Image
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.folders import SandboxFolder
 
 
 async def unpack_attachments(
@@ -24,6 +27,18 @@ async def unpack_attachments(
 def attachments_folder(config: Config) -> Path:
     """Not in a worktree, where it would be committed, nor beside our database and secrets."""
     return config.worktrees_dir / ".attachments"
+
+
+def lend_attachments(config: Config, worktree_id: UUID) -> None:
+    """Shows a worktree's sandbox those of its own chats that were unpacked."""
+    lent = SandboxFolder.of(config, worktree_id).attachments
+    own = Attachment.objects.filter(messages__chat__worktree=worktree_id)
+    for id_, name in own.values_list("id", "name"):
+        if (unpacked := attachments_folder(config) / id_.hex / name).exists():
+            (lent / id_.hex).mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                (lent / id_.hex / name).hardlink_to(unpacked)
+    give_back_connection()
 
 
 def attachments_of(message_id: UUID) -> list[Attachment]:

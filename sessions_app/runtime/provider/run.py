@@ -172,6 +172,8 @@ class Run:
         logger.info("Released the lease: %s", self._exit.how if self._exit else "no process")
         self._handover.discard()
         await self._snapshots.close()
+        if self._sandbox:
+            await asyncio.to_thread(self._sandbox.clear, self._reservation.mark)
 
     async def _spawn(self) -> None:
         while not (self._ending or first_starts.may_begin(self._agent, self)):
@@ -271,6 +273,7 @@ class Run:
         if self._retire and await self._has_a_server():
             self._retire, self.spared_until = False, time.monotonic() + SPARED_FOR
         news, self._news = [*self._news, *self.texts.take_unstored()], []
+        lapsed = bool(self._woken and self._sandbox and self._sandbox.has_lapsed())
         situation = Situation(
             ready=self._gate.ready,
             gate_open=self._gate.open,
@@ -279,7 +282,7 @@ class Run:
             or (self._state != RunState.WAITING and self._process.exited),
             woken=self._woken,
             retire_if_unwanted=self._retire,
-            restart_when_free=self._gate.mode_in_doubt or self._giving_way,
+            restart_when_free=self._gate.mode_in_doubt or self._giving_way or lapsed,
             takes_snapshots=self._snapshots.wanted,
             baseline=self._snapshots.hand_over_baseline(),
         )
@@ -329,6 +332,8 @@ class Run:
             return
         try:
             attachments = await unpack_attachments(self._context, message.id, self._takes_images)
+            if attachments and self._sandbox:
+                await asyncio.to_thread(self._sandbox.lend_attachments)
         except OSError as error:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return

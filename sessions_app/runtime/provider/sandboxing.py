@@ -5,16 +5,20 @@ sandbox, so a chat that changes to or from this mode gets a new one after its tu
 """
 
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from sessions_app.models import Worktree
 from sessions_app.processes.launcher import Command
+from sessions_app.processes.sandbox import discard
 from sessions_app.processes.toolchains import folders_of_program
 from sessions_app.providers import events
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.contract import Launch
 from sessions_app.rules.sandbox import SANDBOX, Mount
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.provider.attachments import attachments_folder, lend_attachments
+from sessions_app.runtime.sandbox.agent_settings import identities
 from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 
@@ -24,6 +28,7 @@ class RunSandbox:
         self._context, self._worktree, self._agent = context, worktree, agent
         self._folder = SandboxFolder.of(context.config, worktree.id)
         self._unasked = True
+        self._guarded: dict[str, int] | None = None
 
     def prepared(self, launch: Launch) -> Launch:
         self._folder.create()
@@ -35,18 +40,30 @@ class RunSandbox:
         scratch = self._folder.scratch(command.mark)
         needs = self._agent.protocol.sandbox_needs(replace(launch, sandbox_scratch=scratch))
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
+        attached = Mount(self._folder.attachments, attachments_folder(self._context.config))
+        self.lend_attachments()
         command = confine(
             self._context,
             self._worktree,
             command,
-            mounts=[*programs, *needs.mounts],
+            mounts=[attached, *programs, *needs.mounts],
             variables=needs.variables,
         )
+        self._guarded = identities(Path(self._worktree.path))
         network = self._context.networks.of(self._worktree.id)
         for url in map(urlsplit, [*needs.urls, *([launch.tools.url] if launch.tools else [])]):
             if url.hostname in ("localhost", "127.0.0.1") and url.port:
                 network.bridge_in(url.port)
         return command
+
+    def lend_attachments(self) -> None:
+        lend_attachments(self._context.config, self._worktree.id)
+
+    def has_lapsed(self) -> bool:
+        return self._guarded not in (None, identities(Path(self._worktree.path)))
+
+    def clear(self, mark: str) -> None:
+        discard(self._folder.scratch(mark))
 
     def mode_for_agent(self, chosen: str) -> str:
         self._unasked = chosen in (SANDBOX, "full")

@@ -4,14 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
+from orca_web.platform.database import give_back_connection
 from sessions_app.models import Worktree
 from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.sandbox import Sandbox, require_sandbox
+from sessions_app.processes.system_files import account_files
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
 from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.guarding import guards
+from sessions_app.runtime.sandbox.limits import under_limits
+from sessions_app.runtime.sandbox.neighbours import private_paths
 from sessions_app.runtime.sandbox.networks import PROXY_PORT
 
 
@@ -25,7 +32,7 @@ def confine(
     proxy_port: int = PROXY_PORT,
     in_terminal: bool = False,
 ) -> Command:
-    """It blocks, and makes no query if the worktree comes with its repository.
+    """It blocks, and makes queries.
 
     Of the command's variables, it drops those that are merely the user's, but for harmless ones.
     `variables` have the last word. Raises OSError, in words for the user, if there is no sandbox.
@@ -38,17 +45,24 @@ def confine(
     scratch.mkdir(parents=True, exist_ok=True)
     given = harmless(users) | dict(command.environment.items() - users.items())
     home = Path(given.get("HOME") or Path.home())
+    if home.resolve().is_relative_to(files):
+        raise OSError(_("A sandbox would not protect a home folder that is in its worktree."))
+    private = private_paths(context, files, home)
+    own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
+    guarded = guards(context, folder, files, private, network.pid)
+    give_back_connection()
     environment = given | cache_variables(folder.cache) | proxy_variables(proxy_port)
     environment |= {"HOME": str(home), "TMPDIR": "/tmp", **(variables or {})}
     sandbox = Sandbox(
         worktree=files,
         copy=files,
         scratch=scratch,
-        toolchains=toolchains.folders_for([], users),
+        toolchains=toolchains.folders_for([], {**users, "PATH": given.get("PATH", "")}),
         home=home,
-        hidden=[config.data.path.resolve(), config.worktrees_dir.resolve()],
-        mounts=[Mount(folder.cache, folder.cache, writable=True), *mounts],
+        hidden=private,
+        mounts=[*own, *guarded, *mounts],
         network=network.pid,
         in_terminal=in_terminal,
     )
-    return replace(command, environment=environment, sandbox=sandbox)
+    argv = [*under_limits(config), *command.argv]
+    return replace(command, argv=argv, environment=environment, sandbox=sandbox)

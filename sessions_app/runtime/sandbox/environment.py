@@ -14,7 +14,7 @@ HARMLESS = re.compile(
 CACHES = {
     "XDG_CACHE_HOME": ".",
     "npm_config_cache": "npm",
-    "npm_config_store_dir": "pnpm",
+    "PNPM_HOME": "pnpm",
     "YARN_GLOBAL_FOLDER": "yarn-berry",
     "BUN_INSTALL_CACHE_DIR": "bun",
     "CARGO_HOME": "cargo",

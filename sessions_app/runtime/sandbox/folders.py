@@ -6,6 +6,7 @@ from uuid import UUID
 
 from orca_web.platform.config import Config
 from sessions_app.processes.loopback import Loopback
+from sessions_app.processes.sandbox import discard
 
 
 def sandboxes_folder(config: Config) -> Path:
@@ -25,7 +26,13 @@ class SandboxFolder:
 
     def create(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.cache.mkdir(parents=True, exist_ok=True)
+        for each in (self.cache, self.attachments):
+            each.mkdir(parents=True, exist_ok=True)
+
+    def clear(self) -> None:
+        """For a worktree that is removed. Its conversations stay, since it may be recreated."""
+        for each in (self.cache, self.git, self.scratches):
+            discard(each)
 
     @property
     def loopback(self) -> Loopback:
@@ -39,6 +46,11 @@ class SandboxFolder:
     @property
     def git(self) -> Path:
         return self.path / "git"
+
+    @property
+    def attachments(self) -> Path:
+        """Those of its chats, which show where all chats' are kept."""
+        return self.path / "attachments"
 
     @property
     def scratches(self) -> Path:

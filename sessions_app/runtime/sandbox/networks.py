@@ -51,6 +51,14 @@ class Networks:
                 self._open[worktree_id] = Network(worktree_id, loopback, pid)
             return self._open[worktree_id]
 
+    def open(self) -> list[Network]:
+        return list(self._open.values())
+
+    def forget(self, ended: Network) -> None:
+        ended.relay.end()
+        if self._open.get(ended.worktree_id) is ended:
+            del self._open[ended.worktree_id]
+
     def close(self) -> None:
         while self._open:
             self._open.popitem()[1].relay.end()

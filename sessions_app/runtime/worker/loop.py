@@ -26,6 +26,7 @@ from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.runner import run_job
 from sessions_app.runtime.provider import open_texts
 from sessions_app.runtime.provider.run import Run
+from sessions_app.runtime.sandbox.tending import SandboxWatch
 from sessions_app.runtime.streams.serving import serve_streams
 from sessions_app.runtime.worker import keeping, stores
 from sessions_app.runtime.worker.actor import Actor
@@ -51,6 +52,7 @@ class Runtime:
         # At most one task for each chat, host job or dead worker, by its id.
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._heartbeat = Heartbeat(context, self._runs)
+        self._sandboxes = SandboxWatch(context)
         self._sweep_now = asyncio.Event()
         self._stopping = asyncio.Event()
         self._started: Future[None] = Future()
@@ -125,6 +127,8 @@ class Runtime:
                 self._watch_folders(),
                 TerminalWatch(context).keep_watching(),
                 serve_streams(context),
+                logging_faults(self._sandboxes.clear_leftovers),
+                repeat(self._sandboxes.look, timings.sandboxes),
                 repeat(partial(keeping.keep_conversations, context), keeping.EVERY),
                 repeat(partial(stores.tend_stores, context), stores.EVERY),
             )
@@ -142,6 +146,7 @@ class Runtime:
                 if not self._drained:
                     await logging_faults(partial(context.db, supervisor().worker_gone, worker_id))
                 await asyncio.gather(*self._tasks.values())
+                await asyncio.to_thread(self._sandboxes.clear_idle)
                 await context.db(workers.retire, context.worker_id)
                 await context.db.disconnect()
 

@@ -1,0 +1,47 @@
+"""Where the system's own files would mislead a sandbox, or tell it too much."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from sessions_app.rules.sandbox import Mount
+
+ORDINARY_ID = "1000"  # as which root appears
+FRESH_FOR = 10  # seconds
+
+
+def private_settings(folder: Path = Path("/etc")) -> list[Path]:
+    """What we can read there and others cannot, such as Orca's own settings or a server's key."""
+    return _private_settings(folder, time.monotonic() // FRESH_FOR)
+
+
+def account_files(scratch: Path, home: Path) -> list[Mount]:
+    """Many programs fail for a user who has no name."""
+    if os.geteuid():
+        return []
+    own = f"sandbox:x:{ORDINARY_ID}:"
+    mounts = []
+    for name, rest in (("passwd", f"{ORDINARY_ID}::{home}:/bin/sh"), ("group", "")):
+        system = Path("/etc", name)
+        (scratch / name).write_bytes(os.fsencode(f"{own}{rest}\n") + system.read_bytes())
+        mounts.append(Mount(scratch / name, system.resolve()))
+    return mounts
+
+
+@lru_cache(1)
+def _private_settings(folder: Path, _period: float) -> list[Path]:
+    return list(_private_in(str(folder)))
+
+
+def _private_in(folder: str) -> Iterator[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in (each for each in entries if not each.is_symlink()):
+            if not entry.stat().st_mode & stat.S_IROTH:
+                if os.access(entry, os.X_OK if entry.is_dir() else os.R_OK):
+                    yield Path(entry)
+            elif entry.is_dir():
+                yield from _private_in(entry.path)
