@@ -1,4 +1,5 @@
 from sessions_app.models.agents import AgentProfile, agent_named, all_agents
+from sessions_app.models.approvals import RememberedApproval
 from sessions_app.models.attachments import Attachment, AttachmentPart
 from sessions_app.models.chats import Chat, Conversation, Viewing
 from sessions_app.models.jobs import HostJob, job_holding

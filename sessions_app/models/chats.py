@@ -146,6 +146,11 @@ class Chat(models.Model):
         return bool(self.saved_options.get("permission_mode") == SANDBOX)
 
     @property
+    def changes_sides(self) -> bool:
+        """Whether its agent is yet to enter or leave the sandbox, which takes a new process."""
+        return not self.lease.released and self.lease.sandboxed != self.wants_sandbox
+
+    @property
     def agent_label(self) -> str:
         return self.profile.label
 

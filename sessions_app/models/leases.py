@@ -32,6 +32,7 @@ class Lease(models.Model):
     pid = models.IntegerField(null=True, blank=True)
     pid_started = models.FloatField(null=True, blank=True)
     phase = models.CharField(max_length=8, choices=choices(ProviderPhase), blank=True)
+    sandboxed = models.BooleanField(default=False, help_text="Its latest provider was confined.")
     last_sync = models.UUIDField(null=True, blank=True)
     changed_at = models.DateTimeField(default=timezone.now)
 

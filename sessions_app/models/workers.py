@@ -14,9 +14,17 @@ class Host(models.Model):
     id = models.UUIDField(primary_key=True)
     name = models.TextField()
     sandbox_trouble = models.TextField(blank=True, default="", help_text="Why it has none, if so.")
+    loopback_trouble = models.TextField(
+        blank=True, default="", help_text="Why only checks can use its sandbox, if so."
+    )
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def mode_trouble(self) -> str:
+        """Why no chat can be in Sandbox mode here, if so."""
+        return self.sandbox_trouble or self.loopback_trouble
 
 
 class WorkerState(StrEnum):

@@ -88,6 +88,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             boot_id,
         )
         lease.fence += 1
+        lease.sandboxed = chat.wants_sandbox
         # Stored before the spawn, so that a worker killed in mid-spawn leaves a way to find it.
         lease.mark = worker_mark(worker_id) + uuid4().hex[:12]
         lease.expires_at, lease.changed_at = now + LEASE_TERM, now
