@@ -4,8 +4,10 @@ Only what exists can be mounted over. So an empty folder, which git does not see
 each that is missing, for as long as the sandbox is in use.
 """
 
+import os
+import stat
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sessions_app.providers.agents import Agent, AgentMissing
@@ -14,17 +16,40 @@ from sessions_app.rules.sandbox import Mount
 
 NAMES = sorted(SETTINGS - {".git"})
 OF_OPENCODE = ("opencode.json", "opencode.jsonc")  # these would show in every listing
+# OpenCode dies if it cannot write this into its folder. It names itself, so git does not see it.
+IGNORED_BY_OPENCODE = b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 
 
 def guard(worktree: Path, *, with_opencode: bool) -> list[Mount]:
     mounts = []
     for name in NAMES:
-        if with_opencode or name not in OF_OPENCODE:
-            with suppress(FileExistsError):
+        with suppress(FileExistsError):
+            if name not in OF_OPENCODE:
                 (worktree / name).mkdir()
+            elif with_opencode:
+                _make_unreadable(worktree / name)
         if (worktree / name).exists() and not (worktree / name).is_symlink():
             mounts.append(Mount(worktree / name, worktree / name))
+    if with_opencode:
+        _add_ignore_file(worktree / ".opencode")
     return mounts
+
+
+def _make_unreadable(path: Path) -> None:
+    """OpenCode dies of a folder with this name, and git would see a file. Both skip these."""
+    try:
+        os.mknod(path, stat.S_IFCHR, Path(os.devnull).stat().st_rdev)  # root may read anything
+    except PermissionError:
+        os.mknod(path, stat.S_IFSOCK)
+
+
+def _add_ignore_file(folder: Path) -> None:
+    with suppress(OSError), ExitStack() as opened:
+        at = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+        opened.callback(os.close, at)
+        file = os.open(".gitignore", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=at)
+        opened.callback(os.close, file)
+        os.write(file, IGNORED_BY_OPENCODE)
 
 
 def identities(worktree: Path) -> dict[str, int]:
@@ -37,6 +62,14 @@ def identities(worktree: Path) -> dict[str, int]:
 
 
 def remove_stand_ins(worktree: Path) -> None:
+    for path in (worktree / name for name in OF_OPENCODE):
+        if path.is_char_device() or path.is_socket():
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        ignore_file = worktree / ".opencode" / ".gitignore"
+        alone = not ignore_file.parent.is_symlink() and len([*ignore_file.parent.iterdir()]) == 1
+        if alone and ignore_file.lstat().st_size == len(IGNORED_BY_OPENCODE):
+            ignore_file.unlink()
     for name in NAMES:
         with suppress(OSError):  # it is a file, or holds some
             (worktree / name).rmdir()
