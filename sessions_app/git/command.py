@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from orca_web.platform.environment import without_ours
 
@@ -117,7 +117,7 @@ def run_git(
     write: bool = False,
     slow: bool = False,
     ok_statuses: Sequence[int] = (0,),
-    stdin: str = "",
+    stdin: str | IO[bytes] = "",
     variables: Mapping[str, str] | None = None,
     stop: Stop | None = None,
     within: float | None = None,
@@ -225,7 +225,7 @@ def _run(
     command: list[str],
     environment: dict[str, str],
     seconds: float,
-    stdin: str = "",
+    stdin: str | IO[bytes] = "",
     folder: str | None = None,
     stop: Stop | None = None,
     must_finish: bool = False,
@@ -236,7 +236,10 @@ def _run(
         errors, given = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
         # If we are killed, printing to a pipe would kill git too, in the middle of a merge.
         printed = files.enter_context(tempfile.TemporaryFile()) if must_finish else None
-        given.write(os.fsencode(stdin))
+        if isinstance(stdin, str):
+            given.write(os.fsencode(stdin))
+        else:
+            given = stdin
         given.seek(0)
         try:
             process = subprocess.Popen(

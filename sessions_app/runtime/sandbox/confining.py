@@ -16,6 +16,7 @@ from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
 from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.git import git_mounts
 from sessions_app.runtime.sandbox.guarding import guards
 from sessions_app.runtime.sandbox.limits import under_limits
 from sessions_app.runtime.sandbox.neighbours import private_paths
@@ -60,7 +61,7 @@ def confine(
         toolchains=toolchains.folders_for([], {**users, "PATH": given.get("PATH", "")}),
         home=home,
         hidden=private,
-        mounts=[*own, *guarded, *mounts],
+        mounts=[*own, *guarded, *git_mounts(context, worktree), *mounts],
         network=network.pid,
         in_terminal=in_terminal,
     )

@@ -1,0 +1,393 @@
+"""Keeping a sandbox's own git folder and the real one in step.
+
+Git outside never opens the private folder. What comes out of it is a pack that git has checked,
+the ids of commits, and entries of the index. Of the user's refs, only the worktree's own moves.
+
+Each side is compared with the record of the last exchange, so it is safe to be killed at any step.
+If both have moved, the outside wins and the sandbox's commits get a ref. No file of the worktree
+is ever touched, since both sides share those.
+"""
+
+import fcntl
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+
+from sessions_app.git.checkout import file_stamp
+from sessions_app.git.command import GitError, run_git
+from sessions_app.git.sandboxed import index, refs, settings
+from sessions_app.git.sandboxed.layout import Layout
+from sessions_app.git.sandboxed.objects import Confined, Intake, new_submodules
+from sessions_app.git.sandboxed.private import Busy, PrivateFolder
+from sessions_app.git.sandboxed.record import Record, Stamp, replace_file
+from sessions_app.git.sandboxed.refs import DETACHED, OBJECT_ID, PrivateRefs
+from sessions_app.git.snapshots.objects import lines
+from sessions_app.git.trees import shown_name
+
+KEPT = "refs/orca/kept/"
+MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
+LONG_OPERATIONS = ("rebase-merge", "rebase-apply", "BISECT_LOG")  # during which HEAD wanders
+PAUSES = (0.02, 0.05, 0.1, 0.3, 0.5)  # seconds, while a git on either side holds a lock
+MOST_KEPT, MOST_NEWS, LONGEST_MESSAGE = 10, 20, 100_000
+
+
+@dataclass(frozen=True)
+class Side:
+    branch: str
+    tip: str
+    merging: list[str]
+    index: Stamp
+
+
+@dataclass(frozen=True)
+class SandboxGit:
+    layout: Layout
+    private: Path
+    records: Path  # a folder that no sandbox sees
+    confined: Confined
+
+    def exchange(self, *, at_rest: bool = False) -> bool:
+        """Whether the two are in step now. `at_rest` says that the agent's work is done for now."""
+        with self._record() as record:
+            for pause in (*PAUSES, 0):
+                try:
+                    _Exchange(self, record).run(at_rest=at_rest)
+                    record.trouble = ""
+                    return True
+                except Busy:
+                    time.sleep(pause)
+                except (GitError, OSError) as error:
+                    if record.trouble != (trouble := str(error)):
+                        record.trouble = trouble
+                        record.news.append(
+                            "Orca could not take over what was committed or staged in the sandbox. "
+                            f"The files are unharmed, and show as uncommitted. {trouble}"
+                        )
+                    break
+        return False
+
+    @contextmanager
+    def news(self) -> Iterator[list[str]]:
+        """For the user. It is forgotten once the block has ended well."""
+        if not Record.read(self.records / "record.json").news:
+            yield []
+            return
+        with self._record() as record:
+            yield record.news[-MOST_NEWS:]
+            record.news = []
+
+    @contextmanager
+    def _record(self) -> Iterator[Record]:
+        self.private.mkdir(exist_ok=True)
+        self.records.mkdir(exist_ok=True)
+        with (self.records / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            record = Record.read(file := self.records / "record.json")
+            before = deepcopy(record)
+            yield record
+            if record != before:
+                record.write(file)
+
+
+class _Exchange:
+    def __init__(self, git: SandboxGit, record: Record) -> None:
+        self._git, self._last, self._layout = git, record, git.layout
+        self._worktree, self._name = git.layout.worktree, git.layout.own_name
+        self._private = PrivateFolder(git.private)
+        self._refs = PrivateRefs(self._private, git.layout)
+        self._intake = Intake(git.layout, self._private, git.confined)
+        self._base_index, self._copied_refs = git.records / "index", git.records / "refs.json"
+
+    def run(self, *, at_rest: bool) -> None:
+        last = self._last
+        if anew := not self._is_whole():
+            self._begin_anew()
+        if not refs.is_current(last.settings):
+            last.settings = settings.copy_settings(self._private, self._layout, anew=anew)
+        outer = self._outer()
+        if anew:
+            self._carry_in(self._inner(), outer, everything=True)
+            last.own = str(self._layout.own)
+            return
+        if last.offered and last.offered == outer.tip:
+            last.tip = last.offered
+        last.offered = ""
+        if self._is_away() and not self._come_back(outer, at_rest=at_rest):
+            self._carry_tip_out(self._inner(), outer)
+        else:
+            self._carry_both_ways(outer)
+        if at_rest:
+            self._keep_other_branches()
+
+    def _carry_both_ways(self, outer: Side) -> None:
+        inner, last = self._inner(), self._last
+        if self._is_away():
+            raise Busy  # it has only just left
+        try:
+            inner_wins = self._carry_tip_out(inner, outer) or outer.tip == last.tip
+            outer = self._carry_index_out(inner, self._outer(), inner_wins=inner_wins)
+        except GitError:
+            if outer.tip not in (last.tip, inner.tip) and last.trouble:
+                self._carry_in(inner, outer, everything=True)  # or it would never catch up
+            raise
+        self._carry_in(inner, outer)
+
+    def _is_whole(self) -> bool:
+        needed = ["config", "HEAD", "objects/info/alternates"]
+        needed += [self._name("commondir")] if self._layout.is_linked else []
+        is_ours = self._last.own == str(self._layout.own) and self._refs.head()
+        return bool(is_ours) and all(map(self._private.stamp, needed))
+
+    def _begin_anew(self) -> None:
+        """Its objects and its own refs stay."""
+        last = self._last
+        if last.own and (tip := self._inner().tip) != last.tip:
+            with suppress(GitError):  # its git may be too damaged to run
+                self._keep(tip, "The sandbox's git folder had to be made anew.")
+        last.own, last.settings, last.refs = "", {}, {}
+        self._save()
+        self._copied_refs.unlink(missing_ok=True)
+        self._private.remove("worktrees")
+        settings.found(self._private, self._layout)
+
+    def _outer(self) -> Side:
+        """It also brings the copy of the other refs up to date."""
+        last, own = self._last, self._layout.own
+        staged = file_stamp(own / "index")
+        if not refs.is_current(last.refs):
+            stamps, real = refs.real_stamps(self._layout), refs.real_refs(self._worktree)
+            last.outer_head = list(refs.real_head(self._layout, real))
+            with suppress(Busy):
+                self._copy_refs(real)
+                last.refs = stamps
+        merging = []
+        with suppress(FileNotFoundError):
+            merging = (own / "MERGE_HEAD").read_text().split()
+        return Side(last.outer_head[0], last.outer_head[1], merging, staged)
+
+    def _copy_refs(self, real: refs.Refs) -> None:
+        ours = {self._last.branch, self._last.outer_head[0]}
+        copied, real = self._copied(), {n: value for n, value in real.items() if n not in ours}
+        if changes := dict.fromkeys(copied.keys() - real, "") | dict(real.items() - copied.items()):
+            self._refs.update(changes, spared={*ours, self._refs.head()})
+            replace_file(self._copied_refs, json.dumps(real))
+        if self._layout.is_linked:
+            self._private.copy("HEAD", self._layout.common / "HEAD")
+
+    def _copied(self) -> refs.Refs:
+        with suppress(FileNotFoundError):
+            return dict(json.loads(self._copied_refs.read_bytes()))
+        return {}
+
+    def _inner(self) -> Side:
+        last, staged = self._last, self._private.stamp(self._name("index"))
+        heads = self._private.text(self._name("MERGE_HEAD")).split()
+        wandering = last.branch == DETACHED and self._is_away()
+        tip = self._refs.value(last.branch) if last.branch and not wandering else ""
+        merging = [each for each in heads if OBJECT_ID.fullmatch(each)]
+        return Side(last.branch, tip or last.tip, merging, staged)
+
+    def _is_away(self) -> bool:
+        return self._refs.head() != self._last.branch or self._is_in_long_operation()
+
+    def _is_in_long_operation(self) -> bool:
+        return any(self._private.has(self._name(each)) for each in LONG_OPERATIONS)
+
+    def _come_back(self, outer: Side, *, at_rest: bool) -> bool:
+        """HEAD inside has left the worktree's branch. Returns whether it is now on it again."""
+        last, overtaken = self._last, outer.tip != self._last.tip
+        if not (at_rest or overtaken):
+            return False
+        head, own = self._refs.head(), self._inner().tip
+        tip, unfinished = self._refs.value(head), self._is_in_long_operation()
+        self._intake.take({tip, own} - {""}, (), outer.tip)
+        follows = tip and not (overtaken or unfinished) and self._intake.is_ancestor(own, tip)
+        where = "a detached HEAD" if head == DETACHED else _shown(head)
+        if not (follows or overtaken):
+            state = "in the middle of a rebase or a bisection" if unfinished else f"on {where}"
+            self._keep(tip, f"Git in the sandbox is {state}.", always=True)
+            return False
+        with self._private.locked(self._name("index"), self._name("HEAD")):
+            if (head, tip) != (self._refs.head(), self._refs.value(head)):
+                raise Busy
+            if overtaken:
+                self._keep(tip, f"The branch moved while git in the sandbox was on {where}.")
+            elif tip != own:
+                last.news.append(
+                    f"The agent committed on {where}. A sandbox has only its worktree's branch, "
+                    "so those commits are now on that."
+                )
+            for name in LONG_OPERATIONS:
+                self._private.remove(self._name(name))
+            self._refs.move(last.branch, tip if follows else own)
+            self._refs.switch(last.branch)
+        return True
+
+    def _carry_tip_out(self, inner: Side, outer: Side) -> bool:
+        """Returns whether the real branch is at the sandbox's commit."""
+        last, intake = self._last, self._intake
+        if inner.tip == outer.tip:
+            last.tip = inner.tip
+        if inner.tip == last.tip:
+            return inner.tip == outer.tip
+        intake.take([inner.tip], (), outer.tip)
+        if outer.tip != last.tip and (
+            intake.is_ancestor(outer.tip, last.tip) or not intake.is_ancestor(outer.tip, inner.tip)
+        ):
+            self._keep(inner.tip, "The branch moved both in the sandbox and outside it.")
+            return False
+        intake.refuse_new_gitlinks(inner.tip, outer.tip, self._staged_gitlinks)
+        last.offered = inner.tip
+        self._save()
+        moving = ("update-ref", "--no-deref", "-m", "in the sandbox")
+        with self._outside(self._layout.common / outer.branch, self._layout.own / "HEAD"):
+            run_git(self._worktree, *moving, names=[outer.branch, inner.tip, outer.tip])
+        last.tip, last.offered, last.refs = inner.tip, "", {}
+        return True
+
+    def _carry_index_out(self, inner: Side, outer: Side, *, inner_wins: bool) -> Side:
+        """With the merge that it belongs to. Returns the outside as it is afterwards."""
+        last, real = self._last, self._layout.own / "index"
+        merged = inner.merging != last.merging and outer.merging == last.merging and inner_wins
+        if merged:
+            self._intake.take(inner.merging, (), outer.tip)
+            for each in inner.merging:
+                self._intake.refuse_new_gitlinks(each, outer.tip, self._staged_gitlinks)
+        if inner.index and inner.index != last.inner_index:
+            base = index.real_listing(self._worktree, self._base_index)
+            listing, changes = index.staged_inside(self._git.confined, base)
+            if changes and outer.index != last.outer_index and not inner_wins:
+                now = index.real_listing(self._worktree, real)
+                changes = changes.without(index.Changes.between(base, now).paths)
+            new = index.gitlinks_in(changes.new) - index.gitlinks_in(base)
+            if new := new and new - self._intake.gitlinks(outer.tip, *inner.merging):
+                raise new_submodules(new)
+            if changes:
+                self._intake.take((), changes.blobs, "")
+                was_in_step = file_stamp(real) == last.outer_index
+                with self._outside(real):
+                    index.stage(self._worktree, changes, listing)
+                if was_in_step:
+                    self._note_real_index()
+            last.inner_index = inner.index
+        if merged:
+            self._carry_merge_out(inner.merging)
+        return self._outer()
+
+    def _carry_merge_out(self, heads: list[str]) -> None:
+        own = self._layout.own
+        if heads:
+            message = self._private.text(self._name("MERGE_MSG"), LONGEST_MESSAGE)
+            replace_file(own / "MERGE_MSG", message)
+            replace_file(own / "MERGE_HEAD", lines(heads))
+        else:
+            for name in (*MERGE_FILES, "AUTO_MERGE"):
+                (own / name).unlink(missing_ok=True)
+        self._last.merging = heads
+
+    def _carry_in(self, inner: Side, outer: Side, *, everything: bool = False) -> None:
+        """All or nothing: a commit on the new tip with the old index would undo what came in."""
+        last, private, own = self._last, self._private, self._layout.own
+        moved = everything or (outer.branch, outer.tip) != (inner.branch, inner.tip)
+        moved = moved or self._refs.value(inner.branch) != inner.tip  # it was deleted
+        staged = (
+            everything or outer.index != last.outer_index or bool(outer.index) > bool(inner.index)
+        )
+        if moved or staged or outer.merging != inner.merging:
+            locks = {self._name("index"), self._name("HEAD")}
+            with private.locked(*locks):
+                if not everything and (self._inner() != inner or self._is_away()):
+                    raise Busy
+                if staged:
+                    self._copy_index_in()
+                for name in MERGE_FILES if outer.merging != inner.merging else ():
+                    if outer.merging and (own / name).exists():
+                        private.copy(self._name(name), own / name)
+                    else:
+                        private.remove(self._name(name))
+                if moved:
+                    self._refs.move(outer.branch, outer.tip)
+                    self._refs.switch(outer.branch)
+            if last.branch not in ("", DETACHED, outer.branch):
+                left, last.branch, last.refs = last.branch, outer.branch, {}
+                self._refs.move(left, refs.real_refs(self._worktree).get(left, ""))
+        last.branch, last.tip, last.merging = outer.branch, outer.tip, outer.merging
+
+    def _copy_index_in(self) -> None:
+        name = self._name("index")
+        self._note_real_index()
+        for shared in self._layout.own.glob("sharedindex.*"):
+            self._private.copy(self._name(shared.name), shared)
+        if self._last.outer_index:
+            self._private.copy(name, self._base_index)
+        else:
+            self._private.remove(name)
+        self._last.inner_index = self._private.stamp(name)
+
+    def _note_real_index(self) -> None:
+        real, new = self._layout.own / "index", self._base_index.with_suffix(".new")
+        self._last.outer_index = file_stamp(real)
+        if self._last.outer_index:
+            shutil.copy2(real, new)
+            new.replace(self._base_index)
+        else:
+            self._base_index.unlink(missing_ok=True)
+
+    def _staged_gitlinks(self) -> set[str]:
+        return index.gitlinks_in(index.real_listing(self._worktree, self._layout.own / "index"))
+
+    def _keep_other_branches(self) -> None:
+        """They would go with the sandbox."""
+        last, copied = self._last, self._copied()
+        own = [
+            (name, tip)
+            for name, tip in sorted(self._refs.branches().items())
+            if tip not in (copied.get(name), last.tip, *last.kept) and name != last.branch
+        ]
+        for name, tip in own[:MOST_KEPT]:
+            self._keep(tip, f"The branch {_shown(name)} exists only in the sandbox.")
+
+    def _keep(self, commit: str, why: str, *, always: bool = False) -> None:
+        last = self._last
+        if not commit or commit in last.kept:
+            return
+        self._intake.take([commit], (), "")
+        if not self._intake.is_on_a_real_ref(commit):
+            ref = KEPT + commit[:12]
+            run_git(self._worktree, "update-ref", names=[ref, commit])
+            self._refs.move(ref, commit)
+            last.news.append(f"{why} The sandbox's commits are kept as {ref}.")
+        elif always:
+            last.news.append(f"{why} Until it is back on the branch, its files show as changes.")
+        last.kept = [*last.kept[-1000:], commit]
+        self._save()
+
+    @contextmanager
+    def _outside(self, *files: Path) -> Iterator[None]:
+        """A git outside may be changing the same files."""
+        before = list(map(file_stamp, files))
+        try:
+            yield
+        except GitError:
+            locks = [file_stamp(each.with_name(f"{each.name}.lock")) for each in files]
+            fresh = any(lock and time.time_ns() - lock[1] < 60e9 for lock in locks)
+            if (
+                fresh
+                or before != list(map(file_stamp, files))
+                or not refs.is_current(self._last.refs)
+            ):
+                raise Busy from None
+            raise
+
+    def _save(self) -> None:
+        self._last.write(self._git.records / "record.json")
+
+
+def _shown(ref: str) -> str:
+    name = shown_name(ref.removeprefix("refs/heads/"))[:80]
+    return f"“{''.join(filter(str.isprintable, name))}”"

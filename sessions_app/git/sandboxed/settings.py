@@ -1,0 +1,154 @@
+"""The settings, hooks and ignore rules of the sandbox's git folder. They only ever go in."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sessions_app.git.command import git_fields
+from sessions_app.git.sandboxed.layout import LENT, Layout
+from sessions_app.git.sandboxed.private import PrivateFolder
+from sessions_app.git.sandboxed.record import Stamp
+from sessions_app.git.sandboxed.refs import stamps_of
+
+Settings = list[tuple[str, str]]
+
+# Any other may hold a secret, or name a program or a file that the sandbox does not have.
+HARMLESS = re.compile(
+    r"(user|author|committer)\.(name|email)|init\.defaultbranch|i18n\.\w+|pull\.(rebase|ff)"
+    r"|core\.(autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|precomposeunicode|quotepath"
+    r"|whitespace|abbrev|commentchar|hookspath|sparsecheckout|sparsecheckoutcone)|index\.sparse"
+    r"|merge\.(conflictstyle|ff|renames|renormalize)|rebase\.(autosquash|autostash)"
+    r"|diff\.(algorithm|renames)|commit\.cleanup|submodule\.(.+\.)?(active|ignore)"
+    r"|branch\..+\.merge|remote\..+\.(fetch|promisor|partialclonefilter)"
+)
+ADDRESS = re.compile(r"(remote|submodule)\..+\.url|branch\..+\.remote")
+FIXED = [
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("commit.gpgsign", "false"),
+    ("tag.gpgsign", "false"),
+    ("core.logallrefupdates", "true"),
+]
+LFS = [
+    ("filter.lfs.clean", "git-lfs clean -- %f"),
+    ("filter.lfs.smudge", "git-lfs smudge -- %f"),
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+]
+GENERATED = "orca.config"  # included, so that what the agent sets for itself lasts
+USERS_FILES = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
+SHARED_FILES = ("info/exclude", "info/attributes", "shallow")
+
+
+def read_settings(checkout: Path) -> tuple[Settings, set[Path]]:
+    """Also the files that they are from."""
+    fields = git_fields(checkout, "config", "--list", "-z", "--show-origin")
+    entries = (each.partition("\n") for each in fields[1::2])
+    files = {checkout / each[5:] for each in fields[::2] if each.startswith("file:")}
+    return [(key, value if given else "true") for key, given, value in entries], files
+
+
+def found(private: PrivateFolder, layout: Layout) -> None:
+    """The least that git takes for a repository, but for HEAD."""
+    for folder in ("refs/heads", "refs/tags", "objects/pack", "info"):
+        private.make_folder(folder)
+    private.write("objects/info/alternates", f"{LENT / 'objects'}\n")
+    if layout.is_linked:
+        private.write(layout.own_name("commondir"), "../..\n")
+        private.write(layout.own_name("gitdir"), f"{layout.worktree / '.git'}\n")
+
+
+def copy_settings(private: PrivateFolder, layout: Layout, *, anew: bool) -> dict[str, Stamp]:
+    """Returns the stamps of all that it went by."""
+    common, hooks = layout.common, layout.common / "hooks"
+    users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    copies = {name: common / name for name in SHARED_FILES}
+    copies[layout.own_name("info/sparse-checkout")] = layout.own / "info/sparse-checkout"
+    configs = [common / "config", layout.own / "config.worktree", Path.home() / ".gitconfig"]
+    stamps = stamps_of([*configs, users / "config", hooks, *copies.values()])
+    settings, files = read_settings(layout.worktree)
+    last, shown = dict(settings), harmless(settings)
+    for key, name in USERS_FILES.items():
+        file = layout.worktree / Path(last.get(key, users / name)).expanduser()
+        if layout.is_writable(file, file.resolve()):
+            shown.append((key, str(file)))
+        else:
+            copies[f"info/users-{name}"] = file
+            shown.append((key, str(common / f"info/users-{name}")))
+    stamps = stamps_of([*files, *copies.values()]) | stamps
+    for name, source in copies.items():
+        if source.is_file():
+            private.copy(name, source)
+        else:
+            private.remove(name)
+    stamps |= _copy_hooks(private, hooks)
+    private.write(GENERATED, config_text([*shown, *(LFS if "filter.lfs.clean" in last else ())]))
+    if anew:
+        bare = layout.is_linked and last.get("core.bare") == "true"
+        own = [("core.bare", str(bare).lower()), ("include.path", GENERATED)]
+        private.write("config", config_text([*format_of(last), *own]))
+    return stamps
+
+
+def format_of(settings: dict[str, str]) -> Settings:
+    if (kind := settings.get("extensions.objectformat", "sha1")) == "sha1":
+        return [("core.repositoryformatversion", "0")]
+    return [("core.repositoryformatversion", "1"), ("extensions.objectformat", kind)]
+
+
+def harmless(settings: Settings) -> Settings:
+    shown = []
+    for key, value in settings:
+        if HARMLESS.fullmatch(key) or (re.fullmatch(r"merge\..+\.driver", key) and value == "true"):
+            shown.append((key, value))
+        elif ADDRESS.fullmatch(key):
+            shown.append((key, _without_credentials(value)))
+    # Root's files have another owner inside, so git would read each of them again.
+    return [*shown, *FIXED, *([] if os.geteuid() else [("core.checkstat", "minimal")])]
+
+
+def _without_credentials(address: str) -> str:
+    if re.fullmatch(r"(git@[\w.-]+:)?[\w./~ -]+", address):
+        return address
+    with suppress(ValueError):
+        parts = urlsplit(address)
+        if parts.netloc and "@" not in parts.path + parts.query + parts.fragment:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return "hidden"
+
+
+def config_text(settings: Settings) -> str:
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        heading = f"{section} {_quoted(subsection)}" if dot else section
+        lines.append(f"[{heading}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _copy_hooks(private: PrivateFolder, hooks: Path) -> dict[str, Stamp]:
+    """Not mounted, since a hook finds the project's files by its own path."""
+    wanted, stamps = set(), {}
+    if hooks.is_symlink():
+        private.link("hooks", hooks.readlink())
+        return {}
+    private.make_folder("hooks")
+    for parent, folders, files in os.walk(hooks):
+        for path in (Path(parent, each) for each in [*folders, *files]):
+            if path.suffix != ".sample":
+                stamps |= stamps_of([path])
+                wanted.add(name := str(path.relative_to(hooks.parent)))
+                if path.is_symlink():
+                    private.link(name, path.readlink())
+                elif path.is_file():
+                    private.copy(name, path)
+    for name in set(private.files_under("hooks")) - wanted:
+        private.remove(name)
+    return stamps
