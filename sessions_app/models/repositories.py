@@ -35,6 +35,7 @@ class Repository(models.Model):
         default=False, help_text="Checks may run even where there is no sandbox."
     )
     allowed_domains = models.JSONField(default=list, help_text="More that a sandbox may reach.")
+    refused_domains = models.JSONField(default=list, help_text="The latest, to offer to the user.")
     sandbox_required = models.BooleanField(default=False, help_text="Of all but staff.")
     push_after_landing = models.BooleanField(default=False)
     remove_after_landing = models.BooleanField(default=False, help_text="The worktree.")

@@ -19,6 +19,7 @@ from sessions_app.models import (
 )
 from sessions_app.providers.agents import Agent
 from sessions_app.queries import problems
+from sessions_app.rules.domains import still_refused
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import Status
 
@@ -63,6 +64,8 @@ class RepositoryAnswer(TypedDict):
     check_folders: NotRequired[list[str]]
     check_ports: NotRequired[list[int]]
     unsandboxed_checks: NotRequired[bool]
+    allowed_domains: NotRequired[list[str]]
+    refused_domains: NotRequired[list[str]]
     worktrees: list[WorktreeAnswer]
 
 
@@ -234,6 +237,8 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "check_folders": repository.check_folders,
         "check_ports": repository.check_ports,
         "unsandboxed_checks": repository.unsandboxed_checks,
+        "allowed_domains": repository.allowed_domains,
+        "refused_domains": still_refused(repository.refused_domains, repository.allowed_domains),
         "worktrees": [serialize_worktree(w) for w in worktrees if w.state not in unlisted],
     }
 

@@ -49,6 +49,7 @@ class Timings:
     snapshot_patience: float = 5
     folders: float = 2
     sandboxes: float = 2
+    domain_card: float = 90  # less than the two minutes that Claude gives a command
 
 
 class Database:
@@ -57,6 +58,7 @@ class Database:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "database")
         self._line = asyncio.Semaphore(2)  # one at work, and the next at hand
+        self._one_thread = threading.Lock()
 
     async def __call__(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._insisting(partial(action, *args, **kwargs), self._line)
@@ -64,6 +66,11 @@ class Database:
     async def at_once(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Ahead of all that wait."""
         return await self._insisting(partial(action, *args, **kwargs), nullcontext())
+
+    def from_thread(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """It blocks, and tries once. For threads too many to have a connection each."""
+        with self._one_thread:  # so that they cannot crowd out the chats
+            return self._thread.submit(action, *args, **kwargs).result()
 
     async def _insisting(self, call: Callable[[], T], line: AbstractAsyncContextManager[None]) -> T:
         """Waits out a full disk or a restarting server, since giving up would lose output."""
@@ -101,7 +108,7 @@ class Context:
     networks: Networks = field(init=False)
 
     def __post_init__(self) -> None:
-        self.networks = Networks(self.config)
+        self.networks = Networks(self.config, self.db.from_thread)
 
     @cached_property
     def host_id(self) -> UUID:

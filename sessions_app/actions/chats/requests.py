@@ -10,9 +10,11 @@ from orca_web.platform.text import HIDDEN, storable
 from sessions_app.actions.chats.journal import save_item
 from sessions_app.actions.ledger import Requester, operation, record
 from sessions_app.actions.transaction import call_worker, changing
+from sessions_app.actions.worktrees.domains import allow_for_repository
 from sessions_app.models import Item, Operation, Request
 from sessions_app.providers.events import Decision
 from sessions_app.queries.serializers import RequestAnswer, serialize_request
+from sessions_app.rules.domains import CARD
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 
 Answers = Mapping[str, list[str]]
@@ -44,8 +46,10 @@ def answer_request(
         request = chat.requests.select_related("item").get(id=request_id)
         if request.state == Request.State.ANSWERED:
             raise Refusal("already_answered", _("This was already answered."))
-        # Releasing a lease interrupts its requests, so an open one is under the current fence.
-        if request.state == Request.State.INTERRUPTED:
+        if request.kind == CARD and decision == "allow_always":  # however late that is
+            allow_for_repository(chat.worktree.repository_id, request.item.data["domain"])
+        elif request.state == Request.State.INTERRUPTED:
+            # Releasing a lease interrupts its requests, so an open one is under the current fence.
             message = _("The agent is no longer waiting for this answer.")
             raise Refusal("request_stale", message, owner_verdict=chat.lease.verdict)
         request.note, request.answered_by = storable(note.strip()), asked.user

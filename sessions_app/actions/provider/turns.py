@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.chats.delivery import pause_queue
+from sessions_app.actions.chats.domain_cards import give_up_on
 from sessions_app.actions.chats.journal import (
     add_item,
     call_for_attention,
@@ -14,6 +15,7 @@ from sessions_app.actions.chats.journal import (
 )
 from sessions_app.models import Chat, Item, Message, Request, Turn
 from sessions_app.providers.events import Usage
+from sessions_app.rules.domains import CARD
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.status import UNDER_WAY
@@ -108,6 +110,8 @@ def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
 
 
 def close_turn(chat: Chat, state: str) -> None:
+    if chat.background_tasks:  # otherwise all that was open has been interrupted
+        give_up_on(chat, chat.requests.filter(awaited=True, kind=CARD))
     chat.turns.filter(id=chat.turn_id or 0).update(state=state, ended_at=timezone.now())
     chat.turn = None
     # A message written during this turn, and not yet taken, will begin the next.

@@ -11,12 +11,14 @@ from django.utils.translation import gettext as _
 from sessions_app import job_kinds
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import announce
+from sessions_app.actions.worktrees import domains
 from sessions_app.actions.worktrees.repositories import find_repository, set_up_later
 from sessions_app.git.names import branch_prefix
 from sessions_app.git.suggesting import Suggestion
 from sessions_app.models import Operation, Repository, Worktree
 from sessions_app.queries import host_calls
 from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
+from sessions_app.rules.domains import checked_list
 from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND
 from sessions_app.rules.refusals import BadInput, Refusal
 
@@ -76,6 +78,8 @@ def _checked(name: str, given: Any) -> Any:
     try:
         if name == "branch_prefix":
             return branch_prefix(given)
+        if name == "allowed_domains":  # not among `FIELDS`, which the project's file can suggest
+            return checked_list(given)
         return FIELDS[name](given) if name in FIELDS else given
     except ValueError as error:
         too_long = isinstance(given, str) and len(given) > LONGEST_COMMAND
@@ -86,6 +90,8 @@ def _save(
     asked: Operation, repository: Repository, changes: dict[str, Any], set_up: UUID | None = None
 ) -> RepositoryAnswer:
     """The worktree that `set_up` names is set up, unless it has been before."""
+    if "allowed_domains" in changes:
+        domains.check_change(asked, repository, changes["allowed_domains"])
     vars(repository).update(changes)
     if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
         raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))
@@ -99,6 +105,8 @@ def _save(
         raise Refusal("consent_needed", message % {"why": repository.host.sandbox_trouble})
     with transaction.atomic():
         repository.save(update_fields=changes)
+        if "allowed_domains" in changes:
+            domains.tell_workers(repository)
         bare = repository.worktrees.filter(id__in=[set_up], state=Worktree.State.READY)
         for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
             set_up_later(worktree)

@@ -1,5 +1,6 @@
 """Jobs that go back, in the files or in an agent's own conversation, and importing one."""
 
+from contextlib import closing
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
@@ -114,9 +115,9 @@ def _copy_conversation(work: Work) -> None:
     def open_once(launch: Launch) -> str:
         mark = worker_mark(context.worker_id)
         if Worktree.objects.filter(id=work.worktree.id, sandboxed=True).exists():
-            sandbox = RunSandbox(context, work.worktree, agent)
-            launch = sandbox.prepared(launch)
-            standing, conversation_id = start_once(agent, launch, mark, sandbox.confined)
+            with closing(RunSandbox(context, work.worktree, agent)) as sandbox:
+                launch = sandbox.prepared(launch)
+                standing, conversation_id = start_once(agent, launch, mark, sandbox.confined)
             carry_out(context, agent, work.worktree, conversation_id)
         else:
             standing, conversation_id = start_once(agent, launch, mark)

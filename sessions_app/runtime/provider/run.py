@@ -34,6 +34,7 @@ from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import Launch, Output, Write
 from sessions_app.providers.our_tools import past_proxies, recognised
 from sessions_app.queries import problems
+from sessions_app.rules.domains import CARD
 from sessions_app.rules.lease import LeaseLost
 from sessions_app.rules.lifecycle import Move
 from sessions_app.rules.problems import Problem
@@ -85,7 +86,7 @@ class Run:
         self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
         self.confined = bool(reservation.instructions)
         worktree = reservation.sandboxed_in
-        self._sandbox = RunSandbox(context, worktree, self._agent) if worktree else None
+        self._sandbox = RunSandbox(context, worktree, self._agent, self.claim) if worktree else None
         self._takes_images = True
         self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
@@ -160,6 +161,8 @@ class Run:
         finally:
             first_starts.end(self._agent, self, ready=False)
             self._logs.discard_all()
+            if self._sandbox:
+                self._sandbox.close()
             if self._tools:
                 self._context.tools.revoke(self._tools)
         if self._sandbox:
@@ -313,6 +316,9 @@ class Run:
             self._stop_deadline = time.monotonic() + self._context.timings.stop_grace
             self._carry_out(self._adapter.cancel())
         for reply in orders.replies:
+            if self._sandbox and reply.kind == CARD:
+                self._sandbox.card_settled()
+                continue
             decision = cast(events.Decision, reply.decision or "deny")
             self._secrets.learn(each for given in reply.secret_answers.values() for each in given)
             answers = reply.answers | reply.secret_answers
@@ -391,6 +397,8 @@ class Run:
             case events.TurnEnded():
                 self._news += self.texts.close_all()
                 self._snapshots.turn_ended()
+                if self._sandbox:
+                    self._sandbox.turn_ended()
                 self._keep_conversation()
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why

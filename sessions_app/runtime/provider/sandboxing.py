@@ -6,7 +6,6 @@ sandbox, so a chat that changes to or from this mode gets a new one after its tu
 
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from sessions_app.models import Worktree
 from sessions_app.processes.launcher import Command
@@ -15,20 +14,29 @@ from sessions_app.processes.toolchains import folders_of_program
 from sessions_app.providers import events
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.contract import Launch
+from sessions_app.rules.lease import Claim
 from sessions_app.rules.sandbox import SANDBOX, Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.attachments import attachments_folder, lend_attachments
+from sessions_app.runtime.provider.domain_cards import DomainCards
 from sessions_app.runtime.sandbox.agent_settings import identities
 from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.gate import Wants
+from sessions_app.runtime.sandbox.networks import WayOut
 
 
 class RunSandbox:
-    def __init__(self, context: Context, worktree: Worktree, agent: Agent) -> None:
+    def __init__(
+        self, context: Context, worktree: Worktree, agent: Agent, claim: Claim | None = None
+    ) -> None:
+        """With no `claim` on a chat, nobody is asked about a name. It must be closed."""
         self._context, self._worktree, self._agent = context, worktree, agent
         self._folder = SandboxFolder.of(context.config, worktree.id)
         self._unasked = True
         self._guarded: dict[str, int] | None = None
+        self._cards = DomainCards(context, claim) if claim else None
+        self._way_out: WayOut | None = None
 
     def prepared(self, launch: Launch) -> Launch:
         self._folder.create()
@@ -42,19 +50,34 @@ class RunSandbox:
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
         attached = Mount(self._folder.attachments, attachments_folder(self._context.config))
         self.lend_attachments()
+        network = self._context.networks.of(self._worktree.id)
+        tools = [launch.tools.url] if launch.tools else []
+        wants = Wants.of([*needs.urls, *tools], needs.domains, needs.unwanted)
+        self._way_out = network.way_out(wants, launch.environment, self._cards)
         command = confine(
             self._context,
             self._worktree,
             command,
             mounts=[attached, *programs, *needs.mounts],
             variables=needs.variables,
+            proxy_port=self._way_out.port,
         )
         self._guarded = identities(Path(self._worktree.path))
-        network = self._context.networks.of(self._worktree.id)
-        for url in map(urlsplit, [*needs.urls, *([launch.tools.url] if launch.tools else [])]):
-            if url.hostname in ("localhost", "127.0.0.1") and url.port:
-                network.bridge_in(url.port)
         return command
+
+    def card_settled(self) -> None:
+        if self._cards:
+            self._cards.look_again()
+
+    def turn_ended(self) -> None:
+        if self._way_out:
+            self._way_out.gate.end_turn()
+
+    def close(self) -> None:
+        if self._way_out:
+            self._way_out.close()
+        if self._cards:
+            self._cards.close()
 
     def lend_attachments(self) -> None:
         lend_attachments(self._context.config, self._worktree.id)

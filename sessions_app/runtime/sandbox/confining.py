@@ -16,8 +16,10 @@ from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
 from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.gate import read_lists
 from sessions_app.runtime.sandbox.git import git_mounts
 from sessions_app.runtime.sandbox.guarding import guards
+from sessions_app.runtime.sandbox.indexes import Indexes
 from sessions_app.runtime.sandbox.limits import under_limits
 from sessions_app.runtime.sandbox.neighbours import private_paths
 from sessions_app.runtime.sandbox.networks import PROXY_PORT
@@ -51,8 +53,15 @@ def confine(
     private = private_paths(context, files, home)
     own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
     guarded = guards(context, folder, files, private, network.pid)
+    indexes = Indexes.of(users, files)
+    own += indexes.mounts(scratch)
+    network.lists.indexes = indexes.domains
+    read_lists([network.lists])
+    network.follow_lists()
     give_back_connection()
-    environment = given | cache_variables(folder.cache) | proxy_variables(proxy_port)
+    environment = (
+        indexes.variables | given | cache_variables(folder.cache) | proxy_variables(proxy_port)
+    )
     environment |= {"HOME": str(home), "TMPDIR": "/tmp", **(variables or {})}
     sandbox = Sandbox(
         worktree=files,

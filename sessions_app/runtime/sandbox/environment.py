@@ -33,5 +33,16 @@ def cache_variables(cache: Path) -> dict[str, str]:
 
 def proxy_variables(port: int) -> dict[str, str]:
     proxy = f"http://127.0.0.1:{port}"
-    lower = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "localhost,127.0.0.1,::1"}
-    return lower | {name.upper(): value for name, value in lower.items()}
+    lower = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), proxy)
+    lower["no_proxy"] = "localhost,127.0.0.1,::1"
+    java = (f"-D{web}.proxyHost=127.0.0.1 -D{web}.proxyPort={port}" for web in ("http", "https"))
+    return {
+        **lower,
+        **{name.upper(): value for name, value in lower.items()},
+        # These take no notice of the usual variables.
+        "NODE_USE_ENV_PROXY": "1",
+        "YARN_HTTP_PROXY": proxy,
+        "YARN_HTTPS_PROXY": proxy,
+        "JAVA_TOOL_OPTIONS": " ".join(java),
+        "MAVEN_OPTS": "-Daether.connector.http.useSystemProperties=true",
+    }

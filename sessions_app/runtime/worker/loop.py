@@ -182,6 +182,8 @@ class Runtime:
         self._quiet = not any(vars(survey).values())
         if survey.draining and self._drain(survey):
             return
+        if context.networks.open():
+            await asyncio.to_thread(context.networks.follow_lists)
         for neighbour in survey.neighbours:
             self._begin(neighbour, partial(recover_if_dead, context, neighbour))
         for job_id in survey.jobs if context.accepting else ():

@@ -48,6 +48,7 @@ class RepositoryChanges(Change):
     check_folders: list[str] | None = None
     check_ports: list[int] | None = None
     unsandboxed_checks: bool | None = None
+    allowed_domains: list[str] | None = Field(None, description="More that a sandbox may reach.")
 
 
 class Acceptance(Change):

@@ -1,0 +1,67 @@
+"""Holding a run's connections while its user is asked about their name."""
+
+import threading
+from contextlib import suppress
+
+from orca_web.platform.outages import DATABASE_OUTAGES
+from sessions_app.actions.chats import domain_cards
+from sessions_app.processes import relay
+from sessions_app.rules.domains import Domain, Verdict
+from sessions_app.rules.lease import Claim, LeaseLost
+from sessions_app.runtime.context import Context
+
+MOST_NOTICES = 5
+
+
+class DomainCards:
+    """Its methods may be called from any thread."""
+
+    def __init__(self, context: Context, claim: Claim) -> None:
+        self._context, self._claim = context, claim
+        self._news = threading.Event()  # each is set once, and then replaced
+        # Those that wait must leave places for the agent's calls to its model.
+        self._places = threading.Semaphore(relay.MOST // 2)
+        self._told: set[Domain] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def ask(self, wanted: Domain) -> Verdict:
+        """It blocks until the card is settled."""
+        has_a_place = self._places.acquire(blocking=False)
+        try:
+            while True:
+                news = self._news
+                verdict, seconds = self._verdict_on(wanted)
+                if verdict is not Verdict.WAITING or not has_a_place:
+                    return verdict
+                news.wait(seconds)
+        finally:
+            if has_a_place:
+                self._places.release()
+
+    def tell_of_private(self, wanted: Domain, named: Domain) -> None:
+        if not (self._closed or named in self._told or len(self._told) >= MOST_NOTICES):
+            self._told.add(named)
+            with suppress(LeaseLost, *DATABASE_OUTAGES):
+                telling = domain_cards.tell_of_private
+                self._context.db.from_thread(telling, self._claim, wanted, named)
+
+    def look_again(self) -> None:
+        with self._lock:
+            news, self._news = self._news, threading.Event()
+        news.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self.look_again()
+
+    def _verdict_on(self, wanted: Domain) -> tuple[Verdict, float]:
+        if self._closed:
+            return Verdict.UNASKED, 0
+        db, patience = self._context.db, self._context.timings.domain_card
+        try:
+            return db.from_thread(domain_cards.verdict_on, self._claim, wanted, patience)
+        except LeaseLost:
+            return Verdict.UNASKED, 0
+        except DATABASE_OUTAGES:
+            return Verdict.WAITING, 2  # or an open card would have nobody to close it
