@@ -63,6 +63,8 @@ CLOSE_TERMINAL = register("close_terminal", IN + "terminals.close", resumable=Tr
 AWAIT_SETUP = register("await_setup", IN + "services.await_setup", resumable=True, kept=False,
     on_failure="sessions_app.actions.terminals.start_failed")
 STOP_TERMINAL = register("stop_terminal", IN + "terminals.stop", resumable=True, kept=False)
+CONFINE = register("confine", IN + "services.confine_all", resumable=True, kept=False,
+    needs_folder=False, holds="worktree", waiting=_("Waiting for services to enter the sandbox."))
 STOP_SERVER = register("stop_server", IN + "services.stop_server", resumable=True, kept=False)
 PULL = register("pull", IN + "remotes.pull")
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,

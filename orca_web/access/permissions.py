@@ -26,6 +26,7 @@ from sessions_app.models import (
     Terminal,
     Worktree,
 )
+from sessions_app.queries.terminals import open_to
 from sessions_app.rules.refusals import Forbidden, NotFound
 
 OF_CHAT = "chat__worktree__repository"
@@ -68,6 +69,8 @@ def check(user: User, access: Access, method: str, view: object, ids: Mapping[st
         for name in named & THINGS.keys():
             model, repository = THINGS[name]
             access.require(role, model._default_manager.filter(pk=ids[name]), repository)
+        if "terminal_id" in named and not open_to(access).filter(id=ids["terminal_id"]).exists():
+            raise Forbidden(_("This terminal is outside the sandbox, so only staff can use it."))
         if "attachment_id" in named:
             _require_attachment(user, access, ids["attachment_id"])
     except ValidationError:

@@ -54,6 +54,11 @@ class Config:
     # Taken before Django and Celery add variables of their own, such as TZ.
     user_environment: Mapping[str, str] = field(repr=False)
 
+    @property
+    def sandboxes_dir(self) -> Path:
+        """Beside the worktrees, since packages are installed from its caches by hard links."""
+        return self.worktrees_dir / ".sandboxes"
+
 
 def load_config(environment: Mapping[str, str] = os.environ) -> Config:
     def read(name: str, parse: Callable[[str], T], default: T, wanted: str = "") -> T:

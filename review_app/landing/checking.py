@@ -34,8 +34,10 @@ from sessions_app.git.worktrees.temporary import temporary_checkout, unversioned
 from sessions_app.models import Worktree
 from sessions_app.processes import launcher
 from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.jobs.setup import setup_command
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.main_checkout import PLACE
 
 
 class Abandoned(Exception):
@@ -122,7 +124,12 @@ class Checker:
         # The same each time, so that a later round clears away any snapshot of a killed one.
         name = uuid.uuid5(self._repository.id, self._train.base)
         folder = work.context.config.worktrees_dir.resolve() / ".landing" / name.hex[:12]
-        merged = Worktree(id=name, repository=self._repository, path=str(folder))
+        # Every later car is merged onto the earlier ones, so any of them may be in these files.
+        theirs = [each.landing.worktree_id for each in self._train.cars]
+        sandboxed = Worktree.objects.filter(id__in=theirs, sandboxed=True).exists()
+        merged = Worktree(
+            id=name, repository=self._repository, path=str(folder), sandboxed=sandboxed
+        )
         with ExitStack() as cleanup:
             cleanup.enter_context(temporary_checkout(self._repository.path, folder, commit, tree))
             snapshots = snapshots_of(merged)
@@ -131,7 +138,7 @@ class Checker:
             if lender:
                 lent = snapshots_of(lender).take()
                 unheld = [*lent.nested, *lent.left_out]
-            elif failure := _set_up(work, check, merged):
+            elif failure := _set_up(work, check, merged, car.landing.worktree):
                 return failure
             else:
                 unheld = [*taken.left_out, *unversioned(folder)]
@@ -140,7 +147,7 @@ class Checker:
             return running.run(work, check, origin)
 
 
-def _set_up(work: Work, check: Check, merged: Worktree) -> Outcome | None:
+def _set_up(work: Work, check: Check, merged: Worktree, own: Worktree) -> Outcome | None:
     """How the check ends, if this does not succeed."""
     this = Check.objects.filter(id=check.id, state=CheckState.RUNNING)
     deadline = monotonic() + check.timeout_ms / 1000
@@ -151,7 +158,10 @@ def _set_up(work: Work, check: Check, merged: Worktree) -> Outcome | None:
             return not this.update(tail=output.tail()[-running.TAIL :]) or monotonic() > deadline
         return False
 
-    command = setup_command(work, merged, merged.repository.setup_command)
+    # A confined command copies `.env` from a worktree whose sandbox could read it anyway.
+    has_copy = own.is_confined and Path(own.path).is_dir()
+    lent = [Mount(Path(own.path).resolve(), PLACE)] if has_copy else []
+    command = setup_command(work, merged, merged.repository.setup_command, lent)
     with closing(launcher.Output(work.context.redact)) as output:
         status = launcher.run(command, output, output, should_stop, every=running.SHOW_EVERY)
         printed = output.tail()

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
@@ -38,12 +39,42 @@ def start_service(asked: Operation, worktree_id: UUID, name: str) -> Asked:
             raise _no_such_command()
         if earlier:
             terminals.remove_terminal(earlier)
-        terminal = worktree.terminals.create(
-            host=worktree.repository.host, kind=TerminalKind.SERVICE, name=name, command=command
-        )
-        start_when_set_up(worktree, terminal)
-        terminals.announce_terminal(terminal)
+        _begin(worktree, name, command)
     return record(asked, Asked(worktree=str(worktree.id), name=name, job=None))
+
+
+def _begin(worktree: Worktree, name: str, command: str) -> None:
+    terminal = worktree.terminals.create(
+        host=worktree.repository.host,
+        kind=TerminalKind.SERVICE,
+        name=name,
+        command=command,
+        confined=worktree.is_confined,
+    )
+    start_when_set_up(worktree, terminal)
+    terminals.announce_terminal(terminal)
+
+
+def unconfined(worktree: Worktree) -> QuerySet[Terminal]:
+    return worktree.terminals.filter(kind=TerminalKind.SERVICE, confined=False)
+
+
+def confine_soon(worktree: Worktree) -> None:
+    """Its services that were started before it had to be confined. Until then no turn begins."""
+    under_way = worktree.jobs.open().filter(kind=job_kinds.CONFINE)
+    if unconfined(worktree).exists() and not under_way.exists():
+        add_job(kind=job_kinds.CONFINE, worktree=worktree)
+
+
+@transaction.atomic
+def replace_with_confined(terminal: Terminal, *, start: bool) -> None:
+    assert terminal.worktree_id
+    Worktree.objects.select_for_update(no_key=True).filter(id=terminal.worktree_id).first()
+    worktree = find_worktree(terminal.worktree_id)
+    if unconfined(worktree).filter(id=terminal.id).exists():  # or the user has started it anew
+        terminals.remove_terminal(terminal)
+        if start:
+            _begin(worktree, terminal.name, terminal.command)
 
 
 def is_held(worktree: Worktree) -> bool:
@@ -109,7 +140,7 @@ def wait_until_stopped(stopping: Asked) -> None:
 @transaction.atomic
 def give_port(worktree: Worktree, name: str) -> int:
     first = give_ports(worktree.id, worktree.repository.host_id)
-    worktree.refresh_from_db(fields=["service_ports"])  # the host is locked by now
+    worktree.refresh_from_db(fields=["port", "service_ports"])  # the host is locked by now
     under_way = worktree.terminals.filter(kind=TerminalKind.SERVICE).exclude(state="ended")
     names = {*worktree.repository.run_commands, *under_way.values_list("name", flat=True)}
     ports = share_out(first, names, worktree.service_ports)

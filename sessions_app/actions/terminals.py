@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
 from django.utils.translation import gettext as _
@@ -30,13 +31,21 @@ def open_terminal(asked: Operation, worktree_id: UUID, unless_open: bool = False
     require_present(worktree)
     require_worker(worktree.repository.host)
     shells = list(worktree.terminals.filter(kind=TerminalKind.SHELL).exclude(error__gt=""))
-    if unless_open and shells:
-        return record(asked, serialize_terminal(shells[0]))
+    confined = must_be_confined(asked.user, worktree)
+    if unless_open and (fitting := [each for each in shells if each.confined == confined]):
+        return record(asked, serialize_terminal(fitting[0]))
     if len(shells) >= MOST_SHELLS:
         words = _("A worktree can have %(limit)d terminals. Close one first.")
         raise Refusal("too_many_terminals", words % {"limit": MOST_SHELLS})
-    terminal = add_terminal(host_id=worktree.repository.host_id, worktree=worktree)
+    terminal = add_terminal(
+        host_id=worktree.repository.host_id, worktree=worktree, confined=confined
+    )
     return record(asked, serialize_terminal(terminal))
+
+
+def must_be_confined(user: User, worktree: Worktree) -> bool:
+    """Of that user's shells and commands."""
+    return worktree.repository.sandbox_required and not user.is_staff
 
 
 def once_open(opened: TerminalAnswer) -> TerminalAnswer:
@@ -101,6 +110,9 @@ def start_failed(job: HostJob, cause: str) -> None:
 
 def announce_terminal(terminal: Terminal) -> None:
     if terminal.worktree_id:
-        this = Worktree.objects.filter(id=terminal.worktree_id)
-        this.update(terminals_revision=F("terminals_revision") + 1)
-        announce(terminal.worktree_id)
+        announce_tabs(terminal.worktree_id)
+
+
+def announce_tabs(worktree_id: UUID) -> None:
+    Worktree.objects.filter(id=worktree_id).update(terminals_revision=F("terminals_revision") + 1)
+    announce(worktree_id)

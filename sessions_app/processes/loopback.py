@@ -15,22 +15,31 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import UUID
 
 import psutil
 
+from orca_web.platform.config import Config
 from sessions_app.processes import loopback_holder
 from sessions_app.processes.process_tree import SERVE_MARK
 from sessions_app.processes.sandbox import bubblewrap, ordinary_user
 
 PATIENCE = 20  # seconds
+SOCKET = "loopback.sock"
 
 
 @dataclass(frozen=True)
 class Loopback:
     address: Path  # of its holder's socket
 
+    @classmethod
+    def of(cls, config: Config, worktree_id: UUID) -> "Loopback":
+        return cls(config.sandboxes_dir / worktree_id.hex / SOCKET)
+
     def pid(self) -> int | None:
         """Of its holder, if it has one. Asking keeps that for a while longer."""
+        if not self.address.exists():
+            return None
         with suppress(FileNotFoundError, ConnectionError):
             pid, made = self._ask(socket.AF_INET)
             made.close()
@@ -70,7 +79,7 @@ class Loopback:
         raise OSError(f"The sandbox could not be made: {complaint}")
 
     def listen(self, port: int, address: str = "127.0.0.1") -> socket.socket:
-        server = self._socket_for(address)
+        server = self.socket_for(address)
         try:
             # Another worker of this host may serve the same port.
             server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
@@ -83,7 +92,7 @@ class Loopback:
         return server
 
     def connect(self, port: int, address: str = "127.0.0.1") -> socket.socket:
-        client = self._socket_for(address)
+        client = self.socket_for(address)
         try:
             client.settimeout(PATIENCE)
             client.connect((address, port))
@@ -93,7 +102,7 @@ class Loopback:
             raise
         return client
 
-    def _socket_for(self, address: str) -> socket.socket:
+    def socket_for(self, address: str) -> socket.socket:
         return self._ask(socket.AF_INET6 if ":" in address else socket.AF_INET)[1]
 
     def _ask(self, family: int) -> tuple[int, socket.socket]:

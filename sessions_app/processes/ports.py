@@ -5,15 +5,14 @@ hand the sockets out to us, who pass each connection on.
 """
 
 import socket
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.relay import Relay
+from sessions_app.processes.sandbox_signals import with_python
 
 LISTEN = """
 import os, signal, socket, sys
@@ -32,17 +31,15 @@ def reaching(ports: Sequence[int], command: Command) -> Iterator[Command]:
     if not (ports and command.sandbox):
         yield command
         return
-    python = Path(sys.executable).resolve()
-    shown = {*command.sandbox.toolchains, python.parent, Path(sys.base_prefix, "lib")}
+    sandbox, listening = with_python(command.sandbox, LISTEN)
     relay, (ours, theirs) = Relay(), socket.socketpair()
     with theirs:
         relay.begin(_adopt, ours, relay, ports)
-        listening = [str(python), "-IS", "-c", LISTEN, str(theirs.fileno())]
         try:
             yield replace(
                 command,
-                argv=[*listening, " ".join(map(str, ports)), *command.argv],
-                sandbox=replace(command.sandbox, toolchains=shown),
+                argv=[*listening, str(theirs.fileno()), " ".join(map(str, ports)), *command.argv],
+                sandbox=sandbox,
                 descriptors=[theirs.fileno()],
             )
         finally:

@@ -21,6 +21,7 @@ from django.utils.translation import gettext as _
 from orca_web.platform.text import storable
 from sessions_app.processes.launcher import Child, Command
 from sessions_app.processes.offspring import OFFSPRING
+from sessions_app.processes.sandbox_signals import signal_command
 from sessions_app.processes.threads import on_own_thread
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class ProviderProcess:
         finally:
             os.close(out)
             os.close(err)
-        self.root = self._child.root
+        self.root, self._sandboxed = self._child.root, command.sandbox is not None
         self._status = on_own_thread(self._child.process.wait)
         loop = asyncio.get_running_loop()
         self._input, _protocol = await loop.connect_write_pipe(
@@ -82,7 +83,10 @@ class ProviderProcess:
         self._input.close()
         for grace, push in ((end_of_input_grace, signal.SIGTERM), (sigterm_grace, signal.SIGKILL)):
             await asyncio.wait([self._status], timeout=grace)
-            self._child.process.send_signal(push)
+            if self._sandboxed and push == signal.SIGTERM and not self.exited:
+                await asyncio.to_thread(signal_command, self.root.pid, push)
+            else:
+                self._child.process.send_signal(push)
 
     async def _watch(self, stdout: int, stderr: int) -> None:
         (frames, frames_pipe), (errors, errors_pipe) = await _reader(stdout), await _reader(stderr)
@@ -99,7 +103,8 @@ class ProviderProcess:
         errors_pipe.close()
         await asyncio.wait(reading)
         stderr_text = storable(self._stderr.decode(errors="replace"))
-        await self._deliver(Exit(self._fault or _describe(code), stderr_text, bytes_read))
+        how = self._fault or _describe(code, self._sandboxed)
+        await self._deliver(Exit(how, stderr_text, bytes_read))
 
     async def _end_descendants(self) -> None:
         """Waits out a shortage of files or threads: giving up would leave the exit unreported."""
@@ -156,8 +161,11 @@ def _parse(line: bytes) -> Frame | None:
     return None
 
 
-def _describe(code: int) -> str:
+def _describe(code: int, sandboxed: bool) -> str:
+    names = {member.value: member.name for member in signal.Signals}
+    if sandboxed and code - 128 in names:  # bubblewrap tells of both in the same way
+        words = _("killed by %(signal)s, or exit code %(code)d")
+        return words % {"signal": names[code - 128], "code": code}
     if code >= 0:
         return _("exit code %(code)d") % {"code": code}
-    names = {member.value: member.name for member in signal.Signals}
     return _("killed by %(signal)s") % {"signal": names.get(-code, -code)}

@@ -13,7 +13,7 @@ from sessions_app.processes.system_files import ORDINARY_ID, private_settings
 from sessions_app.rules.sandbox import Mount
 
 # Root would otherwise keep the right to mount a folder again, writable.
-ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
+ISOLATION = ("--unshare-all", "--cap-drop", "ALL")
 SYSTEM = [
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
 ]
@@ -46,7 +46,8 @@ class Sandbox:
         """To go before the command's own."""
         worktree, hidden, new_folder = self.worktree, self.hidden, self._new_folder
         words: list[object] = [bubblewrap(), *ISOLATION]
-        words += [] if self.in_terminal else ["--new-session"]
+        # In a terminal, what the command has started may outlast it, as it would outside.
+        words += [] if self.in_terminal else ["--new-session", "--die-with-parent"]
         if self.network:
             words = [*_entering(self.network), *words, "--share-net"]
         words += ["--bind", new_folder(), "/", "--proc", "/proc", "--dev", "/dev"]

@@ -18,6 +18,7 @@ from typing import TextIO
 
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.process_tree import SERVE_MARK, Root, end_processes, end_tree, find_tree
+from sessions_app.processes.sandbox_signals import terminal_arguments
 
 OLDEST_VERSION = (3, 2)  # the first that can hold back output for a slow reader
 SCROLLBACK = 5000  # lines
@@ -31,7 +32,7 @@ WRAPPER = f"""
 unset TMUX TMUX_PANE TERM_PROGRAM TERM_PROGRAM_VERSION
 trap : INT QUIT
 name=$1
-cd -- "$2" && shift 2 && (export "$1" "$2" && shift 2 && exec "$@")
+(cd -- "$2" && shift 2 && export "$1" "$2" && shift 2 && exec "$@")
 printf '\\033]2;{EXITED}%s-%d\\007' "$name" $?
 stty -echo -isig
 exec sleep 2147483647
@@ -96,7 +97,10 @@ class Tmux:
         session += ["/bin/sh", "-c", WRAPPER, "orca", name, str(command.folder)]
         # tmux overwrites these two, so the wrapper sets them again.
         session += [f"{each}={variables.get(each, '')}" for each in ("PATH", "SHELL")]
-        session += [*(command.sandbox.arguments() if command.sandbox else ()), *command.argv]
+        session += [
+            *(terminal_arguments(command.sandbox) if command.sandbox else ()),
+            *command.argv,
+        ]
         # On its input, since any user of this machine can read a command line.
         script = b"".join(as_line(words) for words in (*OPTIONS, session))
         with self.take_turn():

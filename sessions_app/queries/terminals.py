@@ -1,9 +1,11 @@
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
-from sessions_app.models import Terminal
+from sessions_app.access import Access
+from sessions_app.models import Role, Terminal
 from sessions_app.rules.refusals import NotFound
 from sessions_app.rules.terminals import TerminalKind
 
@@ -15,6 +17,7 @@ class TerminalAnswer(TypedDict):
     name: str
     state: str
     exit_status: int | None
+    confined: bool
 
 
 def find_terminal(terminal_id: UUID) -> Terminal:
@@ -24,13 +27,21 @@ def find_terminal(terminal_id: UUID) -> Terminal:
     raise NotFound(_("There is no such terminal. It may have been closed."))
 
 
+def open_to(access: Access) -> QuerySet[Terminal]:
+    """Where the sandbox is required, a terminal outside it is for staff alone."""
+    operated = access.limit(Terminal.objects.all(), "worktree__repository", Role.OPERATE)
+    if access.staff:
+        return operated
+    return operated.exclude(confined=False, worktree__repository__sandbox_required=True)
+
+
 def sign_in_of(agent: str, host_id: UUID) -> Terminal | None:
     """Such a terminal has its agent's name, and only further arguments for a command."""
     return Terminal.objects.filter(kind=TerminalKind.SIGN_IN, name=agent, host=host_id).first()
 
 
 def terminals_on(host_id: UUID) -> list[Terminal]:
-    return list(Terminal.objects.filter(host=host_id).select_related("worktree"))
+    return list(Terminal.objects.filter(host=host_id).select_related("worktree__repository"))
 
 
 def serialize_terminal(terminal: Terminal) -> TerminalAnswer:
@@ -41,4 +52,5 @@ def serialize_terminal(terminal: Terminal) -> TerminalAnswer:
         "name": terminal.name,
         "state": terminal.state,
         "exit_status": terminal.exit_status,
+        "confined": terminal.confined,
     }

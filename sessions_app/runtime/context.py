@@ -23,6 +23,7 @@ from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import DATABASE_OUTAGES
 from orca_web.platform.text import redact, secrets_in
 from sessions_app.processes.tmux import Tmux
+from sessions_app.runtime.sandbox.mirrors import Mirrors
 from sessions_app.runtime.sandbox.networks import Networks
 from sessions_app.runtime.tool_server import ToolServer
 
@@ -106,9 +107,11 @@ class Context:
     stopping: threading.Event = field(default_factory=threading.Event)
     terminals_changed: Callable[[], object] = lambda: None  # has their watch look now
     networks: Networks = field(init=False)
+    mirrors: Mirrors = field(init=False)
 
     def __post_init__(self) -> None:
         self.networks = Networks(self.config, self.db.from_thread)
+        self.mirrors = Mirrors(self.config)
 
     @cached_property
     def host_id(self) -> UUID:

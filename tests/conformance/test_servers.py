@@ -1,7 +1,7 @@
 """Servers that an agent leaves running."""
 
 from sessions_app.processes.listeners import answers
-from sessions_app.queries.servers import look, preview_addresses
+from sessions_app.queries.servers import Way, look, preview_ways
 from tests.runtime.jobs.test_servers import stop
 from tests.support.model_api.model_script import Text, ToolUse, steps
 from tests.support.product import wait_until
@@ -31,7 +31,7 @@ def test_its_servers_are_found_but_not_its_own_ports_and_one_stops_alone(agent_h
     wait_until(lambda: len(servers()) > 1, "both to listen")
     first, second = servers()
     assert (first.ports, first.chat, first.name) == ([worktree.port], str(chat.id), "listening.py")
-    assert preview_addresses(worktree, second.ports[0], config) == ["127.0.0.1"]
+    assert preview_ways(worktree, second.ports[0], config) == [Way("127.0.0.1")]
     # Codex passes on nothing of what a command prints in its first moments.
     wait_until(lambda: answers(worktree.port) and "A visit" in servers()[0].log, "its log")
 

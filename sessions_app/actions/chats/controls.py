@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.text import storable
 from sessions_app import notifications
+from sessions_app.actions import services, terminals
 from sessions_app.actions.agents import find_agent
 from sessions_app.actions.chats.delivery import move, pause_queue, reject_due
 from sessions_app.actions.chats.journal import clear_problem
@@ -187,6 +188,8 @@ def _note_sandbox(chat: Chat) -> None:
     if chat.wants_sandbox and not (chat.is_prewarmed or chat.worktree.sandboxed):
         chat.worktree.sandboxed = True
         chat.worktree.save(update_fields=["sandboxed"])
+        services.confine_soon(chat.worktree)
+        terminals.announce_tabs(chat.worktree_id)
 
 
 def checked_options(options: Mapping[str, str]) -> dict[str, str]:

@@ -68,7 +68,7 @@ def fork(
             }
             at = read_position(worktree)
             worktree = stored.enter_context(
-                new_worktree(worktree.repository, worktree_name, at.head)
+                new_worktree(worktree.repository, worktree_name, at.head, source=worktree)
             )
             worktree.base = at.base
             worktree.save(update_fields=["base"])

@@ -48,6 +48,7 @@ def run_command(
             kind=TerminalKind.COMMAND,
             name=title_from(shown, LONGEST_TAB),
             command=text,
+            confined=terminals.must_be_confined(asked.user, chat.worktree),
         )
         data: dict[str, object] = {"op_id": asked.op_id, "author": str(asked.user), "output": ""}
         data |= {"is_clipped": False, "exit_code": None, "error": ""}

@@ -92,6 +92,9 @@ def _save(
     """The worktree that `set_up` names is set up, unless it has been before."""
     if "allowed_domains" in changes:
         domains.check_change(asked, repository, changes["allowed_domains"])
+    # An operator's command does not become staff's by being left in a form that they save.
+    if changes.get("setup_command", repository.setup_command) != repository.setup_command:
+        changes = {**changes, "setup_by_staff": asked.user.is_staff}
     vars(repository).update(changes)
     if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
         raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))

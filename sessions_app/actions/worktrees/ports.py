@@ -14,6 +14,8 @@ from sessions_app.rules.worktrees import WorktreeState
 def port_variables(worktree: Worktree) -> dict[str, str]:
     """For its setup, terminals and agents. They start even if the host has no block left."""
     port = worktree.port or give_ports(worktree.id, worktree.repository.host_id)
+    if not worktree._state.adding:
+        worktree.port = port
     return {"WORKTREE_PORT": str(port)} if port else {}
 
 

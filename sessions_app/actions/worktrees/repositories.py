@@ -90,9 +90,17 @@ def create_worktree(
 
 @contextmanager
 def new_worktree(
-    repository: Repository, name: str, base: str | None, *, made_up: bool = False
+    repository: Repository,
+    name: str,
+    base: str | None,
+    *,
+    made_up: bool = False,
+    source: Worktree | None = None,
 ) -> Iterator[Worktree]:
-    """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker."""
+    """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker.
+
+    `source` is the worktree whose files it is to get, if any.
+    """
     if not name.strip():
         raise BadInput("name_empty", _("The worktree needs a name."))
     name, base = checked_path(name).strip(), checked_path(base or "").strip()
@@ -111,18 +119,30 @@ def new_worktree(
             rivals = Q(path=plan.path) | Q(repository=repository, branch=plan.branch)
             if set(on_host.filter(rivals)) - set(known):
                 continue  # another request took the folder or the branch while we were planning
-            worktree = repository.worktrees.create(state=Worktree.State.CREATING, **asdict(plan))
+            branches = [plan.branch, plan.base, base, base.partition("/")[2]]
+            inherited = source.sandboxed if source else _has_sandboxed_code(repository, branches)
+            worktree = repository.worktrees.create(
+                state=Worktree.State.CREATING, sandboxed=inherited, **asdict(plan)
+            )
             wish = {"name": name, "base": base, "made_up": made_up}
             add_job(worktree=worktree, kind=job_kinds.CHECKOUT, arguments=wish)
             transaction.on_commit(notifications.feed_changed)
             yield worktree
-            set_up_later(worktree)
+            set_up_later(worktree, fresh=not inherited)
             return
 
 
-def set_up_later(worktree: Worktree) -> None:
+def _has_sandboxed_code(repository: Repository, branches: list[str]) -> bool:
+    """What is on the main checkout's own branch counts as landed."""
+    theirs = repository.worktrees.filter(sandboxed=True, branch__in=filter(None, branches))
+    return theirs.exclude(path=repository.path).exists()
+
+
+def set_up_later(worktree: Worktree, *, fresh: bool = False) -> None:
+    """It is `fresh` if no sandboxed agent's code can be in it before the setup has ended."""
     if (command := worktree.repository.setup_command) and not worktree.from_fork:
-        add_job(worktree=worktree, kind=job_kinds.SETUP, arguments={"command": command})
+        arguments = {"command": command, "fresh": fresh}
+        add_job(worktree=worktree, kind=job_kinds.SETUP, arguments=arguments)
 
 
 def wait_until_built(worktree_id: UUID) -> Worktree:

@@ -21,6 +21,7 @@ from sessions_app.rules.terminals import TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs.services import GRACE, as_service
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.confining import confine
 
 # They describe the terminal that Orca itself was started in.
 OF_ANOTHER_TERMINAL = re.compile(
@@ -41,7 +42,9 @@ def start(work: Work) -> None:
     command = command_of(context, terminal)
     if work.job.tries == 1:
         if terminal.worktree and terminal.kind == TerminalKind.SERVICE:
-            command = as_service(command, terminal.worktree, terminal)
+            command = as_service(work, command, terminal.worktree, terminal)
+        if terminal.worktree and terminal.confined:
+            command = confine(context, terminal.worktree, command, in_terminal=True)
         context.tmux.start(terminal.session, command)
     elif terminal.session not in context.tmux.panes():  # it may have run, so it is not run again
         raise Refusal("interrupted", _("Orca stopped while this terminal was opening."))

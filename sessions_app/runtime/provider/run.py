@@ -296,7 +296,8 @@ class Run:
 
     async def _has_a_server(self) -> bool:
         """An agent does not report one that it put in the background with `&`."""
-        return bool(await asyncio.to_thread(find_servers, {self._reservation.mark: self.pid}))
+        marks, holder = {self._reservation.mark: self.pid}, self._sandbox and self._sandbox.holder
+        return bool(await asyncio.to_thread(find_servers, marks, holder))
 
     def _follow(self, orders: Orders) -> None:
         self.idle = orders.idle

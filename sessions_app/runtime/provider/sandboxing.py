@@ -37,6 +37,7 @@ class RunSandbox:
         self._guarded: dict[str, int] | None = None
         self._cards = DomainCards(context, claim) if claim else None
         self._way_out: WayOut | None = None
+        self.holder: int | None = None  # of its network
 
     def prepared(self, launch: Launch) -> Launch:
         self._folder.create()
@@ -63,6 +64,7 @@ class RunSandbox:
             proxy_port=self._way_out.port,
         )
         self._guarded = identities(Path(self._worktree.path))
+        self.holder = command.sandbox.network if command.sandbox else None
         return command
 
     def card_settled(self) -> None:

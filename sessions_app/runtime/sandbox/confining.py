@@ -44,6 +44,7 @@ def confine(
     config, users = context.config, context.environment
     folder, files = SandboxFolder.of(config, worktree.id), Path(worktree.path).resolve()
     network = context.networks.of(worktree.id)
+    context.mirrors.follow(worktree.id, worktree.port, network.pid)
     scratch = folder.scratch(command.mark)
     scratch.mkdir(parents=True, exist_ok=True)
     given = harmless(users) | dict(command.environment.items() - users.items())

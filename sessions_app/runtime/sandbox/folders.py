@@ -5,13 +5,12 @@ from pathlib import Path
 from uuid import UUID
 
 from orca_web.platform.config import Config
-from sessions_app.processes.loopback import Loopback
+from sessions_app.processes.loopback import SOCKET, Loopback
 from sessions_app.processes.sandbox import discard
 
 
 def sandboxes_folder(config: Config) -> Path:
-    """Beside the worktrees, since packages are installed from its caches by hard links."""
-    return config.worktrees_dir / ".sandboxes"
+    return config.sandboxes_dir
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class SandboxFolder:
 
     @property
     def loopback(self) -> Loopback:
-        return Loopback(self.path / "loopback.sock")
+        return Loopback(self.path / SOCKET)
 
     @property
     def cache(self) -> Path:

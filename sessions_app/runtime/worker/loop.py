@@ -99,6 +99,7 @@ class Runtime:
             self._started.set_exception(error)
         finally:
             self.context.tools.close()
+            self.context.mirrors.close()
             self.context.networks.close()
             self._reaper.close()
             self._heartbeat_file.unlink(missing_ok=True)

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 from django.utils import timezone
 
-from sessions_app.actions import terminals
+from sessions_app.actions import services, terminals
 from sessions_app.actions.sign_in import signed_in
 from sessions_app.models import Terminal, Worktree
+from sessions_app.processes.loopback import Loopback
 from sessions_app.processes.tmux import Pane
 from sessions_app.queries.terminals import terminals_on
 from sessions_app.rules.terminals import SIGN_IN_MINUTES, TerminalKind, TerminalState
@@ -46,11 +48,31 @@ class TerminalWatch:
         for terminal in before:
             if terminal.state != TerminalState.OPENING:
                 await self._settle(terminal, panes.get(terminal.session))
+        await self._tend_sandboxes(before)
         self._any |= await copy_output(context)
         if panes.keys() - {each.session for each in before}:
             after = await context.db(terminals_on, context.host_id)
             for name in panes.keys() - {each.session for each in after}:
                 await asyncio.to_thread(tmux.close, name, context.timings.sigterm_grace)
+
+    async def _tend_sandboxes(self, terminals: list[Terminal]) -> None:
+        context = self._context
+        for terminal in terminals:
+            if not (worktree := terminal.worktree):
+                continue
+            if terminal.confined:
+                if not context.mirrors.follows(worktree.id):
+                    await asyncio.to_thread(self._adopt_network, worktree)
+            elif terminal.kind == TerminalKind.SERVICE and worktree.is_confined:
+                await context.db(services.confine_soon, worktree)  # the sandbox is required now
+
+    def _adopt_network(self, worktree: Worktree) -> None:
+        """Another worker started the terminal, and its proxy and mirrors end with it."""
+        context = self._context
+        with suppress(OSError):  # the next look tries again
+            if Loopback.of(context.config, worktree.id).pid():
+                holder = context.networks.of(worktree.id).pid
+                context.mirrors.follow(worktree.id, worktree.port, holder)
 
     async def _settle(self, terminal: Terminal, pane: Pane | None) -> None:
         db, ended = self._context.db, pane is None or pane.has_ended

@@ -4,10 +4,10 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router
 from typing_extensions import TypedDict
 
-from sessions_app.access import Need, requires
+from sessions_app.access import Need, access_of, requires
 from sessions_app.actions import terminals
 from sessions_app.actions.worktrees.repositories import find_worktree
-from sessions_app.queries.terminals import TerminalAnswer, serialize_terminal
+from sessions_app.queries.terminals import TerminalAnswer, open_to, serialize_terminal
 from sessions_app.web.api.bodies import NO_BODY, Change
 
 router = Router(tags=["terminals"])
@@ -28,7 +28,8 @@ ANOTHER = NewTerminal()
 @requires(Need.OPERATE)
 def list_terminals(request: HttpRequest, worktree_id: UUID) -> TerminalsAnswer:
     """Its shells, and the terminals of its services and commands."""
-    return {"terminals": list(map(serialize_terminal, find_worktree(worktree_id).terminals.all()))}
+    shown = open_to(access_of(request)).filter(worktree=find_worktree(worktree_id))
+    return {"terminals": list(map(serialize_terminal, shown))}
 
 
 @router.post("/worktrees/{worktree_id}/terminals", response=TerminalAnswer)

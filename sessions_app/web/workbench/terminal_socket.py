@@ -13,7 +13,8 @@ from channels.db import database_sync_to_async
 from django.db import DatabaseError
 
 from sessions_app.access import Access
-from sessions_app.models import Role, Terminal
+from sessions_app.models import Terminal
+from sessions_app.queries.terminals import open_to
 from sessions_app.rules.terminals import TerminalState
 from sessions_app.streams import Stream, StreamBroken, open_stream
 from sessions_app.streams.racing import first_of
@@ -71,7 +72,7 @@ async def _keep_checking(send: Send, session_key: str, terminal_id: UUID) -> Non
 def _find_permitted(session_key: str, terminal_id: UUID) -> Terminal:
     access = Access.of_session(session_key)
     found = Terminal.objects.filter(id=terminal_id)
-    terminal = access.limit(found, "worktree__repository", Role.OPERATE).first()
+    terminal = open_to(access).filter(id=terminal_id).first()
     if terminal is None:
         raise Refused(NOT_ALLOWED if found.exists() else GONE)
     if terminal.state == TerminalState.OPENING:

@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from sessions_app.access import Need, requires
+from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.processes.tmux import SCROLLBACK
-from sessions_app.queries.terminals import find_terminal
+from sessions_app.queries.terminals import find_terminal, open_to
 from sessions_app.rules.terminals import LARGEST_PASTE
 
 # xterm.js writes styles of its own. Hence a page apart, so that the shell's policy stays strict.
@@ -24,10 +24,12 @@ FRAME_POLICY = (
 @requires(Need.OPERATE)
 def tabs(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     seen, labelled = Counter[str](), []
-    for terminal in find_worktree(worktree_id).terminals.all():
+    worktree = find_worktree(worktree_id)
+    for terminal in open_to(access_of(request)).filter(worktree=worktree):
         seen[name := str(terminal)] += 1
         labelled.append((terminal, f"{name} {seen[name]}" if seen[name] > 1 else name))
-    return render(request, "workbench/terminal_tabs.html", {"terminals": labelled})
+    context = {"terminals": labelled, "worktree": worktree}
+    return render(request, "workbench/terminal_tabs.html", context)
 
 
 @require_safe

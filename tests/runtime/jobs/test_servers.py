@@ -12,7 +12,7 @@ from sessions_app import job_kinds
 from sessions_app.actions import terminals
 from sessions_app.actions.job_queue import add_job
 from sessions_app.processes.command_logs import LARGEST, CommandLogs
-from sessions_app.queries.servers import look, preview_addresses
+from sessions_app.queries.servers import Way, look, preview_ways
 from sessions_app.rules.services import name_of
 from sessions_app.runtime.provider.run import SPARED_FOR
 from tests.runtime.worker.test_idle import is_kept
@@ -56,15 +56,15 @@ def test_a_terminals_server_is_its_worktrees_until_it_is_stopped(worker_host, wo
         [port], head = server.ports, psutil.Process(server.pid).parent()
         assert (server.terminal, head.cmdline()[-1]) == (opened["id"], watcher)
         for _afresh_and_from_memory in range(2):
-            assert preview_addresses(worktree, port, config) == [address]
-        assert preview_addresses(other, port, config) == []
-        assert preview_addresses(other, worktree.port, config) == []
+            assert preview_ways(worktree, port, config) == [Way(address)]
+        assert preview_ways(other, port, config) == []
+        assert preview_ways(other, worktree.port, config) == []
 
         stop(worktree, server.pid)
         assert (is_alive(head), servers()) == (False, [])
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         with socket.create_server((address, port), family=family):
-            assert preview_addresses(worktree, port, config) == []
+            assert preview_ways(worktree, port, config) == []
 
         run('echo "[$WORKTREE_PORT ${PORT-none}]"')
         wait_until(lambda: f"[{worktree.port} none]" in tmux.text_of(session), "the shell to go on")
@@ -104,7 +104,7 @@ def test_no_port_of_orcas_own_is_a_worktrees(worker_host):
     config.data.address.write_text("http://127.0.0.1:12001\n")
     config = replace(config, public_url="http://localhost:12002")
     ports = range(11999, 12021)
-    reached = [port for port in ports if preview_addresses(worktree, port, config)]
+    reached = [port for port in ports if preview_ways(worktree, port, config)]
     assert reached == [12000, *range(12003, 12020)]
 
 

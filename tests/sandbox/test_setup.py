@@ -1,0 +1,65 @@
+"""The setup command in a worktree's sandbox, and what it sees of the main checkout."""
+
+from pathlib import Path
+
+import pytest
+from django.contrib.auth.models import User
+
+from sessions_app.actions.ledger import Requester
+from sessions_app.actions.worktrees import commands, operations, repositories
+from sessions_app.models import Repository, Worktree
+from tests.runtime.conftest import clock, errors, project, puppets, worker_host  # noqa: F401
+from tests.support.product import wait_until
+from tests.support.repositories import git, write_files
+
+COPIES = 'cp "$ORCA_MAIN_CHECKOUT/settings.log" .'
+
+
+@pytest.fixture
+def set_up(project, settings):  # noqa: F811
+    host = project.worker_host
+    settings.ORCA = host.config
+    write_files(project.folder, {"settings.log": "KEY=1"})
+    host.start_worker()
+
+    def set_up_(command, *, by=host.requester, base="", mode="sandbox"):
+        commands.change_repository(by, host.repository.id, {"setup_command": command})
+        repository, name = Repository.objects.get(), f"new-{Worktree.objects.count()}"
+        with repositories.new_worktree(repository, name, base) as worktree:
+            host.new_chat(worktree, permission_mode=mode)
+        return worktree, last_setup(worktree)
+
+    return set_up_
+
+
+def last_setup(worktree):
+    setups = worktree.jobs.filter(kind="setup").order_by("created_at")
+    wait_until(lambda: not setups.open().exists(), "the setup")
+    return setups.last()
+
+
+def test_only_the_first_setup_of_fresh_work_reads_the_main_checkout(set_up, project):  # noqa: F811
+    git(project.folder, "worktree", "add", "-b", "nested", "trees/nested")
+    canary = project.worker_host.folder / "canary"
+    canary.touch()
+    looks = f"""[ ! -e {canary} ]; cd "$ORCA_MAIN_CHECKOUT"; ! touch made
+        [ -z "$(find .git trees/nested -mindepth 1)" ]"""
+    worktree, first = set_up(f"{COPIES}; {looks}")
+    assert first.state == "done", first.output
+    assert Path(worktree.path, "settings.log").read_text() == "KEY=1"
+
+    operations.run_setup(project.requester, worktree.id)
+    assert "only the first setup" in last_setup(worktree).error
+
+    stacked, its_first = set_up(COPIES, base=worktree.branch, mode="ask")
+    assert (stacked.sandboxed, "only the first setup" in its_first.error) == (True, True)
+    plain, unconfined = set_up(f"[ -e {canary} ]", mode="ask")
+    assert (plain.sandboxed, unconfined.state) == (False, "done")
+
+
+def test_where_it_is_required_only_a_command_of_staffs_reads_the_main_checkout(set_up):
+    Repository.objects.update(sandbox_required=True)
+    operator = Requester(User.objects.create(username="operator"))
+    assert set_up(COPIES)[1].state == "done"
+    assert "not set by staff" in set_up(f"{COPIES} # mine", by=operator)[1].error
+    assert "not set by staff" in set_up(f"{COPIES} # mine")[1].error
