@@ -33,10 +33,12 @@ from sessions_app.git.trees import some_of
 from sessions_app.git.worktrees.temporary import temporary_checkout, unversioned
 from sessions_app.models import Worktree
 from sessions_app.processes import launcher
+from sessions_app.processes.sandbox import discard
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.jobs.setup import setup_command
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.main_checkout import PLACE
 
 
@@ -132,6 +134,8 @@ class Checker:
         )
         with ExitStack() as cleanup:
             cleanup.enter_context(temporary_checkout(self._repository.path, folder, commit, tree))
+            if merged.is_confined:  # or one branch could plant packages for the next one's check
+                discard(SandboxFolder.of(work.context.config, name).cache)
             snapshots = snapshots_of(merged)
             cleanup.callback(pruning.forget, snapshots.store, snapshots.owner)
             taken = snapshots.take()  # before the setup, which may rewrite a lock file

@@ -8,6 +8,8 @@ from django.contrib.auth.models import User
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import commands, operations, repositories
 from sessions_app.models import Repository, Worktree
+from sessions_app.queries.hosts import HostCall
+from tests.landing.merge_queue import MergeQueue
 from tests.runtime.conftest import clock, errors, project, puppets, worker_host  # noqa: F401
 from tests.support.product import wait_until
 from tests.support.repositories import git, write_files
@@ -16,9 +18,10 @@ COPIES = 'cp "$ORCA_MAIN_CHECKOUT/settings.log" .'
 
 
 @pytest.fixture
-def set_up(project, settings):  # noqa: F811
+def set_up(project, settings, monkeypatch):  # noqa: F811
     host = project.worker_host
     settings.ORCA = host.config
+    monkeypatch.setattr(HostCall, "ask", lambda call, _host, *given: call._function(*given))
     write_files(project.folder, {"settings.log": "KEY=1"})
     host.start_worker()
 
@@ -63,3 +66,16 @@ def test_where_it_is_required_only_a_command_of_staffs_reads_the_main_checkout(s
     assert set_up(COPIES)[1].state == "done"
     assert "not set by staff" in set_up(f"{COPIES} # mine", by=operator)[1].error
     assert "not set by staff" in set_up(f"{COPIES} # mine")[1].error
+
+
+def test_a_landing_sets_up_sandboxed_code_in_a_sandbox_that_sees_its_worktrees_files(project):  # noqa: F811
+    project.worker_host.start_worker()
+    queue, secret = MergeQueue(project), project.folder / "secret.log"
+    secret.touch()
+    queue.configure(setup_command=f"{COPIES}; [ ! -e {secret} ]", check_command="cat settings.log")
+    branch = queue.branch({"a": "1"})
+    write_files(branch.folder, {"settings.log": "Its own copy"})
+    Worktree.objects.filter(id=branch.id).update(sandboxed=True)
+    branch.land()
+    assert branch.wait_for("landed").last_check.tail == "Its own copy"
+    queue.wait_until_at_rest()

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 
 from orca_web.asgi import application
-from sessions_app.models import Member, Terminal
+from sessions_app.models import Member, Repository, Terminal
 from sessions_app.streams.switchboard import Switchboard
 from sessions_app.web.workbench import terminal_socket
 from tests.support.pages import PATIENCE, PlainSocket, in_thread
@@ -89,3 +89,27 @@ async def test_an_open_stream_closes_when_its_user_may_no_longer(person, termina
     assert await next_news(socket) == terminal_socket.NOT_ALLOWED
     await asyncio.wait(streams.values(), timeout=PATIENCE)
     assert [stream.is_open for stream in streams] == [False]
+
+
+async def test_where_the_sandbox_is_required_only_staff_keep_a_terminal_outside_it(
+    person, full_repo, terminal, streams
+):
+    operator, staff = [await in_thread(person, role) for role in ("operate", "staff")]
+    theirs, staffs = socket_of(operator, terminal), socket_of(staff, terminal)
+    for socket in (theirs, staffs):
+        await socket.connect(PATIENCE)
+        await socket.send_to(bytes_data=b"kls")
+        assert await next_news(socket) == b"kls"
+    await in_thread(lambda: Repository.objects.update(sandbox_required=True))
+    assert await next_news(theirs) == terminal_socket.NOT_ALLOWED
+    await staffs.send_to(bytes_data=b"kpwd")
+    assert await next_news(staffs) == b"kpwd"
+    await staffs.disconnect(timeout=PATIENCE)
+
+    def seen():
+        tabs = operator.client.get(f"/worktrees/{full_repo.ids['worktree_id']}/terminals")
+        return operator.client.get(f"/terminals/{terminal}").status_code, str(terminal) in tabs.text
+
+    assert await in_thread(seen) == (403, False)
+    await in_thread(lambda: Terminal.objects.update(confined=True))
+    assert await in_thread(seen) == (200, True)
