@@ -134,8 +134,8 @@ class Checker:
         )
         with ExitStack() as cleanup:
             cleanup.enter_context(temporary_checkout(self._repository.path, folder, commit, tree))
-            if merged.is_confined:  # or one branch could plant packages for the next one's check
-                discard(SandboxFolder.of(work.context.config, name).cache)
+            _empty(sandbox := SandboxFolder.of(work.context.config, name))
+            cleanup.callback(_empty, sandbox)
             snapshots = snapshots_of(merged)
             cleanup.callback(pruning.forget, snapshots.store, snapshots.owner)
             taken = snapshots.take()  # before the setup, which may rewrite a lock file
@@ -149,6 +149,12 @@ class Checker:
             since = car.landing.created_at if lender else None
             origin = running.Origin(snapshots, taken.tree, (lender or merged).path, unheld, since)
             return running.run(work, check, origin)
+
+
+def _empty(sandbox: SandboxFolder) -> None:
+    """Or one branch could plant packages in its caches, for the next one's check."""
+    for folder in filter(Path.is_dir, sandbox.path.glob("*")):
+        discard(folder)
 
 
 def _set_up(work: Work, check: Check, merged: Worktree, own: Worktree) -> Outcome | None:

@@ -17,6 +17,7 @@ from sessions_app.processes.process_tree import find_tree
 from sessions_app.processes.tmux import terminal_mark
 from sessions_app.queries.servers import look, preview_ways
 from sessions_app.rules.previews import Reached
+from sessions_app.runtime.sandbox.networks import PROXY_PORT
 from sessions_app.streams import StreamBroken, open_stream
 from tests.runtime.conftest import clock, errors, puppets, worker_host  # noqa: F401
 from tests.runtime.jobs.test_servers import stop
@@ -116,6 +117,7 @@ def test_a_service_is_confined_reachable_and_restarts_and_outlives_its_worker(be
     bench.host.start_worker()
     bench.worker.stop()
     assert wait_until(lambda: greeting(port), "the other worker's mirror") == "inside"
+    bench.loopback.connect(PROXY_PORT).close()  # which is the other's too
     bench.stop()
     wait_until(lambda: not is_taken(port), "the mirror to go")
     assert not find_tree(terminal_mark(again.session))
@@ -185,7 +187,7 @@ def test_the_preview_is_not_led_to_this_machine_by_a_port_or_a_bridge_of_the_sam
             assert previewed(bench.worktree, port) == "inside"
         bench.stop()
 
-        bench.worker.context.networks.of(bench.worktree.id).bridge_in(port)
+        Repository.objects.update(allowed_domains=[f"localhost:{port}"])
         sharing = bench.server(str(port))
         script = bench.folder / "serve.py"
         script.write_text(script.read_text().replace("[2]))) as", "[2])), reuse_port=True) as"))

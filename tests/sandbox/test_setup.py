@@ -1,5 +1,6 @@
 """The setup command in a worktree's sandbox, and what it sees of the main checkout."""
 
+import socket
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,12 @@ def set_up(project, settings, monkeypatch):  # noqa: F811
     return set_up_
 
 
+@pytest.fixture
+def registry():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
 def last_setup(worktree):
     setups = worktree.jobs.filter(kind="setup").order_by("created_at")
     wait_until(lambda: not setups.open().exists(), "the setup")
@@ -68,11 +75,13 @@ def test_where_it_is_required_only_a_command_of_staffs_reads_the_main_checkout(s
     assert "not set by staff" in set_up(f"{COPIES} # mine")[1].error
 
 
-def test_a_landing_sets_up_sandboxed_code_in_a_sandbox_that_sees_its_worktrees_files(project):  # noqa: F811
+def test_a_landing_sets_up_sandboxed_code_in_a_sandbox_that_sees_its_own_files(project, registry):  # noqa: F811
     project.worker_host.start_worker()
     queue, secret = MergeQueue(project), project.folder / "secret.log"
     secret.touch()
-    queue.configure(setup_command=f"{COPIES}; [ ! -e {secret} ]", check_command="cat settings.log")
+    Repository.objects.update(allowed_domains=[f"localhost:{registry}"])
+    setup = f"{COPIES}; [ ! -e {secret} ]; : < /dev/tcp/127.0.0.1/{registry}"
+    queue.configure(setup_command=setup, check_command="cat settings.log")
     branch = queue.branch({"a": "1"})
     write_files(branch.folder, {"settings.log": "Its own copy"})
     Worktree.objects.filter(id=branch.id).update(sandboxed=True)

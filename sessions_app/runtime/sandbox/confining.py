@@ -57,6 +57,7 @@ def confine(
     indexes = Indexes.of(users, files)
     own += indexes.mounts(scratch)
     network.lists.indexes = indexes.domains
+    network.lists.repository_id = worktree.repository_id
     read_lists([network.lists])
     network.follow_lists()
     give_back_connection()

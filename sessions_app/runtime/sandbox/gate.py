@@ -12,7 +12,7 @@ from uuid import UUID
 
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.worktrees.domains import note_refused
-from sessions_app.models import Worktree
+from sessions_app.models import Repository, Worktree
 from sessions_app.processes.relay import cut
 from sessions_app.rules.domains import (
     LOCALHOST,
@@ -70,6 +70,7 @@ class Lists:
 
     worktree_id: UUID
     query: Query
+    repository_id: UUID | None = None  # for a checkout that has no row, as in a landing
     named: Sequence[Domain] = ()  # by the repository
     indexes: Sequence[Domain] = ()  # by the user's own settings
     _stored: Sequence[str] = ()
@@ -105,6 +106,9 @@ def read_lists(many: Sequence[Lists]) -> None:
     rows = Worktree.objects.filter(id__in=[each.worktree_id for each in many])
     stored = dict(rows.values_list("id", "repository__allowed_domains"))
     for each in many:
+        if each.repository_id and each.worktree_id not in stored:
+            repository = Repository.objects.filter(id=each.repository_id).first()
+            stored[each.worktree_id] = repository.allowed_domains if repository else []
         each.take(stored.get(each.worktree_id, []), reading)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from datetime import timedelta
 
 from django.utils import timezone
@@ -10,11 +9,11 @@ from django.utils import timezone
 from sessions_app.actions import services, terminals
 from sessions_app.actions.sign_in import signed_in
 from sessions_app.models import Terminal, Worktree
-from sessions_app.processes.loopback import Loopback
 from sessions_app.processes.tmux import Pane
 from sessions_app.queries.terminals import terminals_on
 from sessions_app.rules.terminals import SIGN_IN_MINUTES, TerminalKind, TerminalState
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.adopting import adopt_network
 from sessions_app.runtime.worker.chores import logging_faults, rest
 from sessions_app.runtime.worker.shell_commands import copy_output
 
@@ -62,17 +61,9 @@ class TerminalWatch:
                 continue
             if terminal.confined:
                 if not context.mirrors.follows(worktree.id):
-                    await asyncio.to_thread(self._adopt_network, worktree)
+                    await asyncio.to_thread(adopt_network, context, worktree)
             elif terminal.kind == TerminalKind.SERVICE and worktree.is_confined:
                 await context.db(services.confine_soon, worktree)  # the sandbox is required now
-
-    def _adopt_network(self, worktree: Worktree) -> None:
-        """Another worker started the terminal, and its proxy and mirrors end with it."""
-        context = self._context
-        with suppress(OSError):  # the next look tries again
-            if Loopback.of(context.config, worktree.id).pid():
-                holder = context.networks.of(worktree.id).pid
-                context.mirrors.follow(worktree.id, worktree.port, holder)
 
     async def _settle(self, terminal: Terminal, pane: Pane | None) -> None:
         db, ended = self._context.db, pane is None or pane.has_ended
