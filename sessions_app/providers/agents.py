@@ -56,6 +56,7 @@ class Agent:
             self.environment(inherited),
             permission_mode,
             arguments=self._arguments(inherited),
+            profile_names=tuple(dict(self.variables)),
             secret_names=tuple(secret_names(dict(self.variables))),
         )
 

@@ -35,10 +35,12 @@ class Launch:
     fork_before: str | None = None  # open a copy of it, up to this place, or whole if empty
     arguments: tuple[str, ...] = ()  # the profile's, which go before the protocol's own
     secret_names: tuple[str, ...] = ()  # of the variables that hold the profile's secrets
+    profile_names: tuple[str, ...] = ()  # of all the variables that the profile sets
     git_folder: Path | None = None  # of a linked worktree: REPOSITORY/.git/worktrees/NAME
     tools: ToolAccess | None = None
     confined_with: str = ""  # instructions, for an agent that is to have no tools but ours
     sandbox_home: Path | None = None  # if it runs in a sandbox: a folder there is for it to keep
+    sandbox_chat: Path | None = None  # for a protocol with no history: the same, for one chat
     sandbox_scratch: Path | None = None  # for `sandbox_needs`: a folder that goes when it ends
 
     @property
@@ -135,6 +137,16 @@ class History:
 
 
 @dataclass(frozen=True)
+class Move:
+    """How an agent takes a conversation from one side of a sandbox to the other."""
+
+    export: Sequence[str]  # prints it
+    import_: Sequence[str]  # reads it from a file
+    variables: Environment  # for both
+    cleaned: Callable[[str], str]  # what was printed is untrusted; raises one of MALFORMED
+
+
+@dataclass(frozen=True)
 class AgentProtocol:
     name: str
     label: str
@@ -160,5 +172,7 @@ class AgentProtocol:
     prepare: Callable[[Launch], None] = lambda launch: None
     # Runs before each start in a sandbox, off the event loop, and may prepare its files.
     sandbox_needs: Callable[[Launch], SandboxNeeds] = lambda launch: SandboxNeeds()
+    # With no `history`: how `launch.resume` enters or leaves a sandbox through that file.
+    move: Callable[[Launch, Path], Move | None] = lambda *_: None
     # The first start sets up the agent's home, and a second one at that time can fail.
     first_start_alone: bool = False

@@ -18,6 +18,7 @@ class Provider(TypedDict):
 
 class Leftovers(TypedDict):
     providers: list[Provider]
+    chats: list[str]
     attachments: list[str]
     conversations: dict[str, list[str]]  # by agent
     snapshots: dict[str, list[str]]  # of these worktrees, by the path of their repository
@@ -37,6 +38,7 @@ def leftovers_of(chats: QuerySet[Chat]) -> Leftovers:
         conversations[agent].append(conversation_id)
     return {
         "providers": list(leases.values("mark", "boot_id", "pid", "pid_started")),
+        "chats": [id_.hex for id_ in chats.values_list("id", flat=True)],
         "attachments": [id_.hex for id_ in set(attachments.values_list("id", flat=True))],
         "conversations": conversations,
         "snapshots": {},

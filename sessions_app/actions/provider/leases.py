@@ -32,6 +32,7 @@ class Reservation:
     folder_error: str
     variables: dict[str, str]  # its worktree's
     permission_mode: PermissionMode
+    worktree: Worktree
     sandboxed_in: Worktree | None  # with its repository
     resume: str
     snapshots_of: UUID | None  # its worktree's id, unless that is a plain folder
@@ -110,6 +111,7 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
             folder_error=chat.worktree.error,
             variables=variables,
             permission_mode="full" if mode == SANDBOX else mode,
+            worktree=chat.worktree,
             sandboxed_in=chat.worktree if mode == SANDBOX else None,
             resume=chat.conversation_id,
             snapshots_of=chat.worktree_id if snapshots else None,

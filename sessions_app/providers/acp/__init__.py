@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol, version 1."""
 
 from sessions_app.providers.acp.adapter import AcpAdapter
+from sessions_app.providers.acp.opencode_moving import move
 from sessions_app.providers.acp.sandbox import sandbox_needs
 from sessions_app.providers.contract import AgentProtocol, Launch
 
@@ -20,5 +21,6 @@ ACP = AgentProtocol(
     adapter=AcpAdapter,
     sign_in_command=sign_in_command,
     sandbox_needs=sandbox_needs,
+    move=move,
     first_start_alone=True,
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessions_app.providers.acp import opencode, requests
+from sessions_app.providers.acp import opencode, opencode_logins, requests
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.requests import CANCELLED, Request
@@ -172,6 +172,9 @@ class AcpAdapter:
             return (
                 [self._peer.reply(request.id, CANCELLED), RequestWithdrawn(key)] if request else []
             )
+        if method == opencode_logins.REFRESHED and self._is_opencode and self._launch.sandbox_home:
+            opencode_logins.store(self._launch, params)
+            return []
         if method != "session/update":
             return None
         update = params["update"]

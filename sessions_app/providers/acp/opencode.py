@@ -8,9 +8,13 @@ from sessions_app.providers.acp import opencode_launcher
 from sessions_app.providers.acp.opencode_launcher import Rule
 from sessions_app.providers.contract import Launch, Output
 from sessions_app.providers.events import Notice
+from sessions_app.providers.files import agent_home
 from sessions_app.providers.our_tools import SERVER
 
 PYTHON = Path(sys.executable).resolve()  # a sandbox does not show Orca's virtual environment
+OUR_FILES = (Path(opencode_launcher.__file__), opencode_launcher.PLUGIN)
+IN_SANDBOX = Path("/run/orca-opencode")  # where those show, without the rest of Orca
+XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 NAME = "OpenCode"  # as it gives it in the handshake
 UNRECOGNISED = (
     "It is OpenCode, which would act without asking, and Orca cannot read its rules through this "
@@ -30,8 +34,18 @@ def is_started_by(launch: Launch) -> bool:
     return any("opencode" in Path(word).name.lower() for word in words)
 
 
+def folder_of(launch: Launch, kind: str) -> Path:
+    return agent_home(launch.environment, f"XDG_{kind}_HOME", XDG[kind]) / "opencode"
+
+
+def has_our_plugin(launch: Launch) -> bool:
+    by_variable = launch.environment.get("OPENCODE_PURE", "").lower() not in ("", "0", "false")
+    return "--pure" not in launch.arguments and not by_variable
+
+
 def warnings(launch: Launch) -> list[Output]:
     exposed = is_started_by(launch) and "--pure" in launch.arguments and not launch.confined_with
+    exposed = exposed and not launch.sandbox_home
     return [Notice("without-plugins", WITHOUT_PLUGINS, warning=True)] if exposed else []
 
 
@@ -39,5 +53,5 @@ def command(launch: Launch) -> list[str]:
     last_rules = [Rule("*", "*", "deny")] if launch.confined_with else []
     if launch.tools:
         last_rules.append(Rule(f"{SERVER}_*", "*", "allow"))
-    launcher = [str(PYTHON), "-I", "-S", opencode_launcher.__file__]
-    return [*launcher, json.dumps(last_rules), *launch.command]
+    script = IN_SANDBOX / OUR_FILES[0].name if launch.sandbox_home else OUR_FILES[0]
+    return [str(PYTHON), "-I", "-S", str(script), json.dumps(last_rules), *launch.command]

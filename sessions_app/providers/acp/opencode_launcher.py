@@ -17,12 +17,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 SETTINGS = "OPENCODE_CONFIG_CONTENT"
 PLUGIN = Path(__file__).with_name("opencode_plugin.mjs")
+# Set only in a sandbox.
+USERS_CACHE, LOGINS = "ORCA_OPENCODE_CACHE", "ORCA_OPENCODE_LOGINS"
+DOWNLOADS = ("bin", "packages")  # in its cache: ripgrep, language servers and plugins
 # Before it loads a plugin it waits for npm, which with no network would try for over a minute.
 IMPATIENT = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "20000"}
 # These change nothing and reach no network, so the user's word on them stands.
@@ -108,13 +112,30 @@ def _ask_opencode(command: list[str], *words: str) -> str:
         return printed.read()
 
 
-def _given_settings() -> Any:
+def without_comments(given: str) -> str:
     """OpenCode takes comments and trailing commas."""
-    given = os.environ.get(SETTINGS) or "{}"
     for extra in (r"//[^\n]*|/\*(?s:.*?)\*/", r",(?=\s*[]}])"):
         given = re.sub(f"{STRING}|{extra}", r"\1", given)
+    return given
+
+
+def _borrow_downloads(users: Path, own: Path) -> None:
+    """Links are made here, in the sandbox, since its cache cannot be trusted outside."""
+    with suppress(OSError):  # it downloads what it lacks
+        own.mkdir(parents=True, exist_ok=True)
+        for link in own.iterdir():
+            if link.is_symlink() and not link.exists():
+                link.unlink()
+        for each in users.iterdir():
+            if each.name.startswith("@"):
+                _borrow_downloads(each, own / each.name)
+            elif not (own / each.name).exists():
+                (own / each.name).symlink_to(each)
+
+
+def _given_settings() -> Any:
     try:
-        return json.loads(given)
+        return json.loads(without_comments(os.environ.get(SETTINGS) or "{}"))
     except ValueError as problem:
         sys.exit(f"Orca cannot add its rules to {SETTINGS}, which is not JSON: {problem}.")
 
@@ -128,11 +149,15 @@ def _working_agent(command: list[str], roles: dict[str, str]) -> str:
 
 def main(last_rules: list[Rule], command: list[str]) -> None:
     settings = _given_settings()
+    if users_cache := os.environ.pop(USERS_CACHE, ""):
+        own = Path(os.environ["XDG_CACHE_HOME"], "opencode")
+        for name in DOWNLOADS:
+            _borrow_downloads(Path(users_cache, name), own / name)
     # Before the question too, or it would exit in mid-install and leave a lock for a minute.
     if "--pure" not in command:
         passing = {name: value for name, value in IMPATIENT.items() if name not in os.environ}
         os.environ.update(passing)
-        plugin = [PLUGIN.as_uri(), {"passing": list(passing)}]
+        plugin = [PLUGIN.as_uri(), {"passing": list(passing), "logins": os.environ.get(LOGINS)}]
         settings["plugin"] = [*settings.get("plugin", ()), plugin]
         os.environ[SETTINGS] = json.dumps(settings, ensure_ascii=False)
     roles, rules = {}, {}

@@ -1,23 +1,27 @@
 """What an ACP agent needs in Orca's sandbox."""
 
-import re
-from pathlib import Path
+from dataclasses import replace
 
-from sessions_app.providers.acp import opencode, opencode_launcher
+from sessions_app.providers.acp import gemini_sandbox, opencode, opencode_sandbox
+from sessions_app.providers.acp.belongings import kept, programs_in, urls_among
 from sessions_app.providers.contract import Launch, SandboxNeeds
 from sessions_app.rules.sandbox import Mount
 
 
 def sandbox_needs(launch: Launch) -> SandboxNeeds:
-    assert launch.sandbox_home
-    if not opencode.is_started_by(launch):
-        return SandboxNeeds()
-    kept = launch.sandbox_home / "database"
-    kept.mkdir(exist_ok=True)
-    ours = [Path(opencode_launcher.__file__), opencode_launcher.PLUGIN]
-    settings = launch.environment.get(opencode_launcher.SETTINGS, "")
-    return SandboxNeeds(
-        mounts=[*(Mount(each, each) for each in ours), Mount(kept, kept, writable=True)],
-        variables={"OPENCODE_DB": str(kept / "opencode.db")},
-        urls=re.findall(r'"baseURL": *"([^"]+)"', settings),
+    if opencode.is_started_by(launch):
+        needs = opencode_sandbox.needs(launch)
+    elif family := gemini_sandbox.member_started_by(launch):
+        needs = gemini_sandbox.needs(launch, family)
+    else:
+        home = kept(launch, "home")
+        needs = SandboxNeeds([Mount(home, home, writable=True)], {"HOME": str(home)})
+    profiles = {name: launch.environment[name] for name in launch.profile_names}
+    # The sandbox would drop those that the user's own environment has too.
+    secrets = {name: launch.environment[name] for name in launch.secret_names}
+    return replace(
+        needs,
+        mounts=[*programs_in(launch, launch.command), *needs.mounts],
+        variables=secrets | dict(needs.variables),
+        urls=[*urls_among(profiles), *needs.urls],
     )

@@ -61,6 +61,9 @@ def _delete_copies(work: Work) -> None:
             unwanted = set(ids) - set(wanted)
             history.let_go(unwanted, agent.environment(work.context.environment))
             forget(work.context, agent, unwanted)
+    for chat in work.job.arguments.get("chats", []):
+        for home in sandboxes_folder(config).glob(f"*/agents/*/chats/{chat}"):
+            discard(home)
     for worktree in work.job.arguments.get("sandboxes", []):
         discard(sandboxes_folder(config) / worktree)
     for repository, worktrees in work["snapshots"].items():

@@ -40,6 +40,7 @@ from sessions_app.rules.lifecycle import Move
 from sessions_app.rules.problems import Problem
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.attachments import unpack_attachments
+from sessions_app.runtime.provider.crossing import Crossing
 from sessions_app.runtime.provider.handover import Handover
 from sessions_app.runtime.provider.open_texts import OpenTexts
 from sessions_app.runtime.provider.sandboxing import RunSandbox, as_shown
@@ -87,6 +88,7 @@ class Run:
         self.confined = bool(reservation.instructions)
         worktree = reservation.sandboxed_in
         self._sandbox = RunSandbox(context, worktree, self._agent, self.claim) if worktree else None
+        self._crossing = Crossing(context, reservation, lambda: self.ending)
         self._takes_images = True
         self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
@@ -210,6 +212,7 @@ class Run:
             return problems.folder_gone(self._agent, wanted.folder)
         try:
             launch = await asyncio.to_thread(self._launch)
+            launch = await asyncio.to_thread(self._crossing.prepared, launch)
             await asyncio.to_thread(self._agent.protocol.prepare, launch)
             adapter = self._adapter = self._agent.protocol.adapter(launch)
             command = Command(adapter.command(), launch.folder, adapter.environment(), wanted.mark)
@@ -384,6 +387,7 @@ class Run:
                 self._logs.discard(event.key)
             case events.ConversationKnown():
                 self._conversation = event.conversation_id
+                self._news += self._crossing.opened(event.conversation_id)
             case events.Acknowledged():
                 self._handover.acknowledged(event.message_id)
             case events.Ready():

@@ -62,3 +62,7 @@ class SandboxFolder:
     def agent_home(self, agent: str) -> Path:
         """What that agent keeps from one start to the next."""
         return self.path / "agents" / agent
+
+    def chat_home(self, agent: str, chat_id: UUID) -> Path:
+        """What an ACP agent keeps for one chat. It goes when the chat is deleted."""
+        return self.agent_home(agent) / "chats" / chat_id.hex
