@@ -26,6 +26,7 @@ from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import call_supervisor, changing, in_lock_order
 from sessions_app.actions.worktrees.repositories import find_repository, find_worktree
 from sessions_app.models import Chat, Operation, Worktree
+from sessions_app.queries import sandbox_policy
 from sessions_app.queries.hosts import require_worker
 from sessions_app.queries.problems import usable
 from sessions_app.queries.serializers import (
@@ -35,6 +36,12 @@ from sessions_app.queries.serializers import (
     serialize_message,
 )
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+
+# A reviewer runs outside the sandbox, and the rest share out the host's memory and disk.
+OF_THE_HOST = {
+    *("reviewer_model", "check_memory_bytes", "check_disk_bytes"),
+    *("snapshot_max_files", "snapshot_max_bytes"),
+}
 
 
 class SettingsAnswer(TypedDict):
@@ -141,6 +148,8 @@ def change_settings(
         own, _new = RepositorySettings.objects.select_for_update().get_or_create(
             repository=repository
         )
+        reaching = [n for n in checked.keys() & OF_THE_HOST if checked[n] != own.overrides.get(n)]
+        sandbox_policy.require_may_change(asked.user, repository, reaching)
         own.overrides = {n: v for n, v in (own.overrides | checked).items() if v is not None}
         own.save()
         waiting = Chat.objects.filter(worktree__repository=repository, tasks__phase__in=UNDER_WAY)

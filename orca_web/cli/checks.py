@@ -6,14 +6,10 @@ import tempfile
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from orca_web.cli.errors import (
-    CommandFailed,
-    one_line,
-    python_install_command,
-    system_install_command,
-)
+from orca_web.cli.errors import CommandFailed, one_line, python_install_command
 from orca_web.cli.redis_server import is_listening
 from orca_web.platform.config import Config
+from orca_web.platform.packages import system_install_command
 
 
 def check_git() -> str:

@@ -1,17 +1,8 @@
 """How a command tells the user what went wrong."""
 
 import shlex
-import shutil
 import sys
 from importlib.util import find_spec
-
-PACKAGE_MANAGERS = {
-    "apt-get": "sudo apt-get install",
-    "dnf": "sudo dnf install",
-    "pacman": "sudo pacman -S",
-    "apk": "sudo apk add",
-    "brew": "brew install",
-}
 
 
 class CommandFailed(Exception):
@@ -20,13 +11,6 @@ class CommandFailed(Exception):
     def __init__(self, text: str, code: str = "problem") -> None:
         super().__init__(text)
         self.code = code
-
-
-def system_install_command(package: str, debian_package: str = "") -> str:
-    usual = "brew" if sys.platform == "darwin" else "apt-get"
-    manager = next(filter(shutil.which, PACKAGE_MANAGERS), usual)
-    name = debian_package if debian_package and manager == "apt-get" else package
-    return f"{PACKAGE_MANAGERS[manager]} {name}"
 
 
 def python_install_command(requirement: str) -> str:

@@ -9,7 +9,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from orca_web.cli.errors import CommandFailed, python_install_command, system_install_command
+from orca_web.cli.errors import CommandFailed, python_install_command
+from orca_web.platform.packages import system_install_command
 
 OLDEST_VERSION = (6, 2)  # the first with --set-proc-title
 

@@ -19,6 +19,7 @@ from orca_web.platform.data_folder import DataFolder
 T = TypeVar("T")
 
 SHORTEST_OUTAGE = 15  # seconds; a heartbeat comes every 10
+MODES = ("sandbox", "ask", "edits", "plan")
 SHORTEST_KEY = 32
 
 
@@ -50,6 +51,7 @@ class Config:
     secret_key: str = field(repr=False)  # empty: the data folder's
     log_level: str
     banner: str
+    usual_mode: str  # what the page offers a user who has not chosen one yet
     reviews: review_settings.Settings
     # Taken before Django and Celery add variables of their own, such as TZ.
     user_environment: Mapping[str, str] = field(repr=False)
@@ -120,6 +122,7 @@ def load_config(environment: Mapping[str, str] = os.environ) -> Config:
         ),
         log_level=read("ORCA_LOG_LEVEL", _log_level, "WARNING", "info, warning or error"),
         banner=read("ORCA_BANNER", str, ""),
+        usual_mode=read("ORCA_USUAL_MODE", _mode, MODES[0], f"one of {', '.join(MODES)}"),
         reviews=review_settings.Settings(**{n: read_review(n) for n in review_settings.FIELDS}),
         user_environment=dict(environment),
     )
@@ -134,6 +137,11 @@ def _folder(text: str) -> Path:
     path = Path(text).expanduser().resolve()
     _require(not path.is_file())
     return path
+
+
+def _mode(text: str) -> str:
+    _require(text in MODES)
+    return text
 
 
 def _program(text: str) -> str:

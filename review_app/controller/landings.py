@@ -27,6 +27,7 @@ from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import announce, changing
 from sessions_app.models import Chat, HostJob, Message, Repository, Worktree
 from sessions_app.models.choices import move_rows
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.jobs import CANCELLED
 from sessions_app.rules.messages import Origin
 from sessions_app.rules.refusals import NotFound, Refusal
@@ -101,8 +102,9 @@ def drafted_message(worktree: Worktree) -> str:
     return titles.first() or _("Work on %(branch)s") % {"branch": worktree}
 
 
-def owning_chat(worktree: Worktree) -> Chat | None:
-    chats = worktree.chats.listed().filter(archived_at=None, last_message_number__gt=0)
+def owning_chat(worktree: Worktree, *, to_prompt: bool = False) -> Chat | None:
+    chats = sandbox_policy.promptable(worktree) if to_prompt else worktree.chats.listed()
+    chats = chats.filter(archived_at=None, last_message_number__gt=0)
     return chats.order_by("last_activity_at").last()
 
 

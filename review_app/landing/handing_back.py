@@ -17,6 +17,7 @@ from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import conflicts, merging
 from sessions_app.git.shipping.recovering import remove_stale_locks
 from sessions_app.git.typed_paths import printable
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work
 
@@ -28,7 +29,9 @@ def hand_back(work: Work) -> None:
     handed = Landing.objects.filter(id=work["landing"], state=LandingState.WITH_AGENT, prompt=None)
     if not (landing := handed.first()):
         return
-    if not (owner := landings.owning_chat(worktree)):
+    if not (owner := landings.owning_chat(worktree, to_prompt=True)):
+        if landings.owning_chat(worktree):
+            raise _kept(landing, sandbox_policy.none_promptable())
         raise _kept(landing, _("It has no agent that could mend that."))
     if work.takes_over():
         remove_stale_locks(folder, landing.branch)

@@ -19,15 +19,18 @@ from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, HostJob, Item, Message, Turn, Worktree
 from sessions_app.models.choices import move_rows
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.messages import MessageState, title_from
 from sessions_app.rules.refusals import NotFound, Refusal
 from sessions_app.rules.status import Status
 
 
 def chat_of(worktree: Worktree) -> Chat:
-    chats = worktree.chats.listed().filter(archived_at=None)
+    chats = sandbox_policy.promptable(worktree).filter(archived_at=None)
     if chat := chats.order_by("last_activity_at").last():
         return chat
+    if worktree.is_confined:
+        raise Refusal("no_chat", sandbox_policy.none_promptable())
     raise Refusal("no_chat", _("This worktree has no open chat to send it to. Start one first."))
 
 

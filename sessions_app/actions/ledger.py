@@ -19,6 +19,7 @@ from orca_web.platform import logs
 from orca_web.platform.database import refers_to_nothing
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.status import ChatRole
 
@@ -75,6 +76,8 @@ def operation(
 def record(asked: Operation, answer: Answer, chat: Chat | None = None) -> Answer:
     # Every operation on a chat ends here, and is undone with its transaction.
     require_users_chat(chat)
+    if chat and asked.kind not in sandbox_policy.NOT_DRIVING:
+        sandbox_policy.require_may_drive(asked.user, chat)
     if chat and chat.is_prewarmed:
         chat.role = ChatRole.USER
     asked.answer, asked.chat = answer, chat

@@ -54,9 +54,18 @@ def known_migrations() -> frozenset[str]:
 
 @transaction.atomic
 def register(
-    worker_id: UUID, host_id: UUID, host_name: str, sandbox_trouble: str = "", places: int = 0
+    worker_id: UUID,
+    host_id: UUID,
+    host_name: str,
+    sandbox_trouble: str = "",
+    places: int = 0,
+    loopback_trouble: str = "",
 ) -> None:
-    about = {"name": host_name, "sandbox_trouble": sandbox_trouble}
+    about = {
+        "name": host_name,
+        "sandbox_trouble": sandbox_trouble,
+        "loopback_trouble": loopback_trouble,
+    }
     Host.objects.update_or_create(id=host_id, defaults=about)
     Worker.objects.get_or_create(
         id=worker_id,

@@ -66,7 +66,8 @@ class Repository(models.Model):
 
     @property
     def can_run_checks(self) -> bool:
-        return self.is_git and (self.unsandboxed_checks or not self.host.sandbox_trouble)
+        allowed = self.unsandboxed_checks and not self.sandbox_required
+        return self.is_git and (allowed or not self.host.sandbox_trouble)
 
     @property
     def suggestion(self) -> Suggestion:

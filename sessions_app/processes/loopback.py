@@ -23,6 +23,7 @@ from orca_web.platform.config import Config
 from sessions_app.processes import loopback_holder
 from sessions_app.processes.process_tree import SERVE_MARK
 from sessions_app.processes.sandbox import bubblewrap, ordinary_user
+from sessions_app.processes.sandbox_remedies import explain
 
 PATIENCE = 20  # seconds
 SOCKET = "loopback.sock"
@@ -76,7 +77,7 @@ class Loopback:
             complaint = errors.read().decode(errors="replace").strip()
         if pid := self.pid():
             return pid
-        raise OSError(f"The sandbox could not be made: {complaint}")
+        raise OSError(explain(complaint))
 
     def listen(self, port: int, address: str = "127.0.0.1") -> socket.socket:
         server = self.socket_for(address)

@@ -3,12 +3,12 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sessions_app.processes.sandbox_remedies import explain, missing
 from sessions_app.processes.system_files import ORDINARY_ID, private_settings
 from sessions_app.rules.sandbox import Mount
 
@@ -129,16 +129,15 @@ def _entering(pid: int) -> list[object]:
 
 
 def require_sandbox() -> None:
-    if not shutil.which("bwrap"):
-        raise OSError(sandbox_trouble())
+    if lacking := missing("bwrap", "nsenter"):
+        raise OSError(lacking)
 
 
 def sandbox_trouble() -> str:
-    """Empty if bubblewrap works here."""
-    if sys.platform != "linux":
-        return "bubblewrap runs only on Linux."
-    if not (program := shutil.which("bwrap")):
-        return "bubblewrap is not installed. Install the package `bubblewrap`, and restart Orca."
-    trial = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
+    """Empty if bubblewrap works here, as a check uses it."""
+    if lacking := missing("bwrap"):
+        return lacking
+    trial = [bubblewrap(), *ISOLATION, "--json-status-fd", "1", "--ro-bind", "/", "/"]
+    trial += ["--proc", "/proc", "/bin/sh", "-c", ":"]
     tried = subprocess.run(trial, capture_output=True, text=True, errors="replace", check=False)
-    return f"bubblewrap does not work here: {tried.stderr.strip()}" if tried.returncode else ""
+    return explain(tried.stderr) if tried.returncode else ""

@@ -7,20 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.providers.events import PermissionMode, ToolCall
+from sessions_app.rules.approvals import SETTINGS, Rule, RuleKind
 
-# An edit to one of these changes what runs unasked, so it is never an ordinary edit.
-SETTINGS = frozenset(
-    {".git", ".mcp.json", ".agents", ".claude", ".codex", ".gemini", ".qwen"}
-    | {".opencode", "opencode.json", "opencode.jsonc"}
-)
 ALL_EDITS = "Edits to files in this worktree, by switching the chat to Accept edits"
 THIS_COMMAND = "This exact command, until the agent restarts"
+# They say how long to wait for a command, and nothing of what it does.
+OF_WAITING = {"timeout", "run_in_background", "is_background"}
 
 
 @dataclass(frozen=True)
 class Asked:
     call: ToolCall
     paths: Sequence[str] = ()  # all that an edit touches
+    repeatable: bool = True  # the call says all that would happen
 
 
 class Approvals:
@@ -45,6 +44,12 @@ class Approvals:
             return THIS_COMMAND
         return ALL_EDITS if self.is_ordinary_edit(asked) else ""
 
+    def rule(self, asked: Asked) -> Rule | None:
+        """What its repository could remember of it."""
+        if self.mode == "plan" or not asked.repeatable:
+            return None
+        return Rule(RuleKind.EDITS) if self.is_ordinary_edit(asked) else command_rule(asked.call)
+
     def grant(self, asked: Asked) -> PermissionMode | None:
         """Returns the mode that this amounts to choosing, if any."""
         if self.is_ordinary_edit(asked):
@@ -64,6 +69,12 @@ class Approvals:
         if not real.is_relative_to(folder):
             return False
         return SETTINGS.isdisjoint(part.lower() for part in real.relative_to(folder).parts)
+
+
+def command_rule(call: ToolCall) -> Rule | None:
+    """None if more goes with the command line, such as another folder or wider permissions."""
+    is_plain = call.kind == "command" and call.arguments.keys() <= OF_WAITING
+    return Rule(RuleKind.COMMAND, call.subject) if is_plain else None
 
 
 def _fingerprint(call: ToolCall) -> str:

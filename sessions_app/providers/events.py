@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from sessions_app.rules.approvals import Rule
+
 PermissionMode = Literal["ask", "edits", "plan", "full"]
 ChatMode = Literal["sandbox", PermissionMode]  # an agent in a sandbox has full access there
 OptionName = Literal["model", "permission_mode", "effort"]
@@ -233,6 +235,7 @@ class RequestOpened:
     questions: tuple[Question, ...] = ()
     plan: str = ""
     always: str = ""  # all that `allow_always` would grant, one to a line; empty if not offered
+    rule: Rule | None = None  # that would allow this, if its repository remembered it
     tool_key: str = ""  # the started call that this is about, if there is one
     reason: str = ""  # why the agent asks, in its own words
     risky: bool = False  # no shortcut allows it

@@ -40,6 +40,7 @@ class HostAnswer(TypedDict):
     name: str
     state: str
     sandbox_trouble: str
+    sandbox_mode_trouble: str
     workers: list[WorkerAnswer]
 
 
@@ -58,6 +59,7 @@ def describe_hosts() -> list[HostAnswer]:
             "name": host.name,
             "state": _best({worker.state for worker in workers[host.id]}),
             "sandbox_trouble": host.sandbox_trouble,
+            "sandbox_mode_trouble": host.mode_trouble,
             "workers": [
                 _serialize_worker(worker, running[worker.id]) for worker in workers[host.id]
             ],

@@ -40,6 +40,7 @@ class WorktreeAnswer(TypedDict):
     branch: str
     state: NotRequired[str]
     when_done: NotRequired[str]
+    sandboxed: NotRequired[bool]
 
 
 class BasesAnswer(TypedDict):
@@ -66,6 +67,7 @@ class RepositoryAnswer(TypedDict):
     unsandboxed_checks: NotRequired[bool]
     allowed_domains: NotRequired[list[str]]
     refused_domains: NotRequired[list[str]]
+    sandbox_required: NotRequired[bool]
     worktrees: list[WorktreeAnswer]
 
 
@@ -193,6 +195,7 @@ def serialize_worktree(worktree: Worktree) -> WorktreeAnswer:
         "branch": worktree.branch,
         "state": worktree.state,
         "when_done": worktree.when_done,
+        "sandboxed": worktree.is_confined,
     }
 
 
@@ -239,6 +242,7 @@ def serialize_repository(repository: Repository) -> RepositoryAnswer:
         "unsandboxed_checks": repository.unsandboxed_checks,
         "allowed_domains": repository.allowed_domains,
         "refused_domains": still_refused(repository.refused_domains, repository.allowed_domains),
+        "sandbox_required": repository.sandbox_required,
         "worktrees": [serialize_worktree(w) for w in worktrees if w.state not in unlisted],
     }
 

@@ -13,7 +13,7 @@ from sessions_app.web.changes import (
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.previews import views as previews
-from sessions_app.web.settings import agents, fleet, members, repository, sign_in
+from sessions_app.web.settings import agents, approvals, fleet, members, repository, sign_in
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
 from sessions_app.web.workbench import files, services, terminals
 from sessions_app.web.workbench.terminal_socket import terminal_socket
@@ -29,6 +29,7 @@ WORKTREE_DIALOGS = [
     worktree_dialogs.recreate,
     branch_dialogs.rename_branch,
     branch_dialogs.when_done,
+    branch_dialogs.trust,
     services.first_run_command,
 ]
 
@@ -39,6 +40,7 @@ urlpatterns = [
     path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
     path("fleet", fleet.page, name="fleet"),
     path(REPOSITORY + "/members", members.dialog, name="members"),
+    path(REPOSITORY + "/approvals", approvals.dialog, name="approvals"),
     path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),
     path("worktrees/<uuid:worktree_id>/changes", panel.panel, name="changes"),
     path("worktrees/<uuid:worktree_id>/changes/<uuid:chat_id>", panel.panel, name="changes"),

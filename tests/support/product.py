@@ -45,6 +45,7 @@ def clean_environment(folder: Path) -> dict[str, str]:
         "ORCA_WORKTREES_DIR": str(folder / "worktrees"),
         "ORCA_CLAUDE_PATH": str(folder / "no-claude"),
         "ORCA_CODEX_PATH": str(folder / "no-codex"),
+        "ORCA_USUAL_MODE": "ask",
     }
 
 

@@ -56,6 +56,7 @@ class FullRepository:
         PullRequest.objects.create(worktree=self.worktree, project="a/b/c", number=1, title=SECRET)
         self.ids = {
             "landing_id": landing.id,
+            "approval_id": self.repository.approvals.create(kind="command", subject=SECRET).id,
             "port": 10_000,
             "repository_id": self.repository.id,
             "worktree_id": self.worktree.id,

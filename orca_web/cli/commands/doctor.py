@@ -14,6 +14,7 @@ from orca_web.platform.config import Config
 from orca_web.platform.database import needs_migration
 from sessions_app.processes.agent_checks import standing_of
 from sessions_app.processes.sandbox import sandbox_trouble
+from sessions_app.processes.sandbox_trial import loopback_trouble
 from sessions_app.processes.tmux import tmux_trouble
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.registry import PRESETS
@@ -37,6 +38,7 @@ def run(config: Config, arguments: Namespace) -> int:
         optional = not set_up and (has_an_agent or standing.state is AgentState.MISSING)
         passed.append(_report(agent.label, partial(_check_agent, agent, standing), optional))
     _report("Sandbox for checks", _check_sandbox, optional=True)
+    _report("Sandbox mode", _check_sandbox_mode, optional=True)
     _report("Terminals and services", _check_tmux, optional=True)
     return 0 if all(passed) and has_an_agent else 1
 
@@ -62,6 +64,14 @@ def _check_sandbox() -> str:
     if trouble := sandbox_trouble():
         raise CommandFailed(trouble)
     return "bubblewrap"
+
+
+def _check_sandbox_mode() -> str:
+    if sandbox_trouble():
+        raise CommandFailed("It needs the sandbox for checks.")
+    if trouble := loopback_trouble():
+        raise CommandFailed(trouble)
+    return "bubblewrap and nsenter"
 
 
 def _check_tmux() -> str:

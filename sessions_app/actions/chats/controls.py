@@ -15,7 +15,8 @@ from sessions_app import notifications
 from sessions_app.actions import services, terminals
 from sessions_app.actions.agents import find_agent
 from sessions_app.actions.chats.delivery import move, pause_queue, reject_due
-from sessions_app.actions.chats.journal import clear_problem
+from sessions_app.actions.chats.journal import add_notice, clear_problem, find_item
+from sessions_app.actions.chats.options import sandboxed_code_warning
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider.leases import want_start
 from sessions_app.actions.transaction import call_worker, changing, derive_status
@@ -23,7 +24,7 @@ from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Chat, Lease, Operation, Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import ChatMode
-from sessions_app.queries import problems
+from sessions_app.queries import problems, sandbox_policy
 from sessions_app.queries.serializers import (
     ChatDetailAnswer,
     StopAnswer,
@@ -33,12 +34,15 @@ from sessions_app.queries.serializers import (
 from sessions_app.rules.lease import OwnerVerdict
 from sessions_app.rules.messages import MessageMove, title_from
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
+from sessions_app.rules.sandbox import SANDBOX
 from sessions_app.rules.status import ChatRole
 from sessions_app.supervision import supervisor
 
 LONGEST_TITLE = 200
 LONGEST_OPTION = 200
+WARNED = "left the sandbox"  # the key of the notice
 USUAL_OPTIONS = {"permission_mode": "ask"}
+IN_SANDBOX = {"permission_mode": SANDBOX}
 
 
 @operation
@@ -58,7 +62,9 @@ def new_chat(
 ) -> Iterator[Chat]:
     """Inside its first change. It is the one that was prewarmed, if that fits."""
     problems.require_present(worktree)
-    saved = USUAL_OPTIONS | dict(options)
+    held = sandbox_policy.is_held(user, worktree.repository)
+    saved = (IN_SANDBOX if held else USUAL_OPTIONS) | dict(options)
+    sandbox_policy.require_mode(user, worktree.repository, saved["permission_mode"])
     if prewarmed_id := prewarmed_chat_for(user, worktree, agent, saved):
         with changing(prewarmed_id) as chat:
             if chat.is_prewarmed:
@@ -66,9 +72,11 @@ def new_chat(
                 chat.created_at = chat.last_activity_at = timezone.now()
                 _choose(chat, dict(saved.items() - chat.saved_options.items()))
                 _note_sandbox(chat)
+                warn_of_sandboxed_code(chat)
                 yield chat
                 return
     with transaction.atomic(), changing(add_chat(user, worktree, agent, saved).id) as chat:
+        warn_of_sandboxed_code(chat)
         yield chat
 
 
@@ -154,7 +162,13 @@ def update_chat(
     with changing(chat_id) as chat:
         if title is not None:
             chat.title = title_from(storable(title), LONGEST_TITLE)
+        if mode := chosen.get("permission_mode"):
+            sandbox_policy.require_mode(asked.user, chat.worktree.repository, mode)
         _choose(chat, chosen)
+        if chosen:
+            sandbox_policy.require_may_drive(asked.user, chat)
+        if mode:
+            warn_of_sandboxed_code(chat)
         if archived is not None:
             set_archived(chat, archived=archived)
         return _record(asked, chat)
@@ -167,6 +181,8 @@ def set_archived(chat: Chat, *, archived: bool) -> None:
         reject_due(chat, problems.archived())
         chat.start_wanted_at = None
         request_stop(chat, force=False)
+    else:
+        _note_sandbox(chat)  # its worktree may have been trusted meanwhile
 
 
 def request_stop(chat: Chat, force: bool) -> None:
@@ -185,11 +201,17 @@ def _choose(chat: Chat, options: Mapping[str, str]) -> None:
 
 
 def _note_sandbox(chat: Chat) -> None:
-    if chat.wants_sandbox and not (chat.is_prewarmed or chat.worktree.sandboxed):
+    if chat.wants_sandbox and not chat.is_prewarmed:
+        # Even if it seems to be marked, since a user may be trusting it just now.
         chat.worktree.sandboxed = True
         chat.worktree.save(update_fields=["sandboxed"])
         services.confine_soon(chat.worktree)
         terminals.announce_tabs(chat.worktree_id)
+
+
+def warn_of_sandboxed_code(chat: Chat) -> None:
+    if sandbox_policy.would_run_unconfined(chat) and not find_item(chat, WARNED):
+        add_notice(chat, sandboxed_code_warning(), warning=True, key=WARNED)
 
 
 def checked_options(options: Mapping[str, str]) -> dict[str, str]:

@@ -11,7 +11,12 @@ from django.utils.translation import gettext as _
 
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
-from sessions_app.actions.chats.controls import LONGEST_TITLE, add_chat
+from sessions_app.actions.chats.controls import (
+    IN_SANDBOX,
+    LONGEST_TITLE,
+    add_chat,
+    warn_of_sandboxed_code,
+)
 from sessions_app.actions.chats.journal import add_item
 from sessions_app.actions.chats.rewinding import (
     continue_from,
@@ -24,6 +29,7 @@ from sessions_app.actions.ledger import operation, require_users_chat
 from sessions_app.actions.transaction import changing
 from sessions_app.actions.worktrees.repositories import new_worktree
 from sessions_app.models import Chat, FullText, HostJob, Item, Message, Operation, Request
+from sessions_app.queries import sandbox_policy
 from sessions_app.queries.diffs import read_position
 from sessions_app.queries.problems import require_present
 from sessions_app.queries.serializers import JobAnswer
@@ -46,6 +52,9 @@ def fork(
     if reason := why_not_conversation(source, message):
         raise Refusal("cannot_fork", reason)
     require_present(source.worktree)
+    repository, options = source.worktree.repository, source.saved_options
+    options = options | (IN_SANDBOX if sandbox_policy.is_held(asked.user, repository) else {})
+    sandbox_policy.require_mode(asked.user, repository, options["permission_mode"])
     arguments: dict[str, Any] = {"source": str(source.id)}
     if message:
         arguments |= {"to_seq": message.item.seq, **place_before(message)}
@@ -70,14 +79,12 @@ def fork(
             worktree = stored.enter_context(
                 new_worktree(worktree.repository, worktree_name, at.head, source=worktree)
             )
-            worktree.base = at.base
-            worktree.save(update_fields=["base"])
+            worktree.base, worktree.sandboxed = at.base, source.worktree.sandboxed
+            worktree.save(update_fields=["base", "sandboxed"])
         # So that a deletion of the source either comes first, or sees the job.
         stored.enter_context(changing(source.id))
         title = _("Fork of %(title)s") % {"title": source}
-        chat = add_chat(
-            asked.user, worktree, source.agent, source.saved_options, title=title[:LONGEST_TITLE]
-        )
+        chat = add_chat(asked.user, worktree, source.agent, options, title=title[:LONGEST_TITLE])
         return jobs.enqueue(asked, worktree, job_kinds.FORK, arguments, chat=chat)
 
 
@@ -91,6 +98,7 @@ def finish_fork(job: HostJob) -> None:
         words = _("Forked from “%(title)s”.") % {"title": source}
         data = {"source": str(source.id), "left_out": job.result.get("left_out", "")}
         add_item(chat, Item.Kind.STATUS, text=words, data=data)
+        warn_of_sandboxed_code(chat)
         jobs.finish(job)
 
 

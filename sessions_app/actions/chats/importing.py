@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
-from sessions_app.actions.chats.controls import add_chat, require_agent
+from sessions_app.actions.chats.controls import add_chat, require_agent, warn_of_sandboxed_code
 from sessions_app.actions.chats.delivery import add_message
 from sessions_app.actions.chats.journal import add_item, add_notice
 from sessions_app.actions.chats.rewinding import continue_from
@@ -22,7 +22,7 @@ from sessions_app.actions.transaction import changing
 from sessions_app.actions.worktrees.repositories import find_repository
 from sessions_app.models import Chat, Conversation, HostJob, Item, Operation
 from sessions_app.providers.contract import Prompt, Recorded
-from sessions_app.queries import host_calls
+from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import JobAnswer, serialize_job
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import NotFound, Refusal
@@ -33,6 +33,7 @@ def import_conversation(
     asked: Operation, repository_id: UUID, agent: str, conversation_id: str
 ) -> JobAnswer:
     repository = find_repository(repository_id)
+    sandbox_policy.require_may_import(asked.user, repository)
     require_agent(agent)
     ask = partial(host_calls.find_conversations.ask, repository.host, repository.id)
     candidates = ask(conversation_id) if conversation_id else []
@@ -72,6 +73,7 @@ def finish_import(job: HostJob) -> None:
         turns.interrupt_work(chat)
         continue_from(chat, job.arguments["conversation"])
         add_notice(chat, _("Imported from %(agent)s.") % {"agent": chat.profile.protocol.label})
+        warn_of_sandboxed_code(chat)
         jobs.finish(job)
 
 

@@ -141,6 +141,9 @@ def send_message_now(asked: Operation, message_id: UUID) -> MessageAnswer:
     """Let a paused message go, or have one that waits its turn steer the turn that is running."""
     with _changing_queued(message_id) as (chat, message):
         require_open(chat)
+        if chat.turn_id and chat.changes_sides and not message.paused:
+            words = _("This message goes when the turn ends, since the new mode begins only then.")
+            raise Refusal("cannot_steer", words)
         if chat.turn_id and not (message.paused or chat.can_steer):
             words = _("%(agent)s takes no message during a turn. This one goes when the turn ends.")
             raise Refusal("cannot_steer", words % {"agent": chat.agent_label})

@@ -3,8 +3,9 @@
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.chats.journal import add_notice
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Repository
 from sessions_app.providers.events import OptionAnswered, OptionChosen
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.sandbox import SANDBOX
 
 
@@ -18,6 +19,18 @@ def permission_modes() -> dict[str, str]:
     }
 
 
+def offered_modes(repository: Repository, *, staff: bool) -> dict[str, tuple[str, str]]:
+    """Each with its label, and why it will be refused. One that a user may not have is left out."""
+    offered = {
+        mode: (label, "")
+        for mode, label in permission_modes().items()
+        if not sandbox_policy.mode_refusal(repository, mode, staff=staff)
+    }
+    if trouble := sandbox_policy.unavailable(repository):
+        offered[SANDBOX] = (_("Sandbox (unavailable)"), trouble)
+    return offered
+
+
 def mode_summaries() -> dict[str, str]:
     """Each goes on from "The agent"."""
     return {
@@ -27,6 +40,13 @@ def mode_summaries() -> dict[str, str]:
         "plan": _("proposes a plan, and changes nothing unless you allow it"),
         "full": _("does anything that its own settings do not deny, without asking"),
     }
+
+
+def sandboxed_code_warning() -> str:
+    return _(
+        "This worktree is sandboxed. In this mode the agent is not: code that was written in the "
+        "sandbox, such as tests and scripts, runs with all your rights."
+    )
 
 
 def record_answer(chat: Chat, answer: OptionAnswered) -> None:
@@ -69,7 +89,7 @@ def record_skip(chat: Chat, name: str) -> None:
 def options_in_use(chat: Chat) -> dict[str, str]:
     """What the next message will run under, as far as we know."""
     options = dict(chat.saved_options)
-    if chat.lease.released:
+    if chat.lease.released or chat.changes_sides:
         return options
     # An agent may change its own mode, as when it starts to plan.
     for name in {"permission_mode", *chat.skipped_options} - set(chat.unapplied_options):

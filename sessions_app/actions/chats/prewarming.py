@@ -18,13 +18,17 @@ from sessions_app.actions.chats.viewings import VIEWING_TERM
 from sessions_app.actions.provider.leases import outdate_providers, want_start
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Viewing, Worktree
+from sessions_app.queries import sandbox_policy
+from sessions_app.rules.sandbox import SANDBOX
 from sessions_app.rules.status import ChatRole
 
 
 def warm(user: User, worktree: Worktree, agent: str, mode: str) -> None:
     options = checked_options({"permission_mode": mode})
     require_agent(agent)
-    if worktree.is_gone:
+    refused = sandbox_policy.mode_refusal(worktree.repository, mode, staff=user.is_staff)
+    # Typing must not start an unconfined agent on code that a sandboxed one wrote.
+    if worktree.is_gone or refused or (worktree.is_confined and mode != SANDBOX):
         return
     with transaction.atomic():
         fitting = prewarmed_chat_for(user, worktree, agent, options)

@@ -1,27 +1,33 @@
 """Answering an agent's approvals, questions and plans."""
 
 from collections.abc import Mapping
+from typing import Literal
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orca_web.platform.text import HIDDEN, storable
+from sessions_app.actions.approvals import remember
 from sessions_app.actions.chats.journal import save_item
 from sessions_app.actions.ledger import Requester, operation, record
 from sessions_app.actions.transaction import call_worker, changing
 from sessions_app.actions.worktrees.domains import allow_for_repository
-from sessions_app.models import Item, Operation, Request
+from sessions_app.models import Chat, Item, Operation, Request
 from sessions_app.providers.events import Decision
+from sessions_app.queries import sandbox_policy
 from sessions_app.queries.serializers import RequestAnswer, serialize_request
+from sessions_app.rules.approvals import Rule, RuleKind
 from sessions_app.rules.domains import CARD
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 
 Answers = Mapping[str, list[str]]
+Choice = Literal[Decision, "remember"]  # which allows, and stores the request's rule
 
 
 def answer(
-    requester: Requester, request_id: UUID, decision: Decision, answers: Answers, note: str
+    requester: Requester, request_id: UUID, decision: Choice, answers: Answers, note: str
 ) -> RequestAnswer:
     request = _find(request_id)
     given = storable(dict(answers))
@@ -36,7 +42,7 @@ def answer(
 def answer_request(
     asked: Operation,
     request_id: UUID,
-    decision: Decision,
+    decision: Choice,
     answers: Answers | None = None,
     note: str = "",
     *,
@@ -52,11 +58,15 @@ def answer_request(
             # Releasing a lease interrupts its requests, so an open one is under the current fence.
             message = _("The agent is no longer waiting for this answer.")
             raise Refusal("request_stale", message, owner_verdict=chat.lease.verdict)
+        sandbox_policy.require_may_answer(asked.user, chat)
         request.note, request.answered_by = storable(note.strip()), asked.user
         if decision != "deny":
             _check_note(request)
             request.answers = _checked_answers(request, answers or {})
             request.secret_answers = secrets or {}
+        if decision == "remember":
+            _remember(asked.user, chat, request.item)
+            decision = "allow"  # the agent is granted nothing, so the rule can be taken back
         if decision == "allow_always" and not request.item.data.get("always"):
             decision = "allow"  # nothing more was shown, so nothing more is granted
         request.state, request.decision = Request.State.ANSWERED, decision
@@ -66,6 +76,13 @@ def answer_request(
         chat.last_activity_at = timezone.now()
         call_worker(chat)
         return record(asked, serialize_request(request), chat)
+
+
+def _remember(user: User, chat: Chat, item: Item) -> None:
+    if not (rule := item.data.get("rule")):
+        raise BadInput("not_rememberable", _("This cannot be remembered. Allow it, or deny it."))
+    remember(user, chat.worktree.repository, Rule(RuleKind(rule["kind"]), rule["subject"]))
+    item.data["remembered"] = True
 
 
 def _find(request_id: UUID) -> Request:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from sessions_app.actions.provider.leases import want_start
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Viewing
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.problems import BARS_WARMING
 
 VIEWING_TERM = timedelta(seconds=30)
@@ -26,6 +27,8 @@ def hold(viewing_id: UUID, chat_id: UUID, *, typed: bool) -> None:
     with changing(chat_id) as chat:
         if chat.is_reviewer or chat.viewings.filter(id=viewing_id, left=True).exists():
             return
+        if sandbox_policy.would_run_unconfined(chat):
+            return  # only a message starts it, since even its start may run the worktree's code
         first = chat.viewings.filter(id=viewing_id, holds=False).update(holds=True)
         barred = chat.archived_at or (chat.problem and chat.problem.code in BARS_WARMING)
         # If the one automatic restart has died too, each keystroke must not bring another.

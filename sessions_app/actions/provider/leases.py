@@ -14,7 +14,7 @@ from sessions_app.models import Chat, Lease, Worker, Worktree, job_holding
 from sessions_app.models.chats import ChatQuerySet
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import PermissionMode
-from sessions_app.queries import capacity
+from sessions_app.queries import capacity, sandbox_policy
 from sessions_app.rules.lease import LEASE_TERM, Claim, LeaseMove, ProviderPhase
 from sessions_app.rules.problems import Code
 from sessions_app.rules.sandbox import SANDBOX
@@ -103,12 +103,13 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         chat.provider_outdated = False
         snapshots = chat.worktree.repository.is_git and not chat.is_reviewer
         mode = chat.saved_options["permission_mode"]
+        trouble = sandbox_policy.unavailable(chat.worktree.repository) if mode == SANDBOX else ""
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
             agent=chat.profile,
             folder=chat.worktree.path,
-            folder_error=chat.worktree.error,
+            folder_error=chat.worktree.error or trouble,
             variables=variables,
             permission_mode="full" if mode == SANDBOX else mode,
             worktree=chat.worktree,

@@ -6,6 +6,7 @@ from typing import assert_never
 
 from django.utils.translation import gettext as _
 
+from sessions_app.actions.approvals import allow_if_remembered, may_use_rules
 from sessions_app.actions.chats import options
 from sessions_app.actions.chats.command_context import leave_out
 from sessions_app.actions.chats.delivery import move, pause_queue
@@ -240,9 +241,14 @@ def _open_request(chat: Chat, opened: events.RequestOpened) -> None:
         },
     )
     if opened.kind == "approval" and opened.call:
+        if opened.rule and not (opened.risky or opened.rule.fault) and may_use_rules(chat):
+            item.data["rule"] = asdict(opened.rule)
         _store_call(chat, item, opened.call)
-    chat.requests.create(item=item, kind=opened.kind, fence=chat.lease.fence, key=opened.key)
-    call_for_attention(chat)
+    request = chat.requests.create(
+        item=item, kind=opened.kind, fence=chat.lease.fence, key=opened.key
+    )
+    if not allow_if_remembered(chat, request):
+        call_for_attention(chat)
 
 
 def _withdraw_request(chat: Chat, key: str) -> None:

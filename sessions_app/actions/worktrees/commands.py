@@ -16,11 +16,18 @@ from sessions_app.actions.worktrees.repositories import find_repository, set_up_
 from sessions_app.git.names import branch_prefix
 from sessions_app.git.suggesting import Suggestion
 from sessions_app.models import Operation, Repository, Worktree
-from sessions_app.queries import host_calls
+from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
 from sessions_app.rules.domains import checked_list
 from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND
-from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.refusals import BadInput, Forbidden, Refusal
+
+# Where the sandbox is required, any other setting, a new one too, is for staff.
+WITHIN_THE_SANDBOX = {
+    *("setup_command", "setup_by_staff", "check_command", "run_commands", "branch_prefix"),
+    "allowed_domains",  # of which `domains.check_change` keeps the private ones for staff
+    *("lands_by", "push_after_landing", "remove_after_landing", "suggested", "answered_suggestion"),
+}
 
 
 @operation
@@ -95,6 +102,13 @@ def _save(
     # An operator's command does not become staff's by being left in a form that they save.
     if changes.get("setup_command", repository.setup_command) != repository.setup_command:
         changes = {**changes, "setup_by_staff": asked.user.is_staff}
+    changed = {name for name, value in changes.items() if value != vars(repository)[name]}
+    if "sandbox_required" in changed and not asked.user.is_staff:
+        raise Forbidden(_("Only staff can choose whether the sandbox is required."))
+    sandbox_policy.require_may_change(asked.user, repository, changed - WITHIN_THE_SANDBOX)
+    if sandbox_policy.is_held(asked.user, repository):
+        # Even an unchanged value could undo what staff have just set.
+        changes = {name: changes[name] for name in changes.keys() & WITHIN_THE_SANDBOX}
     vars(repository).update(changes)
     if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
         raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))

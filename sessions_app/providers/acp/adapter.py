@@ -149,7 +149,8 @@ class AcpAdapter:
             self._held[tool_key] = partial(self._ask_again, request_id, params)
             return outputs
         always = self._approvals.offer(asked) if asked and not request.lasting_grant else ""
-        return [*outputs, request.opened(_key(request_id), always, tool_key)]
+        rule = self._approvals.rule(asked) if asked and always else None
+        return [*outputs, request.opened(_key(request_id), always, rule, tool_key)]
 
     def _ask_again(self, request_id: RequestId, params: Json) -> list[Output]:
         still_open = self._open_requests.pop(_key(request_id), None)

@@ -11,6 +11,7 @@ from sessions_app.providers.approvals import Asked
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Choice, Question, RequestOpened
 from sessions_app.providers.rpc import RequestId, text
+from sessions_app.rules.approvals import Rule
 
 CANCELLED = {"outcome": {"outcome": "cancelled"}}
 NO_YES = "The agent asked for permission and offered no way to give it, so Orca refused."
@@ -33,14 +34,19 @@ class Request:
         questions, plan = _questions_in(known), _plan_in(known)
         if questions or plan:
             return cls(id, list(map(dict, options)), None, questions, plan)
-        asked = Asked(tools.describe_call(known, folder), tools.touched_paths(known))
+        call, given = tools.describe_call(known, folder), known.get("rawInput")
+        # Without its command line, a command is known only by a title, which others may share.
+        exact = call.kind != "command" or (
+            isinstance(given, dict) and given.get("command") == call.subject
+        )
+        asked = Asked(call, tools.touched_paths(known), exact)
         return cls(id, list(map(dict, options)), asked)
 
-    def opened(self, key: str, always: str, tool_key: str) -> RequestOpened:
+    def opened(self, key: str, always: str, rule: Rule | None, tool_key: str) -> RequestOpened:
         reason = ONLY_FOR_GOOD.format(self.lasting_grant) if self.lasting_grant else ""
         card = partial(RequestOpened, key, reason=reason, risky=bool(reason))
         if self.approval:
-            return card("approval", self.approval.call, always=always, tool_key=tool_key)
+            return card("approval", self.approval.call, always=always, rule=rule, tool_key=tool_key)
         return card("plan" if self.plan else "question", None, self.questions, self.plan)
 
     @property

@@ -1,9 +1,13 @@
 """What Always allow grants: those of Claude's suggestions that we can put into words."""
 
+import re
 from pathlib import Path
 
+from sessions_app.providers.approvals import command_rule
 from sessions_app.providers.claude.tools import TOOLS
 from sessions_app.providers.contract import Json
+from sessions_app.providers.events import ToolCall
+from sessions_app.rules.approvals import Rule, RuleKind
 
 HOW_LONG = "until the agent restarts"
 
@@ -28,6 +32,20 @@ def grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
                     if not Path(path).is_relative_to(folder.resolve())
                 ]
     return [(f"{words}, {HOW_LONG}".replace("\n", "\\n"), update) for words, update in found]
+
+
+def rule_for(request: Json, call: ToolCall) -> Rule | None:
+    """What the repository could remember. It is never one of Claude's patterns for commands."""
+    insisted = request.get("decision_reason_type") in ("rule", "safetyCheck")
+    if insisted or request.get("matched_ask_rule") or request.get("requires_user_interaction"):
+        return None
+    if call.name == "Bash":
+        return command_rule(call)
+    if call.name == "WebFetch":
+        # With a port, a user or a backslash, Claude might reach another place than we read.
+        address = re.match(r"https?://([a-z0-9.-]+)(?:[/?#]|\Z)", call.subject)
+        return Rule(RuleKind.FETCH, address[1]) if address else None
+    return Rule(RuleKind.TOOL, call.name) if call.name.startswith("mcp__") else None
 
 
 def _rule_words(rule: dict[str, str]) -> str:

@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sessions_app.providers.approvals import ALL_EDITS
 from sessions_app.providers.claude import control, tooling
-from sessions_app.providers.claude.grants import grants
+from sessions_app.providers.claude.grants import grants, rule_for
 from sessions_app.providers.claude.notices import plain
 from sessions_app.providers.claude.options import Options
 from sessions_app.providers.claude.permissions import ENTER_PLAN_TOOL, STAY, Permissions
@@ -21,6 +22,7 @@ from sessions_app.providers.events import (
     RequestOpened,
     RequestWithdrawn,
 )
+from sessions_app.rules.approvals import Rule, RuleKind
 
 QUESTION_TOOL = "AskUserQuestion"
 PLAN_TOOL = "ExitPlanMode"
@@ -46,6 +48,10 @@ class Requests:
         if verdict is not None:
             return [_allow(key, request["input"]) if verdict else _deny(key, ONLY_PLANNING)]
         opened = describe_request(key, request, self._launch.folder, self._always(request))
+        if opened.always == ALL_EDITS:
+            opened = replace(opened, rule=Rule(RuleKind.EDITS))
+        elif opened.always and opened.call:
+            opened = replace(opened, rule=rule_for(request, opened.call))
         self._open[key] = request, opened
         return [opened]
 

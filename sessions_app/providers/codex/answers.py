@@ -71,6 +71,7 @@ class Answers:
             "approval",
             asked.call,
             always="" if request.rule else self._approvals.offer(asked),
+            rule=None if request.rule else self._approvals.rule(asked),
             tool_key=tool_key,
             reason=request.rule,
             note_with_allow=ours,

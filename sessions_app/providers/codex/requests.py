@@ -62,7 +62,7 @@ def _command(params: Json, folder: Path) -> Request:
     # Codex gives a reason for that, and for input to a command that runs, and for a host.
     plain = params.get("kind") == "writeStdin" or params.get("networkApprovalContext")
     leaves = params.get("additionalPermissions") or (call.description and not plain)
-    return replace(_decision(Asked(call)), leaves_sandbox=bool(leaves))
+    return replace(_decision(Asked(call, repeatable=not plain)), leaves_sandbox=bool(leaves))
 
 
 def _elicitation(params: Json) -> Request:

@@ -42,7 +42,8 @@ class Secrets:
             case events.RequestOpened():  # not its questions, whose answers must quote them
                 call, plan, always = self._hide([event.call, event.plan, event.always])
                 reason = self.redact(event.reason)
-                return replace(event, call=call, plan=plan, always=always, reason=reason)
+                rule = event.rule if call == event.call else None  # which would store the secret
+                return replace(event, call=call, plan=plan, always=always, rule=rule, reason=reason)
             case events.TextDelta():
                 return replace(event, text=self._streamed(event.key, event.text))
             case events.ToolPrinted():

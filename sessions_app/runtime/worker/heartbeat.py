@@ -8,6 +8,7 @@ from orca_web.platform import disk
 from sessions_app.actions import workers
 from sessions_app.models import Worker, all_agents
 from sessions_app.processes.sandbox import sandbox_trouble
+from sessions_app.processes.sandbox_trial import loopback_trouble
 from sessions_app.queries import problems
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.run import Run
@@ -26,7 +27,8 @@ class Heartbeat:
 
     async def register(self) -> None:
         context, trouble = self._context, await asyncio.to_thread(sandbox_trouble)
-        about = (context.config.host_name, trouble, context.config.capacity)
+        further = "" if trouble else await asyncio.to_thread(loopback_trouble)
+        about = (context.config.host_name, trouble, context.config.capacity, further)
         await context.db(workers.register, context.worker_id, context.host_id, *about)
 
     async def beat(self) -> None:

@@ -3,6 +3,7 @@ from ninja.renderers import JSONRenderer
 from orca_web.platform.version import __version__
 from sessions_app.web.api import (
     agents,
+    approvals,
     attachments,
     chats,
     conflicts,
@@ -38,6 +39,7 @@ api = refusals.RefusingAPI(
 for module in (
     agents,
     repositories,
+    approvals,
     worktrees,
     conflicts,
     files,

@@ -11,7 +11,7 @@ from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats import controls, requests
 from sessions_app.actions.deleting import operations as deleting
 from sessions_app.models import Chat, Operation, Request, Role, Worktree
-from sessions_app.providers.events import ChatMode, Decision
+from sessions_app.providers.events import ChatMode
 from sessions_app.queries import serializers
 from sessions_app.queries.serializers import ChatAnswer, ChatDetailAnswer, RequestAnswer, StopAnswer
 from sessions_app.web.api.bodies import NO_BODY, Change
@@ -44,7 +44,7 @@ class Stop(Change):
 
 
 class Reply(Change):
-    decision: Decision
+    decision: requests.Choice = Field(description="`remember` allows, and stores `data.rule`.")
     answers: dict[str, str | list[str]] = Field({}, description="By the text of each question.")
     note: str = Field(
         "", description="For the agent. An approval takes one only if `data.note_with_allow`."

@@ -1,6 +1,7 @@
-from typing import Literal
+from typing import Literal, cast
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
@@ -12,7 +13,7 @@ from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats import forking, importing, rewinding
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.worktrees.repositories import find_repository
-from sessions_app.queries import host_calls, search
+from sessions_app.queries import host_calls, sandbox_policy, search
 from sessions_app.queries.conversations import FoundConversation
 from sessions_app.queries.serializers import JobAnswer
 from sessions_app.web.api.bodies import Change
@@ -95,6 +96,7 @@ def fork(request: HttpRequest, chat_id: UUID, body: Fork = FROM_THE_END) -> JobA
 def list_conversations(request: HttpRequest, repository_id: UUID) -> Conversations:
     """Those begun in an agent's own CLI, in one of the repository's worktrees."""
     repository = find_repository(repository_id)
+    sandbox_policy.require_may_import(cast(User, request.user), repository)
     return {"conversations": host_calls.find_conversations.ask(repository.host, repository.id)}
 
 

@@ -49,6 +49,7 @@ class RepositoryChanges(Change):
     check_ports: list[int] | None = None
     unsandboxed_checks: bool | None = None
     allowed_domains: list[str] | None = Field(None, description="More that a sandbox may reach.")
+    sandbox_required: bool | None = Field(None, description="Only staff can change it.")
 
 
 class Acceptance(Change):

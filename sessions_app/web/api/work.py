@@ -8,7 +8,7 @@ from ninja import Field, Router
 from sessions_app.access import Need, requires
 from sessions_app.actions.chats.elements import Element, with_elements
 from sessions_app.actions.jobs import outcome_of
-from sessions_app.actions.worktrees import branches, remotes, starting
+from sessions_app.actions.worktrees import branches, remotes, starting, trusting
 from sessions_app.actions.worktrees.repositories import find_repository
 from sessions_app.queries.serializers import BasesAnswer, JobAnswer, WorktreeAnswer, serialize_bases
 from sessions_app.rules.worktrees import WhenDone
@@ -88,3 +88,12 @@ def fetch(request: HttpRequest, repository_id: UUID, body: Change = NO_BODY) -> 
 def pull(request: HttpRequest, repository_id: UUID, body: Pull) -> BasesAnswer:
     """Fetches, and moves the branch forward to its upstream. Answers once it has ended."""
     return remotes.outcome_of(remotes.pull(body.requester(request), repository_id, body.branch))
+
+
+@router.post("/worktrees/{worktree_id}/trust", response=WorktreeAnswer)
+@requires(Need.OPERATE)
+def trust_worktree(
+    request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY
+) -> WorktreeAnswer:
+    """Its setup, services and hooks then run outside the sandbox again."""
+    return trusting.trust_worktree(body.requester(request), worktree_id)

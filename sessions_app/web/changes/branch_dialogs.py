@@ -10,6 +10,7 @@ from sessions_app.access import Need, requires
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import branches
+from sessions_app.actions.worktrees.trusting import trust_worktree
 from sessions_app.models import Worktree
 from sessions_app.models.choices import choices
 from sessions_app.rules.worktrees import WhenDone
@@ -46,3 +47,12 @@ def when_done(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     return dialog(
         request, "dialogs/when_done.html", WhenDoneForm, act, dict, endings=endings, **shown
     )
+
+
+@requires(Need.OPERATE)
+def trust(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
+    def act(requester: Requester, typed: Typed) -> None:
+        trust_worktree(requester, worktree_id)
+
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+    return dialog(request, "dialogs/trust.html", forms.Form, act, worktree=worktree)

@@ -105,5 +105,6 @@ def _markdown_of(item: Item) -> str:
     lines = item.text.splitlines()
     if item.kind == Item.Kind.REQUEST:
         given = [answer for each in item.request.answers.values() for answer in each]
+        given += [_("allowed by a remembered rule")] if item.data.get("by_rule") else []
         lines += ["", f"*{'; '.join(given) or item.request.decision or item.request.state}*"]
     return "\n".join(f"> {line}".rstrip() for line in lines)

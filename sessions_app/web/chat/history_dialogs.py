@@ -1,9 +1,10 @@
 """The forms that rewind, fork and import, and the way out to a terminal."""
 
-from typing import get_args
+from typing import cast, get_args
 from uuid import UUID
 
 from django import forms
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -15,7 +16,7 @@ from sessions_app.actions.chats import forking, importing, rewinding
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Chat, HostJob, Message, Repository, all_agents
-from sessions_app.queries import diffs, host_calls, steps
+from sessions_app.queries import diffs, host_calls, sandbox_policy, steps
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.web.chat import export
 from sessions_app.web.shell.dialogs import Typed, dialog, done
@@ -116,6 +117,7 @@ def import_conversation(request: HttpRequest, repository_id: UUID) -> HttpRespon
         return reverse("chat", args=[job["chat"]])
 
     def facts() -> Typed:
+        sandbox_policy.require_may_import(cast(User, request.user), repository)
         agents = all_agents()
         found = [
             {**each, "label": agents[each["agent"]].label, "at": parse_datetime(each["changed_at"])}

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models.functions import Left
 from django.template.loader import render_to_string
 
-from sessions_app.actions.chats.options import options_in_use, permission_modes
+from sessions_app.actions.chats.options import offered_modes, options_in_use, permission_modes
 from sessions_app.actions.worktrees.operations import setup_to_show
 from sessions_app.models import Chat, Worktree
 from sessions_app.queries import problems
@@ -16,7 +16,7 @@ from sessions_app.web.chat.transcript import MESSAGE_PREVIEW, attach_files
 REGIONS = ("heading", "outgoing", "activity", "task", "queue", "controls")
 
 
-def draw(chat: Chat) -> dict[str, str]:
+def draw(chat: Chat, *, staff: bool = False) -> dict[str, str]:
     status, _problem = shown_state(chat)
     waiting = chat.messages.filter(item=None).queued().of_users().defer("text")
     queued = list(waiting.annotate(preview=Left("text", MESSAGE_PREVIEW)))
@@ -30,10 +30,12 @@ def draw(chat: Chat) -> dict[str, str]:
         "status": status,
         "outgoing": outgoing,
         "queue": [message for message in queued if message not in outgoing],
-        "can_steer": chat.turn_id and chat.can_steer,
+        "can_steer": chat.turn_id and chat.can_steer and not chat.changes_sides,
         "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
         "last_output_at": changes.first() if chat.in_turn else None,
         "notice": worktree_notice(chat.worktree),
+        "mode_for_now": permission_modes().get(chat.reported_options.get("permission_mode", "")),
+        "modes": offered_modes(chat.worktree.repository, staff=staff),
         **_pickers(chat),
     }
     return {name: render_to_string(f"chat/{name}.html", context) for name in REGIONS}
@@ -57,4 +59,10 @@ def _pickers(chat: Chat) -> dict[str, Any]:
     if model := options.get("model"):
         models.setdefault(model, model)
     efforts: list[str] = next((m["efforts"] for m in catalog if m["value"] == model), [])
-    return {"options": options, "models": models, "efforts": efforts, "modes": permission_modes()}
+    mode = options["permission_mode"]
+    return {
+        "options": options,
+        "models": models,
+        "efforts": efforts,
+        "mode_label": permission_modes().get(mode, mode),
+    }

@@ -183,6 +183,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         # Subscribed before the first read, so that no change falls between the two.
         await self._layer.group_add(notifications.chat_group(chat), self.channel_name)
         self._watch = Watch(name, chat, viewing, revision, self._operates)
+        self._watch.staff = self._access.staff
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
 

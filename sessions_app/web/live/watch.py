@@ -41,6 +41,7 @@ class Watch:
         self.at_rest = False  # as last drawn
         self.deltas: list[Delta] = []
         self._operates = operates
+        self.staff = False  # whom no repository holds to the sandbox
         self._links: FileLinks | None = None
         self._first = True
         self._regions: dict[str, str] = {}
@@ -59,7 +60,7 @@ class Watch:
         chat.link_files(self._operates)
         self._links = FileLinks(chat.link_root) if chat.link_root else None
         frame = self._changed_blocks(chat) if self._first or chat.revision != self.revision else {}
-        drawn = regions.draw(chat) if self.viewing_id else {}
+        drawn = regions.draw(chat, staff=self.staff) if self.viewing_id else {}
         if changed := {
             name: html for name, html in drawn.items() if self._regions.get(name) != html
         }:

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.access import Need, requires
 from sessions_app.actions.members import members_of, set_member
+from sessions_app.actions.worktrees.commands import change_repository
 from sessions_app.models import Repository, Role
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell.dialogs import requester_of
@@ -24,7 +25,14 @@ def dialog(request: HttpRequest, repository_id: UUID) -> HttpResponse:
         role = next((each for each in Role if each == typed.get("role")), None)
         requester = requester_of(request)
         try:
-            context["changed"] = set_member(requester, repository.id, typed.get("user", ""), role)
+            if "sandbox" in typed:
+                required = {"sandbox_required": "required" in typed}
+                change_repository(requester, repository.id, required)
+                repository.refresh_from_db()
+            else:
+                context["changed"] = set_member(
+                    requester, repository.id, typed.get("user", ""), role
+                )
         except Refusal as refusal:
             context["refusal"] = refusal
     roles = {member["user"]: member["role"] for member in members_of(repository.id)}

@@ -1,10 +1,11 @@
 """A repository's commands: the form for them, and the card that suggests them."""
 
 import re
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django import forms
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
@@ -14,6 +15,7 @@ from sessions_app.access import Need, requires
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import commands, operations
 from sessions_app.models import Repository, Worktree
+from sessions_app.queries import sandbox_policy
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
@@ -59,7 +61,11 @@ class CommandsForm(RunCommandsForm):
 def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     repository = get_object_or_404(Repository, id=repository_id)
 
+    held = sandbox_policy.is_held(cast(User, request.user), repository)
+
     def act(requester: Requester, typed: Typed) -> None:
+        if held:  # whose form lacks the rest
+            typed = {name: typed[name] for name in typed.keys() & commands.WITHIN_THE_SANDBOX}
         commands.change_repository(requester, repository.id, typed)
 
     shown: dict[str, Any] = {name: vars(repository)[name] for name in CommandsForm.base_fields}
@@ -68,6 +74,7 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
         "check_folders": "\n".join(repository.check_folders),
         "check_ports": ", ".join(map(str, repository.check_ports)),
         "repository": repository,
+        "held": held,
         "removed": operations.removed_from(repository),
     }
     return dialog(request, "dialogs/repository.html", CommandsForm, act, **shown)

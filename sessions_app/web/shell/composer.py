@@ -4,12 +4,17 @@ import json
 from dataclasses import dataclass
 from typing import Any, cast
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from sessions_app.access import access_of
-from sessions_app.actions.chats.options import permission_modes
+from sessions_app.actions.chats.options import (
+    offered_modes,
+    permission_modes,
+    sandboxed_code_warning,
+)
 from sessions_app.models import Chat, Preference, Repository, Role, Worktree, all_agents
 from sessions_app.rules.worktrees import WhenDone
 from sessions_app.web.shell.feed import Place
@@ -22,6 +27,11 @@ class Offer:
     repository: Repository
     worktrees: list[Worktree]
     usual: dict[str, str]
+    modes: dict[str, tuple[str, str]]
+
+    @property
+    def modes_as_json(self) -> str:
+        return json.dumps(self.modes)
 
     @property
     def usual_as_json(self) -> str:
@@ -60,13 +70,16 @@ def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) 
     agent, latest = own.order_by("-created_at").values_list(*wanted).first() or (
         recent.values_list(*wanted).first() or ("", None)
     )
-    plain = {"agent": agent if agent in agents else next(iter(agents)), "permission_mode": "ask"}
+    plain = {
+        "agent": agent if agent in agents else next(iter(agents)),
+        "permission_mode": settings.ORCA.usual_mode,
+    }
     plain |= {"model": "", "effort": "", "when_done": WhenDone.CHECK}
     preferences = Preference.objects.filter(user=cast(User, request.user))
     remembered = {p.repository_id: p.choices for p in preferences if p.choices["agent"] in agents}
     offers = {
-        each.repository.id: Offer(
-            each.repository, each.worktrees, plain | remembered.get(each.repository.id, {})
+        each.repository.id: _offer(
+            each, plain | remembered.get(each.repository.id, {}), access.staff
         )
         for each in places
         if access.may(Role.OPERATE, each.repository.id)
@@ -83,8 +96,17 @@ def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) 
             (a, *_choices(reported.filter(agent=n).first() or [])) for n, a in agents.items()
         ],
         "modes": permission_modes(),
+        "sandboxed_code_warning": sandboxed_code_warning(),
         "endings": when_done_labels(),
     }
+
+
+def _offer(place: Place, usual: dict[str, str], staff: bool) -> Offer:
+    modes = offered_modes(place.repository, staff=staff)
+    working = [mode for mode, (_label, trouble) in modes.items() if not trouble]
+    if usual["permission_mode"] not in working:
+        usual = usual | {"permission_mode": next(iter(modes))}
+    return Offer(place.repository, place.worktrees, usual, modes)
 
 
 def _choices(models: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:

@@ -71,7 +71,7 @@ def chat(request: HttpRequest, chat_id: UUID) -> HttpResponse:
         "may_operate": may_operate,
         "sought": sought,
         "page": transcript.page(found, reaching=sought.block if sought else None),
-        "regions": regions.draw(found),
+        "regions": regions.draw(found, staff=access_of(request).staff),
     }
     return in_shell(request, "chat/chat.html", context)
 

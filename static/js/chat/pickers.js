@@ -84,8 +84,27 @@ export class Pickers {
     this.restore(picks, false);
   }
 
+  /** A repository may require the sandbox, and its host may have none. */
+  #fitModes() {
+    /** @type {Record<string, [label: string, trouble: string]>} */
+    const offered = JSON.parse(this.#place.parentElement?.dataset.modes ?? "{}");
+    /** @type {HTMLSelectElement} */
+    const picker = this.#form.permission_mode;
+    for (const option of picker.options) {
+      option.hidden = option.disabled = !offered[option.value];
+      option.text = offered[option.value]?.[0] ?? option.text;
+    }
+    if (!offered[picker.value]) picker.value = "sandbox";
+    const note = this.#form.parentElement?.querySelector("#mode-note");
+    if (!(note instanceof HTMLElement)) return;
+    const leaves = picker.value !== "sandbox" && "sandboxed" in this.#place.dataset;
+    note.textContent = offered[picker.value]?.[1] || (leaves && note.dataset.warning) || "";
+    note.hidden = !note.textContent;
+  }
+
   /** Hides what does not apply to the place, the agent or the model. */
   #fit() {
+    this.#fitModes();
     this.#form.when_done.hidden = this.#place.dataset.base === undefined;
     /** @type {string[]} */
     let efforts = [];
