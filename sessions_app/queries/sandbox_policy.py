@@ -5,12 +5,16 @@ There, everyone but staff is *held*: nothing that they do may run outside the sa
 
 from collections.abc import Iterable
 from http import HTTPStatus
+from pathlib import Path
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from sessions_app.models import Chat, Repository, Worktree
+from sessions_app.providers.acp import opencode
+from sessions_app.providers.agents import Agent
+from sessions_app.providers.contract import Launch
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.sandbox import SANDBOX
 
@@ -46,18 +50,38 @@ def unavailable(repository: Repository) -> str:
     return host.mode_trouble and words % {"host": host, "why": host.mode_trouble}
 
 
+def start_trouble(chat: Chat) -> str:
+    """Why its agent must not be started, if so."""
+    repository = chat.worktree.repository
+    if chat.is_reviewer and repository.sandbox_required and _keeps_its_tools(chat.profile):
+        return _(
+            "A reviewer runs outside the sandbox, which is required here, and this agent's own "
+            "tools cannot be taken away. Staff can choose another in the review settings."
+        )
+    return unavailable(repository) if chat.wants_sandbox else ""
+
+
+def _keeps_its_tools(agent: Agent) -> bool:
+    as_typed = Launch(Path(agent.command), Path(), {}, "ask", arguments=agent.arguments)
+    return agent.protocol.name == "acp" and not opencode.is_started_by(as_typed)
+
+
 def require_mode(user: User, repository: Repository, mode: str) -> None:
     if refusal := mode_refusal(repository, mode, staff=user.is_staff):
         raise refusal
 
 
 def require_may_drive(user: User, chat: Chat) -> None:
-    if not (user.is_staff or chat.wants_sandbox) and chat.worktree.repository.sandbox_required:
+    if user.is_staff or not chat.worktree.repository.sandbox_required:
+        return
+    if not chat.wants_sandbox:
         raise SandboxRequired(_("Switch this chat to Sandbox first."))
+    if chat.changes_sides and chat.in_turn:
+        raise SandboxRequired(_("This agent is outside it until its turn ends. Wait, or stop it."))
 
 
 def require_may_answer(user: User, chat: Chat) -> None:
-    """An answer goes to the process that runs now, where a message would wait for the next."""
+    """An answer goes to the process that runs now, which may ask between turns too."""
     if is_held(user, chat.worktree.repository) and not chat.lease.sandboxed:
         raise SandboxRequired(_("This agent is outside it. Stop it, or ask staff to answer."))
 

@@ -35,6 +35,7 @@ def filled(chat):
     records.hear(claim, events.RequestOpened("key", "plan", plan="Do it."))
     ids = {
         "name": "claude",
+        "approval_id": uuid4(),
         "clone_id": uuid4(),
         "command_id": uuid4(),
         "terminal_id": uuid4(),

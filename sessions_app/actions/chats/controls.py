@@ -164,9 +164,9 @@ def update_chat(
             chat.title = title_from(storable(title), LONGEST_TITLE)
         if mode := chosen.get("permission_mode"):
             sandbox_policy.require_mode(asked.user, chat.worktree.repository, mode)
-        _choose(chat, chosen)
-        if chosen:
+        elif chosen:
             sandbox_policy.require_may_drive(asked.user, chat)
+        _choose(chat, chosen)
         if mode:
             warn_of_sandboxed_code(chat)
         if archived is not None:

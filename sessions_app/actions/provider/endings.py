@@ -82,9 +82,6 @@ def _settle(chat: Chat, ending: Ending, evidence: Evidence) -> None:
 
     turns.interrupt_work(chat)
     chat.requests.filter(awaited=True).update(awaited=False, secret_answers={})
-    if chat.background_tasks and chat.changes_sides:
-        words = _("The agent was restarted for its new mode, which ended its background tasks.")
-        add_notice(chat, words, warning=True)
     chat.background_tasks = 0
     chat.stop_requested_at, chat.stop_forced = None, False
     release(chat)

@@ -103,13 +103,12 @@ def reserve(chat_id: UUID, worker_id: UUID, boot_id: str) -> Reservation | None:
         chat.provider_outdated = False
         snapshots = chat.worktree.repository.is_git and not chat.is_reviewer
         mode = chat.saved_options["permission_mode"]
-        trouble = sandbox_policy.unavailable(chat.worktree.repository) if mode == SANDBOX else ""
         return Reservation(
             claim=Claim(chat.id, lease.fence),
             mark=lease.mark,
             agent=chat.profile,
             folder=chat.worktree.path,
-            folder_error=chat.worktree.error or trouble,
+            folder_error=chat.worktree.error or sandbox_policy.start_trouble(chat),
             variables=variables,
             permission_mode="full" if mode == SANDBOX else mode,
             worktree=chat.worktree,

@@ -115,6 +115,9 @@ def _take_orders(chat: Chat, situation: Situation) -> Orders:
     outdated = situation.restart_when_free or chat.provider_outdated
     misplaced = chat.wants_sandbox != situation.sandboxed
     if chat.archived_at or (outdated and not chat.busy) or (misplaced and not chat.in_turn):
+        if misplaced and chat.background_tasks:
+            words = _("The agent was restarted for its new mode, which ended its background tasks.")
+            add_notice(chat, words, warning=True)
         return Orders(end=True)
     if not situation.ready:
         return Orders(idle=not chat.messages.due().exists())
