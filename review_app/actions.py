@@ -148,7 +148,9 @@ def change_settings(
         own, _new = RepositorySettings.objects.select_for_update().get_or_create(
             repository=repository
         )
-        reaching = [n for n in checked.keys() & OF_THE_HOST if checked[n] != own.overrides.get(n)]
+        reaching = [
+            n for n in checked.keys() & OF_THE_HOST if _differ(checked[n], own.overrides.get(n))
+        ]
         sandbox_policy.require_may_change(asked.user, repository, reaching)
         own.overrides = {n: v for n, v in (own.overrides | checked).items() if v is not None}
         own.save()
@@ -157,6 +159,11 @@ def change_settings(
             with changing(chat_id) as chat:
                 call_supervisor(chat)
         return record(asked, read_settings(repository_id))
+
+
+def _differ(one: object, other: object) -> bool:
+    """The form gives a reviewer back without the spaces that it was typed with."""
+    return str(one).replace(" ", "") != str(other).replace(" ", "")
 
 
 def _checked(name: str, given: object) -> object:

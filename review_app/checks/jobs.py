@@ -74,7 +74,8 @@ def carry_out(
     run: Callable[[Work, Check], running.Outcome] = running.run,
 ) -> None:
     this, repository = Check.objects.filter(id=check.id), check.worktree.repository
-    check.sandboxed = not (repository.host.sandbox_trouble and repository.unsandboxed_checks)
+    excused = repository.unsandboxed_checks and not check.worktree.is_confined
+    check.sandboxed = not (repository.host.sandbox_trouble and excused)
     if not _begin(check, work):
         return
     if earlier := None if again else _reusable(check):

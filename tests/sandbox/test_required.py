@@ -57,7 +57,7 @@ def test_a_chat_outside_the_sandbox_cannot_be_driven(shop, operator):
     bodies = {
         "api/v1/chats/{chat_id}/messages": {"text": "/task Do it"},
         "api/v1/chats/{chat_id}/comments": {
-            "comments": [{"path": "a", "line": 1, "text": "Do it"}]
+            "comments": [{"path": "a", "line": 1, "code": "x", "text": "Do it"}]
         },
         "api/v1/chats/{chat_id}/commands": {"text": "id"},
         "api/v1/chats/{chat_id}/start": {},
@@ -116,8 +116,8 @@ def test_what_reaches_the_host_is_for_staff(shop, operator):
         ("PATCH", settings, {"check_ports": [5432, 6379]}),
         ("PATCH", settings, {"unsandboxed_checks": False}),
         ("PATCH", settings, {"allowed_domains": ["localhost:6379"]}),
-        ("PATCH", settings + "/review-settings", {"reviewer_model": "codex"}),
-        ("PATCH", settings + "/review-settings", {"check_memory_bytes": 2**50}),
+        ("PATCH", settings + "/review-settings", {"overrides": {"reviewer_model": "codex"}}),
+        ("PATCH", settings + "/review-settings", {"overrides": {"check_memory_bytes": 2**50}}),
         ("POST", settings + "/approvals", {"kind": "command", "subject": "sh run"}),
         ("GET", settings + "/conversations", {}),
         ("POST", settings + "/imports", {"agent": "claude", "conversation": "x"}),
@@ -149,7 +149,9 @@ def test_only_staff_set_it(shop, operator, client):
 
 def test_an_agent_that_keeps_its_tools_does_not_review(shop):
     asker = Requester(records.make_user())
-    agents.add_agent(asker, "other", "acp", agents.Changes(command="other", arguments=["--acp"]))
+    agents.add_agent(
+        asker, "acp", agents.Changes(label="Other", command="other", arguments=["--acp"])
+    )
     chat = Chat.objects.get(id=shop.chat.id)
     trouble = {
         name: bool(start_trouble(prompting.add_reviewer(chat, name, {}, "Review")))

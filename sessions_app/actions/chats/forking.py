@@ -79,8 +79,8 @@ def fork(
             worktree = stored.enter_context(
                 new_worktree(worktree.repository, worktree_name, at.head, source=worktree)
             )
-            worktree.base, worktree.sandboxed = at.base, source.worktree.sandboxed
-            worktree.save(update_fields=["base", "sandboxed"])
+            worktree.base = at.base
+            worktree.save(update_fields=["base"])
         # So that a deletion of the source either comes first, or sees the job.
         stored.enter_context(changing(source.id))
         title = _("Fork of %(title)s") % {"title": source}
