@@ -99,6 +99,7 @@ def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
         ("POST", "/messages/{message_id}/editing"): {"editor": str(UUID(int=1))},
         ("POST", "/requests/{request_id}/answer"): {"decision": "allow"},
         ("POST", "/repos/{repository_id}/worktrees"): {"name": "fix"},
+        ("POST", "/repos/{repository_id}/approvals"): {"kind": "edits"},
         ("POST", "/repos/{repository_id}/work"): {"text": "Fix", "agent": "claude"},
         ("POST", "/repos/{repository_id}/imports"): {"agent": "claude", "conversation": "a"},
         ("POST", "/repos/{repository_id}/suggested-commands/accept"): {"digest": "a"},

@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from orca_web.access.permissions import need_of
+from sessions_app import job_kinds
 from sessions_app.access import Need
 from sessions_app.actions import agents
 from sessions_app.actions.chats import prewarming, prompting
@@ -55,7 +56,7 @@ def test_every_route_of_an_operator_is_classed():
 
 def test_a_chat_outside_the_sandbox_cannot_be_driven(shop, operator):
     bodies = {
-        "api/v1/chats/{chat_id}/messages": {"text": "/task Do it"},
+        "api/v1/chats/{chat_id}/messages": {"text": "/task edit Do it"},
         "api/v1/chats/{chat_id}/comments": {
             "comments": [{"path": "a", "line": 1, "code": "x", "text": "Do it"}]
         },
@@ -143,7 +144,9 @@ def test_only_staff_set_it(shop, operator, client):
     assert not Worktree.objects.get().is_confined
     asked = operator("PATCH", "api/v1/repos/{repository_id}", sandbox_required=True)
     assert asked.status_code == 403
+    shop.worktree.terminals.create(host=shop.repository.host, kind="service", name="web")
     assert "only Sandbox mode" in client.post(members, {"sandbox": "", "required": "on"}).text
+    assert shop.worktree.jobs.filter(kind=job_kinds.CONFINE).exists()
     assert Worktree.objects.get().is_confined
 
 

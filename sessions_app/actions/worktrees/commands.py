@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from sessions_app import job_kinds
+from sessions_app.actions import services, terminals
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import announce
 from sessions_app.actions.worktrees import domains
@@ -124,11 +125,21 @@ def _save(
         repository.save(update_fields=changes)
         if "allowed_domains" in changes:
             domains.tell_workers(repository)
+        if "sandbox_required" in changed:
+            _confine_services(repository)
         bare = repository.worktrees.filter(id__in=[set_up], state=Worktree.State.READY)
         for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
             set_up_later(worktree)
         _announce(repository)
         return record(asked, serialize_repository(repository))
+
+
+def _confine_services(repository: Repository) -> None:
+    """One that runs outside would load what an operator writes."""
+    for worktree in repository.worktrees.listed():
+        if worktree.is_confined:
+            services.confine_soon(worktree)
+        terminals.announce_tabs(worktree.id)
 
 
 def _announce(repository: Repository) -> None:

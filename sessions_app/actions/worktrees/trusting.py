@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.ledger import operation, record
-from sessions_app.actions.transaction import announce
+from sessions_app.actions.terminals import announce_tabs
 from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Operation, Worktree
 from sessions_app.queries.serializers import WorktreeAnswer, serialize_worktree
@@ -31,5 +31,5 @@ def trust_worktree(asked: Operation, worktree_id: UUID) -> WorktreeAnswer:
     if chat := inside.first():
         message = _("“%(chat)s” is in the sandbox. Give it another mode or archive it first.")
         raise Refusal("sandbox_in_use", message % {"chat": chat})
-    announce(worktree.id)
+    announce_tabs(worktree.id)
     return record(asked, serialize_worktree(worktree))

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sessions_app.providers.agents import Agent, AgentMissing
-from sessions_app.providers.approvals import SETTINGS
+from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
 
 NAMES = sorted(SETTINGS - {".git"})
