@@ -38,6 +38,7 @@ BAD_CHANGES = [
     ("rejection_has_a_cause", {"state": "rejected", "fence": None}),
     ("worktree_state_is_known", {"state": "odd"}),
     ("terminal_state_is_known", {"state": "odd"}),
+    ("approval_kind_is_known", {"kind": "odd"}),
     ("role_is_known", {"role": "odd"}),
 ]
 # A unique constraint's case is a copy of a row, changed so as to break no other.
@@ -55,6 +56,7 @@ BAD_COPIES = [
     ("one_worktree_per_folder", {}),
     ("one_worktree_per_port", {"path": "/another"}),
     ("one_terminal_per_service", {}),
+    ("one_row_per_approval", {}),
     ("one_role_per_member", {}),
     ("one_preference_per_user", {}),
 ]
@@ -76,6 +78,7 @@ def good_rows(chat):
     models.Worktree.objects.update(port=10_000, port_host=chat.worktree.repository.host)
     chat.worktree.terminals.create(host=chat.worktree.repository.host, kind="service")
     chat.worktree.repository.members.create(user=chat.creator, role="view")
+    chat.worktree.repository.approvals.create(kind="edits")
     chat.worktree.repository.preferences.create(user=chat.creator)
 
 

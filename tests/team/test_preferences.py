@@ -16,4 +16,4 @@ def test_what_one_member_allowed_is_offered_to_no_other(full_repo, person):
         return set(re.findall(r'<option value="(\w+)"[^>]* selected', page))
 
     assert offered(bold) == {"codex", "full", "check"}
-    assert offered(careful) == {"codex", "ask", "check"}
+    assert offered(careful) == {"codex", "sandbox", "check"}
