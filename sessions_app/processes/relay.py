@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-# A connection takes two descriptors, and half of them are kept for the rest of the worker.
-MOST_IN_ALL = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**63 // 4, 2048)
+DESCRIPTORS = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1] % 2**63, 8192)  # -1 is no limit
+MOST_IN_ALL = DESCRIPTORS // 4  # each connection takes two, and half are kept for other work
 MOST = min(MOST_IN_ALL // 2, 256)  # for a relay and its branches
 WAIT_FOR_A_PLACE = 5  # seconds, in which a burst can pass
 HALF_CLOSED = 600  # seconds that an answer may take once the client has no more to say
@@ -67,6 +67,9 @@ class Relay:
 
     def serve(self, server: socket.socket, handle: Handler, busy: bytes = b"") -> None:
         """`busy` is said to a client for whom there is no place."""
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= usual < DESCRIPTORS:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, most))
         self.begin(self._accept, server, handle, busy)
 
     def forward(self, server: socket.socket, connect: Callable[[], socket.socket]) -> None:

@@ -6,7 +6,7 @@ that it then has must be public, unless the user has named that address themselv
 
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -188,6 +188,12 @@ def read_list(stored: Iterable[str]) -> list[Domain]:
         with suppress(ValueError):
             entries.append(parse(str(each)))
     return entries
+
+
+def merged(shown: Collection[str], typed: list[str], stored: list[str]) -> list[str]:
+    """A card, or another user, may have changed the list since the form was drawn."""
+    kept = [each for each in typed if each in stored or each not in shown]
+    return kept + [each for each in stored if each not in shown]
 
 
 def still_refused(refused: Iterable[str], allowed: Iterable[str]) -> list[str]:

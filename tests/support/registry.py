@@ -10,6 +10,7 @@ import base64
 import hashlib
 import io
 import json
+import ssl
 import tarfile
 import threading
 import zipfile
@@ -51,10 +52,13 @@ class Registry(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.scheme = "https" if tls else "http"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.port = self.server_address[1]
-        self.domain, self.url = f"localhost:{self.port}", f"http://127.0.0.1:{self.port}"
+        self.domain, self.url = f"localhost:{self.port}", f"{self.scheme}://127.0.0.1:{self.port}"
         self.wheel, self.tarball = _wheel(), _tarball()
         self.requests: list[tuple[str, dict[str, str]]] = []  # each one's path and headers
 
@@ -81,7 +85,7 @@ class Registry(ThreadingHTTPServer):
     def pages(self, host: str) -> dict[str, tuple[str, bytes]]:
         tarball = f"/npm/{PACKAGE}/-/{PACKAGE}-{VERSION}.tgz"
         digest = base64.b64encode(hashlib.sha512(self.tarball).digest()).decode()
-        where = {"tarball": f"http://{host}{tarball}", "integrity": f"sha512-{digest}"}
+        where = {"tarball": f"{self.scheme}://{host}{tarball}", "integrity": f"sha512-{digest}"}
         versions = {VERSION: {"name": PACKAGE, "version": VERSION, "dist": where}}
         about = {"name": PACKAGE, "dist-tags": {"latest": VERSION}, "versions": versions}
         link = f'<!DOCTYPE html><a href="/files/{WHEEL}">{WHEEL}</a>'

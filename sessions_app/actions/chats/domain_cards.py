@@ -5,6 +5,7 @@ It is open only during that turn, and only for a while. Later it can still allow
 repository.
 """
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -20,16 +21,23 @@ from sessions_app.rules.lease import Claim, LeaseLost
 MOST_OPEN, MOST_IN_A_TURN = 5, 20
 
 
-def verdict_on(claim: Claim, wanted: Domain, patience: float) -> tuple[Verdict, float]:
-    """Also says for how many seconds more a card waits. It writes only if there is news."""
+@dataclass(frozen=True)
+class Standing:
+    verdict: Verdict
+    seconds: float = 0  # for which its card is still open
+    key: str = ""  # of that card
+
+
+def verdict_on(claim: Claim, wanted: Domain, patience: float, key: str = "") -> Standing:
+    """With a `key`, it keeps to that card, though its turn be over. It writes only for news."""
     chats = Chat.objects.select_related("lease", "worktree__repository")
     chat = chats.filter(id=claim.chat_id, lease__fence=claim.fence).first()
     if chat is None:
         raise LeaseLost(claim)
-    if found := _Question(chat, wanted, patience).as_it_stands():
+    if found := _Question(chat, wanted, patience, key).as_it_stands():
         return found
     with changing_as_owner(claim) as chat:
-        question = _Question(chat, wanted, patience)
+        question = _Question(chat, wanted, patience, key)
         return question.as_it_stands() or question.move_on()
 
 
@@ -51,46 +59,48 @@ def tell_of_private(claim: Claim, wanted: Domain, named: Domain) -> None:
 
 
 class _Question:
-    def __init__(self, chat: Chat, wanted: Domain, patience: float) -> None:
+    def __init__(self, chat: Chat, wanted: Domain, patience: float, key: str) -> None:
         self._chat, self._wanted, self._patience = chat, wanted, timedelta(seconds=patience)
         self._can_wait = chat.in_turn and not chat.stop_requested_at
         self._listed = covered(wanted, read_list(chat.worktree.repository.allowed_domains))
         # A turn has no row until the agent has begun it, so it is known by the one before.
         before = chat.turns.exclude(ended_at=None).order_by("id").values_list("id").last()
         period = f"{chat.id.hex} {chat.lease.fence} {before and before[0]} {chat.in_turn} "
-        self._key = f"{period}{wanted.entry}"
+        self._key = key or f"{period}{wanted.entry}"
         self._cards = chat.requests.filter(kind=CARD)
         self._of_turn = self._cards.filter(key__startswith=period)
         self._card = self._cards.filter(key=self._key).select_related("item").first()
 
-    def as_it_stands(self) -> tuple[Verdict, float] | None:
+    def as_it_stands(self) -> Standing | None:
         """None if a card is to be made or closed."""
         card = self._card
         if card and card.state == Request.State.OPEN:
             left = (card.item.created_at + self._patience - timezone.now()).total_seconds()
-            return (Verdict.WAITING, left) if left > 0 and not self._listed else None
+            waits = left > 0 and not self._listed
+            return Standing(Verdict.WAITING, left, card.key) if waits else None
         if self._listed:
-            return Verdict.LISTED, 0
+            return Standing(Verdict.LISTED)
         if card:
-            answers = {"allow": Verdict.ONCE, "deny": Verdict.DENIED, "": Verdict.UNANSWERED}
-            return answers.get(card.decision, Verdict.DENIED), 0  # or it was taken off the list
-        return None if self._deserves_a_card() else (Verdict.UNASKED, 0)
+            answers = {"allow": Verdict.ONCE, "": Verdict.UNANSWERED}
+            # What was allowed for the repository has since been taken off its list.
+            return Standing(answers.get(card.decision, Verdict.DENIED))
+        return None if self._deserves_a_card() else Standing(Verdict.UNASKED)
 
-    def move_on(self) -> tuple[Verdict, float]:
+    def move_on(self) -> Standing:
         card = self._card or self._add_card()
         if self._listed:  # meanwhile, in the settings or in another chat
             card.state, card.decision = Request.State.ANSWERED, "allow_always"
             card.awaited, card.item.state = False, Item.State.DONE
             card.save()
             save_item(self._chat, card.item)
-            return Verdict.LISTED, 0
+            return Standing(Verdict.LISTED)
         if self._card:
             give_up_on(self._chat, self._cards.filter(id=card.id))
-            return Verdict.UNANSWERED, 0
+            return Standing(Verdict.UNANSWERED)
         if card.awaited:
             call_for_attention(self._chat)
-            return Verdict.WAITING, self._patience.total_seconds()
-        return Verdict.UNANSWERED, 0
+            return Standing(Verdict.WAITING, self._patience.total_seconds(), card.key)
+        return Standing(Verdict.UNANSWERED)
 
     def _deserves_a_card(self) -> bool:
         if self._chat.is_prewarmed or self._of_turn.count() >= MOST_IN_A_TURN:

@@ -1,6 +1,6 @@
 """Setting a repository's commands, by hand or by accepting what its files suggest."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 from uuid import UUID
@@ -19,7 +19,7 @@ from sessions_app.git.suggesting import Suggestion
 from sessions_app.models import Operation, Repository, Worktree
 from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
-from sessions_app.rules.domains import checked_list
+from sessions_app.rules.domains import checked_list, merged
 from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND
 from sessions_app.rules.refusals import BadInput, Forbidden, Refusal
 
@@ -33,11 +33,23 @@ WITHIN_THE_SANDBOX = {
 
 @operation
 def change_repository(
-    asked: Operation, repository_id: UUID, given: Mapping[str, Any], *, set_up: UUID | None = None
+    asked: Operation,
+    repository_id: UUID,
+    given: Mapping[str, Any],
+    *,
+    set_up: UUID | None = None,
+    domains_shown: Collection[str] | None = None,
 ) -> RepositoryAnswer:
-    """Takes any of `FIELDS`, and `unsandboxed_checks`. None leaves one as it is."""
+    """Takes any of `FIELDS`, and `unsandboxed_checks`. None leaves one as it is.
+
+    With `domains_shown`, only what the user changed in that list is changed.
+    """
     changes = {name: _checked(name, value) for name, value in given.items() if value is not None}
-    return _save(asked, find_repository(repository_id), changes, set_up)
+    repository = find_repository(repository_id)
+    if domains_shown is not None:
+        both = merged(domains_shown, changes["allowed_domains"], repository.allowed_domains)
+        changes["allowed_domains"] = _checked("allowed_domains", both)
+    return _save(asked, repository, changes, set_up)
 
 
 def read_suggestion(repository: Repository) -> Suggestion:

@@ -1,5 +1,6 @@
 """Running the repository's setup command in a worktree."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -56,6 +57,7 @@ def set_up(work: Work) -> None:
         work.pause(0)
         return cancelled
 
+    began = time.monotonic()
     with closing(launcher.Output(context.redact)) as output:
         grace = context.timings.sigterm_grace
         status = launcher.run(command, output, output, should_stop, every=SHOWN_EVERY, grace=grace)
@@ -67,4 +69,4 @@ def set_up(work: Work) -> None:
         words = _("The setup command ended with status %(n)d.") % {"n": status}
         if hidden and ("ORCA_MAIN_CHECKOUT" in work["command"] or str(PLACE) in printed):
             words += f" {explanation(hidden)}"
-        raise Refusal("setup_failed", words)
+        raise Refusal("setup_failed", words + context.networks.refusals(worktree.id, began))

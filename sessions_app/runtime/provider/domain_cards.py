@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.chats import domain_cards
+from sessions_app.actions.chats.domain_cards import Standing
 from sessions_app.processes import relay
 from sessions_app.rules.domains import Domain, Verdict
 from sessions_app.rules.lease import Claim, LeaseLost
@@ -28,13 +29,14 @@ class DomainCards:
     def ask(self, wanted: Domain) -> Verdict:
         """It blocks until the card is settled."""
         has_a_place = self._places.acquire(blocking=False)
+        standing = Standing(Verdict.WAITING)
         try:
             while True:
                 news = self._news
-                verdict, seconds = self._verdict_on(wanted)
-                if verdict is not Verdict.WAITING or not has_a_place:
-                    return verdict
-                news.wait(seconds)
+                standing = self._verdict_on(wanted, standing.key)
+                if standing.verdict is not Verdict.WAITING or not has_a_place:
+                    return standing.verdict
+                news.wait(standing.seconds)
         finally:
             if has_a_place:
                 self._places.release()
@@ -55,13 +57,13 @@ class DomainCards:
         self._closed = True
         self.look_again()
 
-    def _verdict_on(self, wanted: Domain) -> tuple[Verdict, float]:
+    def _verdict_on(self, wanted: Domain, key: str) -> Standing:
         if self._closed:
-            return Verdict.UNASKED, 0
+            return Standing(Verdict.UNASKED)
         db, patience = self._context.db, self._context.timings.domain_card
         try:
-            return db.from_thread(domain_cards.verdict_on, self._claim, wanted, patience)
+            return db.from_thread(domain_cards.verdict_on, self._claim, wanted, patience, key)
         except LeaseLost:
-            return Verdict.UNASKED, 0
+            return Standing(Verdict.UNASKED)
         except DATABASE_OUTAGES:
-            return Verdict.WAITING, 2  # or an open card would have nobody to close it
+            return Standing(Verdict.WAITING, 2, key)  # or nobody would close an open card

@@ -295,7 +295,10 @@ class Run:
         self._woken = self._retire = False
         # A death is not to wait behind the output of twenty living chats.
         db = self._context.db.at_once if self._exit else self._context.db
-        return await db(repeatable_sync(self.claim, news, situation))
+        orders = await db(repeatable_sync(self.claim, news, situation))
+        if self._sandbox and any(isinstance(each, events.TurnEnded) for each in news):
+            self._sandbox.turn_ended()  # only now would a new connection be refused
+        return orders
 
     async def _has_a_server(self) -> bool:
         """An agent does not report one that it put in the background with `&`."""
@@ -402,8 +405,6 @@ class Run:
             case events.TurnEnded():
                 self._news += self.texts.close_all()
                 self._snapshots.turn_ended()
-                if self._sandbox:
-                    self._sandbox.turn_ended()
                 self._keep_conversation()
                 if self._ending and event.outcome != "completed":
                     return  # we cut it short, and the ending says why

@@ -23,6 +23,7 @@ from sessions_app.runtime.sandbox.agent_settings import identities
 from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.gate import Wants
+from sessions_app.runtime.sandbox.indexes import index_urls
 from sessions_app.runtime.sandbox.networks import WayOut
 
 
@@ -53,7 +54,8 @@ class RunSandbox:
         self.lend_attachments()
         network = self._context.networks.of(self._worktree.id)
         tools = [launch.tools.url] if launch.tools else []
-        wants = Wants.of([*needs.urls, *tools], needs.domains, needs.unwanted)
+        urls = [*needs.urls, *tools, *index_urls(launch.environment)]  # its profile may name one
+        wants = Wants.of(urls, needs.domains, needs.unwanted)
         self._way_out = network.way_out(wants, launch.environment, self._cards)
         command = confine(
             self._context,

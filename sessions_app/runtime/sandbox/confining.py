@@ -55,6 +55,7 @@ def confine(
     own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
     guarded = guards(context, folder, files, private, network.pid)
     indexes = Indexes.of(users, files)
+    given |= indexes.certificates_of(given, home)
     own += indexes.mounts(scratch)
     network.lists.indexes = indexes.domains
     network.lists.repository_id = worktree.repository_id

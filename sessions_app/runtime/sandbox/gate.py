@@ -4,6 +4,7 @@ import itertools
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -75,7 +76,8 @@ class Lists:
     indexes: Sequence[Domain] = ()  # by the user's own settings
     _stored: Sequence[str] = ()
     _reading: int = -1
-    _refused: dict[Domain, float] = field(default_factory=dict)
+    _refused: deque[tuple[Domain, float]] = field(default_factory=lambda: deque(maxlen=MOST_NOTED))
+    _offered: set[Domain] = field(default_factory=set)
 
     def read_again(self) -> None:
         with suppress(*DATABASE_OUTAGES):
@@ -89,16 +91,16 @@ class Lists:
             self._reading = max(reading, self._reading)
 
     def note_refusal(self, entry: Domain) -> None:
-        is_new = entry not in self._refused
-        if not is_new or len(self._refused) < MOST_NOTED:
-            self._refused[entry] = time.monotonic()
-            if is_new and not entry.is_private:  # the user must type one of those themselves
-                with suppress(*DATABASE_OUTAGES):
-                    self.query(note_refused, self.worktree_id, str(entry))
+        self._refused.append((entry, time.monotonic()))
+        # A private one is not offered: the user must type it themselves.
+        if not (entry.is_private or entry in self._offered or len(self._offered) >= MOST_NOTED):
+            self._offered.add(entry)
+            with suppress(*DATABASE_OUTAGES):
+                self.query(note_refused, self.worktree_id, str(entry))
 
     def refused_since(self, moment: float) -> list[Domain]:
         """By `time.monotonic`."""
-        return [entry for entry, when in self._refused.copy().items() if when >= moment]
+        return list(dict.fromkeys(entry for entry, when in self._refused.copy() if when >= moment))
 
 
 def read_lists(many: Sequence[Lists]) -> None:
@@ -120,7 +122,7 @@ def resolve(wanted: Domain) -> list[str]:
 @dataclass
 class _Passage:
     wanted: Domain
-    once: bool = False
+    allowed_in: int | None  # the turn, if it was allowed once
     addresses: Sequence[str] = ()
     sockets: list[socket.socket] = field(default_factory=list)
 
@@ -131,12 +133,13 @@ class Gate:
     def __init__(self, lists: Lists, wants: Wants, user: User | None) -> None:
         self._lists, self._wants, self._user = lists, wants, user
         self._passages: dict[socket.socket, _Passage] = {}
-        self._followed = lists.named
+        self._followed, self._turn = lists.named, 0
 
     @contextmanager
     def admitting(self, client: socket.socket, wanted: Domain) -> Iterator[_Passage]:
         """Its sockets are cut once it is no longer allowed. It has no addresses if none resolve."""
-        passage = _Passage(wanted, self._allow(wanted), sockets=[client])
+        turn = self._turn
+        passage = _Passage(wanted, turn if self._allow(wanted) else None, sockets=[client])
         self._passages[client] = passage
         try:
             passage.addresses = self._addresses(wanted)
@@ -146,7 +149,7 @@ class Gate:
 
     def follow_lists(self) -> None:
         for each in self._passages.copy().values():
-            has_name = each.once or self._is_listed(each.wanted)
+            has_name = each.allowed_in == self._turn or self._is_listed(each.wanted)
             if not (has_name and all(self._may_use(one, each.wanted) for one in each.addresses)):
                 cut(*each.sockets)
         if self._user and self._followed != (named := self._lists.named):
@@ -154,9 +157,8 @@ class Gate:
             self._user.look_again()
 
     def end_turn(self) -> None:
-        for each in self._passages.copy().values():
-            if each.once and not self._is_listed(each.wanted):
-                cut(*each.sockets)
+        self._turn += 1
+        self.follow_lists()
 
     def _is_own(self, wanted: Domain) -> bool:
         return covered(wanted, [*self._wants.own, *self._lists.indexes])

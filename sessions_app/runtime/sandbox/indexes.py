@@ -60,9 +60,7 @@ class Indexes:
         for name, value in users.items():
             if INDEX_VARIABLES.fullmatch(name):
                 found.variables[name] = found._without_secrets(value)
-            elif CERTIFICATE_VARIABLES.fullmatch(name) and value:
-                paths = (found._certificate(each, home) for each in value.split(os.pathsep))
-                found.variables[name] = os.pathsep.join(paths)
+        found.variables |= found.certificates_of(users, home)
         for source, place, rewrite in _settings(users, home):
             with suppress(OSError):
                 if source.is_file() and not (
@@ -70,6 +68,14 @@ class Indexes:
                 ):
                     found._add_file(source.read_text(errors="replace"), place, rewrite, home)
         return found
+
+    def certificates_of(self, variables: Mapping[str, str], home: Path) -> dict[str, str]:
+        """Those variables that name any, as they must be inside. `mounts` then has the files."""
+        return {
+            name: ":".join(self._certificate(each, home) for each in value.split(":"))
+            for name, value in variables.items()
+            if value and CERTIFICATE_VARIABLES.fullmatch(name)
+        }
 
     def mounts(self, scratch: Path) -> list[Mount]:
         mounts = [Mount(each, each) for each in sorted(self._certificates)]
@@ -102,6 +108,11 @@ class Indexes:
         if not (_is_of_system(path) or home.resolve().is_relative_to(path)):
             self._certificates.add(path)
         return str(path)
+
+
+def index_urls(variables: Mapping[str, str]) -> list[str]:
+    values = (value for name, value in variables.items() if INDEX_VARIABLES.fullmatch(name))
+    return [each[0] for value in values for each in URL.finditer(value)]
 
 
 def _is_of_system(path: Path) -> bool:

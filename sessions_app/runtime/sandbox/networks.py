@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from orca_web.platform.config import Config
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.processes.loopback import Loopback
@@ -102,6 +104,14 @@ class Networks:
             self._query(read_lists, [each.lists for each in networks])
         for each in networks:
             each.follow_lists()
+
+    def refusals(self, worktree_id: UUID, since: float) -> str:
+        """A sentence to add to a failure, if anything was refused since that `time.monotonic`."""
+        network = self._open.get(worktree_id)
+        if not (network and (refused := network.lists.refused_since(since))):
+            return ""
+        words = _("The sandbox refused %(names)s. The repository's settings can allow that.")
+        return " " + words % {"names": ", ".join(map(str, refused[:5]))}
 
     def close(self) -> None:
         while self._open:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django import forms
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -16,6 +16,7 @@ from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import commands, operations
 from sessions_app.models import Repository, Worktree
 from sessions_app.queries import sandbox_policy
+from sessions_app.rules.domains import still_refused
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
@@ -47,6 +48,11 @@ class CommandsForm(RunCommandsForm):
     check_folders = Prose(required=False)
     check_ports = forms.CharField(required=False)
     unsandboxed_checks = forms.BooleanField(required=False)
+    allowed_domains = Prose(required=False)
+
+    def clean_allowed_domains(self) -> list[str]:
+        typed = self.cleaned_data["allowed_domains"].replace(",", " ").split()
+        return typed + cast(QueryDict, self.data).getlist("also_allow")
 
     def clean_check_folders(self) -> list[str]:
         lines = self.cleaned_data["check_folders"].splitlines()
@@ -62,17 +68,23 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
     repository = get_object_or_404(Repository, id=repository_id)
 
     held = sandbox_policy.is_held(cast(User, request.user), repository)
+    stored = " ".join(repository.allowed_domains)
+    domains_shown = request.POST.get("domains_shown", "" if request.POST else stored).split()
 
     def act(requester: Requester, typed: Typed) -> None:
         if held:  # whose form lacks the rest
             typed = {name: typed[name] for name in typed.keys() & commands.WITHIN_THE_SANDBOX}
-        commands.change_repository(requester, repository.id, typed)
+        commands.change_repository(requester, repository.id, typed, domains_shown=domains_shown)
 
     shown: dict[str, Any] = {name: vars(repository)[name] for name in CommandsForm.base_fields}
     shown |= {
         "run_commands": as_lines(repository.run_commands),
         "check_folders": "\n".join(repository.check_folders),
         "check_ports": ", ".join(map(str, repository.check_ports)),
+        "allowed_domains": "\n".join(repository.allowed_domains),
+        "domains_shown": " ".join(domains_shown),
+        "refused_domains": still_refused(repository.refused_domains, repository.allowed_domains),
+        "also_allow": request.POST.getlist("also_allow"),
         "repository": repository,
         "held": held,
         "removed": operations.removed_from(repository),
