@@ -48,6 +48,7 @@ class Timings:
     sigterm_grace: float = 1.5
     shutdown: float = 8
     snapshot_patience: float = 5
+    carrying_patience: float = 30
     folders: float = 2
     sandboxes: float = 2
     domain_card: float = 90  # less than the two minutes that Claude gives a command

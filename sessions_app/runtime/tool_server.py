@@ -9,6 +9,7 @@ import logging
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property
 from http import HTTPStatus
@@ -36,16 +37,18 @@ LONGEST_REQUEST = 4_000_000  # bytes
 CATCH_UP = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4)
 METHOD_NOT_FOUND, INTERNAL_ERROR = -32601, -32603
 
+Admitted = tuple[Claim, Callable[[], None]]  # and what comes before each of its calls
+
 
 class ToolServer:
     """It listens only once some provider needs it."""
 
     def __init__(self) -> None:
-        self._claims: dict[str, Claim] = {}
+        self._claims: dict[str, Admitted] = {}
 
-    def admit(self, claim: Claim) -> ToolAccess:
+    def admit(self, claim: Claim, before_call: Callable[[], None] = lambda: None) -> ToolAccess:
         token = secrets.token_urlsafe(32)
-        self._claims[token] = claim
+        self._claims[token] = claim, before_call
         return ToolAccess(f"http://127.0.0.1:{self._listener.server_address[1]}/mcp", token)
 
     def revoke(self, access: ToolAccess) -> None:
@@ -69,7 +72,7 @@ class _Listener(ThreadingTCPServer):
 
     daemon_threads = True
     request_queue_size = 128
-    claims: dict[str, Claim]
+    claims: dict[str, Admitted]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -83,11 +86,11 @@ class _Handler(BaseHTTPRequestHandler):
     do_DELETE = do_GET
 
     def do_POST(self) -> None:
-        claim = self.server.claims.get(
+        admitted = self.server.claims.get(
             self.headers.get("Authorization", "").removeprefix("Bearer ")
         )
         length = self.headers.get("Content-Length", "")
-        if claim is None:
+        if admitted is None:
             return self._send(HTTPStatus.FORBIDDEN)  # a 401 would have the agent try OAuth
         if not length.isdecimal() or int(length) > LONGEST_REQUEST:
             return self._send(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -97,8 +100,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(HTTPStatus.BAD_REQUEST)
         if "id" not in request or "method" not in request:
             return self._send(HTTPStatus.ACCEPTED)
+        claim, before_call = admitted
         try:
             with closing(connection):
+                if request["method"] == "tools/call":
+                    before_call()
                 reply = _answer(claim, request)
         except LeaseLost:
             return self._send(HTTPStatus.FORBIDDEN)

@@ -70,4 +70,5 @@ class Inside:
             self._child.process.communicate()
         if self.folder.path.exists() and (holder := self.folder.loopback.pid()):
             psutil.Process(holder).kill()
+        self._context.mirrors.close()
         self._context.networks.close()

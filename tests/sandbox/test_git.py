@@ -1,13 +1,33 @@
 """Git in a worktree's sandbox, and what crosses between it and the real repository."""
 
-from contextlib import ExitStack, closing
+import hashlib
+import shutil
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import count
 
 import pytest
 
+from sessions_app.git.checkout import git_folder, operation_under_way
+from sessions_app.git.repositories import inspect
+from sessions_app.git.sandboxed import exchange as exchanging
+from sessions_app.git.sandboxed import index
+from sessions_app.git.sandboxed.objects import Intake
+from sessions_app.git.sandboxed.private import PrivateFolder
+from sessions_app.git.sandboxed.record import Record
+from sessions_app.git.shipping import conflicts
 from tests.runtime.worker_host import WorkerHost
 from tests.sandbox.git_support import Inside
 from tests.support.providers.puppet import Puppets
-from tests.support.repositories import ISOLATED, commit, git, make_repository
+from tests.support.repositories import (
+    ISOLATED,
+    add_hook,
+    commit,
+    contents,
+    git,
+    make_repository,
+    write_files,
+)
 
 
 @pytest.fixture
@@ -70,3 +90,397 @@ def test_commits_and_the_index_cross_both_ways(kind, repository, work, sandbox_o
     assert git(work, "rev-parse", "HEAD") == made
     git(work, "fsck", "--strict")
     assert inside.told == []
+
+
+def real_state(repository, work):
+    """All that is not the agent's to change."""
+    common = repository / ".git"
+    files = [work / ".git", common / "config", common / "HEAD", *(common / "hooks").iterdir()]
+    files += [common / "worktrees/work" / name for name in ("HEAD", "commondir", "gitdir")]
+    refs = git(repository, "for-each-ref").splitlines()
+    return [each.read_bytes() for each in files], [r for r in refs if "heads/work" not in r]
+
+
+def test_only_its_own_branch_moves(repository, work, sandbox_of):
+    add_hook(repository, "pre-commit", "echo ran >> hook.log")
+    git(repository, "tag", "v1")
+    before, inside = real_state(repository, work), sandbox_of(work)
+    made = inside.commit("c")
+    assert (work / "hook.log").read_text() == "ran\n"
+
+    inside(
+        'common=$(git rev-parse --git-common-dir); echo "exit 1" > $common/hooks/post-commit; '
+        "git update-ref refs/heads/main HEAD; git tag -f v1; git tag v2; git branch other; "
+        "git config core.fsmonitor ./mine; git gc -q --prune=now"
+    )
+    for change in ("echo x > .git", "rm .git", "mv .git moved", "rm -r /run/orca-git/objects/*"):
+        assert inside.tries(change)[0], change
+    assert inside.exchange(at_rest=True)
+    assert git(work, "rev-parse", "HEAD") == made
+
+    inside("git config --unset core.fsmonitor; git symbolic-ref HEAD refs/heads/main")
+    on_main = inside.commit("d")
+    assert inside.exchange()
+    assert git(work, "rev-parse", "HEAD") == made
+    assert inside.exchange(at_rest=True)
+    assert git(work, "rev-parse", "HEAD") == on_main
+    assert ["committed on “main”" in each for each in inside.told] == [True]
+    assert real_state(repository, work) == before
+    assert_in_step(inside)
+    git(repository, "fsck", "--strict")
+
+
+def test_it_gets_harmless_settings_and_nothing_of_other_worktrees(
+    repository, work, sandbox_of, tmp_path, monkeypatch
+):
+    write_files(tmp_path, {"users/git/ignore": "*.mine\n", "users/config": "[pull]\nrebase\n"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "users"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "users/config"))
+    for setting in (
+        ("remote.origin.url", "https://ada:SECRET@example.com/shop.git?t=SECRET"),
+        ("http.extraheader", "Authorization: SECRET"),
+        ("credential.helper", "!echo SECRET"),
+        ("url.https://SECRET@example.com/.insteadOf", "https://example.com/"),
+        ("filter.old.clean", "openssl enc -k SECRET"),
+        ("user.name", 'Ada "A" \\ L'),
+    ):
+        git(repository, "config", *setting)
+    git(repository, "worktree", "add", "../SECRET", "-b", "sibling")
+    write_files(repository, {"a": "stashed", ".git/info/exclude": "*.ours\n"})
+    git(repository, "stash")
+    git(repository, "config", "commit.gpgsign", "true")
+    inside = sandbox_of(work)
+
+    inside.commit("c")
+    assert inside("git log -1 --format=%an; git config pull.rebase") == 'Ada "A" \\ L\ntrue'
+    assert inside("touch x.mine x.ours; git status --short; git stash list; rm x.*") == ""
+    assert inside("git remote get-url origin") == "https://example.com/shop.git"
+    assert inside.tries(f"grep -rs SECRET {repository} /run/orca-git")[1] == ""
+    assert "SECRET" not in inside("git worktree list")
+
+    inside("git config alias.mine status")
+    git(repository, "config", "user.name", "Changed")
+    assert_in_step(inside)
+    assert inside("git config user.name; git config alias.mine") == "Changed\nstatus"
+
+
+def test_it_follows_its_base_and_resolves_conflicts(repository, work, sandbox_of):
+    inside = sandbox_of(work)
+    inside.commit("c")
+    base = commit(repository, {"d": "d\n"})
+    assert_in_step(inside)
+    inside("git rebase -q main")
+    inside.commit("a", "ours")
+    assert_in_step(inside)
+    assert git(work, "rev-parse", "HEAD~2") == base
+
+    theirs = commit(repository, {"a": "theirs\n"})
+    begin = partial(conflicts.begin_merge, str(work), theirs, "Merge the base")
+    begin()
+    assert_in_step(inside)
+    inside("git merge --abort")
+    assert_in_step(inside)
+    assert not operation_under_way(work)
+
+    assert inside.tries("git merge main")[0]
+    assert_in_step(inside)
+    assert (operation_under_way(work), conflicts.unmerged(str(work))) == ("merge", ["a"])
+    conflicts.abort_merge(str(work))
+    assert_in_step(inside)
+    assert inside.tries("git rev-parse -q --verify MERGE_HEAD")[0]
+
+    begin()
+    assert_in_step(inside)
+    inside("echo both > a; git add a; git commit -q --no-edit")
+    assert_in_step(inside)
+    assert not operation_under_way(work)
+    assert git(work, "log", "-1", "--format=%s") == "Merge the base"
+    assert git(work, "rev-parse", "HEAD^2") == theirs
+    assert inside.told == []
+
+
+def test_a_rename_and_a_gc_outside_lose_nothing(repository, work, sandbox_of):
+    git(repository, "branch", "spent")
+    inside = sandbox_of(work)
+    made = inside.commit("c")
+    inside("git branch mine; git pack-refs --all; echo d > d; git add d; touch e; git add -N e")
+    git(work, "branch", "--move", "work/renamed")
+    git(work, "branch", "--delete", "spent")
+    git(repository, "gc", "--prune=now")
+    write_files(work, {"b": "staged outside\n"})
+    git(work, "add", "b")
+
+    assert_in_step(inside)
+    assert git(work, "rev-parse", "work/renamed") == made
+    assert git(work, "status", "--short").splitlines() == ["M  b", "A  d", "?? e"]
+    assert inside("git branch --format='%(refname:short)'").split() == [
+        *("main", "mine", "work/renamed")
+    ]
+    git(repository, "gc", "--prune=now")
+    inside("git log -p; git commit -qm More")
+    assert_in_step(inside)
+    assert inside.told == []
+
+
+@pytest.mark.parametrize("outside", ["commits", "rewinds"])
+def test_if_both_sides_moved_both_are_kept(outside, work, sandbox_of):
+    commit(work, {"c": "c\n"})
+    inside = sandbox_of(work)
+    ours = inside.commit("d")
+    moving = ("commit", "--allow-empty", "-m", "Theirs")
+    git(work, *(moving if outside == "commits" else ("reset", "--hard", "HEAD~")))
+    theirs = git(work, "rev-parse", "HEAD")
+
+    assert_in_step(inside)
+    kept = f"refs/orca/kept/{ours[:12]}"
+    assert git(work, "rev-parse", "HEAD", kept).split() == [theirs, ours]
+    assert git(work, "status", "--short") == "A  d"
+    assert [kept in each for each in inside.told] == [True]
+
+
+def test_work_that_is_not_on_its_branch_is_kept_and_told_once(work, sandbox_of):
+    tip = commit(work, {"c": "c\n"})
+    inside = sandbox_of(work)
+    inside("git checkout -qb aside")
+    aside = inside.commit("d")
+    inside("git checkout -qb older work~")
+    older = inside.commit("c", "other")
+    for _twice in range(2):
+        assert inside.exchange(at_rest=True)
+    assert git(work, "rev-parse", "HEAD") == tip
+    kept = git(work, "for-each-ref", "--format=%(objectname)", "refs/orca/kept").split()
+    assert sorted(kept) == sorted([aside, older])
+    assert [("“older”" in each, "“aside”" in each) for each in inside.told] == [(1, 0), (0, 1)]
+
+    inside("git checkout -q work")
+    assert inside.tries("git rebase older")[0]
+    assert inside.exchange()
+    inside("echo both > c; git add c; git rebase --continue")
+    assert_in_step(inside)
+    assert git(work, "rev-parse", "HEAD~") == older
+
+    assert inside.tries("git rebase aside")[0]
+    commit(work, {"c": "from outside\n"})
+    assert_in_step(inside)
+    assert "rebase" not in inside("git status")
+
+
+def test_it_waits_for_a_git_that_is_at_work_inside(work, sandbox_of, monkeypatch):
+    monkeypatch.setattr(exchanging, "PAUSES", ())
+    inside = sandbox_of(work)
+    old = inside("touch $(git rev-parse --git-path index.lock); git rev-parse HEAD")
+    commit(work, {"c": "c\n"})
+    assert not inside.exchange()
+    assert inside("git rev-parse HEAD") == old
+    inside("touch -d '5 minutes ago' $(git rev-parse --git-path index.lock)")
+    assert_in_step(inside)
+
+    made = inside.commit("d")
+    (lock := git_folder(work) / "index.lock").touch()
+    assert not inside.exchange()
+    lock.unlink()
+    assert_in_step(inside)
+    assert (git(work, "rev-parse", "HEAD"), inside.told) == (made, [])
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("side", ["inside", "outside"])
+def test_a_kill_at_any_step_loses_nothing(side, work, sandbox_of, monkeypatch):
+    inside, steps_left = sandbox_of(work), [-1]
+
+    def mortal(step):
+        def call(*arguments, **options):
+            result = step(*arguments, **options)
+            steps_left[0] -= 1
+            if not steps_left[0]:
+                raise Killed
+            return result
+
+        return call
+
+    for owner, name in [
+        *((exchanging, "run_git"), (Record, "write"), (Intake, "take"), (index, "stage")),
+        *((PrivateFolder, "write"), (PrivateFolder, "copy")),
+    ]:
+        monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
+    for number in count(1):
+        made = inside.commit("c", number) if side == "inside" else commit(work, {"c": f"{number}"})
+        steps_left[0] = number
+        with suppress(Killed):
+            inside.exchange()
+        was_killed, steps_left[0] = not steps_left[0], -1
+        if side == "inside":
+            made = inside(f"echo again{number} > c; git commit -qa --amend -mX; git rev-parse @")
+        assert_in_step(inside)
+        assert (git(work, "rev-parse", "HEAD"), git(work, "status", "--short")) == (made, "")
+        if not was_killed:
+            break
+    assert number > 3
+    assert inside.told == []
+
+
+def test_what_it_leaves_in_its_git_folder_harms_nothing_outside(
+    repository, work, sandbox_of, tmp_path
+):
+    write_files(tmp_path, {"canary/work": "alive", "canary/index": "alive"})
+    canary, inside = contents(tmp_path / "canary"), sandbox_of(work)
+    for number, damage in enumerate(
+        [
+            f"rm -r refs/heads; ln -s {tmp_path}/canary refs/heads",
+            f"ln -sf {tmp_path}/canary/index worktrees/work/index",
+            f"rm -r worktrees/work; ln -s {tmp_path}/canary worktrees/work",
+            "rm packed-refs refs/heads/work; mkfifo packed-refs refs/heads/work",
+            "echo nonsense > worktrees/work/index",
+            "echo 'ref: refs/../../../canary/work' > worktrees/work/HEAD",
+            "rm -r *",
+        ]
+    ):
+        inside(f"cd {repository}/.git; {damage}")
+        theirs = commit(work, {"c": f"{number}"})
+        inside.exchange(at_rest=True)
+        assert_in_step(inside)
+        assert (git(work, "rev-parse", "HEAD"), git(work, "status", "--short")) == (theirs, "")
+    assert contents(tmp_path / "canary") == canary
+
+
+def test_what_git_outside_must_not_meet_stays_inside(work, sandbox_of):
+    inside = sandbox_of(work)
+    tip = git(work, "rev-parse", "HEAD")
+    inside("git update-index --skip-worktree a; git update-index --assume-unchanged b")
+    inside("echo hidden > a; echo hidden > b")
+    assert inside.exchange()
+    assert git(work, "diff", "--name-only").split() == ["a", "b"]
+
+    inside(
+        "tree=$(printf '040000 tree %s\\t.git\\n' $(git rev-parse HEAD^{tree}) | git mktree); "
+        "git update-ref HEAD $(git commit-tree -p HEAD -m Bad $tree)"
+    )
+    assert not inside.exchange()
+    assert not inside.exchange()
+    inside(f"git update-ref HEAD {tip}; git update-index --add --cacheinfo 160000,{tip},nested")
+    assert inside.exchange()
+    inside("git commit -qm Nested")
+    assert not inside.exchange()
+    assert (git(work, "rev-parse", "HEAD"), git(work, "ls-files").split()) == (tip, ["a", "b"])
+    assert ["nested" in each for each in inside.told] == [False, True, True]
+
+    inside("git rm -q --cached nested; git commit -q --amend --allow-empty -m Mended")
+    assert inside.exchange()
+    assert git(work, "log", "-1", "--format=%s") == "Mended"
+
+
+def test_a_plain_folder_gets_no_repository(tmp_path, sandbox_of):
+    (folder := tmp_path / "notes").mkdir()
+    inside = sandbox_of(folder)
+    for attempt in ("git init", "rmdir .git", "mv .git moved"):
+        assert inside.tries(attempt)[0], attempt
+    assert inside.exchange()
+    assert (list((folder / ".git").iterdir()), inspect(str(folder)).kind) == ([], "folder")
+
+
+def test_it_does_not_start_where_it_could_change_the_real_settings(repository, sandbox_of):
+    git(repository, "config", "include.path", "../.gitconfig")
+    with pytest.raises(OSError, match=r"reads settings from .*\.gitconfig"):
+        sandbox_of(repository)
+
+
+@pytest.mark.parametrize("kind", ["shared", "shallow", "sparse", "partial", "sha256"])
+def test_other_kinds_of_repository(kind, repository, sandbox_of):
+    commit(repository, {"in/file": "1\n", "out/file": "1\n"})
+    git(repository, "config", "uploadpack.allowFilter", "true")
+    work, url = repository.parent / "clone", f"file://{repository}"
+    making = {
+        "shared": ("clone", "--shared", str(repository)),
+        "shallow": ("clone", "--depth=1", url),
+        "sparse": ("clone", "--sparse", url),
+        "partial": ("clone", "--filter=blob:none", url),
+        "sha256": ("init", "--object-format=sha256"),
+    }
+    git(repository, *making[kind], str(work))
+    git(work, "config", "user.name", "Test")
+    git(work, "config", "user.email", "test@example.com")
+    if kind == "sparse":
+        git(work, "sparse-checkout", "set", "--sparse-index", "in")
+    elif kind == "shared":
+        git(work, "update-index", "--split-index")
+    inside = sandbox_of(work)
+    inside.commit("c")
+    if kind == "sparse":
+        commit(repository, {"out/file": "2\n"})
+        git(work, "fetch")
+        assert inside.exchange()
+        inside("git rebase -q origin/main")
+    inside("git log")
+    assert_in_step(inside)
+    assert (git(work, "log", "-1", "--format=%s"), git(work, "status", "-s")) == ("Write c", "")
+
+
+def test_a_recreated_worktree_starts_from_what_is_outside(repository, work, sandbox_of):
+    inside = sandbox_of(work)
+    made = inside.commit("c")
+    assert inside.exchange()
+    git(repository, "worktree", "remove", str(work))
+    assert inside.exchange()
+    git(repository, "worktree", "add", "-b", "other", str(work), "main")
+    assert_in_step(inside.start())
+    assert (git(work, "rev-parse", "work"), git(work, "status", "-s")) == (made, "")
+    assert inside.told == []
+
+
+def test_a_submodule_can_be_read(repository, work, sandbox_of, tmp_path):
+    library = make_repository(tmp_path / "library")
+    local = ("-c", "protocol.file.allow=always", "submodule")
+    git(repository, *local, "add", str(library), "lib/one")
+    git(repository, "commit", "-m", "Add a submodule")
+    inside = sandbox_of(work)
+    inside("git merge -q main")
+    assert_in_step(inside)
+    assert inside.tries("git submodule update --init")[0]
+    assert not list((work / "lib/one").iterdir())
+
+    git(work, *local, "update", "--init")
+    assert_in_step(inside)
+    inside.start()
+    assert inside("git -C lib/one log --format=%s; git -C lib/one status -s") == "Change files"
+    inside("git submodule update --init")
+    assert "Read-only" in inside.tries("git -C lib/one commit --allow-empty -m New")[1]
+    inside.commit("c")
+    assert_in_step(inside)
+    assert inside.told == []
+
+
+def test_new_large_files_come_out_if_they_are_what_their_names_say(repository, work, sandbox_of):
+    def stored(content):
+        digest = hashlib.sha256(content).hexdigest()
+        return repository / f".git/lfs/objects/{digest[:2]}/{digest[2:4]}/{digest}"
+
+    inside = sandbox_of(work)
+    for name, content in [(stored(b"true"), "true"), (stored(b"other"), "false")]:
+        inside(f"mkdir -p {name.parent}; printf {content} > {name}")
+    inside.commit("c")
+    assert_in_step(inside)
+    assert (stored(b"true").read_text(), stored(b"other").exists()) == ("true", False)
+
+
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+def test_no_secret_is_committed_unencrypted(repository, sandbox_of):
+    git(repository, "crypt", "init")
+    commit(repository, {".gitattributes": "*.key filter=git-crypt\n", "old.key": "plain\n"})
+    inside = sandbox_of(repository)
+    assert inside.tries("ls .git/git-crypt")[0]
+    inside("touch -d tomorrow old.key; echo c > c; git add -A; git commit -qm More")
+    assert inside("rm old.key; git checkout old.key -q; cat old.key") == "plain"
+    assert_in_step(inside)
+    assert git(repository, "show", "--format=", "--name-only") == "c"
+
+    assert "whose key is not in the sandbox" in inside.tries("echo new > new.key; git add -A")[1]
+    inside(
+        "git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin <new.key),new.key; "
+        "git -c filter.git-crypt.clean=cat commit -qm Secret"
+    )
+    assert not inside.exchange()
+    assert git(repository, "log", "-1", "--format=%s") == "More"
+    assert "new.key was committed unencrypted" in inside.told[0]

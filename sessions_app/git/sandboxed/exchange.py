@@ -20,7 +20,7 @@ from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, run_git
-from sessions_app.git.sandboxed import index, refs, settings
+from sessions_app.git.sandboxed import index, refs, secrets, settings, submodules
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.objects import Confined, Intake, new_submodules
 from sessions_app.git.sandboxed.private import Busy, PrivateFolder
@@ -28,6 +28,7 @@ from sessions_app.git.sandboxed.record import Record, Stamp, replace_file
 from sessions_app.git.sandboxed.refs import DETACHED, OBJECT_ID, PrivateRefs
 from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import shown_name
+from sessions_app.rules.sandbox import Mount
 
 KEPT = "refs/orca/kept/"
 MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
@@ -51,8 +52,15 @@ class SandboxGit:
     records: Path  # a folder that no sandbox sees
     confined: Confined
 
+    def mounts(self) -> list[Mount]:
+        modules = submodules.mounts(self.layout, self.records / "modules")
+        return [*self.layout.mounts(self.private), *modules]
+
     def exchange(self, *, at_rest: bool = False) -> bool:
-        """Whether the two are in step now. `at_rest` says that the agent's work is done for now."""
+        """Whether the two are in step now. `at_rest` says that the agent's work is done for now.
+
+        Raises `Unprotected`. Any other trouble becomes news.
+        """
         with self._record() as record:
             for pause in (*PAUSES, 0):
                 try:
@@ -61,11 +69,13 @@ class SandboxGit:
                     return True
                 except Busy:
                     time.sleep(pause)
+                except settings.Unprotected:
+                    raise
                 except (GitError, OSError) as error:
                     if record.trouble != (trouble := str(error)):
                         record.trouble = trouble
                         record.news.append(
-                            "Orca could not take over what was committed or staged in the sandbox. "
+                            "What was committed or staged in the sandbox could not be brought out. "
                             f"The files are unharmed, and show as uncommitted. {trouble}"
                         )
                     break
@@ -105,15 +115,12 @@ class _Exchange:
 
     def run(self, *, at_rest: bool) -> None:
         last = self._last
-        if anew := not self._is_whole():
-            self._begin_anew()
-        if not refs.is_current(last.settings):
-            last.settings = settings.copy_settings(self._private, self._layout, anew=anew)
-        outer = self._outer()
-        if anew:
-            self._carry_in(self._inner(), outer, everything=True)
-            last.own = str(self._layout.own)
+        if not self._is_whole():
+            self._make_anew()
             return
+        if not refs.is_current(last.settings):
+            self._copy_settings(anew=False)
+        outer = self._outer()
         if last.offered and last.offered == outer.tip:
             last.tip = last.offered
         last.offered = ""
@@ -132,28 +139,40 @@ class _Exchange:
             inner_wins = self._carry_tip_out(inner, outer) or outer.tip == last.tip
             outer = self._carry_index_out(inner, self._outer(), inner_wins=inner_wins)
         except GitError:
-            if outer.tip not in (last.tip, inner.tip) and last.trouble:
-                self._carry_in(inner, outer, everything=True)  # or it would never catch up
+            if (outer := self._outer()).tip != last.tip:  # or it would never catch up
+                if inner.tip != last.tip:
+                    self._refs.move(KEPT + inner.tip[:12], inner.tip)
+                self._carry_in(inner, outer, everything=True)
             raise
         self._carry_in(inner, outer)
 
     def _is_whole(self) -> bool:
-        needed = ["config", "HEAD", "objects/info/alternates"]
+        needed = ["config", "HEAD", "packed-refs", "objects/info/alternates"]
         needed += [self._name("commondir")] if self._layout.is_linked else []
         is_ours = self._last.own == str(self._layout.own) and self._refs.head()
         return bool(is_ours) and all(map(self._private.stamp, needed))
 
-    def _begin_anew(self) -> None:
+    def _make_anew(self) -> None:
         """Its objects and its own refs stay."""
         last = self._last
-        if last.own and (tip := self._inner().tip) != last.tip:
-            with suppress(GitError):  # its git may be too damaged to run
-                self._keep(tip, "The sandbox's git folder had to be made anew.")
-        last.own, last.settings, last.refs = "", {}, {}
+        stranded = tip if (tip := self._inner().tip) != last.tip and last.own else ""
+        if stranded:
+            self._refs.move(KEPT + stranded[:12], stranded)
+        last.own, last.refs = "", {}
         self._save()
         self._copied_refs.unlink(missing_ok=True)
         self._private.remove("worktrees")
         settings.found(self._private, self._layout)
+        self._copy_settings(anew=True)
+        self._carry_in(self._inner(), self._outer(), everything=True)
+        last.own = str(self._layout.own)
+        self._keep(stranded, "The sandbox's git folder had to be made anew.")
+
+    def _copy_settings(self, *, anew: bool) -> None:
+        modules = self._git.records / "modules"
+        self._last.settings = settings.copy_settings(
+            self._private, self._layout, modules, anew=anew
+        )
 
     def _outer(self) -> Side:
         """It also brings the copy of the other refs up to date."""
@@ -242,6 +261,7 @@ class _Exchange:
             self._keep(inner.tip, "The branch moved both in the sandbox and outside it.")
             return False
         intake.refuse_new_gitlinks(inner.tip, outer.tip, self._staged_gitlinks)
+        secrets.refuse_plaintext(self._worktree, inner.tip)
         last.offered = inner.tip
         self._save()
         moving = ("update-ref", "--no-deref", "-m", "in the sandbox")
@@ -266,7 +286,10 @@ class _Exchange:
                 changes = changes.without(index.Changes.between(base, now).paths)
             new = index.gitlinks_in(changes.new) - index.gitlinks_in(base)
             if new := new and new - self._intake.gitlinks(outer.tip, *inner.merging):
-                raise new_submodules(new)
+                changes = changes.without(new)
+                if (words := f"{new_submodules(new)} It is not staged outside.") != last.refused:
+                    last.refused = words
+                    last.news.append(words)
             if changes:
                 self._intake.take((), changes.blobs, "")
                 was_in_step = file_stamp(real) == last.outer_index
@@ -316,6 +339,7 @@ class _Exchange:
             if last.branch not in ("", DETACHED, outer.branch):
                 left, last.branch, last.refs = last.branch, outer.branch, {}
                 self._refs.move(left, refs.real_refs(self._worktree).get(left, ""))
+                private.remove(f"logs/{left}")
         last.branch, last.tip, last.merging = outer.branch, outer.tip, outer.merging
 
     def _copy_index_in(self) -> None:
@@ -328,6 +352,8 @@ class _Exchange:
         else:
             self._private.remove(name)
         self._last.inner_index = self._private.stamp(name)
+        if self._last.own:  # at first, it comes with the settings
+            secrets.teach_filter(self._private, self._layout)
 
     def _note_real_index(self) -> None:
         real, new = self._layout.own / "index", self._base_index.with_suffix(".new")

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.refs import setting
-from sessions_app.git.sandboxed.objects import GITLINK, Confined
+from sessions_app.git.sandboxed.objects import Confined
+from sessions_app.git.trees import SUBMODULE
 
 LISTING = ("ls-files", "-z", "--stage", "-t")
 ENTRY = re.compile(
@@ -45,7 +46,7 @@ class Changes:
 
     @property
     def blobs(self) -> set[str]:
-        return {line.split(" ")[2] for line in self.new if line[2:8] != GITLINK}
+        return {line.split(" ")[2] for line in self.new if line[2:8] != SUBMODULE}
 
     def without(self, paths: Collection[str]) -> "Changes":
         gone, new = ({e for e in side if path_of(e) not in paths} for side in (self.gone, self.new))
@@ -57,7 +58,7 @@ def path_of(line: str) -> str:
 
 
 def gitlinks_in(listing: Listing) -> set[str]:
-    return {path_of(line) for line in listing if line[2:8] == GITLINK}
+    return {path_of(line) for line in listing if line[2:8] == SUBMODULE}
 
 
 def real_listing(worktree: Path, index: Path) -> Listing:

@@ -13,12 +13,11 @@ from sessions_app.git.command import GitError, git_fields, run_git
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.snapshots.objects import lines
-from sessions_app.git.trees import some_of
+from sessions_app.git.trees import SUBMODULE, some_of
 
 # Runs git in the sandbox with these arguments and this input, and gives what it printed as a file.
 Confined = Callable[[Sequence[str], str], AbstractContextManager[IO[bytes]]]
 
-GITLINK = "160000"
 MOST_BYTES = 2 * 1024**3  # in one exchange
 FEW_OBJECTS = 100  # as for a fetch, which keeps more as a pack
 PACK_HEADER = 12
@@ -61,7 +60,7 @@ class Intake:
     def gitlinks(self, *commits: str) -> set[str]:
         listing = ("ls-tree", "-r", "-d", "-z", "--full-tree")
         entries = (e for c in commits if c for e in git_fields(self._worktree, *listing, c))
-        return {each.partition("\t")[2] for each in entries if each.startswith(GITLINK)}
+        return {each.partition("\t")[2] for each in entries if each.startswith(SUBMODULE)}
 
     def refuse_new_gitlinks(self, commit: str, old: str, staged: Callable[[], set[str]]) -> None:
         """Git outside would go into such a folder, and obey the settings that it found there."""

@@ -21,6 +21,7 @@ class Record:
     refs: dict[str, Stamp] = field(default_factory=dict)  # by file or folder
     settings: dict[str, Stamp] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)  # commits that are on no real branch
+    refused: str = ""  # what was last left out of the index, in words
     trouble: str = ""  # why the last exchange failed
     news: list[str] = field(default_factory=list)  # that the user has yet to be told
 

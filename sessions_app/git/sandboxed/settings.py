@@ -7,6 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sessions_app.git.command import git_fields
+from sessions_app.git.encryption import KEYS
+from sessions_app.git.sandboxed import secrets, submodules
 from sessions_app.git.sandboxed.layout import LENT, Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.sandboxed.record import Stamp
@@ -24,12 +26,16 @@ HARMLESS = re.compile(
     r"|branch\..+\.merge|remote\..+\.(fetch|promisor|partialclonefilter)"
 )
 ADDRESS = re.compile(r"(remote|submodule)\..+\.url|branch\..+\.remote")
+FILTER = re.compile(rf"filter\.(?!lfs\.|{KEYS}).+\.(clean|smudge|process|required)")
+MAY_HOLD_A_SECRET = re.compile(r"pass|key|token|secret|auth|://|\s-k", re.IGNORECASE)
+INCLUDE = re.compile(r"(include|includeif\..+)\.path")
 FIXED = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("commit.gpgsign", "false"),
     ("tag.gpgsign", "false"),
     ("core.logallrefupdates", "true"),
+    ("diff.ignoresubmodules", "dirty"),
 ]
 LFS = [
     ("filter.lfs.clean", "git-lfs clean -- %f"),
@@ -42,12 +48,28 @@ USERS_FILES = {"core.excludesfile": "ignore", "core.attributesfile": "attributes
 SHARED_FILES = ("info/exclude", "info/attributes", "shallow")
 
 
-def read_settings(checkout: Path) -> tuple[Settings, set[Path]]:
-    """Also the files that they are from."""
-    fields = git_fields(checkout, "config", "--list", "-z", "--show-origin")
-    entries = (each.partition("\n") for each in fields[1::2])
-    files = {checkout / each[5:] for each in fields[::2] if each.startswith("file:")}
-    return [(key, value if given else "true") for key, given, value in entries], files
+class Unprotected(OSError):
+    """The sandbox could change the real settings, so it must not start."""
+
+
+def read_settings(layout: Layout) -> tuple[Settings, set[Path]]:
+    """Also the files that they are from, or would be if those existed."""
+    fields = git_fields(layout.worktree, "config", "--list", "-z", "--show-origin")
+    settings, files = [], set()
+    for origin, entry in zip(fields[::2], fields[1::2], strict=True):
+        key, given, value = entry.partition("\n")
+        if origin.startswith("file:"):  # and not from our own command line
+            settings.append((key, value if given else "true"))
+            files.add(file := layout.worktree / origin.removeprefix("file:"))
+            if INCLUDE.fullmatch(key):
+                files.add(file.parent / Path(value).expanduser())
+    for file in files:
+        if layout.is_writable(Path(os.path.normpath(file)), file.resolve()):
+            raise Unprotected(
+                f"Git reads settings from {file.resolve()}, which the agent could change. "
+                "Use the sandbox in another worktree."
+            )
+    return settings, files
 
 
 def found(private: PrivateFolder, layout: Layout) -> None:
@@ -55,12 +77,17 @@ def found(private: PrivateFolder, layout: Layout) -> None:
     for folder in ("refs/heads", "refs/tags", "objects/pack", "info"):
         private.make_folder(folder)
     private.write("objects/info/alternates", f"{LENT / 'objects'}\n")
+    if not private.stamp("packed-refs"):
+        private.write("packed-refs", "")
+    private.link(layout.own_name("modules"), submodules.PLACE)
     if layout.is_linked:
         private.write(layout.own_name("commondir"), "../..\n")
         private.write(layout.own_name("gitdir"), f"{layout.worktree / '.git'}\n")
 
 
-def copy_settings(private: PrivateFolder, layout: Layout, *, anew: bool) -> dict[str, Stamp]:
+def copy_settings(
+    private: PrivateFolder, layout: Layout, modules: Path, *, anew: bool
+) -> dict[str, Stamp]:
     """Returns the stamps of all that it went by."""
     common, hooks = layout.common, layout.common / "hooks"
     users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
@@ -68,7 +95,7 @@ def copy_settings(private: PrivateFolder, layout: Layout, *, anew: bool) -> dict
     copies[layout.own_name("info/sparse-checkout")] = layout.own / "info/sparse-checkout"
     configs = [common / "config", layout.own / "config.worktree", Path.home() / ".gitconfig"]
     stamps = stamps_of([*configs, users / "config", hooks, *copies.values()])
-    settings, files = read_settings(layout.worktree)
+    settings, files = read_settings(layout)
     last, shown = dict(settings), harmless(settings)
     for key, name in USERS_FILES.items():
         file = layout.worktree / Path(last.get(key, users / name)).expanduser()
@@ -84,7 +111,11 @@ def copy_settings(private: PrivateFolder, layout: Layout, *, anew: bool) -> dict
         else:
             private.remove(name)
     stamps |= _copy_hooks(private, hooks)
-    private.write(GENERATED, config_text([*shown, *(LFS if "filter.lfs.clean" in last else ())]))
+    shown += LFS if "filter.lfs.clean" in last or "filter.lfs.process" in last else []
+    private.write(GENERATED, config_text([*shown, *secrets.filter_settings(layout, last)]))
+    secrets.teach_filter(private, layout)
+    of_modules = config_text([*format_of(last), *_by_owner()])
+    stamps |= submodules.copy_submodules(layout, modules, of_modules)
     if anew:
         bare = layout.is_linked and last.get("core.bare") == "true"
         own = [("core.bare", str(bare).lower()), ("include.path", GENERATED)]
@@ -105,8 +136,14 @@ def harmless(settings: Settings) -> Settings:
             shown.append((key, value))
         elif ADDRESS.fullmatch(key):
             shown.append((key, _without_credentials(value)))
-    # Root's files have another owner inside, so git would read each of them again.
-    return [*shown, *FIXED, *([] if os.geteuid() else [("core.checkstat", "minimal")])]
+        elif FILTER.fullmatch(key):
+            shown.append((key, "false" if MAY_HOLD_A_SECRET.search(value) else value))
+    return [*shown, *FIXED, *_by_owner()]
+
+
+def _by_owner() -> Settings:
+    """Root's files have another owner inside, so git would read each of them again."""
+    return [] if os.geteuid() else [("core.checkstat", "minimal")]
 
 
 def _without_credentials(address: str) -> str:

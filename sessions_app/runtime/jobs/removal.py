@@ -31,6 +31,7 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs import terminals
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.git import exchange
 
 
 def remove(work: Work) -> None:
@@ -46,6 +47,7 @@ def remove(work: Work) -> None:
         operations.stop_providers(worktree)
         terminals.close_all(work)
         work.wait_for_providers_to_end(worktree.chats.all())
+        exchange(work.context, worktree, at_rest=True)
         saved = removal.save(repository, work.snapshots(), _place(work), dirty=_check(work))
         # If git has no record of it, a recreation that failed may have saved what there was.
         jobs.note(job, saved=asdict(saved) if saved.head or saved.tree else worktree.saved)

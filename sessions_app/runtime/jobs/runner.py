@@ -25,6 +25,7 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs import removal
 from sessions_app.runtime.jobs.work import Interrupted, Work
+from sessions_app.runtime.sandbox.git import in_step
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,8 @@ def _attempt(work: Work) -> tuple[str, str] | None:
             )
         if job.worktree and kind.needs_folder:
             require_present(job.worktree)
-        import_string(kind.handler)(work)
+        with in_step(work.context, job.worktree):
+            import_string(kind.handler)(work)
         if job.state == HostJobState.RUNNING:
             jobs.finish(job)
     except (GitError, Refusal) as error:

@@ -40,6 +40,7 @@ from sessions_app.rules.lifecycle import Move
 from sessions_app.rules.problems import Problem
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.attachments import unpack_attachments
+from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.provider.crossing import Crossing
 from sessions_app.runtime.provider.handover import Handover
 from sessions_app.runtime.provider.open_texts import OpenTexts
@@ -82,7 +83,9 @@ class Run:
         self.claim = reservation.claim
         self._agent = reservation.agent
         inherited = secrets_in(context.config.user_environment)
-        self._tools = context.tools.admit(self.claim) if reservation.has_tools else None
+        self._carrying = Carrying(context, reservation.sandboxed_in, self.wake)
+        admitting = (self.claim, self._carrying.before_our_tool)
+        self._tools = context.tools.admit(*admitting) if reservation.has_tools else None
         token = [self._tools.token] if self._tools else []
         self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
         self.confined = bool(reservation.instructions)
@@ -97,7 +100,7 @@ class Run:
         self.texts = OpenTexts(self.claim, context.timings)
         self._handover = Handover(context.config.data.handover(reservation.mark))
         self._logs = CommandLogs(context.config.data, reservation.mark)
-        self._snapshots = TurnSnapshots(context, reservation, self.wake)
+        self._snapshots = TurnSnapshots(context, reservation, self.wake, self._carrying)
         self._news: list[News] = []
         self._woken = True
         self._retire = False
@@ -251,6 +254,8 @@ class Run:
         if now >= self._stop_deadline:
             self._end(Ending(), gently=False)
         self._news += map(OptionSkipped, self._gate.skip_overdue())
+        if self._exit:
+            await self._carrying.close()
         if self._news or self._woken or self._exit:
             orders = await self._sync_with_database()
             self._follow(orders)
@@ -278,7 +283,7 @@ class Run:
     async def _sync_with_database(self) -> Orders:
         if self._retire and await self._has_a_server():
             self._retire, self.spared_until = False, time.monotonic() + SPARED_FOR
-        news, self._news = [*self._news, *self.texts.take_unstored()], []
+        news, self._news = self._carrying.storable([*self._news, *self.texts.take_unstored()]), []
         lapsed = bool(self._woken and self._sandbox and self._sandbox.has_lapsed())
         situation = Situation(
             ready=self._gate.ready,
@@ -352,6 +357,8 @@ class Run:
             return
         if message.tree_before:
             self._snapshots.turn_began(message.id, message.tree_before)
+        else:
+            await self._carrying.before_message()
         self._handover.about_to_write(str(message.id))
         self._written = (str(message.id), self._process.bytes_written)
         text, attachments = (RETRY_PROMPT, []) if message.known_in else (message.text, attachments)
@@ -388,6 +395,7 @@ class Run:
                 return
             case events.ToolFinished():
                 self._logs.discard(event.key)
+                self._carrying.tool_finished()
             case events.ConversationKnown():
                 self._conversation = event.conversation_id
                 self._news += self._crossing.opened(event.conversation_id)
@@ -404,6 +412,7 @@ class Run:
                 self._snapshots.agent_began()
             case events.TurnEnded():
                 self._news += self.texts.close_all()
+                self._carrying.turn_ended()
                 self._snapshots.turn_ended()
                 self._keep_conversation()
                 if self._ending and event.outcome != "completed":

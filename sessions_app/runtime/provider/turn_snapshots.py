@@ -18,15 +18,20 @@ from sessions_app.git.command import GitError
 from sessions_app.git.snapshots.taking import KeptFor, Snapshots
 from sessions_app.processes.threads import on_own_thread
 from sessions_app.runtime.context import Context
+from sessions_app.runtime.provider.carrying import Carrying
 
 Taken = tuple[str, str]  # the moment, or why there is none
 
 
 class TurnSnapshots:
     def __init__(
-        self, context: Context, reservation: Reservation, wake: Callable[[], None]
+        self,
+        context: Context,
+        reservation: Reservation,
+        wake: Callable[[], None],
+        carrying: Carrying,
     ) -> None:
-        self._context, self._wake = context, wake
+        self._context, self._wake, self._carrying = context, wake, carrying
         self._folder, self._worktree_id = reservation.folder, reservation.snapshots_of
         self._tasks: set[asyncio.Task[object]] = set()
         self._asked_for: UUID | None = None
@@ -119,6 +124,7 @@ class TurnSnapshots:
         patience = self._context.timings.snapshot_patience
         try:
             async with asyncio.timeout(patience):
+                await self._carrying.before_snapshot()
                 return (await on_own_thread(lambda: self._snapshots().take(keep))).moment, ""
         except TimeoutError:
             return "", _("it took more than %(seconds)g seconds.") % {"seconds": patience}

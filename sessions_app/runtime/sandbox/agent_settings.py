@@ -55,7 +55,7 @@ def _add_ignore_file(folder: Path) -> None:
 def identities(worktree: Path) -> dict[str, int]:
     """A guard lapses when someone outside replaces what it was mounted over."""
     found = {}
-    for name in SETTINGS:
+    for name in (*SETTINGS, ".git"):
         with suppress(OSError):
             found[name] = (worktree / name).lstat().st_ino
     return found
@@ -70,7 +70,7 @@ def remove_stand_ins(worktree: Path) -> None:
         alone = not ignore_file.parent.is_symlink() and len([*ignore_file.parent.iterdir()]) == 1
         if alone and ignore_file.lstat().st_size == len(IGNORED_BY_OPENCODE):
             ignore_file.unlink()
-    for name in NAMES:
+    for name in (*NAMES, ".git"):
         with suppress(OSError):  # it is a file, or holds some
             (worktree / name).rmdir()
 

@@ -1,8 +1,8 @@
 """Carrying git's state between a worktree's sandbox and the real repository."""
 
+import asyncio
 import logging
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -11,18 +11,21 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
-from uuid import uuid4
+from uuid import UUID, uuid4
+
+from django.db import connection
 
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.actions.worktrees.sandbox_news import tell_chats
-from sessions_app.git.command import FOR_READS, WRITE_SECONDS, GitError
+from sessions_app.git.command import FOR_READS, GitError
 from sessions_app.git.sandboxed.exchange import SandboxGit
 from sessions_app.git.sandboxed.layout import Layout, plain_folder_mounts
 from sessions_app.git.sandboxed.objects import MOST_BYTES, too_large
 from sessions_app.models import Worktree
 from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Child, Command, Output
-from sessions_app.processes.sandbox import Sandbox
+from sessions_app.processes.sandbox import Sandbox, discard
+from sessions_app.processes.threads import on_own_thread
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.folders import SandboxFolder
@@ -30,6 +33,7 @@ from sessions_app.runtime.sandbox.folders import SandboxFolder
 logger = logging.getLogger(__name__)
 
 LONGEST_REASON = 300  # characters
+PATIENCE, AFTER_TROUBLE = 120, 15  # seconds
 
 
 def git_mounts(context: Context, worktree: Worktree) -> list[Mount]:
@@ -38,7 +42,7 @@ def git_mounts(context: Context, worktree: Worktree) -> list[Mount]:
     if not (git := _git_of(context, worktree)):
         return plain_folder_mounts(Path(worktree.path).resolve(), folder.path / "no-git")
     git.exchange()
-    return git.layout.mounts(folder.git)
+    return git.mounts()
 
 
 def exchange(context: Context, worktree: Worktree, *, at_rest: bool = False) -> bool:
@@ -50,14 +54,58 @@ def exchange(context: Context, worktree: Worktree, *, at_rest: bool = False) -> 
         has_one = SandboxFolder.of(context.config, worktree.id).git.is_dir()
         if not (git := has_one and _git_of(context, worktree)):
             return True
-        in_step = git.exchange(at_rest=at_rest)
+        agreed = git.exchange(at_rest=at_rest)
         with git.news() as news:
             if news:
                 tell_chats(worktree.id, list(map(context.redact, news)))
     except OSError as error:  # the worktree is being removed, or the disk is full
         logger.warning("Nothing was carried to or from a sandbox's git folder: %s", error)
         return False
-    return in_step
+    return agreed
+
+
+async def exchange_aside(context: Context, worktree: Worktree, *, at_rest: bool = False) -> bool:
+    """For the worker's loop. It never raises, and goes on if it is cancelled."""
+
+    def on_thread() -> bool:
+        try:
+            with closing(connection):
+                return exchange(context, worktree, at_rest=at_rest)
+        except Exception:
+            logger.exception("A fault while carrying commits to or from a sandbox.")
+            return False
+
+    return await on_own_thread(on_thread)
+
+
+@contextmanager
+def in_step(context: Context, worktree: Worktree | None) -> Iterator[None]:
+    """Around work on a worktree, which then sees the sandbox's commits, and shows its own there."""
+    if worktree := worktree if worktree and worktree.sandboxed else None:
+        exchange(context, worktree)
+    try:
+        yield
+    finally:
+        if worktree:
+            exchange(context, worktree)
+
+
+class GitWatch:
+    """For the sandboxes in which anything runs, since a terminal or a service tells of nothing."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._under_way: dict[UUID, asyncio.Task[None]] = {}
+
+    def look_at(self, worktree_id: UUID, files: Path) -> None:
+        if worktree_id not in self._under_way:
+            worktree = Worktree(id=worktree_id, path=str(files))
+            self._under_way[worktree_id] = asyncio.create_task(self._look(worktree))
+
+    async def _look(self, worktree: Worktree) -> None:
+        if not await exchange_aside(self._context, worktree):
+            await asyncio.sleep(AFTER_TROUBLE)
+        del self._under_way[worktree.id]
 
 
 def _git_of(context: Context, worktree: Worktree) -> SandboxGit | None:
@@ -93,7 +141,7 @@ def _confined_git(
         try:
             _run(command, stdin, printed)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            discard(scratch)
         printed.file.seek(0)
         yield printed.file
 
@@ -103,7 +151,7 @@ def _run(command: Command, stdin: str, printed: Output) -> None:
         given.write(os.fsencode(stdin))
         given.seek(0)
         child = Child(command, given, printed.file, errors.file)
-        deadline = time.monotonic() + WRITE_SECONDS
+        deadline = time.monotonic() + PATIENCE
         try:
             while child.process.poll() is None and time.monotonic() < deadline:
                 if printed.size + errors.size > MOST_BYTES:
@@ -113,6 +161,8 @@ def _run(command: Command, stdin: str, printed: Output) -> None:
         finally:
             if child.process.poll() is None:
                 child.end()
+        if time.monotonic() >= deadline:
+            raise GitError("git_timed_out", f"Git in the sandbox took over {PATIENCE} seconds.")
         if child.process.returncode:
             reason = errors.tail().strip()[-LONGEST_REASON:]
             raise GitError("git_failed", f"Git failed in the sandbox: {reason}")

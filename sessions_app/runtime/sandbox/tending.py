@@ -17,6 +17,7 @@ from sessions_app.processes.sandbox import discard
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox import agent_settings
 from sessions_app.runtime.sandbox.folders import SandboxFolder, sandboxes_folder
+from sessions_app.runtime.sandbox.git import GitWatch
 from sessions_app.runtime.sandbox.limits import Limits
 from sessions_app.runtime.sandbox.networks import Network
 
@@ -35,18 +36,25 @@ class SandboxWatch:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._watched: dict[int, Watched] = {}  # by the pid of its holder
+        self._git, self._were_busy = GitWatch(context), set[int]()
 
     async def clear_leftovers(self) -> None:
         """Of a worker that was killed."""
         if sandboxes_folder(self._context.config).exists():
             for each in (await self._context.db(_paths, self._context.host_id)).items():
+                if SandboxFolder.of(self._context.config, each[0]).scratches.exists():
+                    self._git.look_at(*each)
                 await asyncio.to_thread(self._clear, *each)
 
     async def look(self) -> None:
         for network in self._context.networks.open():
             if network.pid not in self._watched:
                 await self._begin(network)
-        for watched, holder, others in await asyncio.to_thread(self._census):
+        census, were_busy = await asyncio.to_thread(self._census), self._were_busy
+        self._were_busy = {watched.namespace for watched, _holder, others in census if others}
+        for watched, holder, others in census:
+            if others or not holder or watched.namespace in were_busy:
+                self._git.look_at(watched.network.worktree_id, watched.files)
             if not holder:
                 _kill(others)  # it was killed, and they are cut off
                 del self._watched[watched.network.pid]

@@ -17,6 +17,7 @@ from sessions_app.queries import problems
 from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.runtime.context import Context, boot_id
 from sessions_app.runtime.provider.handover import Handover
+from sessions_app.runtime.sandbox.git import exchange_aside
 from sessions_app.runtime.worker.keeping import keep_conversation
 from sessions_app.supervision import supervisor
 
@@ -56,6 +57,7 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
     if chat := await context.db(sandboxed.select_related("worktree").first):
         agent = await context.db(agent_named, chat.agent)
         await keep_conversation(context, agent, chat.conversation_id, chat.worktree)
+        await exchange_aside(context, chat.worktree, at_rest=True)
     claim = Claim(lease.chat_id, lease.fence)
     message = await context.db(endings.message_in_flight, claim)
     handover, evidence = Handover(context.config.data.handover(lease.mark)), Evidence.NONE
