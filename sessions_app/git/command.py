@@ -238,15 +238,13 @@ def _run(
         printed = files.enter_context(tempfile.TemporaryFile()) if must_finish else None
         if isinstance(stdin, str):
             given.write(os.fsencode(stdin))
-        else:
-            given = stdin
-        given.seek(0)
+            given.seek(0)
         try:
             process = subprocess.Popen(
                 command,
                 cwd=folder,
                 env=environment,
-                stdin=given,
+                stdin=given if isinstance(stdin, str) else stdin,
                 stdout=printed or subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,  # leaves no terminal for ssh or a hook to prompt on

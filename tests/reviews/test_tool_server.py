@@ -52,3 +52,15 @@ def test_an_agent_is_told_to_try_again_when_the_database_is_away(transactional_d
         reply = httpx.post(access.url, headers=bearer, json=LIST, trust_env=False).json()
     assert reply["error"]["message"] == "Orca could not use its database. Try again."
     assert "Traceback" not in caplog.text
+
+
+def test_a_call_waits_for_what_its_run_must_do_first(transactional_db):
+    done = []
+    with closing(ToolServer()) as server, httpx.Client(trust_env=False) as client:
+        access = server.admit(TaskChat().submit_plan().primary.claim, lambda: done.append("first"))
+        for request in (LIST, LIST | {"method": "tools/call", "params": {"name": "unknown"}}):
+            assert done == []
+            client.post(
+                access.url, headers={"Authorization": f"Bearer {access.token}"}, json=request
+            )
+    assert done == ["first"]

@@ -55,7 +55,7 @@ class Inside:
 
     def commit(self, name, text="new"):
         adding = f"echo {text} > {name}; git add {name}; git commit -qm 'Write {name}'"
-        return self(f"{adding}; git rev-parse HEAD")
+        return self(f"{adding}; git rev-parse HEAD").split()[-1]
 
     def exchange(self, **how):
         return exchange(self._context, self.worktree, **how)

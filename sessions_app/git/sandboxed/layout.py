@@ -55,7 +55,7 @@ class Layout:
 
     def alternates(self, objects: Path, place: Path) -> list[Mount]:
         """Each where git will look for it, given that `objects` shows at `place`."""
-        found, waiting = [], [Mount(objects, place)]
+        found, waiting = list[Mount](), [Mount(objects, place)]
         while waiting and len(found) < MOST_ALTERNATES:
             borrower = waiting.pop()
             with suppress(FileNotFoundError):

@@ -172,7 +172,7 @@ def _quoted(text: str) -> str:
 
 def _copy_hooks(private: PrivateFolder, hooks: Path) -> dict[str, Stamp]:
     """Not mounted, since a hook finds the project's files by its own path."""
-    wanted, stamps = set(), {}
+    wanted, stamps = set[str](), dict[str, Stamp]()
     if hooks.is_symlink():
         private.link("hooks", hooks.readlink())
         return {}
