@@ -25,7 +25,7 @@ class Inside:
         )
         self.chat = host.new_chat(self.worktree)
         self.folder = SandboxFolder.of(host.config, self.worktree.id)
-        self._child = None
+        self._child, self._told_before = None, len(self.chat.texts("status"))
 
     def start(self):
         if self._child:
@@ -62,7 +62,7 @@ class Inside:
 
     @property
     def told(self):
-        return self.chat.texts("status")
+        return self.chat.texts("status")[self._told_before :]
 
     def close(self):
         if self._child:

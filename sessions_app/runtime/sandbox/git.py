@@ -15,6 +15,7 @@ from uuid import UUID, uuid4
 
 from django.db import connection
 
+from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.actions.worktrees.sandbox_news import tell_chats
 from sessions_app.git.command import FOR_READS, GitError
@@ -55,7 +56,7 @@ def exchange(context: Context, worktree: Worktree, *, at_rest: bool = False) -> 
         if not (git := has_one and _git_of(context, worktree)):
             return True
         agreed = git.exchange(at_rest=at_rest)
-        with git.news() as news:
+        with suppress(*DATABASE_OUTAGES), git.news() as news:  # the next one will tell it
             if news:
                 tell_chats(worktree.id, list(map(context.redact, news)))
     except OSError as error:  # the worktree is being removed, or the disk is full
