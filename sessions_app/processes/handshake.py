@@ -9,7 +9,7 @@ from sessions_app.processes import first_starts
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
 from sessions_app.providers.agents import Agent
-from sessions_app.providers.contract import Adapter, Launch, Output, Write
+from sessions_app.providers.contract import Adapter, Errand, Launch, Output, Write
 from sessions_app.providers.events import ConversationKnown, Ready, StartRefused
 from sessions_app.rules.agents import AgentState, AgentStatus
 
@@ -22,7 +22,7 @@ def start_once(
     agent: Agent, launch: Launch, mark: str, confined: Confining | None = None
 ) -> tuple[AgentStatus, str]:
     """Also returns the id of the conversation that it opened."""
-    while not first_starts.may_begin(agent, launch):
+    while not first_starts.may_begin(agent, launch, launch.sandbox_home):
         time.sleep(0.1)
     try:
         agent.protocol.prepare(launch)
@@ -32,7 +32,7 @@ def start_once(
         found, conversation = asyncio.run(_shake_hands(adapter, command))
     except OSError as error:
         found, conversation = AgentStatus(AgentState.FAILED, str(error)), ""
-    first_starts.end(agent, launch, ready=found.state is AgentState.READY)
+    first_starts.end(agent, launch, launch.sandbox_home, ready=found.state is AgentState.READY)
     return found, conversation
 
 
@@ -49,6 +49,8 @@ async def _shake_hands(adapter: Adapter, command: Command) -> tuple[AgentStatus,
             match output:
                 case Write():
                     process.write(output.frame)
+                case Errand():
+                    process.run_errand(output.do)
                 case ConversationKnown():
                     conversations.append(output.conversation_id)
                 case Ready():

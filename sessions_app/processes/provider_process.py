@@ -45,6 +45,7 @@ class ProviderProcess:
         self._deliver = deliver
         self._stderr = b""
         self._fault = ""
+        self._errands: set[asyncio.Task[None]] = set()
         self.bytes_written = 0
 
     async def spawn(self, command: Command) -> None:
@@ -77,6 +78,17 @@ class ProviderProcess:
             line = json.dumps(frame).encode() + b"\n"
             self.bytes_written += len(line)
             self._input.write(line)
+
+    def run_errand(self, do: Callable[[], Frame]) -> None:
+        """Never blocks. Its frame arrives like one of the child's, unless the child has ended."""
+
+        async def run() -> None:
+            frame = await on_own_thread(do)
+            if not self.exited:
+                await self._deliver(frame)
+
+        self._errands.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self._errands.discard)
 
     async def end(self, end_of_input_grace: float, sigterm_grace: float) -> None:
         OFFSPRING.look()  # while its latest commands still have a parent

@@ -22,7 +22,14 @@ class Write:
     frame: Json
 
 
-Output = Event | Write
+@dataclass(frozen=True)
+class Errand:
+    """Work that blocks, to be done off the event loop. The adapter receives the frame it gives."""
+
+    do: Callable[[], Json]
+
+
+Output = Event | Write | Errand
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from orca_web.platform.version import __version__
-from sessions_app.providers.contract import MALFORMED, Json, Output, Write
+from sessions_app.providers.contract import MALFORMED, Errand, Json, Output, Write
 
 logger = logging.getLogger(__name__)
 
-METHOD_NOT_FOUND = -32601
+METHOD_NOT_FOUND, FAILED = -32601, -32000
 CLIENT = {"name": "orca", "title": "Orca", "version": __version__}
 
 RequestId = int | str
@@ -46,6 +46,24 @@ class Peer:
     def reply(self, request_id: RequestId, result: Json) -> Write:
         return self._write(id=request_id, result=result)
 
+    def refuse(self, request_id: RequestId, words: str, code: int = FAILED) -> Write:
+        return self._write(id=request_id, error={"code": code, "message": words})
+
+    def errand(self, work: Callable[[], Json], then: ReplyHandler) -> Errand:
+        """What the work returns or raises comes back as a reply."""
+        number = next(self._numbers)
+        self._handlers[number] = then
+
+        def do() -> Json:
+            try:
+                return {"id": number, "result": work()}
+            except OSError as error:
+                return {"id": number, "error": {"message": str(error)}}
+            except MALFORMED as problem:  # whose text may hold a secret
+                return {"id": number, "error": {"message": type(problem).__name__}}
+
+        return Errand(do)
+
     def receive(
         self, frame: Json, notified: NotificationHandler, asked: RequestHandler
     ) -> list[Output]:
@@ -53,9 +71,9 @@ class Peer:
         params = frame.get("params") or {}
         match frame:
             case {"method": str(method), "id": int() | str() as request_id}:
-                refusal = {"code": METHOD_NOT_FOUND, "message": "Orca does not support this."}
+                refusal = self.refuse(request_id, "Orca does not support this.", METHOD_NOT_FOUND)
                 outputs = _translated(method, lambda: asked(request_id, method, params))
-                return [self._write(id=request_id, error=refusal)] if outputs is None else outputs
+                return [refusal] if outputs is None else outputs
             case {"method": str(method)}:
                 return _translated(method, lambda: notified(method, params)) or []
             case {"id": int() | str() as request_id} if request_id in self._handlers:

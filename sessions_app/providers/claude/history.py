@@ -15,6 +15,7 @@ from sessions_app.providers.claude.keeping import bring_back, keep, let_go, tran
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
+    Errand,
     History,
     Json,
     Launch,
@@ -54,7 +55,7 @@ def read(conversation_id: str, environment: Environment, folder: Path) -> Iterat
     for entry in _still_in_use(files.latest(transcripts(environment, conversation_id))):
         with suppress(*MALFORMED):
             for what in _translate(entry, content):
-                if not isinstance(what, Write):
+                if not isinstance(what, Write | Errand):
                     yield Recorded(str(entry.get("timestamp", "")), what)
 
 

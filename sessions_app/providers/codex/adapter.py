@@ -6,14 +6,16 @@ from pathlib import Path
 from sessions_app.providers.approvals import Approvals
 from sessions_app.providers.codex.answers import Answers
 from sessions_app.providers.codex.background import Background
+from sessions_app.providers.codex.confinement import command_inside
 from sessions_app.providers.codex.content import DELTAS, Content
+from sessions_app.providers.codex.lent_sign_in import RENEW, LentSignIn
 from sessions_app.providers.codex.notices import read_notice
 from sessions_app.providers.codex.options import Options
 from sessions_app.providers.codex.start import COMPACT, Start
 from sessions_app.providers.codex.turns import Turns
 from sessions_app.providers.contract import Json, Launch, Output
 from sessions_app.providers.events import Decision, Image, OptionName, ToolPrinted
-from sessions_app.providers.rpc import Peer
+from sessions_app.providers.rpc import Peer, RequestId
 
 # A subagent's texts are shown once they are whole, and its plan and usage are its own.
 OF_THE_MAIN_THREAD = {
@@ -29,6 +31,7 @@ class CodexAdapter:
         self._peer = Peer(envelope={})
         self._approvals = Approvals(launch.folder, launch.permission_mode)
         self._options = Options(self._peer, self._approvals)
+        self._sign_in = LentSignIn(self._peer, launch) if launch.sandbox_home else None
         self._turns = Turns(self._peer)
         self._content = Content(launch.folder)
         self._background = Background(self._peer, self._content)
@@ -37,13 +40,15 @@ class CodexAdapter:
         )
 
     def command(self) -> list[str]:
-        return [*self._launch.command, "app-server"]
+        launch = self._launch
+        return [*(command_inside(launch) if launch.sandbox_home else launch.command), "app-server"]
 
     def environment(self) -> dict[str, str]:
         return dict(self._launch.environment)
 
     def open(self) -> list[Output]:
-        return Start(self._peer, self._launch, self._options, self._turns.open).begin()
+        start = Start(self._peer, self._launch, self._options, self._turns.open, self._sign_in)
+        return start.begin()
 
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
@@ -70,7 +75,12 @@ class CodexAdapter:
         return outputs if self._turns.running else self._end_background(earlier_too=idle) + outputs
 
     def receive(self, frame: Json) -> list[Output]:
-        return self._peer.receive(frame, self._notified, self._answers.asked)
+        return self._peer.receive(frame, self._notified, self._asked)
+
+    def _asked(self, request_id: RequestId, method: str, params: Json) -> list[Output] | None:
+        if method == RENEW and self._sign_in:
+            return [self._sign_in.renew(request_id)]
+        return self._answers.asked(request_id, method, params)
 
     def _unload_subagents(self) -> list[Output]:
         """One keeps its sandbox while it is loaded. Its next task loads it with its parent's."""

@@ -1,34 +1,141 @@
-"""What Codex needs in Orca's sandbox. Codex's own sandbox is in `sandbox.py`."""
+"""What Codex needs in Orca's sandbox. Codex's own sandbox is in `sandbox.py`.
 
-import tomllib
+Its home there is new at each start. The user's settings show in it, to read only, and so does what
+one thread keeps. Whatever else it writes there is thrown away.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
+from sessions_app.providers import sandboxed
+from sessions_app.providers.codex import carrying
 from sessions_app.providers.codex.home import codex_home
+from sessions_app.providers.codex.user_config import read_config, table
 from sessions_app.providers.contract import Json, Launch, SandboxNeeds
 from sessions_app.rules.sandbox import Mount
 
-SETTINGS = ("config.toml", "AGENTS.md", "rules", "prompts", "hooks.json")
+SETTINGS = (
+    *("config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "hooks.json"),
+    *("rules", "skills", "prompts", "agents", "hooks"),
+)
+PLUGINS = ("plugins/cache", ".tmp/plugins", ".tmp/marketplaces")
+NAMING_FILES = ("model_instructions_file", "model_catalog_json", "experimental_compact_prompt_file")
+SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
+VARIABLES = r"OPENAI_(BASE_URL|ORGANIZATION|PROJECT)|CODEX_(ACCESS_TOKEN|CA_CERTIFICATE)"
+OPENAI = ("api.openai.com", "chatgpt.com")
+TELEMETRY = ("ab.chatgpt.com", "*.sentry.io")
+PLUGIN_SYNC = ("github.com", "api.github.com", "codeload.github.com")
+
+
+def command_inside(launch: Launch) -> list[str]:
+    package = _package(launch.program)
+    # The standalone installer reaches its program through links in Codex's home.
+    program = launch.program.resolve() if package else launch.program
+    settings: Json = {
+        "sqlite_home": str(codex_home(launch.environment) / carrying.DATABASES),
+        "cli_auth_credentials_store": "ephemeral",
+        "features.apps": False,  # they act in the user's mail and drive, and nobody would be asked
+    }
+    if not table(read_config(launch), "plugins"):
+        settings["features.plugins"] = False  # or it fetches their catalogue at each start
+    words = [
+        word
+        for name, value in settings.items()
+        for word in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
+    ]
+    return [str(program), *launch.arguments, *words]
 
 
 def sandbox_needs(launch: Launch) -> SandboxNeeds:
-    assert launch.sandbox_home
-    home, sessions = codex_home(launch.environment), launch.sandbox_home / "sessions"
-    sessions.mkdir(exist_ok=True)
-    config: Json = {}
-    with suppress(OSError, ValueError):
-        config = tomllib.loads((home / "config.toml").read_text("utf-8"))
-    provider = config.get("model_providers", {}).get(config.get("model_provider"), {})
-    program = launch.program.resolve()
-    package = program.parents[1]
-    shown = [home / name for name in SETTINGS if (home / name).exists()]
-    shown += [package] if (package / "codex-package.json").exists() else []
-    key = provider.get("env_key", "OPENAI_API_KEY")
+    assert launch.sandbox_scratch
+    config, environment = read_config(launch), launch.environment
+    home, fresh = codex_home(environment), launch.sandbox_scratch / "codex"
+    fresh.mkdir(mode=0o700, parents=True)
+    kept = carrying.carry_in(launch)
+    mounts = [Mount(fresh, home, writable=True)]
+    mounts += [Mount(kept / n, home / n, True) for n in (carrying.SESSIONS, carrying.DATABASES)]
+    for path in _settings(launch, config):
+        mounts += sandboxed.shown(launch, path, depth=2)
+    mounts += [Mount(each, each) for each in _programs(launch.program)]
+
+    chosen = config.get("model_provider", "openai")
+    provider = table(config, "model_providers", chosen)
+    servers = [table(config, "mcp_servers", name) for name in table(config, "mcp_servers")]
+    users = [provider, *(each for each in servers if each.get("enabled", True))]
+    named = {name for each in users for name in _variables_named(each)}
+    variables = {name: environment[name] for name in named & environment.keys()}
+    variables |= sandboxed.variables_like(VARIABLES, environment) | {"CODEX_HOME": str(home)}
+
+    urls = [each.get(key) for each in users for key in ("base_url", "url")]
+    of_openai = chosen == "openai" or provider.get("requires_openai_auth")
+    if of_openai:
+        urls += [config.get("openai_base_url"), config.get("chatgpt_base_url")]
+        urls += [environment.get("OPENAI_BASE_URL")]
+    unwanted = [*TELEMETRY, *(() if of_openai else OPENAI)]
     return SandboxNeeds(
-        mounts=[
-            *(Mount(each, each) for each in shown),
-            Mount(sessions, home / "sessions", writable=True),
-        ],
-        variables={n: v for n, v in launch.environment.items() if n in (key, "CODEX_HOME")},
-        urls=[provider.get("base_url", "")],
-        domains=["api.openai.com", "chatgpt.com"],
+        mounts,
+        variables,
+        urls=[url for url in urls if isinstance(url, str)],
+        domains=OPENAI if of_openai else (),
+        unwanted=[*unwanted, *(PLUGIN_SYNC if table(config, "plugins") else ())],
+    )
+
+
+def _settings(launch: Launch, config: Json) -> Iterator[Path]:
+    home = codex_home(launch.environment)
+    users_home = Path(launch.environment.get("HOME") or Path.home())
+    yield from (home / name for name in SETTINGS)
+    yield from (home / name for name in PLUGINS if table(config, "plugins"))
+    yield users_home / ".agents" / "skills"
+    roles = [table(config, "agents", name).get("config_file") for name in table(config, "agents")]
+    for named in [*map(config.get, NAMING_FILES), *roles]:
+        if isinstance(named, str):
+            yield users_home / named[2:] if named.startswith("~/") else home / named
+    commands = [config.get(name) for name in ("hooks", "mcp_servers", "notify")]
+    with suppress(OSError, ValueError):
+        commands.append(json.loads((home / "hooks.json").read_bytes()))
+    for word in _words(commands):
+        path = Path(re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: str(users_home), word))
+        if path.is_absolute() and (path.suffix in SCRIPTS or _is_own_program(path, users_home)):
+            yield path
+
+
+def _words(settings: object) -> Iterator[str]:
+    if isinstance(settings, str):
+        yield settings
+        with suppress(ValueError):
+            yield from shlex.split(settings)
+    elif isinstance(settings, dict | list):
+        for each in settings.values() if isinstance(settings, dict) else settings:
+            yield from _words(each)
+
+
+def _is_own_program(path: Path, home: Path) -> bool:
+    return path.is_relative_to(home) and os.access(path, os.X_OK) and path.is_file()
+
+
+def _variables_named(user: Json) -> Iterator[str]:
+    """By a model provider or an MCP server."""
+    names = [user.get("env_key"), user.get("bearer_token_env_var")]
+    with suppress(TypeError):
+        names += [*table(user, "env_http_headers").values(), *user.get("env_vars", ())]
+    for name in names:
+        yield str(name.get("name") if isinstance(name, dict) else name)
+
+
+def _package(program: Path) -> Path | None:
+    """Of Codex and its helpers. A package of npm's shows without this."""
+    folder = program.resolve().parent.parent
+    return folder if (folder / "codex-package.json").is_file() else None
+
+
+def _programs(program: Path) -> list[Path]:
+    package = _package(program)
+    return (
+        [package] if package else [*filter(Path.is_file, program.resolve().parent.glob("codex*"))]
     )

@@ -1,6 +1,5 @@
 """Codex's own transcripts, which it calls rollouts: a file of JSON lines for each thread."""
 
-import glob
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,7 +8,8 @@ from pathlib import Path
 
 from sessions_app.providers import files
 from sessions_app.providers.codex import tools
-from sessions_app.providers.codex.home import codex_home
+from sessions_app.providers.codex.carrying import carry_out, forget
+from sessions_app.providers.codex.home import about, rollouts
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
@@ -26,13 +26,13 @@ from sessions_app.providers.rpc import text
 
 
 def has_message(thread_id: str, message_id: str, environment: Environment) -> bool:
-    rollouts = _rollouts(environment, thread_id)
-    return files.any_entry(rollouts, message_id, lambda entry: _records(entry, message_id))
+    found = rollouts(environment, thread_id)
+    return files.any_entry(found, message_id, lambda entry: _records(entry, message_id))
 
 
 def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[SavedConversation]:
-    for changed_at, rollout in files.latest_first(_rollouts(environment)):
-        match _about(rollout):
+    for changed_at, rollout in files.latest_first(rollouts(environment)):
+        match about(rollout):
             # A subagent's source is an object.
             case {"id": str(thread), "cwd": str(folder), "source": str()} if wanted(folder):
                 said = (each.what for each in _read(rollout, Path(folder)))
@@ -41,28 +41,15 @@ def find(environment: Environment, wanted: Callable[[str], bool]) -> Iterator[Sa
 
 
 def read(thread_id: str, environment: Environment, folder: Path) -> Iterator[Recorded]:
-    return _read(files.latest(_rollouts(environment, thread_id)), folder)
+    return _read(files.latest(rollouts(environment, thread_id)), folder)
 
 
 def fork(launch: Launch, before: str, open_thread: Callable[[Launch], str]) -> str:
-    rollout = files.latest(_rollouts(launch.environment, launch.resume))
+    rollout = files.latest(rollouts(launch.environment, launch.resume))
     return open_thread(replace(launch, fork_before=before and _turn_of(rollout, before)))
 
 
-HISTORY = History(find, read, fork, "resume")
-
-
-def _rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
-    home = codex_home(environment)
-    name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
-    return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
-
-
-def _about(rollout: Path) -> Json:
-    match next(files.entries(rollout), None):
-        case {"type": "session_meta", "payload": dict(about)}:
-            return about
-    return {}
+HISTORY = History(find, read, fork, "resume", carry_out=carry_out, forget=forget)
 
 
 def _records(entry: object, message_id: str) -> bool:
@@ -84,7 +71,7 @@ def _turn_of(rollout: Path, ref: str) -> str:
 
 
 def _read(rollout: Path, folder: Path) -> Iterator[Recorded]:
-    in_items, turn = _about(rollout).get("history_mode") == "paginated", ""
+    in_items, turn = about(rollout).get("history_mode") == "paginated", ""
     prompted = set()
     for number, entry in enumerate(files.entries(rollout, '"event_msg"')):
         with suppress(*MALFORMED):

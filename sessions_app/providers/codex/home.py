@@ -1,17 +1,21 @@
-"""Mending what a killed Codex leaves in its home.
+"""Codex's home, and mending what a killed Codex leaves in it.
 
 At its first start, and after some upgrades, Codex indexes its transcripts under a lease in its
 database. If it is killed meanwhile, the lease stands for 15 minutes, and every Codex with that
 home waits 30 seconds and exits.
 """
 
+import fcntl
+import glob
+import os
 import sqlite3
 import tomllib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sessions_app.providers import files
-from sessions_app.providers.contract import Environment, Launch
+from sessions_app.providers.contract import Environment, Json, Launch
 
 LEASED = "SELECT 1 FROM backfill_state WHERE status = 'running'"
 RELEASE = "UPDATE backfill_state SET status = 'pending' WHERE status = 'running'"
@@ -21,7 +25,33 @@ def codex_home(environment: Environment) -> Path:
     return files.agent_home(environment, "CODEX_HOME", ".codex")
 
 
+def rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
+    home = codex_home(environment)
+    name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
+    return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
+
+
+def about(rollout: Path) -> Json:
+    match next(files.entries(rollout), None):
+        case {"type": "session_meta", "payload": dict(found)}:
+            return found
+    return {}
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Against Orca's other threads and workers."""
+    descriptor = os.open(folder, os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def release_dead_lease(launch: Launch) -> None:
+    if launch.sandbox_home:  # its databases come with the indexing done
+        return
     for path in _database_folder(launch.environment).glob("state_*.sqlite"):
         with suppress(sqlite3.Error):
             with closing(sqlite3.connect(path, timeout=0)) as database:

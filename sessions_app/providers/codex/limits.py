@@ -89,14 +89,14 @@ def _add_profile(limits: Limits, profile: Json) -> None:
     for base, given in filesystem.items():
         below = given if isinstance(given, dict) else {".": given}
         limits.access |= {(base, path): access for path, access in below.items()}
-    limits.network = _merged(limits.network, profile.get("network") or {})
+    limits.network = merged(limits.network, profile.get("network") or {})
     limits.workspace_roots |= profile.get("workspace_roots") or {}
 
 
-def _merged(parent: Json, child: Json) -> Json:
+def merged(parent: Json, child: Json) -> Json:
     """Without the nulls that Codex reports and would not take back."""
     return parent | {
-        key: _merged(parent.get(key, {}), value) if isinstance(value, dict) else value
+        key: merged(parent.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in child.items()
         if value is not None
     }

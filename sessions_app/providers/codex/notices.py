@@ -1,5 +1,9 @@
 """The notifications that are news for the user, and those that we have decided are not."""
 
+import re
+from contextlib import suppress
+from pathlib import Path
+
 from sessions_app.providers.codex.turns import error_words
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
@@ -41,6 +45,8 @@ def read_notice(method: str, params: Json) -> list[Output] | None:
     match method:
         case "warning" | "guardianWarning":
             return _warn(params["message"])
+        case "configWarning" if _skips_nothing(text(params["summary"])):
+            return []
         case "configWarning" | "deprecationNotice":
             return _warn(_joined(params["summary"], params.get("details")))
         case "error":  # the last one comes again as the reason why the turn failed
@@ -75,6 +81,15 @@ def _warn(words: object, key: str = "") -> list[Output]:
     """Codex repeats itself, so the words are the key unless a later notice is to replace them."""
     said = text(words or "").strip()
     return [Notice(key or said, said, warning=True)] if said else []
+
+
+def _skips_nothing(words: str) -> bool:
+    """A sandbox holds the place of a missing `.codex` with an empty one, which Codex distrusts."""
+    folders = re.findall(r"^\s*\d+\. (/.*)$", words, re.M)
+    with suppress(OSError):
+        if folders and "until the project is trusted" in words:
+            return not any(any(Path(each).iterdir()) for each in folders)
+    return False
 
 
 def _joined(*parts: object) -> str:

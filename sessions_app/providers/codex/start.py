@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sessions_app.providers.codex import tooling
+from sessions_app.providers.codex.lent_sign_in import NOT_RENEWED, LentSignIn
 from sessions_app.providers.codex.options import Options
 from sessions_app.providers.codex.sandbox import Sandbox
 from sessions_app.providers.contract import Json, Launch, Output
@@ -19,17 +20,24 @@ from sessions_app.providers.rpc import CLIENT, Peer, Reply, ReplyHandler, text
 COMPACT = Command("compact", "Summarise the conversation, to free up context")
 # The second is what a kill early in the first turn leaves.
 THREAD_MISSING = ("no rollout found", "failed to read thread")
+SIGN_IN_REFUSED = (NOT_RENEWED, "unauthorized (401)")
 ACCOUNTS = {"apiKey": "API key", "amazonBedrock": "Amazon Bedrock", "gcp": "Google Cloud"}
 
 
 class Start:
     def __init__(
-        self, peer: Peer, launch: Launch, options: Options, opened: Callable[[str], None]
+        self,
+        peer: Peer,
+        launch: Launch,
+        options: Options,
+        opened: Callable[[str], None],
+        sign_in: LentSignIn | None,
     ) -> None:
         self._peer = peer
         self._launch = launch
         self._options = options
         self._opened = opened
+        self._unlent = sign_in
         self._config: Json = {}
         self._payer = ""
 
@@ -50,10 +58,16 @@ class Start:
         sandbox = self._options.sandbox = Sandbox(self._launch, result)
         self._config = sandbox.thread_config() | tooling.thread_config(self._launch, result)
         self._payer = _gateway(result["config"])
+        return self._read_account({})
+
+    def _read_account(self, result: Json) -> list[Output]:
         return self._ask("account/read", {}, self._signed_in)
 
     def _signed_in(self, result: Json) -> list[Output]:
         if result.get("requiresOpenaiAuth") and not result.get("account"):
+            if sign_in := self._unlent:
+                self._unlent = None
+                return [sign_in.lend(_unless_refused(self._read_account))]
             return [StartRefused(Failure("signed_out", "It has no account and no API key."))]
         if result.get("account"):
             self._payer = _account_name(result["account"])
@@ -108,6 +122,8 @@ def _unless_refused(then: Callable[[Json], list[Output]]) -> ReplyHandler:
     def handle(reply: Reply) -> list[Output]:
         if not reply.error:
             return then(reply.result)
+        if any(words in reply.error for words in SIGN_IN_REFUSED):
+            return [StartRefused(Failure("signed_out", reply.error))]
         missing = any(words in reply.error for words in THREAD_MISSING)
         failure = Failure("conversation_missing" if missing else "provider_error", reply.error)
         return [StartRefused(failure)]

@@ -9,6 +9,7 @@ it keeps for the whole of a turn.
 from collections.abc import Callable
 from dataclasses import replace
 
+from sessions_app.providers.codex.lent_sign_in import NOT_RENEWED
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
     Acknowledged,
@@ -234,6 +235,8 @@ def _failure(error: Json) -> Failure:
     kind = error.get("codexErrorInfo")
     if isinstance(kind, dict):  # as {"httpConnectionFailed": {"httpStatusCode": 401}}
         kind = next((v.get("httpStatusCode") for v in kind.values() if isinstance(v, dict)), None)
+    if NOT_RENEWED in error_words(error):
+        return Failure("signed_out", "Its sign-in has expired, and could not be renewed.")
     if kind in ("unauthorized", 401):
         return Failure("signed_out", error_words(error))
     return Failure("rate_limited" if kind in LIMITS else "provider_error", error_words(error))

@@ -31,7 +31,7 @@ from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
 from sessions_app.processes.servers import find_servers
 from sessions_app.providers import events
 from sessions_app.providers.agents import AgentMissing
-from sessions_app.providers.contract import Launch, Output, Write
+from sessions_app.providers.contract import Errand, Launch, Output, Write
 from sessions_app.providers.our_tools import past_proxies, recognised
 from sessions_app.queries import problems
 from sessions_app.rules.domains import CARD
@@ -92,6 +92,7 @@ class Run:
         worktree = reservation.sandboxed_in
         self._sandbox = RunSandbox(context, worktree, self._agent, self.claim) if worktree else None
         self._crossing = Crossing(context, reservation, lambda: self.ending)
+        self._home = self._sandbox.home if self._sandbox else None
         self._takes_images = True
         self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
@@ -164,7 +165,7 @@ class Run:
             cause = _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
             await self._abandon(self._failure(cause))
         finally:
-            first_starts.end(self._agent, self, ready=False)
+            first_starts.end(self._agent, self, self._home, ready=False)
             self._logs.discard_all()
             if self._sandbox:
                 self._sandbox.close()
@@ -184,7 +185,7 @@ class Run:
             await asyncio.to_thread(self._sandbox.clear, self._reservation.mark)
 
     async def _spawn(self) -> None:
-        while not (self._ending or first_starts.may_begin(self._agent, self)):
+        while not (self._ending or first_starts.may_begin(self._agent, self, self._home)):
             await asyncio.sleep(0.05)
             if self._woken:
                 self._follow(await self._sync_with_database())
@@ -368,6 +369,8 @@ class Run:
         for output in outputs:
             if isinstance(output, Write):
                 self._process.write(output.frame)
+            elif isinstance(output, Errand):
+                self._process.run_errand(output.do)
             elif isinstance(output, events.RequestOpened) and self.confined:
                 self._carry_out(self._adapter.answer(output.key, "deny", {}, ""))
             elif (
@@ -403,7 +406,7 @@ class Run:
                 self._handover.acknowledged(event.message_id)
             case events.Ready():
                 self._gate.ready, self._takes_images = True, event.takes_images
-                first_starts.end(self._agent, self, ready=True)
+                first_starts.end(self._agent, self, self._home, ready=True)
             case events.OptionAnswered():
                 self._gate.answered(event.name, event.value)
             case events.StartRefused():

@@ -34,6 +34,7 @@ class RunSandbox:
         """With no `claim` on a chat, nobody is asked about a name. It must be closed."""
         self._context, self._worktree, self._agent = context, worktree, agent
         self._folder = SandboxFolder.of(context.config, worktree.id)
+        self.home = self._folder.agent_home(agent.name)
         self._unasked = True
         self._guarded: dict[str, int] | None = None
         self._cards = DomainCards(context, claim) if claim else None
@@ -42,9 +43,8 @@ class RunSandbox:
 
     def prepared(self, launch: Launch) -> Launch:
         self._folder.create()
-        home = self._folder.agent_home(self._agent.name)
-        home.mkdir(parents=True, exist_ok=True)
-        return replace(launch, sandbox_home=home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        return replace(launch, sandbox_home=self.home)
 
     def confined(self, launch: Launch, command: Command) -> Command:
         scratch = self._folder.scratch(command.mark)

@@ -41,4 +41,4 @@ def allow_everything(agent_host, chat, *calls) -> tuple[list[str], list[dict]]:
 
 
 def warnings(chat):
-    return [item.text for item in chat.items("status") if item.data["warning"]]
+    return [item.text for item in chat.items("status") if item.data.get("warning")]
