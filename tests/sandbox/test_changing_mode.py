@@ -63,9 +63,10 @@ def test_a_change_in_mid_turn_holds_messages_for_the_new_mode(agent_host, model,
 def test_leaving_is_warned_of_once_and_only_a_message_starts_the_agent(db):
     chat = records.make_chat(permission_mode="sandbox")
     worktree = find_worktree(chat.worktree_id)
-    assert 'id="sandboxed"' in regions.draw(chat)["heading"]
+    assert ">Sandboxed<" in regions.draw(chat)["heading"]
     for mode in ("ask", "full", "sandbox", "edits"):
         choose(chat, mode)
+    assert "Unsandboxed" in regions.draw(Chat.objects.get(id=chat.id))["heading"]
     for each in (chat, records.make_chat(worktree)):
         assert ["all your rights" in item.text for item in each.items.all()] == [True]
     assert not records.make_chat().items.exists()

@@ -14,7 +14,7 @@ from sessions_app.actions.provider.leases import release, want_start
 from sessions_app.actions.provider.recording import forget_conversation
 from sessions_app.actions.transaction import call_worker, changing, changing_as_owner, derive_status
 from sessions_app.models import Chat, Message, Operation, Turn
-from sessions_app.queries import problems
+from sessions_app.queries import problems, sandbox_policy
 from sessions_app.queries.serializers import ChatAnswer, serialize_chat
 from sessions_app.rules.lease import Claim, OwnerVerdict
 from sessions_app.rules.messages import MessageMove
@@ -108,7 +108,7 @@ def _settle_message(chat: Chat, message: Message, ending: Ending, evidence: Evid
 
 
 def _replace_for_hold(chat: Chat, ending: Ending) -> bool:
-    if not chat.viewings.holding().exists():
+    if not chat.viewings.holding().exists() or sandbox_policy.would_run_unconfined(chat):
         return False
     if ending.unexpected and not chat.recovered:
         chat.recovered = True

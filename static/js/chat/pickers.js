@@ -86,8 +86,10 @@ export class Pickers {
 
   /** A repository may require the sandbox, and its host may have none. */
   #fitModes() {
+    const modes = this.#place.parentElement?.dataset.modes;
+    if (!modes) return; // the place is yet to be chosen again
     /** @type {Record<string, [label: string, trouble: string]>} */
-    const offered = JSON.parse(this.#place.parentElement?.dataset.modes ?? "{}");
+    const offered = JSON.parse(modes);
     /** @type {HTMLSelectElement} */
     const picker = this.#form.permission_mode;
     for (const option of picker.options) {
@@ -98,8 +100,9 @@ export class Pickers {
     const note = this.#form.parentElement?.querySelector("#mode-note");
     if (!(note instanceof HTMLElement)) return;
     const leaves = picker.value !== "sandbox" && "sandboxed" in this.#place.dataset;
-    note.textContent = offered[picker.value]?.[1] || (leaves && note.dataset.warning) || "";
-    note.hidden = !note.textContent;
+    const words = offered[picker.value]?.[1] || (leaves && note.dataset.warning) || "";
+    note.replaceChildren(...words.split("`").map((textContent, at) => (at % 2 ? Object.assign(document.createElement("code"), { textContent }) : textContent)));
+    note.hidden = !words;
   }
 
   /** Hides what does not apply to the place, the agent or the model. */

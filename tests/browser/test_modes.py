@@ -1,0 +1,26 @@
+"""What the page says of a sandboxed worktree."""
+
+from playwright.sync_api import expect
+
+
+def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted(site, open_shell):
+    chat = site.new_chat(permission_mode="sandbox")
+    site.product.api.patch(f"/chats/{chat}", json={"permission_mode": "ask"}).raise_for_status()
+    shell = open_shell(chat)
+    page = shell.page
+    expect(page.locator("#sandboxed")).to_have_text("Unsandboxed")
+    in_chat, worktree = page.url, site.get(f"/chats/{chat}")["worktree"]
+
+    page.goto(in_chat.replace(f"chats/{chat}", f"?worktree={worktree}"))
+    picker, note = page.get_by_label("Permission mode"), page.locator("#mode-note")
+    expect(picker.locator("option").first).to_have_text("Sandbox")
+    picker.select_option("full")
+    expect(note).to_contain_text("runs with all your rights")
+    picker.select_option("sandbox")
+    expect(note).to_be_hidden()
+
+    page.goto(in_chat)
+    page.locator("#chat-menu-button").click()
+    shell.button("Trust this worktree…").click()
+    shell.dialog.get_by_role("button", name="Trust this worktree").click()
+    expect(page.locator("#sandboxed")).to_have_count(0)
