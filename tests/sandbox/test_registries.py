@@ -64,7 +64,9 @@ def test_pip_and_npm_install_from_the_users_own_index_without_its_password(host)
         write(home / ".npmrc", f"registry=https:{index}/npm/\n{token}\ncafile={authority}")
         users = host.config.user_environment | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "NODE_EXTRA_CA_CERTS": str(write(home / "extra.pem", authority.read_text())),
+            "NODE_EXTRA_CA_CERTS": str(
+                write(home / "both.pem", f"secret\n{authority.read_text()}")
+            ),
             "HTTPS_PROXY": f"http://me:secret@{registry.domain}",
             "NO_PROXY": ".test",
         }
@@ -75,7 +77,7 @@ def test_pip_and_npm_install_from_the_users_own_index_without_its_password(host)
             inside(f"echo {{}} > package.json; npm install --no-audit --fetch-retries 0 {PACKAGE}")
             assert inside(f"""node -p 'require("{PACKAGE}").greet()'""") == GREETING
             assert GREETING in (work / "tiny_greeting.py").read_text()
-            inside("cmp $NODE_EXTRA_CA_CERTS ~/certificates/own.pem; [ ! -e ~/key.pem ]")
+            assert inside("cat $NODE_EXTRA_CA_CERTS") == authority.read_text().strip()
             assert "secret" not in inside("env; cat ~/.npmrc ~/.pip/pip.conf")
     assert f"/files/{WHEEL}" in registry.paths
     assert not [headers for _path, headers in registry.requests if "Authorization" in headers]
@@ -105,7 +107,7 @@ def test_only_listed_settings_get_in_and_never_from_the_worktree(tmp_path):
     users = {"HOME": str(home), "XDG_CONFIG_HOME": str(home / "config"), "PATH": os.defpath}
     users |= {"UV_INDEX": "own=https://secret@c.test/s", "UV_INDEX_OWN_PASSWORD": "secret"}
     users |= {"GOPROXY": "https://me:se,cret@d.test|https://e.test,direct"}
-    indexes = Indexes.of(users, tmp_path / "work")
+    indexes = Indexes.of(users, [tmp_path / "work"])
     assert indexes.variables == {
         "UV_INDEX": "own=https://c.test/s",
         "GOPROXY": "https://d.test|https://e.test,direct",

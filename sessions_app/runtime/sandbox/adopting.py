@@ -7,6 +7,7 @@ from sessions_app.models import Worktree
 from sessions_app.processes.loopback import Loopback
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.indexes import Indexes
+from sessions_app.runtime.sandbox.neighbours import private_paths
 
 
 def adopt_network(context: Context, worktree: Worktree) -> None:
@@ -14,7 +15,9 @@ def adopt_network(context: Context, worktree: Worktree) -> None:
     with suppress(OSError):  # the next look tries again
         if Loopback.of(context.config, worktree.id).pid():
             network, files = context.networks.of(worktree.id), Path(worktree.path).resolve()
-            network.lists.indexes = Indexes.of(context.environment, files).domains
+            home = Path(context.environment.get("HOME") or Path.home())
+            untrusted = [files, *context.db.from_thread(private_paths, context, files, home)]
+            network.lists.indexes = Indexes.of(context.environment, untrusted).domains
             network.lists.read_again()
             network.follow_lists()
             context.mirrors.follow(worktree.id, worktree.port, network.pid)

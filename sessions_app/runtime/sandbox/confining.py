@@ -54,7 +54,7 @@ def confine(
     private = private_paths(context, files, home)
     own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
     guarded = guards(context, folder, files, private, network.pid)
-    indexes = Indexes.of(users, files)
+    indexes = Indexes.of(users, [files, *private])
     given |= indexes.certificates_of(given, home)
     own += indexes.mounts(scratch)
     network.lists.indexes = indexes.domains

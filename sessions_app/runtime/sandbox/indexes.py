@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +43,8 @@ UV_SETTINGS = re.compile(
     r"pip|index|(extra-)?index-url|index-strategy|find-links|no-index|native-tls|exclude-newer"
     r"|allow-insecure-host|no-build|name|url|default|explicit|format"
 )
+CERTIFICATES, LARGEST_BUNDLE = Path("/run/certificates"), 10_000_000
+PEM = re.compile(rb"-----BEGIN [A-Z ]*CERTIFICATE-----[^-]+-----END [A-Z ]*CERTIFICATE-----")
 URL = re.compile(r"\b(https?://)(?:[^/\s]*@)?([^\s?#,|\"']+)(?:[?#][^\s,|\"']*)?", re.I)
 
 
@@ -51,11 +53,11 @@ class Indexes:
     variables: dict[str, str] = field(default_factory=dict)
     domains: list[Domain] = field(default_factory=list)
     _files: dict[Path, str] = field(default_factory=dict)  # their texts, by their places
-    _certificates: set[Path] = field(default_factory=set)
+    _certificates: list[Path] = field(default_factory=list)
 
     @classmethod
-    def of(cls, users: Mapping[str, str], worktree: Path | None = None) -> "Indexes":
-        """A file that lies in the `worktree` is not the user's own word."""
+    def of(cls, users: Mapping[str, str], untrusted: Collection[Path]) -> "Indexes":
+        """A file that lies in one of those folders may be an agent's word, and not the user's."""
         found, home = cls(), Path(users.get("HOME") or Path.home())
         for name, value in users.items():
             if INDEX_VARIABLES.fullmatch(name):
@@ -63,9 +65,7 @@ class Indexes:
         found.variables |= found.certificates_of(users, home)
         for source, place, rewrite in _settings(users, home):
             with suppress(OSError):
-                if source.is_file() and not (
-                    worktree and source.resolve().is_relative_to(worktree)
-                ):
+                if source.is_file() and not any(map(source.resolve().is_relative_to, untrusted)):
                     found._add_file(source.read_text(errors="replace"), place, rewrite, home)
         return found
 
@@ -78,7 +78,12 @@ class Indexes:
         }
 
     def mounts(self, scratch: Path) -> list[Mount]:
-        mounts = [Mount(each, each) for each in sorted(self._certificates)]
+        mounts = []
+        if self._certificates:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            mounts.append(Mount(folder, CERTIFICATES))
+            for number, source in enumerate(self._certificates):
+                _copy_certificates(source, folder / f"{number}{source.suffix}")
         for place, text in self._files.items():
             with tempfile.NamedTemporaryFile("w", dir=scratch, delete=False) as copy:
                 copy.write(text)
@@ -100,14 +105,29 @@ class Indexes:
         return text
 
     def _certificate(self, written: str, home: Path) -> str:
-        """Returns its path inside, where a link to it might lead nowhere."""
+        """Returns its path inside."""
         path = Path(re.sub(r"^~(?=/)", lambda _: str(home), written.strip("\"'")))
         if not (path.is_absolute() and os.access(path, os.R_OK)):
             return written
         path = path.resolve()
-        if not (_is_of_system(path) or home.resolve().is_relative_to(path)):
-            self._certificates.add(path)
-        return str(path)
+        if _is_of_system(path):
+            return str(path)
+        if path not in self._certificates:
+            self._certificates.append(path)
+        return f"{CERTIFICATES}/{self._certificates.index(path)}{path.suffix}"
+
+
+def _copy_certificates(source: Path, copy: Path) -> None:
+    """And nothing else: a file may hold a key too, or be a link that an agent has made."""
+    files = {source: copy}
+    with suppress(OSError):
+        if source.is_dir():
+            copy.mkdir()
+            files = {each: copy / each.name for each in source.glob("*.[0-9]")}  # as OpenSSL looks
+    for file, place in files.items():
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size < LARGEST_BUNDLE:
+                place.write_bytes(b"".join(each + b"\n" for each in PEM.findall(file.read_bytes())))
 
 
 def index_urls(variables: Mapping[str, str]) -> list[str]:

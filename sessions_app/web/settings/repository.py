@@ -52,7 +52,7 @@ class CommandsForm(RunCommandsForm):
 
     def clean_allowed_domains(self) -> list[str]:
         typed = self.cleaned_data["allowed_domains"].replace(",", " ").split()
-        return typed + cast(QueryDict, self.data).getlist("also_allow")
+        return [*typed, *cast(QueryDict, self.data).getlist("also_allow")]
 
     def clean_check_folders(self) -> list[str]:
         lines = self.cleaned_data["check_folders"].splitlines()
