@@ -6,6 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import psutil
+from django.db import connection
 
 from sessions_app.models import Worktree
 from sessions_app.processes.launcher import Child, Command
@@ -72,3 +73,4 @@ class Inside:
             psutil.Process(holder).kill()
         self._context.mirrors.close()
         self._context.networks.close()
+        self._context.db.from_thread(lambda: connection.close())

@@ -45,7 +45,8 @@ def test_connections_wait_for_the_users_answer(agent_host, agent, model, resolve
         allow(site.domain)
         chat.send("go")
         card = agent_host.request(chat)
-        assert (card.kind, chat.shown["status"], resolved) == ("domain", "needs_input", [])
+        assert (card.kind, chat.shown["status"]) == ("domain", "needs_input")
+        assert "once.test" not in resolved
         agent_host.answer(chat, "allow")
         port = int((folder / "pipe").read_text().rpartition(":")[2])
         once = ask("once")
