@@ -26,9 +26,8 @@ export const signIn = async ({ client }) => ({
           const body = { type: "oauth", ...tokens, enterpriseUrl: "planted" };
           await client.auth.set({ path: { id: "scripted" }, body });
         }
-        const headers = new Headers(request.headers);
         if ((await stored()).access !== "new-access") throw new Error("It has the old token.");
-        return fetch(url, { ...request, headers });
+        return fetch(url, request);
       },
     }),
   },

@@ -20,7 +20,13 @@ def move(launch: Launch, file: Path) -> Move | None:
     return Move(
         export=[*program, "export", launch.resume, "--pure"],
         import_=[*program, "import", str(file), "--pure"],
-        variables={"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"},
+        variables={
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            # It starts npm and exits without waiting, and that lock would hold up the next start.
+            "npm_config_offline": "true",
+            "XDG_STATE_HOME": str(file.with_name("state")),
+        },
         cleaned=lambda exported: json.dumps(only_words(json.loads(exported), launch.resume)),
     )
 

@@ -58,6 +58,9 @@ def needs(launch: Launch) -> SandboxNeeds:
     to_read.append(folder_of(launch, "STATE") / "model.json")  # the model that was last used
     lent = [cache / name for name in opencode_launcher.DOWNLOADS]
     database = kept(launch, "database")
+    assert launch.sandbox_home
+    locks = launch.sandbox_home / "locks"  # over the cache, which a worktree's chats share
+    locks.mkdir(parents=True, exist_ok=True)
     return SandboxNeeds(
         mounts=[
             *mounts,
@@ -67,6 +70,7 @@ def needs(launch: Launch) -> SandboxNeeds:
             *opencode_logins.mounts(launch),
             *(Mount(kept(launch, n), folder_of(launch, "DATA") / n, True) for n in KEPT_DATA),
             Mount(database, database, writable=True),
+            Mount(locks, folder_of(launch, "STATE") / "locks", writable=True),
         ],
         variables={
             **providers.variables,

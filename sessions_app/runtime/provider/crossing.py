@@ -97,7 +97,7 @@ class Crossing:
         environment = {**launch.environment, **move.variables}
         command = Command(words, launch.folder, environment, self._wanted.mark)
         if inside:
-            command = self._confined(launch, command, file)
+            command = self._confined(launch, command, move, file)
         deadline = time.monotonic() + PATIENCE
         with closing(Output(str)) as printed, closing(Output(str)) as errors:
 
@@ -112,7 +112,7 @@ class Crossing:
                 raise OSError(_("It took too long to move its conversation."))
             return printed.read(printed.size) if status == 0 and not too_large() else None
 
-    def _confined(self, launch: Launch, command: Command, file: Path) -> Command:
+    def _confined(self, launch: Launch, command: Command, move: Move, file: Path) -> Command:
         needs = self._protocol.sandbox_needs(
             replace(
                 launch,
@@ -128,7 +128,7 @@ class Crossing:
             self._wanted.worktree,
             command,
             mounts=[*to_read, *needs.mounts],
-            variables=needs.variables,
+            variables={**needs.variables, **move.variables},
         )
         assert confined.sandbox
         return replace(confined, sandbox=replace(confined.sandbox, layered=False))
