@@ -17,10 +17,9 @@ IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--d
 
 def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> list[str]:
     """Returns what is left to be mounted."""
-    names = {each.rstrip("/") for each in [*git_fields(worktree, *IGNORED), *unheld]}
     mounts: list[str] = []
     room = MOST_BYTES_COPIED
-    for name in sorted(map(Path, names)):
+    for name in lendable(worktree, unheld):
         source, place = worktree / name, copy / name
         covered = any(name.is_relative_to(each) for each in mounts[-1:]) or os.path.lexists(place)
         # One that cannot be read, or has just gone, is as missing for the check as for the user.
@@ -29,17 +28,22 @@ def lend(worktree: Path, copy: Path, unheld: Sequence[str], hidden: Path) -> lis
             # A link may lead anywhere, and so may a folder that was a link in the snapshot.
             astray = not place.resolve().is_relative_to(copy) or real.is_relative_to(hidden)
             too_wide = any(each.is_relative_to(real) for each in (hidden, worktree))
-            if covered or astray or too_wide or name.name == "__pycache__":
+            if covered or astray or too_wide:
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() and real.is_relative_to(worktree):  # or it would show live code
                 place.symlink_to(os.path.relpath(real, source.parent))
-            elif (size := _size_if_small(real)) is not None and size <= room:
+            elif (size := size_if_small(real)) is not None and size <= room:
                 room -= size
                 _copy(real, place)
             elif real.is_file() or real.is_dir():
                 mounts.append(str(name))
     return mounts
+
+
+def lendable(worktree: Path, unheld: Sequence[str]) -> list[Path]:
+    names = set(map(Path, [*git_fields(worktree, *IGNORED), *unheld]))
+    return sorted(name for name in names if name.name != "__pycache__")
 
 
 def take_back_tests(
@@ -64,7 +68,7 @@ def take_back_tests(
     return taken
 
 
-def _size_if_small(path: Path) -> int | None:
+def size_if_small(path: Path) -> int | None:
     sizes = [path.stat().st_size]
     for folder, folders, files in os.walk(path):
         sizes += (Path(folder, name).lstat().st_size for name in [*folders, *files])

@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,9 +16,10 @@ from orca_web.platform.database import give_back_connection
 from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks.allowance import Allowance
-from review_app.checks.environment import environment_for
+from review_app.checks.environment import environment_for, packages_in
 from review_app.checks.history import add_history, borrowed_objects
 from review_app.checks.lending import lend, take_back_tests
+from review_app.checks.wary_lending import Loan
 from review_app.controller.checks import changing_check
 from review_app.evidence.events import redacted
 from review_app.evidence.files import entries, snapshots_of
@@ -28,12 +29,16 @@ from review_app.rules.verification import PROBES
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.trees import some_of
+from sessions_app.models import Worktree
 from sessions_app.processes import launcher, toolchains
 from sessions_app.processes.ports import reaching
 from sessions_app.processes.sandbox import Sandbox, discard
 from sessions_app.processes.scripts import strict
+from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.folders import SandboxFolder
+from sessions_app.runtime.sandbox.neighbours import private_paths
 
 LOOK_EVERY, SHOW_EVERY = 0.1, 0.5  # seconds
 TAIL = 1500  # characters of each stream
@@ -51,7 +56,7 @@ class Origin:
 
     snapshots: Snapshots
     tree: str
-    lender: str  # the folder whose ignored files it borrows, and whose place it takes
+    lender: Worktree  # whose ignored files it borrows, and whose place it takes
     unheld: list[str]  # more to borrow
     agent_began: datetime | None  # an ignored test that is newer than this is left out
 
@@ -65,7 +70,7 @@ def _own_worktree(check: Check) -> Origin:
     worktree, files = check.worktree, check.files
     tasks = Task.objects.filter(chat__worktree=worktree).exclude(phase__in=FINISHED)
     began = tasks.order_by("created_at").values_list("created_at", flat=True).first()
-    return Origin(snapshots_of(worktree), files["tree"], worktree.path, files["unheld"], began)
+    return Origin(snapshots_of(worktree), files["tree"], worktree, files["unheld"], began)
 
 
 class _Run:
@@ -96,7 +101,9 @@ class _Run:
         objects = OBJECTS if check.sandboxed else snapshots.store.common / "objects"
         add_history(snapshots.store, copy, tree, objects)
         ports = check.worktree.repository.check_ports
-        command = self._cleanup.enter_context(reaching(ports, self._command(copy, snapshots.store)))
+        is_wary = check.worktree.is_confined or self._origin.lender.is_confined
+        command = (self._wary_command if is_wary else self._command)(copy, snapshots.store)
+        command = self._cleanup.enter_context(reaching(ports, command))
         allowance = Allowance(check.settings, self._folder)
         should_stop = partial(
             self._should_stop, allowance, time.monotonic() + check.timeout_ms / 1000
@@ -115,11 +122,10 @@ class _Run:
 
     def _command(self, copy: Path, store: Store) -> launcher.Command:
         check, users = self._check, without_ours(settings.ORCA.user_environment)
-        worktree = Path(self._origin.lender).resolve()
+        worktree = Path(self._origin.lender.path).resolve()
         hidden, sandbox = settings.ORCA.data.path.resolve(), None
         lent = lend(worktree, copy, self._origin.unheld, hidden)
-        if since := self._origin.agent_began:
-            self._leave_out_tests(worktree, copy, store, since)
+        self._leave_out_tests(worktree, copy, store)
         if check.sandboxed:
             home = Path(users.get("HOME") or "/home/check")
             small = [worktree / each.parent.relative_to(copy) for each in copy.rglob("pyvenv.cfg")]
@@ -134,10 +140,35 @@ class _Run:
             home = Path(users.get("HOME") or self._folder)  # where its toolchains find themselves
             environment = environment_for(copy, home, users)
             environment["TMPDIR"] = tempfile.mkdtemp(dir=self._folder)
-        argv = [*ENTER, f"./{check.cwd}", *_argv(check)]
-        return launcher.Command(argv, copy, environment, self._work.mark, sandbox)
+        return launcher.Command(_entering(check), copy, environment, self._work.mark, sandbox)
 
-    def _leave_out_tests(self, worktree: Path, copy: Path, store: Store, since: datetime) -> None:
+    def _wary_command(self, copy: Path, store: Store) -> launcher.Command:
+        """What it prints goes to a sandboxed agent, so nothing that it left may widen the view."""
+        check, context, lender = self._check, self._work.context, self._origin.lender
+        if trouble := check.worktree.repository.host.sandbox_trouble:
+            words = _("Sandboxed work is never checked outside a sandbox, and %(why)s")
+            raise Refusal("no_sandbox", words % {"why": trouble})
+        users, worktree = without_ours(settings.ORCA.user_environment), Path(lender.path).resolve()
+        home = Path(users.get("HOME") or "/home/check")
+        private, loan = private_paths(context, worktree, home), Loan(worktree, copy, self._cleanup)
+        loan.lend(self._origin.unheld, private)
+        self._leave_out_tests(worktree, copy, store)
+        shown = toolchains.folders_for([], users, [worktree, *private])
+        mounts = [Mount(store.common / "objects", OBJECTS)]
+        mounts += (Mount(each, each) for each in borrowed_objects(store))
+        environment = environment_for(worktree, home, users)
+        if (cache := SandboxFolder.of(context.config, lender.id).cache).is_dir():
+            mounts.append(Mount(cache, cache))
+            environment |= packages_in(cache)
+        sandbox = Sandbox(worktree, copy, self._folder, shown, home, private, mounts=mounts)
+        sandbox = replace(sandbox, opened=loan.opened, granted=self._granted(home))
+        descriptors = list(loan.opened.values())
+        how = (environment, self._work.mark, sandbox, descriptors)
+        return launcher.Command(_entering(check), copy, *how)
+
+    def _leave_out_tests(self, worktree: Path, copy: Path, store: Store) -> None:
+        if not (since := self._origin.agent_began):
+            return
         own = entries(store, self._origin.tree)
         if taken := take_back_tests(worktree, copy, own, since.timestamp()):
             words = _("Left out, as git ignores them and an agent may have written them: %(paths)s")
@@ -181,6 +212,10 @@ class _Run:
     def _tail(self) -> str:
         ends = (stream.tail()[-TAIL:].rstrip() for stream in (self._stdout, self._stderr))
         return "\n".join(filter(None, ends))
+
+
+def _entering(check: Check) -> list[str]:
+    return [*ENTER, f"./{check.cwd}", *_argv(check)]
 
 
 def _argv(check: Check) -> list[str]:

@@ -16,6 +16,7 @@ from review_app.rules.scope import Pinned, Survey
 from sessions_app.git import changes, diffs
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.nested import is_repository
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import KeptFor, Snapshots
 from sessions_app.git.stamps import folder_stamp
@@ -70,18 +71,19 @@ def files_now(worktree: Worktree, keep: KeptFor | None = "turn") -> Files:
         base = changes.position(worktree.path, worktree.repository.path, worktree.base).fork_point
         sizes = [size for _blob, size in entries(snapshots.store, taken.tree).values()]
         unheld = taken.nested + taken.left_out
-        stamp = digest(ascii([_stamp(Path(worktree.path, name)) for name in unheld]))
+        stamp = digest(ascii([_stamp(Path(worktree.path), name) for name in unheld]))
     except (GitError, OSError) as error:
         return Files(trouble=storable(str(error)))
     pinned = Pinned(tree=taken.tree, base=base, unheld=storable(unheld), unheld_stamp=stamp)
     return Files(pinned, count=len(sizes), size=sum(sizes))
 
 
-def _stamp(path: Path) -> object:
-    if not (path / ".git").exists():
+def _stamp(folder: Path, name: str) -> object:
+    path = folder / name
+    if not is_repository(folder, name):
         return file_stamp(path)
     names = git_fields(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return [(name, _stamp(path / name)) for name in names]
+    return [(each, _stamp(path, each)) for each in names]
 
 
 def entries(store: Store, tree: str) -> dict[str, tuple[str, int]]:

@@ -102,7 +102,9 @@ class Checker:
         """The first that has installed what the tree declares, if any has installed anything."""
         own = [car.landing.worktree for car in reversed(cars)]
         main = self._repository.worktrees.filter(path=self._repository.path)
-        present = [each for each in (*own, *main) if not each.is_gone]
+        # Sandboxed work must not see the main checkout's files, nor other work run a sandbox's.
+        alike = (each for each in main if each.is_confined == own[0].is_confined)
+        present = [each for each in (*own, *alike) if not each.is_gone]
         if not present:
             raise Refusal("worktree_missing", _("Its worktree is gone."))
         differing: set[str] = set()
@@ -147,7 +149,7 @@ class Checker:
             else:
                 unheld = [*taken.left_out, *unversioned(folder)]
             since = car.landing.created_at if lender else None
-            origin = running.Origin(snapshots, taken.tree, (lender or merged).path, unheld, since)
+            origin = running.Origin(snapshots, taken.tree, lender or merged, unheld, since)
             return running.run(work, check, origin)
 
 

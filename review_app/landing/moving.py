@@ -24,6 +24,7 @@ from sessions_app.git.shipping.squashes import contains, remember_squash
 from sessions_app.models import Repository
 from sessions_app.runtime.jobs.remotes import look_at_bases
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.detours import guarding_git
 
 
 class Overtaken(Exception):
@@ -33,8 +34,11 @@ class Overtaken(Exception):
 def move_base(work: Work) -> None:
     repository = Repository.objects.get(id=work["repository"])
     entries = list(Landing.objects.onto(repository.id, work["base"]).filter(moving=True))
+    # A train's entries are all sandboxed or all not, unless one has become so since.
+    sandboxed = (each.worktree_id for each in entries if each.worktree.is_confined)
     try:
-        warning = _move(work, repository.path, len(entries))
+        with guarding_git(work.context, next(sandboxed, None), repository.id):
+            warning = _move(work, repository.path, len(entries))
     except Overtaken:
         with transaction.atomic():
             for landing in entries:

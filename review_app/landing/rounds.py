@@ -27,6 +27,7 @@ from sessions_app.models.choices import move_rows
 from sessions_app.rules.jobs import HostJobState
 from sessions_app.runtime.jobs.remotes import fetch_briefly
 from sessions_app.runtime.jobs.work import Work
+from sessions_app.runtime.sandbox.detours import guarding_git
 
 STRAGGLERS_JOIN_WITHIN = 3  # seconds
 
@@ -45,12 +46,13 @@ def run_round(work: Work) -> None:
     _wait_for_stragglers(work, queue)
     entries = list(queue.ready().select_related("worktree__repository__host"))
     repository.refresh_from_db()  # a check that was set meanwhile applies to what has joined since
-    train = trains.build(repository, work["base"], entries)
+    train = trains.build(work.context, repository, work["base"], entries)
     if not train.cars:
         return
     checker = Checker(work, train)
     try:
-        passed = replace(train, cars=_what_passes(checker, train))
+        with guarding_git(work.context, train.cars[0].landing.worktree_id):
+            passed = replace(train, cars=_what_passes(checker, train))
     except Abandoned:
         passed = replace(train, cars=[])
     with transaction.atomic():

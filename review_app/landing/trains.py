@@ -14,6 +14,8 @@ from sessions_app.git.shipping.merging import Conflict
 from sessions_app.git.shipping.squashes import contains
 from sessions_app.git.trees import shown_name, some_of
 from sessions_app.models import Repository
+from sessions_app.runtime.context import Context
+from sessions_app.runtime.sandbox.detours import guarding_git
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,15 @@ class Train:
         return self.cars[-1].commit if self.cars else self.start
 
 
-def build(repository: Repository, base: str, entries: list[Landing]) -> Train:
+def build(context: Context, repository: Repository, base: str, entries: list[Landing]) -> Train:
     """An entry that cannot go with it is sent back, or is left for a later one."""
     train, conflicting = _empty_train(repository, base), []
     for landing in entries:
-        if train.cars and (_goes_alone(landing) or _goes_alone(train.cars[0].landing)):
+        if train.cars and not _go_together(train.cars[0].landing, landing):
             continue
         try:
-            _couple(train, landing)
+            with guarding_git(context, landing.worktree_id):
+                _couple(train, landing)
         except Conflict as conflict:
             conflicting.append((landing, conflict.paths, train.end))
         except GitError as error:
@@ -68,8 +71,10 @@ def _empty_train(repository: Repository, base: str) -> Train:
     return Train(repository, base, tip, start, remote)
 
 
-def _goes_alone(landing: Landing) -> bool:
-    return landing.alone or landing.despite_check
+def _go_together(*both: Landing) -> bool:
+    """Sandboxed work would otherwise be run by the hooks and the check of work that is not."""
+    alike = len({each.worktree.is_confined for each in both}) == 1
+    return alike and not any(each.alone or each.despite_check for each in both)
 
 
 def _couple(train: Train, landing: Landing) -> None:

@@ -1,6 +1,7 @@
 """The primary's tools. They submit and ask; none of them accepts anything."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, cast
 
@@ -21,6 +22,8 @@ from review_app.rules.errors import ToolError
 from review_app.rules.states import NodeState, Pause, Phase, ReviewKind
 from review_app.tools import naming
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
+from sessions_app.git.browsing.paths import resolve
+from sessions_app.git.command import GitError
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState, Origin
 
@@ -128,10 +131,17 @@ class SubmitPlan(PrimaryTool):
         nodes = plan.nodes_of(criteria, [each.model_dump() for each in self.nodes])
         typed = (path.removeprefix(f"{chat.worktree.path}/") for path in self.changes_tests)
         tests = list(dict.fromkeys(map(os.path.normpath, typed)))
-        if loose := [p for p in tests if "*" in p or Path(chat.worktree.path, p).is_dir()]:
+        if loose := [p for p in tests if "*" in p or _is_folder(chat.worktree.path, p)]:
             message = "changes_tests has a folder or a pattern."
             raise ToolError("plan_invalid", message, "Name each file.", not_files=loose)
         return _submitted(open_review(task, ReviewKind.PLAN, proposed=(criteria, nodes, tests)))
+
+
+def _is_folder(worktree: str, path: str) -> bool:
+    """The answer goes to the agent, so it must say nothing of what is outside."""
+    with suppress(GitError):
+        return Path(worktree, *resolve(worktree, path)).is_dir()
+    return False
 
 
 class Approve(PrimaryTool):

@@ -14,6 +14,7 @@ from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operat
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
 from sessions_app.git.encryption import unchanged_secrets
 from sessions_app.git.lfs import unchanged_lfs_files
+from sessions_app.git.nested import has_edits, is_repository
 from sessions_app.git.refs import current_branch, find_commit, merge_base
 from sessions_app.git.shipping.fetching import upstream_of
 from sessions_app.git.shipping.squashes import contains, squashed_up_to
@@ -29,6 +30,7 @@ from sessions_app.git.trees import (
     shown_name,
 )
 from sessions_app.git.typed_paths import printable
+from sessions_app.git.untrusted import is_untrusted
 
 # A build folder may not be ignored yet.
 MOST_FILES = 5000
@@ -171,8 +173,9 @@ def _edited_submodules(worktree: str) -> set[str]:
     }
     listed = (line.split("\t", 1) for line in git_fields(worktree, "ls-files", "-z", "--stage"))
     paths &= {path for about, path in listed if about.startswith(SUBMODULE)}
-    folders = {path: Path(worktree, path) for path in paths}
-    checked_out = {p: f for p, f in folders.items() if not f.is_symlink() and (f / ".git").exists()}
+    checked_out = {path: Path(worktree, path) for path in paths if is_repository(worktree, path)}
+    if is_untrusted(worktree):
+        return {path for path, folder in checked_out.items() if has_edits(folder)}
     return {path for path, folder in checked_out.items() if uncommitted(str(folder))}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from sessions_app.git.command import GitError, git_fields, git_line, nul_ended
 from sessions_app.git.refs import current_branch
 from sessions_app.git.typed_paths import printable
+from sessions_app.git.untrusted import git_folder as git_folder
 
 UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -17,14 +18,6 @@ UNDER_WAY = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
-
-
-def git_folder(worktree: str | Path) -> Path:
-    """Without running git, as it is asked every few seconds. Raises OSError if there is none."""
-    link = Path(worktree, ".git")
-    if link.is_dir():
-        return link
-    return Path(worktree, os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n"))
 
 
 def common_git_folder(folder: str) -> str:

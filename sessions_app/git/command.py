@@ -1,7 +1,10 @@
 """The one place that runs git."""
 
 import os
+import re
 import selectors
+import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -9,10 +12,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 from orca_web.platform.environment import without_ours
+from sessions_app.git.links import OPENING_FILES, following_no_link
+from sessions_app.git.untrusted import Detour, current_detour, is_untrusted
 
 READ_SECONDS = 60
 WRITE_SECONDS = 15 * 60
@@ -76,6 +82,12 @@ READ_NO_FILE = {
     *("merge-base", "remote", "rev-list", "rev-parse", "symbolic-ref", "update-ref"),
     *("check-ignore", "log", "ls-tree"),
 }
+# Any other filter may run a file of the worktree, as `python -m` does.
+SAFE_FILTER = re.compile(
+    r'(git[- ]lfs|"?(/[\w/.+-]+/)?git-crypt"?) (clean|smudge|filter-process)( --skip)?( -- %f)?'
+)
+PROGRAM_KEYS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
+STAND_INS = Path(__file__).with_name("stand_ins")
 NOT_INSTALLED = {
     "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
     "gh": "Pull requests need GitHub's `gh`. Install it, and run `gh auth login`.",
@@ -127,19 +139,26 @@ def run_git(
 
     A read is ended once it has printed `enough_bytes`, and fails unless done `within` seconds.
 
-    Only a `write`, which the user asked for, runs their hooks and filters. Bytes that are not
-    UTF-8 come back as they do from `os.listdir`.
+    Only a `write`, which the user asked for, runs their hooks and filters, and for sandboxed work
+    only in its sandbox. Bytes that are not UTF-8 come back as they do from `os.listdir`.
     """
     environment = _unattended_environment() | dict(variables or {})
     arguments = [*command, "--end-of-options", *names] if names else list(command)
     if write:
         arguments = ["-c", job_setting(), *arguments]
+        # These two run nothing, and are how we learn where the user's hooks are.
+        runs_programs = command[0] not in ("config", "rev-parse")
+        if runs_programs and ((detour := current_detour()) or is_untrusted(folder)):
+            environment |= _kept_out_of_nested(folder, environment)
+            arguments = [*_detoured_programs(folder, detour, environment), *arguments]
     else:
         # Allowing no protocol stops a partial clone from fetching what it lacks.
         environment |= {"GIT_ALLOW_PROTOCOL": "", "ORCA_EMPTY": "", "ORCA_PLAIN_MERGE": PLAIN_MERGE}
         arguments = _without_programs(folder, arguments, environment)
     seconds = within or (WRITE_SECONDS if write or slow else READ_SECONDS)
     program = ["git", "-C", str(folder), *arguments]
+    if command[0] in OPENING_FILES and "--index-info" not in command and is_untrusted(folder):
+        program = [*following_no_link(folder), *program]
     for pause in (0.05, 0.3, 1, 0):
         result = _run(program, environment, seconds, stdin, None, stop, write, enough_bytes)
         # A git that lists the worktrees gives up at once if another has yet to fill this file.
@@ -173,6 +192,11 @@ def run_gh(
     seconds: float = WRITE_SECONDS,
 ) -> str:
     environment = _unattended_environment() | PLAIN_GH
+    if folder and (current_detour() or is_untrusted(folder)):
+        # It runs `git status`, which with no index reads no file and enters no submodule.
+        environment |= {"GIT_INDEX_FILE": str(STAND_INS / "no-index"), "GIT_CONFIG_COUNT": "1"}
+        environment |= {"GIT_CONFIG_KEY_0": "core.fsmonitor", "GIT_CONFIG_VALUE_0": ""}
+        environment["PATH"] = _search_path(environment)
     try:
         result = _run(["gh", *arguments], environment, seconds, stdin, folder, stop)
     except GitError as error:
@@ -210,8 +234,80 @@ def _without_programs(
         *(f"--config-env={key}=ORCA_PLAIN_MERGE" for key in drivers),
         subcommand,
         *(("--no-ext-diff", "--no-textconv") if subcommand in ("diff", "log", "show") else ()),
+        # Or git would run `git status` in each submodule, with the filters that it names.
+        *(("--ignore-submodules=dirty",) if subcommand in ("diff-files", "diff-index") else ()),
         *rest,
     ]
+
+
+def _kept_out_of_nested(folder: str | Path, environment: dict[str, str]) -> dict[str, str]:
+    """No setting does this, since `.gitmodules` has the last word on what git looks into."""
+    if not os.access(STAND_INS / "git", os.X_OK):
+        raise GitError("git_not_started", f"{STAND_INS / 'git'} must be executable.")
+    path = _search_path(environment)
+    if not (program := shutil.which("git", path=path)):
+        raise GitError("git_missing", NOT_INSTALLED["git"])
+    return {
+        "GIT_EXEC_PATH": str(STAND_INS),
+        "PATH": os.pathsep.join([_helpers_of(program), path]),
+        "ORCA_GIT": program,
+        "ORCA_GIT_FOLDER": os.path.realpath(folder),
+    }
+
+
+def _search_path(environment: dict[str, str]) -> str:
+    """Without an entry such as `./bin`, which would be looked up in the worktree."""
+    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environment)))
+
+
+@cache
+def _helpers_of(program: str) -> str:
+    return _run([program, "--exec-path"], _unattended_environment(), READ_SECONDS).stdout.strip()
+
+
+def _detoured_programs(
+    folder: str | Path, detour: Detour | None, environment: dict[str, str]
+) -> list[str]:
+    """Options that send hooks and filters through the detour, or else switch them off."""
+    settings = {"core.hooksPath": str(detour.hooks) if detour else os.devnull}
+    settings |= {"core.fsmonitor": "", "submodule.recurse": "false"}
+    listing = ["git", "-C", str(folder), "config", "-z", "--list", "--show-origin"]
+    found = _run(listing, environment, READ_SECONDS).stdout.split("\0")[:-1]
+    for origin in set(found[::2]):
+        _require_outside(folder, origin)
+    for key, _, value in (each.partition("\n") for each in found[1::2]):
+        if not re.match(PROGRAM_KEYS, key):
+            continue
+        if key.startswith("merge."):
+            settings[key] = value if value == "true" else PLAIN_MERGE
+        elif key.endswith(".required"):
+            settings |= {} if detour else {key: ""}
+        elif SAFE_FILTER.fullmatch(value) or not value:
+            settings[key] = value
+        else:
+            settings[key] = _through(detour, key, value) if detour else ""
+    environment |= {f"ORCA_SETTING_{n}": value for n, value in enumerate(settings.values())}
+    return [f"--config-env={key}=ORCA_SETTING_{n}" for n, key in enumerate(settings)]
+
+
+def _through(detour: Detour, key: str, command: str) -> str:
+    if key.endswith(".process"):
+        return shlex.join([str(detour.filter), "sh", "-c", command])
+    # Git puts the file's name for %f, in quotes that would end ours.
+    script = re.sub("%[%f]", lambda found: "%" if found[0] == "%%" else '"$1"', command)
+    return shlex.join([str(detour.filter), "sh", "-c", script, "sh"]).replace("%", "%%") + " %f"
+
+
+def _require_outside(folder: str | Path, origin: str) -> None:
+    """A repository may include settings from one of its own files."""
+    root, file = os.path.realpath(folder), origin.removeprefix("file:")
+    name = Path(os.path.relpath(Path(root, file), root))
+    if file != origin and name.parts[0] not in ("..", ".git") and Path(root, ".git").exists():
+        raise GitError(
+            "settings_in_worktree",
+            f"Git reads settings from {name}, which a sandboxed agent can change. Move them out "
+            "of the worktree, or take `include.path` out of git's configuration.",
+        )
 
 
 def _merge_drivers(folder: str | Path, environment: dict[str, str]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import common_git_folder, filters_of, git_folder
 from sessions_app.git.command import GitError, git_fields, git_line, run_git
 from sessions_app.git.trees import Entry, some_of
@@ -34,9 +35,7 @@ def require_encryption(worktree: str, paths: Iterable[str]) -> None:
     secrets = {p: name for p, name in filters_of(worktree, paths).items() if name.startswith(KEYS)}
     asking = ("config", "--default=", "--get")
     off = {n for n in set(secrets.values()) if not git_line(worktree, *asking, f"filter.{n}.clean")}
-    if exposed := [
-        p for p, name in secrets.items() if name in off and _is_plain(Path(worktree, p))
-    ]:
+    if exposed := [p for p, name in secrets.items() if name in off and _is_plain(worktree, p)]:
         raise GitError(
             "repository_locked",
             f"{some_of(exposed)} would be committed unencrypted, since the repository is locked. "
@@ -68,13 +67,11 @@ def _encrypts_to(worktree: str, entry: Entry, keys: list[bytes]) -> bool:
             and mode == entry.mode
         ):
             stored = os.fsencode(run_git(worktree, "cat-file", "blob", entry.blob))
-            nonces = (hmac.digest(key, file.read_bytes(), "sha1")[:NONCE_BYTES] for key in keys)
+            plain = content_of(worktree, entry.path, LARGEST_COMPARED)
+            nonces = (hmac.digest(key, plain, "sha1")[:NONCE_BYTES] for key in keys)
             return any(stored.startswith(CIPHERTEXT_BEGINS + nonce) for nonce in nonces)
     return False
 
 
-def _is_plain(file: Path) -> bool:
-    if file.is_symlink() or not file.is_file():
-        return False
-    with file.open("rb") as content:
-        return content.read(len(CIPHERTEXT_BEGINS)) not in (b"", CIPHERTEXT_BEGINS)
+def _is_plain(worktree: str, path: str) -> bool:
+    return content_of(worktree, path, len(CIPHERTEXT_BEGINS)) not in (b"", CIPHERTEXT_BEGINS)

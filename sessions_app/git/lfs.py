@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from sessions_app.git.browsing.paths import opened_file
 from sessions_app.git.checkout import file_stamp, filters_of
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.snapshots.objects import lines
@@ -30,19 +31,20 @@ def unchanged_lfs_files(worktree: str, paths: list[str]) -> dict[str, Entry]:
     return {
         each.path: each
         for each in entries
-        if each.blob in pointers and _matches(Path(worktree, each.path), each, *pointers[each.blob])
+        if each.blob in pointers and _matches(worktree, each, *pointers[each.blob])
     }
 
 
-def _matches(path: Path, entry: Entry, digest: str, size: int) -> bool:
+def _matches(worktree: str, entry: Entry, digest: str, size: int) -> bool:
     with suppress(OSError):
-        status = path.lstat()
+        status = (path := Path(worktree, entry.path)).lstat()
         alike = status.st_size == size and bool(status.st_mode & 0o100) == (entry.mode == "100755")
-        return alike and _digest(path, *file_stamp(path), status.st_ctime_ns) == digest
+        stamp = [*file_stamp(path), status.st_ctime_ns]
+        return alike and _digest(worktree, entry.path, *stamp) == digest
     return False
 
 
 @lru_cache(maxsize=10_000)
-def _digest(path: Path, *_stamp: int) -> str:
-    with path.open("rb") as file:
+def _digest(worktree: str, name: str, *_stamp: int) -> str:
+    with opened_file(worktree, name) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

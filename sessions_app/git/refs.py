@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.git.command import git_line, run_git
+from sessions_app.git.typed_paths import printable
 
 REMOTES = "refs/remotes/"
 
@@ -71,3 +72,8 @@ def merge_base(folder: str | Path, one: str, *others: str) -> str:
 
 def setting(folder: str | Path, key: str, *options: str) -> str:
     return git_line(folder, "config", "--get", *options, key, ok_statuses=(0, 1))
+
+
+def branches_holding(repository: str, commit: str) -> list[str]:
+    listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"--contains={commit}", "refs/heads")
+    return list(map(printable, run_git(repository, *listing).splitlines()))

@@ -40,7 +40,7 @@ def reaching(ports: Sequence[int], command: Command) -> Iterator[Command]:
                 command,
                 argv=[*listening, str(theirs.fileno()), " ".join(map(str, ports)), *command.argv],
                 sandbox=sandbox,
-                descriptors=[theirs.fileno()],
+                descriptors=[*command.descriptors, theirs.fileno()],
             )
         finally:
             relay.end()

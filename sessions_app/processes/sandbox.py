@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sessions_app.processes.sandbox_remedies import explain, missing
@@ -41,6 +41,7 @@ class Sandbox:
     layered: bool = True  # what is lent or granted can be written to, and the writes are lost
     network: int | None = None  # the pid of the `Loopback` that it shares, if any
     in_terminal: bool = False  # that is all its own, so it may keep it for job control
+    opened: Mapping[str, int] = field(default_factory=dict)  # as `lent`, by descriptor, to be read
 
     def arguments(self, report: int | None = None) -> list[str]:
         """To go before the command's own."""
@@ -63,6 +64,8 @@ class Sandbox:
         words += ["--bind", self.copy, worktree]
         for name in self.lent:
             words += self._showing((worktree / name).resolve(), worktree / name, writable=True)
+        for name, descriptor in self.opened.items():  # which bubblewrap closes
+            words += ["--ro-bind-fd", descriptor, worktree / name]
         for mount in self.mounts:
             words += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.place]
         words += ["--remount-ro", "/dev"]  # which is held in memory

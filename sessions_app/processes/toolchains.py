@@ -1,7 +1,7 @@
 """The programs outside the system's folders that a sandbox must show, and nothing more."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 # What lies beside a folder of programs and belongs to them. Never `share`, `etc` or the folder
@@ -13,17 +13,23 @@ BESIDE_PROGRAMS = (
 PASSED_ON = ("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_HOME", "CARGO_HOME", "JAVA_HOME", "GOROOT")
 
 
-def folders_for(lent: Iterable[Path], users: Mapping[str, str]) -> set[Path]:
-    """Of the project's `lent` folders, the virtual environments need their Python."""
+def folders_for(
+    lent: Iterable[Path], users: Mapping[str, str], untrusted: Collection[Path] = ()
+) -> set[Path]:
+    """Of the project's `lent` folders, the virtual environments need their Python.
+
+    No link is followed out of an `untrusted` folder, though it may be on the user's PATH.
+    """
     home = Path(users.get("HOME", "/"))
-    of_programs = set(on_path(users))
+    of_programs = {each for each in on_path(users) if not _is_within(each, untrusted)}
     for folder in [
         *of_programs,
         *(each / "bin" for each in lent if (each / "pyvenv.cfg").is_file()),
     ]:
         if not folder.is_relative_to("/usr") and not folder.resolve().is_relative_to("/usr"):
-            of_programs.update(_link_targets(folder))
+            of_programs.update(_link_targets(folder, untrusted))
     found = {*of_programs, Path(users.get("RUSTUP_HOME", home / ".rustup"))}
+    found.add(home / ".local/share/uv/python")  # which uv links to, and keeps off the PATH
     for folder in of_programs:
         if folder.name in ("bin", "shims") and not home.is_relative_to(folder.parent):
             found.update(folder.parent / name for name in BESIDE_PROGRAMS)
@@ -41,11 +47,20 @@ def on_path(users: Mapping[str, str]) -> list[Path]:
     return [Path(each) for each in os.get_exec_path(users) if Path(each).is_absolute()]
 
 
-def _link_targets(folder: Path) -> Iterator[Path]:
+def _is_within(path: Path, folders: Collection[Path]) -> bool:
+    if not folders:
+        return False
+    steps = (Path(os.path.realpath(each)) for each in (path, *path.parents))
+    return any(not set(folders).isdisjoint([step, *step.parents]) for step in steps)
+
+
+def _link_targets(folder: Path, untrusted: Collection[Path]) -> Iterator[Path]:
     """Where its programs really are, as with a virtual environment's Python."""
     for link in folder.glob("*"):
         for _hop in range(8):
             if not link.is_symlink():
                 break
             link = Path(os.path.normpath(link.parent / link.readlink()))
+            if not set(untrusted).isdisjoint(link.parents):
+                break
             yield link.parent if link.parent.name == "bin" else link

@@ -16,6 +16,7 @@ from sessions_app.git import (
     cloning,
     diffs,
     files,
+    refs,
     repositories,
     suggesting,
     typed_paths,
@@ -46,6 +47,7 @@ find_files = HostCall(files.find_files)
 list_folder = HostCall(listing.list_folder)
 read_text = HostCall(reading.read_text)
 list_conflicts = HostCall(resolving.list_conflicts)
+branches_holding = HostCall(refs.branches_holding)
 read_position = HostCall(changes.position)
 
 

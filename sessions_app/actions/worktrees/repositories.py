@@ -14,6 +14,7 @@ from orca_web.platform.text import storable
 from sessions_app import job_kinds, notifications
 from sessions_app.actions.job_queue import add_job, wait_for
 from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.worktrees.inheriting import has_sandboxed_code, starts_sandboxed
 from sessions_app.git.repositories import RepositoryInfo, repository_name
 from sessions_app.models import Host, HostJob, Operation, Repository, Worktree
 from sessions_app.models.choices import move_rows
@@ -113,14 +114,16 @@ def new_worktree(
         plan = host_calls.plan_worktree.ask(
             repository.host, repository.path, name, base, [w.path for w in known], branches, made_up
         )
+        if source:
+            inherited = source.sandboxed or has_sandboxed_code(repository)
+        else:
+            inherited = starts_sandboxed(repository, plan, base)
         with transaction.atomic():
             # Repositories of one name share a folder, so plans take turns across the host.
             Host.objects.select_for_update(no_key=True).get(id=repository.host_id)
             rivals = Q(path=plan.path) | Q(repository=repository, branch=plan.branch)
             if set(on_host.filter(rivals)) - set(known):
                 continue  # another request took the folder or the branch while we were planning
-            branches = [plan.branch, plan.base, base, base.partition("/")[2]]
-            inherited = source.sandboxed if source else _has_sandboxed_code(repository, branches)
             worktree = repository.worktrees.create(
                 state=Worktree.State.CREATING, sandboxed=inherited, **asdict(plan)
             )
@@ -130,12 +133,6 @@ def new_worktree(
             yield worktree
             set_up_later(worktree, fresh=not inherited)
             return
-
-
-def _has_sandboxed_code(repository: Repository, branches: list[str]) -> bool:
-    """What is on the main checkout's own branch counts as landed."""
-    theirs = repository.worktrees.filter(sandboxed=True, branch__in=filter(None, branches))
-    return theirs.exclude(path=repository.path).exists()
 
 
 def set_up_later(worktree: Worktree, *, fresh: bool = False) -> None:

@@ -6,10 +6,13 @@ opened one name at a time, following no link, so a link that is swapped in meanw
 
 import errno
 import os
+import stat
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import PurePath
+from io import BufferedRandom
+from pathlib import Path, PurePath
+from typing import cast
 
 from sessions_app.git.command import GitError
 from sessions_app.git.typed_paths import is_utf8
@@ -46,7 +49,9 @@ def is_gits(name: str) -> bool:
 
 
 @contextmanager
-def opened_folder(worktree: str, names: Sequence[str], *, make: bool = False) -> Iterator[int]:
+def opened_folder(
+    worktree: str | Path, names: Sequence[str], *, make: bool = False
+) -> Iterator[int]:
     folder = os.open(os.path.realpath(worktree), FOLDER)
     try:
         for name in names:
@@ -58,6 +63,48 @@ def opened_folder(worktree: str, names: Sequence[str], *, make: bool = False) ->
         yield folder
     finally:
         os.close(folder)
+
+
+@contextmanager
+def opened_file(
+    worktree: str | Path, name: str, *, write: bool = False
+) -> Iterator[BufferedRandom]:
+    """One that git has named. Raises OSError unless it is a plain file, reached by no link."""
+    *parents, last = PurePath(name).parts
+    flags = (os.O_RDWR if write else os.O_RDONLY) | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    with opened_folder(worktree, parents) as folder:
+        descriptor = os.open(last, flags, dir_fd=folder)
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Not a plain file", name)
+        with open(descriptor, "r+b" if write else "rb", closefd=False) as file:
+            yield cast(BufferedRandom, file)
+    finally:
+        os.close(descriptor)
+
+
+def content_of(worktree: str | Path, name: str, most: int) -> bytes:
+    """Its beginning, or nothing if `opened_file` would refuse it."""
+    with suppress(OSError), opened_file(worktree, name) as file:
+        return file.read(min(most, os.fstat(file.fileno()).st_size))
+    return b""
+
+
+def delete_file(worktree: str | Path, name: str | PurePath) -> None:
+    """And the folders that this leaves empty. It leaves a folder, and what is beyond a link."""
+    *parents, last = PurePath(name).parts
+    try:
+        with opened_folder(worktree, parents) as folder, suppress(FileNotFoundError):
+            if not stat.S_ISDIR(os.lstat(last, dir_fd=folder).st_mode):
+                os.unlink(last, dir_fd=folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise
+    with suppress(OSError):
+        while parents:
+            *parents, last = parents
+            with opened_folder(worktree, parents) as folder:
+                os.rmdir(last, dir_fd=folder)
 
 
 @contextmanager

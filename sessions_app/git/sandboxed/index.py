@@ -76,20 +76,22 @@ def staged_inside(confined: Confined, base: Listing) -> tuple[Listing, Changes]:
     return listing, changes
 
 
-def stage(worktree: Path, changes: Changes, listing: Listing) -> None:
+def stage(
+    worktree: Path, changes: Changes, listing: Listing, index: dict[str, str] | None = None
+) -> None:
     """Each changed path gets all its entries in `listing`, of which a conflict has several."""
     paths = changes.paths
     entries = sorted(line for line in listing if path_of(line) in paths)
     nothing = "0" * len(min(changes.gone | changes.new).split(" ")[2])
     removals = (f"0 {nothing} 0\t{path}" for path in paths)
     given = nul_ended([*removals, *(line[2:] for line in entries)])
-    run_git(worktree, "update-index", "-z", "--index-info", stdin=given)
+    run_git(worktree, "update-index", "-z", "--index-info", stdin=given, variables=index)
     left_out = [path_of(line) for line in entries if line.startswith("S")]
     if left_out and setting(worktree, "core.sparseCheckout", "--type=bool") == "true":
         skipping = ("update-index", "-z", "--skip-worktree", "--stdin")
-        run_git(worktree, *skipping, stdin=nul_ended(left_out))
+        run_git(worktree, *skipping, stdin=nul_ended(left_out), variables=index)
     refreshing = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
-    run_git(worktree, *refreshing, ok_statuses=(0, 1))
+    run_git(worktree, *refreshing, ok_statuses=(0, 1), variables=index)
 
 
 def _fields(confined: Confined, *command: str) -> set[str]:

@@ -135,7 +135,7 @@ def harmless(settings: Settings) -> Settings:
         if HARMLESS.fullmatch(key) or (re.fullmatch(r"merge\..+\.driver", key) and value == "true"):
             shown.append((key, value))
         elif ADDRESS.fullmatch(key):
-            shown.append((key, _without_credentials(value)))
+            shown.append((key, without_credentials(value)))
         elif FILTER.fullmatch(key):
             shown.append((key, "false" if MAY_HOLD_A_SECRET.search(value) else value))
     return [*shown, *FIXED, *_by_owner()]
@@ -146,7 +146,7 @@ def _by_owner() -> Settings:
     return [] if os.geteuid() else [("core.checkstat", "minimal")]
 
 
-def _without_credentials(address: str) -> str:
+def without_credentials(address: str) -> str:
     if re.fullmatch(r"(git@[\w.-]+:)?[\w./~ -]+", address):
         return address
     with suppress(ValueError):

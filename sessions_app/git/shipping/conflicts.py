@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.encryption import require_encryption
@@ -16,6 +17,7 @@ from sessions_app.git.shipping.squashes import contains, squashed_up_to
 from sessions_app.git.trees import shown_name, some_of
 
 MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
+LARGEST_MERGED = 2**30  # bytes; git puts no markers in a larger file
 
 
 def begin_merge(worktree: str, commit: str, message: str) -> None:
@@ -63,9 +65,7 @@ def unresolved(worktree: str, also: Collection[str] = ()) -> list[str]:
         file = Path(worktree, name)
         with suppress(FileNotFoundError):  # deleting a file resolves it
             written_at = file.lstat().st_mtime_ns
-            has_marker = (
-                file.is_file() and not file.is_symlink() and MARKER.search(file.read_bytes())
-            )
+            has_marker = MARKER.search(content_of(worktree, name, LARGEST_MERGED))
             if has_marker or (name in waiting and written_at <= _begun_at(worktree)):
                 left.append(shown_name(name))
     return list(dict.fromkeys(left))

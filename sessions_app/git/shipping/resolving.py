@@ -3,10 +3,10 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
+from sessions_app.git.browsing.paths import content_of, delete_file, opened_file
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
-from sessions_app.git.shipping.conflicts import unmerged, unresolved
+from sessions_app.git.shipping.conflicts import LARGEST_MERGED, unmerged, unresolved
 from sessions_app.git.trees import shown_name
 
 MOST_SHOWN, LARGEST_SHOWN = 50, 100_000  # files, and bytes of each
@@ -32,7 +32,7 @@ def list_conflicts(worktree: str) -> list[ConflictedFile]:
     for name in sorted(unmerged(worktree), key=lambda name: shown_name(name) not in left)[
         :MOST_SHOWN
     ]:
-        content = _read(Path(worktree, name))
+        content = content_of(worktree, name, LARGEST_MERGED)
         sides = ((each["ours"], each["theirs"]) for each in REGION.finditer(content))
         regions = [
             [side[:LARGEST_SHOWN].decode(errors="replace") for side in both] for both in sides
@@ -46,15 +46,15 @@ def list_conflicts(worktree: str) -> list[ConflictedFile]:
 def resolve(worktree: str, path: str, version: str, keep: str, text: str = "") -> None:
     """`keep` is "ours", "theirs" or "both" for each of its conflicts, or "text" for all of it."""
     name = next((each for each in unmerged(worktree) if shown_name(each) == path), None)
-    if name is None or _version(content := _read(file := Path(worktree, name))) != version:
+    if name is None or _version(content := content_of(worktree, name, LARGEST_MERGED)) != version:
         raise GitError("file_changed", f"{path} has changed since it was shown. Look at it again.")
     if not REGION.search(content):
         _keep_one_side(worktree, name, keep)
     elif keep == "text":
-        file.write_bytes(text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode())
+        _write(worktree, name, text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode())
     else:
         kept = list(STAGES) if keep == "both" else [keep]
-        file.write_bytes(REGION.sub(lambda region: b"".join(region[s] for s in kept), content))
+        _write(worktree, name, REGION.sub(lambda each: b"".join(each[s] for s in kept), content))
 
 
 def _keep_one_side(worktree: str, name: str, side: str) -> None:
@@ -67,12 +67,14 @@ def _keep_one_side(worktree: str, name: str, side: str) -> None:
         writing = ("checkout-index", "--force", f"--stage={STAGES[side]}", "-z", "--stdin")
         run_git(worktree, *writing, stdin=given, write=True)
     else:
-        Path(worktree, name).unlink(missing_ok=True)
+        delete_file(worktree, name)
     run_git(worktree, "update-index", "--add", "--remove", "-z", "--stdin", stdin=given, write=True)
 
 
-def _read(file: Path) -> bytes:
-    return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
+def _write(worktree: str, name: str, content: bytes) -> None:
+    with opened_file(worktree, name, write=True) as file:
+        file.write(content)
+        file.truncate()
 
 
 def _version(content: bytes) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
+from sessions_app.git.browsing.paths import delete_file
 from sessions_app.git.command import GitError
 from sessions_app.git.snapshots.taking import IGNORED, Snapshot, Snapshots
 from sessions_app.git.trees import (
@@ -65,10 +66,7 @@ def delete_files(root: Path, names: Iterable[str]) -> None:
     for path in map(PurePath, names):
         # Something else may stand there by now: a folder, or a link that leads elsewhere.
         if _blocking_parent(root, path) is None and not _is_folder(root / path):
-            (root / path).unlink(missing_ok=True)
-            with suppress(OSError):
-                for parent in path.parents[:-1]:
-                    (root / parent).rmdir()
+            delete_file(root, path)
 
 
 def _save_before_restoring(

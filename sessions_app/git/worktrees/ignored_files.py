@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.nested import is_repository
 from sessions_app.git.trees import SUBMODULE, shown_name
 from sessions_app.git.worktrees.included_files import included_files
 
@@ -96,7 +97,7 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
                 built = False
         for entry in entries:
             name = folder / entry.name
-            if name in submodules and os.path.lexists(checkout / name / ".git"):
+            if name in submodules and is_repository(checkout, name):
                 yield from (name / each for each in _irreplaceable(checkout / name))
             elif name == Path(".git"):
                 continue

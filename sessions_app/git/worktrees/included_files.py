@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
+from sessions_app.git.browsing.paths import opened_file, opened_folder
 from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.untrusted import is_untrusted
 
 INCLUDE_FILE = ".worktreeinclude"
 PARTIAL_COPY = ".orca-partial-copy"
@@ -14,7 +17,7 @@ PARTIAL_COPY = ".orca-partial-copy"
 def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
     """Those that are ignored here, and listed here or in another checkout. They are relative."""
     listing = (listed_in or checkout) / INCLUDE_FILE
-    if not listing.is_file():
+    if not listing.is_file() or (listing.is_symlink() and is_untrusted(listing.parent)):
         return []
 
     def untracked(*options: str) -> set[str]:
@@ -44,10 +47,12 @@ def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
 
 
 def copy_file(file: Path, checkout: Path, worktree: Path) -> None:
+    """It follows no link on either side, where a sandbox may be swapping one in."""
     for folder in reversed(file.parents[:-1]):
         target = worktree / folder
         if not os.path.lexists(target):
-            target.mkdir(mode=(checkout / folder).stat().st_mode | 0o700)
+            with opened_folder(worktree, folder.parent.parts) as parent:
+                os.mkdir(folder.name, (checkout / folder).stat().st_mode | 0o700, dir_fd=parent)
         elif target.is_symlink() or not target.is_dir():
             return  # this branch has something else there, which may lead outside
     if os.path.lexists(worktree / file):
@@ -55,5 +60,14 @@ def copy_file(file: Path, checkout: Path, worktree: Path) -> None:
     # Renamed when whole, or a second try would keep the half that a kill left.
     partial = worktree / PARTIAL_COPY
     partial.unlink(missing_ok=True)
-    shutil.copy2(checkout / file, partial, follow_symlinks=False)
-    partial.rename(worktree / file)
+    if (checkout / file).is_symlink():
+        partial.symlink_to((checkout / file).readlink())
+    else:
+        with opened_file(checkout, str(file)) as source, partial.open("xb") as copy:
+            status = os.fstat(source.fileno())
+            os.fchmod(copy.fileno(), stat.S_IMODE(status.st_mode))
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+    with opened_folder(worktree, file.parent.parts) as parent:
+        os.rename(partial, file.name, dst_dir_fd=parent)

@@ -8,8 +8,10 @@ from pathlib import Path
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.checkout import common_git_folder, empty_tree, git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.nested import has_edits, is_repository
 from sessions_app.git.refs import find_commit
 from sessions_app.git.trees import SUBMODULE, scratch_index, some_of
+from sessions_app.git.untrusted import current_detour, is_untrusted
 from sessions_app.git.worktree_list import list_worktrees, record_of
 
 
@@ -27,13 +29,14 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
         return False
     inside = [str(e.path) for e in linked if path in e.path.parents and not e.missing]
     stores = {store.resolve(): store for store in _submodule_stores(git_folder(path))}
+    holds_work = has_edits if current_detour() or is_untrusted(path) else _unsaved
     for nested in _nested_repositories(path):
         stores[git_folder(nested).resolve()] = nested
-        inside += [str(nested)] if _unsaved(str(nested)) else []
+        inside += [str(nested)] if holds_work(nested) else []
     inside += [str(shown) for store, shown in stores.items() if _has_unpushed(store)]
     _refuse_for(inside)
     _require_no_autostash(worktree)
-    unsaved = _unsaved(worktree)
+    unsaved = _unsaved(path)
     if unsaved and not force:
         raise GitError("unsaved_work", f"This worktree has uncommitted work: {unsaved}.")
     return bool(unsaved)
@@ -66,7 +69,8 @@ def _require_no_autostash(worktree: str) -> None:
         )
 
 
-def _unsaved(worktree: str) -> str:
+def _unsaved(folder: Path) -> str:
+    worktree = str(folder)
     if operation := operation_under_way(worktree):
         return f"a {operation} is under way"
     # Only its filter can tell that a file which was rewritten is still the same.
@@ -109,7 +113,7 @@ def _nested_repositories(folder: Path) -> Iterator[Path]:
     names = [entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
     others = git_fields(folder, "ls-files", "-z", "--others")  # the ignored ones too
     for name in names + [other for other in others if other.endswith("/")]:
-        if (folder / name / ".git").exists():
+        if is_repository(folder, name):
             yield folder / name
             yield from _nested_repositories(folder / name)
 

@@ -1,6 +1,7 @@
 """Jobs for a merge whose conflicts the user resolves in the worktree."""
 
 from sessions_app.actions.jobs import finish
+from sessions_app.actions.worktrees.inheriting import inherit_sandbox
 from sessions_app.git.bases import newer_of
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.refs import find_commit
@@ -14,6 +15,7 @@ def begin(work: Work) -> None:
     folder, base = work.worktree.path, work["base"]
     require_branch(folder, work["branch"])
     merging.tip_of(folder, base)  # refuses a base that is gone
+    inherit_sandbox(work.worktree, base)
     newer = newer_of(folder, base)
     conflicts.begin_merge(folder, newer, f"Merge branch '{base}' into {work['branch']}")
     finish(work.job, conflicts=list(map(shown_name, conflicts.unmerged(folder))))

@@ -25,6 +25,7 @@ from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.jobs import removal
 from sessions_app.runtime.jobs.work import Interrupted, Work
+from sessions_app.runtime.sandbox.detours import guarding_git
 from sessions_app.runtime.sandbox.git import in_step
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,8 @@ def _attempt(work: Work) -> tuple[str, str] | None:
             )
         if job.worktree and kind.needs_folder:
             require_present(job.worktree)
-        with in_step(work.context, job.worktree):
+        guarded = guarding_git(work.context, job.worktree_id, job.arguments.get("repository"))
+        with in_step(work.context, job.worktree), guarded:
             import_string(kind.handler)(work)
         if job.state == HostJobState.RUNNING:
             jobs.finish(job)

@@ -1,6 +1,7 @@
 """Jobs that are one piece of git each."""
 
 from sessions_app.actions.jobs import finish
+from sessions_app.actions.worktrees.inheriting import inherit_sandbox
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.shipping import committing, merging, publishing
 from sessions_app.runtime.jobs.work import Work
@@ -14,6 +15,7 @@ def commit(work: Work) -> None:
 
 def update(work: Work) -> None:
     require_branch(work.worktree.path, work["branch"])
+    inherit_sandbox(work.worktree, work["base"])
     made = merging.merge(work.worktree.path, work["base"], work["branch"], stop=work.is_cancelled)
     finish(work.job, commit=made)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from sessions_app.git.untrusted import note_untrusted
 from sessions_app.models import Worktree
 from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Command
@@ -19,6 +20,7 @@ from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.gate import read_lists
 from sessions_app.runtime.sandbox.git import git_mounts
 from sessions_app.runtime.sandbox.guarding import guards
+from sessions_app.runtime.sandbox.hard_links import unshare_files
 from sessions_app.runtime.sandbox.indexes import Indexes
 from sessions_app.runtime.sandbox.limits import under_limits
 from sessions_app.runtime.sandbox.neighbours import private_paths
@@ -34,11 +36,13 @@ def confine(
     variables: Mapping[str, str] | None = None,
     proxy_port: int = PROXY_PORT,
     in_terminal: bool = False,
+    git: Sequence[Mount] = (),
 ) -> Command:
     """It blocks, and makes queries.
 
     Of the command's variables, it drops those that are merely the user's, but for harmless ones.
     `variables` have the last word. Raises OSError, in words for the user, if there is no sandbox.
+    `git` shows in place of the sandbox's own git folder.
     """
     require_sandbox()
     config, users = context.config, context.environment
@@ -52,6 +56,9 @@ def confine(
     if home.resolve().is_relative_to(files):
         raise OSError(_("A sandbox would not protect a home folder that is in its worktree."))
     private = private_paths(context, files, home)
+    if worktree.repository.is_git:
+        note_untrusted(files)
+    unshare_files(files, folder.path / "unshared.json")
     own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
     guarded = guards(context, folder, files, private, network.pid)
     indexes = Indexes.of(users, [files, *private])
@@ -70,10 +77,12 @@ def confine(
         worktree=files,
         copy=files,
         scratch=scratch,
-        toolchains=toolchains.folders_for([], {**users, "PATH": given.get("PATH", "")}),
+        toolchains=toolchains.folders_for(
+            [], {**users, "PATH": given.get("PATH", "")}, [files, *private]
+        ),
         home=home,
         hidden=private,
-        mounts=[*own, *guarded, *git_mounts(context, worktree), *mounts],
+        mounts=[*own, *guarded, *(git or git_mounts(context, worktree)), *mounts],
         network=network.pid,
         in_terminal=in_terminal,
     )

@@ -113,6 +113,10 @@ def _git_of(context: Context, worktree: Worktree) -> SandboxGit | None:
     folder = SandboxFolder.of(context.config, worktree.id)
     if not (layout := Layout.of(Path(worktree.path).resolve())):
         return None
+    return git_in(context, folder, layout)
+
+
+def git_in(context: Context, folder: SandboxFolder, layout: Layout) -> SandboxGit:
     confined = partial(_confined_git, context, folder, layout)
     return SandboxGit(layout, folder.git, folder.path / "git-records", confined)
 
@@ -130,7 +134,7 @@ def _confined_git(
         worktree=layout.worktree,
         copy=layout.worktree,
         scratch=scratch,
-        toolchains=toolchains.folders_for([], users),
+        toolchains=toolchains.folders_for([], users, [layout.worktree]),
         home=home,
         hidden=[context.config.data.path.resolve(), context.config.worktrees_dir.resolve()],
         mounts=[Mount(each.source, each.place) for each in mounts],
