@@ -63,10 +63,13 @@ def test_doctor_asks_the_real_agent(orca_web, tmp_path, signed_in, exit_code, ve
         paths = {"ORCA_CLAUDE_PATH": CLAUDE_PROGRAM, "ORCA_CODEX_PATH": CODEX_PROGRAM}
         done = orca_web("doctor", **paths, **environment)
 
-    *machine, claude, codex, opencode, _qwen, _gemini, sandbox, tmux = done.stdout.splitlines()
+    *machine, claude, codex, opencode, _qwen, _gemini, sandbox, mode, tmux = (
+        done.stdout.splitlines()
+    )
     assert tmux == "ok    Terminals and services: tmux"
     assert [line.split()[0] for line in machine] == ["ok"] * 4
     assert (sandbox == "ok    Sandbox for checks: bubblewrap") == (sys.platform == "linux")
+    assert mode.startswith("ok    Sandbox mode") == (sys.platform == "linux")
     assert claude.endswith(verdict.format("claude"))
     assert codex.endswith(verdict.format("codex"))
     assert opencode.startswith("--    OpenCode: `opencode` is not on PATH. Install it with")
@@ -77,6 +80,7 @@ def test_doctor_goes_on_after_a_failure(orca_web, tmp_path):
     done = orca_web("doctor", PATH=tmp_path, ORCA_REDIS_URL=f"unix://{tmp_path}/absent")
     failed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert failed == ["git:", "Redis:", "Claude:", "Codex:"]
+    assert ("install bubblewrap`" in done.stdout) == (sys.platform == "linux")
     assert done.returncode == 1
 
 
