@@ -87,6 +87,7 @@ SAFE_FILTER = re.compile(
     r'(git[- ]lfs|"?(/[\w/.+-]+/)?git-crypt"?) (clean|smudge|filter-process)( --skip)?( -- %f)?'
 )
 PROGRAM_KEYS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
+TRUSTED_KEYS = r"^(gpg\..*(program|command)|core\.(sshcommand|askpass)|credential\..*helper)$"
 STAND_INS = Path(__file__).with_name("stand_ins")
 NOT_INSTALLED = {
     "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
@@ -271,11 +272,11 @@ def _detoured_programs(
     """Options that send hooks and filters through the detour, or else switch them off."""
     settings = {"core.hooksPath": str(detour.hooks) if detour else os.devnull}
     settings |= {"core.fsmonitor": "", "submodule.recurse": "false"}
-    listing = ["git", "-C", str(folder), "config", "-z", "--list", "--show-origin"]
+    listing = ["git", "-C", str(folder), "config", "-z", "--list"]
     found = _run(listing, environment, READ_SECONDS).stdout.split("\0")[:-1]
-    for origin in set(found[::2]):
-        _require_outside(folder, origin)
-    for key, _, value in (each.partition("\n") for each in found[1::2]):
+    for key, _, value in (each.partition("\n") for each in found):
+        if re.match(TRUSTED_KEYS, key):
+            _require_outside(folder, key, value)
         if not re.match(PROGRAM_KEYS, key):
             continue
         if key.startswith("merge."):
@@ -298,16 +299,18 @@ def _through(detour: Detour, key: str, command: str) -> str:
     return shlex.join([str(detour.filter), "sh", "-c", script, "sh"]).replace("%", "%%") + " %f"
 
 
-def _require_outside(folder: str | Path, origin: str) -> None:
-    """A repository may include settings from one of its own files."""
-    root, file = os.path.realpath(folder), origin.removeprefix("file:")
-    name = Path(os.path.relpath(Path(root, file), root))
-    if file != origin and name.parts[0] not in ("..", ".git") and Path(root, ".git").exists():
-        raise GitError(
-            "settings_in_worktree",
-            f"Git reads settings from {name}, which a sandboxed agent can change. Move them out "
-            "of the worktree, or take `include.path` out of git's configuration.",
-        )
+def _require_outside(folder: str | Path, key: str, command: str) -> None:
+    """It signs or signs in, which no sandbox could do."""
+    root = os.path.realpath(folder)
+    paths = (word for word in re.split(r"[\s!='\"]+", command) if "/" in word)
+    for file in (Path(os.path.normpath(Path(root, each))) for each in paths):
+        is_inside = file.is_relative_to(root) and not file.is_relative_to(f"{root}/.git")
+        if is_inside and os.path.lexists(file) and is_untrusted(root):
+            raise GitError(
+                "program_in_worktree",
+                f"Git's setting {key} names {file}, which a sandboxed agent can change. "
+                "Have it name a file outside the worktree.",
+            )
 
 
 def _merge_drivers(folder: str | Path, environment: dict[str, str]) -> list[str]:

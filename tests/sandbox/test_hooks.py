@@ -198,10 +198,10 @@ def test_filters_and_merge_drivers_of_the_worktree_do_not_run_outside(work, cana
     with refused("conflict"):
         do(work, operations.update_from_base, "main")
 
-    git(queue.folder, "config", "include.path", work.folder / "settings")
-    write_files(work.folder, {"settings": "[gpg]\nprogram = ./other\n"})
-    with refused("settings_in_worktree"):
-        do(work, operations.commit, "Add", None)
+    queue.add_remote()
+    git(queue.folder, "config", "core.sshCommand", "sh ./other")
+    with refused("program_in_worktree", "core.sshcommand"):
+        do(work, operations.push)
 
 
 def test_no_program_of_a_nested_repository_runs(work, canary, tmp_path, monkeypatch):
