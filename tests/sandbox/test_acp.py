@@ -88,7 +88,8 @@ def test_any_agent_keeps_its_conversation_inside_and_goes_on_without_it(agent_ho
 
 def test_opencode_gets_the_keys_and_hosts_of_its_providers_alone(launch_of, tmp_path, home):
     settings = """{ // with a comment
-        "disabled_providers": ["groq"], "model": "github-copilot/any",
+        "disabled_providers": ["groq"], "username": "{env:https_proxy}",
+        "model": "github-copilot/any",
         "provider": {"own": {"options": {"baseURL": "{env:GATEWAY}/v1", "apiKey": "{file:~/key}"}}},
         "mcp": {"on": {"url": "https://on.test"}, "off": {"url": "http://off", "enabled": false}},
     }"""
@@ -106,7 +107,8 @@ def test_opencode_gets_the_keys_and_hosts_of_its_providers_alone(launch_of, tmp_
         "../worktrees/one/opencode.json": {"provider": {"p": {"api": "http://{env:GITHUB_TOKEN}"}}},
     }
     wanted = {"GATEWAY": "http://gateway.test", "DEEP_API_KEY": "made-up"}
-    needs = ACP.sandbox_needs(launch_of("opencode acp", files, GROQ_API_KEY="x", **wanted))
+    launch = launch_of("opencode acp", files, GROQ_API_KEY="x", https_proxy="outside", **wanted)
+    needs = ACP.sandbox_needs(launch)
     assert {n: value for n, value in needs.variables.items() if "OPENCODE" not in n} == wanted
     assert sorted(needs.urls) == ["http://gateway.test/v1", "https://on.test"]
     assert set(needs.domains) == {

@@ -1,5 +1,6 @@
 """What OpenCode needs in Orca's sandbox: the user's settings to read, and a database of its own."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -118,8 +119,12 @@ def _named_in(launch: Launch, settings: Json, base: Path) -> list[Mount]:
     paths = [path_of(launch, name, base) for name in included]
     paths += [path_of(launch, name) for name in texts(table(settings, "skills"), "paths")]
     for pattern in (path_of(launch, name) for name in texts(settings.get("instructions"))):
-        paths += pattern.parent.glob(pattern.name) if pattern.is_absolute() and pattern.name else []
-    plugins = [path_of(launch, name, base) for name in texts(settings.get("plugin"))]
+        if pattern.is_absolute():
+            paths += map(Path, glob.glob(str(pattern)))  # noqa: PTH207
+    listed = settings.get("plugin")
+    # Each is a name, or a name and its options.
+    names = [next(texts(each), "") for each in (listed if isinstance(listed, list) else [])]
+    plugins = [path_of(launch, name, base) for name in names if name]
     commands = texts([settings.get(name) for name in ("mcp", "lsp", "formatter")], "command")
     # What lies in a settings folder shows with it, and a mount must not cover a link there.
     folders = _settings_folders(launch)
