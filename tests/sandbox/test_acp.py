@@ -213,3 +213,8 @@ def test_a_script_shows_with_its_package_but_no_hidden_file(launch_of, home):
     files = dict.fromkeys(["bot/package.json", "bot/dist/main.js", "bot/.env", "other/a"], "")
     needs = ACP.sandbox_needs(launch_of(f"env {home}/bot/dist/main.js {home}/other", files))
     assert {m.source.name for m in needs.mounts if not m.writable} == {"package.json", "dist"}
+
+
+def test_a_private_home_has_the_sandboxs_package_indexes(launch_of, home):
+    needs = ACP.sandbox_needs(launch_of("env", {".npmrc": "registry=http://index.test"}))
+    assert Path(needs.variables["HOME"], ".npmrc").readlink() == home / ".npmrc"

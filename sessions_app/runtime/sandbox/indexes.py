@@ -155,7 +155,8 @@ def _settings(
         ("pip/pip.conf", "PIP_CONFIG_FILE", _pip),
         ("uv/uv.toml", "UV_CONFIG_FILE", _uv),
     ]:
-        yield Path(users.get(variable) or config / name), home / ".config" / name, rewrite
+        for folder in dict.fromkeys([home / ".config", config]):  # OpenCode keeps the variable
+            yield Path(users.get(variable) or config / name), folder / name, rewrite
     npmrc = users.get("NPM_CONFIG_USERCONFIG") or users.get("npm_config_userconfig")
     yield Path(npmrc or home / ".npmrc"), home / ".npmrc", _npm
 
