@@ -49,6 +49,7 @@ class Launch:
     sandbox_home: Path | None = None  # if it runs in a sandbox: a folder there is for it to keep
     sandbox_chat: Path | None = None  # for a protocol with no history: the same, for one chat
     sandbox_scratch: Path | None = None  # for `sandbox_needs`: a folder that goes when it ends
+    sandboxed_folders: Collection[Path] = ()  # for `sandbox_needs`: agents may have written in them
 
     @property
     def command(self) -> list[str]:
@@ -64,6 +65,8 @@ class SandboxNeeds:
     urls: Collection[str] = ()  # that the user's own settings name, so they may be private
     domains: Collection[str] = ()  # of its maker's API; `*.` stands for any name below
     unwanted: Collection[str] = ()  # that it calls by itself and can do without: no card asks
+    # Keeps its sign-in fresh, from a thread: before a message, and often while it works.
+    renew: Callable[[], None] | None = None
 
 
 class Adapter(Protocol):

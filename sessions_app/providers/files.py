@@ -10,6 +10,8 @@ from pathlib import Path
 from orca_web.platform.text import storable
 from sessions_app.providers.contract import Environment, Json, NoSuchPrompt
 
+LONGEST_LINE = 2**27  # characters
+
 
 def packaged_program(package: str, folder: str, program: str) -> str | None:
     found = find_spec(package)
@@ -26,7 +28,8 @@ def agent_home(environment: Environment, variable: str, usual_name: str) -> Path
 def entries(transcript: Path, naming: str = "") -> Iterator[Json]:
     """The JSON objects on those lines that contain `naming`."""
     with suppress(OSError), transcript.open(encoding="utf-8-sig", errors="replace") as lines:
-        for line in lines:
+        # An agent in a sandbox can make a line of any length.
+        while 0 < len(line := lines.readline(LONGEST_LINE)) < LONGEST_LINE:
             try:
                 entry = json.loads(line) if naming in line else None
             except (ValueError, RecursionError):  # a kill can cut the last line short

@@ -52,6 +52,8 @@ def users_own(launch: Launch, path: Path) -> Path | None:
         if any(step.is_relative_to(each) for each in writable) or hops > MOST_HOPS:
             return None
         if step.is_symlink():
+            if any(step.is_relative_to(each) for each in launch.sandboxed_folders):
+                return None
             ahead, hops = [*step.readlink().parts, *ahead], hops + 1
         else:
             real = step
@@ -97,6 +99,8 @@ def carry(source: BinaryIO, name: Path) -> None:
         there = name.lstat()
         if stat.S_ISREG(there.st_mode) and there.st_mtime_ns >= about.st_mtime_ns:
             return
+        if stat.S_ISDIR(there.st_mode):
+            name.rename(name.with_name(f"{uuid.uuid4()}.old"))
     name.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = name.with_name(f"{uuid.uuid4()}.new")
     try:

@@ -20,13 +20,25 @@ CLOUDS = {
 }
 
 
+def state_file(environment: Environment) -> Path:
+    folder = environment.get("CLAUDE_CONFIG_DIR") or environment.get("HOME") or Path.home()
+    return Path(folder, ".claude.json")
+
+
+def read_object(file: Path) -> Json:
+    """Empty if it is missing or broken."""
+    with suppress(OSError, ValueError):
+        if isinstance(found := json.loads(file.read_bytes()), dict):
+            return found
+    return {}
+
+
 def without_declined_key(environment: Environment) -> dict[str, str]:
     """In a terminal Claude asks before it uses a key. Under Orca it would ignore the answer."""
     kept = dict(environment)
     if key := kept.get(KEY_VARIABLE, "").strip():
-        folder = kept.get("CLAUDE_CONFIG_DIR") or kept.get("HOME") or Path.home()
-        with suppress(OSError, *MALFORMED):
-            answers = json.loads(Path(folder, ".claude.json").read_bytes())["customApiKeyResponses"]
+        with suppress(*MALFORMED):
+            answers = read_object(state_file(kept))["customApiKeyResponses"]
             known_as = key[-REMEMBERED_OF_A_KEY:]
             if known_as in answers["rejected"] and known_as not in answers.get("approved", ()):
                 del kept[KEY_VARIABLE]

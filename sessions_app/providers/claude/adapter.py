@@ -53,7 +53,7 @@ class ClaudeAdapter:
         self._environment = account.without_declined_key(launch.environment)
         self._ready: Ready | None = None
         self._control = Control()
-        self._options = Options(self._control, launch.permission_mode, self._settings_read)
+        self._options = Options(self._control, launch, self._settings_read)
         self._permissions = permissions.Permissions(launch.folder, self._options)
         self._requests = Requests(launch, self._options, self._permissions)
         self._turns = Turns(literal=bool(launch.confined_with))
@@ -211,7 +211,7 @@ class ClaudeAdapter:
         errors = settings.get("errors") or []
         files = {error["file"] for error in errors if error.get("file")}
         skipped = set(filter(permissions.may_deny, files))
-        outputs = self._notices.skipped_settings(errors, skipped)
+        outputs = self._notices.skipped_settings(errors, skipped, self._options.unasked)
         self._permissions.unread_denials |= skipped
         if mended := self._permissions.unread_denials - skipped:
             # It reports a file as mended before it applies the rules. This makes it apply them.
@@ -227,7 +227,9 @@ class ClaudeAdapter:
             return []
 
         confining = tooling.CONFINING_SETTINGS if self._launch.confined_with else {}
-        settings = permissions.SETTINGS | confining
+        # A second sandbox, within ours, would cut its commands off from the worktree's services.
+        nested = {"sandbox": {"enabled": False}} if self._launch.sandbox_home else {}
+        settings = permissions.SETTINGS | confining | nested
         return self._control.ask("apply_flag_settings", applied, settings=settings)
 
     def _result(self, result: Json) -> list[Output]:

@@ -26,6 +26,7 @@ def lasting(launch: Launch, home: Path) -> list[Mount]:
     places = {PROJECT: home / LIVE / PROJECT, PLANS: home / PLANS}
     for name in places:
         (launch.sandbox_home / name).mkdir(exist_ok=True)
+        (launch.sandbox_home / name).chmod(0o700)  # the agent may have changed that
     if ID.fullmatch(launch.resume) and (found := transcripts(launch.environment, launch.resume)):
         with files.latest(found).open("rb") as source:
             sandboxed.carry(source, launch.sandbox_home / PROJECT / f"{launch.resume}.jsonl")
@@ -44,6 +45,7 @@ def carry_out(conversation_id: str, environment: Environment, folder: Path, home
 
 def forget(conversation_ids: Collection[str], home: Path) -> None:
     for each in filter(ID.fullmatch, conversation_ids):
-        shutil.rmtree(home / PROJECT / each, ignore_errors=True)  # of its subagents and tools
+        with suppress(RecursionError):
+            shutil.rmtree(home / PROJECT / each, ignore_errors=True)  # of its subagents and tools
         with suppress(OSError):
             (home / PROJECT / f"{each}.jsonl").unlink()

@@ -59,14 +59,17 @@ class Notices:
         ]
         return self._once(*servers, *plugins)
 
-    def skipped_settings(self, errors: list[Json], with_denials: set[str]) -> list[Output]:
+    def skipped_settings(
+        self, errors: list[Json], with_denials: set[str], unasked: bool
+    ) -> list[Output]:
         texts = []
         for error in errors:
             file, place = error.get("file") or "a settings file", error.get("path")
             cause = f"{place}: {error['message']}" if place else error["message"]
             text = f"Claude ignores the settings in {file} ({cause})."
             if file in with_denials:
-                text += " Your denials are there, so it asks about everything until you mend that."
+                does = "can use no tool" if unasked else "asks about everything"
+                text += f" Your denials are there, so it {does} until you mend that."
             texts.append(text)
         return self._once(*texts)
 

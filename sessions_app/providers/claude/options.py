@@ -5,7 +5,7 @@ from functools import partial
 from typing import cast
 
 from sessions_app.providers.claude.control import Control, Reply
-from sessions_app.providers.contract import Json, Output, Write
+from sessions_app.providers.contract import Json, Launch, Output, Write
 from sessions_app.providers.events import (
     Model,
     OptionAnswered,
@@ -31,8 +31,9 @@ def explain_exit(printed: str) -> str:
 
 class Options:
     def __init__(
-        self, control: Control, mode: PermissionMode, read_settings: Callable[[Json], list[Output]]
+        self, control: Control, launch: Launch, read_settings: Callable[[Json], list[Output]]
     ) -> None:
+        self.sandboxed, mode = bool(launch.sandbox_home), launch.permission_mode
         self._control = control
         self._read_settings = read_settings
         self.mode = mode  # in force
@@ -62,8 +63,16 @@ class Options:
         reported = [OptionReported(name, value) for name, value in stated.items() if value]
         return [*(self._mode_stated(mode) if mode else []), *reported]
 
-    def choose(self, mode: PermissionMode) -> OptionChosen:
+    @property
+    def unasked(self) -> bool:
+        """In a sandbox it plans and stops planning as it likes, and the chat's mode stays."""
+        return self.sandboxed and self._chosen_mode == "full"
+
+    def choose(self, mode: PermissionMode) -> Output:
         """For an answer that takes Claude to this mode."""
+        if self.unasked:
+            self.mode = "plan" if mode == "plan" else "full"
+            return OptionReported("permission_mode", "full")
         self.mode = self._chosen_mode = mode
         return OptionChosen("permission_mode", mode)
 
@@ -95,7 +104,7 @@ class Options:
             self.mode = "plan"
         elif stated != CLAUDE_MODES[self.mode]:  # a hook or a command has changed it
             return [self._control.ask("set_permission_mode", mode=CLAUDE_MODES[self._chosen_mode])]
-        return [OptionReported("permission_mode", self.mode)]
+        return [OptionReported("permission_mode", "full" if self.unasked else self.mode)]
 
     def _alias(self, model_id: str) -> str:
         """Claude states ids, but offers aliases, and several aliases may share an id."""

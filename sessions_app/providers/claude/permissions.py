@@ -6,6 +6,7 @@ permissions of its own, so a hook shows us each call first, and we have Claude a
 not. The hook never allows anything: the user's own rules always get their turn.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sessions_app.providers.approvals import Approvals, Asked
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.tools import PATH_ARGUMENTS, TOOLS, describe_call
 from sessions_app.providers.contract import Json
+from sessions_app.providers.sandboxed import open_plain
 
 ENTER_PLAN_TOOL = "EnterPlanMode"
 # These leave the worktree, or would act after the idle process has been released.
@@ -58,6 +60,8 @@ class Permissions:
         if _kind(call["tool_name"]) == "agent" and call["tool_input"].get("isolation"):
             return _decision("deny", f"Leave out `isolation`. {STAY}")
         reason = self._reason_to_ask(call["tool_name"], call["tool_input"], call)
+        if reason and self.unread_denials and self._options.unasked:
+            return _decision("deny", reason)  # since nobody would be asked
         return _decision("ask", reason) if reason else {}
 
     def verdict(self, request: Json) -> bool | None:
@@ -131,10 +135,12 @@ class Permissions:
 
 
 def may_deny(settings_file: str) -> bool:
+    file = Path(os.path.realpath(settings_file))
     try:
-        return b"deny" in Path(settings_file).read_bytes()
+        with open_plain(file.parent, file.name) as text:  # an agent in a sandbox may have made it
+            return b"deny" in text.read(2**22)
     except OSError:
-        return Path(settings_file).is_file()
+        return file.is_file()
 
 
 def _paths(given: Json) -> list[str]:

@@ -9,7 +9,7 @@ from sessions_app.providers.approvals import ALL_EDITS
 from sessions_app.providers.claude import control, tooling
 from sessions_app.providers.claude.grants import grants, rule_for
 from sessions_app.providers.claude.notices import plain
-from sessions_app.providers.claude.options import Options
+from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.permissions import ENTER_PLAN_TOOL, STAY, Permissions
 from sessions_app.providers.claude.previews import against_the_file
 from sessions_app.providers.claude.tools import describe_call
@@ -83,7 +83,7 @@ class Requests:
             chosen = [self._options.choose("plan")]
         elif tool == PLAN_TOOL or granted == ALL_EDITS:
             chosen = [self._options.choose("edits")]
-            updates = [{"type": "setMode", "mode": "default"}]
+            updates = [{"type": "setMode", "mode": CLAUDE_MODES[self._options.mode]}]
         elif granted:
             updates = [update for _, update in grants(request, self._launch.folder)]
         self._permissions.allowed(request, updates)

@@ -262,6 +262,8 @@ class Run:
             self._follow(orders)
             if orders.message and not self._ending:
                 await self._write(orders.message)
+        if self._sandbox and self._sandbox.sign_in:
+            self._sandbox.sign_in.keep_fresh(working=not self.idle)
 
     async def _frames(self) -> list[Frame]:
         """Empties the inbox. An exit is noted here, so that a fault over a frame cannot lose it."""
@@ -344,6 +346,9 @@ class Run:
 
     async def _write(self, message: Message) -> None:
         if self._written and self._written[0] == str(message.id):
+            return
+        sign_in = self._sandbox.sign_in if self._sandbox else None
+        if sign_in and not await sign_in.ready_for(message.id, self.wake):
             return
         folder, has_snapshot = Path(self._reservation.folder), bool(message.tree_before)
         if not (has_snapshot or await asyncio.to_thread(folder.is_dir)):

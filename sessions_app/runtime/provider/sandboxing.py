@@ -19,6 +19,7 @@ from sessions_app.rules.sandbox import SANDBOX, Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.provider.attachments import attachments_folder, lend_attachments
 from sessions_app.runtime.provider.domain_cards import DomainCards
+from sessions_app.runtime.provider.renewal import Renewal
 from sessions_app.runtime.sandbox.agent_settings import identities
 from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
@@ -36,6 +37,7 @@ class RunSandbox:
         self._folder = SandboxFolder.of(context.config, worktree.id)
         self.home = self._folder.agent_home(agent.name)
         self._unasked = True
+        self.sign_in: Renewal | None = None
         self._guarded: dict[str, int] | None = None
         self._cards = DomainCards(context, claim) if claim else None
         self._way_out: WayOut | None = None
@@ -48,7 +50,11 @@ class RunSandbox:
 
     def confined(self, launch: Launch, command: Command) -> Command:
         scratch = self._folder.scratch(command.mark)
-        needs = self._agent.protocol.sandbox_needs(replace(launch, sandbox_scratch=scratch))
+        here = Worktree.objects.filter(sandboxed=True, repository__host=self._context.host_id)
+        folders = [Path(path) for path in here.values_list("path", flat=True)]
+        launch = replace(launch, sandbox_scratch=scratch, sandboxed_folders=folders)
+        needs = self._agent.protocol.sandbox_needs(launch)
+        self.sign_in = Renewal(needs.renew) if needs.renew else None
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
         attached = Mount(self._folder.attachments, attachments_folder(self._context.config))
         self.lend_attachments()
@@ -78,6 +84,8 @@ class RunSandbox:
             self._way_out.gate.end_turn()
 
     def close(self) -> None:
+        if self.sign_in:
+            self.sign_in.close()
         if self._way_out:
             self._way_out.close()
         if self._cards:
