@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
+from psutil import process_iter
 
 from sessions_app.actions import services, terminals
 from sessions_app.actions.chats import shell_commands
@@ -22,9 +23,9 @@ from sessions_app.streams import StreamBroken, open_stream
 from tests.runtime.conftest import clock, errors, puppets, worker_host  # noqa: F401
 from tests.runtime.jobs.test_servers import stop
 from tests.sandbox.serving import greeting, serving
-from tests.support.model_api.model_script import Text, steps
+from tests.support.model_api.model_script import Text, ToolUse, steps
 from tests.support.product import wait_until
-from tests.support.providers.agents import CLAUDE
+from tests.support.providers.agents import CLAUDE, CODEX
 
 
 class Bench:
@@ -201,19 +202,22 @@ def test_an_operators_shell_is_confined_and_works_as_a_shell_does(bench):
     assert (staffs.confined, shell.confined) == (False, True)
 
     def run(line, shown):
-        bench.type(shell, line, "Enter")
+        bench.type(shell, line, "C-j")  # which is a line's end in every mode of the terminal
         bench.shows(shell, shown)
+
+    def sleeps():
+        found = find_tree(terminal_mark(shell.session))
+        return any(each.info["name"] == "sleep" for each in process_iter(["name"]) if each in found)
 
     run(f'[ -e {bench.canary} ]; echo "[$? $PWD]"', f"[1 {bench.folder}]")
     run("sh -c 'echo a$((1+1)); read x; echo b$x; exec sleep 600'", "a2")
     bench.type(shell, "C-z")
     bench.shows(shell, "Stopped")
-    bench.type(shell, "fg", "Enter")
+    bench.type(shell, "fg", "C-j")
     run("7", "b7")
+    wait_until(sleeps, "its last step")
     bench.type(shell, "C-c")
-    wait_until(
-        lambda: "sleep" not in [p.name() for p in find_tree(terminal_mark(shell.session))], "it"
-    )
+    wait_until(lambda: not sleeps(), "it to end")
     bench.tmux._run("resize-window", "-t", f"={shell.session}:", "-x", "91", "-y", "17")
     run('echo "[$?]"; until [ "$(stty size)" = "17 91" ]; do :; done; echo c$((1+2))', "c3")
     bench.shows(shell, "[130]")
@@ -240,11 +244,13 @@ def test_a_log_is_the_sandboxs_own_file_and_not_the_one_at_that_path_outside(ben
     assert (server.log, log.read_text()) == ("Listening\n", "A secret")
 
 
-@pytest.mark.parametrize("agent", [CLAUDE])
+@pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=["claude", "codex"])
 def test_an_agents_server_is_found_previewed_and_stopped_alone(agent_host, agent, model):
     chat, host = agent_host.new_chat(permission_mode="sandbox"), agent_host.worker_host
     server = serving(agent_host.folder, host.config.data.path, "0")
-    model.script = steps(agent.run(f"nohup {server} > /tmp/log 2>&1 &"), Text("Serving"))
+    left_running = ToolUse("exec_command", {"cmd": f"{server} > /tmp/log", "yield_time_ms": 250})
+    detached = agent.run(f"nohup {server} > /tmp/log 2>&1 &")
+    model.script = steps(left_running if agent is CODEX else detached, Text("Serving"))
     assert agent_host.finish(chat, "serve") == "completed"
     worktree = chat.row.worktree
 

@@ -310,7 +310,8 @@ class Run:
 
     async def _has_a_server(self) -> bool:
         """An agent does not report one that it put in the background with `&`."""
-        marks, holder = {self._reservation.mark: self.pid}, self._sandbox and self._sandbox.holder
+        marks = {self._reservation.mark: self.pid}
+        holder = self._sandbox.holder if self._sandbox else None
         return bool(await asyncio.to_thread(find_servers, marks, holder))
 
     def _follow(self, orders: Orders) -> None:
