@@ -65,7 +65,7 @@ class Checker:
         tree = git_line(repository.path, "rev-parse", f"{judged}^{{tree}}")
         lender = None if repository.setup_command else self._lender(cars, tree)
         check = self._add_check(cars, tree)
-        carry_out(self._work, check, run=partial(self._run, cars[0], commit, tree, lender))
+        carry_out(self._work, check, run=partial(self._run, cars, commit, tree, lender))
         self._work.pause(0)  # a check that a shutdown cut short has judged nothing
         check = Check.objects.get(id=check.id)
         if not (check.succeeded or check.failed):
@@ -123,16 +123,21 @@ class Checker:
         raise DependenciesDiffer(words % {"files": some_of(differing)})
 
     def _run(
-        self, car: Car, commit: str, tree: str, lender: Worktree | None, work: Work, check: Check
+        self,
+        cars: list[Car],
+        commit: str,
+        tree: str,
+        lender: Worktree | None,
+        work: Work,
+        check: Check,
     ) -> Outcome:
         # The same each time, so that a later round clears away any snapshot of a killed one.
         name = uuid.uuid5(self._repository.id, self._train.base)
         folder = work.context.config.worktrees_dir.resolve() / ".landing" / name.hex[:12]
-        # Every later car is merged onto the earlier ones, so any of them may be in these files.
-        theirs = [each.landing.worktree_id for each in self._train.cars]
-        sandboxed = Worktree.objects.filter(id__in=theirs, sandboxed=True).exists()
+        landing = Worktree.objects.filter(id__in=[each.landing.worktree_id for each in cars])
+        confined = [each for each in landing.order_by("created_at") if each.is_confined]
         merged = Worktree(
-            id=name, repository=self._repository, path=str(folder), sandboxed=sandboxed
+            id=name, repository=self._repository, path=str(folder), sandboxed=bool(confined)
         )
         with ExitStack() as cleanup:
             cleanup.enter_context(temporary_checkout(self._repository.path, folder, commit, tree))
@@ -144,11 +149,11 @@ class Checker:
             if lender:
                 lent = snapshots_of(lender).take()
                 unheld = [*lent.nested, *lent.left_out]
-            elif failure := _set_up(work, check, merged, car.landing.worktree):
+            elif failure := _set_up(work, check, merged, confined):
                 return failure
             else:
                 unheld = [*taken.left_out, *unversioned(folder)]
-            since = car.landing.created_at if lender else None
+            since = cars[0].landing.created_at if lender else None
             origin = running.Origin(snapshots, taken.tree, lender or merged, unheld, since)
             return running.run(work, check, origin)
 
@@ -159,7 +164,7 @@ def _empty(sandbox: SandboxFolder) -> None:
         discard(folder)
 
 
-def _set_up(work: Work, check: Check, merged: Worktree, own: Worktree) -> Outcome | None:
+def _set_up(work: Work, check: Check, merged: Worktree, confined: list[Worktree]) -> Outcome | None:
     """How the check ends, if this does not succeed."""
     this = Check.objects.filter(id=check.id, state=CheckState.RUNNING)
     deadline = monotonic() + check.timeout_ms / 1000
@@ -171,8 +176,8 @@ def _set_up(work: Work, check: Check, merged: Worktree, own: Worktree) -> Outcom
         return False
 
     # A confined command copies `.env` from a worktree whose sandbox could read it anyway.
-    has_copy = own.is_confined and Path(own.path).is_dir()
-    lent = [Mount(Path(own.path).resolve(), PLACE)] if has_copy else []
+    present = [Path(each.path).resolve() for each in confined if not each.is_gone]
+    lent = [Mount(each, PLACE) for each in present if each.is_dir()][:1]
     command = setup_command(work, merged, merged.repository.setup_command, lent)
     with closing(launcher.Output(work.context.redact)) as output:
         status = launcher.run(command, output, output, should_stop, every=running.SHOW_EVERY)
@@ -181,4 +186,7 @@ def _set_up(work: Work, check: Check, merged: Worktree, own: Worktree) -> Outcom
         return None
     result = {"exit_code": status, "stdout": printed, "tail": printed[-running.TAIL :]}
     ending = CheckMove.FINISH if status else CheckMove.TIME_OUT
-    return ending, {**result, "remark": _("The setup command did not succeed.")}
+    remark = _("The setup command did not succeed.")
+    if confined:
+        remark += " " + _("It ran in a sandbox, with a worktree in place of $ORCA_MAIN_CHECKOUT.")
+    return ending, {**result, "remark": remark}

@@ -77,8 +77,8 @@ def test_where_it_is_required_only_a_command_of_staffs_reads_the_main_checkout(s
     Repository.objects.update(sandbox_required=True)
     operator = Requester(User.objects.create(username="operator"))
     assert set_up(COPIES)[1].state == "done"
-    assert "not set by staff" in set_up(f"{COPIES} # mine", by=operator)[1].error
-    assert "not set by staff" in set_up(f"{COPIES} # mine")[1].error
+    assert "changed by staff" in set_up(f"{COPIES} # mine", by=operator)[1].error
+    assert "changed by staff" in set_up(f"{COPIES} # mine")[1].error
 
 
 def test_a_landing_sets_up_sandboxed_code_in_a_sandbox_that_sees_its_own_files(project, registry):  # noqa: F811

@@ -112,9 +112,6 @@ def _save(
     """The worktree that `set_up` names is set up, unless it has been before."""
     if "allowed_domains" in changes:
         domains.check_change(asked, repository, changes["allowed_domains"])
-    # An operator's command does not become staff's by being left in a form that they save.
-    if changes.get("setup_command", repository.setup_command) != repository.setup_command:
-        changes = {**changes, "setup_by_staff": asked.user.is_staff}
     changed = {name for name, value in changes.items() if value != vars(repository)[name]}
     if "sandbox_required" in changed and not asked.user.is_staff:
         raise Forbidden(_("Only staff can choose whether the sandbox is required."))
@@ -122,6 +119,11 @@ def _save(
     if sandbox_policy.is_held(asked.user, repository):
         # Even an unchanged value could undo what staff have just set.
         changes = {name: changes[name] for name in changes.keys() & WITHIN_THE_SANDBOX}
+    # An operator's command does not become staff's by being left in a form that they save.
+    if "setup_command" in changes:
+        is_new = changes["setup_command"] != repository.setup_command
+        by_staff = asked.user.is_staff if is_new else repository.setup_by_staff
+        changes = {**changes, "setup_by_staff": by_staff}
     vars(repository).update(changes)
     if changes.get("lands_by") == Repository.LandsBy.PULL_REQUEST and not repository.is_git:
         raise Refusal("not_a_repository", _("A plain folder has no branch for a pull request."))

@@ -21,7 +21,7 @@ def why_hidden(job: HostJob) -> str:
         return _("a sandboxed agent has worked in that folder")
     by_staff = repository.setup_by_staff and repository.setup_command == job.arguments["command"]
     if repository.sandbox_required and not by_staff:
-        return _("the sandbox is required here, and this command was not set by staff")
+        return _("the sandbox is required here, and this command was not last changed by staff")
     if repository.kind != "git":
         return _("a bare repository has no files")
     return ""
