@@ -226,7 +226,7 @@ def test_an_operators_shell_is_confined_and_works_as_a_shell_does(bench):
 
 
 def test_an_operators_command_is_confined_and_decides_itself_what_ctrl_c_does(bench):
-    chat = bench.host.new_chat()
+    chat = bench.host.new_chat(permission_mode="sandbox")
     text = f"trap 'exit 7' INT; [ -e {bench.canary} ] || echo hidden; while :; do sleep 0.02; done"
     shell_commands.run_command(bench.operator(), chat.id, text)
     terminal = wait_until(Terminal.objects.filter(state="running").first, "its start")

@@ -82,7 +82,7 @@ async def exchange_aside(context: Context, worktree: Worktree, *, at_rest: bool 
 @contextmanager
 def in_step(context: Context, worktree: Worktree | None) -> Iterator[None]:
     """Around work on a worktree, which then sees the sandbox's commits, and shows its own there."""
-    if worktree := worktree if worktree and worktree.sandboxed else None:
+    if worktree := worktree if worktree and worktree.is_confined else None:
         exchange(context, worktree)
     try:
         yield
