@@ -87,7 +87,8 @@ def carry_out(thread_id: str, environment: Environment, worktree: Path, home: Pa
 
 def forget(thread_ids: Collection[str], home: Path) -> None:
     for each in filter(ID.fullmatch, thread_ids):
-        _drop(home / each)
+        for folder in [home / each, *(new for new in home.glob(f"{NEW}*") if _inside(new, each))]:
+            _drop(folder)
 
 
 def _carry_out(thread_id: str, environment: Environment, worktree: Path, home: Path) -> None:
@@ -144,7 +145,8 @@ def _catch_up(outside: BinaryIO, progress: Progress) -> set[int]:
     if size and (size != progress.outside or progress.ordinal is None):
         outside.seek(0 if progress.ordinal is None else min(size, progress.outside))
         for entry, end in _entries(outside):
-            progress.ordinal = entry.get("ordinal", progress.ordinal)
+            if isinstance(entry.get("ordinal"), int):
+                progress.ordinal = entry["ordinal"]
             if end > progress.outside:
                 there.add(_digest(entry))
         outside.seek(size - 1)
@@ -159,6 +161,7 @@ def _entries(rollout: BinaryIO) -> Iterator[tuple[Json, int]]:
     while rollout.tell() < size and (line := rollout.readline(LONGEST_LINE)):
         with suppress(ValueError, RecursionError):
             if line.endswith(b"\n") and isinstance(entry := json.loads(line), dict):
+                json.dumps([[[[entry]]]])  # one that is nested too deeply must fail here
                 yield entry, rollout.tell()
 
 

@@ -5,9 +5,7 @@ one thread keeps. Whatever else it writes there is thrown away.
 """
 
 import json
-import os
-import re
-import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,17 +13,12 @@ from pathlib import Path
 from sessions_app.providers import sandboxed
 from sessions_app.providers.codex import carrying
 from sessions_app.providers.codex.home import codex_home
+from sessions_app.providers.codex.shown_settings import shown_settings
 from sessions_app.providers.codex.user_config import read_config, table
 from sessions_app.providers.contract import Json, Launch, SandboxNeeds
 from sessions_app.rules.sandbox import Mount
 
-SETTINGS = (
-    *("config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "hooks.json"),
-    *("rules", "skills", "prompts", "agents", "hooks"),
-)
-PLUGINS = ("plugins/cache", ".tmp/plugins", ".tmp/marketplaces")
-NAMING_FILES = ("model_instructions_file", "model_catalog_json", "experimental_compact_prompt_file")
-SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
+COPIED = ("installation_id", "models_cache.json")  # which it would make or fetch at each start
 VARIABLES = r"OPENAI_(BASE_URL|ORGANIZATION|PROJECT)|CODEX_(ACCESS_TOKEN|CA_CERTIFICATE)"
 OPENAI = ("api.openai.com", "chatgpt.com")
 TELEMETRY = ("ab.chatgpt.com", "*.sentry.io")
@@ -37,7 +30,7 @@ def command_inside(launch: Launch) -> list[str]:
     # The standalone installer reaches its program through links in Codex's home.
     program = launch.program.resolve() if package else launch.program
     settings: Json = {
-        "sqlite_home": str(codex_home(launch.environment) / carrying.DATABASES),
+        "sqlite_home": str(_home(launch) / carrying.DATABASES),
         "cli_auth_credentials_store": "ephemeral",
         "features.apps": False,  # they act in the user's mail and drive, and nobody would be asked
     }
@@ -54,13 +47,15 @@ def command_inside(launch: Launch) -> list[str]:
 def sandbox_needs(launch: Launch) -> SandboxNeeds:
     assert launch.sandbox_scratch
     config, environment = read_config(launch), launch.environment
-    home, fresh = codex_home(environment), launch.sandbox_scratch / "codex"
+    home, fresh = _home(launch), launch.sandbox_scratch / "codex"
     fresh.mkdir(mode=0o700, parents=True)
+    for name in COPIED:
+        with suppress(OSError):
+            shutil.copyfile(home / name, fresh / name)
     kept = carrying.carry_in(launch)
     mounts = [Mount(fresh, home, writable=True)]
     mounts += [Mount(kept / n, home / n, True) for n in (carrying.SESSIONS, carrying.DATABASES)]
-    for path in _settings(launch, config):
-        mounts += sandboxed.shown(launch, path, depth=2)
+    mounts += shown_settings(launch, config, home)
     mounts += [Mount(each, each) for each in _programs(launch.program)]
 
     chosen = config.get("model_provider", "openai")
@@ -86,37 +81,10 @@ def sandbox_needs(launch: Launch) -> SandboxNeeds:
     )
 
 
-def _settings(launch: Launch, config: Json) -> Iterator[Path]:
+def _home(launch: Launch) -> Path:
+    """As Codex spells it, since it trusts a hook by the path of its file."""
     home = codex_home(launch.environment)
-    users_home = Path(launch.environment.get("HOME") or Path.home())
-    yield from (home / name for name in SETTINGS)
-    yield from (home / name for name in PLUGINS if table(config, "plugins"))
-    yield users_home / ".agents" / "skills"
-    roles = [table(config, "agents", name).get("config_file") for name in table(config, "agents")]
-    for named in [*map(config.get, NAMING_FILES), *roles]:
-        if isinstance(named, str):
-            yield users_home / named[2:] if named.startswith("~/") else home / named
-    commands = [config.get(name) for name in ("hooks", "mcp_servers", "notify")]
-    with suppress(OSError, ValueError):
-        commands.append(json.loads((home / "hooks.json").read_bytes()))
-    for word in _words(commands):
-        path = Path(re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: str(users_home), word))
-        if path.is_absolute() and (path.suffix in SCRIPTS or _is_own_program(path, users_home)):
-            yield path
-
-
-def _words(settings: object) -> Iterator[str]:
-    if isinstance(settings, str):
-        yield settings
-        with suppress(ValueError):
-            yield from shlex.split(settings)
-    elif isinstance(settings, dict | list):
-        for each in settings.values() if isinstance(settings, dict) else settings:
-            yield from _words(each)
-
-
-def _is_own_program(path: Path, home: Path) -> bool:
-    return path.is_relative_to(home) and os.access(path, os.X_OK) and path.is_file()
+    return home.resolve() if launch.environment.get("CODEX_HOME") else home
 
 
 def _variables_named(user: Json) -> Iterator[str]:
@@ -135,7 +103,7 @@ def _package(program: Path) -> Path | None:
 
 
 def _programs(program: Path) -> list[Path]:
-    package = _package(program)
-    return (
-        [package] if package else [*filter(Path.is_file, program.resolve().parent.glob("codex*"))]
-    )
+    if package := _package(program):
+        return [package]
+    beside = program.resolve().parent.glob("codex*")
+    return [each for each in beside if each.is_file() and not each.is_symlink()]
