@@ -222,13 +222,14 @@ def test_a_rename_and_a_gc_outside_lose_nothing(repository, work, sandbox_of):
     assert inside.told == []
 
 
-@pytest.mark.parametrize("outside", ["commits", "rewinds"])
+@pytest.mark.parametrize(
+    "outside", ["commit --allow-empty -m Theirs", "reset --hard HEAD~", "checkout -b another"]
+)
 def test_if_both_sides_moved_both_are_kept(outside, work, sandbox_of):
     commit(work, {"c": "c\n"})
     inside = sandbox_of(work)
     ours = inside.commit("d")
-    moving = ("commit", "--allow-empty", "-m", "Theirs")
-    git(work, *(moving if outside == "commits" else ("reset", "--hard", "HEAD~")))
+    git(work, *outside.split())
     theirs = git(work, "rev-parse", "HEAD")
 
     assert_in_step(inside)
@@ -346,7 +347,7 @@ def test_what_it_leaves_in_its_git_folder_harms_nothing_outside(
     assert contents(tmp_path / "canary") == canary
 
 
-def test_what_git_outside_must_not_meet_stays_inside(work, sandbox_of):
+def test_what_git_outside_must_not_meet_stays_inside(repository, work, sandbox_of):
     inside = sandbox_of(work)
     tip = git(work, "rev-parse", "HEAD")
     inside("git update-index --skip-worktree a; git update-index --assume-unchanged b")
@@ -355,11 +356,14 @@ def test_what_git_outside_must_not_meet_stays_inside(work, sandbox_of):
     assert git(work, "diff", "--name-only").split() == ["a", "b"]
 
     inside(
-        "tree=$(printf '040000 tree %s\\t.git\\n' $(git rev-parse HEAD^{tree}) | git mktree); "
+        "for n in $(seq 120); do echo $n > $n; done; git add [0-9]*; "
+        "tree=$(printf '040000 tree %s\\t.git\\n' $(git write-tree) | git mktree); "
         "git update-ref HEAD $(git commit-tree -p HEAD -m Bad $tree)"
     )
     assert not inside.exchange()
     assert not inside.exchange()
+    assert not list((repository / ".git/objects/pack").iterdir())
+    inside("git rm -qf [0-9]*")
     inside(f"git update-ref HEAD {tip}; git update-index --add --cacheinfo 160000,{tip},nested")
     assert inside.exchange()
     inside("git commit -qm Nested")
@@ -367,7 +371,8 @@ def test_what_git_outside_must_not_meet_stays_inside(work, sandbox_of):
     assert (git(work, "rev-parse", "HEAD"), git(work, "ls-files").split()) == (tip, ["a", "b"])
     assert ["nested" in each for each in inside.told] == [False, True, True]
 
-    inside("git rm -q --cached nested; git commit -q --amend --allow-empty -m Mended")
+    inside("git rm -q --cached nested; for n in $(seq 120); do echo $n > $n; done")
+    inside("git add -A; git commit -q --amend -m Mended")
     assert inside.exchange()
     assert git(work, "log", "-1", "--format=%s") == "Mended"
 

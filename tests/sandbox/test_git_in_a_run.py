@@ -42,11 +42,11 @@ def test_commits_cross_at_each_moment_that_counts(agent_host, agent, model, monk
         commit(folder, {"mine": "1"}, "the user's")
         reached, resume, exchange = threading.Event(), threading.Event(), SandboxGit.exchange
 
-        def slow_at_rest(self, *, at_rest=False):
-            if at_rest:
+        def slow_at_rest(self, **how):
+            if how.get("at_rest"):
                 reached.set()
                 resume.wait()
-            return exchange(self, at_rest=at_rest)
+            return exchange(self, **how)
 
         unwatched.setattr(SandboxGit, "exchange", slow_at_rest)
         unwatched.setattr(Carrying, "tool_finished", lambda _: None)

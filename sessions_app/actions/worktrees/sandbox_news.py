@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
@@ -11,7 +11,7 @@ from sessions_app.models import Chat
 from sessions_app.rules.refusals import NotFound
 
 
-def tell_chats(worktree_id: UUID, news: Iterable[str]) -> None:
+def tell_chats(worktree_id: UUID, news: Sequence[str]) -> None:
     """Those that are in a turn, or else the one that was last active."""
     chats = Chat.objects.listed().filter(worktree=worktree_id)
     latest = chats.order_by(F("archived_at").desc(nulls_first=True), "-last_activity_at")[:1]

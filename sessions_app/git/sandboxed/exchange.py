@@ -20,6 +20,7 @@ from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, run_git
+from sessions_app.git.refs import find_commit
 from sessions_app.git.sandboxed import index, refs, secrets, settings, submodules
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.objects import Confined, Intake, new_submodules
@@ -32,9 +33,14 @@ from sessions_app.rules.sandbox import Mount
 
 KEPT = "refs/orca/kept/"
 MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
+PICKING = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
 LONG_OPERATIONS = ("rebase-merge", "rebase-apply", "BISECT_LOG")  # during which HEAD wanders
 PAUSES = (0.02, 0.05, 0.1, 0.3, 0.5)  # seconds, while a git on either side holds a lock
 MOST_KEPT, MOST_NEWS, LONGEST_MESSAGE = 10, 20, 100_000
+NOT_CARRIED = (
+    "What was committed or staged in the sandbox could not be brought out. "
+    "The files are unharmed, and show as uncommitted."
+)
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,10 @@ class SandboxGit:
         modules = submodules.mounts(self.layout, self.records / "modules")
         return [*self.layout.mounts(self.private), *modules]
 
-    def exchange(self, *, at_rest: bool = False) -> bool:
+    def exchange(self, *, at_rest: bool = False, starting: bool = False) -> bool:
         """Whether the two are in step now. `at_rest` says that the agent's work is done for now.
 
-        Raises `Unprotected`. Any other trouble becomes news.
+        Trouble becomes news, unless it is a reason to refuse a sandbox that is `starting`.
         """
         with self._record() as record:
             for pause in (*PAUSES, 0):
@@ -69,15 +75,13 @@ class SandboxGit:
                     return True
                 except Busy:
                     time.sleep(pause)
-                except settings.Unprotected:
-                    raise
                 except (GitError, OSError) as error:
-                    if record.trouble != (trouble := str(error)):
-                        record.trouble = trouble
-                        record.news.append(
-                            "What was committed or staged in the sandbox could not be brought out. "
-                            f"The files are unharmed, and show as uncommitted. {trouble}"
-                        )
+                    if starting and isinstance(error, settings.Unprotected):
+                        raise
+                    is_there = (self.layout.worktree / ".git").exists()
+                    if is_there and record.trouble != str(error):
+                        record.trouble = str(error)
+                        record.news.append(f"{NOT_CARRIED} {error}")
                     break
         return False
 
@@ -255,9 +259,7 @@ class _Exchange:
         if inner.tip == last.tip:
             return inner.tip == outer.tip
         intake.take([inner.tip], (), outer.tip)
-        if outer.tip != last.tip and (
-            intake.is_ancestor(outer.tip, last.tip) or not intake.is_ancestor(outer.tip, inner.tip)
-        ):
+        if not self._may_follow(inner, outer):
             self._keep(inner.tip, "The branch moved both in the sandbox and outside it.")
             return False
         intake.refuse_new_gitlinks(inner.tip, outer.tip, self._staged_gitlinks)
@@ -269,6 +271,17 @@ class _Exchange:
             run_git(self._worktree, *moving, names=[outer.branch, inner.tip, outer.tip])
         last.tip, last.offered, last.refs = inner.tip, "", {}
         return True
+
+    def _may_follow(self, inner: Side, outer: Side) -> bool:
+        """Whether the real branch can move to the sandbox's commit, and undo nothing by that."""
+        if inner.branch != outer.branch and (
+            DETACHED in (inner.branch, outer.branch) or find_commit(self._worktree, inner.branch)
+        ):
+            return False  # it was not renamed: the user has checked out another
+        old, is_ancestor = self._last.tip, self._intake.is_ancestor
+        return outer.tip == old or (
+            is_ancestor(outer.tip, inner.tip) and not is_ancestor(outer.tip, old)
+        )
 
     def _carry_index_out(self, inner: Side, outer: Side, *, inner_wins: bool) -> Side:
         """With the merge that it belongs to. Returns the outside as it is afterwards."""
@@ -332,6 +345,9 @@ class _Exchange:
                     if outer.merging and (own / name).exists():
                         private.copy(self._name(name), own / name)
                     else:
+                        private.remove(self._name(name))
+                if outer.tip != inner.tip:
+                    for name in PICKING:
                         private.remove(self._name(name))
                 if moved:
                     self._refs.move(outer.branch, outer.tip)

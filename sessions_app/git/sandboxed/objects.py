@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -36,10 +38,7 @@ class Intake:
         wanted = lines([*commits, *blobs, *([f"^{known}"] if known else [])])
         packing = ("pack-objects", "--revs", "--local", "--missing=allow-any", "--stdout", "-q")
         with self._confined(packing, wanted) as pack:
-            count = int.from_bytes(os.pread(pack.fileno(), PACK_HEADER, 0)[8:])
-            how = ("unpack-objects", "-q") if count < FEW_OBJECTS else ("index-pack", "--stdin")
-            if count:
-                run_git(self._worktree, *how, "--strict", stdin=pack, slow=True)
+            self._unpack(pack)
         asking = ("cat-file", "--batch-check=%(objecttype)")
         kinds = run_git(self._worktree, *asking, stdin=lines([*commits, *blobs])).split("\n")[:-1]
         if kinds != ["commit"] * len(commits) + ["blob"] * len(blobs):
@@ -69,6 +68,20 @@ class Intake:
             real = [each[1:] for each in walked if each.startswith("-")] if walked else [commit]
             if new := new - self.gitlinks(*real):
                 raise new_submodules(new)
+
+    def _unpack(self, pack: IO[bytes]) -> None:
+        git = partial(run_git, self._worktree, variables={"GIT_ALLOC_LIMIT": "1g"}, slow=True)
+        count = int.from_bytes(os.pread(pack.fileno(), PACK_HEADER, 0)[8:])
+        if count >= FEW_OBJECTS:
+            # Checked apart first, since git leaves a pack that it refuses among the real ones.
+            with tempfile.TemporaryDirectory(dir=self._private.path.parent) as folder:
+                with (copy := Path(folder, "new.pack")).open("wb") as file:
+                    shutil.copyfileobj(pack, file)
+                git("index-pack", "--strict", str(copy))
+                with copy.open("rb") as file:
+                    git("index-pack", "--stdin", stdin=file)
+        elif count:
+            git("unpack-objects", "-q", "--strict", stdin=pack)
 
     def _unpublished(self, commit: str, option: str) -> list[str]:
         real = ("--not", "--branches", "--tags", "--remotes")

@@ -42,7 +42,7 @@ def git_mounts(context: Context, worktree: Worktree) -> list[Mount]:
     folder = SandboxFolder.of(context.config, worktree.id)
     if not (git := _git_of(context, worktree)):
         return plain_folder_mounts(Path(worktree.path).resolve(), folder.path / "no-git")
-    git.exchange()
+    git.exchange(starting=True)
     return git.mounts()
 
 
@@ -59,8 +59,8 @@ def exchange(context: Context, worktree: Worktree, *, at_rest: bool = False) -> 
         with suppress(*DATABASE_OUTAGES), git.news() as news:  # the next one will tell it
             if news:
                 tell_chats(worktree.id, list(map(context.redact, news)))
-    except OSError as error:  # the worktree is being removed, or the disk is full
-        logger.warning("Nothing was carried to or from a sandbox's git folder: %s", error)
+    except OSError as error:  # as when the worktree is being removed
+        logger.debug("Nothing was carried to or from a sandbox's git folder: %s", error)
         return False
     return agreed
 
