@@ -53,7 +53,7 @@ def work(repository):
 def assert_in_step(inside):
     assert inside.exchange()
     for view in ("rev-parse HEAD", "status --short --branch", "ls-files --stage"):
-        assert inside(f"git {view}").strip() == git(inside.path, *view.split())
+        assert inside(f"git {view} 2>/dev/null").strip() == git(inside.path, *view.split())
 
 
 @pytest.mark.parametrize("kind", ["linked", "main", "bare", "detached", "unborn"])
