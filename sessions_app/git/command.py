@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from orca_web.platform.environment import without_ours
 from sessions_app.git.links import OPENING_FILES, following_no_link
-from sessions_app.git.untrusted import Detour, current_detour, is_untrusted
+from sessions_app.git.untrusted import Detour, current_detour, is_untrusted, passes_for_bare
 
 READ_SECONDS = 60
 WRITE_SECONDS = 15 * 60
@@ -143,6 +143,8 @@ def run_git(
     Only a `write`, which the user asked for, runs their hooks and filters, and for sandboxed work
     only in its sandbox. Bytes that are not UTF-8 come back as they do from `os.listdir`.
     """
+    if passes_for_bare(folder) and "--no-index" not in command:
+        raise _not_a_repository(folder)
     environment = _unattended_environment() | dict(variables or {})
     arguments = [*command, "--end-of-options", *names] if names else list(command)
     if write:
@@ -436,13 +438,17 @@ def _failure(
                 "dubious_ownership", f"Git does not trust a repository of another user: {reason}"
             )
         if Path(folder).is_dir() and not _has_traces_of_git(Path(folder).resolve()):
-            return GitError(
-                "not_a_repository",
-                f"{folder} is not a git repository. Run “git init” there and make a first commit.",
-            )
+            return _not_a_repository(folder)
     error = GitError("git_failed", f"“git {subcommand}” failed in {folder}: {reason}")
     error.printed = result.stdout
     return error
+
+
+def _not_a_repository(folder: str | Path) -> GitError:
+    return GitError(
+        "not_a_repository",
+        f"{folder} is not a git repository. Run “git init” there and make a first commit.",
+    )
 
 
 def _finds_repository(folder: str | Path, *options: str) -> bool:

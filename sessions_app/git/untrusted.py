@@ -47,6 +47,12 @@ def git_folder(worktree: str | Path) -> Path:
     return Path(worktree, pointer.removeprefix("gitdir: ").rstrip("\r\n"))
 
 
+def passes_for_bare(folder: str | Path) -> bool:
+    """A sandbox cannot fill a plain folder's `.git`, but can lay out a repository beside that."""
+    own = Path(folder, ".git")
+    return os.path.lexists(Path(folder, "HEAD")) and own.is_dir() and not (own / "HEAD").exists()
+
+
 def note_untrusted(worktree: str | Path) -> None:
     if not (mark := git_folder(worktree) / MARK).exists():
         mark.touch()

@@ -16,6 +16,7 @@ from sessions_app.git.sandboxed.objects import Intake
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.sandboxed.record import Record
 from sessions_app.git.shipping import conflicts
+from sessions_app.runtime.sandbox.agent_settings import remove_stand_ins
 from tests.runtime.worker_host import WorkerHost
 from tests.sandbox.git_support import Inside
 from tests.support.providers.puppet import Puppets
@@ -382,7 +383,9 @@ def test_a_plain_folder_gets_no_repository(tmp_path, sandbox_of):
     inside = sandbox_of(folder)
     for attempt in ("git init", "rmdir .git", "mv .git moved"):
         assert inside.tries(attempt)[0], attempt
+    inside("git init -q --bare /tmp/bare; cp -r /tmp/bare/* .")
     assert inside.exchange()
+    remove_stand_ins(folder)
     assert (list((folder / ".git").iterdir()), inspect(str(folder)).kind) == ([], "folder")
 
 

@@ -82,3 +82,21 @@ def test_commits_cross_at_each_moment_that_counts(agent_host, agent, model, monk
     # With nothing to tell of it.
     (folder / "again").touch()
     wait_until(lambda: subjects(folder)[:2] == ["fourth", "Orca's"], "the watch")
+
+
+def test_the_next_worker_brings_out_what_a_killed_one_left(agent_host, agent, model):
+    host, folder = agent_host.worker_host, agent_host.folder
+    host._runtimes[0].stop()
+    doomed, chat = host.start_worker_process(), agent_host.new_chat(permission_mode="sandbox")
+    # On another branch, from which nothing comes out while the turn lasts.
+    aside = f"git checkout -qb aside && {committing('left')} && touch done && sleep 600"
+    model.script = steps(agent.run(aside), Text("Done"))
+    chat.send("commit")
+    wait_until((folder / "done").exists, "the commit")
+    doomed.kill()
+    doomed.wait()
+    assert "left" not in subjects(folder)
+
+    host.start_worker()
+    wait_until(lambda: subjects(folder)[0] == "left", "the commit to come out")
+    chat.wait_for(status="error")

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from sessions_app.git.untrusted import passes_for_bare
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
@@ -70,7 +71,7 @@ def remove_stand_ins(worktree: Path) -> None:
         alone = not ignore_file.parent.is_symlink() and len([*ignore_file.parent.iterdir()]) == 1
         if alone and ignore_file.lstat().st_size == len(IGNORED_BY_OPENCODE):
             ignore_file.unlink()
-    for name in (*NAMES, ".git"):
+    for name in NAMES if passes_for_bare(worktree) else (*NAMES, ".git"):
         with suppress(OSError):  # it is a file, or holds some
             (worktree / name).rmdir()
 
