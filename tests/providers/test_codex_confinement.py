@@ -158,3 +158,10 @@ def test_its_databases_last_until_a_start_fails(homes):
     homes.start(THREAD)
     assert database.exists()
     assert ("one" in homes.start(THREAD).read_text(), database.exists()) == (True, False)
+
+
+def test_it_does_not_start_without_settings_that_are_kept_in_its_worktree(homes, tmp_path):
+    (tmp_path / "work/rules").mkdir(parents=True)
+    (homes.users / "rules").symlink_to(tmp_path / "work/rules")
+    with pytest.raises(OSError, match="kept in a worktree"):
+        CODEX.sandbox_needs(homes.launch())

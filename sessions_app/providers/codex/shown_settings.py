@@ -24,6 +24,12 @@ SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 def shown_settings(launch: Launch, config: Json, home: Path) -> list[Mount]:
     users = Path(launch.environment.get("HOME") or Path.home())
+    for limits in (home / "config.toml", home / "rules"):  # it must not run without these
+        if limits.exists() and not sandboxed.users_own(launch, limits):
+            raise OSError(
+                f"{limits} is kept in a worktree, where an agent could change it. "
+                "Use a new worktree of that repository."
+            )
     names = [*SETTINGS, *(PLUGINS if table(config, "plugins") else ())]
     settings = [*(home / name for name in names), users / ".agents" / "skills"]
     mounts = [mount for each in settings for mount in sandboxed.shown(launch, each, depth=2)]
