@@ -1,6 +1,7 @@
 """Where the system's own files would mislead a sandbox, or tell it too much."""
 
 import os
+import shlex
 import stat
 import time
 from collections.abc import Iterator
@@ -30,6 +31,12 @@ def account_files(scratch: Path, home: Path) -> list[Mount]:
         (scratch / name).write_bytes(os.fsencode(f"{own}{rest}\n") + system.read_bytes())
         mounts.append(Mount(scratch / name, system.resolve()))
     return mounts
+
+
+def login_files(scratch: Path, home: Path, search_path: str) -> list[Mount]:
+    """A login shell, as Codex uses, resets PATH, and the user's own profile does not show."""
+    (scratch / "profile").write_bytes(os.fsencode(f"export PATH={shlex.quote(search_path)}\n"))
+    return [Mount(scratch / "profile", home / name) for name in (".profile", ".zprofile")]
 
 
 @lru_cache(1)

@@ -16,6 +16,7 @@ from tests.benchmarks import (
     landing,
     pages,
     rows,
+    sandbox,
     terminal,
     worktrees,
 )
@@ -31,6 +32,7 @@ PARTS = {
     "landing": landing.measure,
     "terminal": terminal.measure,
     "files": files.measure,
+    "sandbox": sandbox.measure,
     "soak": partial(footprint.measure, soak_minutes=20),
 }
 

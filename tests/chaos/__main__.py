@@ -25,11 +25,14 @@ def main() -> int:
         parser.add_argument(f"--{name}", type=positive, default=default, help=f"default: {default}")
     parser.add_argument("--provider", choices=AGENTS, default=Size.provider)
     parser.add_argument("--fleet", action="store_true", help="two hosts in namespaces; needs root")
+    parser.add_argument("--sandbox", action="store_true", help="every chat is in Sandbox mode")
     parser.add_argument("--keep", action="store_true", help="keep the data even if all is well")
     arguments = vars(parser.parse_args())
     keep = arguments.pop("keep")
     if arguments["fleet"] and arguments["provider"] != "scripted":
         parser.error("--fleet takes only the scripted provider")
+    if arguments["fleet"] and arguments["sandbox"]:
+        parser.error("--fleet does not take --sandbox")
     if arguments["fleet"]:
         enter_own_network(parser)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

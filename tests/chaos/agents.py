@@ -1,9 +1,11 @@
 """The agents that a round can run."""
 
 import json
+import os
 import random
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +18,7 @@ from sessions_app.providers.registry import PRESETS
 from tests.chaos.record import CHAT_NAME, MESSAGE_TEXT, Receipt
 from tests.support.model_api.model_script import Reply, Request, Text
 from tests.support.model_api.scripted_model import ScriptedModel
-from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, RealAgent
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, RealAgent, path_without_agents
 from tests.support.repositories import write_script
 
 SCRIPT = Path(__file__).with_name("scripted_claude.py")
@@ -42,11 +44,17 @@ class ScriptedClaude:
     receipts_lag = False
     profile = {}
 
-    def __init__(self, folder: Path, script: Path = SCRIPT) -> None:
-        self._log = folder / "providers.log"
+    def __init__(self, folder: Path, script: Path | None = None) -> None:
+        self._folder, self._log = folder, folder / "providers.log"
         self._log.touch()
-        command = shlex.join([sys.executable, "-I", "-S", str(script)])
+        programs = folder / "programs"  # a sandbox sees what is on PATH, and what links lead to
+        programs.mkdir()
+        (programs / "scripted-python").symlink_to(Path(sys.executable).resolve())
+        script = script or shutil.copy(SCRIPT, programs)
+        python = str(programs / "scripted-python")
+        command = shlex.join([python, "-I", "-S", str(script)])
         self.settings = {
+            "PATH": f"{path_without_agents()}{os.pathsep}{programs}",
             "ORCA_CLAUDE_PATH": str(write_script(folder / "claude", f'exec {command} "$@"')),
             "CLAUDE_CONFIG_DIR": str(folder / "home" / ".claude"),
             "PROVIDER_LOG": str(self._log),
@@ -59,7 +67,9 @@ class ScriptedClaude:
         return [entry["chat"] for entry in self._entries("twin")]
 
     def _entries(self, kind: str) -> list[dict]:
-        return [e for e in map(json.loads, self._log.read_text().splitlines()) if kind in e]
+        logs = [self._log, *self._folder.glob("worktrees/.sandboxes/*/cache/providers.log")]
+        lines = [line for log in logs for line in log.read_text().splitlines()]
+        return [entry for entry in map(json.loads, lines) if kind in entry]
 
 
 class Real:

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -24,6 +25,7 @@ class Member:
     run: frozenset[str]  # the variables that one spawn adds, and all its descendants inherit
     is_provider: bool
     description: str
+    pid: int  # as its chat shows it, which in a sandbox is that of bubblewrap
 
 
 class Census:
@@ -58,10 +60,13 @@ class Census:
                 run = {n for n in names if n.startswith("AGENT_RUN_") and not n.endswith("_git")}
                 words = process.cmdline()
                 # A provider's fork has its arguments too, but does not lead a session under Orca.
-                is_provider = self._provider_argument in words and os.getsid(pid) == pid
-                if run and words:
+                around = list(takewhile(lambda each: each.name() == "bwrap", process.parents()))
+                leads = bool(around) or os.getsid(pid) == pid
+                is_provider = self._provider_argument in words and leads
+                if run and words and process.name() not in ("bwrap", "nsenter"):
                     description = f"{' '.join(words)[:60]} in {folder.name}"
-                    return Member(process, folder.name, frozenset(run), is_provider, description)
+                    about = (is_provider, description, [process, *around][-1].pid)
+                    return Member(process, folder.name, frozenset(run), *about)
         return None
 
     def _check_alone(self, provider: Member) -> None:

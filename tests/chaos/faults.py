@@ -47,6 +47,7 @@ class Saboteur:
         self._record = record
         self._dice = Random(seed)
         self._frozen: set[psutil.Process] = set()
+        self._shown_pids: dict[psutil.Process, int] = {}
         self._sequels: list[asyncio.Task] = []
         self._out: set[str] = set()  # the hosts that are cut off, and PostgreSQL while it is down
 
@@ -163,6 +164,7 @@ class Saboteur:
                 return False
             provider = self._dice.choice(providers)
             victim, chat = provider.process, provider.chat
+            self._shown_pids[victim] = provider.pid
         else:
             victim = self._dice.choice(self._product.processes(fault.target) or [None])
         if victim is None or victim in self._frozen:
@@ -200,7 +202,7 @@ class Saboteur:
 
         async def shown_gone() -> bool:
             chat = await self._client.get(f"/chats/{self._users[blow.chat].chat_id}")
-            return chat["pid"] != victim.pid
+            return chat["pid"] != self._shown_pids[victim]
 
         async def replaced() -> bool:
             parts = self._product.processes(kind)

@@ -36,6 +36,7 @@ class Size:
     watchers: int = 5  # fewer than chats, since one without a hold recovers differently
     provider: str = "scripted"
     fleet: bool = False
+    sandbox: bool = False
 
 
 def play(size: Size, folder: Path, tell: Callable[[str], None] = print) -> Record:
@@ -59,7 +60,7 @@ class Round:
         self._record = record
         self._client = Client(product, record)
         self._census = Census(product.worktrees, agent.argument, record)
-        chats = _create_chats(product, agent, size.chats)
+        chats = _create_chats(product, agent, size)
         self._users = {
             name: User(name, chat_id, self._client, record, size.seed)
             for name, chat_id in chats.items()
@@ -139,22 +140,25 @@ class Round:
         strays = everyone - {each for root in roots for each in (root, *root.children(True))}
         chats = [await self._client.get(f"/chats/{user.chat_id}") for user in self._users.values()]
         owned = {chat["pid"] for chat in chats}
-        strays |= {member.process for member in providers if member.process.pid not in owned}
+        strays |= {member.process for member in providers if member.pid not in owned}
         return [_describe(process) for process in strays if is_alive(process)]
 
 
-def _create_chats(product: Ground, agent: Agent, count: int) -> dict[str, str]:
+def _create_chats(product: Ground, agent: Agent, size: Size) -> dict[str, str]:
     def create(route: str, **body: str) -> str:
         return product.api.post(route, json=body).raise_for_status().json()["id"]
 
-    product.api.patch(
-        f"/agents/{agent.chat_options['agent']}", json=agent.profile
-    ).raise_for_status()
+    options, profile = dict(agent.chat_options), dict(agent.profile)
+    if size.sandbox:
+        options["permission_mode"] = "sandbox"
+        # Only a profile's variables get in, and the census of survivors goes by this one.
+        profile["environment"] = {**profile.get("environment", {}), product.mark: "confined"}
+    product.api.patch(f"/agents/{options['agent']}", json=profile).raise_for_status()
     repositories = itertools.cycle([create("/repos", **each) for each in product.make_projects()])
     chats = {}
-    for name in (f"chat-{number:02}" for number in range(count)):
+    for name in (f"chat-{number:02}" for number in range(size.chats)):
         worktree = create(f"/repos/{next(repositories)}/worktrees", name=name)
-        chats[name] = create("/chats", worktree=worktree, **agent.chat_options)
+        chats[name] = create("/chats", worktree=worktree, **options)
     return chats
 
 

@@ -16,7 +16,10 @@ import time
 CHAT = os.path.basename(os.getcwd())  # noqa: PTH109, PTH119 - pathlib would double the start's time
 FLAGS = dict(word.split("=", 1) for word in sys.argv[1:] if "=" in word)
 CONVERSATION = FLAGS.get("--resume") or FLAGS["--session-id"]
-PROJECT = f"{os.environ['CLAUDE_CONFIG_DIR']}/projects/{CHAT}"
+PROJECT_NAME = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME", CHAT)
+PROJECT = f"{os.environ['CLAUDE_CONFIG_DIR']}/projects/{PROJECT_NAME}"
+# In a sandbox it has neither that variable nor that file.
+LOG = os.environ.get("PROVIDER_LOG") or f"{os.environ['XDG_CACHE_HOME']}/providers.log"
 TRANSCRIPT = f"{PROJECT}/{CONVERSATION}.jsonl"
 
 prompts = queue.SimpleQueue()
@@ -31,7 +34,7 @@ def append(path, **entry):
 
 
 def log(**entry):
-    append(os.environ["PROVIDER_LOG"], chat=CHAT, at=time.time(), **entry)
+    append(LOG, chat=CHAT, at=time.time(), **entry)
 
 
 def say(**frame):

@@ -102,8 +102,8 @@ class Product:
             (folder / "data" / "orca.sqlite3").write_bytes(_migrated_database())
         self.folder = folder
         # Not named ORCA_*, so that agents and their commands inherit it too.
-        self._mark = f"TEST_PRODUCT_{uuid.uuid4().hex}"
-        self.environment = {**clean_environment(folder), **(environment or {}), self._mark: "1"}
+        self.mark = f"TEST_PRODUCT_{uuid.uuid4().hex}"
+        self.environment = {**clean_environment(folder), **(environment or {}), self.mark: "1"}
         self.port = 0
         self.api: httpx.Client | None = None
         self._command = [*command, "serve", *arguments]
@@ -127,7 +127,7 @@ class Product:
             self._discard()
 
     def _discard(self) -> None:
-        end_tree(self._mark)
+        end_tree(self.mark)
         if "PYTEST_CURRENT_TEST" in os.environ or self.process.returncode:
             print(self._log.read_text(errors="replace"))  # pytest shows it if the test failed
 
@@ -194,7 +194,7 @@ class Product:
         return Pids(self.process.pid, **found)
 
     def survivors(self) -> set[psutil.Process]:
-        alive = find_tree(self._mark)
+        alive = find_tree(self.mark)
         for process in self._descendants:
             with suppress(psutil.NoSuchProcess):
                 if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

@@ -1,5 +1,6 @@
 """Putting any command into its worktree's sandbox."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from sessions_app.models import Worktree
 from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.sandbox import Sandbox, require_sandbox
-from sessions_app.processes.system_files import account_files
+from sessions_app.processes.system_files import account_files, login_files
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
@@ -60,6 +61,7 @@ def confine(
         note_untrusted(files)
     unshare_files(files, folder.path / "unshared.json")
     own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
+    own += login_files(scratch, home, given.get("PATH", os.defpath))
     guarded = guards(context, folder, files, private, network.pid)
     indexes = Indexes.of(users, [files, *private])
     given |= indexes.certificates_of(given, home)
