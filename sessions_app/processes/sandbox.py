@@ -14,6 +14,8 @@ from sessions_app.rules.sandbox import Mount
 
 # Root would otherwise keep the right to mount a folder again, writable.
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL")
+# From a namespace of its own, a program could rename what is guarded by a mount.
+NO_NESTING = ("--unshare-user", "--disable-userns")
 SYSTEM = [
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
 ]
@@ -50,7 +52,7 @@ class Sandbox:
         # In a terminal, what the command has started may outlast it, as it would outside.
         words += [] if self.in_terminal else ["--new-session", "--die-with-parent"]
         if self.network:
-            words = [*_entering(self.network), *words, "--share-net"]
+            words = [*_entering(self.network), *words, "--share-net", *NO_NESTING]
         words += ["--bind", new_folder(), "/", "--proc", "/proc", "--dev", "/dev"]
         for empty in dict.fromkeys([*TEMPORARY, self.home]):
             words += ["--bind", new_folder(), empty]
@@ -67,7 +69,10 @@ class Sandbox:
         for name, descriptor in self.opened.items():  # which bubblewrap closes
             words += ["--ro-bind-fd", descriptor, worktree / name]
         for mount in self.mounts:
-            words += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.place]
+            # A link that shows already cannot be mounted over, but what it leads to can be shown.
+            linked = mount.place.is_symlink() and mount.place.parent in shown
+            place = mount.source if linked else mount.place
+            words += ["--bind" if mount.writable else "--ro-bind", mount.source, place]
         words += ["--remount-ro", "/dev"]  # which is held in memory
         words += ["--chdir", worktree, *(["--json-status-fd", report] if report else [])]
         return list(map(str, words))

@@ -19,7 +19,7 @@ from tests.runtime.user import OpenChat
 from tests.support.model_api.model_script import echo
 from tests.support.product import wait_until
 from tests.support.providers.agents import CODEX, patch
-from tests.support.providers.codex import allow_everything, configure, home, sandboxed, warnings
+from tests.support.providers.codex import allow_everything, configure, home, warnings
 
 
 @pytest.fixture
@@ -108,26 +108,17 @@ def test_the_users_settings_apply_and_nothing_else_of_their_home_shows(agent_hos
     assert warnings(chat) == []
 
 
-def test_the_users_own_limits_hold_inside(agent_host):
-    (agent_host.folder / "docs").mkdir()
-    (agent_host.folder / ".env").write_text("hunter2\n")
+def test_it_does_not_start_without_the_users_own_limits(agent_host):
     places = '{".env" = "deny", docs = "read"}'
     profile = (
         f'[permissions.mine]\nextends = ":workspace"\nfilesystem.":workspace_roots" = {places}'
     )
-    rule = 'prefix_rule(pattern=["touch"], decision="prompt")'
-    configure(agent_host, 'default_permissions = "mine"', profile, rule)
-    told = unasked(
-        agent_host,
-        agent_host.new_chat(permission_mode="sandbox"),
-        sandboxed("cat .env notes.txt; echo > docs/a"),
-        sandboxed("touch made"),
-        CODEX.run("cat .env; echo > docs/b"),
-        patch("*** Add File: docs/c", "+1"),
-    )
-    assert ("three" in told[0], "hunter2" in str(told)) == (True, False), told
-    assert (agent_host.folder / "made").exists(), told
-    assert list((agent_host.folder / "docs").iterdir()) == []
+    configure(agent_host, 'default_permissions = "mine"', profile)
+    chat = agent_host.new_chat(permission_mode="sandbox")
+    assert agent_host.finish(chat, "Hello") == "error"
+    assert ".env is denied" in chat.row.problem.message
+    assert "Choose another mode" in chat.row.problem.message
+    assert agent_host.model.requests == []
 
 
 def test_a_conversation_goes_in_and_out_and_is_rewound_forked_and_deleted(agent_host, monkeypatch):

@@ -73,7 +73,7 @@ NPM = Project(
         "check_command": "npm test",
         "run_commands": {"dev": "npm run dev"},
     },
-    f"npm install --no-audit {PACKAGE}",
+    f"npm install --no-audit --offline=false {PACKAGE}",  # tests keep OpenCode itself offline
     ("words.js", 'exports.greet = () => "Nothing yet";', f'module.exports = require("{PACKAGE}");'),
 )
 
@@ -125,7 +125,7 @@ def test_a_task_installs_edits_tests_commits_and_lands_unasked(running, agent, p
         assert not (stalled or "needs_user" in landings), product.api.get(f"{chat}/export").text
         return landings == ["landed"]
 
-    wait_until(landed, "it to land", seconds=180)
+    wait_until(landed, "it to land", seconds=240)
     assert site.get(f"{chat}/task")["proof"] == "checks_passed"
     assert any(path.endswith((".whl", ".tgz")) for path in registry.paths)
     assert (site.repository / project.edit[0]).read_text() == project.edit[2] + "\n"

@@ -35,6 +35,10 @@ class Sandbox:
         self._fenced = self.guarded or limits.offline or bool(limits.network.get("domains"))
         self._profiles = {f"orca-{mode}": self._profile(mode) for mode in MODES}
 
+    @property
+    def needed_for_full_access(self) -> bool:
+        return self._profiles["orca-full"] is not None
+
     def thread_config(self) -> Json:
         """Codex forgets this with the process, so a resume needs it again."""
         profiles = {f"permissions.{name}": each for name, each in self._profiles.items() if each}

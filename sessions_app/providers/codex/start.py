@@ -23,6 +23,11 @@ THREAD_MISSING = ("no rollout found", "failed to read thread")
 SIGN_IN_REFUSED = (NOT_RENEWED, "unauthorized (401)")
 ACCOUNTS = {"apiKey": "API key", "amazonBedrock": "Amazon Bedrock", "gcp": "Google Cloud"}
 
+CANNOT_NEST = (
+    "Your Codex settings say that {}. Codex enforces that with a sandbox of its own, which cannot "
+    "run inside Orca's. Choose another mode, or a profile whose CODEX_HOME has no such limits."
+)
+
 
 class Start:
     def __init__(
@@ -56,6 +61,9 @@ class Start:
 
     def _configured(self, result: Json) -> list[Output]:
         sandbox = self._options.sandbox = Sandbox(self._launch, result)
+        if self._launch.sandbox_home and sandbox.needed_for_full_access:
+            words = "; ".join(sandbox.limits.in_words()) or "only some domains are allowed"
+            return [StartRefused(Failure("provider_error", CANNOT_NEST.format(words)))]
         self._config = sandbox.thread_config() | tooling.thread_config(self._launch, result)
         self._payer = _gateway(result["config"])
         return self._read_account({})
