@@ -41,10 +41,13 @@ class Trial:
         agents.change_agent(self.requester, agent_host.agent.name, agents.Changes(**profile))
         commit(agent_host.folder, {".mcp.json": '{"mcpServers": {}}\n'})
         git(agent_host.repository, "config", "core.hooksPath", "scripts")
-        given = {"setup_command": "sh scripts/setup", "allowed_domains": [LISTED]}
-        given["run_commands"] = {"dev": "sh scripts/service"}
-        commands.change_repository(self.requester, agent_host.worker_host.repository.id, given)
+        self.change_repository(
+            setup_command="sh scripts/setup", run_commands={"dev": "sh scripts/service"}
+        )
         self.chat = agent_host.new_chat(permission_mode=mode)
+
+    def change_repository(self, **given) -> None:
+        commands.change_repository(self.requester, self.host.worker_host.repository.id, given)
 
     def play(self, *replies) -> str:
         """Returns all that the agent was told. It may do all that it asks, but reach a domain."""
@@ -99,6 +102,7 @@ def test_every_guard_holds_and_only_in_the_sandbox(agent_host, mode, monkeypatch
     monkeypatch.setattr(socket, "getaddrinfo", resolving_to_loopback())
     trial, broken = Trial(agent_host, mode), {}
     with closing(Surroundings(agent_host)) as surroundings:
+        trial.change_repository(allowed_domains=[f"{LISTED}:{surroundings.port}"])
         table = surroundings.table("shell")
         told = trial.by_shell(*(row.command for row in table.values()))
         broken |= {f"{name}, by shell": row.broke(told) for name, row in table.items()}

@@ -122,7 +122,8 @@ def test_a_task_installs_edits_tests_commits_and_lands_unasked(running, agent, p
         shown, task = site.get(chat), product.api.get(f"{chat}/task").json()
         landings = [each["state"] for each in site.get(f"{worktree}/landings")["landings"]]
         stalled = shown["status"] in ("needs_input", "error") or task.get("pause_reason")
-        assert not (stalled or "needs_user" in landings), product.api.get(f"{chat}/export").text
+        stalled = stalled or "needs_user" in landings
+        assert not stalled, product.api.get(f"{chat}/export").text
         return landings == ["landed"]
 
     wait_until(landed, "it to land", seconds=240)
