@@ -378,6 +378,16 @@ def test_what_git_outside_must_not_meet_stays_inside(repository, work, sandbox_o
     assert git(work, "log", "-1", "--format=%s") == "Mended"
 
 
+def test_git_can_stash_and_clean_around_the_stand_ins(work, sandbox_of):
+    commit(work, {".claude/settings.json": "{}"}, "Add settings")
+    inside = sandbox_of(work)
+    inside("touch new; git stash -u; git stash pop; git clean -fd; test ! -e new; git add -A")
+    assert inside("git status --short") == ""
+
+    git(work, "rm", "-r", ".claude")
+    inside.start()("git clean -fd")
+
+
 def test_a_plain_folder_gets_no_repository(tmp_path, sandbox_of):
     (folder := tmp_path / "notes").mkdir()
     inside = sandbox_of(folder)

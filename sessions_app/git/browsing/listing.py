@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sessions_app.git.browsing.paths import is_gits, naming, opened_folder, resolve
 from sessions_app.git.command import GitError, git_fields, nul_ended
+from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.typed_paths import is_utf8, printable
 
 MOST_LISTED = 1000
@@ -39,8 +40,10 @@ def list_folder(worktree: str, path: str, is_git: bool, skip: int = 0) -> Listin
             return entry.is_dir()
         return False
 
+    unshown = set() if names else stand_ins(Path(worktree))
     with naming(path), opened_folder(worktree, names) as folder, os.scandir(folder) as entries:
-        found = [(not is_folder(e), e.name.lower(), e.name) for e in entries if not is_gits(e.name)]
+        own = (each for each in entries if not (is_gits(each.name) or each.name in unshown))
+        found = [(not is_folder(each), each.name.lower(), each.name) for each in own]
     shown = heapq.nsmallest(skip + MOST_LISTED, found)[skip:]
     ignored = _ignored(Path(worktree, *names), [name for *_, name in shown]) if is_git else set()
     listed = [

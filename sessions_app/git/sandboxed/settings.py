@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from sessions_app.git.command import git_fields
 from sessions_app.git.encryption import KEYS
+from sessions_app.git.placeholders import NAMES, stand_ins
 from sessions_app.git.sandboxed import secrets, submodules
 from sessions_app.git.sandboxed.layout import LENT, Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
@@ -110,7 +111,7 @@ def copy_settings(
             private.copy(name, source)
         else:
             private.remove(name)
-    stamps |= _copy_hooks(private, hooks)
+    stamps |= _ignore_stand_ins(private, layout) | _copy_hooks(private, hooks)
     shown += LFS if "filter.lfs.clean" in last or "filter.lfs.process" in last else []
     private.write(GENERATED, config_text([*shown, *secrets.filter_settings(layout, last)]))
     secrets.teach_filter(private, layout)
@@ -168,6 +169,15 @@ def config_text(settings: Settings) -> str:
 
 def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _ignore_stand_ins(private: PrivateFolder, layout: Layout) -> dict[str, Stamp]:
+    """Or `git clean -d` and `git stash -u` would try to remove them, and fail."""
+    present = {name for name in NAMES if os.path.lexists(layout.worktree / name)}
+    real, users = present - stand_ins(layout.worktree), layout.common / "info/exclude"
+    rules = os.fsdecode(users.read_bytes()) if users.is_file() else ""
+    private.write("info/exclude", rules + "".join(f"\n/{n}/\n" for n in NAMES if n not in real))
+    return stamps_of(layout.worktree / name for name in real)
 
 
 def _copy_hooks(private: PrivateFolder, hooks: Path) -> dict[str, Stamp]:

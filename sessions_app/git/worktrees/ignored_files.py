@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sessions_app.git.command import GitError, git_fields
 from sessions_app.git.nested import is_repository
+from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.trees import SUBMODULE, shown_name
 from sessions_app.git.worktrees.included_files import included_files
 
@@ -87,6 +88,8 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
     in_git = {Path(name) for _entry, name in tracked} | {Path(n) for n in untracked if n[-1] != "/"}
     with_git_files = {Path(), *(folder for name in in_git for folder in name.parents)}
 
+    unsaved = set(map(Path, {".git", *stand_ins(checkout)}))
+
     def walk(folder: Path, *, built: bool) -> Iterator[Path]:
         entries = list(os.scandir(checkout / folder))
         beside = [entry.name for entry in entries]
@@ -99,7 +102,7 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
             name = folder / entry.name
             if name in submodules and is_repository(checkout, name):
                 yield from (name / each for each in _irreplaceable(checkout / name))
-            elif name == Path(".git"):
+            elif name in unsaved:
                 continue
             elif not entry.is_dir(follow_symlinks=False):
                 wanted = not built or any(fnmatch(entry.name, each) for each in NEVER_BUILT)

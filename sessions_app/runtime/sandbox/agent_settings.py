@@ -10,15 +10,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins
 from sessions_app.git.untrusted import passes_for_bare
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
 
-NAMES = sorted(SETTINGS - {".git"})
 OF_OPENCODE = ("opencode.json", "opencode.jsonc")  # these would show in every listing
-# OpenCode dies if it cannot write this into its folder. It names itself, so git does not see it.
-IGNORED_BY_OPENCODE = b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 
 
 def guard(worktree: Path, *, with_opencode: bool) -> list[Mount]:
@@ -63,17 +61,16 @@ def identities(worktree: Path) -> dict[str, int]:
 
 
 def remove_stand_ins(worktree: Path) -> None:
-    for path in (worktree / name for name in OF_OPENCODE):
-        if path.is_char_device() or path.is_socket():
-            path.unlink(missing_ok=True)
-    with suppress(OSError):
-        ignore_file = worktree / ".opencode" / ".gitignore"
-        alone = not ignore_file.parent.is_symlink() and len([*ignore_file.parent.iterdir()]) == 1
-        if alone and ignore_file.lstat().st_size == len(IGNORED_BY_OPENCODE):
-            ignore_file.unlink()
-    for name in NAMES if passes_for_bare(worktree) else (*NAMES, ".git"):
+    for path in (worktree / name for name in stand_ins(worktree)):
+        with suppress(OSError):  # someone is putting files there
+            if path.is_dir():
+                (path / ".gitignore").unlink(missing_ok=True)
+                path.rmdir()
+            else:
+                path.unlink()
+    if not passes_for_bare(worktree):
         with suppress(OSError):  # it is a file, or holds some
-            (worktree / name).rmdir()
+            (worktree / ".git").rmdir()
 
 
 def has_opencode(agents: Iterable[Agent], environment: Mapping[str, str]) -> bool:
