@@ -17,6 +17,7 @@ from orca_web.platform.text import storable
 from sessions_app.processes.offspring import OFFSPRING
 from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.processes.sandbox import Sandbox
+from sessions_app.processes.sandbox_signals import end_inside
 
 TAIL_BYTES = 20_000
 
@@ -57,10 +58,14 @@ class Child:
             start_new_session=True,
         )
         self.root, self._mark = Root.of(self.process.pid), command.mark
+        self._sandboxed = command.sandbox is not None
         OFFSPRING.follow(self._mark, self.root)
 
     def end(self, grace: float = 0) -> None:
         """Ends it and all that it started, with `grace` seconds between SIGTERM and SIGKILL."""
+        if grace and self._sandboxed and self.process.poll() is None:
+            end_inside(self.process.pid, grace)
+            grace = 0
         end_tree(self._mark, [self.root, *OFFSPRING.roots(self._mark)], grace)
         self.process.wait()
 

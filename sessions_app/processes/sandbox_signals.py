@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from sessions_app.processes.process_tree import end_processes
 from sessions_app.processes.sandbox import Sandbox
 
 # Ctrl-C goes to bubblewrap too. So it is started deaf, and the command gets its hearing back.
@@ -34,6 +35,15 @@ def terminal_arguments(sandbox: Sandbox) -> list[str]:
     """To go before the command's own."""
     sandbox, hearing = with_python(sandbox, HEAR)
     return [*DEAF, *sandbox.arguments(), *hearing]
+
+
+def end_inside(bubblewrap: int, grace: float) -> None:
+    """bubblewrap is left frozen, to be killed: it would take the rest along with the command."""
+    with suppress(psutil.Error):
+        outer = psutil.Process(bubblewrap)
+        outer.suspend()
+        inside = {each for init in outer.children() for each in init.children(recursive=True)}
+        end_processes(inside, grace)
 
 
 def signal_command(bubblewrap: int, signal: int) -> None:
