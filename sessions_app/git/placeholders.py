@@ -4,9 +4,11 @@ Only what exists can be mounted over. These are nobody's files, so nothing lists
 """
 
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from sessions_app.git.command import git_fields
 from sessions_app.rules.approvals import SETTINGS
 
 NAMES = sorted(SETTINGS - {".git"})
@@ -19,6 +21,26 @@ IGNORED_BY_OPENCODE = (
 
 def stand_ins(worktree: Path) -> set[str]:
     return {name for name in NAMES if _stands_in(worktree / name)}
+
+
+def remove(worktree: Path, names: Iterable[str]) -> None:
+    for path in (worktree / name for name in names):
+        with suppress(OSError):  # someone is putting files there
+            if path.is_dir():
+                (path / ".gitignore").unlink(missing_ok=True)
+                path.rmdir()
+            else:
+                path.unlink()
+
+
+def make_way(worktree: Path, commit: str) -> None:
+    """Before a merge, since git replaces an empty folder but no file that it does not track."""
+    places = {name: name for name in stand_ins(worktree)}
+    if places.pop(".opencode", None):
+        places[".opencode/.gitignore"] = ".opencode"
+    if places:
+        coming = git_fields(worktree, "ls-tree", "-z", "--name-only", commit, "--", *places)
+        remove(worktree, [places[each] for each in coming])
 
 
 def _stands_in(path: Path) -> bool:

@@ -1,10 +1,14 @@
 """What holds the place of the agents' settings in a worktree is nobody's file."""
 
+import pytest
+
 from sessions_app.git.browsing.listing import list_folder
-from sessions_app.git.placeholders import IGNORED_BY_OPENCODE
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, stand_ins
+from sessions_app.git.shipping import conflicts
+from sessions_app.git.shipping.merging import move_forward
 from sessions_app.git.worktrees.ignored_files import save_ignored_files
 from sessions_app.runtime.sandbox.agent_settings import guard, remove_stand_ins
-from tests.support.repositories import contents, make_repository, write_files
+from tests.support.repositories import commit, contents, git, make_repository, write_files
 
 
 def test_they_are_not_listed_or_saved_and_leave_nothing_behind(tmp_path):
@@ -16,6 +20,21 @@ def test_they_are_not_listed_or_saved_and_leave_nothing_behind(tmp_path):
     assert not list((tmp_path / "saved").rglob("*"))
     remove_stand_ins(shop)
     assert sorted(shop.iterdir()) == before
+
+
+@pytest.mark.parametrize("how", ["update", "land"])
+def test_a_merge_can_bring_the_real_thing(how, tmp_path):
+    shop = make_repository(tmp_path / "shop", {"a": "a\n"})
+    git(shop, "worktree", "add", "-b", "work", "../work")
+    files = dict.fromkeys(["opencode.json", ".mcp.json", ".opencode/.gitignore"], "{}")
+    old, new = git(shop, "rev-parse", "HEAD"), commit(tmp_path / "work", files)
+    guard(shop, with_opencode=True)
+    if how == "land":
+        move_forward(str(shop), "main", old, new)
+    else:
+        conflicts.begin_merge(str(shop), new, "Merge")
+    assert {name: (shop / name).read_text() for name in files} == files
+    assert "opencode.jsonc" in stand_ins(shop)
 
 
 def test_the_users_own_files_stay(tmp_path):

@@ -10,6 +10,7 @@ from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import git_folder, operation_under_way
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.encryption import require_encryption
+from sessions_app.git.placeholders import make_way
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.shipping.hooks import require_hooks
 from sessions_app.git.shipping.merging import as_if_merged
@@ -24,6 +25,7 @@ def begin_merge(worktree: str, commit: str, message: str) -> None:
     """One with no conflict is committed at once."""
     require_hooks(worktree)
     squashed = squashed_up_to(worktree, current_branch(worktree), "HEAD", commit)
+    make_way(Path(worktree), commit)
     plainly = ("--no-squash", "--no-edit", "--no-autostash", "--no-overwrite-ignore")
     merging = ("merge", "--quiet", *plainly, f"--message={message}")
     try:

@@ -18,6 +18,7 @@ from sessions_app.git.command import (
     run_git,
     stopped,
 )
+from sessions_app.git.placeholders import make_way
 from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.shipping import hooks
 from sessions_app.git.shipping.recovering import remove_stale_locks
@@ -205,6 +206,7 @@ def _checkout_of(folder: str, branch: str) -> Path | None:
 
 def _move_checkout(root: Path, old: str, new: str) -> None:
     differences = _differences(root, old, new)
+    make_way(root, new)
     _wait_for_index(root)
     entries = _index_entries(root)
     stamps = {each: file_stamp(root / each.new.path) for each in differences}

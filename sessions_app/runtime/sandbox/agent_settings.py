@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, remove, stand_ins
 from sessions_app.git.untrusted import passes_for_bare
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
@@ -61,13 +61,7 @@ def identities(worktree: Path) -> dict[str, int]:
 
 
 def remove_stand_ins(worktree: Path) -> None:
-    for path in (worktree / name for name in stand_ins(worktree)):
-        with suppress(OSError):  # someone is putting files there
-            if path.is_dir():
-                (path / ".gitignore").unlink(missing_ok=True)
-                path.rmdir()
-            else:
-                path.unlink()
+    remove(worktree, stand_ins(worktree))
     if not passes_for_bare(worktree):
         with suppress(OSError):  # it is a file, or holds some
             (worktree / ".git").rmdir()
