@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.browser import PHONE
+
 
 def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted(site, open_shell):
     chat = site.new_chat(permission_mode="sandbox")
@@ -9,6 +11,9 @@ def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted
     shell = open_shell(chat)
     page = shell.page
     expect(page.locator("#sandboxed")).to_have_text("Unsandboxed")
+    phone = open_shell(chat, **PHONE).page
+    expect(phone.locator("#sandboxed svg")).to_be_visible()
+    assert phone.locator("#sandboxed").bounding_box()["width"] < 30  # the title needs the room
     in_chat, worktree = page.url, site.get(f"/chats/{chat}")["worktree"]
 
     page.goto(in_chat.replace(f"chats/{chat}", f"?worktree={worktree}"))

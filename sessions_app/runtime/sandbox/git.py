@@ -14,6 +14,7 @@ from typing import IO
 from uuid import UUID, uuid4
 
 from django.db import connection
+from django.utils.translation import gettext as _
 
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
@@ -167,7 +168,8 @@ def _run(command: Command, stdin: str, printed: Output) -> None:
             if child.process.poll() is None:
                 child.end()
         if time.monotonic() >= deadline:
-            raise GitError("git_timed_out", f"Git in the sandbox took over {PATIENCE} seconds.")
+            words = _("Git in the sandbox took over %(n)d seconds.") % {"n": PATIENCE}
+            raise GitError("git_timed_out", words)
         if child.process.returncode:
             reason = errors.tail().strip()[-LONGEST_REASON:]
-            raise GitError("git_failed", f"Git failed in the sandbox: {reason}")
+            raise GitError("git_failed", _("Git failed in the sandbox: %s") % reason)
