@@ -8,6 +8,7 @@ from sessions_app.git.shipping import conflicts
 from sessions_app.git.shipping.merging import move_forward
 from sessions_app.git.worktrees.ignored_files import save_ignored_files
 from sessions_app.runtime.sandbox.agent_settings import guard, remove_stand_ins
+from tests.support.product import Product, wait_until
 from tests.support.repositories import commit, contents, git, make_repository, write_files
 
 
@@ -35,6 +36,23 @@ def test_a_merge_can_bring_the_real_thing(how, tmp_path):
         conflicts.begin_merge(str(shop), new, "Merge")
     assert {name: (shop / name).read_text() for name in files} == files
     assert "opencode.jsonc" in stand_ins(shop)
+
+
+def test_they_go_when_serve_ends_a_running_service(tmp_path):
+    shop = make_repository(tmp_path / "shop")
+    before = sorted(shop.iterdir())
+    with Product(tmp_path) as product:
+        repository = f"/repos/{product.api.post('/repos', json={'path': str(shop)}).json()['id']}"
+        settings = {"run_commands": {"dev": "touch begun; sleep 600"}}
+        product.api.patch(repository, json=settings).raise_for_status()
+        main = product.api.get(repository).json()["worktrees"][0]["id"]
+        chat = {"worktree": main, "agent": "claude", "permission_mode": "sandbox"}
+        product.api.post("/chats", json=chat).raise_for_status()
+        product.api.post(f"/worktrees/{main}/services/dev/start", json={}).raise_for_status()
+        wait_until((shop / "begun").exists, "the service")
+        assert stand_ins(shop)
+    (shop / "begun").unlink()
+    assert sorted(shop.iterdir()) == before
 
 
 def test_the_users_own_files_stay(tmp_path):

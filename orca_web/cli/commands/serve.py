@@ -41,6 +41,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
     with ExitStack() as running:
         mark = running.enter_context(claim(config.data))
         listener = running.enter_context(listen(config.bind_host, arguments.port))
+        running.callback(_clear_sandboxes, config)  # once the reaper has ended them
         reaper = running.enter_context(closing(Reaper(mark, GRACE_SECONDS)))
         environment = {**os.environ, "ORCA_DATA_DIR": str(config.data.path), mark: "1"}
 
@@ -71,6 +72,13 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
         if not arguments.no_browser:
             running.enter_context(opened_in_browser(link, config))
         monitor.keep_running()
+
+
+def _clear_sandboxes(config: Config) -> None:
+    if config.sandboxes_dir.exists():
+        from sessions_app.runtime.sandbox.leftovers import remove_all_stand_ins
+
+        remove_all_stand_ins(config)
 
 
 def _exit_on_stop_signals() -> None:

@@ -55,6 +55,11 @@ class SandboxFolder:
     def scratches(self) -> Path:
         return self.path / "scratch"
 
+    @property
+    def worktree_note(self) -> Path:
+        """It holds the worktree's path, until that has been cleared up."""
+        return self.scratches / "worktree"
+
     def scratch(self, mark: str) -> Path:
         """The root, home and temporary folders of one command."""
         return self.scratches / mark

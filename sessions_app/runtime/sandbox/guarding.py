@@ -26,6 +26,7 @@ def guards(
     record = folder.scratches / f"guarded-{holder}.json"
     with folder.loopback.locked():
         if not record.exists():
+            folder.worktree_note.write_bytes(bytes(worktree))
             record.write_text(json.dumps([str(each.place) for each in mounts]))
         first = json.loads(record.read_text())
     return [each for each in mounts if each.source != each.place or str(each.place) in first]
