@@ -65,6 +65,7 @@ AWAIT_SETUP = register("await_setup", IN + "services.await_setup", resumable=Tru
 STOP_TERMINAL = register("stop_terminal", IN + "terminals.stop", resumable=True, kept=False)
 CONFINE = register("confine", IN + "services.confine_all", resumable=True, kept=False,
     needs_folder=False, holds="worktree", waiting=_("Waiting for services to enter the sandbox."))
+TRUST = register("trust", IN + "trusting.unmark", resumable=True, kept=False)
 STOP_SERVER = register("stop_server", IN + "services.stop_server", resumable=True, kept=False)
 PULL = register("pull", IN + "remotes.pull")
 SETUP = register("setup", IN + "setup.set_up", _("Set up %(name)s"), stoppable=True,

@@ -58,6 +58,10 @@ def note_untrusted(worktree: str | Path) -> None:
         mark.touch()
 
 
+def note_trusted(worktree: str | Path) -> None:
+    (git_folder(worktree) / MARK).unlink(missing_ok=True)
+
+
 def is_untrusted(worktree: str | Path) -> bool:
     with suppress(OSError):
         return (git_folder(worktree) / MARK).exists()

@@ -137,6 +137,7 @@ class History:
     # copy's id, or nothing if it would be empty. The callable runs a handshake and gives its id.
     fork: Callable[[Launch, str, Callable[[Launch], str]], str]
     resume_argument: str  # in a terminal, before the id
+    exists: Callable[[str, Environment], bool]
     # For an agent that deletes old conversations: save these from that, put one back, and stop.
     keep: Callable[[Collection[str], Environment], None] = lambda *_: None
     bring_back: Callable[[str, Environment], None] = lambda *_: None

@@ -20,9 +20,12 @@ def packaged_program(package: str, folder: str, program: str) -> str | None:
     return shutil.which(program, path=Path(found.origin).with_name(folder))
 
 
+def users_home(environment: Environment) -> Path:
+    return Path(environment.get("HOME") or Path.home())
+
+
 def agent_home(environment: Environment, variable: str, usual_name: str) -> Path:
-    home = Path(environment.get("HOME") or Path.home())
-    return Path(environment.get(variable) or home / usual_name)
+    return Path(environment.get(variable) or users_home(environment) / usual_name)
 
 
 def entries(transcript: Path, naming: str = "") -> Iterator[Json]:

@@ -6,6 +6,8 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from sessions_app import job_kinds
+from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.terminals import announce_tabs
 from sessions_app.actions.worktrees.repositories import find_worktree
@@ -31,5 +33,6 @@ def trust_worktree(asked: Operation, worktree_id: UUID) -> WorktreeAnswer:
     if chat := inside.first():
         message = _("“%(chat)s” is in the sandbox. Give it another mode or archive it first.")
         raise Refusal("sandbox_in_use", message % {"chat": chat})
+    add_job(kind=job_kinds.TRUST, worktree=worktree)
     announce_tabs(worktree.id)
     return record(asked, serialize_worktree(worktree))

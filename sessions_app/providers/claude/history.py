@@ -11,7 +11,7 @@ from pathlib import Path
 from sessions_app.providers import files
 from sessions_app.providers.claude.carrying import carry_out, forget
 from sessions_app.providers.claude.content import Content
-from sessions_app.providers.claude.keeping import bring_back, keep, let_go, transcripts
+from sessions_app.providers.claude.keeping import bring_back, exists, keep, let_go, transcripts
 from sessions_app.providers.contract import (
     MALFORMED,
     Environment,
@@ -82,7 +82,7 @@ def fork(launch: Launch, before: str, _open: Callable[[Launch], str]) -> str:
     return copy_id
 
 
-HISTORY = History(find, read, fork, "--resume", keep, bring_back, let_go, carry_out, forget)
+HISTORY = History(find, read, fork, "--resume", exists, keep, bring_back, let_go, carry_out, forget)
 
 
 def _records(entry: object, message_id: str) -> bool:

@@ -30,6 +30,10 @@ def transcripts(
     return list(claude_home(environment).glob(f"{within}/*/{name}.jsonl"))
 
 
+def exists(conversation_id: str, environment: Environment) -> bool:
+    return any(transcripts(environment, conversation_id, within) for within in (LIVE, KEPT))
+
+
 def keep(conversation_ids: Collection[str], environment: Environment) -> None:
     only = next(iter(conversation_ids)) if len(conversation_ids) == 1 else None
     for live in transcripts(environment, only):

@@ -49,7 +49,11 @@ def fork(launch: Launch, before: str, open_thread: Callable[[Launch], str]) -> s
     return open_thread(replace(launch, fork_before=before and _turn_of(rollout, before)))
 
 
-HISTORY = History(find, read, fork, "resume", carry_out=carry_out, forget=forget)
+def exists(thread_id: str, environment: Environment) -> bool:
+    return bool(rollouts(environment, thread_id))
+
+
+HISTORY = History(find, read, fork, "resume", exists, carry_out=carry_out, forget=forget)
 
 
 def _records(entry: object, message_id: str) -> bool:

@@ -130,7 +130,8 @@ def _copy_conversation(work: Work) -> None:
     copy = ""
     if work["conversation"]:
         source = Chat.objects.get(id=work.job.arguments.get("source", _chat(work).id))
-        carry_out(context, agent, source.worktree, work["conversation"])  # it may be in mid-turn
+        if source.lease.sandboxed:  # it may be in mid-turn
+            carry_out(context, agent, source.worktree, work["conversation"])
         folder = Path(work.worktree.path)
         launch = agent.launch(context.config.agent_paths, context.environment, folder)
         launch = replace(launch, resume=work["conversation"])

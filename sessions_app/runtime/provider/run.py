@@ -8,13 +8,14 @@ import asyncio
 import logging
 import math
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import cast
 
 from django.conf import settings
+from django.db import connection
 from django.utils.translation import gettext as _
 
 from orca_web.platform.text import secrets_in
@@ -29,6 +30,7 @@ from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
 from sessions_app.processes.servers import find_servers
+from sessions_app.processes.threads import on_own_thread
 from sessions_app.providers import events
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import Errand, Launch, Output, Write
@@ -44,7 +46,7 @@ from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.provider.crossing import Crossing
 from sessions_app.runtime.provider.handover import Handover
 from sessions_app.runtime.provider.open_texts import OpenTexts
-from sessions_app.runtime.provider.sandboxing import RunSandbox, as_shown
+from sessions_app.runtime.provider.sandboxing import NoSandbox, RunSandbox
 from sessions_app.runtime.provider.secrets import Secrets
 from sessions_app.runtime.provider.startup_gate import StartupGate
 from sessions_app.runtime.provider.turn_snapshots import TurnSnapshots
@@ -55,6 +57,7 @@ logger = logging.getLogger(__name__)
 
 INBOX_SIZE = 64  # a provider that outruns the database is made to wait
 SPARED_FOR = 300  # seconds
+HEED_EVERY = 0.25  # seconds
 STDERR_SHOWN = 1500  # characters
 # In place of a message that the agent already has, which would be in the model's context twice.
 RETRY_PROMPT = (settings.PROMPTS_DIR / "retry.txt").read_text(encoding="utf-8").strip()
@@ -90,9 +93,10 @@ class Run:
         self._secrets = Secrets(inherited, [*self._agent.secrets, *token])
         self.confined = bool(reservation.instructions)
         worktree = reservation.sandboxed_in
-        self._sandbox = RunSandbox(context, worktree, self._agent, self.claim) if worktree else None
+        self._sandbox = (
+            RunSandbox(context, worktree, self._agent, self.claim) if worktree else NoSandbox()
+        )
         self._crossing = Crossing(context, reservation, lambda: self.ending)
-        self._home = self._sandbox.home if self._sandbox else None
         self._takes_images = True
         self._conversation = ""
         self._inbox: asyncio.Queue[Frame | Exit | None] = asyncio.Queue(INBOX_SIZE)
@@ -165,13 +169,12 @@ class Run:
             cause = _("Orca met a fault of its own (%(type)s).") % {"type": type(error).__name__}
             await self._abandon(self._failure(cause))
         finally:
-            first_starts.end(self._agent, self, self._home, ready=False)
+            first_starts.end(self._agent, self, self._sandbox.home, ready=False)
             self._logs.discard_all()
-            if self._sandbox:
-                self._sandbox.close()
+            self._sandbox.close()
             if self._tools:
                 self._context.tools.revoke(self._tools)
-        if self._sandbox:
+        if self._reservation.sandboxed_in:
             await self._keep_conversation()
         with suppress(LeaseLost):
             ending = self._ending or self._unexpected_exit()
@@ -181,18 +184,14 @@ class Run:
         logger.info("Released the lease: %s", self._exit.how if self._exit else "no process")
         self._handover.discard()
         await self._snapshots.close()
-        if self._sandbox:
-            await asyncio.to_thread(self._sandbox.clear, self._reservation.mark)
+        await self._sandbox.clear(self._reservation.mark)
 
     async def _spawn(self) -> None:
-        while not (self._ending or first_starts.may_begin(self._agent, self, self._home)):
+        while not (self._ending or first_starts.may_begin(self._agent, self, self._sandbox.home)):
             await asyncio.sleep(0.05)
             if self._woken:
                 self._follow(await self._sync_with_database())
-        if self._ending:
-            return
-        if problem := await self._try_spawn():
-            self._end(Ending(if_starting=problem))
+        if self._ending or not await self._try_spawn():
             return
         self._state = RunMove.SPAWN.after(self._state)
         logger.info(
@@ -207,25 +206,42 @@ class Run:
             self._end(self._ending)
         self.wake()
 
-    async def _try_spawn(self) -> Problem | None:
+    async def _try_spawn(self) -> bool:
         wanted = self._reservation
-        folder = Path(wanted.folder)
         if wanted.folder_error:
-            return problems.start_failed(self._agent, wanted.folder_error)
-        if not await asyncio.to_thread(folder.is_dir):
-            return problems.folder_gone(self._agent, wanted.folder)
+            self._end(Ending(if_starting=problems.start_failed(self._agent, wanted.folder_error)))
+        elif not await asyncio.to_thread(Path(wanted.folder).is_dir):
+            self._end(Ending(if_starting=problems.folder_gone(self._agent, wanted.folder)))
+        else:
+            try:
+                command = await self._heeding_orders(on_own_thread(self._command))
+                if not self._ending:
+                    await self._process.spawn(command)
+                    return True
+            except (AgentMissing, OSError) as error:
+                cause = self._secrets.redact(str(error))
+                self._end(Ending(if_starting=problems.start_failed(self._agent, cause)))
+        return False
+
+    async def _heeding_orders(self, preparing: asyncio.Future[Command]) -> Command:
+        """Moving a conversation into or out of a sandbox can take minutes, and a Stop ends it."""
         try:
-            launch = await asyncio.to_thread(self._launch)
-            launch = await asyncio.to_thread(self._crossing.prepared, launch)
-            await asyncio.to_thread(self._agent.protocol.prepare, launch)
+            while (await asyncio.wait([preparing], timeout=HEED_EVERY))[1]:
+                if self._woken:
+                    self._follow(await self._sync_with_database())
+        except Exception:
+            await asyncio.wait([preparing])  # or what it opens would never be closed
+            raise
+        return preparing.result()
+
+    def _command(self) -> Command:
+        with closing(connection):
+            launch = self._crossing.prepared(self._launch())
+            self._agent.protocol.prepare(launch)
             adapter = self._adapter = self._agent.protocol.adapter(launch)
-            command = Command(adapter.command(), launch.folder, adapter.environment(), wanted.mark)
-            if self._sandbox:
-                command = await asyncio.to_thread(self._sandbox.confined, launch, command)
-            await self._process.spawn(command)
-        except (AgentMissing, OSError) as error:
-            return problems.start_failed(self._agent, self._secrets.redact(str(error)))
-        return None
+            environment, mark = adapter.environment(), self._reservation.mark
+            command = Command(adapter.command(), launch.folder, environment, mark)
+            return self._sandbox.confined(launch, command)
 
     def _launch(self) -> Launch:
         wanted, context = self._reservation, self._context
@@ -238,13 +254,14 @@ class Run:
         launch = self._agent.launch(paths, environment, folder, wanted.permission_mode)
         if wanted.resume and (history := self._agent.protocol.history):
             history.bring_back(wanted.resume, launch.environment)
-        return replace(
-            self._sandbox.prepared(launch) if self._sandbox else launch,
+        launch = replace(
+            launch,
             resume=wanted.resume,
             git_folder=None if self.confined else linked_git_folder(folder),
             tools=self._tools,
             confined_with=wanted.instructions,
         )
+        return self._sandbox.prepared(launch)
 
     async def _step(self) -> None:
         for frame in await self._frames():
@@ -262,8 +279,7 @@ class Run:
             self._follow(orders)
             if orders.message and not self._ending:
                 await self._write(orders.message)
-        if self._sandbox and self._sandbox.sign_in:
-            self._sandbox.sign_in.keep_fresh(working=not self.idle)
+        self._sandbox.keep_signed_in(working=not self.idle)
 
     async def _frames(self) -> list[Frame]:
         """Empties the inbox. An exit is noted here, so that a fault over a frame cannot lose it."""
@@ -287,11 +303,11 @@ class Run:
         if self._retire and await self._has_a_server():
             self._retire, self.spared_until = False, time.monotonic() + SPARED_FOR
         news, self._news = self._carrying.storable([*self._news, *self.texts.take_unstored()]), []
-        lapsed = bool(self._woken and self._sandbox and self._sandbox.has_lapsed())
+        lapsed = self._woken and self._sandbox.has_lapsed()
         situation = Situation(
             ready=self._gate.ready,
             gate_open=self._gate.open,
-            sandboxed=self._sandbox is not None,
+            sandboxed=self._reservation.sandboxed_in is not None,
             ending=self._ending is not None
             or (self._state != RunState.WAITING and self._process.exited),
             woken=self._woken,
@@ -304,15 +320,14 @@ class Run:
         # A death is not to wait behind the output of twenty living chats.
         db = self._context.db.at_once if self._exit else self._context.db
         orders = await db(repeatable_sync(self.claim, news, situation))
-        if self._sandbox and any(isinstance(each, events.TurnEnded) for each in news):
+        if any(isinstance(each, events.TurnEnded) for each in news):
             self._sandbox.turn_ended()  # only now would a new connection be refused
         return orders
 
     async def _has_a_server(self) -> bool:
         """An agent does not report one that it put in the background with `&`."""
         marks = {self._reservation.mark: self.pid}
-        holder = self._sandbox.holder if self._sandbox else None
-        return bool(await asyncio.to_thread(find_servers, marks, holder))
+        return bool(await asyncio.to_thread(find_servers, marks, self._sandbox.holder))
 
     def _follow(self, orders: Orders) -> None:
         self.idle = orders.idle
@@ -332,7 +347,7 @@ class Run:
             self._stop_deadline = time.monotonic() + self._context.timings.stop_grace
             self._carry_out(self._adapter.cancel())
         for reply in orders.replies:
-            if self._sandbox and reply.kind == CARD:
+            if reply.kind == CARD:
                 self._sandbox.card_settled()
                 continue
             decision = cast(events.Decision, reply.decision or "deny")
@@ -340,7 +355,7 @@ class Run:
             answers = reply.answers | reply.secret_answers
             self._carry_out(self._adapter.answer(reply.key, decision, answers, reply.note))
         for name, value in orders.options.items():
-            if self._sandbox and name == "permission_mode":
+            if name == "permission_mode":
                 value = self._sandbox.mode_for_agent(value)
             self._gate.asked(name, value)
             self._carry_out(self._adapter.set_option(name, value))
@@ -348,8 +363,7 @@ class Run:
     async def _write(self, message: Message) -> None:
         if self._written and self._written[0] == str(message.id):
             return
-        sign_in = self._sandbox.sign_in if self._sandbox else None
-        if sign_in and not await sign_in.ready_for(message.id, self.wake):
+        if not await self._sandbox.ready_for(message.id, self.wake):
             return
         folder, has_snapshot = Path(self._reservation.folder), bool(message.tree_before)
         if not (has_snapshot or await asyncio.to_thread(folder.is_dir)):
@@ -357,8 +371,8 @@ class Run:
             return
         try:
             attachments = await unpack_attachments(self._context, message.id, self._takes_images)
-            if attachments and self._sandbox:
-                await asyncio.to_thread(self._sandbox.lend_attachments)
+            if attachments:
+                await self._sandbox.lend_attachments()
         except OSError as error:
             self._end(Ending(if_in_turn=problems.attachment_unsaved(str(error)), unexpected=True))
             return
@@ -379,11 +393,7 @@ class Run:
                 self._process.run_errand(output.do)
             elif isinstance(output, events.RequestOpened) and self.confined:
                 self._carry_out(self._adapter.answer(output.key, "deny", {}, ""))
-            elif (
-                isinstance(output, events.RequestOpened)
-                and self._sandbox
-                and self._sandbox.allows(output)
-            ):
+            elif isinstance(output, events.RequestOpened) and self._sandbox.allows(output):
                 self._carry_out(self._adapter.answer(output.key, "allow", {}, ""))
             elif not self._disowned or isinstance(output, events.Acknowledged):
                 self.active_at = time.monotonic()
@@ -405,6 +415,10 @@ class Run:
             case events.ToolFinished():
                 self._logs.discard(event.key)
                 self._carrying.tool_finished()
+            case events.ConversationKnown() if not self._sandbox.may_have(event.conversation_id):
+                self._disowned = True
+                self._end(self._failure(_("it named a conversation that is not its own.")))
+                return
             case events.ConversationKnown():
                 self._conversation = event.conversation_id
                 self._news += self._crossing.opened(event.conversation_id)
@@ -412,7 +426,7 @@ class Run:
                 self._handover.acknowledged(event.message_id)
             case events.Ready():
                 self._gate.ready, self._takes_images = True, event.takes_images
-                first_starts.end(self._agent, self, self._home, ready=True)
+                first_starts.end(self._agent, self, self._sandbox.home, ready=True)
             case events.OptionAnswered():
                 self._gate.answered(event.name, event.value)
             case events.StartRefused():
@@ -428,7 +442,7 @@ class Run:
                     return  # we cut it short, and the ending says why
                 if event.failure and event.failure.code == "signed_out":
                     self._end(Ending())  # only a fresh process sees a new sign-in
-        self._news.append(as_shown(event) if self._sandbox else event)
+        self._news.append(self._sandbox.as_shown(event))
 
     def _keep_conversation(self) -> asyncio.Future[None]:
         worktree = self._reservation.sandboxed_in

@@ -4,9 +4,14 @@ Its agent is given full access, and knows of no fifth mode. A process cannot ent
 sandbox, so a chat that changes to or from this mode gets a new one after its turn.
 """
 
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from uuid import UUID
 
+from sessions_app.git.untrusted import note_untrusted
 from sessions_app.models import Worktree
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.sandbox import discard
@@ -28,22 +33,62 @@ from sessions_app.runtime.sandbox.indexes import index_urls
 from sessions_app.runtime.sandbox.networks import WayOut
 
 
-class RunSandbox:
+class NoSandbox:
+    """What a run asks of its sandbox, with the answers of any other mode."""
+
+    home: Path | None = None
+    holder: int | None = None  # of its network
+
+    def prepared(self, launch: Launch) -> Launch:
+        return launch
+
+    def confined(self, launch: Launch, command: Command) -> Command:
+        return command
+
+    async def ready_for(self, message_id: UUID, wake: Callable[[], None]) -> bool:
+        """If not, it calls `wake` when it is."""
+        return True
+
+    def has_lapsed(self) -> bool:
+        return False
+
+    def mode_for_agent(self, chosen: str) -> str:
+        return chosen
+
+    def allows(self, request: events.RequestOpened) -> bool:
+        return False
+
+    def may_have(self, conversation_id: str) -> bool:
+        return True
+
+    def as_shown(self, event: events.Event) -> events.Event:
+        return event
+
+    def keep_signed_in(self, *, working: bool) -> None: ...
+    async def lend_attachments(self) -> None: ...
+    def card_settled(self) -> None: ...
+    def turn_ended(self) -> None: ...
+    def close(self) -> None: ...
+    async def clear(self, mark: str) -> None: ...
+
+
+class RunSandbox(NoSandbox):
     def __init__(
         self, context: Context, worktree: Worktree, agent: Agent, claim: Claim | None = None
     ) -> None:
         """With no `claim` on a chat, nobody is asked about a name. It must be closed."""
         self._context, self._worktree, self._agent = context, worktree, agent
         self._folder = SandboxFolder.of(context.config, worktree.id)
-        self.home = self._folder.agent_home(agent.name)
+        self.home: Path = self._folder.agent_home(agent.name)
         self._unasked = True
-        self.sign_in: Renewal | None = None
+        self._sign_in: Renewal | None = None
         self._guarded: dict[str, int] | None = None
         self._cards = DomainCards(context, claim) if claim else None
         self._way_out: WayOut | None = None
-        self.holder: int | None = None  # of its network
+        self._own: set[str] = set()  # conversations
 
     def prepared(self, launch: Launch) -> Launch:
+        self._own.add(launch.resume)
         self._folder.create()
         self.home.mkdir(parents=True, exist_ok=True)
         return replace(launch, sandbox_home=self.home)
@@ -54,10 +99,10 @@ class RunSandbox:
         folders = [Path(path) for path in here.values_list("path", flat=True)]
         launch = replace(launch, sandbox_scratch=scratch, sandboxed_folders=folders)
         needs = self._agent.protocol.sandbox_needs(launch)
-        self.sign_in = Renewal(needs.renew) if needs.renew else None
+        self._sign_in = Renewal(needs.renew) if needs.renew else None
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
         attached = Mount(self._folder.attachments, attachments_folder(self._context.config))
-        self.lend_attachments()
+        lend_attachments(self._context.config, self._worktree.id)
         network = self._context.networks.of(self._worktree.id)
         tools = [launch.tools.url] if launch.tools else []
         urls = [*needs.urls, *tools, *index_urls(launch.environment)]  # its profile may name one
@@ -84,21 +129,31 @@ class RunSandbox:
             self._way_out.gate.end_turn()
 
     def close(self) -> None:
-        if self.sign_in:
-            self.sign_in.close()
+        if self._sign_in:
+            self._sign_in.close()
         if self._way_out:
             self._way_out.close()
         if self._cards:
             self._cards.close()
 
-    def lend_attachments(self) -> None:
-        lend_attachments(self._context.config, self._worktree.id)
+    def keep_signed_in(self, *, working: bool) -> None:
+        if self._sign_in:
+            self._sign_in.keep_fresh(working=working)
+
+    async def ready_for(self, message_id: UUID, wake: Callable[[], None]) -> bool:
+        if not self._worktree.is_confined and self._worktree.repository.is_git:  # it was prewarmed
+            with suppress(FileNotFoundError):
+                await asyncio.to_thread(note_untrusted, self._worktree.path)
+        return not self._sign_in or await self._sign_in.ready_for(message_id, wake)
+
+    async def lend_attachments(self) -> None:
+        await asyncio.to_thread(lend_attachments, self._context.config, self._worktree.id)
 
     def has_lapsed(self) -> bool:
         return self._guarded not in (None, identities(Path(self._worktree.path)))
 
-    def clear(self, mark: str) -> None:
-        discard(self._folder.scratch(mark))
+    async def clear(self, mark: str) -> None:
+        await asyncio.to_thread(discard, self._folder.scratch(mark))
 
     def mode_for_agent(self, chosen: str) -> str:
         self._unasked = chosen in (SANDBOX, "full")
@@ -107,12 +162,18 @@ class RunSandbox:
     def allows(self, request: events.RequestOpened) -> bool:
         return self._unasked and request.kind == "approval"
 
+    def may_have(self, conversation_id: str) -> bool:
+        """Only the one that it resumes, or a new one. Any other would be carried in and out."""
+        if conversation_id not in self._own and (history := self._agent.protocol.history):
+            if history.exists(conversation_id, self._agent.environment(self._context.environment)):
+                return False
+            self._own.add(conversation_id)
+        return True
 
-def as_shown(event: events.Event) -> events.Event:
-    """Of an agent in a sandbox."""
-    match event:
-        case events.OptionReported("permission_mode", "full"):
-            return replace(event, value=SANDBOX)
-        case events.OptionAnswered("permission_mode", "full"):
-            return replace(event, value=SANDBOX)
-    return event
+    def as_shown(self, event: events.Event) -> events.Event:
+        match event:
+            case events.OptionReported("permission_mode", "full"):
+                return replace(event, value=SANDBOX)
+            case events.OptionAnswered("permission_mode", "full"):
+                return replace(event, value=SANDBOX)
+        return event

@@ -14,6 +14,7 @@ from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.sandbox import Sandbox, require_sandbox
 from sessions_app.processes.system_files import account_files, login_files
+from sessions_app.providers.files import users_home
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.environment import cache_variables, harmless, proxy_variables
@@ -46,47 +47,64 @@ def confine(
     `git` shows in place of the sandbox's own git folder.
     """
     require_sandbox()
-    config, users = context.config, context.environment
-    folder, files = SandboxFolder.of(config, worktree.id), Path(worktree.path).resolve()
-    network = context.networks.of(worktree.id)
-    context.mirrors.follow(worktree.id, worktree.port, network.pid)
-    scratch = folder.scratch(command.mark)
-    scratch.mkdir(parents=True, exist_ok=True)
+    users, files = context.environment, Path(worktree.path).resolve()
+    folder = SandboxFolder.of(context.config, worktree.id)
     given = harmless(users) | dict(command.environment.items() - users.items())
-    home = Path(given.get("HOME") or Path.home())
+    home, search_path = users_home(given), given.get("PATH", "")
     if home.resolve().is_relative_to(files):
         raise OSError(_("A sandbox would not protect a home folder that is in its worktree."))
     private = private_paths(context, files, home)
-    if worktree.repository.is_git:
-        note_untrusted(files)
-    unshare_files(files, folder.path / "unshared.json")
-    own = [Mount(folder.cache, folder.cache, writable=True), *account_files(scratch, home)]
-    own += login_files(scratch, home, given.get("PATH", os.defpath))
-    guarded = guards(context, folder, files, private, network.pid)
     indexes = Indexes.of(users, [files, *private])
     given |= indexes.certificates_of(given, home)
-    own += indexes.mounts(scratch)
-    network.lists.indexes = indexes.domains
-    network.lists.repository_id = worktree.repository_id
-    read_lists([network.lists])
-    network.follow_lists()
+    holder = _open_network(context, worktree, indexes)
+    (scratch := folder.scratch(command.mark)).mkdir(parents=True, exist_ok=True)
+    guarded = _secure_files(context, worktree, private, holder)
     give_back_connection()
-    environment = (
-        indexes.variables | given | cache_variables(folder.cache) | proxy_variables(proxy_port)
-    )
-    environment |= {"HOME": str(home), "TMPDIR": "/tmp", **(variables or {})}
+
     sandbox = Sandbox(
         worktree=files,
         copy=files,
         scratch=scratch,
-        toolchains=toolchains.folders_for(
-            [], {**users, "PATH": given.get("PATH", "")}, [files, *private]
-        ),
+        toolchains=toolchains.folders_for([], {**users, "PATH": search_path}, [files, *private]),
         home=home,
         hidden=private,
-        mounts=[*own, *guarded, *(git or git_mounts(context, worktree)), *mounts],
-        network=network.pid,
+        mounts=[
+            Mount(folder.cache, folder.cache, writable=True),
+            *account_files(scratch, home),
+            *login_files(scratch, home, given.get("PATH", os.defpath)),
+            *indexes.mounts(scratch),
+            *guarded,
+            *(git or git_mounts(context, worktree)),
+            *mounts,
+        ],
+        network=holder,
         in_terminal=in_terminal,
     )
-    argv = [*under_limits(config), *command.argv]
+    environment = indexes.variables | given | cache_variables(folder.cache)
+    environment |= proxy_variables(proxy_port)
+    environment |= {"HOME": str(home), "TMPDIR": "/tmp", **(variables or {})}
+    argv = [*under_limits(context.config), *command.argv]
     return replace(command, argv=argv, environment=environment, sandbox=sandbox)
+
+
+def _open_network(context: Context, worktree: Worktree, indexes: Indexes) -> int:
+    """With its mirrors, and what it may reach. Returns the pid of its holder."""
+    network = context.networks.of(worktree.id)
+    context.mirrors.follow(worktree.id, worktree.port, network.pid)
+    network.lists.indexes = indexes.domains
+    network.lists.repository_id = worktree.repository_id
+    read_lists([network.lists])
+    network.follow_lists()
+    return network.pid
+
+
+def _secure_files(
+    context: Context, worktree: Worktree, private: Sequence[Path], holder: int
+) -> list[Mount]:
+    """Sees that what is written in the worktree acts on nothing outside. Returns its guards."""
+    folder, files = SandboxFolder.of(context.config, worktree.id), Path(worktree.path).resolve()
+    # Typing prewarms an agent, which must leave no mark. Its run makes one before any message.
+    if worktree.repository.is_git and worktree.is_confined:
+        note_untrusted(files)
+    unshare_files(files, folder.path / "unshared.json")
+    return guards(context, folder, files, private, holder)

@@ -50,6 +50,8 @@ class SandboxWatch:
         for network in self._context.networks.open():
             if network.pid not in self._watched:
                 await self._begin(network)
+        if not self._watched:
+            return
         census, were_busy = await asyncio.to_thread(self._census), self._were_busy
         self._were_busy = {watched.namespace for watched, _holder, others in census if others}
         for watched, holder, others in census:

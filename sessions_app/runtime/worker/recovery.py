@@ -16,8 +16,8 @@ from sessions_app.processes.process_tree import Root, end_tree
 from sessions_app.queries import problems
 from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.runtime.context import Context, boot_id
+from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.provider.handover import Handover
-from sessions_app.runtime.sandbox.git import exchange_aside
 from sessions_app.runtime.worker.keeping import keep_conversation
 from sessions_app.supervision import supervisor
 
@@ -53,11 +53,11 @@ async def settle_abandoned(context: Context, lease: Lease) -> None:
         roots.append(Root(lease.pid, lease.pid_started))
     if not await asyncio.to_thread(end_tree, lease.mark, roots):
         return  # something would not die, so we have no proof; the next sweep tries again
-    sandboxed = Chat.objects.filter(id=lease.chat_id, worktree__sandboxed=True)
-    if chat := await context.db(sandboxed.select_related("worktree").first):
+    find_chat = Chat.objects.filter(id=lease.chat_id).select_related("worktree").first
+    if lease.sandboxed and (chat := await context.db(find_chat)):
         agent = await context.db(agent_named, chat.agent)
         await keep_conversation(context, agent, chat.conversation_id, chat.worktree)
-        await exchange_aside(context, chat.worktree, at_rest=True)
+        await Carrying(context, chat.worktree, wake=lambda: None).close()
     claim = Claim(lease.chat_id, lease.fence)
     message = await context.db(endings.message_in_flight, claim)
     handover, evidence = Handover(context.config.data.handover(lease.mark)), Evidence.NONE
