@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from orca_web.platform.environment import without_ours
-from sessions_app.git.links import OPENING_FILES, following_no_link
+from sessions_app.git.links import OPENING_FILES, following_no_link, links_trouble
 from sessions_app.git.untrusted import Detour, current_detour, is_untrusted, passes_for_bare
 
 READ_SECONDS = 60
@@ -85,6 +85,11 @@ READ_NO_FILE = {
 # Any other filter may run a file of the worktree, as `python -m` does.
 SAFE_FILTER = re.compile(
     r'(git[- ]lfs|"?(/[\w/.+-]+/)?git-crypt"?) (clean|smudge|filter-process)( --skip)?( -- %f)?'
+)
+# Git LFS takes its server from `.lfsconfig`. In an empty folder, it finds the main checkout's.
+LFS_APART = (
+    "GIT_DIR=$(git rev-parse --path-format=absolute --git-common-dir) && unset GIT_INDEX_FILE && "
+    'cd "$ORCA_NOWHERE" && export GIT_DIR GIT_WORK_TREE=. && '
 )
 PROGRAM_KEYS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
 TRUSTED_KEYS = r"^(gpg\..*(program|command)|core\.(sshcommand|askpass)|credential\..*helper)$"
@@ -161,6 +166,8 @@ def run_git(
     seconds = within or (WRITE_SECONDS if write or slow else READ_SECONDS)
     program = ["git", "-C", str(folder), *arguments]
     if command[0] in OPENING_FILES and "--index-info" not in command and is_untrusted(folder):
+        if trouble := links_trouble():
+            raise GitError("git_not_started", trouble)
         program = [*following_no_link(folder), *program]
     for pause in (0.05, 0.3, 1, 0):
         result = _run(program, environment, seconds, stdin, None, stop, write, enough_bytes)
@@ -285,6 +292,8 @@ def _detoured_programs(
             settings[key] = value if value == "true" else PLAIN_MERGE
         elif key.endswith(".required"):
             settings |= {} if detour else {key: ""}
+        elif detour and SAFE_FILTER.fullmatch(value) and re.match("git.lfs", value):
+            settings[key], environment["ORCA_NOWHERE"] = LFS_APART + value, str(detour.nowhere)
         elif SAFE_FILTER.fullmatch(value) or not value:
             settings[key] = value
         else:

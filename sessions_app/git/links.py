@@ -8,7 +8,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from functools import cache
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 OPENING_FILES = {
@@ -19,25 +20,27 @@ SCRIPT = """
 mount=$1; shift
 "$mount" --rbind "$0" "$0" && "$mount" -o remount,bind,nosymfollow "$0" && exec "$@"
 """
+CANNOT = (
+    "Git must work on sandboxed files through a mount that follows no link, and that failed. It "
+    "takes Linux 5.10, util-linux 2.38, and an `unshare --user --mount` that AppArmor allows."
+)
+
+_has_worked = threading.Event()
 
 
 def following_no_link(folder: str | Path) -> list[str]:
-    """To go before a command. It is empty where the system cannot do this."""
-    return _wrapper(folder) if _works() else []
-
-
-def _wrapper(folder: str | Path) -> list[str]:
+    """To go before a command, unless there is `links_trouble`."""
     unshare, mount = (shutil.which(name) or name for name in ("unshare", "mount"))
     apart = (unshare, "--mount", "--map-current-user", "--keep-caps")
     return [*apart, "/bin/sh", "-c", SCRIPT, os.path.realpath(folder), mount]
 
 
-@cache
-def _works() -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        (link := Path(folder, "link")).symlink_to("/")
-        trial = [*_wrapper(folder), "test", "!", "-d", str(link)]
-        try:
-            return not subprocess.run(trial, capture_output=True, check=False).returncode
-        except FileNotFoundError:
-            return False
+def links_trouble() -> str:
+    """Empty if this system can do that."""
+    if not _has_worked.is_set():
+        with suppress(OSError), tempfile.TemporaryDirectory() as folder:
+            (link := Path(folder, "link")).symlink_to("/")
+            trial = [*following_no_link(folder), "test", "!", "-d", str(link)]
+            if not subprocess.run(trial, capture_output=True, check=False).returncode:
+                _has_worked.set()
+    return "" if _has_worked.is_set() else CANNOT

@@ -17,6 +17,7 @@ class Detour:
 
     hooks: Path
     filter: Path  # to go before a command
+    nowhere: Path  # an empty folder
 
 
 _detour: ContextVar[Callable[[], Detour | None]] = ContextVar("detour", default=lambda: None)

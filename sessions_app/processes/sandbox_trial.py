@@ -1,4 +1,4 @@
-"""Trying what Sandbox mode needs beyond a check: a loopback, and a sandbox that enters it."""
+"""Trying what Sandbox mode needs beyond a check: a loopback to enter, and a mount for git."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from sessions_app.git.links import links_trouble
 from sessions_app.processes.loopback import Loopback
 from sessions_app.processes.sandbox import Sandbox
 from sessions_app.processes.sandbox_remedies import explain, missing
@@ -18,7 +19,7 @@ def loopback_trouble() -> str:
         return lacking
     try:
         with tempfile.TemporaryDirectory(prefix="orca-trial-") as folder:
-            return _try_in(Path(folder))
+            return _try_in(Path(folder)) or links_trouble()
     except OSError as error:
         return str(error)
 

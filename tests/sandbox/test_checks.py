@@ -10,7 +10,6 @@ import pytest
 from review_app.checks import lending
 from review_app.models import Check
 from sessions_app.git.command import GitError, run_git
-from sessions_app.git.links import following_no_link
 from sessions_app.git.shipping import resolving
 from sessions_app.git.snapshots.restoring import delete_files
 from sessions_app.git.untrusted import note_untrusted
@@ -184,8 +183,6 @@ def test_git_writes_through_no_link_that_is_swapped_in_as_it_works(tmp_path, pri
     git(folder, "config", "filter.lfs.smudge", "git-lfs smudge")
     path = {"PATH": f"{write_script(tmp_path / 'bin/git-lfs', swap).parent}:{os.environ['PATH']}"}
     (folder / "lib/z").unlink()
-    if not following_no_link(folder):
-        pytest.skip("This system cannot mount a folder so.")
     note_untrusted(folder)
     with suppress(GitError):
         run_git(folder, "checkout-index", "--force", "lib/z", write=True, variables=path)

@@ -244,6 +244,25 @@ def test_large_files_are_still_uploaded_from_outside(work, tmp_path, monkeypatch
     )
 
 
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
+def test_the_worktree_does_not_choose_the_server_for_large_files(work, tmp_path):
+    work.queue.add_remote()
+    git(work.folder, "remote", "set-url", "origin", f"file://{work.queue.remote}")
+    git(tmp_path, "init", "--bare", "other")
+    git(work.folder, "lfs", "install", "--local")
+    chosen = f"[lfs]\nurl = file://{tmp_path}/other\n"
+    files = {".gitattributes": "*.bin filter=lfs\n", ".lfsconfig": chosen, "a.bin": "x" * 5000}
+    write_files(work.folder, files)
+    do(work, operations.commit, "Add", None)
+    do(work, operations.push)
+    assert not (tmp_path / "other/lfs").exists()
+
+    shutil.rmtree(work.queue.folder / ".git/lfs/objects")
+    work.queue.project.remove(work.worktree, force=True)
+    work.queue.project.do(operations.recreate, work.id)
+    assert (work.folder / "a.bin").read_text() == files["a.bin"]
+
+
 def test_without_a_sandbox_a_hook_refuses_the_commit(work, canary, monkeypatch):
     write_hooks(work.folder, canary)
     which = shutil.which

@@ -4,20 +4,25 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from sessions_app.actions.chats import controls, forking, prewarming
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import starting
+from sessions_app.git import links
+from sessions_app.git.command import GitError, run_git
+from sessions_app.git.untrusted import note_untrusted
 from sessions_app.models import Chat, Host
 from sessions_app.processes import sandbox_remedies
 from sessions_app.processes.sandbox import sandbox_trouble
 from sessions_app.processes.sandbox_trial import loopback_trouble
 from sessions_app.rules.refusals import Refusal
+from sessions_app.runtime.sandbox import agent_settings
 from tests.support import records
 from tests.support.providers.agents import CLAUDE
-from tests.support.repositories import write_script
+from tests.support.repositories import make_repository, write_script
 
 BOTH = """
 import json
@@ -55,6 +60,15 @@ def test_an_old_bubblewrap_and_an_nsenter_that_fails_are_found_by_trying(tmp_pat
     assert "too old (bwrap: Unknown option --cap-drop)" in sandbox_trouble()
 
 
+def test_without_a_mount_that_follows_no_link_git_touches_no_sandboxed_file(tmp_path, monkeypatch):
+    note_untrusted(folder := make_repository(tmp_path / "shop"))
+    monkeypatch.setattr(links, "_has_worked", threading.Event())
+    monkeypatch.setenv("PATH", str(write_script(tmp_path / "bin/unshare", "exit 1").parent), ":")
+    assert "util-linux 2.38" in loopback_trouble()
+    with pytest.raises(GitError, match="follows no link"):
+        run_git(folder, "add", "--all", write=True)
+
+
 def test_with_user_namespaces_off_the_setting_is_named():
     # The limit belongs to this new namespace alone.
     off = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
@@ -78,6 +92,12 @@ def test_a_systems_restriction_brings_its_remedy(tmp_path, monkeypatch, file, re
     (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / file).write_text("1\n")
     assert remedy in sandbox_remedies.explain("bwrap: Permission denied")
+
+
+def test_settings_that_are_a_link_cannot_be_guarded(tmp_path):
+    (tmp_path / ".claude").symlink_to("shared")
+    with pytest.raises(OSError, match=r"\.claude is a symbolic link"):
+        agent_settings.require_no_links(tmp_path)
 
 
 def test_macos_is_told_to_use_linux(monkeypatch):

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
 from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, remove, stand_ins
 from sessions_app.git.untrusted import passes_for_bare
 from sessions_app.providers.agents import Agent, AgentMissing
@@ -17,6 +19,17 @@ from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
 
 OF_OPENCODE = ("opencode.json", "opencode.jsonc")  # these would show in every listing
+
+
+def require_no_links(worktree: Path) -> None:
+    """A link cannot be mounted over, so an agent could put settings of its own in its place."""
+    for name in NAMES:
+        if (worktree / name).is_symlink():
+            words = _(
+                "This worktree's %(name)s is a symbolic link, which a sandbox cannot protect. "
+                "Replace it with a copy of what it leads to."
+            )
+            raise OSError(words % {"name": name})
 
 
 def guard(worktree: Path, *, with_opencode: bool) -> list[Mount]:

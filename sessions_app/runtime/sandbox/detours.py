@@ -85,6 +85,7 @@ class _Guard:
             raise GitError("git_not_started", f"{program} must be executable.")
         for name in (*hooks.HOOKS, FILTER):
             (folder / name).symlink_to(program)
+        (nowhere := folder / "nowhere").mkdir()
         (folder / "python").symlink_to(Path(sys.executable).resolve())
         (folder / "caller.py").symlink_to(Path(__file__).with_name("detour_caller.py"))
         listener = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
@@ -94,7 +95,7 @@ class _Guard:
         thread.start()
         cleanup.callback(thread.join)
         cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
-        return Detour(folder, folder / FILTER)
+        return Detour(folder, folder / FILTER, nowhere)
 
     def _serve(self, listener: socket.socket) -> None:
         """A filter may stay for as long as its git does, so each call has a thread."""

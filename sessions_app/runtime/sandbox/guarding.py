@@ -20,6 +20,7 @@ def guards(
     It cannot swap its own mounts. So while sandboxes overlap, each takes from the worktree only
     what the first did.
     """
+    agent_settings.require_no_links(worktree)
     with_opencode = agent_settings.has_opencode(all_agents().values(), context.environment)
     mounts = agent_settings.guard(worktree, with_opencode=with_opencode)
     mounts += hide_within(worktree, private, folder.scratches, mounts)

@@ -6,6 +6,7 @@ import select
 import signal
 import socket
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -133,7 +134,12 @@ def _upload_large_files(call: Call) -> int:
     """Git LFS's own hook needs the user's sign-in, and runs nothing of the worktree's."""
     with open(call.streams[0], "rb", closefd=False) as refs:
         uploading, given = ("lfs", "pre-push", *call.arguments), os.fsdecode(refs.read())
-    run_git(call.folder, *uploading, stdin=given, write=True, stop=call.is_cancelled)
+    common = str(_layout_of(call.folder).common)
+    with tempfile.TemporaryDirectory() as nowhere:  # away from the worktree's `.lfsconfig`
+        apart = {"GIT_DIR": common, "GIT_WORK_TREE": nowhere}
+        run_git(
+            nowhere, *uploading, stdin=given, write=True, variables=apart, stop=call.is_cancelled
+        )
     return 0
 
 
