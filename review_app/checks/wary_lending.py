@@ -11,8 +11,8 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from orca_web.platform.plain_files import FOLDER, opened_folder
 from review_app.checks import lending
-from sessions_app.git.browsing.paths import FOLDER, opened_folder
 from sessions_app.git.browsing.reading import read_in
 from sessions_app.git.command import GitError
 from sessions_app.processes.sandbox import MOST_MOUNTS, NODE_CACHES

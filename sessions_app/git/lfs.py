@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from sessions_app.git.browsing.paths import opened_file
+from orca_web.platform.plain_files import opened_file
 from sessions_app.git.checkout import file_stamp, filters_of
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.snapshots.objects import lines

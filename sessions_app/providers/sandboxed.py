@@ -10,7 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from orca_web.platform.plain_files import opened_file
 from sessions_app.providers.contract import Environment, Launch
+from sessions_app.providers.files import users_home
 from sessions_app.rules.sandbox import Mount
 
 MOST_HOPS, MOST_ENTRIES = 16, 2000
@@ -43,7 +45,7 @@ def users_own(launch: Launch, path: Path) -> Path | None:
     """Where it really is, unless it is missing, or an agent could have bent the way there."""
     assert launch.sandbox_home
     writable = (launch.folder.resolve(), launch.sandbox_home.parents[3])  # and all worktrees
-    home = Path(launch.environment.get("HOME") or Path.home()).resolve()
+    home = users_home(launch.environment).resolve()
     real, ahead, hops = Path("/"), list(path.absolute().parts[1:]), 0
     if not path.exists():
         return None
@@ -73,20 +75,11 @@ def _links(folder: Path, depth: int) -> Iterator[Path]:
 
 def open_plain(root: Path, relative: Path | str) -> BinaryIO:
     """A file below a folder that a sandbox writes to. Raises OSError for a link, a FIFO…"""
-    *folders, name = Path(relative).parts
-    at = os.open(root, os.O_DIRECTORY)
-    try:
-        for each in folders:
-            at, above = os.open(each, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=at), at
-            os.close(above)
-        found = os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=at)
-    finally:
-        os.close(at)
-    about = os.fstat(found)
-    if not stat.S_ISREG(about.st_mode) or about.st_size > MOST_CARRIED:
-        os.close(found)
+    file = opened_file(root, relative)
+    if os.fstat(file.fileno()).st_size > MOST_CARRIED:
+        file.close()
         raise OSError(f"{root / relative} is not a plain file of at most 1 GiB.")
-    return os.fdopen(found, "rb")
+    return file
 
 
 def carry(source: BinaryIO, name: Path) -> None:

@@ -11,7 +11,7 @@ import pytest
 from sessions_app.git.checkout import git_folder, operation_under_way
 from sessions_app.git.repositories import inspect
 from sessions_app.git.sandboxed import exchange as exchanging
-from sessions_app.git.sandboxed import index
+from sessions_app.git.sandboxed import index, sandbox_git
 from sessions_app.git.sandboxed.objects import Intake
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.sandboxed.record import Record
@@ -268,7 +268,7 @@ def test_work_that_is_not_on_its_branch_is_kept_and_told_once(work, sandbox_of):
 
 
 def test_it_waits_for_a_git_that_is_at_work_inside(work, sandbox_of, monkeypatch):
-    monkeypatch.setattr(exchanging, "PAUSES", ())
+    monkeypatch.setattr(sandbox_git, "PAUSES", ())
     inside = sandbox_of(work)
     old = inside("touch $(git rev-parse --git-path index.lock); git rev-parse HEAD")
     commit(work, {"c": "c\n"})

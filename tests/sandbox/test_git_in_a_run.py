@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from sessions_app.actions.worktrees import operations
-from sessions_app.git.sandboxed.exchange import SandboxGit
+from sessions_app.git.sandboxed.sandbox_git import SandboxGit
 from sessions_app.models import HostJob
 from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.sandbox.git import GitWatch

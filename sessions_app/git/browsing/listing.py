@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.browsing.paths import is_gits, naming, opened_folder, resolve
+from orca_web.platform.plain_files import opened_folder
+from sessions_app.git.browsing.paths import is_gits, naming, resolve
 from sessions_app.git.command import GitError, git_fields, nul_ended
 from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.typed_paths import is_utf8, printable

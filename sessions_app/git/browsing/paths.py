@@ -8,17 +8,15 @@ import errno
 import os
 import stat
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedRandom
 from pathlib import Path, PurePath
-from typing import cast
 
+from orca_web.platform.plain_files import opened_file, opened_folder
 from sessions_app.git.command import GitError
 from sessions_app.git.typed_paths import is_utf8
 
 LONGEST_PATH = 4096
-FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 MISSING = "file_missing"
 
 
@@ -46,41 +44,6 @@ def is_gits(name: str) -> bool:
     if not name.isascii():
         name = "".join(each for each in name if unicodedata.category(each) != "Cf")
     return name.lower() == ".git"
-
-
-@contextmanager
-def opened_folder(
-    worktree: str | Path, names: Sequence[str], *, make: bool = False
-) -> Iterator[int]:
-    folder = os.open(os.path.realpath(worktree), FOLDER)
-    try:
-        for name in names:
-            if make:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-            outer, folder = folder, os.open(name, FOLDER, dir_fd=folder)
-            os.close(outer)
-        yield folder
-    finally:
-        os.close(folder)
-
-
-@contextmanager
-def opened_file(
-    worktree: str | Path, name: str, *, write: bool = False
-) -> Iterator[BufferedRandom]:
-    """One that git has named. Raises OSError unless it is a plain file, reached by no link."""
-    *parents, last = PurePath(name).parts
-    flags = (os.O_RDWR if write else os.O_RDONLY) | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-    with opened_folder(worktree, parents) as folder:
-        descriptor = os.open(last, flags, dir_fd=folder)
-    try:
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            raise OSError(errno.EINVAL, "Not a plain file", name)
-        with open(descriptor, "r+b" if write else "rb", closefd=False) as file:
-            yield cast(BufferedRandom, file)
-    finally:
-        os.close(descriptor)
 
 
 def content_of(worktree: str | Path, name: str, most: int) -> bytes:

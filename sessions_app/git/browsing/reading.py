@@ -5,7 +5,8 @@ import os
 import stat
 from dataclasses import dataclass
 
-from sessions_app.git.browsing.paths import naming, opened_folder, resolve
+from orca_web.platform.plain_files import opened_folder
+from sessions_app.git.browsing.paths import naming, resolve
 from sessions_app.git.command import GitError
 
 MEGABYTE = 1024 * 1024

@@ -5,8 +5,9 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.line_endings import with_endings_of
-from sessions_app.git.browsing.paths import naming, opened_folder, resolve
+from sessions_app.git.browsing.paths import naming, resolve
 from sessions_app.git.browsing.reading import BOM, LARGEST_TEXT, read_in, too_large, version_of
 from sessions_app.git.command import GitError
 

@@ -8,114 +8,42 @@ If both have moved, the outside wins and the sandbox's commits get a ref. No fil
 is ever touched, since both sides share those.
 """
 
-import fcntl
-import json
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from copy import deepcopy
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import GitError, run_git
 from sessions_app.git.refs import find_commit
-from sessions_app.git.sandboxed import index, refs, secrets, settings, submodules
+from sessions_app.git.sandboxed import index, refs, secrets, settings
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.objects import Confined, Intake, new_submodules
 from sessions_app.git.sandboxed.private import Busy, PrivateFolder
-from sessions_app.git.sandboxed.record import Record, Stamp, replace_file
-from sessions_app.git.sandboxed.refs import DETACHED, OBJECT_ID, PrivateRefs
+from sessions_app.git.sandboxed.record import Record, replace_file
+from sessions_app.git.sandboxed.refs import DETACHED, PrivateRefs
+from sessions_app.git.sandboxed.sides import LONG_OPERATIONS, Side, Sides
 from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import shown_name
-from sessions_app.rules.sandbox import Mount
 
 KEPT = "refs/orca/kept/"
 MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
 PICKING = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
-LONG_OPERATIONS = ("rebase-merge", "rebase-apply", "BISECT_LOG")  # during which HEAD wanders
-PAUSES = (0.02, 0.05, 0.1, 0.3, 0.5)  # seconds, while a git on either side holds a lock
-MOST_KEPT, MOST_NEWS, LONGEST_MESSAGE = 10, 20, 100_000
-NOT_CARRIED = (
-    "What was committed or staged in the sandbox could not be brought out. "
-    "The files are unharmed, and show as uncommitted."
-)
+MOST_KEPT, LONGEST_MESSAGE = 10, 100_000
 
 
-@dataclass(frozen=True)
-class Side:
-    branch: str
-    tip: str
-    merging: list[str]
-    index: Stamp
-
-
-@dataclass(frozen=True)
-class SandboxGit:
-    layout: Layout
-    private: Path
-    records: Path  # a folder that no sandbox sees
-    confined: Confined
-
-    def mounts(self) -> list[Mount]:
-        modules = submodules.mounts(self.layout, self.records / "modules")
-        return [*self.layout.mounts(self.private), *modules]
-
-    def exchange(self, *, at_rest: bool = False, starting: bool = False) -> bool:
-        """Whether the two are in step now. `at_rest` says that the agent's work is done for now.
-
-        Trouble becomes news, unless it is a reason to refuse a sandbox that is `starting`.
-        """
-        with self._record() as record:
-            for pause in (*PAUSES, 0):
-                try:
-                    _Exchange(self, record).run(at_rest=at_rest)
-                    record.trouble = ""
-                    return True
-                except Busy:
-                    time.sleep(pause)
-                except (GitError, OSError) as error:
-                    if starting and isinstance(error, settings.Unprotected):
-                        raise
-                    is_there = (self.layout.worktree / ".git").exists()
-                    if is_there and record.trouble != str(error):
-                        record.trouble = str(error)
-                        record.news.append(f"{NOT_CARRIED} {error}")
-                    break
-        return False
-
-    @contextmanager
-    def news(self) -> Iterator[list[str]]:
-        """For the user. It is forgotten once the block has ended well."""
-        if not Record.read(self.records / "record.json").news:
-            yield []
-            return
-        with self._record() as record:
-            yield record.news[-MOST_NEWS:]
-            record.news = []
-
-    @contextmanager
-    def _record(self) -> Iterator[Record]:
-        self.private.mkdir(exist_ok=True)
-        self.records.mkdir(exist_ok=True)
-        with (self.records / "lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            record = Record.read(file := self.records / "record.json")
-            before = deepcopy(record)
-            yield record
-            if record != before:
-                record.write(file)
-
-
-class _Exchange:
-    def __init__(self, git: SandboxGit, record: Record) -> None:
-        self._git, self._last, self._layout = git, record, git.layout
-        self._worktree, self._name = git.layout.worktree, git.layout.own_name
-        self._private = PrivateFolder(git.private)
-        self._refs = PrivateRefs(self._private, git.layout)
-        self._intake = Intake(git.layout, self._private, git.confined)
-        self._base_index, self._copied_refs = git.records / "index", git.records / "refs.json"
+class Exchange:
+    def __init__(
+        self, layout: Layout, private: Path, records: Path, confined: Confined, last: Record
+    ) -> None:
+        self._layout, self._records, self._confined, self._last = layout, records, confined, last
+        self._worktree, self._name = layout.worktree, layout.own_name
+        self._private = PrivateFolder(private)
+        self._refs = PrivateRefs(self._private, layout)
+        self._sides = Sides(layout, self._private, records, last)
+        self._intake = Intake(layout, self._private, confined)
+        self._base_index = records / "index"
 
     def run(self, *, at_rest: bool) -> None:
         last = self._last
@@ -124,26 +52,26 @@ class _Exchange:
             return
         if not refs.is_current(last.settings):
             self._copy_settings(anew=False)
-        outer = self._outer()
+        outer = self._sides.outer()
         if last.offered and last.offered == outer.tip:
             last.tip = last.offered
         last.offered = ""
-        if self._is_away() and not self._come_back(outer, at_rest=at_rest):
-            self._carry_tip_out(self._inner(), outer)
+        if self._sides.is_away() and not self._come_back(outer, at_rest=at_rest):
+            self._carry_tip_out(self._sides.inner(), outer)
         else:
             self._carry_both_ways(outer)
         if at_rest:
             self._keep_other_branches()
 
     def _carry_both_ways(self, outer: Side) -> None:
-        inner, last = self._inner(), self._last
-        if self._is_away():
+        inner, last = self._sides.inner(), self._last
+        if self._sides.is_away():
             raise Busy  # it has only just left
         try:
             inner_wins = self._carry_tip_out(inner, outer) or outer.tip == last.tip
-            outer = self._carry_index_out(inner, self._outer(), inner_wins=inner_wins)
+            outer = self._carry_index_out(inner, self._sides.outer(), inner_wins=inner_wins)
         except GitError:
-            if (outer := self._outer()).tip != last.tip:  # or it would never catch up
+            if (outer := self._sides.outer()).tip != last.tip:  # or it would never catch up
                 if inner.tip != last.tip:
                     self._refs.move(KEPT + inner.tip[:12], inner.tip)
                 self._carry_in(inner, outer, everything=True)
@@ -159,75 +87,32 @@ class _Exchange:
     def _make_anew(self) -> None:
         """Its objects and its own refs stay."""
         last = self._last
-        stranded = tip if (tip := self._inner().tip) != last.tip and last.own else ""
+        stranded = tip if (tip := self._sides.inner().tip) != last.tip and last.own else ""
         if stranded:
             self._refs.move(KEPT + stranded[:12], stranded)
         last.own, last.refs = "", {}
         self._save()
-        self._copied_refs.unlink(missing_ok=True)
+        self._sides.forget_copied()
         self._private.remove("worktrees")
         settings.found(self._private, self._layout)
         self._copy_settings(anew=True)
-        self._carry_in(self._inner(), self._outer(), everything=True)
+        self._carry_in(self._sides.inner(), self._sides.outer(), everything=True)
         last.own = str(self._layout.own)
         self._keep(stranded, "The sandbox's git folder had to be made anew.")
 
     def _copy_settings(self, *, anew: bool) -> None:
-        modules = self._git.records / "modules"
+        modules = self._records / "modules"
         self._last.settings = settings.copy_settings(
             self._private, self._layout, modules, anew=anew
         )
-
-    def _outer(self) -> Side:
-        """It also brings the copy of the other refs up to date."""
-        last, own = self._last, self._layout.own
-        staged = file_stamp(own / "index")
-        if not refs.is_current(last.refs):
-            stamps, real = refs.real_stamps(self._layout), refs.real_refs(self._worktree)
-            last.outer_head = list(refs.real_head(self._layout, real))
-            with suppress(Busy):
-                self._copy_refs(real)
-                last.refs = stamps
-        merging = []
-        with suppress(FileNotFoundError):
-            merging = (own / "MERGE_HEAD").read_text().split()
-        return Side(last.outer_head[0], last.outer_head[1], merging, staged)
-
-    def _copy_refs(self, real: refs.Refs) -> None:
-        ours = {self._last.branch, self._last.outer_head[0]}
-        copied, real = self._copied(), {n: value for n, value in real.items() if n not in ours}
-        if changes := dict.fromkeys(copied.keys() - real, "") | dict(real.items() - copied.items()):
-            self._refs.update(changes, spared={*ours, self._refs.head()})
-            replace_file(self._copied_refs, json.dumps(real))
-        if self._layout.is_linked:
-            self._private.copy("HEAD", self._layout.common / "HEAD")
-
-    def _copied(self) -> refs.Refs:
-        with suppress(FileNotFoundError):
-            return dict(json.loads(self._copied_refs.read_bytes()))
-        return {}
-
-    def _inner(self) -> Side:
-        last, staged = self._last, self._private.stamp(self._name("index"))
-        heads = self._private.text(self._name("MERGE_HEAD")).split()
-        wandering = last.branch == DETACHED and self._is_away()
-        tip = self._refs.value(last.branch) if last.branch and not wandering else ""
-        merging = [each for each in heads if OBJECT_ID.fullmatch(each)]
-        return Side(last.branch, tip or last.tip, merging, staged)
-
-    def _is_away(self) -> bool:
-        return self._refs.head() != self._last.branch or self._is_in_long_operation()
-
-    def _is_in_long_operation(self) -> bool:
-        return any(self._private.has(self._name(each)) for each in LONG_OPERATIONS)
 
     def _come_back(self, outer: Side, *, at_rest: bool) -> bool:
         """HEAD inside has left the worktree's branch. Returns whether it is now on it again."""
         last, overtaken = self._last, outer.tip != self._last.tip
         if not (at_rest or overtaken):
             return False
-        head, own = self._refs.head(), self._inner().tip
-        tip, unfinished = self._refs.value(head), self._is_in_long_operation()
+        head, own = self._refs.head(), self._sides.inner().tip
+        tip, unfinished = self._refs.value(head), self._sides.is_in_long_operation()
         self._intake.take({tip, own} - {""}, (), outer.tip)
         follows = tip and not (overtaken or unfinished) and self._intake.is_ancestor(own, tip)
         where = "a detached HEAD" if head == DETACHED else _shown(head)
@@ -293,7 +178,7 @@ class _Exchange:
                 self._intake.refuse_new_gitlinks(each, outer.tip, self._staged_gitlinks)
         if inner.index and inner.index != last.inner_index:
             base = index.real_listing(self._worktree, self._base_index)
-            listing, changes = index.staged_inside(self._git.confined, base)
+            listing, changes = index.staged_inside(self._confined, base)
             if changes and outer.index != last.outer_index and not inner_wins:
                 now = index.real_listing(self._worktree, real)
                 changes = changes.without(index.Changes.between(base, now).paths)
@@ -313,7 +198,7 @@ class _Exchange:
             last.inner_index = inner.index
         if merged:
             self._carry_merge_out(inner.merging)
-        return self._outer()
+        return self._sides.outer()
 
     def _carry_merge_out(self, heads: list[str]) -> None:
         own = self._layout.own
@@ -337,7 +222,7 @@ class _Exchange:
         if moved or staged or outer.merging != inner.merging:
             locks = {self._name("index"), self._name("HEAD")}
             with private.locked(*locks):
-                if not everything and (self._inner() != inner or self._is_away()):
+                if not everything and (self._sides.inner() != inner or self._sides.is_away()):
                     raise Busy
                 if staged:
                     self._copy_index_in()
@@ -385,7 +270,7 @@ class _Exchange:
 
     def _keep_other_branches(self) -> None:
         """They would go with the sandbox."""
-        last, copied = self._last, self._copied()
+        last, copied = self._last, self._sides.copied()
         own = [
             (name, tip)
             for name, tip in sorted(self._refs.branches().items())
@@ -427,7 +312,7 @@ class _Exchange:
             raise
 
     def _save(self) -> None:
-        self._last.write(self._git.records / "record.json")
+        self._last.write(self._records / "record.json")
 
 
 def _shown(ref: str) -> str:

@@ -5,9 +5,10 @@ from pathlib import Path
 from sessions_app.git.checkout import filters_of
 from sessions_app.git.command import GitError, nul_ended, run_git
 from sessions_app.git.sandboxed import index as indexes
-from sessions_app.git.sandboxed.exchange import LONGEST_MESSAGE, SandboxGit
+from sessions_app.git.sandboxed.exchange import LONGEST_MESSAGE
 from sessions_app.git.sandboxed.objects import Intake, new_submodules
 from sessions_app.git.sandboxed.private import PrivateFolder
+from sessions_app.git.sandboxed.sandbox_git import SandboxGit
 
 MESSAGE = "COMMIT_EDITMSG"
 

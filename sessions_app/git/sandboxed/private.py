@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from sessions_app.git.browsing.paths import FOLDER, opened_folder
+from orca_web.platform.plain_files import FOLDER, opened_file, opened_folder
 
 LONGEST_TEXT = 64_000_000  # bytes, for `packed-refs`
 MOST_NAMES = 100_000
@@ -45,12 +45,7 @@ class PrivateFolder:
         return False
 
     def open(self, name: str) -> IO[bytes]:
-        with self._parent(name) as (folder, last):
-            file = os.open(last, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        if not stat.S_ISREG(os.fstat(file).st_mode):
-            os.close(file)
-            raise OSError(errno.EINVAL, "Not an ordinary file", name)
-        return os.fdopen(file, "rb")
+        return opened_file(self.path, name)
 
     def text(self, name: str, longest: int = 4096) -> str:
         """Empty if it cannot be read."""

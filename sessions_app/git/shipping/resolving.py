@@ -4,7 +4,8 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from sessions_app.git.browsing.paths import content_of, delete_file, opened_file
+from orca_web.platform.plain_files import opened_file
+from sessions_app.git.browsing.paths import content_of, delete_file
 from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
 from sessions_app.git.shipping.conflicts import LARGEST_MERGED, unmerged, unresolved
 from sessions_app.git.trees import shown_name

@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from sessions_app.git.browsing.paths import opened_file, opened_folder
+from orca_web.platform.plain_files import opened_file, opened_folder
 from sessions_app.git.command import GitError, git_fields
 from sessions_app.git.untrusted import is_untrusted
 

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from sessions_app.providers.acp.opencode_launcher import without_comments
 from sessions_app.providers.contract import Environment, Json, Launch
+from sessions_app.providers.files import users_home
 from sessions_app.providers.sandboxed import shown, users_own
+from sessions_app.providers.settings import table
 from sessions_app.rules.sandbox import Mount
 
 LINK_DEPTH = 3  # as in skills/NAME/SKILL.md
@@ -19,7 +20,7 @@ JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts")
 
 
 def home_of(launch: Launch) -> Path:
-    return Path(launch.environment.get("HOME") or Path.home())
+    return users_home(launch.environment)
 
 
 def path_of(launch: Launch, word: str, base: Path = Path()) -> Path:
@@ -93,24 +94,6 @@ def parsed(text: str) -> Json:
         return table(json.loads(without_comments(text)))
     except (ValueError, RecursionError):
         return {}
-
-
-def table(value: Any, *keys: str) -> Json:
-    for key in keys:
-        value = table(value).get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def texts(value: Any, key: str = "") -> Iterator[str]:
-    """Every text in a JSON value, or those that stand under `key` at any depth."""
-    if isinstance(value, dict):
-        for name, each in value.items():
-            yield from texts(each, "" if name == key else key)
-    elif isinstance(value, list):
-        for each in value:
-            yield from texts(each, key)
-    elif isinstance(value, str) and not key:
-        yield value
 
 
 def only_urls(words: Iterable[str]) -> list[str]:

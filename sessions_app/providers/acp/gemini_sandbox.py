@@ -19,12 +19,11 @@ from sessions_app.providers.acp.belongings import (
     path_of,
     programs_in,
     settings_text,
-    table,
-    texts,
     urls_among,
 )
 from sessions_app.providers.contract import Launch, SandboxNeeds
 from sessions_app.providers.sandboxed import variables_like
+from sessions_app.providers.settings import table, texts
 from sessions_app.rules.sandbox import Mount
 
 COPIED = ("settings.json", "trustedFolders.json")

@@ -10,9 +10,10 @@ import json
 import logging
 from pathlib import Path
 
-from sessions_app.providers.acp.belongings import all_shown, parsed, passing, table
+from sessions_app.providers.acp.belongings import all_shown, parsed, passing
 from sessions_app.providers.acp.opencode import folder_of, has_our_plugin
 from sessions_app.providers.contract import Json, Launch
+from sessions_app.providers.settings import table
 from sessions_app.rules.sandbox import Mount
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sessions_app.providers.acp import opencode_logins
-from sessions_app.providers.acp.belongings import only_urls, table, texts
+from sessions_app.providers.acp.belongings import only_urls
 from sessions_app.providers.contract import Json, Launch, SandboxNeeds
+from sessions_app.providers.settings import table, texts
 
 
 class Provider(NamedTuple):

@@ -18,13 +18,12 @@ from sessions_app.providers.acp.belongings import (
     path_of,
     programs_in,
     settings_text,
-    table,
-    texts,
 )
 from sessions_app.providers.acp.opencode import folder_of
 from sessions_app.providers.acp.opencode_providers import reach
 from sessions_app.providers.contract import Json, Launch, SandboxNeeds
 from sessions_app.providers.sandboxed import variables_like
+from sessions_app.providers.settings import table, texts
 from sessions_app.rules.sandbox import Mount
 
 OWN_VARIABLES = r"OPENCODE_(?!SERVER_|CONSOLE_)\w+|XDG_(CONFIG|DATA|STATE)_HOME"

@@ -11,6 +11,8 @@ from sessions_app.providers import sandboxed
 from sessions_app.providers.claude.account import read_object, state_file
 from sessions_app.providers.claude.keeping import claude_home
 from sessions_app.providers.contract import MALFORMED, Environment, Json, Launch
+from sessions_app.providers.files import users_home
+from sessions_app.providers.settings import expanded, is_program, table, texts
 from sessions_app.rules.sandbox import Mount
 
 # In Claude's home. The rest of it holds other projects' conversations, prompts and files.
@@ -22,7 +24,6 @@ OF_PLUGINS = ("installed_plugins.json", "known_marketplaces.json", "cache", "mar
 # In `.claude.json`.
 OF_USER = r"mcpServers|oauthAccount|primaryApiKey|userID|cached(GrowthBookFeatures|StatsigGates)"
 OF_PROJECT = r"mcpServers|(en|dis)abledMcp(json)?Servers|hasTrustDialogAccepted"
-SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 PATH = re.compile(r"""(?:^|(?<=[\s"'=]))(?:~|\$HOME|\$\{HOME\})?/[^\s"';|&()<>]+""")
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
@@ -36,13 +37,13 @@ class UsersSetup:
             self._own(self.settings_file),
             self._own(state_file(launch.environment)),
         )
-        projects = _part(state, "projects")
-        project = _part(projects, str(launch.folder)) | _part(projects, str(self._main))
+        projects = table(state, "projects")
+        project = table(projects, str(launch.folder)) | table(projects, str(self._main))
         project = sandboxed.variables_like(OF_PROJECT, project)
         self.state: Json = {**sandboxed.variables_like(OF_USER, state)}
         self.state["projects"] = dict.fromkeys(map(str, (self._main, launch.folder)), project)
-        self.servers = _part(state, "mcpServers") | _part(project, "mcpServers")
-        self.variables = {name: str(value) for name, value in _part(self.settings, "env").items()}
+        self.servers = table(state, "mcpServers") | table(project, "mcpServers")
+        self.variables = {name: str(value) for name, value in table(self.settings, "env").items()}
 
     def mounts(self) -> Iterator[Mount]:
         launch, home = self._launch, self.home
@@ -57,7 +58,7 @@ class UsersSetup:
         return {name for name, _default in VARIABLE.findall(json.dumps(self.servers))}
 
     def server_urls(self, environment: Environment) -> list[str]:
-        urls = (_part(self.servers, name).get("url") for name in self.servers)
+        urls = (table(self.servers, name).get("url") for name in self.servers)
         return [
             VARIABLE.sub(lambda found: environment.get(found[1], found[2] or ""), url)
             for url in urls
@@ -94,32 +95,18 @@ class UsersSetup:
     def _marketplaces(self) -> Iterator[Path]:
         """One that is a folder of the user's is read where it is."""
         known = read_object(self.home / "plugins" / "known_marketplaces.json")
-        for each in (_part(known, name) for name in known):
+        for each in (table(known, name) for name in known):
             folder = self._path(str(each.get("installLocation")))
-            if _part(each, "source").get("source") == "directory":
+            if table(each, "source").get("source") == "directory":
                 yield folder
 
     def _scripts(self) -> Iterator[Path]:
         """The programs that hooks and MCP servers name, but no other file that they mention."""
-        for text in _strings([self.settings.get("hooks"), self.servers]):
+        for text in texts([self.settings.get("hooks"), self.servers]):
             for path in map(self._path, PATH.findall(text)):
-                is_program = path.suffix in SCRIPTS or os.access(path, os.X_OK)
-                if is_program and os.path.isfile(path) and not path.is_relative_to("/usr"):  # noqa: PTH113
+                if is_program(path) and not path.is_relative_to("/usr"):
                     yield path
 
     def _path(self, written: str) -> Path:
-        home = self._launch.environment.get("HOME") or str(Path.home())
-        written = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: home, written)
-        return Path(os.path.normpath(self.home / written))
-
-
-def _part(whole: Json, name: str) -> Json:
-    return part if isinstance(part := whole.get(name), dict) else {}
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+        path = expanded(written, users_home(self._launch.environment))
+        return Path(os.path.normpath(self.home / path))

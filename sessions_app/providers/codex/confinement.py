@@ -14,8 +14,9 @@ from sessions_app.providers import sandboxed
 from sessions_app.providers.codex import carrying
 from sessions_app.providers.codex.home import codex_home
 from sessions_app.providers.codex.shown_settings import shown_settings
-from sessions_app.providers.codex.user_config import read_config, table
+from sessions_app.providers.codex.user_config import read_config
 from sessions_app.providers.contract import Json, Launch, SandboxNeeds
+from sessions_app.providers.settings import table
 from sessions_app.rules.sandbox import Mount
 
 COPIED = ("installation_id", "models_cache.json")  # which it would make or fetch at each start

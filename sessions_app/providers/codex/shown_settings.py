@@ -2,15 +2,15 @@
 
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.providers import sandboxed
-from sessions_app.providers.codex.user_config import table
 from sessions_app.providers.contract import Json, Launch
+from sessions_app.providers.files import users_home
+from sessions_app.providers.settings import SCRIPTS, expanded, is_program, table, texts
 from sessions_app.rules.sandbox import Mount
 
 SETTINGS = (
@@ -19,11 +19,10 @@ SETTINGS = (
 )
 PLUGINS = ("plugins/cache", ".tmp/plugins", ".tmp/marketplaces")
 NAMING_FILES = ("model_instructions_file", "model_catalog_json", "experimental_compact_prompt_file")
-SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
 def shown_settings(launch: Launch, config: Json, home: Path) -> list[Mount]:
-    users = Path(launch.environment.get("HOME") or Path.home())
+    users = users_home(launch.environment)
     for limits in (home / "config.toml", home / "rules"):  # it must not run without these
         if limits.exists() and not sandboxed.users_own(launch, limits):
             raise OSError(
@@ -49,7 +48,7 @@ def _files(launch: Launch, config: Json, home: Path, users: Path) -> Iterator[Pa
     roles = [table(config, "agents", name).get("config_file") for name in table(config, "agents")]
     certificate = launch.environment.get("CODEX_CA_CERTIFICATE")
     for named in [*map(config.get, NAMING_FILES), *roles, certificate]:
-        if isinstance(named, str) and (path := home / _expanded(named, users)).is_file():
+        if isinstance(named, str) and (path := home / expanded(named, users)).is_file():
             yield Path(os.path.normpath(path))
 
 
@@ -58,23 +57,14 @@ def _programs(config: Json, home: Path, users: Path) -> Iterator[Path]:
     commands = [config.get(name) for name in ("hooks", "mcp_servers", "notify")]
     with suppress(OSError, ValueError):
         commands.append(json.loads((home / "hooks.json").read_bytes()))
-    for word in _words(commands):
-        path = _expanded(word, users)
-        with suppress(OSError, ValueError):  # a word may be too long for a name
-            own = path.is_relative_to(users) and os.access(path, os.X_OK)
-            if (own or path.suffix in SCRIPTS) and path.is_absolute() and path.is_file():
-                yield path
+    for path in (expanded(word, users) for word in _words(commands)):
+        is_users = path.is_relative_to(users) or path.suffix in SCRIPTS
+        if is_users and path.is_absolute() and is_program(path):
+            yield path
 
 
 def _words(settings: object) -> Iterator[str]:
-    if isinstance(settings, str):
-        yield settings
+    for text in texts(settings):
+        yield text
         with suppress(ValueError):
-            yield from shlex.split(settings)
-    elif isinstance(settings, dict | list):
-        for each in settings.values() if isinstance(settings, dict) else settings:
-            yield from _words(each)
-
-
-def _expanded(word: str, home: Path) -> Path:
-    return Path(re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: str(home), word))
+            yield from shlex.split(text)

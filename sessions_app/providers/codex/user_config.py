@@ -20,14 +20,6 @@ def read_config(launch: Launch) -> Json:
     return reduce(_over, [*layers, _file(SYSTEM / "managed_config.toml")])
 
 
-def table(config: Json, *names: object) -> Json:
-    """Empty if it is missing or is no table, which Codex will complain of."""
-    for name in names:
-        found = config.get(str(name))
-        config = found if isinstance(found, dict) else {}
-    return config
-
-
 def _over(lower: Json, upper: Json) -> Json:
     with suppress(TypeError, AttributeError):
         return merged(lower, upper)

@@ -20,14 +20,15 @@ from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.actions.worktrees.sandbox_news import tell_chats
 from sessions_app.git.command import FOR_READS, GitError
-from sessions_app.git.sandboxed.exchange import SandboxGit
 from sessions_app.git.sandboxed.layout import Layout, plain_folder_mounts
 from sessions_app.git.sandboxed.objects import MOST_BYTES, too_large
+from sessions_app.git.sandboxed.sandbox_git import SandboxGit
 from sessions_app.models import Worktree
 from sessions_app.processes import toolchains
 from sessions_app.processes.launcher import Child, Command, Output
 from sessions_app.processes.sandbox import Sandbox, discard
 from sessions_app.processes.threads import on_own_thread
+from sessions_app.providers.files import users_home
 from sessions_app.rules.sandbox import Mount
 from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.folders import SandboxFolder
@@ -128,7 +129,7 @@ def _confined_git(
 ) -> Iterator[IO[bytes]]:
     """It obeys the agent's settings, so it gets no network and only reads."""
     mark, users = worker_mark(context.worker_id) + uuid4().hex, context.environment
-    scratch, home = folder.scratch(mark), Path(users.get("HOME") or Path.home())
+    scratch, home = folder.scratch(mark), users_home(users)
     scratch.mkdir(parents=True)
     mounts = [Mount(layout.worktree, layout.worktree), *layout.mounts(folder.git)]
     sandbox = Sandbox(

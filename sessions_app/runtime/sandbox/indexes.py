@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sessions_app.processes.sandbox import SYSTEM
+from sessions_app.providers.files import users_home
 from sessions_app.rules.domains import Domain, of_urls
 from sessions_app.rules.sandbox import Mount
 
@@ -58,7 +59,7 @@ class Indexes:
     @classmethod
     def of(cls, users: Mapping[str, str], untrusted: Collection[Path]) -> "Indexes":
         """A file that lies in one of those folders may be an agent's word, and not the user's."""
-        found, home = cls(), Path(users.get("HOME") or Path.home())
+        found, home = cls(), users_home(users)
         for name, value in users.items():
             if INDEX_VARIABLES.fullmatch(name):
                 found.variables[name] = found._without_secrets(value)
