@@ -52,6 +52,8 @@ def test_a_failed_setup_names_what_the_sandbox_refused(set_up):
     _worktree, setup = set_up("curl -sf http://tools.test/install.sh")
     assert "The sandbox refused tools.test." in setup.error
     assert Repository.objects.get().refused_domains == ["tools.test"]
+    assert ".worktreeinclude" not in setup.error
+    assert ".worktreeinclude" in set_up("echo {} > .claude/settings.local.json")[1].error
 
 
 def test_only_the_first_setup_of_fresh_work_reads_the_main_checkout(set_up, project):  # noqa: F811

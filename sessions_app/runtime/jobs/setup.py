@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions import jobs
 from sessions_app.actions.worktrees.ports import port_variables
+from sessions_app.git.placeholders import NAMES
 from sessions_app.models import Worktree
 from sessions_app.processes import launcher
 from sessions_app.processes.scripts import strict
@@ -41,6 +42,11 @@ def setup_command(
     return confine(work.context, worktree, command, mounts=main_checkout, variables=place)
 
 
+def _wrote_to_settings(printed: str) -> bool:
+    refused = [line for line in printed.splitlines() if "read-only file system" in line.lower()]
+    return any(name in line for line in refused for name in NAMES)
+
+
 def set_up(work: Work) -> None:
     context, job = work.context, work.job
     stopped = Refusal("setup_cancelled", _("The setup command was stopped."))
@@ -69,4 +75,9 @@ def set_up(work: Work) -> None:
         words = _("The setup command ended with status %(n)d.") % {"n": status}
         if hidden and ("ORCA_MAIN_CHECKOUT" in work["command"] or str(PLACE) in printed):
             words += f" {explanation(hidden)}"
+        if worktree.is_confined and _wrote_to_settings(printed):
+            words += " " + _(
+                "In the sandbox it cannot change the agents' settings, such as .claude. "
+                "Name those files in .worktreeinclude, and Orca copies them."
+            )
         raise Refusal("setup_failed", words + context.networks.refusals(worktree.id, began))
