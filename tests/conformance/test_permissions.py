@@ -106,9 +106,11 @@ def test_the_docs_have_this_table():
 
 
 def test_the_picker_says_of_each_mode_what_the_docs_say():
-    context = {"modes": permission_modes(), "chat": {"id": "any"}}
+    modes = {mode: (label, "") for mode, label in permission_modes().items()}
+    context = {"modes": modes, "chat": {"id": "any"}}
     picker = render_to_string("chat/controls.html", context)
     offered = re.findall(r'<option [^>]*title="The agent (.*?)\."[^>]*>(.*?)<', picker)
     _, documented = table_in("using.md", "Permission mode")
+    documented[0][0] = documented[0][0].replace("[Sandbox](sandbox.md)", "Sandbox")
     assert [[label, words] for words, label in offered] == documented
-    assert len(documented) == len(mode_summaries()) == len(MODES)
+    assert list(mode_summaries()) == list(modes) == ["sandbox", *MODES]

@@ -274,8 +274,8 @@ def test_a_401_is_not_retried_and_retry_review_works(agent_host):
 def test_a_reviewer_that_cannot_reach_our_tools_is_a_configuration_fault(agent_host, monkeypatch):
     real, admitted = ToolServer.admit, []
 
-    def admit(server, claim):
-        access = real(server, claim)
+    def admit(server, claim, *more):
+        access = real(server, claim, *more)
         admitted.append(claim.chat_id)
         if claim.chat_id != admitted[0]:
             server.revoke(access)
