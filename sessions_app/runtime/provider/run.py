@@ -23,7 +23,6 @@ from sessions_app.actions.provider import endings, leases
 from sessions_app.actions.provider.endings import Ending, Evidence
 from sessions_app.actions.provider.recording import News, OptionSkipped
 from sessions_app.actions.provider.sync import Orders, Situation, repeatable_sync
-from sessions_app.git.repositories import linked_git_folder
 from sessions_app.models import Message
 from sessions_app.processes import first_starts
 from sessions_app.processes.command_logs import CommandLogs
@@ -33,8 +32,8 @@ from sessions_app.processes.servers import find_servers
 from sessions_app.processes.threads import on_own_thread
 from sessions_app.providers import events
 from sessions_app.providers.agents import AgentMissing
-from sessions_app.providers.contract import Errand, Launch, Output, Write
-from sessions_app.providers.our_tools import past_proxies, recognised
+from sessions_app.providers.contract import Errand, Output, Write
+from sessions_app.providers.our_tools import recognised
 from sessions_app.queries import problems
 from sessions_app.rules.domains import CARD
 from sessions_app.rules.lease import LeaseLost
@@ -45,6 +44,7 @@ from sessions_app.runtime.provider.attachments import unpack_attachments
 from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.provider.crossing import Crossing
 from sessions_app.runtime.provider.handover import Handover
+from sessions_app.runtime.provider.launching import launch_for
 from sessions_app.runtime.provider.open_texts import OpenTexts
 from sessions_app.runtime.provider.sandboxing import NoSandbox, RunSandbox
 from sessions_app.runtime.provider.secrets import Secrets
@@ -236,32 +236,13 @@ class Run:
 
     def _command(self) -> Command:
         with closing(connection):
-            launch = self._crossing.prepared(self._launch())
+            launch = launch_for(self._context, self._reservation, self._tools)
+            launch = self._crossing.prepared(self._sandbox.prepared(launch))
             self._agent.protocol.prepare(launch)
             adapter = self._adapter = self._agent.protocol.adapter(launch)
             environment, mark = adapter.environment(), self._reservation.mark
             command = Command(adapter.command(), launch.folder, environment, mark)
             return self._sandbox.confined(launch, command)
-
-    def _launch(self) -> Launch:
-        wanted, context = self._reservation, self._context
-        folder, paths = Path(wanted.folder), context.config.agent_paths
-        if self.confined:
-            folder = context.config.data.empty_room
-            folder.mkdir(exist_ok=True)
-        environment = past_proxies(context.environment) if self._tools else context.environment
-        environment = {**environment, **wanted.variables}
-        launch = self._agent.launch(paths, environment, folder, wanted.permission_mode)
-        if wanted.resume and (history := self._agent.protocol.history):
-            history.bring_back(wanted.resume, launch.environment)
-        launch = replace(
-            launch,
-            resume=wanted.resume,
-            git_folder=None if self.confined else linked_git_folder(folder),
-            tools=self._tools,
-            confined_with=wanted.instructions,
-        )
-        return self._sandbox.prepared(launch)
 
     async def _step(self) -> None:
         for frame in await self._frames():
