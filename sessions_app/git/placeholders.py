@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.command import git_fields
+from sessions_app.git.untrusted import passes_for_bare
 from sessions_app.rules.approvals import SETTINGS
 
 NAMES = sorted(SETTINGS - {".git"})
@@ -31,6 +32,13 @@ def remove(worktree: Path, names: Iterable[str]) -> None:
                 path.rmdir()
             else:
                 path.unlink()
+
+
+def remove_stand_ins(worktree: Path) -> None:
+    remove(worktree, stand_ins(worktree))
+    if not passes_for_bare(worktree):
+        with suppress(OSError):  # it is a file, or holds some
+            (worktree / ".git").rmdir()
 
 
 def make_way(worktree: Path, commit: str) -> None:

@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 
 from sessions_app.git.checkout import git_folder, operation_under_way
+from sessions_app.git.placeholders import remove_stand_ins
 from sessions_app.git.repositories import inspect
 from sessions_app.git.sandboxed import exchange as exchanging
 from sessions_app.git.sandboxed import index, sandbox_git
@@ -16,7 +17,6 @@ from sessions_app.git.sandboxed.objects import Intake
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.sandboxed.record import Record
 from sessions_app.git.shipping import conflicts
-from sessions_app.runtime.sandbox.agent_settings import remove_stand_ins
 from tests.runtime.worker_host import WorkerHost
 from tests.sandbox.git_support import Inside
 from tests.support.providers.puppet import Puppets

@@ -3,11 +3,11 @@
 import pytest
 
 from sessions_app.git.browsing.listing import list_folder
-from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, stand_ins
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, remove_stand_ins, stand_ins
 from sessions_app.git.shipping import conflicts
 from sessions_app.git.shipping.merging import move_forward
 from sessions_app.git.worktrees.ignored_files import save_ignored_files
-from sessions_app.runtime.sandbox.agent_settings import guard, remove_stand_ins
+from sessions_app.runtime.sandbox.agent_settings import guard
 from tests.support.product import Product, wait_until
 from tests.support.repositories import commit, contents, git, make_repository, write_files
 

@@ -17,7 +17,6 @@ from sessions_app.runtime.context import boot_id
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.provider.attachments import attachments_folder
 from sessions_app.runtime.sandbox.conversations import forget
-from sessions_app.runtime.sandbox.folders import sandboxes_folder
 
 RUNS_END_WITHIN = 5  # seconds
 
@@ -49,7 +48,7 @@ def _end_providers(work: Work, providers: list[Provider]) -> None:
 def _delete_copies(work: Work) -> None:
     config = work.context.config
     for attachment in work["attachments"]:
-        lent = sandboxes_folder(config).glob(f"*/attachments/{attachment}")
+        lent = config.sandboxes_dir.glob(f"*/attachments/{attachment}")
         for folder in (attachments_folder(config) / attachment, *lent):
             with suppress(FileNotFoundError):
                 shutil.rmtree(folder)
@@ -62,10 +61,10 @@ def _delete_copies(work: Work) -> None:
             history.let_go(unwanted, agent.environment(work.context.environment))
             forget(work.context, agent, unwanted)
     for chat in work.job.arguments.get("chats", []):
-        for home in sandboxes_folder(config).glob(f"*/agents/*/chats/{chat}"):
+        for home in config.sandboxes_dir.glob(f"*/agents/*/chats/{chat}"):
             discard(home)
     for worktree in work.job.arguments.get("sandboxes", []):
-        discard(sandboxes_folder(config) / worktree)
+        discard(config.sandboxes_dir / worktree)
     for repository, worktrees in work["snapshots"].items():
         if Path(repository).is_dir():
             pruning.forget(Store(repository, config.data.stores), *worktrees)

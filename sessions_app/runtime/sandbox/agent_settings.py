@@ -12,8 +12,7 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, remove, stand_ins
-from sessions_app.git.untrusted import passes_for_bare
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
@@ -71,13 +70,6 @@ def identities(worktree: Path) -> dict[str, int]:
         with suppress(OSError):
             found[name] = (worktree / name).lstat().st_ino
     return found
-
-
-def remove_stand_ins(worktree: Path) -> None:
-    remove(worktree, stand_ins(worktree))
-    if not passes_for_bare(worktree):
-        with suppress(OSError):  # it is a file, or holds some
-            (worktree / ".git").rmdir()
 
 
 def has_opencode(agents: Iterable[Agent], environment: Mapping[str, str]) -> bool:

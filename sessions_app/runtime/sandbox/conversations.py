@@ -11,7 +11,7 @@ from pathlib import Path
 from sessions_app.models import Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.runtime.context import Context
-from sessions_app.runtime.sandbox.folders import SandboxFolder, sandboxes_folder
+from sessions_app.runtime.sandbox.folders import SandboxFolder
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +32,6 @@ def carry_out(context: Context, agent: Agent, worktree: Worktree, conversation_i
 def forget(context: Context, agent: Agent, conversation_ids: Collection[str]) -> None:
     """In every sandbox of this host."""
     if history := agent.protocol.history:
-        for path in sandboxes_folder(context.config).glob("*"):
+        for path in context.config.sandboxes_dir.glob("*"):
             if (home := SandboxFolder(path).agent_home(agent.name)).is_dir():
                 history.forget(conversation_ids, home)

@@ -9,10 +9,6 @@ from sessions_app.processes.loopback import SOCKET, Loopback
 from sessions_app.processes.sandbox import discard
 
 
-def sandboxes_folder(config: Config) -> Path:
-    return config.sandboxes_dir
-
-
 @dataclass(frozen=True)
 class SandboxFolder:
     """No sandbox sees this folder as a whole, so none can swap what is directly in it."""
@@ -21,7 +17,7 @@ class SandboxFolder:
 
     @classmethod
     def of(cls, config: Config, worktree_id: UUID) -> "SandboxFolder":
-        return cls(sandboxes_folder(config).resolve() / worktree_id.hex)
+        return cls(config.sandboxes_dir.resolve() / worktree_id.hex)
 
     def create(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orca_web.platform.config import Config
-from sessions_app.runtime.sandbox.agent_settings import remove_stand_ins
+from sessions_app.git.placeholders import remove_stand_ins
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 
 

@@ -11,12 +11,12 @@ import psutil
 
 from sessions_app.actions.chats.journal import add_notice
 from sessions_app.actions.transaction import changing, in_lock_order
+from sessions_app.git.placeholders import remove_stand_ins
 from sessions_app.models import Chat, Worktree
 from sessions_app.processes.loopback import namespace_of, processes_in
 from sessions_app.processes.sandbox import discard
 from sessions_app.runtime.context import Context
-from sessions_app.runtime.sandbox import agent_settings
-from sessions_app.runtime.sandbox.folders import SandboxFolder, sandboxes_folder
+from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.git import GitWatch
 from sessions_app.runtime.sandbox.limits import Limits
 from sessions_app.runtime.sandbox.networks import Network
@@ -40,7 +40,7 @@ class SandboxWatch:
 
     async def clear_leftovers(self) -> None:
         """Of a worker that was killed."""
-        if sandboxes_folder(self._context.config).exists():
+        if self._context.config.sandboxes_dir.exists():
             for each in (await self._context.db(_paths, self._context.host_id)).items():
                 if SandboxFolder.of(self._context.config, each[0]).scratches.exists():
                     self._git.look_at(*each)
@@ -69,7 +69,7 @@ class SandboxWatch:
         """As the worker stops, since no other may come to do it."""
         for watched, _holder, others in self._census():
             if not others:
-                agent_settings.remove_stand_ins(watched.files)
+                remove_stand_ins(watched.files)
 
     async def _begin(self, network: Network) -> None:
         context = self._context
@@ -104,7 +104,7 @@ class SandboxWatch:
         if folder.scratches.exists():
             with folder.loopback.locked():
                 if not folder.loopback.pid():
-                    agent_settings.remove_stand_ins(files)
+                    remove_stand_ins(files)
                     discard(folder.scratches)
 
 
