@@ -58,7 +58,7 @@ def test_an_exit_in_a_turn_fails_it_and_keeps_what_was_said(chat):
     agent.start_tool()
     agent.begin_text("Half ")
     agent.stream("an answer")
-    agent.complain("out of memory")
+    agent.complain("out of \x1b[31mmemory\x1b[0m")
     agent.kill()
     chat.wait_until_at_rest()
 
