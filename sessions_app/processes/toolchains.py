@@ -33,7 +33,7 @@ def folders_for(
     for folder in of_programs:
         if folder.name in ("bin", "shims") and not home.is_relative_to(folder.parent):
             found.update(folder.parent / name for name in BESIDE_PROGRAMS)
-    return {each for each in found if each.exists() and not home.is_relative_to(each)}
+    return {each for each in found if _reachable(each) and not home.is_relative_to(each)}
 
 
 def folders_of_program(program: Path) -> list[Path]:
@@ -44,7 +44,13 @@ def folders_of_program(program: Path) -> list[Path]:
 
 
 def on_path(users: Mapping[str, str]) -> list[Path]:
-    return [Path(each) for each in os.get_exec_path(users) if Path(each).is_absolute()]
+    folders = map(Path, os.get_exec_path(users))
+    return [each for each in folders if each.is_absolute() and _reachable(each)]
+
+
+def _reachable(path: Path) -> bool:
+    """`exists` raises for a path in another user's home, as `su` or Docker may leave on PATH."""
+    return os.access(path, os.F_OK)
 
 
 def _is_within(path: Path, folders: Collection[Path]) -> bool:
@@ -56,9 +62,9 @@ def _is_within(path: Path, folders: Collection[Path]) -> bool:
 
 def _link_targets(folder: Path, untrusted: Collection[Path]) -> Iterator[Path]:
     """Where its programs really are, as with a virtual environment's Python."""
-    for link in folder.glob("*"):
+    for link in folder.glob("*") if _reachable(folder) else ():
         for _hop in range(8):
-            if not link.is_symlink():
+            if not os.path.islink(link):  # noqa: PTH114 (the method raises as `exists` does)
                 break
             link = Path(os.path.normpath(link.parent / link.readlink()))
             if not set(untrusted).isdisjoint(link.parents):

@@ -110,6 +110,20 @@ def test_no_link_is_followed_out_of_a_worktree_that_is_on_the_path(tmp_path, pri
     assert toolchains.folders_for([], users, [tmp_path / "project"]) == set()
 
 
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
+def test_what_the_path_names_in_a_closed_folder_is_left_out(tmp_path):
+    closed, own = tmp_path / "closed", tmp_path / "own"
+    (closed / "bin").mkdir(parents=True)
+    own.mkdir()
+    (own / "python").symlink_to(closed / "bin/python")
+    users = {"HOME": str(tmp_path), "PATH": f"{closed}/bin:{own}", "RUSTUP_HOME": f"{closed}/rust"}
+    closed.chmod(0)
+    try:
+        assert toolchains.folders_for([], users) == {own}
+    finally:
+        closed.chmod(0o700)
+
+
 def test_a_conflict_is_not_read_written_or_deleted_through_a_link(tmp_path, private):
     folder = make_repository(tmp_path / "project", {"lib/key": "one\n"})
     git(folder, "branch", "other")
