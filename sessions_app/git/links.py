@@ -32,7 +32,9 @@ def following_no_link(folder: str | Path) -> list[str]:
     """To go before a command, unless there is `links_trouble`."""
     unshare, mount = (shutil.which(name) or name for name in ("unshare", "mount"))
     apart = (unshare, "--mount", "--map-current-user", "--keep-caps")
-    return [*apart, "/bin/sh", "-c", SCRIPT, os.path.realpath(folder), mount]
+    # With the rights that mounting took, git would commit files that the user cannot read.
+    as_before = (unshare, "--map-current-user") if os.geteuid() else ()
+    return [*apart, "/bin/sh", "-c", SCRIPT, os.path.realpath(folder), mount, *as_before]
 
 
 def links_trouble() -> str:

@@ -202,3 +202,12 @@ def test_git_writes_through_no_link_that_is_swapped_in_as_it_works(tmp_path, pri
         run_git(folder, "checkout-index", "--force", "lib/z", write=True, variables=path)
     assert (folder / "aside").exists()
     assert not (private / "lib/z").exists()
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
+def test_git_takes_no_file_that_the_changes_could_not_show(tmp_path):
+    folder = make_repository(tmp_path / "project")
+    (folder / "unseen").touch(0)
+    note_untrusted(folder)
+    with pytest.raises(GitError, match="Permission denied"):
+        run_git(folder, "add", "--all", write=True)
