@@ -1,6 +1,8 @@
 """Where the system's own files would mislead a sandbox, or tell it too much."""
 
 import os
+import pwd
+import re
 import shlex
 import stat
 import time
@@ -21,15 +23,19 @@ def private_settings(folder: Path = Path("/etc")) -> list[Path]:
 
 
 def account_files(scratch: Path, home: Path) -> list[Mount]:
-    """Many programs fail for a user who has no name."""
+    """Many programs fail for a user who has no name, and LDAP or systemd cannot tell it inside."""
+    name, user, group = "sandbox", ORDINARY_ID, ORDINARY_ID
     if os.geteuid():
-        return []
-    own = f"sandbox:x:{ORDINARY_ID}:"
+        user, group = str(os.geteuid()), str(os.getegid())
+        with suppress(KeyError):
+            name = pwd.getpwuid(os.geteuid()).pw_name
     mounts = []
-    for name, rest in (("passwd", f"{ORDINARY_ID}::{home}:/bin/sh"), ("group", "")):
-        system = Path("/etc", name)
-        (scratch / name).write_bytes(os.fsencode(f"{own}{rest}\n") + system.read_bytes())
-        mounts.append(Mount(scratch / name, system.resolve()))
+    for file, number, rest in (("passwd", user, f"{group}::{home}:/bin/sh"), ("group", group, "")):
+        system = Path("/etc", file)
+        known = system.read_bytes()
+        if not (os.geteuid() and re.search(rf"(?m)^[^:]*:[^:]*:{number}:".encode(), known)):
+            (scratch / file).write_bytes(os.fsencode(f"{name}:x:{number}:{rest}\n") + known)
+            mounts.append(Mount(scratch / file, system.resolve()))
     return mounts
 
 

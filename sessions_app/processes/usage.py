@@ -2,6 +2,7 @@
 and control groups are seldom ours to make."""
 
 import os
+import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -26,10 +27,25 @@ def memory_of(processes: Iterable[psutil.Process], *, exact: bool) -> int:
 
 
 def size_of(folder: Path, changed_since: float = 0) -> int:
-    total = 0
-    for parent, folders, files in os.walk(folder):
+    total, errors = 0, list[OSError]()
+    for parent, folders, files in os.walk(folder, onerror=errors.append):
         for name in [*folders, *files]:
-            with suppress(OSError):  # it has just been deleted
+            try:
                 status = Path(parent, name).lstat()
                 total += status.st_blocks * 512 if status.st_ctime >= changed_since else 0
+            except OSError as error:  # mostly, it has just been deleted
+                errors.append(error)
+    if any(isinstance(each, PermissionError) for each in errors):
+        return max(total, _size_with_closed_folders(folder, changed_since))
     return total
+
+
+def _size_with_closed_folders(folder: Path, changed_since: float) -> int:
+    """A program can write in a folder that it has closed to us, but not to a namespace's root."""
+    find = ["find", "-H", folder.absolute(), "-newerct", f"@{changed_since:f}", "-printf", "%b\n"]
+    with suppress(OSError):
+        found = subprocess.run(
+            ["unshare", "--map-root-user", *find], capture_output=True, check=False
+        )
+        return 512 * sum(map(int, found.stdout.split()))
+    return 0

@@ -1,11 +1,14 @@
 """What one worktree's sandbox may use up, and what it leaves behind."""
 
 import os
+import pwd
+import time
 
 import psutil
 import pytest
 
-from sessions_app.processes.system_files import private_settings
+from sessions_app.processes.system_files import account_files, private_settings
+from sessions_app.processes.usage import size_of
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 from tests.support.model_api.model_script import Text, steps
 from tests.support.product import wait_until
@@ -87,3 +90,21 @@ def test_only_the_settings_that_others_cannot_read_are_private(tmp_path, agent):
         (tmp_path / name).chmod(mode)
     (tmp_path / "ssl").chmod(0o755)
     assert sorted(private_settings(tmp_path)) == [tmp_path / "orca.env", tmp_path / "ssl/key.pem"]
+
+
+@pytest.mark.parametrize("mode", [0o300, 0o600])
+def test_what_is_written_in_a_closed_folder_counts(tmp_path, agent, mode):
+    (closed := tmp_path / "closed").mkdir()
+    (closed / "big").write_bytes(os.urandom(MB))
+    closed.chmod(mode)
+    sizes = size_of(tmp_path), size_of(tmp_path, time.time() + 60)
+    closed.chmod(0o700)
+    assert [size // MB for size in sizes] == [1, 0]
+
+
+def test_a_user_whom_only_a_directory_service_knows_has_a_name(tmp_path, agent, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 765432)
+    monkeypatch.setattr(os, "getegid", lambda: 0)
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: pwd.struct_passwd(["ada", *[""] * 6]))
+    [passwd] = account_files(tmp_path, tmp_path)
+    assert passwd.source.read_text().startswith(f"ada:x:765432:0::{tmp_path}:/bin/sh\n")
