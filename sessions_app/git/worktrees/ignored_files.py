@@ -113,7 +113,7 @@ def _irreplaceable(checkout: Path) -> Iterator[Path]:
             elif not _is_made_again(Path(entry.path)):
                 tools = MADE_AGAIN_BESIDE.get(entry.name, ())
                 inside = built or any(fnmatch(file, tool) for tool in tools for file in beside)
-                marked = any(Path(entry.path, each).exists() for each in (*MARKERS, "pyvenv.cfg"))
+                marked = any(os.access(Path(entry, n), os.F_OK) for n in (*MARKERS, "pyvenv.cfg"))
                 yield from () if inside or marked else (name,)
                 yield from walk(name, built=inside)
 

@@ -96,6 +96,13 @@ def test_putting_back_loses_nothing_and_writes_through_no_link(tree, place, tmp_
     assert set(contents(f"{place}-replaced")) == {"app.db", "app.db-wal"}
 
 
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
+def test_a_folder_that_cannot_be_read_is_named(tree, place):
+    (tree / "closed").mkdir(0)
+    with refused("copy_failed", "closed could not be saved"):
+        save_ignored_files(tree, place, [tree])
+
+
 def test_a_file_that_cannot_be_saved_is_named(tree, place):
     write_files(tree, {".env": "KEY=1", ".gitignore": ".env"})
     place.parent.touch()
