@@ -2,7 +2,6 @@
 
 import os
 import ssl
-import sys
 import tomllib
 from contextlib import closing
 from dataclasses import replace
@@ -63,7 +62,6 @@ def test_pip_and_npm_install_from_the_users_own_index_without_its_password(host)
         token = f"{index}/npm/:_authToken=secret"
         write(home / ".npmrc", f"registry=https:{index}/npm/\n{token}\ncafile={authority}")
         users = host.config.user_environment | {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "NODE_EXTRA_CA_CERTS": str(
                 write(home / "both.pem", f"secret\n{authority.read_text()}")
             ),
@@ -73,7 +71,7 @@ def test_pip_and_npm_install_from_the_users_own_index_without_its_password(host)
         host.config = replace(host.config, user_environment=users)
         with closing(Inside(host, work)) as inside:
             inside.start()
-            inside(f"python -m pip install --disable-pip-version-check --target . {PACKAGE}")
+            inside(f"python3 -m pip install --disable-pip-version-check --target . {PACKAGE}")
             inside(f"echo {{}} > package.json; npm install --no-audit --fetch-retries 0 {PACKAGE}")
             assert inside(f"""node -p 'require("{PACKAGE}").greet()'""") == GREETING
             assert GREETING in (work / "tiny_greeting.py").read_text()
