@@ -42,7 +42,8 @@ def size_of(folder: Path, changed_since: float = 0) -> int:
 
 def _size_with_closed_folders(folder: Path, changed_since: float) -> int:
     """A program can write in a folder that it has closed to us, but not to a namespace's root."""
-    find = ["find", "-H", folder.absolute(), "-newerct", f"@{changed_since:f}", "-printf", "%b\n"]
+    newer = ["-newerct", f"@{changed_since:f}"]
+    find = ["find", "-H", str(folder.absolute()), *newer, "-printf", "%b\n"]
     with suppress(OSError):
         found = subprocess.run(
             ["unshare", "--map-root-user", *find], capture_output=True, check=False
