@@ -55,6 +55,8 @@ def test_the_dialog_offers_what_was_refused_and_keeps_what_a_card_added(db, clie
     assert shown["refused_domains"] == [f"n{n}.test" for n in range(domains.MOST_REFUSED, 1, -1)]
     domains.allow_for_repository(repository.id, "card.test")
     form = {"domains_shown": shown["domains_shown"], "also_allow": ["n2.test"]}
+    mistyped = client.post(address, form | {"allowed_domains": "a..b"})
+    assert "“Allowed domains” has" in mistyped.text
     assert client.post(address, form | {"allowed_domains": "A.test, b.test"}).status_code == 204
     repository.refresh_from_db()
     assert repository.allowed_domains == ["a.test", "b.test", "n2.test", "card.test"]

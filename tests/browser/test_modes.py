@@ -29,3 +29,14 @@ def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted
     shell.button("Trust this worktree…").click()
     shell.dialog.get_by_role("button", name="Trust this worktree").click()
     expect(page.locator("#sandboxed")).to_have_count(0)
+
+
+def test_a_long_list_of_domains_and_its_refusal_are_in_sight(open_shell):
+    shell = open_shell()
+    shell.button("Setup and import for shop").click()
+    shell.dialog.get_by_text("What sandboxes may reach").click()
+    domains = shell.dialog.get_by_label("Allowed domains")
+    domains.fill("\n".join([*(f"n{n}.test" for n in range(8)), "a..b"]))
+    assert domains.evaluate("field => field.scrollHeight <= field.clientHeight")
+    shell.button("Save").click()
+    expect(shell.dialog.get_by_role("alert")).to_be_in_viewport(ratio=1)

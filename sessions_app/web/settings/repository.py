@@ -17,7 +17,7 @@ from sessions_app.actions.worktrees import commands, operations
 from sessions_app.models import Repository, Worktree
 from sessions_app.queries import sandbox_policy
 from sessions_app.rules.domains import still_refused
-from sessions_app.rules.refusals import Refusal
+from sessions_app.rules.refusals import BadInput, Refusal
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog, requester_of
 
 
@@ -63,6 +63,21 @@ class CommandsForm(RunCommandsForm):
         return [int(word) if word.isdecimal() and len(word) < 6 else word for word in words]
 
 
+def _by_its_label(refusal: str) -> str:
+    """It begins with the setting's name in the API, which the form does not show."""
+    labels = {
+        "setup_command": _("Setup command"),
+        "check_command": _("Check command"),
+        "run_commands": _("Run commands"),
+        "branch_prefix": _("Prefix for new branches"),
+        "check_folders": _("Folders that a check may read"),
+        "check_ports": _("Ports of this machine that a check may reach"),
+        "allowed_domains": _("Allowed domains"),
+    }
+    name, _space, rest = refusal.partition(" ")
+    return f"“{labels[name]}” {rest}" if name in labels else refusal
+
+
 @requires(Need.OPERATE)
 def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
     repository = get_object_or_404(Repository, id=repository_id)
@@ -74,7 +89,10 @@ def repository_settings(request: HttpRequest, repository_id: UUID) -> HttpRespon
     def act(requester: Requester, typed: Typed) -> None:
         if held:  # whose form lacks the rest
             typed = {name: typed[name] for name in typed.keys() & commands.WITHIN_THE_SANDBOX}
-        commands.change_repository(requester, repository.id, typed, domains_shown=domains_shown)
+        try:
+            commands.change_repository(requester, repository.id, typed, domains_shown=domains_shown)
+        except BadInput as refusal:
+            raise BadInput(refusal.code, _by_its_label(refusal.message)) from None
 
     shown: dict[str, Any] = {name: vars(repository)[name] for name in CommandsForm.base_fields}
     shown |= {

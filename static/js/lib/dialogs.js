@@ -64,7 +64,10 @@ on("htmx:beforeOnLoad", "form[data-op-id]", (form, { detail }) => {
 });
 
 on("htmx:afterSwap", "#dialog", (_dialog, event) => {
-  if (event.target === dialog && !dialog.open) dialog.showModal();
+  if (event.target !== dialog) return;
+  // A long form's refusal would lie out of sight, as if the button had done nothing.
+  if (dialog.open) dialog.querySelector(".error")?.scrollIntoView({ block: "center" });
+  else dialog.showModal();
 });
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
