@@ -231,7 +231,7 @@ def test_the_shell_follows_a_changed_branch_and_a_vanished_folder(shell, folder)
 
 def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, open_shell):
     shell = open_shell()
-    shell.page.get_by_role("button", name="Setup and import").click()
+    shell.page.get_by_role("button", name="Configure").click()
     shell.dialog.get_by_label("Setup command").fill(
         "echo fetching $((6 * 7))\nuntil [ -e go ]; do sleep 0.05; done"
     )
@@ -311,7 +311,7 @@ def test_a_removed_worktree_with_no_chat_is_recreated_from_its_repository(site, 
     removed = site.get(f"/repos/{site.repository_id}/removed-worktrees")["worktrees"]
     assert removed[0]["id"] == made["id"]
     shell = open_shell()
-    shell.page.get_by_role("button", name="Setup and import").click()
+    shell.page.get_by_role("button", name="Configure").click()
     shell.dialog.get_by_text("removed worktree").click()
     shell.dialog.get_by_role("button", name="Recreate…").first.click()
     press(shell, "Recreate")

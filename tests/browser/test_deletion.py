@@ -126,7 +126,7 @@ def test_a_fork_outlives_its_source_and_the_files_outlive_their_repository(site,
     (folder / "unsaved.txt").write_text("Mine")
     before = refs_and_worktrees(site.repository)
 
-    shell.page.get_by_role("button", name="Setup and import for").first.click()
+    shell.page.get_by_role("button", name="Configure").first.click()
     shell.button("Remove from Orca…").click()
     expect(shell.dialog).to_contain_text("Every worktree and branch")
     shell.button("Remove").click()

@@ -33,7 +33,7 @@ def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted
 
 def test_a_long_list_of_domains_and_its_refusal_are_in_sight(open_shell):
     shell = open_shell()
-    shell.button("Setup and import for shop").click()
+    shell.button("Configure shop").click()
     shell.dialog.get_by_text("What sandboxes may reach").click()
     domains = shell.dialog.get_by_label("Allowed domains")
     domains.fill("\n".join([*(f"n{n}.test" for n in range(8)), "a..b"]))

@@ -22,7 +22,7 @@ def test_a_members_page_follows_their_role(browser, site, open_shell):
     site.converse(chat, "Hello team")
     owner, guest = open_shell(chat), Shell.open(browser, f"{site.product.url}/login?token={token}")
     expect(guest.page.get_by_role("heading", level=1)).to_have_text("You have no repository yet")
-    owner.page.get_by_role("button", name="Setup and import for").first.click()
+    owner.page.get_by_role("button", name="Configure").first.click()
     owner.button("Members…").click()
     role = owner.dialog.get_by_label("Role of guest")
 

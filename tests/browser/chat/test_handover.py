@@ -17,7 +17,7 @@ def test_a_conversation_is_imported_and_shows_its_way_back(site, open_shell):
     )
     [found] = site.get(f"/repos/{site.repository_id}/conversations")["conversations"]
     shell = open_shell()
-    shell.button("Setup and import for shop").click()
+    shell.button("Configure shop").click()
     shell.button("Import a conversation…").click()
     expect(shell.dialog.get_by_label("Begun in a terminal")).to_be_checked()
     shell.button("Import").click()
