@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -53,6 +54,22 @@ class Loopback:
         with self.address.with_name("loopback.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Meanwhile its holder stays, though nothing runs there."""
+        done = threading.Event()
+
+        def keep_asking() -> None:
+            while not done.wait(loopback_holder.LINGER / 3):
+                with suppress(OSError):
+                    self.pid()
+
+        threading.Thread(target=keep_asking, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def start(self, user_environment: Mapping[str, str]) -> int:
         """Only under the lock. Returns its holder's pid."""

@@ -1,6 +1,7 @@
 """What a sandboxed run does when its start hangs, its agent lies or a chore of Orca's fails."""
 
 import threading
+import time
 from uuid import uuid4
 
 import pytest
@@ -9,9 +10,13 @@ from sessions_app.actions.chats import prewarming
 from sessions_app.actions.worktrees.trusting import trust_worktree
 from sessions_app.git.untrusted import is_untrusted
 from sessions_app.models import Chat, Conversation, Worktree
+from sessions_app.processes.loopback_holder import LINGER
 from sessions_app.providers.claude.adapter import ClaudeAdapter
 from sessions_app.providers.events import ConversationCleared, ConversationKnown
+from sessions_app.runtime.provider import sandboxing
 from sessions_app.runtime.provider.crossing import Crossing
+from sessions_app.runtime.sandbox import confining
+from sessions_app.runtime.sandbox.tending import SandboxWatch
 from sessions_app.runtime.worker import keeping
 from tests.support.model_api.model_script import Text, steps
 from tests.support.product import wait_until
@@ -40,6 +45,27 @@ def test_a_stop_is_heard_while_the_sandbox_is_prepared(agent_host, model, monkey
     finally:
         over.set()
     assert (chat.states, model.requests) == (["withdrawn"], [])
+
+
+def test_a_start_outlasts_a_clearing_up_and_a_slow_copy(agent_host, monkeypatch):
+    confined, lend = sandboxing.RunSandbox.confined, sandboxing.lend_attachments
+    watches = []
+
+    def noting(sandbox, *given):
+        watches.append(SandboxWatch(sandbox._context))
+        return confined(sandbox, *given)
+
+    def clearing(config, worktree_id):  # as a new worker does, after the agent's files are written
+        watches[0]._clear(worktree_id, agent_host.folder)
+        lend(config, worktree_id)
+
+    monkeypatch.setattr(sandboxing.RunSandbox, "confined", noting)
+    monkeypatch.setattr(sandboxing, "lend_attachments", clearing)
+    monkeypatch.setattr(confining, "unshare_files", lambda *_: time.sleep(LINGER + 1))
+    chat = agent_host.new_chat(permission_mode="sandbox")
+    chat.send("go")
+    wait_until(lambda: chat.turns == ["completed"] or chat.failures, "the turn")
+    assert (chat.turns, chat.failures) == (["completed"], [])
 
 
 def test_an_agent_cannot_take_over_another_conversation(agent_host, agent, model, monkeypatch):

@@ -51,11 +51,12 @@ class Crossing:
         if not launch.resume or self._note(launch.resume).exists() == self._inward:
             return launch
         scratch = self._folder.scratch(self._wanted.mark)
-        scratch.mkdir(parents=True, exist_ok=True)
-        try:
-            self._left_behind = not self._move(launch, scratch / "conversation.json")
-        finally:
-            discard(scratch)
+        with self._context.networks.kept(self._wanted.worktree.id):
+            scratch.mkdir(parents=True, exist_ok=True)
+            try:
+                self._left_behind = not self._move(launch, scratch / "conversation.json")
+            finally:
+                discard(scratch)
         return replace(launch, resume="") if self._left_behind else launch
 
     def opened(self, conversation_id: str) -> list[events.Event]:
@@ -122,7 +123,6 @@ class Crossing:
             )
         )
         to_read = [Mount(each, each) for each in (*folders_of_program(launch.program), file)]
-        self._folder.create()
         confined = confine(
             self._context,
             self._wanted.worktree,

@@ -30,7 +30,7 @@ from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.gate import Wants
 from sessions_app.runtime.sandbox.indexes import index_urls
-from sessions_app.runtime.sandbox.networks import WayOut
+from sessions_app.runtime.sandbox.networks import Network, WayOut
 
 
 class NoSandbox:
@@ -94,6 +94,10 @@ class RunSandbox(NoSandbox):
         return replace(launch, sandbox_home=self.home)
 
     def confined(self, launch: Launch, command: Command) -> Command:
+        with self._context.networks.kept(self._worktree.id) as network:
+            return self._confined_in(network, launch, command)
+
+    def _confined_in(self, network: Network, launch: Launch, command: Command) -> Command:
         scratch = self._folder.scratch(command.mark)
         here = Worktree.objects.filter(sandboxed=True, repository__host=self._context.host_id)
         folders = [Path(path) for path in here.values_list("path", flat=True)]
@@ -103,7 +107,6 @@ class RunSandbox(NoSandbox):
         programs = [Mount(each, each) for each in folders_of_program(launch.program)]
         attached = Mount(self._folder.attachments, attachments_folder(self._context.config))
         lend_attachments(self._context.config, self._worktree.id)
-        network = self._context.networks.of(self._worktree.id)
         tools = [launch.tools.url] if launch.tools else []
         urls = [*needs.urls, *tools, *index_urls(launch.environment)]  # its profile may name one
         wants = Wants.of(urls, needs.domains, needs.unwanted)
@@ -117,7 +120,7 @@ class RunSandbox(NoSandbox):
             proxy_port=self._way_out.port,
         )
         self._guarded = identities(Path(self._worktree.path))
-        self.holder = command.sandbox.network if command.sandbox else None
+        self.holder = network.pid
         return command
 
     def card_settled(self) -> None:

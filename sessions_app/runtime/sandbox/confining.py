@@ -26,7 +26,7 @@ from sessions_app.runtime.sandbox.hard_links import unshare_files
 from sessions_app.runtime.sandbox.indexes import Indexes
 from sessions_app.runtime.sandbox.limits import under_limits
 from sessions_app.runtime.sandbox.neighbours import private_paths
-from sessions_app.runtime.sandbox.networks import PROXY_PORT
+from sessions_app.runtime.sandbox.networks import PROXY_PORT, Network
 
 
 def confine(
@@ -56,10 +56,12 @@ def confine(
     private = private_paths(context, files, home)
     indexes = Indexes.of(users, [files, *private])
     given |= indexes.certificates_of(given, home)
-    holder = _open_network(context, worktree, indexes)
-    (scratch := folder.scratch(command.mark)).mkdir(parents=True, exist_ok=True)
-    guarded = _secure_files(context, worktree, private, holder)
-    give_back_connection()
+    with context.networks.kept(worktree.id) as network:
+        _open_network(context, worktree, network, indexes)
+        (scratch := folder.scratch(command.mark)).mkdir(parents=True, exist_ok=True)
+        guarded = _secure_files(context, worktree, private, network.pid)
+        give_back_connection()
+        git = git or git_mounts(context, worktree)
 
     sandbox = Sandbox(
         worktree=files,
@@ -74,10 +76,10 @@ def confine(
             *login_files(scratch, home, given.get("PATH", os.defpath)),
             *indexes.mounts(scratch),
             *guarded,
-            *(git or git_mounts(context, worktree)),
+            *git,
             *mounts,
         ],
-        network=holder,
+        network=network.pid,
         in_terminal=in_terminal,
     )
     environment = indexes.variables | given | cache_variables(folder.cache)
@@ -87,15 +89,13 @@ def confine(
     return replace(command, argv=argv, environment=environment, sandbox=sandbox)
 
 
-def _open_network(context: Context, worktree: Worktree, indexes: Indexes) -> int:
-    """With its mirrors, and what it may reach. Returns the pid of its holder."""
-    network = context.networks.of(worktree.id)
+def _open_network(context: Context, worktree: Worktree, network: Network, indexes: Indexes) -> None:
+    """With its mirrors, and what it may reach."""
     context.mirrors.follow(worktree.id, worktree.port, network.pid)
     network.lists.indexes = indexes.domains
     network.lists.repository_id = worktree.repository_id
     read_lists([network.lists])
     network.follow_lists()
-    return network.pid
 
 
 def _secure_files(

@@ -26,7 +26,7 @@ class SandboxFolder:
 
     def clear(self) -> None:
         """For a worktree that is removed. Its conversations stay, since it may be recreated."""
-        for each in (self.cache, self.git, self.scratches):
+        for each in (self.cache, self.git, self.git_scratches, self.scratches):
             discard(each)
 
     @property
@@ -48,7 +48,13 @@ class SandboxFolder:
         return self.path / "attachments"
 
     @property
+    def git_scratches(self) -> Path:
+        """For Orca's own git inside, which has no network to keep them."""
+        return self.path / "git-scratch"
+
+    @property
     def scratches(self) -> Path:
+        """Cleared whenever it has no network, so write there under `Networks.kept`."""
         return self.path / "scratch"
 
     @property

@@ -129,7 +129,7 @@ def _confined_git(
 ) -> Iterator[IO[bytes]]:
     """It obeys the agent's settings, so it gets no network and only reads."""
     mark, users = worker_mark(context.worker_id) + uuid4().hex, context.environment
-    scratch, home = folder.scratch(mark), users_home(users)
+    scratch, home = folder.git_scratches / mark, users_home(users)
     scratch.mkdir(parents=True)
     mounts = [Mount(layout.worktree, layout.worktree), *layout.mounts(folder.git)]
     sandbox = Sandbox(

@@ -164,12 +164,12 @@ def _layout_of(checkout: Path) -> Layout:
 def _scratch(context: Context, worktree: Worktree) -> Iterator[tuple[str, Path]]:
     mark = worker_mark(context.worker_id) + uuid4().hex
     folder = SandboxFolder.of(context.config, worktree.id)
-    folder.create()
-    (scratch := folder.scratch(mark) / "hook").mkdir(parents=True)
-    try:
-        yield mark, scratch
-    finally:
-        discard(scratch.parent)
+    with context.networks.kept(worktree.id):
+        (scratch := folder.scratch(mark) / "hook").mkdir(parents=True)
+        try:
+            yield mark, scratch
+        finally:
+            discard(scratch.parent)
 
 
 def _run(command: Command, call: Call) -> int:

@@ -1,7 +1,7 @@
 """This worker's ways into and out of each worktree's own loopback."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -89,6 +89,13 @@ class Networks:
                 if known:
                     known.relay.end()
             return self._open[worktree_id]
+
+    @contextmanager
+    def kept(self, worktree_id: UUID) -> Iterator[Network]:
+        """For preparing a command. Once a network has ended, its scratch folders are cleared."""
+        network = self.of(worktree_id)
+        with network.loopback.kept():
+            yield network
 
     def open(self) -> list[Network]:
         return list(self._open.values())
