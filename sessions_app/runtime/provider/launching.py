@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sessions_app.actions.provider.leases import Reservation
 from sessions_app.git.repositories import linked_git_folder
-from sessions_app.providers.contract import Launch, ToolAccess
-from sessions_app.providers.our_tools import past_proxies
+from sessions_app.providers.contract import Launch
+from sessions_app.providers.our_tools import ToolAccess, past_proxies
 from sessions_app.runtime.context import Context
 
 
