@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from contextlib import ExitStack, closing
 from pathlib import Path
 from uuid import uuid4
 
 import psutil
+import pytest
 from django.db import connection
 
 from sessions_app.models import Worktree
@@ -14,6 +16,9 @@ from sessions_app.runtime.context import Context
 from sessions_app.runtime.sandbox.confining import confine
 from sessions_app.runtime.sandbox.folders import SandboxFolder
 from sessions_app.runtime.sandbox.git import exchange
+from tests.runtime.worker_host import WorkerHost
+from tests.support.providers.puppet import Puppets
+from tests.support.repositories import ISOLATED, git, make_repository
 
 END = "-- ended with "
 
@@ -74,3 +79,29 @@ class Inside:
         self._context.mirrors.close()
         self._context.networks.close()
         self._context.db.from_thread(lambda: connection.close())
+
+
+@pytest.fixture
+def sandbox_of(db, tmp_path, monkeypatch):
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as stack:
+        host = WorkerHost(tmp_path, stack.enter_context(closing(Puppets())))
+        yield lambda path: stack.enter_context(closing(Inside(host, path))).start()
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return make_repository(tmp_path / "shop", {"a": "a\n", "b": "b\n"})
+
+
+@pytest.fixture
+def work(repository):
+    git(repository, "worktree", "add", "-b", "work", "../work")
+    return repository.parent / "work"
+
+
+def assert_in_step(inside):
+    assert inside.exchange()
+    for view in ("rev-parse HEAD", "status --short --branch", "ls-files --stage"):
+        assert inside(f"git {view} 2>/dev/null").strip() == git(inside.path, *view.split())
