@@ -37,6 +37,11 @@ def storable(value: T) -> T:
     return cast(T, clean)
 
 
+def without_escapes(text: str) -> str:
+    """Without the colours and the like that were meant for a terminal."""
+    return ESCAPE.sub("", text)
+
+
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
     return [environment[name] for name in secret_names(environment)]
 

@@ -2,7 +2,7 @@
 
 import re
 
-from orca_web.platform.text import ESCAPE, storable
+from orca_web.platform.text import storable, without_escapes
 from review_app.github import api
 from review_app.github.api import Project
 
@@ -15,5 +15,5 @@ def end_of_log(project: Project, job: int) -> str:
     log = api.get(project, f"actions/jobs/{job:d}/logs").text
     if (error := log.rfind("##[error]")) >= 0:
         log = log[:error] + log[error:].partition("\n")[0]
-    log = TIME.sub("", ESCAPE.sub("", log[-10 * LONGEST :])).replace("\r\n", "\n").strip()
+    log = TIME.sub("", without_escapes(log[-10 * LONGEST :])).replace("\r\n", "\n").strip()
     return storable(log if len(log) <= LONGEST else "…\n" + log[-LONGEST:].split("\n", 1)[-1])

@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Q
 
 from orca_web.platform.review_settings import Settings
-from orca_web.platform.text import ESCAPE
+from orca_web.platform.text import without_escapes
 from review_app.models.reviews import Review
 from review_app.models.settings import settings_of
 from review_app.rules.states import UNFINISHED, CheckState, Purpose
@@ -73,7 +73,7 @@ class Check(models.Model):
     @property
     def plain_tail(self) -> str:
         """Some runners colour their output wherever CI is set."""
-        return ESCAPE.sub("", self.tail)
+        return without_escapes(self.tail)
 
     @cached_property
     def settings(self) -> Settings:

@@ -18,7 +18,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from orca_web.platform.text import ESCAPE, storable
+from orca_web.platform.text import storable, without_escapes
 from sessions_app.processes.launcher import Child, Command
 from sessions_app.processes.offspring import OFFSPRING
 from sessions_app.processes.sandbox_signals import signal_command
@@ -114,7 +114,7 @@ class ProviderProcess:
         frames_pipe.close()
         errors_pipe.close()
         await asyncio.wait(reading)
-        stderr_text = storable(ESCAPE.sub("", self._stderr.decode(errors="replace")))
+        stderr_text = storable(without_escapes(self._stderr.decode(errors="replace")))
         how = self._fault or _describe(code, self._sandboxed)
         await self._deliver(Exit(how, stderr_text, bytes_read))
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from datetime import UTC, datetime
 
-from orca_web.platform.text import ESCAPE
+from orca_web.platform.text import without_escapes
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
 
@@ -112,8 +112,7 @@ class Notices:
 
 
 def plain(text: str) -> str:
-    """Without the colours that were meant for a terminal."""
-    return ESCAPE.sub("", text).strip()
+    return without_escapes(text).strip()
 
 
 def _hook_failure(frame: Json) -> Notice:
