@@ -12,7 +12,7 @@ from review_app.models import Outlook, Overlap
 from sessions_app.actions.transaction import announce
 from sessions_app.git.bases import newer_of
 from sessions_app.git.changes import Position
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping.forecasts import Forecast, conflicts_between, forecast, shared_files
 from sessions_app.git.snapshots.store import Store
 from sessions_app.models import Worktree

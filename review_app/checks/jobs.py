@@ -15,7 +15,7 @@ from review_app.rules.scope import Pinned
 from review_app.rules.states import CheckMove, CheckState, Purpose
 from sessions_app import job_kinds
 from sessions_app.actions.transaction import announce
-from sessions_app.git.command import stopped
+from sessions_app.git.errors import stopped
 from sessions_app.models.choices import move_rows
 from sessions_app.rules.refusals import Refusal
 from sessions_app.runtime.jobs.work import Work

@@ -14,7 +14,7 @@ from pathlib import Path
 from orca_web.platform.plain_files import FOLDER, opened_folder
 from review_app.checks import lending
 from sessions_app.git.browsing.reading import read_in
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.processes.sandbox import MOST_MOUNTS, NODE_CACHES
 
 BUILDS = (".next", ".nuxt", ".svelte-kit", ".turbo", ".gradle")

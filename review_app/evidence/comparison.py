@@ -10,7 +10,8 @@ from review_app.evidence.files import entries, snapshots_of
 from review_app.rules.scope import Pinned
 from sessions_app.git import changes
 from sessions_app.git.checkout import not_checked_out
-from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.command import git_fields, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import merge_base
 from sessions_app.git.snapshots.moments import Moment, commits_made_here, read_moment
 from sessions_app.git.trees import (

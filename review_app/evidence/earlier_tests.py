@@ -11,7 +11,7 @@ from review_app.evidence.files import entries
 from review_app.rules import scripts, suite
 from review_app.rules.scope import SuiteChange
 from sessions_app.git import diffs
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.trees import Difference, Entry, shown_name
 
 MOST_SHOWN, LONGEST_SHOWN = 60, 20_000  # files, and characters of each

@@ -15,7 +15,8 @@ from review_app.rules.errors import ToolError
 from review_app.rules.scope import Pinned, Survey
 from sessions_app.git import changes, diffs
 from sessions_app.git.checkout import file_stamp
-from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.command import git_fields
+from sessions_app.git.errors import GitError
 from sessions_app.git.nested import is_repository
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.taking import KeptFor, Snapshots

@@ -10,7 +10,7 @@ from review_app.evidence.files import Files, described, hunks_of
 from review_app.rules import suite
 from review_app.rules.scope import Survey
 from sessions_app.git import changes
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.trees import shown_name
 from sessions_app.models import Worktree

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from orca_web.platform.text import storable
-from sessions_app.git.command import GitError, run_gh
+from sessions_app.git.command import run_gh
+from sessions_app.git.errors import GitError
 
 SECONDS = 60
 RESERVE = 0.1  # of the hour's allowance, which the user's other tools share

@@ -5,7 +5,9 @@ import re
 from review_app.github.api import Project
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.checkout import require_branch
-from sessions_app.git.command import GitError, Stop, git_line, run_git
+from sessions_app.git.command import git_line, run_git
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping.publishing import push_remote
 from sessions_app.git.shipping.squashes import contains

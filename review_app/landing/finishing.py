@@ -21,7 +21,7 @@ from review_app.rules.states import OF_WORK, OPEN, UNFINISHED, Proof, Purpose
 from sessions_app.actions.chats.journal import add_notice, call_for_attention
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.git import changes
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.models import Chat, Turn, Worktree
 from sessions_app.rules.worktrees import WhenDone
 

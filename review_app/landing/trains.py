@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 from review_app.controller import landings
 from review_app.models import Landing
 from review_app.rules.landings import LandingMove, LandingState, Obstacle
-from sessions_app.git.command import GitError, Stop
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping import fetching, merging, publishing
 from sessions_app.git.shipping.merging import Conflict

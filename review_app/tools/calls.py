@@ -20,7 +20,7 @@ from review_app.tools import primary, reading, verifying
 from review_app.tools.catalog import Json, Tool, find
 from review_app.tools.deciding import Decision, decision_for
 from sessions_app.actions.transaction import changing, changing_as_owner
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.models import Chat
 from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.rules.refusals import Refusal

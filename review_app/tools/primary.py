@@ -23,7 +23,7 @@ from review_app.rules.states import NodeState, Pause, Phase, ReviewKind
 from review_app.tools import naming
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Remark, Seq, Tool
 from sessions_app.git.browsing.paths import resolve
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.models import Chat, Item
 from sessions_app.rules.messages import MessageState, Origin
 

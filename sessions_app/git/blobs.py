@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.lfs import LONGEST_POINTER
 from sessions_app.git.snapshots.store import Store
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operation_under_way
-from sessions_app.git.command import GitError, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
 from sessions_app.git.encryption import unchanged_secrets
+from sessions_app.git.errors import GitError
 from sessions_app.git.lfs import unchanged_lfs_files
 from sessions_app.git.nested import has_edits, is_repository
 from sessions_app.git.refs import current_branch, find_commit, merge_base

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sessions_app.git.command import GitError, git_fields, git_line, nul_ended
+from sessions_app.git.command import git_fields, git_line, nul_ended
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.untrusted import git_folder as git_folder

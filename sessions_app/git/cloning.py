@@ -4,7 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
-from sessions_app.git.command import GitError, Stop, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.repositories import RepositoryInfo, inspect
 from sessions_app.git.typed_paths import QUOTES, new_folder
 

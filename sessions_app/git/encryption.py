@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import common_git_folder, filters_of, git_folder
-from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from sessions_app.git.command import git_fields, git_line, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.trees import Entry, some_of
 
 KEYS = "git-crypt"

@@ -7,7 +7,8 @@ from collections import deque
 from contextlib import suppress
 from itertools import islice
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.stamps import MOST_FILES, PASSED_OVER
 
 MOST_FOUND = 12

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from sessions_app.git.command import GitError, git_line
+from sessions_app.git.command import git_line
+from sessions_app.git.errors import GitError
 from sessions_app.git.suggesting import Suggestion, suggest
 from sessions_app.git.typed_paths import find_folder, is_utf8, printable, require_utf8
 from sessions_app.git.worktree_list import ListedWorktree, list_worktrees

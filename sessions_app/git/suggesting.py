@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from orca_web.platform.text import storable
-from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.command import git_fields, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.rules import guessing, project_commands
 from sessions_app.rules.project_files import BadFile

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 
 MOST_COMPLETIONS = 20
 QUOTES = "\"'`“”‘’"  # noqa: RUF001 - chat apps and word processors curl them

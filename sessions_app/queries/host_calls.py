@@ -23,7 +23,7 @@ from sessions_app.git import (
 )
 from sessions_app.git.browsing import grep, listing, reading
 from sessions_app.git.browsing.paths import stamp_of
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping import fetching, merging, publishing, resolving
 from sessions_app.git.snapshots import taking_back
 from sessions_app.git.snapshots.store import Store

@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from orca_web.platform.database import give_back_connection
 from orca_web.platform.outages import DATABASE_OUTAGES
 from orca_web.platform.text import redact, secrets_in, storable
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.models import Host, Worker
 from sessions_app.notifications import queue_of
 from sessions_app.rules.refusals import BadInput, Forbidden, Unavailable

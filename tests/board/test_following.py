@@ -43,7 +43,7 @@ def test_forecasts_follow_edits_and_the_base_and_then_git_rests(
     write_files(ours, {"more.txt": "1"})
     wait_for(client, one, group="ready", uncommitted=True)
 
-    looks, ran, stamps_of, run = [], [], folders._stamps_of, command._run
+    looks, ran, stamps_of, run = [], [], folders._stamps_of, command.run_process
     monkeypatch.setattr(folders, "_stamps_of", lambda found: looks.append(1) or stamps_of(found))
 
     def let_it_look():
@@ -53,7 +53,7 @@ def test_forecasts_follow_edits_and_the_base_and_then_git_rests(
 
     let_it_look()
     monkeypatch.setattr(
-        command, "_run", lambda *given, **how: ran.append(given) or run(*given, **how)
+        command, "run_process", lambda *given, **how: ran.append(given) or run(*given, **how)
     )
     let_it_look()
     assert groups(client)

@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 
 
 @contextmanager

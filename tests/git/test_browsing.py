@@ -10,7 +10,7 @@ import pytest
 from sessions_app.git.browsing import listing, paths, reading, saving, text_index
 from sessions_app.git.browsing.grep import MOST_FILES, find_text
 from sessions_app.git.browsing.line_endings import ENDING, with_endings_of
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.files import find_files
 from tests.support.product import wait_until
 from tests.support.repositories import commit, git, make_repository, write_files

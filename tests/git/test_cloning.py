@@ -1,7 +1,7 @@
 import pytest
 
 from sessions_app.git import cloning
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from tests.support.repositories import git, make_repository
 
 

@@ -123,7 +123,7 @@ def test_a_git_that_writes_is_known_by_its_job_and_prints_to_no_pipe(repository)
 
 def test_a_worktree_that_another_git_is_just_making_fails_nothing(repository, monkeypatch):
     add_worktree(repository)
-    file, run = repository / ".git/worktrees/topic/commondir", command._run
+    file, run = repository / ".git/worktrees/topic/commondir", command.run_process
     file.write_text("")
 
     def then_fill_it(program, *given, **how):
@@ -134,5 +134,5 @@ def test_a_worktree_that_another_git_is_just_making_fails_nothing(repository, mo
         return result
 
     statuses = []
-    monkeypatch.setattr(command, "_run", then_fill_it)
+    monkeypatch.setattr(command, "run_process", then_fill_it)
     assert ("[topic]" in run_git(repository, "worktree", "list"), statuses[-1]) == (True, 0)

@@ -6,7 +6,7 @@ import pytest
 
 from review_app.controller import landings
 from review_app.landing import moving
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping.squashes import remember_squash, squashed_up_to
 from sessions_app.models import Chat, HostJob
 from tests.landing.merge_queue import LOG, MergeQueue

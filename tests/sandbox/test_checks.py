@@ -9,7 +9,8 @@ import pytest
 
 from review_app.checks import lending
 from review_app.models import Check
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping import resolving
 from sessions_app.git.snapshots.restoring import delete_files
 from sessions_app.git.untrusted import note_untrusted

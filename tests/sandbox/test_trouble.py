@@ -12,7 +12,8 @@ from sessions_app.actions.chats import controls, forking, prewarming
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import starting
 from sessions_app.git import links
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.untrusted import note_untrusted
 from sessions_app.models import Chat, Host
 from sessions_app.processes import sandbox_remedies

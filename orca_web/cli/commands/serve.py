@@ -20,7 +20,7 @@ from orca_web.cli.monitor import ProcessMonitor, stop
 from orca_web.cli.parts import Part, RedisPart, WebPart, WorkerPart
 from orca_web.cli.redis_server import find_redis, is_listening
 from orca_web.platform.config import Config
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.repositories import inspect
 from sessions_app.processes.reaper import Reaper
 

@@ -18,7 +18,8 @@ from review_app.pulls.jobs import watching
 from review_app.rules.pulls import FeedbackKind, FeedbackMove, Result
 from sessions_app.actions import jobs
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.command import GitError, run_gh
+from sessions_app.git.command import run_gh
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping import committing, publishing
 from sessions_app.models import HostJob

@@ -11,7 +11,7 @@ from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.worktrees.diff_stats import measure_soon
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.shipping.squashes import remember_squash
 from sessions_app.runtime.jobs.remotes import fetch_briefly

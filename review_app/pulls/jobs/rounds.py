@@ -18,7 +18,7 @@ from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.messages import require_open
 from sessions_app.actions.transaction import changing
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping import committing, publishing
 from sessions_app.models.choices import move_rows
 from sessions_app.rules.refusals import Refusal

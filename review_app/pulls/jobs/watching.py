@@ -23,7 +23,7 @@ from review_app.models import PullRequest, Watch
 from review_app.pulls import drafting, rounds, store
 from review_app.rules.pulls import PullState, pause_between_looks
 from sessions_app.actions import jobs
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit, read_refs
 from sessions_app.git.shipping.publishing import push_remote
 from sessions_app.models import HostJob, Repository, Worktree

@@ -12,7 +12,7 @@ from sessions_app.actions.job_queue import add_job, wait_for
 from sessions_app.actions.ledger import Requester, operation, record
 from sessions_app.actions.worktrees.repositories import checked_path, find_repository
 from sessions_app.git.cloning import checked_url
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.models import Host, HostJob, Operation
 from sessions_app.queries import host_calls
 from sessions_app.queries.hosts import find_host

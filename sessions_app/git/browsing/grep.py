@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sessions_app.git.browsing import text_index
 from sessions_app.git.browsing.line_endings import ENDING
 from sessions_app.git.browsing.reading import LARGEST_TEXT, read_bytes
-from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.command import git_fields
+from sessions_app.git.errors import GitError
 
 MOST_FILES, LINES_PER_FILE = 20, 3
 BEFORE, AFTER = 30, 120  # characters

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.paths import is_gits, naming, resolve
-from sessions_app.git.command import GitError, git_fields, nul_ended
+from sessions_app.git.command import git_fields, nul_ended
+from sessions_app.git.errors import GitError
 from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.typed_paths import is_utf8, printable
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
 from orca_web.platform.plain_files import opened_file, opened_folder
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.typed_paths import is_utf8
 
 LONGEST_PATH = 4096

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.paths import naming, resolve
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 
 MEGABYTE = 1024 * 1024
 LARGEST_TEXT, LARGEST_IMAGE = 2 * MEGABYTE, 10 * MEGABYTE

@@ -9,7 +9,7 @@ from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.line_endings import with_endings_of
 from sessions_app.git.browsing.paths import naming, resolve
 from sessions_app.git.browsing.reading import BOM, LARGEST_TEXT, read_in, too_large, version_of
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 
 NO_FILE = ""  # the version of a file that is not there
 CHANGED = "file_changed"

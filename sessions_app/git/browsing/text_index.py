@@ -15,7 +15,8 @@ from itertools import islice
 from typing import IO
 
 from sessions_app.git.browsing.reading import LARGEST_TEXT, MEGABYTE
-from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from sessions_app.git.command import git_fields, git_line, run_git
+from sessions_app.git.errors import GitError
 
 FEWEST_FILES, MOST_BYTES, MOST_COPIES = 5000, 256 * MEGABYTE, 3
 KEPT_SECONDS, GIT_SECONDS = 15 * 60, 5

@@ -15,7 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.sandboxed import index, refs, secrets, settings
 from sessions_app.git.sandboxed.layout import Layout

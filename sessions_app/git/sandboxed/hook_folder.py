@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from sessions_app.git.checkout import filters_of
-from sessions_app.git.command import GitError, nul_ended, run_git
+from sessions_app.git.command import nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed import index as indexes
 from sessions_app.git.sandboxed.exchange import LONGEST_MESSAGE
 from sessions_app.git.sandboxed.objects import Intake, new_submodules

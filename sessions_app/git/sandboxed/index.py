@@ -10,7 +10,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import setting
 from sessions_app.git.sandboxed.objects import Confined
 from sessions_app.git.trees import SUBMODULE

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.command import git_fields, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.snapshots.objects import lines

@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed import settings, submodules
 from sessions_app.git.sandboxed.exchange import Exchange
 from sessions_app.git.sandboxed.layout import Layout

@@ -10,8 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sessions_app.git.checkout import filters_of
-from sessions_app.git.command import GitError, git_fields, run_git
+from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.encryption import CIPHERTEXT_BEGINS, KEYS, LARGEST_COMPARED, unchanged_secrets
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.trees import read_raw, some_of

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed import refs
 from sessions_app.git.sandboxed.layout import LENT, Layout
 from sessions_app.git.sandboxed.private import PrivateFolder

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from sessions_app.git.changes import ChangedFile, chosen_files
 from sessions_app.git.checkout import empty_tree, require_branch
-from sessions_app.git.command import GitError, Stop, git_fields, git_line, nul_ended, run_git
+from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
 from sessions_app.git.encryption import require_encryption
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping.hooks import require_hooks
 from sessions_app.git.trees import Entry, index_info, scratch_index

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import git_folder, operation_under_way
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
 from sessions_app.git.encryption import require_encryption
+from sessions_app.git.errors import GitError
 from sessions_app.git.placeholders import make_way
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.shipping.hooks import require_hooks

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sessions_app.git.checkout import common_git_folder
-from sessions_app.git.command import GitError, Stop, git_fields, run_git, stopped
+from sessions_app.git.command import git_fields, run_git
+from sessions_app.git.errors import GitError, stopped
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import REMOTES, find_commit
 from sessions_app.git.shipping.publishing import push_remote
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from sessions_app.git.changes import uncommitted
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import merge_base
 from sessions_app.git.shipping.squashes import contains, squashed_up_to
 from sessions_app.git.snapshots.moments import commits_made_here

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sessions_app.git.command import GitError, Stop, git_fields, git_line, run_git
+from sessions_app.git.command import git_fields, git_line, run_git
 from sessions_app.git.encryption import share_key
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.worktree_list import list_worktrees, temporary_lock
 from sessions_app.git.worktrees.included_files import copy_named_files
 

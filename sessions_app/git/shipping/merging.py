@@ -9,16 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.checkout import branch_being_rebased, file_stamp, git_folder, require_branch
-from sessions_app.git.command import (
-    GitError,
-    Stop,
-    git_fields,
-    git_line,
-    nul_ended,
-    run_git,
-    stopped,
-)
+from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
+from sessions_app.git.errors import GitError, stopped
 from sessions_app.git.placeholders import make_way
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import current_branch, find_commit, merge_base, setting
 from sessions_app.git.shipping import hooks
 from sessions_app.git.shipping.recovering import remove_stale_locks

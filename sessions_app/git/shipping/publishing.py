@@ -1,7 +1,9 @@
 """Pushing a branch, and opening a pull request for it."""
 
 from sessions_app.git.checkout import require_branch
-from sessions_app.git.command import GitError, Stop, run_gh, run_git
+from sessions_app.git.command import run_gh, run_git
+from sessions_app.git.errors import GitError
+from sessions_app.git.process import Stop
 from sessions_app.git.refs import setting
 from sessions_app.git.shipping.hooks import require_hooks
 

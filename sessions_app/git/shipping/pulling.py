@@ -1,4 +1,4 @@
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import REMOTES, find_commit, merge_base
 from sessions_app.git.shipping.fetching import upstream_of
 from sessions_app.git.shipping.merging import move_forward, tip_of

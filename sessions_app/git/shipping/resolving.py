@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from orca_web.platform.plain_files import opened_file
 from sessions_app.git.browsing.paths import content_of, delete_file
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping.conflicts import LARGEST_MERGED, unmerged, unresolved
 from sessions_app.git.trees import shown_name
 

@@ -8,7 +8,8 @@ branch's settings, so git renames and deletes it with the branch.
 import time
 from contextlib import suppress
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit, merge_base, setting
 
 SETTINGS_FREE_WITHIN = 3  # seconds; making or deleting any branch may lock them, and git won't wait

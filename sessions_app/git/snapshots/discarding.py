@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sessions_app.git.changes import chosen_files
 from sessions_app.git.checkout import require_branch
-from sessions_app.git.command import GitError, nul_ended, run_git
+from sessions_app.git.command import nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots import moving, taking_back
 from sessions_app.git.snapshots.restoring import delete_files, in_the_way
 from sessions_app.git.snapshots.taking import Snapshots

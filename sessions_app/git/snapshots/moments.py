@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from sessions_app.git.checkout import git_folder
-from sessions_app.git.command import GitError, git_fields, git_line, run_git
+from sessions_app.git.command import git_fields, git_line, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import setting
 from sessions_app.git.snapshots.objects import Objects
 from sessions_app.git.snapshots.store import Held, Store

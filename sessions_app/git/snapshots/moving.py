@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sessions_app.git.checkout import filters_of, not_checked_out, operation_under_way
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.snapshots import restoring
 from sessions_app.git.snapshots.moments import Moment, read_moment, write_moment

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 
 SPARE_DISK = 1_000_000_000  # or a tenth of a smaller disk
 MANY = 5000

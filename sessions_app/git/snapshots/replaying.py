@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.moments import Moment
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.snapshots.three_way import Reversal, differences, merge_entries, tree_with

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 from sessions_app.git.browsing.paths import delete_file
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.taking import IGNORED, Snapshot, Snapshots
 from sessions_app.git.trees import (
     Difference,

@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sessions_app.git.checkout import empty_tree, file_stamp, filters_of, git_folder
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch, find_commit
 from sessions_app.git.snapshots import pruning
 from sessions_app.git.snapshots.moments import (

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from sessions_app.git.checkout import filters_of, not_checked_out
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping.squashes import squashed_up_to
 from sessions_app.git.snapshots.moments import MOST_COMMITS, Moment, read_moment

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.store import Store
 from sessions_app.git.trees import Difference, Entry, differences_between, index_info, scratch_index
 

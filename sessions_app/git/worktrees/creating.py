@@ -12,8 +12,9 @@ from pathlib import Path
 
 from sessions_app.git.bases import newer_of
 from sessions_app.git.checkout import git_folder
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
 from sessions_app.git.encryption import is_unlocked, share_key
+from sessions_app.git.errors import GitError
 from sessions_app.git.names import unused_branch, unused_folder
 from sessions_app.git.refs import REMOTES, Refs, current_branch, find_commit, has_commits, read_refs
 from sessions_app.git.repositories import repository_name

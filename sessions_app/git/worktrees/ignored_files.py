@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.command import git_fields
+from sessions_app.git.errors import GitError
 from sessions_app.git.nested import is_repository
 from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.trees import SUBMODULE, shown_name

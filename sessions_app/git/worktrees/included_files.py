@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from orca_web.platform.plain_files import opened_file, opened_folder
-from sessions_app.git.command import GitError, git_fields
+from sessions_app.git.command import git_fields
+from sessions_app.git.errors import GitError
 from sessions_app.git.untrusted import is_untrusted
 
 INCLUDE_FILE = ".worktreeinclude"

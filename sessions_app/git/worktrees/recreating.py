@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from sessions_app.git.checkout import empty_tree
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.shipping.squashes import contains
 from sessions_app.git.snapshots.restoring import restore

@@ -1,5 +1,6 @@
 from sessions_app.git.checkout import require_branch
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.names import unused_branch
 from sessions_app.git.refs import read_refs
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.checkout import common_git_folder, empty_tree, git_folder, operation_under_way
-from sessions_app.git.command import GitError, git_fields, nul_ended, run_git
+from sessions_app.git.command import git_fields, nul_ended, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.nested import has_edits, is_repository
 from sessions_app.git.refs import find_commit
 from sessions_app.git.trees import SUBMODULE, scratch_index, some_of

@@ -7,7 +7,7 @@ from sessions_app.actions.worktrees.commands import store_suggestion
 from sessions_app.actions.worktrees.diff_stats import store_measure
 from sessions_app.actions.worktrees.remotes import keep_fetching
 from sessions_app.git import changes
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.suggesting import suggest
 from sessions_app.models import Repository, Worktree

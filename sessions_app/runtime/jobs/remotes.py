@@ -6,7 +6,7 @@ from orca_web.platform.database import give_back_connection
 from sessions_app.actions.worktrees import remotes
 from sessions_app.actions.worktrees.diff_stats import measure_soon
 from sessions_app.git import bases
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping import fetching, pulling
 from sessions_app.models import Repository, Worktree
 from sessions_app.runtime.jobs.work import Interrupted, Work

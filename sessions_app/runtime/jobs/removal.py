@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.worktrees import operations
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
 from sessions_app.git.snapshots import pruning
 from sessions_app.git.snapshots.old_refs import move_old_refs

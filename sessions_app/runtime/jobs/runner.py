@@ -16,7 +16,8 @@ from django.utils.translation import gettext as _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import begin_try
-from sessions_app.git.command import GitError, on_behalf_of
+from sessions_app.git.command import on_behalf_of
+from sessions_app.git.errors import GitError
 from sessions_app.providers.agents import AgentMissing
 from sessions_app.providers.contract import NoSuchPrompt
 from sessions_app.queries.problems import require_present

@@ -6,7 +6,7 @@ from sessions_app.actions import jobs
 from sessions_app.actions.worktrees.saving import finish_save
 from sessions_app.git.browsing.reading import read_text
 from sessions_app.git.browsing.saving import save_text
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.runtime.jobs.work import Work
 
 

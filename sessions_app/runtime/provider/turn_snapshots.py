@@ -14,7 +14,7 @@ from orca_web.platform.text import storable
 from sessions_app.actions.provider.leases import Reservation
 from sessions_app.actions.provider.sync import Baseline
 from sessions_app.actions.worktrees.diff_stats import store_tree_after, store_unprompted_turn
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.taking import KeptFor, Snapshots
 from sessions_app.processes.threads import on_own_thread
 from sessions_app.runtime.context import Context

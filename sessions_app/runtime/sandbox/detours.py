@@ -18,7 +18,8 @@ from django.db import connection
 
 from orca_web.platform.database import give_back_connection
 from sessions_app.actions.worktrees.inheriting import has_sandboxed_code
-from sessions_app.git.command import STAND_INS, GitError
+from sessions_app.git.errors import GitError
+from sessions_app.git.programs import STAND_INS
 from sessions_app.git.untrusted import Detour, detoured, is_untrusted
 from sessions_app.models import Repository, Worktree
 from sessions_app.runtime.context import Context

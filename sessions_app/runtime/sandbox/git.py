@@ -19,7 +19,8 @@ from django.utils.translation import gettext as _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.actions.worktrees.sandbox_news import tell_chats
-from sessions_app.git.command import FOR_READS, GitError
+from sessions_app.git.errors import GitError
+from sessions_app.git.programs import FOR_READS
 from sessions_app.git.sandboxed.layout import Layout, plain_folder_mounts
 from sessions_app.git.sandboxed.objects import MOST_BYTES, too_large
 from sessions_app.git.sandboxed.sandbox_git import SandboxGit

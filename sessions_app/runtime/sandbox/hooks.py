@@ -18,7 +18,8 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.git.browsing.paths import content_of
-from sessions_app.git.command import TIME_TO_CLEAN_UP, git_line, run_git
+from sessions_app.git.command import git_line, run_git
+from sessions_app.git.process import TIME_TO_CLEAN_UP
 from sessions_app.git.sandboxed.hook_folder import HookFolder
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.settings import without_credentials

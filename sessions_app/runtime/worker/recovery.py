@@ -9,7 +9,7 @@ from sessions_app.actions import workers
 from sessions_app.actions.provider import endings
 from sessions_app.actions.provider.endings import Ending, Evidence
 from sessions_app.actions.provider.leases import git_mark, worker_mark
-from sessions_app.git.command import TIME_TO_CLEAN_UP
+from sessions_app.git.process import TIME_TO_CLEAN_UP
 from sessions_app.models import Chat, Lease, Message, agent_named
 from sessions_app.processes.command_logs import CommandLogs
 from sessions_app.processes.process_tree import Root, end_tree

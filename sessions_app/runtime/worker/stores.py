@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from uuid import UUID
 
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots import pruning
 from sessions_app.git.snapshots.old_refs import move_old_refs
 from sessions_app.git.snapshots.store import Store

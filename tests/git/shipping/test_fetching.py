@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sessions_app.git.bases import Base, list_bases, newer_of
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.shipping.fetching import fetch, upstream_of
 from tests.support.remotes import Remote
 from tests.support.repositories import commit, everything, git

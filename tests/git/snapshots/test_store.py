@@ -9,8 +9,8 @@ from itertools import count
 import pytest
 
 from sessions_app.git import changes
-from sessions_app.git.command import GitError
 from sessions_app.git.diffs import hunks_between
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots import objects, old_refs, pruning, restoring
 from sessions_app.git.snapshots import store as store_module
 from sessions_app.git.snapshots.store import Store

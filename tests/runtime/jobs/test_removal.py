@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sessions_app.actions.worktrees import operations
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.models import Worktree
 from tests.support.product import wait_until

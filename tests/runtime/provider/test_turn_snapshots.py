@@ -5,7 +5,7 @@ from django.db import transaction
 
 from sessions_app.actions import jobs
 from sessions_app.actions.chats import rewinding
-from sessions_app.git.command import GitError
+from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots import restoring
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.models import HostJob
