@@ -13,11 +13,11 @@ from sessions_app.models import Chat, Repository, Request
 from sessions_app.providers import events
 from sessions_app.rules.domains import Domain, Verdict
 from sessions_app.runtime.sandbox.folders import SandboxFolder
-from tests.sandbox.network_support import connect, get, head, resolved, rest, say
+from tests.sandbox.network_support import PATIENCE, connect, get, head, resolved, rest, say
 from tests.support import records
 from tests.support.model_api.model_script import Text, steps
 from tests.support.product import wait_until
-from tests.support.providers.agents import CLAUDE
+from tests.support.providers.agents import CLAUDE, CODEX
 from tests.support.refusals import refused
 from tests.support.registry import GREETING, Registry
 
@@ -94,6 +94,20 @@ def test_connections_wait_for_the_users_answer(agent_host, agent, model, resolve
     ]
 
 
+@pytest.mark.parametrize("agent", [CODEX])
+def test_a_card_and_a_notice_come_below_their_command(agent_host, agent, model, monkeypatch):
+    monkeypatch.setattr("sessions_app.runtime.provider.domain_cards.CALL_PATIENCE", PATIENCE)
+    chat = agent_host.new_chat(permission_mode="sandbox")
+    with Registry() as site:
+        fetches = [agent.run(f"curl --noproxy '' {url}") for url in (site.url, "http://a.test")]
+        model.script = steps(*fetches, Text("Done"))
+        chat.send("go")
+        agent_host.answer(chat, "deny")
+        chat.wait_for(status="idle")
+    kinds = list(chat.row.items.order_by("seq").values_list("kind", flat=True))
+    assert kinds[-6:] == ["tool", "status", "tool", "request", "assistant", "turn"]
+
+
 def leads_anywhere(loopback, port):
     try:
         loopback.connect(port).close()
@@ -164,6 +178,17 @@ def test_a_card_that_nobody_answers_frees_the_chat_and_can_be_allowed_later(aski
         asking.answer("allow")
     asking.answer("allow_always")
     assert Repository.objects.get().allowed_domains == ["b.test" if how == "stop" else "a.test"]
+
+
+def test_only_a_new_card_in_a_turn_waits_for_a_call(asking):
+    def waits():
+        return domain_cards.call_may_follow(asking.claim, Domain("a.test", 443))
+
+    assert not waits()
+    records.begin_turn(asking.claim)
+    assert waits()
+    asking()
+    assert not waits()
 
 
 def test_cards_are_bounded(asking):

@@ -41,6 +41,17 @@ def verdict_on(claim: Claim, wanted: Domain, patience: float, key: str = "") -> 
         return question.as_it_stands() or question.move_on()
 
 
+def call_may_follow(claim: Claim, card_for: Domain | None = None) -> bool:
+    """Whether a notice, or a new card for that name, could come above the call that caused it."""
+    chats = Chat.objects.select_related("lease", "worktree__repository")
+    chat = chats.filter(id=claim.chat_id, lease__fence=claim.fence).first()
+    if not (chat and chat.in_turn) or (card_for and not _Question(chat, card_for, 0, "").is_new):
+        return False
+    others = chat.items.exclude(kind__in=[Item.Kind.REQUEST, Item.Kind.STATUS])
+    last = others.order_by("seq").values_list("kind", "state").last()
+    return last != (Item.Kind.TOOL, Item.State.OPEN)
+
+
 def give_up_on(chat: Chat, cards: QuerySet[Request]) -> None:
     for card in cards.filter(state=Request.State.OPEN).select_related("item"):
         card.state, card.item.state = Request.State.INTERRUPTED, Item.State.INTERRUPTED
@@ -70,6 +81,10 @@ class _Question:
         self._cards = chat.requests.filter(kind=CARD)
         self._of_turn = self._cards.filter(key__startswith=period)
         self._card = self._cards.filter(key=self._key).select_related("item").first()
+
+    @property
+    def is_new(self) -> bool:
+        return not (self._card or self.as_it_stands())
 
     def as_it_stands(self) -> Standing | None:
         """None if a card is to be made or closed."""

@@ -1,6 +1,7 @@
 """Holding a run's connections while its user is asked about their name."""
 
 import threading
+import time
 from contextlib import suppress
 
 from orca_web.platform.outages import DATABASE_OUTAGES
@@ -12,6 +13,7 @@ from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.runtime.context import Context
 
 MOST_NOTICES = 5
+CALL_PATIENCE, LOOK_EVERY = 2, 0.1  # seconds
 
 
 class DomainCards:
@@ -31,6 +33,8 @@ class DomainCards:
         has_a_place = self._places.acquire(blocking=False)
         standing = Standing(Verdict.WAITING)
         try:
+            if has_a_place:
+                self._wait_for_call(wanted)
             while True:
                 news = self._news
                 standing = self._verdict_on(wanted, standing.key)
@@ -44,6 +48,7 @@ class DomainCards:
     def tell_of_private(self, wanted: Domain, named: Domain) -> None:
         if not (self._closed or named in self._told or len(self._told) >= MOST_NOTICES):
             self._told.add(named)
+            self._wait_for_call()
             with suppress(LeaseLost, *DATABASE_OUTAGES):
                 telling = domain_cards.tell_of_private
                 self._context.db.from_thread(telling, self._claim, wanted, named)
@@ -56,6 +61,15 @@ class DomainCards:
     def close(self) -> None:
         self._closed = True
         self.look_again()
+
+    def _wait_for_call(self, card_for: Domain | None = None) -> None:
+        """Codex reports a command only after it has run a moment. A background one has no call."""
+        deadline, db = time.monotonic() + CALL_PATIENCE, self._context.db
+        with suppress(*DATABASE_OUTAGES):
+            while not self._closed and time.monotonic() < deadline:
+                if not db.from_thread(domain_cards.call_may_follow, self._claim, card_for):
+                    return
+                time.sleep(LOOK_EVERY)
 
     def _verdict_on(self, wanted: Domain, key: str) -> Standing:
         if self._closed:
