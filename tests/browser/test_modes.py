@@ -7,9 +7,15 @@ from tests.support.browser import PHONE
 
 def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted(site, open_shell):
     chat = site.new_chat(permission_mode="sandbox")
-    site.product.api.patch(f"/chats/{chat}", json={"permission_mode": "ask"}).raise_for_status()
     shell = open_shell(chat)
     page = shell.page
+    page.locator("#chat-menu-button").click()
+    shell.button("Trust this worktree…").click()
+    expect(shell.dialog.get_by_role("alert")).to_contain_text("Give it another mode")
+    expect(shell.dialog.get_by_role("button")).to_have_text(["Close"])
+    shell.button("Close").click()
+
+    site.product.api.patch(f"/chats/{chat}", json={"permission_mode": "ask"}).raise_for_status()
     expect(page.locator("#sandboxed")).to_have_text("Unsandboxed")
     phone = open_shell(chat, **PHONE).page
     expect(phone.locator("#sandboxed svg")).to_be_visible()

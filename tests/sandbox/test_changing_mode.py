@@ -91,7 +91,7 @@ def test_a_worktree_is_trusted_only_with_no_chat_in_its_sandbox(db):
 
     records.make_starting(chat)
     choose(chat, "ask")
-    with pytest.raises(Refusal, match="is in the sandbox"):  # its process still is
+    with pytest.raises(Refusal, match="has yet to leave the sandbox"):
         trust_worktree(asker, place)
     Repository.objects.update(sandbox_required=True)
     with pytest.raises(Refusal, match="no worktree can be trusted"):

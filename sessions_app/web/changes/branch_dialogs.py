@@ -10,9 +10,10 @@ from sessions_app.access import Need, requires
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import branches
-from sessions_app.actions.worktrees.trusting import trust_worktree
+from sessions_app.actions.worktrees.trusting import require_trustable, trust_worktree
 from sessions_app.models import Worktree
 from sessions_app.models.choices import choices
+from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.worktrees import WhenDone
 from sessions_app.web.shell.composer import when_done_labels
 from sessions_app.web.shell.dialogs import Typed, dialog
@@ -54,5 +55,12 @@ def trust(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     def act(requester: Requester, typed: Typed) -> None:
         trust_worktree(requester, worktree_id)
 
+    def facts() -> dict[str, object]:
+        try:
+            require_trustable(worktree)
+        except Refusal as refusal:
+            return {"obstacle": refusal.message, "is_final": True}
+        return {}
+
     worktree = get_object_or_404(Worktree, id=worktree_id)
-    return dialog(request, "dialogs/trust.html", forms.Form, act, worktree=worktree)
+    return dialog(request, "dialogs/trust.html", forms.Form, act, facts, worktree=worktree)
