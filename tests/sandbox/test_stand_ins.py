@@ -1,5 +1,8 @@
 """What holds the place of the agents' settings in a worktree is nobody's file."""
 
+import os
+import stat
+
 import pytest
 
 from sessions_app.git.browsing.listing import list_folder
@@ -7,9 +10,13 @@ from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, remove_stand_ins,
 from sessions_app.git.shipping import conflicts
 from sessions_app.git.shipping.merging import move_forward
 from sessions_app.git.worktrees.ignored_files import save_ignored_files
+from sessions_app.runtime.sandbox import agent_settings
 from sessions_app.runtime.sandbox.agent_settings import guard
+from tests.sandbox.test_git import sandbox_of
 from tests.support.product import Product, wait_until
 from tests.support.repositories import commit, contents, git, make_repository, write_files
+
+__all__ = ["sandbox_of"]
 
 
 def test_they_are_not_listed_or_saved_and_leave_nothing_behind(tmp_path):
@@ -21,6 +28,16 @@ def test_they_are_not_listed_or_saved_and_leave_nothing_behind(tmp_path):
     assert not list((tmp_path / "saved").rglob("*"))
     remove_stand_ins(shop)
     assert sorted(shop.iterdir()) == before
+
+
+def test_a_worktree_can_be_copied_and_packed_inside(sandbox_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(agent_settings, "has_opencode", lambda *_: True)
+    shop = make_repository(tmp_path / "shop", {"a": "a\n"})
+    os.mknod(shop / "opencode.json", stat.S_IFSOCK)  # as it is unless Orca is root
+    inside = sandbox_of(shop)
+    assert inside("cat opencode.json* > /tmp/read; tar cf /tmp/all.tar .") == ""
+    assert inside.tries("echo > opencode.json")[0]
+    assert inside("git add -A; git add *; git clean -fd; git status --short") == ""
 
 
 @pytest.mark.parametrize("how", ["update", "land"])

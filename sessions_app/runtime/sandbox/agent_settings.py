@@ -12,12 +12,13 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES
+from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
 from sessions_app.rules.sandbox import Mount
 
 OF_OPENCODE = ("opencode.json", "opencode.jsonc")  # these would show in every listing
+NO_SETTINGS = '{"$schema": "https://opencode.ai/config.json"}\n'  # or OpenCode would add that
 
 
 def require_no_links(worktree: Path) -> None:
@@ -44,6 +45,18 @@ def guard(worktree: Path, *, with_opencode: bool) -> list[Mount]:
     if with_opencode:
         _add_ignore_file(worktree / ".opencode")
     return mounts
+
+
+def with_plain_files(mounts: Iterable[Mount], worktree: Path, scratch: Path) -> list[Mount]:
+    """A special file would fail whatever copies or packs the worktree inside.
+
+    Git still skips it, since it goes by the type that the folder's listing gives.
+    """
+    special = {worktree / name for name in stand_ins(worktree) if name in OF_OPENCODE}
+    plain = scratch / "no-settings.json"
+    if special and not plain.exists():
+        plain.write_text(NO_SETTINGS)
+    return [Mount(plain, each.place) if each.place in special else each for each in mounts]
 
 
 def _make_unreadable(path: Path) -> None:

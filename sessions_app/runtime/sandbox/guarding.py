@@ -30,4 +30,5 @@ def guards(
             folder.worktree_note.write_bytes(bytes(worktree))
             record.write_text(json.dumps([str(each.place) for each in mounts]))
         first = json.loads(record.read_text())
-    return [each for each in mounts if each.source != each.place or str(each.place) in first]
+        kept = [each for each in mounts if each.source != each.place or str(each.place) in first]
+        return agent_settings.with_plain_files(kept, worktree, folder.scratches)
