@@ -40,6 +40,16 @@ def test_a_worktree_can_be_copied_and_packed_inside(sandbox_of, tmp_path, monkey
     assert inside("git add -A; git add *; git clean -fd; git status --short") == ""
 
 
+def test_settings_that_were_deleted_can_be_committed_as_that(tmp_path):
+    names = [".mcp.json", "opencode.json"]
+    shop = make_repository(tmp_path / "shop", dict.fromkeys(names, "{}"))
+    for name in names:
+        (shop / name).unlink()
+    guard(shop, with_opencode=True)
+    git(shop, "add", "--all")
+    assert git(shop, "status", "--short").splitlines() == [f"D  {name}" for name in names]
+
+
 @pytest.mark.parametrize("how", ["update", "land"])
 def test_a_merge_can_bring_the_real_thing(how, tmp_path):
     shop = make_repository(tmp_path / "shop", {"a": "a\n"})

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
+from sessions_app.git.command import GitError, run_git
 from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
@@ -33,6 +34,8 @@ def require_no_links(worktree: Path) -> None:
 
 
 def guard(worktree: Path, *, with_opencode: bool) -> list[Mount]:
+    if with_opencode:
+        _stage_deletions(worktree)
     mounts = []
     for name in NAMES:
         with suppress(FileExistsError):
@@ -57,6 +60,14 @@ def with_plain_files(mounts: Iterable[Mount], worktree: Path, scratch: Path) -> 
     if special and not plain.exists():
         plain.write_text(NO_SETTINGS)
     return [Mount(plain, each.place) if each.place in special else each for each in mounts]
+
+
+def _stage_deletions(worktree: Path) -> None:
+    """Git would take the stand-in for the file that it tracks, and then fail to add anything."""
+    if missing := [name for name in OF_OPENCODE if not os.path.lexists(worktree / name)]:
+        removing = ("update-index", "--remove", "--ignore-skip-worktree-entries", "--")
+        with suppress(GitError):  # as in a plain folder
+            run_git(worktree, *removing, *missing)
 
 
 def _make_unreadable(path: Path) -> None:
