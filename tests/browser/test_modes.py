@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
+from tests.browser.test_team import orca_web
+from tests.support.browser import PHONE, Shell
 
 
 def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted(site, open_shell):
@@ -35,6 +36,40 @@ def test_the_composer_warns_of_leaving_the_sandbox_until_the_worktree_is_trusted
     shell.button("Trust this worktree…").click()
     shell.dialog.get_by_role("button", name="Trust this worktree").click()
     expect(page.locator("#sandboxed")).to_have_count(0)
+
+
+def test_a_demand_for_the_sandbox_goes_once_it_is_met(browser, site):
+    token = orca_web(site, "manage", "adduser", "guest").communicate()[0].strip()
+    chat, api, repository = site.new_chat(), site.product.api, f"/repos/{site.repository_id}"
+    site.post(f"{repository}/members", user="guest", role="operate")
+    api.patch(repository, json={"sandbox_required": True}).raise_for_status()
+    try:
+        guest = Shell.open(browser, f"{site.product.url}/login?token={token}&next=/chats/{chat}")
+        guest.send("Hello")
+        demand = guest.page.get_by_text("Switch this chat to Sandbox first").first
+        expect(demand).to_be_visible()
+        guest.page.get_by_label("Permission mode").select_option("sandbox")
+        expect(demand).to_be_hidden()
+        expect(guest.composer).to_have_value("Hello")
+        guest.page.context.close()
+    finally:
+        api.patch(repository, json={"sandbox_required": False})
+
+
+def test_the_remedy_for_a_missing_sandbox_is_given_once(site, open_shell):
+    def set_trouble(words):
+        change = f"Host.objects.update(sandbox_trouble={words!r})"
+        orca_web(site, "manage", "shell", "-c", change).communicate()
+
+    set_trouble("Run `mend it`.")
+    try:
+        shell = open_shell()
+        shell.page.get_by_label("Permission mode").select_option(label="Sandbox (unavailable)")
+        shell.send("Hello")
+        expect(shell.page.locator("#composer-error code")).to_have_text("mend it")
+        expect(shell.page.locator("#mode-note")).to_be_hidden()
+    finally:
+        set_trouble("")
 
 
 def test_a_long_list_of_domains_and_its_refusal_are_in_sight(open_shell):

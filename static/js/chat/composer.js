@@ -1,12 +1,13 @@
 /** The text field and its attachments. It mirrors one draft, and no push from the server touches it. */
 import { Completions } from "./completions.js";
 import { isCommand } from "../core/drafts.js";
-import { one, parse, word } from "../lib/dom.js";
+import { codeSpans, one, parse, word } from "../lib/dom.js";
 import { drafts, outbox } from "../lib/state.js";
 import { hideStaleToast } from "../lib/toast.js";
 import { endUpload, finishUploads, isUploading, upload } from "./uploads.js";
 
 const TOUCH = matchMedia("(pointer: coarse)");
+const ABOUT_THE_MODE = ["sandbox_required", "sandbox_unavailable"];
 
 export class Composer {
   #error;
@@ -47,6 +48,10 @@ export class Composer {
       send();
       this.focus();
     });
+    this.form.addEventListener("change", ({ target }) => {
+      const isMode = target instanceof HTMLSelectElement && target.name === "permission_mode";
+      if (isMode && ABOUT_THE_MODE.includes(outbox.complaint(key)?.code ?? "")) outbox.dropComplaint(key);
+    });
     this.#acceptFiles(view);
     // A panel or the window may change its width. Not at once, since fitting it is a resize too.
     new ResizeObserver(() => requestAnimationFrame(() => this.#fitField())).observe(this.field);
@@ -79,7 +84,8 @@ export class Composer {
     this.form.ariaBusy = String(outbox.isWaiting(this.key));
     const complaint = outbox.complaint(this.key);
     this.#error.hidden = !complaint;
-    this.#error.textContent = complaint && (complaint.message ?? word(complaint.code));
+    this.#error.dataset.code = complaint?.code ?? "";
+    this.#error.replaceChildren(...codeSpans(complaint ? (complaint.message ?? word(complaint.code)) : ""));
   }
 
   #fitField() {

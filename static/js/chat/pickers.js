@@ -1,5 +1,5 @@
 /** Where and how new work is to run. */
-import { all, word } from "../lib/dom.js";
+import { all, codeSpans, word } from "../lib/dom.js";
 
 /** @param {HTMLSelectElement} picker */
 const idOf = ({ name, dataset }) => [name, dataset.ofAgent].filter(Boolean).join(":");
@@ -101,7 +101,7 @@ export class Pickers {
     if (!(note instanceof HTMLElement)) return;
     const leaves = picker.value !== "sandbox" && "sandboxed" in this.#place.dataset;
     const words = offered[picker.value]?.[1] || (leaves && note.dataset.warning) || "";
-    note.replaceChildren(...words.split("`").map((textContent, at) => (at % 2 ? Object.assign(document.createElement("code"), { textContent }) : textContent)));
+    note.replaceChildren(...codeSpans(words));
     note.hidden = !words;
   }
 

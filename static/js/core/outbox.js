@@ -70,7 +70,7 @@ export class Outbox {
     return this.#complaints.get(key)?.complaint ?? null;
   }
 
-  /** The user has deleted the prompt that it was about. @param {string} key */
+  /** The user has deleted the prompt that it was about, or seen to its cause. @param {string} key */
   dropComplaint(key) {
     if (this.complaint(key)) this.#complain(key, this.#order, null);
   }

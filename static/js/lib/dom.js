@@ -81,3 +81,8 @@ export function word(name, values = {}) {
 export function titleOf(key) {
   return document.getElementById(`chat-${key}`)?.querySelector(".clip")?.textContent ?? word(key === "new" ? "newChat" : "thatChat");
 }
+
+/** @param {string} words What is between backticks becomes code. */
+export function codeSpans(words) {
+  return words.split("`").map((textContent, at) => (at % 2 ? Object.assign(document.createElement("code"), { textContent }) : textContent));
+}
