@@ -1,12 +1,15 @@
 """When a worker carries commits between a real agent's sandbox and the repository."""
 
 import threading
+from pathlib import Path
 
 import pytest
 
+from sessions_app.actions.chats import rewinding
 from sessions_app.actions.worktrees import operations
 from sessions_app.git.sandboxed.sandbox_git import SandboxGit
 from sessions_app.models import HostJob
+from sessions_app.queries.hosts import HostCall
 from sessions_app.runtime.provider.carrying import Carrying
 from sessions_app.runtime.sandbox.git import GitWatch
 from tests.runtime.interference import wait_for_sweeps
@@ -82,6 +85,23 @@ def test_commits_cross_at_each_moment_that_counts(agent_host, agent, model, monk
     # With nothing to tell of it.
     (folder / "again").touch()
     wait_until(lambda: subjects(folder)[:2] == ["fourth", "Orca's"], "the watch")
+
+
+def test_a_rewind_takes_back_the_agents_commits_alone(agent_host, agent, model, monkeypatch):
+    # This worker takes no calls from the web process.
+    monkeypatch.setattr(HostCall, "ask", lambda call, host, *given: call._function(*given))
+    chat, folder = agent_host.new_chat(permission_mode="sandbox"), agent_host.folder
+    base = commit(Path(agent_host.worker_host.repository.path), {"theirs": "1"}, "the base's")
+    work = f"{committing('first')} && git rebase -q {base} && {committing('second')}"
+    model.script = steps(agent.run(work), Text("Done"))
+    assert agent_host.finish(chat, "commit") == "completed"
+    assert subjects(folder)[:3] == ["second", "first", "the base's"]
+    wait_until(chat.row.messages.exclude(tree_after="").exists, "the snapshot")
+
+    job = rewinding.rewind(agent_host.worker_host.requester, chat.messages[0].id, "files")
+    wait_until(HostJob.objects.filter(id=job["id"], state="done").exists, "the rewind")
+    assert git(folder, "rev-parse", "HEAD") == base
+    assert {"first", "second", "theirs"} & {each.name for each in folder.iterdir()} == {"theirs"}
 
 
 def test_the_next_worker_brings_out_what_a_killed_one_left(agent_host, agent, model):

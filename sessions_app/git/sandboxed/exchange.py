@@ -25,6 +25,7 @@ from sessions_app.git.sandboxed.private import Busy, PrivateFolder
 from sessions_app.git.sandboxed.record import Record, replace_file
 from sessions_app.git.sandboxed.refs import DETACHED, PrivateRefs
 from sessions_app.git.sandboxed.sides import LONG_OPERATIONS, Side, Sides
+from sessions_app.git.snapshots.moments import MADE_INSIDE
 from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import shown_name
 
@@ -152,7 +153,8 @@ class Exchange:
         secrets.refuse_plaintext(self._worktree, inner.tip)
         last.offered = inner.tip
         self._save()
-        moving = ("update-ref", "--no-deref", "-m", "in the sandbox")
+        why = " ".join([MADE_INSIDE, *intake.made_inside(inner.tip, outer.tip)])
+        moving = ("update-ref", "--no-deref", "-m", why)
         with self._outside(self._layout.common / outer.branch, self._layout.own / "HEAD"):
             run_git(self._worktree, *moving, names=[outer.branch, inner.tip, outer.tip])
         last.tip, last.offered, last.refs = inner.tip, "", {}

@@ -15,6 +15,7 @@ from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
+from sessions_app.git.snapshots.moments import MOST_COMMITS
 from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import SUBMODULE, some_of
 
@@ -57,6 +58,11 @@ class Intake:
     def is_on_a_real_ref(self, commit: str) -> bool:
         return not self._unpublished(commit, "--max-count=1")
 
+    def made_inside(self, commit: str, old: str) -> list[str]:
+        """Newest first, without what a merge or a rebase brought from a real ref."""
+        since = [f"^{old}"] if old else []
+        return self._unpublished(commit, "--no-merges", f"--max-count={MOST_COMMITS}", *since)
+
     def gitlinks(self, *commits: str) -> set[str]:
         listing = ("ls-tree", "-r", "-d", "-z", "--full-tree")
         entries = (e for c in commits if c for e in git_fields(self._worktree, *listing, c))
@@ -84,9 +90,9 @@ class Intake:
         elif count:
             git("unpack-objects", "-q", "--strict", stdin=pack)
 
-    def _unpublished(self, commit: str, option: str) -> list[str]:
+    def _unpublished(self, commit: str, *options: str) -> list[str]:
         real = ("--not", "--branches", "--tags", "--remotes")
-        return run_git(self._worktree, "rev-list", option, commit, *real).split()
+        return run_git(self._worktree, "rev-list", *options, commit, *real).split()
 
     def _take_large_files(self) -> None:
         for name in self._private.files_under("lfs/objects"):

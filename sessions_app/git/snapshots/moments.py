@@ -24,6 +24,8 @@ MOST_COMMITS = 200
 MADE_HERE = re.compile(
     r"(\w+) (commit|cherry-pick|revert|am|.*\((pick|reword|edit|squash|fixup|continue)\))[: ]"
 )
+# One move brings out several commits of a sandbox, so the log names those that were made there.
+MADE_INSIDE = "in the sandbox:"
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,14 @@ def commits_made_here(worktree: str, *, by_anyone: bool = False) -> list[str]:
     known = (setting(worktree, "user.email"), setting(worktree, "committer.email"))
     users = set(filter(None, (*known, os.environ.get("GIT_COMMITTER_EMAIL"))))
     return [
-        found[1]
+        commit
         for committer, _, move in (line.partition("\0") for line in moves.split("\n"))
-        if (found := MADE_HERE.match(move)) and (by_anyone or committer in users or not users)
+        if by_anyone or committer in users or not users
+        for commit in _made_by(move)
     ]
+
+
+def _made_by(move: str) -> list[str]:
+    if (words := move.partition(" ")[2]).startswith(MADE_INSIDE):
+        return words.removeprefix(MADE_INSIDE).split()
+    return [found[1]] if (found := MADE_HERE.match(move)) else []
