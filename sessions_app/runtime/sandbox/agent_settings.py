@@ -12,7 +12,8 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from sessions_app.git.command import GitError, run_git
+from sessions_app.git.command import git_fields, run_git
+from sessions_app.git.errors import GitError
 from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins
 from sessions_app.providers.agents import Agent, AgentMissing
 from sessions_app.rules.approvals import SETTINGS
@@ -65,9 +66,11 @@ def with_plain_files(mounts: Iterable[Mount], worktree: Path, scratch: Path) -> 
 def _stage_deletions(worktree: Path) -> None:
     """Git would take the stand-in for the file that it tracks, and then fail to add anything."""
     if missing := [name for name in OF_OPENCODE if not os.path.lexists(worktree / name)]:
-        removing = ("update-index", "--remove", "--ignore-skip-worktree-entries", "--")
         with suppress(GitError):  # as in a plain folder
-            run_git(worktree, *removing, *missing)
+            # Asked first, since a needless lock on the index could fail another git.
+            if tracked := git_fields(worktree, "ls-files", "-z", "--", *missing):
+                removing = ("update-index", "--remove", "--ignore-skip-worktree-entries", "--")
+                run_git(worktree, *removing, *tracked)
 
 
 def _make_unreadable(path: Path) -> None:
