@@ -1,8 +1,12 @@
 import gc
+import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
+from tests.support import migrated
 from tests.support.servers.machines import leave_the_shared_network
 from tests.support.servers.redis import private_redis
 
@@ -17,6 +21,28 @@ def pytest_configure(config):
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         leave_the_shared_network()
+    else:
+        shared = tempfile.TemporaryDirectory(prefix="orca-shared-")
+        config.add_cleanup(shared.cleanup)
+        os.environ[migrated.SHARED_FOLDER] = shared.name
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix):
+    """The test database begins as a copy, so Django finds nothing left to migrate."""
+    from django.db import connection
+
+    test_settings = connection.settings_dict["TEST"]
+    if server := os.environ.get("TEST_DATABASE_URL"):
+        test_settings["TEMPLATE"] = migrated.postgres_template(server)
+    else:
+        Path(test_settings["NAME"]).write_bytes(migrated.sqlite_content())
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Or Django would delete SQLite's copy."""
+    return not os.environ.get("TEST_DATABASE_URL")
 
 
 @pytest.fixture(scope="session")

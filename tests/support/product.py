@@ -3,15 +3,12 @@
 import os
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
@@ -20,6 +17,7 @@ import httpx
 import psutil
 
 from sessions_app.processes.process_tree import end_tree, find_tree
+from tests.support import migrated
 from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment, path_without_agents
 from tests.support.servers.postgres import new_database
 
@@ -55,25 +53,6 @@ def claude_settings(folder: Path, model, *, signed_in: bool = True) -> dict[str,
     return environment | {"ORCA_CLAUDE_PATH": str(CLAUDE_PROGRAM)}
 
 
-@cache
-def _migrated_database() -> bytes:
-    """Migrating takes longer than all the rest of a start."""
-    with tempfile.TemporaryDirectory(prefix="orca-migrated-") as folder:
-        environment = clean_environment(Path(folder))
-        subprocess.run([*ORCA_WEB, "manage", "migrate", "-v0"], env=environment, check=True)
-        with closing(sqlite3.connect(Path(folder, "data", "orca.sqlite3"))) as database:
-            return database.serialize()
-
-
-@cache
-def _migrated_template(server: str) -> str:
-    url = new_database(server)
-    with tempfile.TemporaryDirectory(prefix="orca-migrated-") as folder:
-        environment = clean_environment(Path(folder)) | {"ORCA_DATABASE_URL": url}
-        subprocess.run([*ORCA_WEB, "manage", "migrate", "-v0"], env=environment, check=True)
-    return urlsplit(url).path.lstrip("/")
-
-
 def wait_until(condition: Callable, what: str, seconds: float = 90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -95,11 +74,11 @@ class Product:
         first_start: bool = False,
     ) -> None:
         if server := os.environ.get("TEST_DATABASE_URL"):
-            database = new_database(server, _migrated_template(server))
+            database = new_database(server, migrated.postgres_template(server))
             environment = {"ORCA_DATABASE_URL": database, **(environment or {})}
         elif not (first_start or (folder / "data").exists()):
             (folder / "data").mkdir(parents=True)
-            (folder / "data" / "orca.sqlite3").write_bytes(_migrated_database())
+            (folder / "data" / "orca.sqlite3").write_bytes(migrated.sqlite_content())
         self.folder = folder
         # Not named ORCA_*, so that agents and their commands inherit it too.
         self.mark = f"TEST_PRODUCT_{uuid.uuid4().hex}"
