@@ -116,7 +116,7 @@ def agent_host(transactional_db, redis_server, tmp_path, agent, model, host_sett
         worker_host.config = replace(worker_host.config, **host_settings)
         agent_host = AgentHost(worker_host, agent, model)
         worker = worker_host.start_worker(
-            {"sweep": 0.2, "folders": 2, "end_of_input_grace": 1, "sigterm_grace": 1.5}
+            {"sweep": 0.5, "folders": 2, "end_of_input_grace": 1, "sigterm_grace": 1.5}
         )
         yield agent_host
     assert not find_tree(worker_mark(worker.context.worker_id))

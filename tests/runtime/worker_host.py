@@ -6,6 +6,7 @@ import sys
 import threading
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from django.conf import settings
@@ -13,6 +14,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 
 from orca_web.platform.data_folder import DataFolder
+from sessions_app import notifications
 from sessions_app.actions.chats import controls
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Host, Repository, Worktree
@@ -25,9 +27,10 @@ from tests.support.servers.postgres import with_database
 
 # Long enough never to pass by itself; a test that wants it over moves the clock.
 LONG = 1000
-# No Celery worker hears the wakes here, so everything is found by the sweep.
+# No Celery worker hears the wakes here, so everything is found by the sweep. A wake only brings
+# the next one forward, since sweeping without a pause would cost more than the tests themselves.
 TIMINGS = Timings(
-    sweep=0.03,
+    sweep=0.25,
     quiet_rest=0,
     stop_grace=LONG,
     option_patience=LONG,
@@ -58,6 +61,16 @@ class WorkerHost:
         self.worktree = Worktree.objects.create(repository=self.repository, path=str(path))
         self._runtimes: list[Runtime] = []
         self._processes: list[subprocess.Popen] = []
+        send = notifications._WAKES.notify
+
+        def send_and_sweep(wake):
+            send(wake)
+            for runtime in self._runtimes:
+                if runtime.context.timings.sweep < LONG:  # or the test wants no sweep
+                    runtime.wake()
+
+        self._listening = patch.object(notifications._WAKES, "notify", send_and_sweep)
+        self._listening.start()
 
     def new_chat(
         self, worktree: Worktree | None = None, agent: str = "claude", **options: str
@@ -68,8 +81,8 @@ class WorkerHost:
     def start_worker(self, timings: dict | None = None, **config) -> Runtime:
         context = Context(replace(self.config, **config), replace(TIMINGS, **timings or {}))
         runtime = Runtime(context, lambda: threading.Thread(target=runtime.stop).start())
-        self._runtimes.append(runtime)
         runtime.start()
+        self._runtimes.append(runtime)
         return runtime
 
     def start_worker_process(self, *arguments: str, script="bare_worker.py") -> "WorkerProcess":
@@ -89,6 +102,7 @@ class WorkerHost:
         return self._processes[-1]
 
     def close(self) -> None:
+        self._listening.stop()
         for process in self._processes:
             process.kill()
             process.communicate()
