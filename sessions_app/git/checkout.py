@@ -10,6 +10,7 @@ from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.untrusted import git_folder as git_folder
+from sessions_app.git.untrusted import is_untrusted
 
 UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -19,6 +20,7 @@ UNDER_WAY = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
+UNDER_WAY_INSIDE = "orca-under-way"  # it names what only a sandbox's git folder would show
 
 
 def common_git_folder(folder: str) -> str:
@@ -56,7 +58,12 @@ def base_stamp(common: Path, base: str) -> list[list[int]]:
 
 def operation_under_way(worktree: str | Path) -> str:
     own = git_folder(worktree)
-    return next((name for file, name in UNDER_WAY.items() if (own / file).exists()), "")
+    if found := next((name for file, name in UNDER_WAY.items() if (own / file).exists()), ""):
+        return found
+    with suppress(FileNotFoundError):
+        if is_untrusted(worktree):
+            return f"{(own / UNDER_WAY_INSIDE).read_text()} in the sandbox"
+    return ""
 
 
 def branch_being_rebased(worktree: Path) -> str:

@@ -7,12 +7,15 @@ from itertools import count
 import pytest
 
 from sessions_app.git.checkout import git_folder, operation_under_way
+from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed import exchange as exchanging
 from sessions_app.git.sandboxed import index, sandbox_git
 from sessions_app.git.sandboxed.objects import Intake
 from sessions_app.git.sandboxed.private import PrivateFolder
 from sessions_app.git.sandboxed.record import Record
-from sessions_app.git.shipping import conflicts
+from sessions_app.git.shipping import committing, conflicts
+from sessions_app.git.snapshots.moments import commits_made_here
+from sessions_app.git.untrusted import note_trusted, note_untrusted
 from tests.sandbox.git_support import assert_in_step, repository, sandbox_of, work
 from tests.support.repositories import add_hook, commit, contents, git, make_repository, write_files
 
@@ -160,6 +163,67 @@ def test_it_follows_its_base_and_resolves_conflicts(repository, work, sandbox_of
     assert git(work, "log", "-1", "--format=%s") == "Merge the base"
     assert git(work, "rev-parse", "HEAD^2") == theirs
     assert inside.told == []
+
+
+@pytest.fixture
+def at_odds(repository, work, sandbox_of):
+    """Its branch and the base have each changed the file `a`."""
+    commit(repository, {"a": "theirs\n"})
+    commit(work, {"a": "ours\n"})
+    return sandbox_of(work)
+
+
+def test_what_is_unfinished_inside_is_not_committed_outside(at_odds, work):
+    note_untrusted(work)
+    for operation, begin, end in [
+        ("rebase", "rebase main", "rebase --abort"),
+        ("cherry-pick", "cherry-pick main", "cherry-pick --abort"),
+        ("change of branch", "checkout HEAD~", "checkout work"),
+    ]:
+        at_odds.tries(f"git {begin}")
+        assert at_odds.exchange(at_rest=True)
+        with pytest.raises(GitError, match=f"A {operation} in the sandbox is under way"):
+            committing.commit(str(work), "work", "Half done", None)
+        at_odds(f"git {end}")
+        assert at_odds.exchange()
+        assert not operation_under_way(work)
+
+    at_odds.tries("git rebase main")
+    assert at_odds.exchange()
+    note_trusted(work)
+    assert not operation_under_way(work)
+
+
+def test_a_conflict_that_was_resolved_before_it_came_out_counts_as_resolved(at_odds, work):
+    at_odds(
+        "git merge main || until [ a -nt $(git rev-parse --git-path MERGE_HEAD) ]; do :>a; done"
+    )
+    assert at_odds.exchange()
+    assert (conflicts.unmerged(str(work)), conflicts.unresolved(str(work))) == (["a"], [])
+
+
+def test_the_commits_that_it_made_are_told_as_they_are_outside(at_odds, repository, work):
+    before = commits_made_here(str(work))
+    merge = at_odds("git merge main || echo both > a; git commit -qam Both; git rev-parse HEAD")
+    own = at_odds.commit("c")
+    at_odds("git -c user.email=other@example.com commit -q --allow-empty -m Other")
+    commit(repository, {"d": "d\n"})
+    assert at_odds.exchange()
+    at_odds("git merge main")  # with no conflict, so it only brings the work of others
+    assert at_odds.exchange()
+    assert commits_made_here(str(work)) == [own, merge.split()[-1], *before]
+
+
+def test_what_it_has_stashed_is_kept_outside(at_odds, work):
+    at_odds("for n in first second; do echo $n > b; git stash -q; done; echo third > b")
+    assert at_odds.tries("git merge --autostash main")[0]
+    for _twice in range(2):
+        assert at_odds.exchange(at_rest=True)
+    conflicts.abort_merge(str(work))
+    for words, text in zip(at_odds.told, ["third", "second", "first"], strict=True):
+        git(work, *words.split("`")[1].split()[1:])
+        assert (work / "b").read_text() == f"{text}\n"
+        git(work, "checkout", "b")
 
 
 def test_a_rename_and_a_gc_outside_lose_nothing(repository, work, sandbox_of):

@@ -8,13 +8,14 @@ If both have moved, the outside wins and the sandbox's commits get a ref. No fil
 is ever touched, since both sides share those.
 """
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sessions_app.git.checkout import file_stamp
+from sessions_app.git.checkout import UNDER_WAY_INSIDE, file_stamp
 from sessions_app.git.command import run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
@@ -30,6 +31,8 @@ from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import shown_name
 
 KEPT = "refs/orca/kept/"
+COMMITS_KEPT = "The sandbox's commits are kept as {}."
+STASH_KEPT = "To get it back yourself, run `git stash apply {}`."
 MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
 PICKING = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
 MOST_KEPT, LONGEST_MESSAGE = 10, 100_000
@@ -48,6 +51,12 @@ class Exchange:
         self._base_index = records / "index"
 
     def run(self, *, at_rest: bool) -> None:
+        try:
+            self._carry(at_rest=at_rest)
+        finally:
+            self._note_under_way()
+
+    def _carry(self, *, at_rest: bool) -> None:
         last = self._last
         if not self._is_whole():
             self._make_anew()
@@ -64,6 +73,19 @@ class Exchange:
             self._carry_both_ways(outer)
         if at_rest:
             self._keep_other_branches()
+            self._keep_stashes()
+
+    def _note_under_way(self) -> None:
+        """Or Orca would commit, land or rewind the files of half a rebase."""
+        last, note = self._last, self._layout.own / UNDER_WAY_INSIDE
+        if now := last.own and self._sides.under_way_inside():
+            if now != last.under_way:
+                last.under_way = now
+                self._save()
+            replace_file(note, now)
+        elif last.under_way:
+            note.unlink(missing_ok=True)
+            last.under_way = ""
 
     def _carry_both_ways(self, outer: Side) -> None:
         inner, last = self._sides.inner(), self._last
@@ -153,8 +175,8 @@ class Exchange:
         secrets.refuse_plaintext(self._worktree, inner.tip)
         last.offered = inner.tip
         self._save()
-        why = " ".join([MADE_INSIDE, *intake.made_inside(inner.tip, outer.tip)])
-        moving = ("update-ref", "--no-deref", "-m", why)
+        made = intake.made_inside(inner.tip, outer.tip, self._refs.log(DETACHED))
+        moving = ("update-ref", "--no-deref", "-m", " ".join([MADE_INSIDE, *made]))
         with self._outside(self._layout.common / outer.branch, self._layout.own / "HEAD"):
             run_git(self._worktree, *moving, names=[outer.branch, inner.tip, outer.tip])
         last.tip, last.offered, last.refs = inner.tip, "", {}
@@ -209,6 +231,10 @@ class Exchange:
             message = self._private.text(self._name("MERGE_MSG"), LONGEST_MESSAGE)
             replace_file(own / "MERGE_MSG", message)
             replace_file(own / "MERGE_HEAD", lines(heads))
+            # A file that is no newer than this counts as not resolved.
+            if stamp := self._private.stamp(self._name("MERGE_HEAD")):
+                begun = max(0, min(stamp[1], time.time_ns()))
+                os.utime(own / "MERGE_HEAD", ns=(begun, begun))
         else:
             for name in (*MERGE_FILES, "AUTO_MERGE"):
                 (own / name).unlink(missing_ok=True)
@@ -282,7 +308,15 @@ class Exchange:
         for name, tip in own[:MOST_KEPT]:
             self._keep(tip, f"The branch {_shown(name)} exists only in the sandbox.")
 
-    def _keep(self, commit: str, why: str, *, always: bool = False) -> None:
+    def _keep_stashes(self) -> None:
+        """One may be the only copy of the user's uncommitted work."""
+        new = [each for each in self._sides.stashes_inside() if each not in self._last.kept]
+        for each in new[:MOST_KEPT]:
+            self._keep(each, "Git in the sandbox has stashed uncommitted work.", how=STASH_KEPT)
+
+    def _keep(
+        self, commit: str, why: str, *, always: bool = False, how: str = COMMITS_KEPT
+    ) -> None:
         last = self._last
         if not commit or commit in last.kept:
             return
@@ -291,7 +325,7 @@ class Exchange:
             ref = KEPT + commit[:12]
             run_git(self._worktree, "update-ref", names=[ref, commit])
             self._refs.move(ref, commit)
-            last.news.append(f"{why} The sandbox's commits are kept as {ref}.")
+            last.news.append(f"{why} {how.format(ref)}")
         elif always:
             last.news.append(f"{why} Until it is back on the branch, its files show as changes.")
         last.kept = [*last.kept[-1000:], commit]

@@ -15,7 +15,7 @@ from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import PrivateFolder
-from sessions_app.git.snapshots.moments import MOST_COMMITS
+from sessions_app.git.snapshots.moments import MADE_HERE, MOST_COMMITS
 from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import SUBMODULE, some_of
 
@@ -58,10 +58,12 @@ class Intake:
     def is_on_a_real_ref(self, commit: str) -> bool:
         return not self._unpublished(commit, "--max-count=1")
 
-    def made_inside(self, commit: str, old: str) -> list[str]:
-        """Newest first, without what a merge or a rebase brought from a real ref."""
+    def made_inside(self, commit: str, old: str, log: Sequence[tuple[str, str]]) -> list[str]:
+        """Newest first. The sandbox wrote `log`, so it cannot claim a commit of a real ref."""
         since = [f"^{old}"] if old else []
-        return self._unpublished(commit, "--no-merges", f"--max-count={MOST_COMMITS}", *since)
+        made = {each for each, words in log if MADE_HERE.match(words)}
+        new = self._unpublished(commit, f"--max-count={MOST_COMMITS}", *since)
+        return [each for each in new if each in made]
 
     def gitlinks(self, *commits: str) -> set[str]:
         listing = ("ls-tree", "-r", "-d", "-z", "--full-tree")

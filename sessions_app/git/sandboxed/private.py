@@ -54,6 +54,13 @@ class PrivateFolder:
             return os.fsdecode(file.read(size))
         return ""
 
+    def last_lines(self, name: str, longest: int) -> list[str]:
+        """The first may be cut. There are none if it cannot be read."""
+        with suppress(OSError, ValueError), self.open(name) as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - longest))
+            return os.fsdecode(file.read(longest)).split("\n")
+        return []
+
     def files_under(self, name: str) -> Iterator[str]:
         waiting, seen = [name], 0
         while waiting and seen < MOST_NAMES:

@@ -15,6 +15,7 @@ class Record:
     tip: str = ""  # empty before the first commit
     offered: str = ""  # noted before the real branch moves to it, in case we are killed then
     merging: list[str] = field(default_factory=list)
+    under_way: str = ""  # what the real git folder may have a note of
     inner_index: Stamp = field(default_factory=list)
     outer_index: Stamp = field(default_factory=list)
     outer_head: list[str] = field(default_factory=list)  # its branch and tip, as of `refs`

@@ -17,6 +17,8 @@ SHOWN = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes")
 DETACHED, SYMBOLIC = "HEAD", "ref: "
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 PACKED = re.compile(r"^([0-9a-f]{40}|[0-9a-f]{64}) (refs/[^\0- ]+)$", re.MULTILINE)
+LOGGED = re.compile(rf"\w+ ({OBJECT_ID.pattern}) [^\t]*\t(.*)")
+LONGEST_LOG = 1_000_000  # bytes, of its end
 CLOCK_TICK = 20_000_000  # nanoseconds
 
 Refs = dict[str, str]  # each an object's id, or the text of a symbolic ref
@@ -73,6 +75,7 @@ def packed_text(refs: Refs) -> str:
 class PrivateRefs:
     def __init__(self, private: PrivateFolder, layout: Layout) -> None:
         self._private, self._head = private, layout.own_name("HEAD")
+        self._heads_log = layout.own_name("logs/HEAD")
 
     def file_of(self, ref: str) -> str:
         return self._head if ref == DETACHED else ref
@@ -95,6 +98,12 @@ class PrivateRefs:
             for name, value in (self._packed() | loose).items()
             if name.startswith("refs/heads/") and OBJECT_ID.fullmatch(value)
         }
+
+    def log(self, ref: str) -> list[tuple[str, str]]:
+        """Newest first, the commit and the words of each move."""
+        name = self._heads_log if ref == DETACHED else f"logs/{ref}"
+        moves = map(LOGGED.fullmatch, reversed(self._private.last_lines(name, LONGEST_LOG)))
+        return [(each[1], each[2]) for each in moves if each]
 
     def move(self, ref: str, value: str) -> None:
         if value:

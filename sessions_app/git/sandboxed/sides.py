@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessions_app.git.checkout import file_stamp
+from sessions_app.git.checkout import UNDER_WAY, file_stamp
 from sessions_app.git.sandboxed import refs
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import Busy, PrivateFolder
@@ -13,6 +13,7 @@ from sessions_app.git.sandboxed.record import Record, Stamp, replace_file
 from sessions_app.git.sandboxed.refs import DETACHED, OBJECT_ID, PrivateRefs
 
 LONG_OPERATIONS = ("rebase-merge", "rebase-apply", "BISECT_LOG")  # during which HEAD wanders
+AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ class Sides:
 
     def is_in_long_operation(self) -> bool:
         return any(self._private.has(self._name(each)) for each in LONG_OPERATIONS)
+
+    def under_way_inside(self) -> str:
+        """But for a merge, which is carried out whole."""
+        for file, name in UNDER_WAY.items():
+            if name != "merge" and self._private.has(self._name(file)):
+                return name
+        return "change of branch" if self._refs.head() not in ("", self._last.branch) else ""
+
+    def stashes_inside(self) -> list[str]:
+        automatic = [self._private.text(self._name(each)).strip() for each in AUTOSTASHES]
+        listed = [commit for commit, _words in self._refs.log("refs/stash")]
+        return [*filter(OBJECT_ID.fullmatch, automatic), *listed]
 
     def forget_copied(self) -> None:
         self._copied_refs.unlink(missing_ok=True)

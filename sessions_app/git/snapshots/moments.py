@@ -15,14 +15,14 @@ from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import git_fields, git_line, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import setting
-from sessions_app.git.snapshots.objects import Objects
+from sessions_app.git.snapshots.objects import Objects, lines
 from sessions_app.git.snapshots.store import Held, Store
 from sessions_app.git.trees import ABSENT, Entry, index_info, scratch_index
 
 MOST_COMMITS = 200
 # How HEAD's log words a commit that was made in this worktree, as against one that arrived.
 MADE_HERE = re.compile(
-    r"(\w+) (commit|cherry-pick|revert|am|.*\((pick|reword|edit|squash|fixup|continue)\))[: ]"
+    r"(commit|cherry-pick|revert|am|.*\((pick|reword|edit|squash|fixup|continue)\))[: ]"
 )
 # One move brings out several commits of a sandbox, so the log names those that were made there.
 MADE_INSIDE = "in the sandbox:"
@@ -83,19 +83,26 @@ def index_tree(worktree: str, store: Store) -> str:
 
 def commits_made_here(worktree: str, *, by_anyone: bool = False) -> list[str]:
     """The agents commit as the user does, so one with another committer is someone else's."""
-    listing = ("log", "--walk-reflogs", f"--max-count={MOST_COMMITS}", "--format=%ce%x00%H %gs")
-    moves = run_git(worktree, *listing, "--no-color", "HEAD", "--", ok_statuses=(0, 128))
+    listing = ("log", "--no-color", "--format=%ce%x00%H%x00%gs")
+    latest = ("--walk-reflogs", f"--max-count={MOST_COMMITS}", "HEAD", "--")
+    moves = _rows(run_git(worktree, *listing, *latest, ok_statuses=(0, 128)))
+    made = [each for _committer, commit, words in moves for each in _made_by(commit, words)]
     known = (setting(worktree, "user.email"), setting(worktree, "committer.email"))
     users = set(filter(None, (*known, os.environ.get("GIT_COMMITTER_EMAIL"))))
-    return [
-        commit
-        for committer, _, move in (line.partition("\0") for line in moves.split("\n"))
-        if by_anyone or committer in users or not users
-        for commit in _made_by(move)
-    ]
+    if by_anyone or not users:
+        return made
+    if unseen := set(made) - {commit for _committer, commit, _words in moves}:
+        alone = ("--no-walk", "--ignore-missing", "--stdin")
+        moves += _rows(run_git(worktree, *listing, *alone, stdin=lines(unseen)))
+    by_user = {commit for committer, commit, _words in moves if committer in users}
+    return [each for each in made if each in by_user]
 
 
-def _made_by(move: str) -> list[str]:
-    if (words := move.partition(" ")[2]).startswith(MADE_INSIDE):
+def _rows(listing: str) -> list[list[str]]:
+    return [line.split("\0") for line in listing.split("\n") if "\0" in line]
+
+
+def _made_by(commit: str, words: str) -> list[str]:
+    if words.startswith(MADE_INSIDE):
         return words.removeprefix(MADE_INSIDE).split()
-    return [found[1]] if (found := MADE_HERE.match(move)) else []
+    return [commit] if MADE_HERE.match(words) else []
