@@ -164,6 +164,11 @@ def test_it_follows_its_base_and_resolves_conflicts(repository, work, sandbox_of
     assert git(work, "rev-parse", "HEAD^2") == theirs
     assert inside.told == []
 
+    before = git(work, "rev-parse", "HEAD")
+    conflicts.begin_merge(str(work), commit(repository, {"e": "e\n"}), "Update")
+    assert_in_step(inside)
+    assert inside("git rev-parse ORIG_HEAD HEAD@{1} work@{1}").split() == [before] * 3
+
 
 @pytest.fixture
 def at_odds(repository, work, sandbox_of):

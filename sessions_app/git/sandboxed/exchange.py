@@ -263,6 +263,7 @@ class Exchange:
                 if outer.tip != inner.tip:
                     for name in PICKING:
                         private.remove(self._name(name))
+                    self._note_arrival(inner, outer)
                 if moved:
                     self._refs.move(outer.branch, outer.tip)
                     self._refs.switch(outer.branch)
@@ -271,6 +272,14 @@ class Exchange:
                 self._refs.move(left, refs.real_refs(self._worktree).get(left, ""))
                 private.remove(f"logs/{left}")
         last.branch, last.tip, last.merging = outer.branch, outer.tip, outer.merging
+
+    def _note_arrival(self, inner: Side, outer: Side) -> None:
+        """So that an agent which is asked to undo an update finds where the branch was."""
+        if outer.tip:
+            self._refs.log_arrival(outer.branch, inner.tip, outer.tip)
+        real, name = self._layout.own / "ORIG_HEAD", self._name("ORIG_HEAD")
+        if file_stamp(real)[1:2] > self._private.stamp(name)[1:2]:  # by their times
+            self._private.copy(name, real)
 
     def _copy_index_in(self) -> None:
         name = self._name("index")

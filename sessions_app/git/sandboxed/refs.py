@@ -17,7 +17,7 @@ SHOWN = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes")
 DETACHED, SYMBOLIC = "HEAD", "ref: "
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 PACKED = re.compile(r"^([0-9a-f]{40}|[0-9a-f]{64}) (refs/[^\0- ]+)$", re.MULTILINE)
-LOGGED = re.compile(rf"\w+ ({OBJECT_ID.pattern}) [^\t]*\t(.*)")
+LOGGED = re.compile(rf"(?:{OBJECT_ID.pattern}) ({OBJECT_ID.pattern}) [^\t]*\t?(.*)")
 LONGEST_LOG = 1_000_000  # bytes, of its end
 CLOCK_TICK = 20_000_000  # nanoseconds
 
@@ -101,9 +101,15 @@ class PrivateRefs:
 
     def log(self, ref: str) -> list[tuple[str, str]]:
         """Newest first, the commit and the words of each move."""
-        name = self._heads_log if ref == DETACHED else f"logs/{ref}"
-        moves = map(LOGGED.fullmatch, reversed(self._private.last_lines(name, LONGEST_LOG)))
-        return [(each[1], each[2]) for each in moves if each]
+        return [(each[1], each[2]) for each in reversed(self._logged(ref))]
+
+    def log_arrival(self, branch: str, old: str, new: str) -> None:
+        """Or `HEAD@{1}` would skip it, and a reset to that would take back too much."""
+        who = f"Orca <orca@localhost> {int(time.time())} +0000"
+        move = f"{old or '0' * len(new)} {new} {who}\tmoved outside the sandbox"
+        for ref in {DETACHED, branch}:
+            moves = [*(each[0] for each in self._logged(ref)), move]
+            self._private.write(self._log_of(ref), "".join(f"{each}\n" for each in moves))
 
     def move(self, ref: str, value: str) -> None:
         if value:
@@ -128,6 +134,13 @@ class PrivateRefs:
         for name, value in changes.items():
             if value.startswith(SYMBOLIC):
                 private.write(name, f"{value}\n")
+
+    def _log_of(self, ref: str) -> str:
+        return self._heads_log if ref == DETACHED else f"logs/{ref}"
+
+    def _logged(self, ref: str) -> list[re.Match[str]]:
+        lines = self._private.last_lines(self._log_of(ref), LONGEST_LOG)
+        return list(filter(None, map(LOGGED.fullmatch, lines)))
 
     def _packed(self) -> Refs:
         text = self._private.text("packed-refs", LONGEST_TEXT)
