@@ -50,8 +50,7 @@ def push_commit(
         raise GitError(
             "push_rejected",
             f"{remote} has commits on {branch} that this worktree lacks, so nothing was pushed. "
-            f"Pull them in first, or ask the agent to. Orca never pushes by force. "
-            f"Git said: {refusal}",
+            f"Pull them in first. Orca never pushes by force. Git said: {refusal}",
         ) from None
 
 
