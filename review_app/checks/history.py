@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from sessions_app.git.command import git_line, run_git
-from sessions_app.git.refs import current_branch, find_commit
+from sessions_app.git.refs import NOBODY, current_branch, find_commit
 from sessions_app.git.snapshots.store import Held, Store
 from sessions_app.git.snapshots.taking import ATTRIBUTES
 
 REFS = ("refs/heads", "refs/tags", "refs/remotes")
-NOBODY = "Orca <orca@localhost>"
 CONFIG = """[core]
 repositoryformatversion = 1
 [extensions]

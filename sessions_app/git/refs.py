@@ -5,6 +5,7 @@ from sessions_app.git.command import git_line, run_git
 from sessions_app.git.typed_paths import printable
 
 REMOTES = "refs/remotes/"
+NOBODY = "Orca <orca@localhost>"  # for commits and moves that are no user's
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sessions_app.git.checkout import file_stamp
 from sessions_app.git.command import git_line, run_git
-from sessions_app.git.refs import find_commit
+from sessions_app.git.refs import NOBODY, find_commit
 from sessions_app.git.sandboxed.layout import Layout
 from sessions_app.git.sandboxed.private import LONGEST_TEXT, PrivateFolder
 from sessions_app.git.sandboxed.record import Stamp
@@ -105,7 +105,7 @@ class PrivateRefs:
 
     def log_arrival(self, branch: str, old: str, new: str) -> None:
         """Or `HEAD@{1}` would skip it, and a reset to that would take back too much."""
-        who = f"Orca <orca@localhost> {int(time.time())} +0000"
+        who = f"{NOBODY} {int(time.time())} +0000"
         move = f"{old or '0' * len(new)} {new} {who}\tmoved outside the sandbox"
         for ref in {DETACHED, branch}:
             moves = [*(each[0] for each in self._logged(ref)), move]

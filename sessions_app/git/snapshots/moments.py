@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field
 from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import git_fields, git_line, run_git
 from sessions_app.git.errors import GitError
-from sessions_app.git.refs import setting
+from sessions_app.git.refs import NOBODY, setting
 from sessions_app.git.snapshots.objects import Objects, lines
 from sessions_app.git.snapshots.store import Held, Store
 from sessions_app.git.trees import ABSENT, Entry, index_info, scratch_index
@@ -50,7 +50,7 @@ class Moment:
 def write_moment(objects: Objects, moment: Moment) -> str:
     """The same moment always gets the same id."""
     rest = {key: value for key, value in asdict(moment).items() if key != "files"}
-    nobody = "Orca <orca@localhost> 0 +0000"
+    nobody = f"{NOBODY} 0 +0000"
     text = f"tree {moment.files}\nauthor {nobody}\ncommitter {nobody}\n\n{json.dumps(rest)}\n"
     return objects.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text).strip()
 
