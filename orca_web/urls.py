@@ -8,12 +8,14 @@ from review_app.web.api import router as tasks
 from review_app.web.board.api import router as board
 from review_app.web.landing_api import router as landing
 from review_app.web.pulls_api import router as pull_requests
+from review_app.web.races_api import router as races
 from sessions_app.web.api import api, refusals
 
 api.add_routes(tasks)
 api.add_routes(board)
 api.add_routes(landing)
 api.add_routes(pull_requests)
+api.add_routes(races)
 api.add_routes(account)
 
 urlpatterns = [

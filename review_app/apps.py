@@ -1,5 +1,5 @@
 from django.apps import AppConfig
-from django.db.models.signals import pre_delete
+from django.db.models.signals import post_delete, pre_delete
 from django.utils.translation import gettext_lazy as _
 
 
@@ -9,8 +9,10 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from review_app.landing.following import chat_deleted
+        from review_app.races.store import entrant_deleted
         from review_app.supervisor import TaskSupervisor
         from sessions_app import supervision
 
         supervision.install(TaskSupervisor())
         pre_delete.connect(chat_deleted, "sessions_app.Chat")
+        post_delete.connect(entrant_deleted, "review_app.Entrant")

@@ -10,21 +10,35 @@ from django.utils.translation import gettext as _
 
 from review_app import prompts
 from review_app.board import forecasting
-from review_app.controller import change_review, commands, landings, outdating, pausing, reconciling
+from review_app.controller import (
+    change_review,
+    commands,
+    landings,
+    outdating,
+    pausing,
+    reconciling,
+    stoppages,
+)
 from review_app.landing import finishing, following
-from review_app.models import Landing, PullRequest
+from review_app.models import Entrant, Landing, PullRequest, Race
 from review_app.pulls import rounds
 from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
 from review_app.rules.landings import UNDER_WAY
+from review_app.rules.races import RaceState
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.processes.sandbox import discard
 from sessions_app.rules.lease import Claim
+from sessions_app.rules.status import ChatRole
 from sessions_app.supervision import Board, ToolReply
 
 
 class TaskSupervisor:
     rewound = staticmethod(pausing.rewound)
+    approve_plans = staticmethod(commands.approve_next_plan)
+    budget_of = staticmethod(stoppages.budget_of)
+    go_on = staticmethod(stoppages.go_on)
+    hand_over = staticmethod(stoppages.hand_over)
     source_of = staticmethod(source_of)
     remote_changed = staticmethod(remote_changed)
     look_ahead = staticmethod(forecasting.look_ahead)
@@ -35,8 +49,9 @@ class TaskSupervisor:
         rounds.reconcile(chat_id)
         finishing.reconcile(chat_id)
 
-    def turn_completed(self, chat: Chat) -> None:
-        finishing.turn_completed(chat)
+    def turn_completed(self, chat: Chat) -> bool:
+        racing = Entrant.objects.filter(chat=chat).exclude(race__state=RaceState.FINISHED)
+        return finishing.turn_completed(chat) or racing.exists()
 
     def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
         queued = Landing.objects.open().filter(worktree__repository=worktree.repository_id)
@@ -85,16 +100,22 @@ class TaskSupervisor:
         }
 
     def instructions(self, chat: Chat) -> str:
-        return prompts.render("reviewer_system")
+        return prompts.render("race_judge_system" if _is_a_judge(chat.id) else "reviewer_system")
 
     def tools(self, chat: Chat) -> list[dict[str, Any]]:
-        from review_app.tools import calls  # late, since pydantic costs a worker 15 MB
-
-        return calls.listed(chat)
-
-    def call(self, claim: Claim, name: str, arguments: object) -> ToolReply:
+        from review_app.races import tools  # late, since pydantic costs a worker 15 MB
         from review_app.tools import calls
 
+        return tools.listed() if _is_a_judge(chat.id) else calls.listed(chat)
+
+    def call(self, claim: Claim, name: str, arguments: object) -> ToolReply:
+        from review_app.races import tools
+        from review_app.tools import calls
+
+        if _is_a_judge(claim.chat_id):
+            return tools.call(
+                claim, Race.objects.filter(judge=claim.chat_id).first(), name, arguments
+            )
         return calls.call(claim, name, arguments)
 
     def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:
@@ -105,3 +126,7 @@ class TaskSupervisor:
             *finishing.chats_to_reconcile(**here),
             *rounds.chats_to_reconcile(host_id),
         ]
+
+
+def _is_a_judge(chat_id: UUID) -> bool:
+    return Chat.objects.filter(id=chat_id, role=ChatRole.REVIEWER, review=None).exists()

@@ -196,7 +196,14 @@ def pause(reason: str) -> str:
         Pause.NO_TOOLS: _("The agent did not connect to Orca's tools. Its settings may bar MCP."),
         Pause.TESTS_CHANGED: _("The work changes the project's tests, and fails the earlier ones."),
         Pause.BLOCKER: _("The agent cannot go on as asked. Answer in the chat, then resume."),
+        Pause.LIMIT: _("A usage limit was reached."),
+        Pause.BUDGET: _("The budget is spent."),
     }[Pause(reason)]
+
+
+def reviewer_limited(reviewer: Chat, cause: str) -> str:
+    words = _("The reviewer, %(agent)s, has reached a usage limit: %(cause)s")
+    return words % {"agent": reviewer.agent_label, "cause": cause}
 
 
 def fault(kind: str) -> str:
@@ -316,6 +323,7 @@ def check_purpose(check: Check) -> str:
         Purpose.BASE: _("without this work"),
         Purpose.OLD_TESTS: _("with the earlier tests"),
         Purpose.NEW_TESTS: _("new tests, without this work"),
+        Purpose.TRIAL: _("with other tests than its own"),
         Purpose.LANDING: _("on the merged files"),
     }[Purpose(check.purpose)]
 

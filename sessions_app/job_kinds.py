@@ -96,3 +96,8 @@ REWIND = register("rewind", IN + "history.rewind", _("Rewind in %(name)s"),
 FORK = register("fork", IN + "history.fork", _("Fork a chat"), resumable=True, **COPYING)
 IMPORT = register("import", IN + "history.import_conversation", _("Import a conversation"),
     resumable=True, **COPYING)
+SEND_ALERTS = register("send_alerts", IN + "alerts.send", resumable=True, kept=False)
+GO_ON = register("go_on", IN + "timed.go_on", resumable=True, kept=False,
+    on_failure="sessions_app.actions.chats.going_on.going_on_failed")
+RUN_AUTOMATION = register("run_automation", IN + "timed.run_automation", resumable=True, kept=False,
+    on_failure="sessions_app.actions.automations.running.run_failed")

@@ -6,12 +6,14 @@ template of that name, and reviewers' chats, which only it may prompt.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol
 from uuid import UUID
 
 from sessions_app.git.changes import Position
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.providers.events import Image
+from sessions_app.rules.budgets import Budget
 from sessions_app.rules.lease import Claim
 
 
@@ -67,8 +69,23 @@ class Supervisor(Protocol):
     def stopped(self, chat: Chat) -> None:
         """Inside the change in which the user stops or archives the chat."""
 
-    def turn_completed(self, chat: Chat) -> None:
-        """Inside the change that ends `chat.turn`, if it was neither stopped nor failed."""
+    def turn_completed(self, chat: Chat) -> bool:
+        """Inside the change that ends `chat.turn`, if it was neither stopped nor failed.
+
+        Returns whether more follows, whose end it will tell the user of.
+        """
+
+    def approve_plans(self, chat: Chat) -> None:
+        """Inside a change: the plan of the chat's next task needs no user's approval."""
+
+    def budget_of(self, chat: Chat) -> tuple[Budget, datetime] | None:
+        """That of what it has under way in the chat, and when that began."""
+
+    def go_on(self, chat: Chat) -> bool:
+        """Inside the change that ends a stoppage. Returns whether it will prompt the agent."""
+
+    def hand_over(self, chat: Chat, note: str) -> str:
+        """Inside a change: gives up its task, and returns the message that begins it elsewhere."""
 
     def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
         """Why the worktree's branch must keep its name for now, if it must."""

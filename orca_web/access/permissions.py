@@ -11,10 +11,11 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from review_app.models import Landing, Outcome, Review
+from review_app.models import Landing, Outcome, Race, Review
 from sessions_app.access import Access, Need
 from sessions_app.models import (
     Attachment,
+    Automation,
     Chat,
     HostJob,
     Item,
@@ -35,6 +36,8 @@ OF_CHAT = "chat__worktree__repository"
 THINGS: dict[str, tuple[type[Model], str]] = {
     "repository_id": (Repository, "id"),
     "worktree_id": (Worktree, "repository"),
+    "automation_id": (Automation, "repository"),
+    "race_id": (Race, "repository"),
     "job_id": (HostJob, "worktree__repository"),
     "terminal_id": (Terminal, "worktree__repository"),
     "landing_id": (Landing, "worktree__repository"),

@@ -91,6 +91,21 @@ def _parser() -> ArgumentParser:
     land.add_argument("--despite-review", action="store_true", help="a failed or outdated one")
     land.add_argument("--despite-check", action="store_true", help="do not run the check")
     land.add_argument("--no-wait", action="store_true", help="return once they are queued")
+    race = command(
+        "race", "give one objective to several agents, and rank them", client, text, waiting
+    )
+    race.add_argument(
+        "--agent",
+        dest="agents",
+        metavar="A[:MODEL]",
+        action="append",
+        required=True,
+        help="once for each entrant",
+    )
+    race.add_argument("--base", metavar="B", help="what their worktrees start from")
+    race.add_argument("--mode", choices=modes, help="default: sandbox, or ask where there is none")
+    race.add_argument("--approve-plans", action="store_true", help="of a /task, once reviewed")
+    race.add_argument("--no-wait", action="store_true", help="print the race's address, and return")
 
     _add_pr_actions(command("pr", "open, follow and merge a pull request on GitHub"), client)
 

@@ -50,7 +50,10 @@ class Client:
         return self._call("PATCH", route, _change(fields))
 
     def link(self, chat_id: str) -> str:
-        return f"{self._public}/chats/{chat_id}"
+        return self.page(f"/chats/{chat_id}")
+
+    def page(self, path: str) -> str:
+        return self._public + path
 
     def chats(self) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []

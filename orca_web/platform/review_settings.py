@@ -21,6 +21,8 @@ class Settings:
     reviewer_model: str = ""  # "agent, model, effort"; empty for the primary's
     execution_approval: str = _choice("manual", "after_review")
     review_verification: str = _choice("log", "independent")
+    task_budget_usd: int = _number(0, 0, 10**6)  # 0 is none
+    task_budget_tokens: int = _number(0, 0, 10**15)
     review_deadline_ms: int = _number(600_000, 1, HOUR)
     independent_deadline_ms: int = _number(1_800_000, 1, HOUR)
     check_deadline_ms: int = _number(300_000, 1, HOUR)

@@ -22,7 +22,7 @@ from sessions_app.runtime.jobs.work import Work
 
 RESULT = ("exit_code", "stdout", "stderr", "tail")
 # What these were lent, such as a build, was made from other code than theirs.
-UNRELIABLE = (Purpose.BASE, Purpose.NEW_TESTS)
+UNRELIABLE = (Purpose.BASE, Purpose.NEW_TESTS, Purpose.TRIAL)
 
 
 def for_review(work: Work) -> None:

@@ -4,6 +4,7 @@ Nothing here waits. Each call looks at the facts and makes the move that is due,
 is repeated, or comes from a second worker, finds nothing left to do.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from review_app import briefs, prompts, wording
 from review_app.controller import proving
+from review_app.controller.pausing import for_stoppage
 from review_app.controller.reviews import end_attempt
 from review_app.controller.transaction import changing_reviewer
 from review_app.evidence.citations import forget_undelivered
@@ -30,7 +32,8 @@ from review_app.rules.states import (
     ReviewState,
 )
 from sessions_app.actions.chats import prompting
-from sessions_app.models import Chat, Item
+from sessions_app.actions.chats.stoppages import report_stoppage
+from sessions_app.models import Chat, Item, Stoppage
 from sessions_app.rules.messages import MessageState
 
 OUTSIDE_TOOLS = ["read", "search", "edit", "command", "fetch", "agent"]
@@ -47,8 +50,8 @@ class FilesWanted(Exception):
 
 def advance(review: Review, files: Files | None) -> Pause | Literal["decided"] | None:
     """Returns what its owner must do now: pause, apply the decision, or nothing."""
-    if review.state in JUDGING:
-        _watch(review)
+    if review.state in JUDGING and (stopped := _watch(review)):
+        return stopped
     if review.state == ReviewState.QUEUED:
         _begin_when_due(review, files)
     if review.state == ReviewState.SUBMITTED:
@@ -142,12 +145,31 @@ def _begin(review: Review, reviewer: Chat) -> None:
     review.note("review_started", review.kind)
 
 
-def _watch(review: Review) -> None:
+def _watch(review: Review) -> Pause | None:
     attempt = review.last_attempt()
     with changing_reviewer(review) as reviewer:
         trouble = _trouble(attempt, reviewer)
+    stoppage = reviewer.stoppage
+    # A limit that names no end may be a passing one, and is retried like any such fault.
+    if (
+        stoppage
+        and (stoppage.resets_at or stoppage.is_budget)
+        and not used_outside_tool(attempt, reviewer)
+    ):
+        _pass_on(stoppage, reviewer, review.chat)
+        return for_stoppage(reviewer)
     if trouble:
         _meet(review, attempt, *trouble)
+    return None
+
+
+def _pass_on(stoppage: Stoppage, reviewer: Chat, chat: Chat) -> None:
+    problem = reviewer.problem
+    assert problem
+    if not stoppage.is_budget:
+        problem = replace(problem, message=wording.reviewer_limited(reviewer, problem.message))
+    at = stoppage.resets_at
+    report_stoppage(chat, problem, at, agent=stoppage.agent, renewable=stoppage.renewable)
 
 
 def _trouble(attempt: Attempt, reviewer: Chat) -> Trouble | None:

@@ -11,16 +11,17 @@ from review_app.controller.pausing import assign
 from review_app.controller.transaction import commit_review
 from review_app.evidence.events import journal
 from review_app.evidence.files import Files
-from review_app.models import Review
+from review_app.models import FollowUp, Review
 from review_app.rules.commands import Command, focus_of_review
 from review_app.rules.scope import Scope
-from review_app.rules.states import Pause, ReviewKind, ReviewMove
+from review_app.rules.states import STOPPAGES, Pause, ReviewKind, ReviewMove
 from sessions_app.actions.chats.delivery import move
 from sessions_app.actions.chats.journal import call_for_attention
 from sessions_app.actions.chats.messages import require_open
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.models import Chat, Item, Message
 from sessions_app.queries.problems import usable
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.messages import MessageMove
 from sessions_app.rules.refusals import Refusal
 
@@ -87,7 +88,7 @@ def reconcile(review: Review, worker_id: UUID, files: Files | None) -> None:
     elif step == "decided":
         holds = _fits(review) and not attempts.work_has_moved_on(review, files)
         review.move(ReviewMove.APPLY if holds else ReviewMove.VOID)
-        call_for_attention(review.chat)
+        call_for_attention(review.chat, _news_of(review), review.card.seq)
     commit_review(review)
 
 
@@ -145,7 +146,15 @@ def _pause(review: Review, reason: Pause) -> None:
     if review.is_open:
         reviews.suspend(review)
     review.pause_reason = reason
-    call_for_attention(review.chat)
+    told = None if reason in STOPPAGES else AlertEvent.PAUSED
+    call_for_attention(review.chat, told, review.card.seq)
+
+
+def _news_of(review: Review) -> AlertEvent | None:
+    """One that follows a turn is told of with whatever comes of it."""
+    if FollowUp.objects.filter(chat=review.chat, state=FollowUp.State.WAITING).exists():
+        return None
+    return AlertEvent.READY if review.proof else AlertEvent.NEEDS_YOU
 
 
 def _clear(review: Review) -> None:

@@ -82,6 +82,21 @@ def add_users_check(
     return check, job
 
 
+def add_trial_check(worktree: Worktree, files: Pinned, key: str) -> Check:
+    """The repository's check, on files that are not the worktree's own."""
+    repository = worktree.repository
+    check = worktree.checks.create(
+        number=worktree.checks.filter(purpose=Purpose.TRIAL).count() + 1,
+        purpose=Purpose.TRIAL,
+        argv=in_bash(repository.check_command),
+        timeout_ms=settings_of(repository.id).check_deadline_ms,
+        files=files,
+        files_identity=identity_of(files),
+    )
+    add_job(host_id=repository.host_id, kind=CHECK, key=key, arguments={"check": check.id})
+    return check
+
+
 def in_bash(command: str) -> list[str]:
     return ["bash", "-c", command]
 
@@ -100,7 +115,9 @@ def changing_check(check: Check) -> Iterator[None]:
 
 def job_failed(job: HostJob, cause: str) -> None:
     check = Check.objects.get(id=job.arguments["check"])
-    with_its_base = check.worktree.checks.filter(review=check.review, number=check.number)
+    purposes = [check.purpose, Purpose.BASE] if check.purpose == Purpose.CHECK else [check.purpose]
+    same_number = check.worktree.checks.filter(review=check.review, number=check.number)
+    with_its_base = same_number.filter(purpose__in=purposes)
     how = CheckMove.CANCEL if job.cancelled or not job.tries else CheckMove.BREAK
     with changing_check(check):
         move_rows(with_its_base, how, remark=cause, ended_at=timezone.now())

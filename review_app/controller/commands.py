@@ -139,6 +139,10 @@ def allowed(task: Task | None) -> list[Command]:
     return [*(command for command, is_valid in valid.items() if is_valid), *always, Command.CLEAR]
 
 
+def approve_next_plan(chat: Chat) -> None:
+    NextTask.objects.update_or_create(chat=chat, defaults={"auto_approve": True})
+
+
 def _prepare(chat: Chat, command: Command) -> None:
     wishes = NextTask.objects.filter(chat=chat)
     if command == Command.BARE:
@@ -242,7 +246,7 @@ def _approve_tests(task: Task) -> None:
     changes = verdicts.unapproved_tests(task, task.open_review)
     task.approved_tests |= {each["path"]: each["blob"] for each in changes}
     task.note("tests_approved", "\n".join(each["path"] for each in changes))
-    _resume(task)
+    resume(task)
 
 
 def _reject_tests(task: Task) -> None:
@@ -250,7 +254,7 @@ def _reject_tests(task: Task) -> None:
     task.open_review.details["tests_rejected"] = True
     reviews.void(task)
     task.note("tests_rejected")
-    _resume(task)
+    resume(task)
 
 
 def _may_waive(task: Task) -> bool:
@@ -267,10 +271,10 @@ def _waive_check(task: Task) -> None:
     task.note("check_waived", task.waived_check)
     add_notice(task.chat, _("The check was waived for this task, since it fails on the base too."))
     if task.pause_reason in (Pause.REVISIONS, Pause.BLOCKER, Pause.NEEDS_USER):
-        _resume(task)
+        resume(task)
 
 
-def _resume(task: Task) -> None:
+def resume(task: Task) -> None:
     _enable(task.chat)
     for node in task.nodes:
         if node["state"] == NodeState.AWAITING_USER:
@@ -371,7 +375,7 @@ ACTIONS: dict[Command, Callable[[Task], None]] = {
     Command.PAUSE: lambda task: pause(task, Pause.USER),
     Command.OFF: _turn_off,
     Command.CLEAR: _clear,
-    Command.RESUME: _resume,
+    Command.RESUME: resume,
     Command.RETRY_REVIEW: _retry,
     Command.SKIP_REVIEW: _skip,
     Command.REPAIR: _confirm_repair,

@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -22,12 +23,14 @@ from review_app.rules.landings import MOST_ROUNDS, LandingMove, LandingState
 from review_app.rules.states import CheckMove
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
+from sessions_app.actions.alerts import alert, alert_of_chat
 from sessions_app.actions.chats.journal import add_notice, call_for_attention
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import announce, changing
 from sessions_app.models import Chat, HostJob, Message, Repository, Worktree
 from sessions_app.models.choices import move_rows
 from sessions_app.queries import sandbox_policy
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.jobs import CANCELLED
 from sessions_app.rules.messages import Origin
 from sessions_app.rules.refusals import NotFound, Refusal
@@ -219,7 +222,11 @@ def _lock_job(landing: Landing) -> None:
 
 
 def _tell(landing: Landing, words: str, *, needs_user: bool) -> None:
-    if chat := owning_chat(landing.worktree):
+    worktree, event = landing.worktree, AlertEvent.NOT_LANDED if needs_user else AlertEvent.LANDED
+    if not (chat := owning_chat(worktree)):
+        alert(worktree.repository, event, str(worktree), reverse("new_chat"))
+    else:
+        alert_of_chat(chat, event)
         transaction.on_commit(partial(_add_notice, chat.id, words, needs_user), robust=True)
 
 
@@ -227,4 +234,4 @@ def _add_notice(chat_id: UUID, words: str, needs_user: bool) -> None:
     with suppress(NotFound), changing(chat_id) as chat:
         add_notice(chat, words, warning=needs_user)
         if needs_user:
-            call_for_attention(chat)
+            call_for_attention(chat, None)

@@ -35,6 +35,12 @@ def assign(owner: Supervised, chat: Chat, worker_id: UUID) -> Pause | None:
     return Pause.AGENT_FAILED if chat.worktree.is_gone else None
 
 
+def for_stoppage(chat: Chat) -> Pause | None:
+    """The reason to pause for, if a usage limit or a budget has stopped the chat."""
+    stoppage = chat.stoppage
+    return (Pause.BUDGET if stoppage.is_budget else Pause.LIMIT) if stoppage else None
+
+
 def stopped(chat: Chat) -> None:
     if task := open_task(chat):
         _interrupt(task, Pause.STOPPED)
@@ -56,7 +62,7 @@ def worker_gone(worker_id: UUID) -> None:
         with changing(chat_id) as chat:
             if (task := open_task(chat)) and task.worker_id == worker_id:
                 task.worker = None
-                _interrupt(task, Pause.RESTART)
+                _interrupt(task, for_stoppage(chat) or Pause.RESTART)
 
 
 def _interrupt(task: Task, reason: Pause) -> None:

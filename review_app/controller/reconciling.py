@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from review_app.controller import attempts, change_review, continuation, repairs, reviews, verdicts
 from review_app.controller.outdating import look_at_files
-from review_app.controller.pausing import assign, pause
+from review_app.controller.pausing import assign, for_stoppage, pause
 from review_app.controller.transaction import commit, current_phase, latest_task
 from review_app.evidence.files import Files
 from review_app.evidence.survey import surveyed
@@ -78,7 +78,7 @@ def _make_moves(task: Task, worker_id: UUID, now: Files | None) -> None:
         _advance(task, task.open_review, now)
     if current_phase(task) in WORKING and not task.open_review:
         if chat.error_item_id and not chat.in_turn:
-            pause(task, Pause.AGENT_FAILED)
+            pause(task, for_stoppage(chat) or Pause.AGENT_FAILED)
             return
         continuation.observe(task)
         if review := task.open_review:

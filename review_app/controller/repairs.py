@@ -8,6 +8,7 @@ from review_app.models import Task
 from review_app.rules import plan
 from review_app.rules.states import TaskMove
 from sessions_app.actions.chats.journal import add_notice, call_for_attention, clear_problem
+from sessions_app.rules.alerts import AlertEvent
 
 
 def propose(
@@ -22,7 +23,7 @@ def propose(
     }
     task.repair |= {"affected_node_ids": affected, "evidence_seqs": cited}
     task.note("repair_proposed", title)
-    call_for_attention(task.chat)
+    call_for_attention(task.chat, AlertEvent.NEEDS_YOU)
 
 
 def reopen(task: Task, files: Files) -> None:

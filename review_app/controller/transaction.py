@@ -14,6 +14,7 @@ from review_app.rules.states import BY_THE_USER, UNDER_WAY, Phase, phase_of
 from sessions_app.actions.chats.journal import call_for_attention, save_item
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Turn
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.status import Supervision
 
 
@@ -50,7 +51,7 @@ def commit(task: Task) -> None:
     chat.supervision = _for_sidebar(task)
     needs_user = chat.supervision in (Supervision.APPROVAL, Supervision.BLOCKED)
     if task.phase != before and (needs_user or task.phase == Phase.COMPLETE):
-        call_for_attention(chat)
+        call_for_attention(chat, _news_of(task))
 
 
 def commit_review(review: Review) -> None:
@@ -98,6 +99,15 @@ def start_afresh(task: Task) -> None:
     task.pause_reason, task.blocker, task.streaks, task.worker = "", "", {}, None
     task.turn_wanted = True
     start_observing(task)
+
+
+def _news_of(task: Task) -> AlertEvent | None:
+    """None if an error, or the task's landing, is what the user is told of."""
+    if task.phase == Phase.COMPLETE:
+        return None if task.lands else AlertEvent.READY
+    if task.phase == Phase.AWAITING_APPROVAL:
+        return AlertEvent.PLAN
+    return None if task.chat.error_item_id else AlertEvent.PAUSED
 
 
 def _for_sidebar(task: Task) -> str:

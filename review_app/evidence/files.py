@@ -118,6 +118,9 @@ class Snapshot:
         lines = shown_name(found).split("\n")
         return "\n".join(line.removeprefix(f"{self._tree}:")[:300] for line in lines)
 
+    def has_file(self, path: str) -> bool:
+        return path in entries(self._store, self._tree)
+
     def content(self, path: str) -> bytes:
         blob, size = entries(self._store, self._tree).get(path, ("", 0))
         if not blob:

@@ -62,7 +62,7 @@ class Wish:
 @operation
 def land(asked: Operation, worktree_id: UUID, wish: Wish) -> LandingAnswer:
     with transaction.atomic():
-        return record(asked, _land(asked, worktree_id, wish))
+        return record(asked, add_landing(asked, worktree_id, wish))
 
 
 @operation
@@ -73,7 +73,7 @@ def land_all(asked: Operation, wishes: Sequence[tuple[UUID, Wish]]) -> Landings:
     with transaction.atomic():
         chosen = Worktree.objects.filter(id__in=[worktree_id for worktree_id, _wish in wishes])
         list(chosen.order_by("id").select_for_update(no_key=True))  # in one order, for all
-        return record(asked, Landings(landings=[_land(asked, *each) for each in wishes]))
+        return record(asked, Landings(landings=[add_landing(asked, *each) for each in wishes]))
 
 
 @operation
@@ -179,7 +179,7 @@ def serialize_landing(landing: Landing) -> LandingAnswer:
     }
 
 
-def _land(asked: Operation, worktree_id: UUID, wish: Wish) -> LandingAnswer:
+def add_landing(asked: Operation, worktree_id: UUID, wish: Wish) -> LandingAnswer:
     worktree = usable(find_worktree(worktree_id))
     repository = worktree.repository
     # A landing must not lie in wait for a worker that may come days later.

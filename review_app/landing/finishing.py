@@ -16,13 +16,15 @@ from review_app.controller.outdating import look_at_files
 from review_app.controller.transaction import latest_task
 from review_app.evidence.files import Files
 from review_app.landing.following import is_at_work
-from review_app.models import Check, FollowUp, PullRequest, Review, settings_of
+from review_app.models import Check, FollowUp, Landing, PullRequest, Review, settings_of
 from review_app.rules.states import OF_WORK, OPEN, UNFINISHED, Proof, Purpose
+from sessions_app.actions.alerts import alert_of_chat
 from sessions_app.actions.chats.journal import add_notice, call_for_attention
 from sessions_app.actions.transaction import call_supervisor, changing
 from sessions_app.git import changes
 from sessions_app.git.errors import GitError
 from sessions_app.models import Chat, Turn, Worktree
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.worktrees import WhenDone
 
 State = FollowUp.State
@@ -31,12 +33,19 @@ State = FollowUp.State
 class _Halt(Exception):
     """It goes no further with these files. The user is told why, unless they can see it."""
 
+    def __init__(self, why: str = "", news: AlertEvent | None = AlertEvent.NEEDS_YOU) -> None:
+        super().__init__(why)
+        self.news = news
 
-def turn_completed(chat: Chat) -> None:
-    if _is_ours(chat):
-        due = {"state": State.DUE, "turn_number": chat.turn_id, "files_identity": ""}
-        FollowUp.objects.update_or_create(chat=chat, defaults=due)
-        call_supervisor(chat)
+
+def turn_completed(chat: Chat) -> bool:
+    """Returns whether more follows."""
+    if not _is_ours(chat):
+        return Landing.objects.filter(chat=chat, state=Landing.State.WITH_AGENT).exists()
+    due = {"state": State.DUE, "turn_number": chat.turn_id, "files_identity": ""}
+    FollowUp.objects.update_or_create(chat=chat, defaults=due)
+    call_supervisor(chat)
+    return True
 
 
 def stopped(chat: Chat) -> None:
@@ -63,6 +72,8 @@ def reconcile(chat_id: UUID) -> None:
             return  # the look at the files is out of date
         if not (now and _may_go_on(chat, follow_up)):
             _end(follow_up, settled=False)
+            if not (is_at_work(chat) or chat.error_item_id):
+                alert_of_chat(chat, AlertEvent.FINISHED)
             return
         try:
             _advance(chat, follow_up, now)
@@ -70,7 +81,9 @@ def reconcile(chat_id: UUID) -> None:
             _end(follow_up, settled=True)
             if str(halt):
                 add_notice(chat, str(halt), warning=True)
-                call_for_attention(chat)
+                call_for_attention(chat, None)
+            if halt.news:
+                alert_of_chat(chat, halt.news)
         else:
             follow_up.state = State.WAITING
             follow_up.save()
@@ -112,18 +125,21 @@ def _advance(chat: Chat, follow_up: FollowUp, now: Files) -> None:
         raise _Halt(_("Orca could not look at the finished work: %s") % now.trouble)
     if follow_up.state == State.WAITING and follow_up.files_identity != now.identity:
         words = _("The files have changed since the agent finished, so Orca went no further.")
-        raise _Halt("" if worktree.when_done == WhenDone.CHECK else words)
+        raise _Halt("" if worktree.when_done == WhenDone.CHECK else words, AlertEvent.FINISHED)
     follow_up.files_identity = now.identity
     if FollowUp.objects.filter(chat__worktree=worktree, settled=now.identity).exists():
-        raise _Halt
+        raise _Halt(news=AlertEvent.FINISHED)
     if worktree.repository.check_command and not _has_passed_the_check(worktree, now):
         return
     if worktree.when_done == WhenDone.CHECK:
-        raise _Halt
+        raise _Halt(news=AlertEvent.READY)
     if review := _finished_review(chat, follow_up):
+        if review.proof is None:
+            raise _Halt  # its card says why
         if worktree.when_done == WhenDone.LAND:
             _land(chat, review)
-        raise _Halt
+            raise _Halt(news=None)
+        raise _Halt(news=AlertEvent.READY)
 
 
 def _has_passed_the_check(worktree: Worktree, now: Files) -> bool:
@@ -138,7 +154,8 @@ def _has_passed_the_check(worktree: Worktree, now: Files) -> bool:
             checks.add_users_check(worktree, files=now.pinned)
         return False
     if not check.succeeded:
-        raise _Halt(_("The check fails on these changes.") if check.failed else "")
+        fails = _Halt(_("The check fails on these changes."), AlertEvent.CHECK_FAILED)
+        raise fails if check.failed else _Halt(news=AlertEvent.FINISHED)
     return True
 
 
@@ -159,8 +176,6 @@ def _finished_review(chat: Chat, follow_up: FollowUp) -> Review | None:
 def _land(chat: Chat, review: Review) -> None:
     worktree, repository = chat.worktree, chat.worktree.repository
     pull = PullRequest.objects.filter(worktree=worktree).first()
-    if review.proof is None:
-        return  # its card says why
     if not landings.lands_locally(worktree) or (pull and pull.is_open):
         raise _Halt(_("This has passed its review, and lands by pull request."))
     if not repository.check_command:

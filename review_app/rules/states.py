@@ -61,8 +61,11 @@ class Pause(StrEnum):
     NO_TOOLS = "no_tools"
     TESTS_CHANGED = "tests_changed"
     BLOCKER = "blocker"
+    LIMIT = "limit"
+    BUDGET = "budget"
 
 
+STOPPAGES = (Pause.LIMIT, Pause.BUDGET)
 BY_THE_USER = (Pause.USER, Pause.OFF, Pause.STOPPED, Pause.REWOUND)
 
 
@@ -162,6 +165,7 @@ class Purpose(StrEnum):
     OLD_TESTS = "old_tests"  # the check, with the tests as they were
     NEW_TESTS = "new_tests"  # the new tests, on the base's code
     LANDING = "landing"  # the check, for the merge queue
+    TRIAL = "trial"  # the check, on a race's entrant with other tests than its own
 
 
 DECIDING = (Purpose.CHECK, Purpose.NAMED)

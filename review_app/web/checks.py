@@ -35,7 +35,7 @@ def users_check(request: HttpRequest, worktree_id: UUID, number: int) -> HttpRes
     return draw_check(request, _users_check(worktree_id, number))
 
 
-def draw_check(request: HttpRequest, check: Check) -> HttpResponse:
+def draw_check(request: HttpRequest, check: Check, **instead: object) -> HttpResponse:
     streams = [text for text in (check.stdout, check.stderr) if text] or [check.tail]
     operates = access_of(request).may(Role.OPERATE, check.worktree.repository_id)
     job = check.worktree.jobs.open().filter(arguments__check=check.id).first()
@@ -49,7 +49,7 @@ def draw_check(request: HttpRequest, check: Check) -> HttpResponse:
         "job": job if operates else None,
         "may_repeat": operates and not check.review,
     }
-    return render(request, "reviews/check.html", context)
+    return render(request, "reviews/check.html", context | instead)
 
 
 def worktree_check(worktree: Worktree) -> dict[str, Any]:

@@ -20,7 +20,13 @@ from sessions_app.models import Repository, all_agents
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 
 REVIEWER = ("agent", "model", "effort")
-FIRST = (*REVIEWER, "review_verification", "execution_approval")
+FIRST = (
+    *REVIEWER,
+    "review_verification",
+    "execution_approval",
+    "task_budget_usd",
+    "task_budget_tokens",
+)
 
 
 class SettingsForm(forms.Form):
@@ -119,6 +125,8 @@ def _labels() -> dict[str, str]:
     return {
         "execution_approval": _("A plan is approved"),
         "review_verification": _("How deep it goes"),
+        "task_budget_usd": _("Budget of a task ($, or 0 for none)"),
+        "task_budget_tokens": _("Budget of a task (tokens, or 0 for none)"),
         "review_deadline_ms": _("Time for a review (ms)"),
         "independent_deadline_ms": _("Time for one that runs commands (ms)"),
         "check_deadline_ms": _("Time for a check (ms)"),

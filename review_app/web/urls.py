@@ -7,6 +7,7 @@ from review_app.web import (
     objective_dialog,
     panel,
     pulls,
+    races,
     settings_dialog,
 )
 from review_app.web.board import dialogs as board
@@ -22,6 +23,9 @@ urlpatterns = [
     path(PULL + "/merge", pulls.merge, name="merge_pull"),
     path(PULL + "/push", pulls.push, name="push_pull"),
     path(PULL + "/reply/<int:number>", pulls.reply, name="reply_pull"),
+    path("races/<uuid:race_id>", races.page, name="race"),
+    path("dialogs/race", races.start, name="new_race"),
+    path("dialogs/races/<uuid:race_id>/trials/<int:number>", races.trial, name="race_trial"),
     path("dialogs/board/archive", board.archive, {"archived": True}, name="archive_work"),
     path("dialogs/board/restore", board.archive, {"archived": False}, name="restore_work"),
     path("dialogs/board/remove", board.remove, name="remove_work"),

@@ -25,6 +25,7 @@ from sessions_app.models import Chat, HostJob, Operation, Worktree
 from sessions_app.models.choices import move_rows
 from sessions_app.queries.hosts import require_worker
 from sessions_app.queries.serializers import JobAnswer, serialize_job
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.jobs import CANCELLED, OPEN, HostJobMove, HostJobState
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.problems import Code, Problem
@@ -163,7 +164,7 @@ def turn_back_messages(chats: QuerySet[Chat], cause: str) -> None:
     for chat_id in in_lock_order(chats.filter(messages__state=MessageState.QUEUED)):
         with changing(chat_id) as chat:
             if not chat.in_turn and reject_due(chat, Problem(Code.WORKTREE_UNREADY, cause)):
-                call_for_attention(chat)
+                call_for_attention(chat, AlertEvent.FAILED)
 
 
 def _close(job: HostJob, move: HostJobMove, **fields: object) -> None:

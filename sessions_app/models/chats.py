@@ -14,12 +14,13 @@ from sessions_app.models.choices import choices, one_of
 from sessions_app.models.repositories import Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.rules.lease import LeaseState
+from sessions_app.rules.problems import STOPPAGES, Problem
 from sessions_app.rules.sandbox import SANDBOX
 from sessions_app.rules.status import ChatRole, Status, Supervision
 
 if TYPE_CHECKING:
     from sessions_app.models.journal import Item
-    from sessions_app.rules.problems import Problem
+    from sessions_app.models.usage import Stoppage
 
 
 class ChatQuerySet(models.QuerySet["Chat"]):
@@ -84,6 +85,10 @@ class Chat(models.Model):
     conversation_has_history = models.BooleanField(default=False, help_text="A turn was completed.")
     conversation_cost_usd = models.FloatField(default=0)
     cost_usd = models.FloatField(default=0, help_text="Of all its turns, even those cleared.")
+    budget_renewed_at = models.DateTimeField(null=True, blank=True)
+    inherited_seq = models.IntegerField(
+        null=True, blank=True, help_text="The last item that it took over from another agent."
+    )
     context_used = models.FloatField(null=True, blank=True, help_text="From 0 to 1.")
 
     saved_options = models.JSONField(default=dict, help_text="The user's choices.")
@@ -185,8 +190,13 @@ class Chat(models.Model):
         return self.in_turn or self.background_tasks > 0
 
     @property
-    def problem(self) -> "Problem | None":
+    def problem(self) -> Problem | None:
         return self.error_item.problem if self.error_item else None
+
+    @property
+    def stoppage(self) -> "Stoppage | None":
+        is_stopped = self.problem and self.problem.code in STOPPAGES
+        return getattr(self.error_item, "stoppage", None) if is_stopped else None
 
     @property
     def shown_items(self) -> "models.QuerySet[Item]":

@@ -21,6 +21,7 @@ class Failure:
 
     code: Literal["signed_out", "conversation_missing", "rate_limited", "provider_error"]
     message: str
+    resets_at: int | None = None  # of a usage limit, as a Unix time
 
 
 @dataclass(frozen=True)
@@ -264,6 +265,13 @@ class BackgroundTasks:
 
 
 @dataclass(frozen=True)
+class UsedSoFar:
+    """By the running turn, so that a budget can end one that would not end by itself."""
+
+    usage: Usage
+
+
+@dataclass(frozen=True)
 class ContextUsed:
     tokens: int
     capacity: int
@@ -290,5 +298,6 @@ Event = (
     | RequestWithdrawn
     | Notice
     | BackgroundTasks
+    | UsedSoFar
     | ContextUsed
 )

@@ -19,7 +19,7 @@ def to_deleting_chat(chat: Chat) -> str:
 
 def to_removing_repository(repository: Repository) -> str:
     chats = Chat.objects.filter(worktree__repository=repository)
-    if chat := _at_work(chats).first():
+    if chat := at_work(chats).first():
         words = _("“%(chat)s” has work under way. Stop it, or wait for it to end.")
         return words % {"chat": chat.parent or chat}
     noticed = [name for name, kind in job_kinds.KINDS.items() if kind.label or kind.holds]
@@ -43,7 +43,7 @@ def to_removing_host(host: Host) -> str:
     return ""
 
 
-def _at_work(chats: QuerySet[Chat]) -> QuerySet[Chat]:
+def at_work(chats: QuerySet[Chat]) -> QuerySet[Chat]:
     busy = Q(turn__isnull=False) | Q(pending_turn_start=True) | Q(background_tasks__gt=0)
     waiting = Q(id__in=Message.objects.due().values("chat"))
     return chats.filter(busy | waiting | Q(supervision__in=UNDER_WAY))

@@ -60,7 +60,7 @@ def reported(agent: Agent, failure: Failure) -> Problem:
         case "conversation_missing":
             return conversation_lost(agent, failure.message)
         case "rate_limited":
-            return Problem(Code.RATE_LIMITED, failure.message, _("Retry when the limit has reset."))
+            return Problem(Code.RATE_LIMITED, failure.message)
         case "provider_error":
             return Problem(Code.PROVIDER_ERROR, failure.message)
 

@@ -50,6 +50,10 @@ def unavailable(repository: Repository) -> str:
     return host.mode_trouble and words % {"host": host, "why": host.mode_trouble}
 
 
+def mode_when_unattended(repository: Repository) -> str:
+    return "ask" if unavailable(repository) else SANDBOX
+
+
 def start_trouble(chat: Chat) -> str:
     """Why its agent must not be started, if so."""
     repository = chat.worktree.repository

@@ -15,6 +15,7 @@ from sessions_app.models import (
     Message,
     Repository,
     Request,
+    Stoppage,
     Worktree,
 )
 from sessions_app.providers.agents import Agent
@@ -112,7 +113,14 @@ class ChatAnswer(TypedDict):
     reported_options: dict[str, str]
 
 
+class StoppageAnswer(TypedDict):
+    agent: str
+    resets_at: str | None
+    goes_on_at: str | None
+
+
 class ChatDetailAnswer(ChatAnswer):
+    stoppage: StoppageAnswer | None
     queued: int
     waiting_on: ProblemAnswer | None
 
@@ -275,7 +283,21 @@ def serialize_chat(chat: Chat) -> ChatAnswer:
 def serialize_chat_in_detail(chat: Chat) -> ChatDetailAnswer:
     queued = chat.messages.queued().count()
     waiting_on = _serialize_problem(problems.obstacle(chat)) if queued else None
-    return {**serialize_chat(chat), "queued": queued, "waiting_on": waiting_on}
+    stoppage = _serialize_stoppage(chat.stoppage) if chat.stoppage else None
+    return {
+        **serialize_chat(chat),
+        "queued": queued,
+        "waiting_on": waiting_on,
+        "stoppage": stoppage,
+    }
+
+
+def _serialize_stoppage(stoppage: Stoppage) -> StoppageAnswer:
+    return {
+        "agent": stoppage.agent,
+        "resets_at": stoppage.resets_at.isoformat() if stoppage.resets_at else None,
+        "goes_on_at": stoppage.goes_on_at.isoformat() if stoppage.goes_on_at else None,
+    }
 
 
 def serialize_attachment(attachment: Attachment) -> AttachmentAnswer:

@@ -16,6 +16,7 @@ class Code(StrEnum):
     START_FAILED = "owner_restart_failed"
     SIGNED_OUT = "signed_out"
     RATE_LIMITED = "rate_limited"
+    BUDGET_SPENT = "budget_spent"
     PROVIDER_ERROR = "provider_error"
     CHAT_ARCHIVED = "chat_archived"
     ATTACHMENT_UNSAVED = "attachment_unsaved"
@@ -42,6 +43,7 @@ _KINDS = {
     ProblemKind.FAILED: (
         *(Code.START_FAILED, Code.SIGNED_OUT, Code.RATE_LIMITED, Code.PROVIDER_ERROR),
         *(Code.CHAT_ARCHIVED, Code.ATTACHMENT_UNSAVED, Code.NOT_TAKEN, Code.WORKTREE_UNREADY),
+        Code.BUDGET_SPENT,
     ),
     ProblemKind.INTERRUPTED: (Code.PROCESS_EXITED, Code.WORKER_LOST, Code.CUT_OFF, Code.SHUTDOWN),
     ProblemKind.UNRESUMABLE: (Code.CONVERSATION_LOST,),
@@ -52,6 +54,7 @@ def kind_of(code: Code) -> ProblemKind:
     return next(kind for kind, codes in _KINDS.items() if code in codes)
 
 
+STOPPAGES = (Code.RATE_LIMITED, Code.BUDGET_SPENT)
 # After one of these, looking at the chat would only repeat the failure, so it starts nothing.
 BARS_WARMING = frozenset({Code.START_FAILED, Code.SIGNED_OUT, Code.CONVERSATION_LOST})
 

@@ -9,6 +9,8 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from sessions_app.actions.chats.options import mode_summaries
+from sessions_app.queries.budgets import dollars
+from sessions_app.queries.usage import Total
 from sessions_app.web.chat import ansi as _ansi
 from sessions_app.web.chat import markdown as _markdown
 from sessions_app.web.chat.file_links import FileLinks
@@ -103,7 +105,20 @@ def age(moment: datetime) -> str:
 
 @register.filter
 def thousands(count: int) -> str:
+    if count >= 999_950:
+        return f"{count / 1_000_000:,.1f}M"
     return f"{count / 1000:.1f}k" if count >= 1000 else str(count)
+
+
+register.filter(dollars)
+
+
+@register.filter
+def cost(total: Total) -> str:
+    known = dollars(total["cost_usd"])
+    if not total["unpriced_tokens"]:
+        return known
+    return _("%(cost)s + unknown") % {"cost": known} if total["cost_usd"] else _("unknown")
 
 
 @register.filter

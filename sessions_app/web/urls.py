@@ -2,6 +2,7 @@ from typing import Any
 
 from django.urls import path
 
+from sessions_app.web.away import alerts, automations, handing_over, usage
 from sessions_app.web.changes import (
     branch_dialogs,
     conflict_dialog,
@@ -19,6 +20,7 @@ from sessions_app.web.workbench import files, services, terminals
 from sessions_app.web.workbench.terminal_socket import terminal_socket
 
 REPOSITORY = "dialogs/repositories/<uuid:repository_id>"
+AUTOMATION = "dialogs/automations/<uuid:automation_id>"
 WORKTREE_DIALOGS = [
     worktree_dialogs.commit,
     worktree_dialogs.discard,
@@ -39,6 +41,17 @@ urlpatterns = [
     path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
     path("chats/<uuid:chat_id>/items/<int:seq>/<slug:field>", pages.full_text, name="full_text"),
     path("fleet", fleet.page, name="fleet"),
+    path("usage", usage.page, name="usage"),
+    path("dialogs/budget", usage.daily_budget, name="daily_budget"),
+    path("automations", automations.page, name="automations"),
+    path("dialogs/new-automation", automations.create, name="new_automation"),
+    path(AUTOMATION, automations.edit, name="edit_automation"),
+    path(AUTOMATION + "/deletion", automations.delete, name="delete_automation"),
+    path("suggestions/next-times", automations.next_times, name="next_times"),
+    path("dialogs/alerts", alerts.dialog, name="alerts"),
+    path(
+        "dialogs/chats/<uuid:chat_id>/successor", handing_over.continue_with, name="continue_with"
+    ),
     path(REPOSITORY + "/members", members.dialog, name="members"),
     path(REPOSITORY + "/approvals", approvals.dialog, name="approvals"),
     path("attachments/<uuid:attachment_id>", pages.attachment, name="attachment"),

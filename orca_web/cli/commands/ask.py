@@ -16,7 +16,7 @@ from sessions_app.git.names import unused_branch
 def run(config: Config, arguments: Namespace) -> int:
     text, client = message_text(arguments), Client(config)
     agent = arguments.agent or _usual_agent(client)
-    repository = _repository(client, Path.cwd())
+    repository = find_repository(client, Path.cwd())
     options = {"agent": agent, "model": arguments.model, "permission_mode": arguments.mode}
     place = _place(repository, Path.cwd(), arguments)
     work = client.post(f"/repos/{repository['id']}/work", text=text, **options, **place)
@@ -39,7 +39,7 @@ def _usual_agent(client: Client) -> str:
     return str(next(name for name in latest + known if name in known))
 
 
-def _repository(client: Client, here: Path) -> Any:
+def find_repository(client: Client, here: Path) -> Any:
     try:
         return client.post("/repos", path=str(here))
     except CommandFailed as problem:

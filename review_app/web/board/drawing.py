@@ -13,11 +13,12 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import get_language, ngettext
 from django.utils.translation import gettext as _
 
-from review_app.models import Landing, PullRequest
+from review_app.models import Entrant, Landing, PullRequest, Race
 from review_app.rules.states import CheckState, ReviewState, Verdict
 from review_app.web.board.standing import Stage, Standing, and_more, code_list, standing_of
 from review_app.web.board.work import Work, read_work
 from review_app.web.checks import address_of
+from sessions_app.queries.budgets import dollars
 from sessions_app.supervision import Mark
 from sessions_app.templatetags.shell import age
 from sessions_app.web.shell.feed import Overview
@@ -68,8 +69,12 @@ class Board:
         merged = PullRequest.objects.filter(merged_at__gt=day_ago)
         lately = access.limit(landed, "worktree__repository").count()
         lately += access.limit(merged, "worktree__repository").count()
+        racing = Entrant.objects.filter(chat__archived_at=None, chat__worktree__state="ready")
+        races = Race.objects.filter(is_settled=False, id__in=racing.values("race"))
+        races = access.limit(races, "repository")
         context = {
             "groups": self._groups(),
+            "races": races.defer("summary").order_by("created_at"),
             "landed_lately": lately,
             "may_clean_up": bool(self.removable),
         }
@@ -152,7 +157,7 @@ def _row(work: Work, standing: Standing, named: bool) -> str:
         "chips": tuple(_chips(work)),
         "pull_chips": _of_pull("chips", work),
         "pull_button": _of_pull("action", work) if work.operated and not standing.buttons else "",
-        "cost": _dollars(work.cost_usd),
+        "cost": dollars(work.cost_usd) if work.cost_usd else "",
         "age": age(work.last_activity_at),
         "buttons": tuple(b for b in standing.buttons if work.operated or b.href),
     }
@@ -172,13 +177,6 @@ def _of_pull(part: str, work: Work) -> str:
         if pull
         else ""
     )
-
-
-def _dollars(cost: float) -> str:
-    """Not every agent reports one."""
-    if cost >= 0.005:
-        return f"${cost:.2f}"
-    return "<$0.01" if cost else ""
 
 
 def _lands_here(work: Work) -> bool:

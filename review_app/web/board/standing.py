@@ -18,7 +18,7 @@ from review_app.rules.landings import MOST_ROUNDS, Obstacle
 from review_app.rules.states import NodeState, Pause, Phase, ReviewState, Verdict
 from review_app.web.board.work import Work
 from review_app.web.checks import address_of
-from sessions_app.models import Request, Worktree
+from sessions_app.models import Request, Stoppage, Worktree
 from sessions_app.queries.serializers import shown_state
 from sessions_app.rules.status import Status, Supervision
 from sessions_app.web.shell.feed import Row
@@ -86,6 +86,8 @@ def and_more(shown: SafeString, rest: int) -> SafeString:
 def _of_waiting_chat(work: Work, live: Row) -> Standing:
     chat, request, task = live.chat, work.request, work.task
     page, words = chat.get_absolute_url(), _("Open")
+    if live.mark == Status.ERROR and chat.stoppage and not chat.stoppage.renewable:
+        return _of_stoppage(chat.stoppage, live)
     if live.mark == Status.ERROR:
         problem = shown_state(chat)[1]
         note = problem.message if problem else work.worktree.error or live.label.capitalize()
@@ -105,6 +107,13 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
         note = _("Its review is waiting for you")
     button = Button("open", words, href=page)
     return Standing(Stage.NEEDS_YOU, live.mark, live.label, _short(note), (button,))
+
+
+def _of_stoppage(stoppage: Stoppage, live: Row) -> Standing:
+    go_on, note = reverse("api:go_on", args=[live.chat.id]), _short(stoppage.item.text)
+    words = _("Go on at the reset") if stoppage.resets_at else _("Go on in an hour")
+    button = Button(f"go-on-{stoppage.pk}", _("Go on") if stoppage.has_reset else words, post=go_on)
+    return Standing(Stage.NEEDS_YOU, live.mark, live.label, note, (button,))
 
 
 def _is_shown_whole(request: Request) -> bool:
@@ -177,6 +186,12 @@ def _at_work(work: Work) -> Standing | None:
     live, pull = work.live, work.pull_request
     if work.worktree.state == Worktree.State.CREATING:
         return Standing(Stage.WORKING, "starting", _("creating…"), _("Creating the worktree"))
+    if live and (stoppage := live.chat.stoppage) and stoppage.goes_on_at:
+        left = format_html(
+            '<span data-until="{}"><time></time></span>', stoppage.goes_on_at.isoformat()
+        )
+        note = format_html(_("At a limit, and goes on by itself in {}"), left)
+        return Standing(Stage.WORKING, "idle", live.label, note)
     if live and live.mark in (Status.WORKING, "starting"):
         doing = work.doing[0] if work.doing and live.mark == "starting" else live.label
         parts = [_step(work), _call(work.running) if work.running else doing.capitalize()]

@@ -17,11 +17,12 @@ from sessions_app.actions.agents import find_agent
 from sessions_app.actions.chats.delivery import move, pause_queue, reject_due
 from sessions_app.actions.chats.journal import add_notice, clear_problem, find_item
 from sessions_app.actions.chats.options import sandboxed_code_warning
+from sessions_app.actions.chats.stoppages import stay_stopped
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider.leases import want_start
 from sessions_app.actions.transaction import call_worker, changing, derive_status
 from sessions_app.actions.worktrees.repositories import find_worktree
-from sessions_app.models import Chat, Lease, Operation, Worktree
+from sessions_app.models import Chat, Lease, Message, Operation, Worktree
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import ChatMode
 from sessions_app.queries import problems, sandbox_policy
@@ -110,20 +111,27 @@ def add_chat(
 @operation
 def stop_chat(asked: Operation, chat_id: UUID, force: bool = False) -> StopAnswer:
     with changing(chat_id) as chat:
-        supervisor().stopped(chat)
-        withdrawn = []
-        if chat.in_turn:
-            pause_queue(chat)
-        else:
-            withdrawn = list(chat.messages.due())
-            for message in withdrawn:
-                move(chat, message, MessageMove.WITHDRAW)
-        chat.start_wanted_at = None
-        request_stop(chat, force)
+        withdrawn = stop(chat, force=force)
         answer = StopAnswer(
             **serialize_chat_in_detail(chat), withdrawn=list(map(serialize_message, withdrawn))
         )
         return record(asked, answer, chat)
+
+
+def stop(chat: Chat, *, force: bool) -> list[Message]:
+    """Returns the messages that it has withdrawn."""
+    supervisor().stopped(chat)
+    stay_stopped(chat)
+    withdrawn = []
+    if chat.in_turn:
+        pause_queue(chat)
+    else:
+        withdrawn = list(chat.messages.due())
+        for message in withdrawn:
+            move(chat, message, MessageMove.WITHDRAW)
+    chat.start_wanted_at = None
+    request_stop(chat, force)
+    return withdrawn
 
 
 @operation
@@ -178,6 +186,7 @@ def set_archived(chat: Chat, *, archived: bool) -> None:
     chat.archived_at = (chat.archived_at or timezone.now()) if archived else None
     if archived:
         supervisor().stopped(chat)
+        stay_stopped(chat)
         reject_due(chat, problems.archived())
         chat.start_wanted_at = None
         request_stop(chat, force=False)

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.chats.journal import add_item, add_notice, call_for_attention, save_item
 from sessions_app.actions.transaction import changing_as_owner
 from sessions_app.models import Chat, Item, Request
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.domains import CARD, Domain, Verdict, covered, read_list
 from sessions_app.rules.lease import Claim, LeaseLost
 
@@ -113,7 +114,7 @@ class _Question:
             give_up_on(self._chat, self._cards.filter(id=card.id))
             return Standing(Verdict.UNANSWERED)
         if card.awaited:
-            call_for_attention(self._chat)
+            call_for_attention(self._chat, AlertEvent.APPROVAL, card.item.seq)
             return Standing(Verdict.WAITING, self._patience.total_seconds(), card.key)
         return Standing(Verdict.UNANSWERED)
 

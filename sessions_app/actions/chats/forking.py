@@ -92,7 +92,7 @@ def finish_fork(job: HostJob) -> None:
     assert job.chat_id
     source = Chat.objects.get(id=job.arguments["source"])
     with changing(job.chat_id) as chat:
-        _copy_items(source, chat, job.arguments["to_seq"])
+        copy_items(source, chat, job.arguments["to_seq"])
         continue_from(chat, job.result["conversation"])
         chat.catalog = source.catalog
         words = _("Forked from “%(title)s”.") % {"title": source}
@@ -102,12 +102,12 @@ def finish_fork(job: HostJob) -> None:
         jobs.finish(job)
 
 
-def _copy_items(source: Chat, chat: Chat, to_seq: int) -> None:
-    earlier = source.shown_items.filter(seq__lt=to_seq, kind__in=Item.Kind)
+def copy_items(source: Chat, chat: Chat, to_seq: int, from_seq: int = 0) -> None:
+    earlier = source.shown_items.filter(seq__lt=to_seq, seq__gte=from_seq, kind__in=Item.Kind)
     items = [
         item
         for item in earlier.select_related("message").order_by("seq")
-        if "rewind" not in item.data
+        if item.data.keys().isdisjoint(["rewind", "successor", "race"])
         and (not item.message or item.message.state == MessageState.DELIVERED)
     ]
     messages: dict[UUID | None, Message] = {}

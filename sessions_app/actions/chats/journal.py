@@ -8,13 +8,16 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from sessions_app.actions.alerts import alert_of_chat
 from sessions_app.models import Chat, FullText, Item, Message
-from sessions_app.rules.problems import Problem
+from sessions_app.rules.alerts import AlertEvent
+from sessions_app.rules.problems import Code, Problem
 
 # A block is drawn again whenever one of its items changes, so its size must be bounded.
 BLOCK_SIZE = 40
 PREVIEW_CHARACTERS = 4000
 STORED_CHARACTERS = 10 * 1024 * 1024
+EVENTS = {Code.RATE_LIMITED: AlertEvent.LIMIT, Code.BUDGET_SPENT: AlertEvent.BUDGET}
 
 
 def add_item(chat: Chat, kind: str, **fields: Any) -> Item:
@@ -81,7 +84,7 @@ def report_problem(
     chat.error_item = add_item(
         chat, Item.Kind.STATUS, state=Item.State.FAILED, text=problem.text, data=data
     )
-    call_for_attention(chat)
+    call_for_attention(chat, EVENTS.get(problem.code, AlertEvent.FAILED), chat.last_seq)
 
 
 def clear_problem(chat: Chat) -> None:
@@ -90,9 +93,12 @@ def clear_problem(chat: Chat) -> None:
         chat.error_item = None
 
 
-def call_for_attention(chat: Chat) -> None:
+def call_for_attention(chat: Chat, event: AlertEvent | None, card: int | None = None) -> None:
+    """With an `event`, users who are away are told too. `card` is the seq of what it is about."""
     chat.unread = True
     chat.last_activity_at = timezone.now()
+    if event:
+        alert_of_chat(chat, event, card)
 
 
 def _block_for(chat: Chat, item: Item) -> int:

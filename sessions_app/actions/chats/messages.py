@@ -72,11 +72,15 @@ def retry_message(asked: Operation, message_id: UUID) -> MessageAnswer:
             raise Refusal("not_retryable", _("Only a message that failed can be sent again."))
         if Message.objects.filter(retry_of=message).exists():
             raise Refusal("already_retried", _("This message was already sent again."))
-        known_in = chat.conversation_id if _agent_has(chat, message) else message.known_in
-        attachments = list(message.attachments.all())
-        again = enqueue(chat, asked, message.text, attachments, retry_of=message, known_in=known_in)
-        save_message(chat, message)
-        return record(asked, serialize_message(again), chat)
+        return record(asked, serialize_message(send_again(chat, asked, message)), chat)
+
+
+def send_again(chat: Chat, asked: Operation, message: Message) -> Message:
+    known_in = chat.conversation_id if _agent_has(chat, message) else message.known_in
+    attachments = list(message.attachments.all())
+    again = enqueue(chat, asked, message.text, attachments, retry_of=message, known_in=known_in)
+    save_message(chat, message)
+    return again
 
 
 def _agent_has(chat: Chat, message: Message) -> bool:

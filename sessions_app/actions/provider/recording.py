@@ -20,11 +20,12 @@ from sessions_app.actions.chats.journal import (
     save_item,
     store_clipped,
 )
-from sessions_app.actions.provider import turns
+from sessions_app.actions.provider import spending, turns
 from sessions_app.actions.worktrees.diff_stats import measure_soon
 from sessions_app.models import Attachment, Chat, Conversation, Item, Message, Request
 from sessions_app.providers import events
 from sessions_app.queries import problems
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.messages import MessageMove
 from sessions_app.rules.problems import Problem
 
@@ -86,6 +87,9 @@ def record(chat: Chat, news: News) -> Problem | None:
             add_notice(chat, news.text, warning=news.warning, key=_key(chat, f"notice:{news.key}"))
         case events.BackgroundTasks():
             chat.background_tasks = news.count
+        case events.UsedSoFar():
+            if chat.turn_id:
+                spending.count(chat, news.usage)
         case events.ContextUsed():
             chat.context_used = min(news.tokens / news.capacity, 1)
         case events.StartRefused() | events.TextDelta() | events.ToolPrinted():
@@ -159,7 +163,9 @@ def _end_turn(chat: Chat, ended: events.TurnEnded) -> None:
             chat.stop_requested_at = None  # it was for this turn, not for what earlier ones left
     else:
         failure = ended.failure or events.Failure("provider_error", _("The turn failed."))
-        turns.fail_turn(chat, problems.reported(chat.profile, failure))
+        turns.fail_turn(
+            chat, problems.reported(chat.profile, failure), ended.usage, failure.resets_at
+        )
 
 
 def _store_text(chat: Chat, text: TextSoFar | events.TextFinished) -> None:
@@ -248,7 +254,7 @@ def _open_request(chat: Chat, opened: events.RequestOpened) -> None:
         item=item, kind=opened.kind, fence=chat.lease.fence, key=opened.key
     )
     if not allow_if_remembered(chat, request):
-        call_for_attention(chat)
+        call_for_attention(chat, AlertEvent(opened.kind), item.seq)
 
 
 def _withdraw_request(chat: Chat, key: str) -> None:

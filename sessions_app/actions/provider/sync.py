@@ -13,18 +13,25 @@ from django.utils.translation import gettext as _
 
 from sessions_app.actions.chats.command_context import attach_commands, output_is_near
 from sessions_app.actions.chats.delivery import move
-from sessions_app.actions.chats.journal import add_notice
-from sessions_app.actions.provider import recording
+from sessions_app.actions.chats.journal import add_notice, in_last_block
+from sessions_app.actions.chats.recap import add_recap
+from sessions_app.actions.provider import recording, spending
 from sessions_app.actions.provider.leases import finish_start
 from sessions_app.actions.transaction import changing_as_owner
 from sessions_app.models import Chat, Message, Request, job_holding
-from sessions_app.providers.events import OptionName, TextFinished, ToolFinished, ToolStarted
+from sessions_app.providers.events import (
+    OptionName,
+    TextFinished,
+    ToolFinished,
+    ToolStarted,
+    UsedSoFar,
+)
 from sessions_app.rules.lease import Claim
 from sessions_app.rules.messages import MessageMove
 from sessions_app.rules.problems import Problem
 from sessions_app.rules.sandbox import SANDBOX
 
-OUTPUT = (recording.TextSoFar, TextFinished, ToolStarted, ToolFinished)
+OUTPUT = (recording.TextSoFar, TextFinished, ToolStarted, ToolFinished, UsedSoFar)
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,8 @@ def _sync(chat: Chat, news: Sequence[recording.News], situation: Situation) -> O
     for piece in news:
         if problem := recording.record(chat, piece):
             return Orders(abort=problem)
+    if chat.turn_id and not chat.stop_requested_at and _calls_for_more(chat, news):
+        spending.stop_if_spent(chat)
     if _only_output(chat, news, situation):
         return Orders()
     chat.needs_worker = False  # releasing the lease looks for what an ending actor leaves
@@ -91,6 +100,13 @@ def _sync(chat: Chat, news: Sequence[recording.News], situation: Situation) -> O
     if orders.idle and situation.retire_if_unwanted:
         orders.end = not chat.viewings.holding().exists()
     return orders
+
+
+def _calls_for_more(chat: Chat, news: Sequence[recording.News]) -> bool:
+    """After a tool, the model is called again. A last answer is left to end."""
+    if not any(isinstance(each, ToolFinished | UsedSoFar) for each in news):
+        return False
+    return bool((last := in_last_block(chat)) and last.folded)
 
 
 def _only_output(chat: Chat, news: Sequence[recording.News], situation: Situation) -> bool:
@@ -172,7 +188,7 @@ def _next_message(chat: Chat) -> Message | None:
     ):
         chat.needs_worker = True  # so that the sweep sees the wait come to an end
         return None
-    return message
+    return None if message and not chat.in_turn and spending.stop_if_spent(chat) else message
 
 
 def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:
@@ -183,6 +199,7 @@ def _take(chat: Chat, message: Message, baseline: Baseline | None) -> Message:
     if message.known_in != chat.conversation_id:
         message.known_in = ""  # that conversation is gone, so this one needs the text
     attach_commands(chat, message)
+    add_recap(chat, message)
     move(chat, message, MessageMove.WRITE)
     if baseline and baseline.trouble:
         words = _("The files cannot be rewound to this point, as no snapshot was taken: %(why)s")

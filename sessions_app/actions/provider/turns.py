@@ -1,5 +1,6 @@
 """Opening and closing turns. Every function here runs inside a change."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django.utils import timezone
@@ -13,11 +14,14 @@ from sessions_app.actions.chats.journal import (
     clear_problem,
     report_problem,
 )
+from sessions_app.actions.chats.stoppages import report_stoppage
+from sessions_app.actions.provider import spending
 from sessions_app.models import Chat, Item, Message, Request, Turn
 from sessions_app.providers.events import Usage
+from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.domains import CARD
 from sessions_app.rules.messages import MessageState
-from sessions_app.rules.problems import Problem
+from sessions_app.rules.problems import Code, Problem
 from sessions_app.rules.status import UNDER_WAY
 from sessions_app.supervision import supervisor
 
@@ -36,11 +40,12 @@ def complete_turn(chat: Chat, usage: Usage | None) -> None:
     close_items(chat, Item.State.DONE, kind__in=[Item.Kind.ASSISTANT, Item.Kind.REASONING])
     if not chat.background_tasks:
         interrupt_work(chat)
+    more_follows = chat.messages.due().exists() or chat.error_item_id
     if chat.turn:
         add_item(chat, Item.Kind.TURN, data=_measures(chat, usage))
-        supervisor().turn_completed(chat)
+        more_follows = supervisor().turn_completed(chat) or more_follows
     if chat.supervision not in UNDER_WAY:
-        call_for_attention(chat)
+        call_for_attention(chat, None if more_follows else AlertEvent.FINISHED)
     close_turn(chat, Turn.State.COMPLETED)
 
 
@@ -52,13 +57,21 @@ def stop_turn(chat: Chat, usage: Usage | None = None) -> None:
     close_turn(chat, Turn.State.STOPPED)
 
 
-def fail_turn(chat: Chat, problem: Problem) -> None:
+def fail_turn(
+    chat: Chat, problem: Problem, usage: Usage | None = None, resets_at: int | None = None
+) -> None:
     _interrupt_turn(chat)
+    if "input_tokens" in (measures := _measures(chat, usage)):
+        add_item(chat, Item.Kind.TURN, state=Item.State.FAILED, data=measures)
     prompt = _prompt(chat)
     # A message that was never acknowledged has a "Send again" of its own.
     again = prompt if prompt and prompt.state == MessageState.DELIVERED else None
-    report_problem(chat, problem, again=again)
-    pause_queue(chat)
+    if problem.code == Code.RATE_LIMITED:
+        moment = datetime.fromtimestamp(resets_at, UTC) if resets_at else None
+        report_stoppage(chat, problem, moment, again=again, cut_a_turn=True)
+    else:
+        report_problem(chat, problem, again=again)
+        pause_queue(chat)
     close_turn(chat, Turn.State.FAILED)
 
 
@@ -98,14 +111,9 @@ def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
         prompt = chat.turn.prompt
         began = (prompt and prompt.agent_ref and prompt.written_at) or chat.turn.started_at
         measures["seconds"] = (timezone.now() - began).total_seconds()
-    if usage:
-        measures |= {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        if (total := usage.conversation_cost_usd) is not None:
-            # A killed agent may not have saved its total, and counts again from a lower one.
-            if total >= chat.conversation_cost_usd:
-                measures["cost_usd"] = total - chat.conversation_cost_usd
-                chat.cost_usd += measures["cost_usd"]
-            chat.conversation_cost_usd = total
+    if spend := spending.count(chat, usage):
+        measures |= {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
+        measures |= {"cost_usd": spend.cost_usd} if spend.cost_usd else {}
     return measures
 
 

@@ -1,8 +1,8 @@
 """Adding repositories and making worktrees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from sessions_app.actions.job_queue import add_job, wait_for
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.worktrees.inheriting import has_sandboxed_code, starts_sandboxed
 from sessions_app.git.repositories import RepositoryInfo, repository_name
+from sessions_app.git.worktrees.creating import WorktreePlan
 from sessions_app.models import Host, HostJob, Operation, Repository, Worktree
 from sessions_app.models.choices import move_rows
 from sessions_app.queries import host_calls
@@ -98,41 +99,67 @@ def new_worktree(
     made_up: bool = False,
     source: Worktree | None = None,
 ) -> Iterator[Worktree]:
-    """Choose a branch and a folder, and leave the checkout, which may be slow, to a worker.
+    with new_worktrees(repository, [name], base, made_up=made_up, source=source) as [worktree]:
+        yield worktree
 
-    `source` is the worktree whose files it is to get, if any.
+
+@contextmanager
+def new_worktrees(
+    repository: Repository,
+    names: Sequence[str],
+    base: str | None,
+    *,
+    made_up: bool = False,
+    source: Worktree | None = None,
+) -> Iterator[list[Worktree]]:
+    """Choose branches and folders, and leave the checkouts, which may be slow, to a worker.
+
+    All start from one commit. `source` is the worktree whose files they are to get, if any.
     """
-    if not name.strip():
+    if not all(name.strip() for name in names):
         raise BadInput("name_empty", _("The worktree needs a name."))
-    name, base = checked_path(name).strip(), checked_path(base or "").strip()
+    names, base = [checked_path(name).strip() for name in names], checked_path(base or "").strip()
     on_host = Worktree.objects.filter(repository__host=repository.host)
     on_host = on_host.exclude(state=Worktree.State.FAILED)
     while True:
         known = list(on_host.all())
-        unbuilt = [w for w in known if w.state == Worktree.State.CREATING]
-        branches = [w.branch for w in unbuilt if w.repository_id == repository.id]
-        plan = host_calls.plan_worktree.ask(
-            repository.host, repository.path, name, base, [w.path for w in known], branches, made_up
-        )
+        plans = _plan(repository, names, base, known, made_up)
         if source:
             inherited = source.sandboxed or has_sandboxed_code(repository)
         else:
-            inherited = starts_sandboxed(repository, plan, base)
+            inherited = starts_sandboxed(repository, plans[0], base)
         with transaction.atomic():
             # Repositories of one name share a folder, so plans take turns across the host.
             Host.objects.select_for_update(no_key=True).get(id=repository.host_id)
-            rivals = Q(path=plan.path) | Q(repository=repository, branch=plan.branch)
+            rivals = Q(path__in=[plan.path for plan in plans])
+            rivals |= Q(repository=repository, branch__in=[plan.branch for plan in plans])
             if set(on_host.filter(rivals)) - set(known):
                 continue  # another request took the folder or the branch while we were planning
-            worktree = repository.worktrees.create(
-                state=Worktree.State.CREATING, sandboxed=inherited, **asdict(plan)
-            )
-            wish = {"name": name, "base": base, "made_up": made_up}
-            add_job(worktree=worktree, kind=job_kinds.CHECKOUT, arguments=wish)
+            new = {"state": Worktree.State.CREATING, "sandboxed": inherited}
+            worktrees = [repository.worktrees.create(**new, **asdict(plan)) for plan in plans]
+            # A checkout fetches first, and the base could move between two of them.
+            wish = {"base": plans[0].start if plans[1:] else base, "made_up": made_up}
+            for worktree, name in zip(worktrees, names, strict=True):
+                add_job(worktree=worktree, kind=job_kinds.CHECKOUT, arguments=wish | {"name": name})
             transaction.on_commit(notifications.feed_changed)
-            yield worktree
-            set_up_later(worktree, fresh=not inherited)
+            yield worktrees
+            for worktree in worktrees:
+                set_up_later(worktree, fresh=not inherited)
             return
+
+
+def _plan(
+    repository: Repository, names: Sequence[str], base: str, known: list[Worktree], made_up: bool
+) -> list[WorktreePlan]:
+    unbuilt = [w for w in known if w.state == Worktree.State.CREATING]
+    branches = [w.branch for w in unbuilt if w.repository_id == repository.id]
+    paths, plans = [w.path for w in known], list[WorktreePlan]()
+    for name in names:
+        wish = (repository.path, name, base, paths, branches, made_up)
+        plan = host_calls.plan_worktree.ask(repository.host, *wish)
+        plans.append(replace(plan, start=plans[0].start) if plans else plan)
+        paths, branches = [*paths, plan.path], [*branches, plan.branch]
+    return plans
 
 
 def set_up_later(worktree: Worktree, *, fresh: bool = False) -> None:

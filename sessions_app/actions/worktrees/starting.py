@@ -1,7 +1,7 @@
 """Starting a piece of work: its worktree, its chat and its first message, all or none."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -13,7 +13,7 @@ from sessions_app.actions.chats.attachments import find_uploads
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.worktrees.repositories import find_repository, new_worktree
 from sessions_app.git.names import short_name
-from sessions_app.models import Operation, Repository, Worktree
+from sessions_app.models import Message, Operation, Repository, Worktree
 from sessions_app.rules.refusals import BadInput, NotFound
 from sessions_app.rules.worktrees import WhenDone
 from sessions_app.supervision import Source, supervisor
@@ -50,9 +50,36 @@ def start_work(
 ) -> WorkAnswer:
     """The message waits for the checkout. What is remembered only ever fills in a form."""
     repository, options = find_repository(repository_id), controls.checked_options(options)
+    with new_work(asked, repository, place, agent, options, text, attachment_ids) as message:
+        chat = message.chat
+        if remember:
+            is_new = repository.is_git and not place.worktree
+            ending = {"when_done": chat.worktree.when_done} if is_new else {}
+            _remember(asked, repository, {"agent": agent, **options, **ending})
+        answer = WorkAnswer(
+            worktree=str(chat.worktree_id),
+            chat=str(chat.id),
+            message=str(message.id),
+            epoch=chat.epoch,
+        )
+        return record(asked, answer, chat)
+
+
+@contextmanager
+def new_work(
+    asked: Operation,
+    repository: Repository,
+    place: Place,
+    agent: str,
+    options: Mapping[str, str],
+    text: str,
+    attachment_ids: Sequence[UUID] = (),
+    *,
+    approves_plans: bool = False,
+) -> Iterator[Message]:
+    """Its first message, inside the transaction that stores it all."""
     controls.require_agent(agent)
     text = messages.checked_text(text, may_be_empty=bool(attachment_ids))
-    choices = {"agent": agent, **options}
     is_new = repository.is_git and not place.worktree
     source = supervisor().source_of(repository, text) if is_new else None
     with ExitStack() as storing:
@@ -60,19 +87,15 @@ def start_work(
             worktree = _existing(repository, place)
         else:
             worktree = storing.enter_context(_new(repository, place, text, source))
-            worktree.when_done = choices["when_done"] = place.when_done or WhenDone.CHECK
+            worktree.when_done = place.when_done or WhenDone.CHECK
             worktree.save(update_fields=["when_done"])
         chat = storing.enter_context(controls.new_chat(asked.user, worktree, agent, options))
         if source:
             source.attach(worktree)
             text, chat.title = source.text, source.title
-        message = messages.enqueue(chat, asked, text, find_uploads(asked.user, attachment_ids))
-        if remember:
-            _remember(asked, repository, choices)
-        answer = WorkAnswer(
-            worktree=str(worktree.id), chat=str(chat.id), message=str(message.id), epoch=chat.epoch
-        )
-        return record(asked, answer, chat)
+        if approves_plans:
+            supervisor().approve_plans(chat)
+        yield messages.enqueue(chat, asked, text, find_uploads(asked.user, attachment_ids))
 
 
 def _new(

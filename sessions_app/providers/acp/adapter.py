@@ -194,7 +194,8 @@ class AcpAdapter:
         if kind == "usage_update":
             self._turns.note_cost(update.get("cost"))
             used, size = int(update["used"]), int(update["size"])
-            return [ContextUsed(used, size)] if used > 0 and size > 0 else []
+            context: list[Output] = [ContextUsed(used, size)] if used > 0 and size > 0 else []
+            return context + self._turns.used_so_far()
         if kind in QUIET_UPDATES:
             return []
         outputs = self._output(kind, update)

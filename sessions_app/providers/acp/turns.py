@@ -17,6 +17,7 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
     Usage,
+    UsedSoFar,
 )
 from sessions_app.providers.rpc import Peer, Reply
 
@@ -91,6 +92,9 @@ class Turns:
         """Agents differ on whether `inputTokens` has the cached ones, but not on the total."""
         total, written = int(usage["totalTokens"]), int(usage["outputTokens"])
         self._tokens = (self._tokens[0] + total - written, self._tokens[1] + written)
+
+    def used_so_far(self) -> list[Output]:
+        return [UsedSoFar(Usage(*self._tokens, self._cost))] if self.running else []
 
     def note_cost(self, cost: object) -> None:
         match cost:

@@ -17,6 +17,7 @@ from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.prompts import prompt_content
 from sessions_app.providers.claude.requests import Requests
 from sessions_app.providers.claude.turns import Turns, error_words
+from sessions_app.providers.claude.usage import Meter
 from sessions_app.providers.contract import MALFORMED, Json, Launch, Output
 from sessions_app.providers.events import (
     Command,
@@ -59,6 +60,7 @@ class ClaudeAdapter:
         self._turns = Turns(literal=bool(launch.confined_with))
         self._content = Content(launch.folder)
         self._notices = Notices()
+        self._meter = Meter(self._control)
         self._background = Background()
 
     def command(self) -> list[str]:
@@ -119,7 +121,10 @@ class ClaudeAdapter:
         parent = frame.get("parent_tool_use_id") or ""
         match frame:
             case {"type": "stream_event"}:
-                return [] if parent else self._content.streamed(frame["event"])
+                if parent:
+                    return []
+                self._meter.streamed(frame["event"])
+                return self._content.streamed(frame["event"])
             case {"type": "assistant", "error": str(error)}:  # the result repeats its text
                 if not parent:
                     self._turns.note_api_error(error)
@@ -132,7 +137,7 @@ class ClaudeAdapter:
                 blocks, details = frame["message"]["content"], frame.get("tool_use_result")
                 for block in blocks:
                     self._permissions.call_ended(block.get("tool_use_id", ""), details)
-                return self._content.tools_answered(blocks, details)
+                return self._content.tools_answered(blocks, details) + self._meter.ask()
             case {"type": "command_lifecycle", "command_uuid": message_id, "state": state}:
                 approval = self._requests.note_moved(message_id, state)
                 return approval + self._turns.message_moved(message_id, state)
@@ -146,6 +151,9 @@ class ClaudeAdapter:
                 return self._asked(key, request) or _skip(frame)
             case {"type": "control_cancel_request", "request_id": key}:
                 return self._requests.withdrawn(key)
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._turns.note_limit(limit)
+                return self._notices.news(_name(frame), frame)
             case _ if _name(frame) in frames.NEWS:
                 return self._notices.news(_name(frame), frame)
             case {"type": "system"}:
@@ -237,6 +245,7 @@ class ClaudeAdapter:
             return [StartRefused(_start_failure(result))]
         self._content.abandon_streams()
         self._background.turn_ended()
+        self._meter.turn_ended()
         if not self._background.has_subagents:
             self._permissions.forget_skills()
         outputs = self._turns.finish(result)

@@ -32,6 +32,7 @@ WITHHELD_COMMANDS = ("loop", "schedule", "batch")  # which need those tools
 SETTINGS = {
     "useAutoModeDuringPlan": False,  # or a classifier answers in the user's place
     "disableAutoMode": "disable",
+    "autoContinueAtUsageLimit": False,  # the user chooses that in Orca, so that it happens once
     "crossSessionInbound": "refuse",  # or another chat's agent can give this one orders
 }
 _HOOK = {"onFailure": "block", "timeout": 7 * 24 * 3600}  # a slow worker is no failure

@@ -9,21 +9,14 @@ A steering message counts as taken only once it starts: until then a Stop or a c
 
 from typing import Literal
 
+from sessions_app.providers.claude.usage import reset_of, usage_of
 from sessions_app.providers.contract import Json, Output, Write
-from sessions_app.providers.events import (
-    Acknowledged,
-    Failure,
-    NotTaken,
-    TurnEnded,
-    TurnStarted,
-    Usage,
-)
+from sessions_app.providers.events import Acknowledged, Failure, NotTaken, TurnEnded, TurnStarted
 
 FAILURE_CODES: dict[str, Literal["signed_out", "rate_limited"]] = {
     "authentication_failed": "signed_out",
     "rate_limit": "rate_limited",
 }
-INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Turns:
@@ -38,6 +31,7 @@ class Turns:
         self._running = False  # Claude owes a result
         self._stopping = False
         self._api_error = ""
+        self._resets_at: int | None = None
 
     def send(self, message_id: str, content: str | list[Json]) -> list[Output]:
         if message_id in self._sent:  # Claude would ignore the repeat without a word
@@ -81,16 +75,19 @@ class Turns:
         """Only the assistant frame says which kind of error the coming result is about."""
         self._api_error = error
 
+    def note_limit(self, limit: Json) -> None:
+        """Claude tells of a limit only when it changes, so not for a second turn that meets it."""
+        self._resets_at = reset_of(limit)
+
     def finish(self, result: Json) -> list[Output]:
-        usage = _usage(result)
+        usage = usage_of(result)
         if self._stopping or str(result.get("terminal_reason")).startswith("aborted"):
             return self._end(TurnEnded("stopped", usage=usage))
         if result.get("is_error"):
             code = FAILURE_CODES.get(self._api_error) or "provider_error"
-            failure, cut = (
-                Failure(code, error_words(result)),
-                self._api_error == "max_output_tokens",
-            )
+            resets_at = self._resets_at if code == "rate_limited" else None
+            failure = Failure(code, error_words(result), resets_at)
+            cut = self._api_error == "max_output_tokens"
             return self._end(TurnEnded("failed", failure, usage, cut))
         return self._end(TurnEnded("completed", usage=usage))
 
@@ -113,11 +110,3 @@ class Turns:
 def error_words(result: Json) -> str:
     words = result.get("result") or "\n".join(map(str, result.get("errors") or ()))
     return str(words or f"Claude gave no reason ({result.get('subtype')}).")
-
-
-def _usage(result: Json) -> Usage | None:
-    counts = result.get("usage")
-    if not isinstance(counts, dict):
-        return None
-    input_tokens = sum(counts.get(name) or 0 for name in INPUT_COUNTS)
-    return Usage(input_tokens, counts.get("output_tokens") or 0, result.get("total_cost_usd"))

@@ -101,6 +101,8 @@ class CodexAdapter:
                 return self._content.completed(item, thread) + self._background.recount()
             case "item/commandExecution/outputDelta", {"itemId": str(key), "delta": str(printed)}:
                 return [ToolPrinted(key, printed)] if key in self._content.commands else []
+            case "account/rateLimits/updated", {"rateLimits": limits}:
+                self._turns.note_limits(limits)
             case "serverRequest/resolved", _:
                 return self._answers.withdraw(params["requestId"])
         ours = thread == self._turns.thread

@@ -21,6 +21,7 @@ from sessions_app.providers.events import (
     TurnEnded,
     TurnStarted,
     Usage,
+    UsedSoFar,
 )
 from sessions_app.providers.rpc import Peer, Reply, text
 
@@ -54,6 +55,7 @@ class Turns:
         self._plan = ""
         self._usage: Usage | None = None
         self._total: Json = {}
+        self._resets_at: dict[tuple[str, str], int] = {}  # of the windows that are used up
 
     def open(self, thread: str) -> None:
         self.thread = thread
@@ -119,14 +121,26 @@ class Turns:
 
     def counted(self, usage: Json) -> list[Output]:
         last, so_far = usage["last"], self._usage or Usage(0, 0)
+        events: list[Output] = []
         if self.running and usage["total"] != self._total:  # Codex repeats itself
             self._usage = Usage(
                 so_far.input_tokens + last["inputTokens"],
                 so_far.output_tokens + last["outputTokens"],
             )
+            events.append(UsedSoFar(self._usage))
         self._total = usage["total"]
         capacity = int(usage.get("modelContextWindow") or 0)
-        return [ContextUsed(int(last["totalTokens"]), capacity)] if capacity > 0 else []
+        return (
+            [*events, ContextUsed(int(last["totalTokens"]), capacity)] if capacity > 0 else events
+        )
+
+    def note_limits(self, limits: Json) -> None:
+        """An update may leave out a window, and then says nothing of it."""
+        for name in ("primary", "secondary", "individualLimit"):
+            if window := limits.get(name):
+                used_up = window.get("usedPercent", 0) >= 100 or window.get("remainingPercent") == 0
+                resets_at = (used_up and window.get("resetsAt")) or 0
+                self._resets_at[text(limits.get("limitId")), name] = int(resets_at)
 
     def completed(self, turn: Json) -> list[Output]:
         self.running, self._last_ended = "", turn["id"]
@@ -139,6 +153,8 @@ class Turns:
             return events + self._end(TurnEnded("stopped"))
         if turn["status"] == "failed":
             failure = _failure(turn.get("error") or {})
+            if failure.code == "rate_limited":
+                failure = replace(failure, resets_at=max([0, *self._resets_at.values()]) or None)
             cut = "max_output_tokens" in failure.message
             return events + self._end(TurnEnded("failed", failure, cut_short=cut))
         if plan:

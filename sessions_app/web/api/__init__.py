@@ -3,8 +3,10 @@ from ninja.renderers import JSONRenderer
 from orca_web.platform.version import __version__
 from sessions_app.web.api import (
     agents,
+    alerts,
     approvals,
     attachments,
+    automations,
     chats,
     conflicts,
     files,
@@ -16,6 +18,7 @@ from sessions_app.web.api import (
     services,
     shell_commands,
     terminals,
+    usage,
     work,
     worktrees,
 )
@@ -51,6 +54,9 @@ for module in (
     fleet,
     services,
     terminals,
+    alerts,
+    automations,
+    usage,
 ):
     api.add_routes(module.router)
 api.add_routes(work.router)

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from sessions_app.actions.chats.options import offered_modes, options_in_use, permission_modes
 from sessions_app.actions.worktrees.operations import setup_to_show
 from sessions_app.models import Chat, Worktree
-from sessions_app.queries import problems
+from sessions_app.queries import problems, usage
 from sessions_app.queries.serializers import shown_state
 from sessions_app.web.chat.transcript import MESSAGE_PREVIEW, attach_files
 
@@ -33,6 +33,7 @@ def draw(chat: Chat, *, staff: bool = False) -> dict[str, str]:
         "can_steer": chat.turn_id and chat.can_steer and not chat.changes_sides,
         "obstacle": problems.obstacle(chat) if outgoing or not chat.lease.released else None,
         "last_output_at": changes.first() if chat.in_turn else None,
+        "used": usage.of_chat(chat),
         "notice": worktree_notice(chat.worktree),
         "mode_for_now": permission_modes().get(chat.reported_options.get("permission_mode", "")),
         "modes": offered_modes(chat.worktree.repository, staff=staff),

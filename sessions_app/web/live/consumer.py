@@ -163,7 +163,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
             case {"type": "showing", "repository": str(repository)}:
                 await _off_loop(partial(self._keep_fresh, UUID(repository)))
             case {"type": "seen"} if watch and self._operates:
-                await _off_loop(lambda: viewings.mark_read(watch.chat_id))
+                user = cast(User, self.scope["user"])
+                await _off_loop(lambda: viewings.mark_read(watch.chat_id, user.pk))
             case {"type": "read", "n": int(number)}:
                 self._framer.mark_read(number)
             case {"type": "alive"} if viewing:

@@ -18,7 +18,7 @@ from sessions_app.models import Chat, Message, Repository, Request, Role, Worker
 from sessions_app.queries.serializers import shown_state
 from sessions_app.rules.lease import LeaseState, OwnerVerdict
 from sessions_app.rules.messages import MessageState
-from sessions_app.rules.problems import Code, ProblemKind
+from sessions_app.rules.problems import STOPPAGES, Code, ProblemKind
 from sessions_app.rules.status import UNDER_WAY, Status, Supervision
 from sessions_app.supervision import Board, supervisor
 from sessions_app.web.changes import jobs
@@ -78,7 +78,7 @@ def rows(access: Access) -> list[Row]:
     for c in _chats(access):
         row = _row(c, c.asking, unsent=c.unsent, waiting=c.waiting, served=c.host in served)
         may_act = access.may(Role.OPERATE, c.repository)
-        goes_on = not row.needs_you and (c.waiting or row.mark == Status.WORKING)
+        goes_on = not row.needs_you and (c.waiting or row.mark in (Status.WORKING, "starting"))
         has_news = c.unread and not goes_on
         found.append(replace(row, needs_you=row.needs_you and may_act, has_news=has_news))
     return found
@@ -100,7 +100,7 @@ def _chats(access: Access) -> QuerySet[Any]:
     last = Message.objects.filter(chat=OuterRef("id"), number=OuterRef("last_message_number"))
     return (
         unarchived.filter(Q(id__in=recent) | active)
-        .select_related("lease", "error_item")
+        .select_related("lease", "error_item__stoppage")
         .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at")
         .annotate(
             repository=F("worktree__repository"),
@@ -185,9 +185,13 @@ def _row(chat: Chat, asking: str | None, *, unsent: bool, waiting: bool, served:
     status, problem = shown_state(chat)
     if status == Status.NEEDS_INPUT:
         return Row(chat, status, _("answer") if asking == "question" else _("approve"), True)
+    if status == Status.ERROR and chat.stoppage and chat.stoppage.goes_on_at:
+        return Row(chat, "starting", _("at a limit"), False)
     if status == Status.ERROR and problem:
         if problem.code == Code.SIGNED_OUT:
             label = _("sign in")
+        elif problem.code in STOPPAGES:
+            label = _("limit") if problem.code == Code.RATE_LIMITED else _("budget")
         elif problem.code == Code.DISK_FULL:
             label = _("disk full")
         elif problem.kind is ProblemKind.TRANSIENT:

@@ -122,7 +122,11 @@ def palette(request: HttpRequest) -> HttpResponse:
 
 
 def _commands(access: Access) -> dict[str, str]:
-    for_operators = {"next-needing": _("Go to the next chat that needs you")}
+    for_operators = {
+        "next-needing": _("Go to the next chat that needs you"),
+        "race": _("Start a race"),
+        "alerts": _("Alerts, and going on after a limit"),
+    }
     for_staff = {"add-repository": _("Add a repository"), "fleet": _("Fleet")}
     return {
         "new-chat": _("New chat"),
@@ -142,6 +146,8 @@ def _commands(access: Access) -> dict[str, str]:
         "export": _("Export this chat as Markdown"),
         "commit": _("Commit the changes"),
         "push": _("Push this branch"),
+        "automations": _("Automations"),
+        "usage": _("Usage and budgets"),
         "merge": _("Land this branch: merge it into its base"),
         "pull-request": _("Open a pull request"),
         "theme": _("Switch between light and dark"),

@@ -1,5 +1,5 @@
 /** A part of the view that shows what has no notification of its own, such as memory. */
-import { showElapsed } from "./clock.js";
+import { showTimes } from "./clock.js";
 import { all, morph, parse } from "./dom.js";
 
 const EVERY = 2000;
@@ -11,7 +11,7 @@ export async function poll(part) {
   const html = await asking.then((response) => (response.ok ? response.text() : null)).catch(() => null);
   if (html === null || part.dataset.poll !== url) return;
   morph(part, [...parse(html).childNodes], "innerHTML");
-  showElapsed(document);
+  showTimes(part);
 }
 
 function keepPolling() {

@@ -1,6 +1,6 @@
 /** Telling the user of chats that they are not looking at: in the tab's title, its icon, and once aloud. */
 import { all, one } from "../lib/dom.js";
-import { wantsNotifications } from "./preferences.js";
+import { pushedTo, wantsNotifications } from "./preferences.js";
 import { boundedStorage } from "../lib/state.js";
 
 /** The latest news of each chat that some tab has dealt with. @type {import("../core/bounded_storage.js").BoundedStorage<string>} */
@@ -29,7 +29,7 @@ export function drawAttention(chatInView, go) {
     const { news, newsAt } = row.dataset;
     if (!newsAt || announced.get(row.id) === newsAt) continue;
     announced.set(row.id, newsAt);
-    if (justLoaded || row.id === inView || !wantsNotifications()) continue;
+    if (justLoaded || row.id === inView || !wantsNotifications() || pushedTo.get()) continue;
     // With one tag, the browser shows one notification, however many tabs ask at once.
     const notification = new Notification(one(".clip", row).textContent ?? "", { body: news, tag: `${row.id}:${newsAt}` });
     notification.onclick = () => {

@@ -7,7 +7,7 @@ import { gate } from "../lib/state.js";
 import { hideToast, showToast } from "../lib/toast.js";
 
 const PATIENCE = 10_000;
-const OUR_LINKS = 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"]';
+const OUR_LINKS = 'a[href^="/chats/"], a[href="/"], a[href^="/?"], a[href="/fleet"], a[href="/automations"], a[href^="/usage"], a[href^="/races/"]';
 const here = () => location.pathname + location.search;
 
 /**

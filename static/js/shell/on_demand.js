@@ -1,6 +1,7 @@
 /** The parts of the shell that a first load does without. */
 import { on } from "../lib/dom.js";
 import { ROOMY, holdKeys, openDock, openPanel } from "../panels/panels.js";
+import { pushedTo } from "./preferences.js";
 import { gate, openEdit } from "../lib/state.js";
 
 /** The events that show a part of the side, which gets their `detail`. */
@@ -75,9 +76,17 @@ export async function resumeEditing() {
   if (edit) await (await orSayIncomplete(import("../chat/editing.js")))?.show(edit);
 }
 
-/** For the Fleet page, and that of a chat that is gone. */
+/** For pages such as Fleet, and that of a chat that is gone. */
 export async function tendPlainView() {
   if (document.querySelector("[data-poll]")) await orSayIncomplete(import("../lib/polling.js"));
   const card = document.querySelector("[data-unsent-in]");
   if (card instanceof HTMLElement) (await orSayIncomplete(import("../chat/unsent.js")))?.showUnsent(card);
 }
+
+const loadPush = () => orSayIncomplete(import("./push.js"));
+on("click", "[data-subscribe]", async (/** @type {HTMLButtonElement} */ button) => (await loadPush())?.subscribe(button));
+on("submit", "#settings form", (/** @type {HTMLFormElement} */ signOut, event) => {
+  if (!pushedTo.get()) return;
+  event.preventDefault();
+  void loadPush().then((push) => push?.unsubscribe()).finally(() => signOut.submit());
+});

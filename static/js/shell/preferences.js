@@ -7,6 +7,9 @@ const preferences = new BoundedStorage(() => localStorage, "orca:preferences", 2
 
 const mayNotify = () => "Notification" in window && Notification.permission === "granted";
 
+/** The id under which the server pushes alerts to this browser, if it does. */
+export const pushedTo = { get: () => preferences.get("push"), set: (/** @type {string} */ id) => choose("push", id) };
+
 export const wantsNotifications = () => Boolean(preferences.get("notify")) && mayNotify();
 
 export function switchTheme() {

@@ -3,7 +3,7 @@ import { checkSignedIn, reload } from "../lib/api.js";
 import { drawAttention } from "./attention.js";
 import "../chat/controls.js";
 import "./slips.js";
-import { setServerTime, showElapsed } from "../lib/clock.js";
+import { setServerTime, showElapsed, showTimes } from "../lib/clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
@@ -85,6 +85,7 @@ function mount(element, asked = false) {
   if (!document.querySelector("dialog[open]")) view?.composer.focus();
   markRows();
   noteWhatIsShown();
+  if (!view) showTimes(element);
   void tendPlainView();
 }
 
@@ -139,6 +140,10 @@ outbox.onComplaint = (key) => {
 for (const change of ["agents-changed", "worktree-changed"]) {
   document.addEventListener(change, () => view && !chatView() && go(location.pathname + location.search));
 }
+
+// An alert was tapped.
+navigator.serviceWorker?.addEventListener("message", ({ data }) => go(data.go));
+document.cookie = `orca_zone=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}; path=/; max-age=31536000; samesite=lax`;
 
 startDialogs(go, () => view?.composer);
 startCommands(go);

@@ -1,0 +1,114 @@
+"""What has been used, summed by day, repository, agent and user."""
+
+from datetime import timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+from typing_extensions import TypedDict
+
+from sessions_app.access import Access
+from sessions_app.models import Chat, DailyBudget, Spend, all_agents
+from sessions_app.queries import budgets
+from sessions_app.rules.schedules import day_of
+
+MOST_DAYS = 366
+UNPRICED = Q(cost_usd=None)
+SUMS = {
+    "turns": Count("id"),
+    "read": Sum("input_tokens", default=0),
+    "written": Sum("output_tokens", default=0),
+    "cost": Sum("cost_usd", default=0),
+    "unpriced": Sum(F("input_tokens") + F("output_tokens"), filter=UNPRICED, default=0),
+}
+
+
+class Total(TypedDict):
+    name: str
+    turns: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float  # of the turns whose price is known
+    unpriced_tokens: int  # of the others
+
+
+class UsageAnswer(TypedDict):
+    timezone: str
+    total: Total
+    reviews: Total  # a part of the total
+    days: list[Total]
+    repos: list[Total]
+    agents: list[Total]
+    users: list[Total]
+
+
+class BudgetAnswer(TypedDict):
+    usd: float | None
+    tokens: int | None
+    timezone: str | None
+    spent_usd: float
+    spent_tokens: int
+
+
+def usage(access: Access, days: int, zone: str) -> UsageAnswer:
+    """Of that many days, of which today is the last."""
+    first = timezone.now().astimezone(ZoneInfo(zone)) - timedelta(days=days - 1)
+    spends = access.limit(Spend.objects.filter(at__gte=day_of(first, zone)[0]), "repository")
+    by_day = spends.values(day=TruncDate("at", tzinfo=ZoneInfo(zone))).annotate(**SUMS)
+    of_day = {row["day"]: row for row in by_day}
+    dates = (first.date() + timedelta(days=n) for n in range(days))
+    labels = {name: agent.label for name, agent in all_agents().items()}
+    agents = _by(spends, "agent")
+    for each in agents:
+        each["name"] = labels.get(each["name"], each["name"])
+    return {
+        "timezone": zone,
+        "total": total_of(spends, "total"),
+        "reviews": total_of(spends.filter(of_review=True), "reviews"),
+        "days": [_total(date.isoformat(), of_day.get(date, {})) for date in dates],
+        "repos": _by(spends, "repository", "repository__name"),
+        "agents": agents,
+        "users": _by(spends, "user__username"),
+    }
+
+
+def of_chat(chat: Chat) -> Total:
+    """Its reviews included."""
+    return total_of(chat.spends.all(), str(chat))
+
+
+def total_of(spends: QuerySet[Spend], name: str) -> Total:
+    return _total(name, spends.aggregate(**SUMS))
+
+
+def daily_budget() -> BudgetAnswer:
+    if not (daily := DailyBudget.objects.first()):
+        return {"usd": None, "tokens": None, "timezone": None, "spent_usd": 0, "spent_tokens": 0}
+    began = day_of(timezone.now(), daily.timezone)[0]
+    usd, tokens = budgets.total(Spend.objects.filter(at__gte=began))
+    return {
+        "usd": daily.usd,
+        "tokens": daily.tokens,
+        "timezone": daily.timezone,
+        "spent_usd": usd,
+        "spent_tokens": tokens,
+    }
+
+
+def _by(spends: QuerySet[Spend], *fields: str) -> list[Total]:
+    """The last field names each."""
+    rows = spends.values(*fields).annotate(**SUMS).order_by("-cost", "-read", fields[-1])
+    return [_total(row[fields[-1]], row) for row in rows]
+
+
+def _total(name: str, sums: Any) -> Total:
+    return {
+        "name": name,
+        "turns": sums.get("turns", 0),
+        "input_tokens": sums.get("read", 0),
+        "output_tokens": sums.get("written", 0),
+        "cost_usd": sums.get("cost", 0),
+        "unpriced_tokens": sums.get("unpriced", 0),
+    }
