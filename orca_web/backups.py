@@ -15,14 +15,28 @@ from django.db import connection, connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orca_web.platform.database import needs_migration
 from sessions_app.actions import jobs
+from sessions_app.actions.automations.running import plan
 from sessions_app.actions.chats.delivery import pause_queue
+from sessions_app.actions.chats.stoppages import stay_stopped
 from sessions_app.actions.transaction import changing
-from sessions_app.models import AttachmentPart, FullText, HostJob, Item, Message
+from sessions_app.models import (
+    Alert,
+    AttachmentPart,
+    Automation,
+    FullText,
+    HostJob,
+    Item,
+    Message,
+    Stoppage,
+)
+from sessions_app.models.choices import move_rows
 from sessions_app.queries import search
+from sessions_app.rules.alerts import AlertMove
 
 FILE = "file"  # the backup's alias
 BATCH = 200
@@ -164,6 +178,13 @@ def _hold_back_what_may_have_run() -> None:
     for chat_id in set(Message.objects.due().values_list("chat", flat=True)):
         with changing(chat_id) as chat:
             pause_queue(chat)
+    planned = Stoppage.objects.current().exclude(goes_on_at=None)
+    for chat_id in list(planned.values_list("item__chat", flat=True)):
+        with changing(chat_id) as chat:
+            stay_stopped(chat)
+    for automation in Automation.objects.filter(next_run_at__lte=timezone.now()):
+        plan(automation)
+    move_rows(Alert.objects.all(), AlertMove.DROP)
     for job in HostJob.objects.open().listed():
         jobs.fail(
             job, "interrupted", _("Orca was restored from a backup. This may have been done.")

@@ -33,6 +33,7 @@ from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.delivery import move, withdraw_prompts
 from sessions_app.actions.chats.journal import add_notice, clear_problem
 from sessions_app.actions.chats.messages import require_open
+from sessions_app.actions.chats.stoppages import stay_stopped
 from sessions_app.actions.transaction import call_supervisor
 from sessions_app.models import Chat, Message
 from sessions_app.rules.messages import MessageMove, title_from
@@ -104,6 +105,8 @@ def carry_out(chat: Chat, command: Command) -> None:
 
 
 def apply(task: Task | None, command: Command) -> None:
+    if task and command in (Command.PAUSE, Command.OFF, Command.CLEAR):
+        stay_stopped(task.chat)
     if task and command == Command.PAUSE and command not in allowed(task):
         return  # nothing is going on, which is all that was asked
     if task is None or command not in allowed(task):

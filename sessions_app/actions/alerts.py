@@ -44,9 +44,8 @@ def alert_of_chat(chat: Chat, event: AlertEvent, card: int | None = None) -> Non
 
 
 def mark_seen(chat_id: UUID, user_id: int) -> None:
-    waiting = Alert.objects.filter(chat=chat_id, receiver__user=user_id, state=AlertState.WAITING)
-    if waiting.exists():
-        move_rows(waiting, AlertMove.SEE)
+    if unseen := list(Alert.objects.unseen(chat_id, user_id).values_list("id", flat=True)):
+        move_rows(Alert.objects.filter(id__in=unseen), AlertMove.SEE)
 
 
 @transaction.atomic
@@ -77,9 +76,8 @@ def record_try(receiver: Receiver, host_id: UUID, batch: list[Alert], error: str
     else:
         move_rows(waiting.filter(batch=batch[0].batch), AlertMove.SEND)
         waiting.exclude(batch=None).update(due_at=now)
-        receiver.alerts.filter(created_at__lt=now - alerts.KEPT_FOR).exclude(
-            state=AlertState.WAITING
-        ).delete()
+    old = receiver.alerts.filter(created_at__lt=now - alerts.KEPT_FOR)
+    old.exclude(state=AlertState.WAITING).delete()
 
 
 def note_outcome(receiver: Receiver, error: str) -> None:
@@ -98,7 +96,7 @@ def plan_next_try(receiver_id: UUID, host_id: UUID) -> None:
 def _waiting(receiver_id: UUID, host_id: UUID) -> QuerySet[Alert]:
     """A host sends only its own, so two can never send the same."""
     here = Repository.objects.filter(host=host_id)
-    return Alert.objects.filter(receiver=receiver_id, state=AlertState.WAITING, repository__in=here)
+    return Alert.objects.waiting().filter(receiver=receiver_id, repository__in=here)
 
 
 def _send_at(receiver_id: UUID, host_id: UUID, moment: datetime) -> None:

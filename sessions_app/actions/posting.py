@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 import time
 from email.header import Header
@@ -24,7 +25,9 @@ from sessions_app.rules.domains import is_public
 
 TIMEOUT = 10  # seconds
 SIGNED_FOR = 12 * 3600  # seconds; push services refuse more than a day
-NO_CONTACT = "mailto:nobody@example.com"  # Apple refuses a subject that names localhost
+# A push names its sender, and Apple refuses a name such as localhost.
+HTTPS_NAME = re.compile(r"https://([a-z0-9-]+\.)+(?!localhost)[a-z]+(?=:|$)")
+NO_CONTACT = "mailto:nobody@example.com"
 
 
 class Undelivered(Exception):
@@ -78,12 +81,10 @@ def _as_push(receiver: Receiver, news: dict[str, Any]) -> tuple[bytes, dict[str,
         dh=decoded(receiver.keys["p256dh"]),
         auth_secret=decoded(receiver.keys["auth"]),
     )
-    service, own = urlsplit(receiver.url), urlsplit(origin_of(receiver))
-    is_named = own.scheme == "https" and own.netloc.rpartition(".")[2].isalpha()
-    is_named &= "." in own.netloc and "localhost" not in own.netloc
+    service, named = urlsplit(receiver.url), HTTPS_NAME.match(origin_of(receiver))
     claims = {
         "aud": f"{service.scheme}://{service.netloc}",
-        "sub": f"https://{own.netloc}" if is_named else NO_CONTACT,
+        "sub": named[0] if named else NO_CONTACT,
         "exp": int(time.time()) + SIGNED_FOR,
     }
     headers = {

@@ -99,7 +99,7 @@ class Migration(migrations.Migration):
                 ('due_at', models.DateTimeField(help_text='Of its next try.')),
                 ('chat', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='sessions_app.chat')),
                 ('repository', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='sessions_app.repository')),
-                ('receiver', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='sessions_app.receiver')),
+                ('receiver', models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='sessions_app.receiver')),
             ],
         ),
         migrations.CreateModel(

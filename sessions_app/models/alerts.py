@@ -1,4 +1,5 @@
 import uuid
+from typing import Self
 
 from django.conf import settings
 from django.db import models
@@ -32,11 +33,22 @@ class Receiver(models.Model):
         return self.label
 
 
+class AlertQuerySet(models.QuerySet["Alert"]):
+    def waiting(self) -> Self:
+        return self.filter(state=AlertState.WAITING)
+
+    def unseen(self, chat_id: uuid.UUID, user_id: int) -> Self:
+        return self.waiting().filter(chat=chat_id, receiver__user=user_id)
+
+
 class Alert(models.Model):
     """One piece of news for one receiver. It is stored in the transaction of what it tells of."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="alerts")
+    # With a constraint, removing a receiver could fail a chat's change that is under way.
+    receiver = models.ForeignKey(
+        Receiver, models.CASCADE, related_name="alerts", db_constraint=False
+    )
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="+")
     chat = models.ForeignKey(Chat, models.CASCADE, null=True, blank=True, related_name="alerts")
     event = models.CharField(max_length=16, choices=choices(AlertEvent))
@@ -49,6 +61,8 @@ class Alert(models.Model):
     batch = models.UUIDField(null=True, blank=True, help_text="Shared by those that go together.")
     tries = models.IntegerField(default=0)
     due_at = models.DateTimeField(help_text="Of its next try.")
+
+    objects = AlertQuerySet.as_manager()
 
     class Meta:
         constraints = [one_of("state", AlertState, "alert_state_is_known")]

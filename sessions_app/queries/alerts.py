@@ -60,7 +60,7 @@ def _one(receiver: Receiver, alert: Alert) -> dict[str, Any]:
     return {
         "event": alert.event,
         "chat": str(alert.chat_id) if alert.chat_id else None,
-        "title": alert.title[:LONGEST_TITLE],
+        "title": " ".join(alert.title.split())[:LONGEST_TITLE],
         "text": words_for(alert.event),
         "url": origin_of(receiver) + alert.path,
         "at": alert.created_at.isoformat(),

@@ -36,7 +36,10 @@ def filled(chat):
     ids = {
         "name": "claude",
         "approval_id": uuid4(),
+        "automation_id": uuid4(),
         "clone_id": uuid4(),
+        "race_id": uuid4(),
+        "receiver_id": uuid4(),
         "command_id": uuid4(),
         "terminal_id": uuid4(),
         "landing_id": uuid4(),
@@ -88,12 +91,16 @@ def test_a_missing_or_mistyped_field_is_refused(api, chat, body):
 def test_an_unknown_id_is_not_found_by_any_route(api, unknown):
     branches = {"branch": "a", "base": "main"}
     comment = {"path": "a", "line": 1, "code": "x", "text": "Why?"}
+    entrants = [{"agent": "claude"}, {"agent": "codex"}]
     bodies = {
         ("POST", "/review-jobs/{review_id}"): {"command": "clear"},
         ("POST", "/repos/{repository_id}/members"): {"user": "owner", "role": "view"},
         ("POST", "/chats/{chat_id}/task"): {"command": "pause"},
         ("PATCH", "/repos/{repository_id}/review-settings"): {"overrides": {}},
         ("POST", "/chats/{chat_id}/messages"): {"text": "Hello"},
+        ("POST", "/chats/{chat_id}/hand-over"): {"agent": "codex"},
+        ("POST", "/repos/{repository_id}/races"): {"text": "Fix", "entrants": entrants},
+        ("POST", "/races/{race_id}/keep"): {"chat": str(UUID(int=1))},
         ("POST", "/chats/{chat_id}/commands"): {"text": "ls"},
         ("PATCH", "/messages/{message_id}"): {"text": "Hello"},
         ("POST", "/messages/{message_id}/editing"): {"editor": str(UUID(int=1))},

@@ -7,6 +7,7 @@ CONFINED = "What it runs, hooks included, runs in the worktree's sandbox."
 IN_THE_WORKTREE = "It reads or writes the worktree's own files, servers or branch."
 ENDS_WORK = "It only stops, removes or renames something of this repository."
 USES_THE_REMOTE = "It uses the host's credentials, but only on this repository's remote."
+SENDS_ALERTS = "It sends titles, and only to public addresses."
 
 
 def _each(prefix: str, names: str) -> list[str]:
@@ -20,7 +21,7 @@ PANEL = "worktrees/{worktree_id}"
 
 ROUTES = {
     DRIVES_A_CHAT: [
-        *_each(CHAT, "/start /messages /comments /commands /task"),
+        *_each(CHAT, "/start /messages /comments /commands /task /go-on"),
         *_each(MESSAGE, ". /send-now /retry /rewind"),
         *_each("api/v1/review-jobs/{review_id}", ". /send-findings"),
         *_each("dialogs/messages/{message_id}", "/text /rewind"),
@@ -29,8 +30,11 @@ ROUTES = {
         "dialogs/chats/{chat_id}/objective",
     ],
     CHOOSES_A_MODE: [
-        *_each(CHAT, ". /fork"),
-        *_each("dialogs/chats/{chat_id}", "/fork /fork/{message_id}"),
+        *_each(CHAT, ". /fork /hand-over"),
+        *_each("dialogs/chats/{chat_id}", "/fork /fork/{message_id} /successor"),
+        *_each("api/v1/automations", ". /{automation_id} /{automation_id}/runs"),
+        *_each("dialogs/", "new-automation automations/{automation_id} race"),
+        REPO + "/races",
         "api/v1/chats",
         REPO + "/work",
     ],
@@ -48,6 +52,7 @@ ROUTES = {
         *_each(TREE_DIALOG, "/commit /update /conflicts /recreate /when_done /first_run_command"),
         *_each("dialogs/", "land landings/{landing_id}/choice checks/{worktree_id}"),
         "api/v1/landings/{landing_id}/retry",
+        *_each("api/v1/races/{race_id}", "/judge /keep"),
         "terminals/{terminal_id}",
         REPO + "/worktrees",
         REPO_DIALOG + "/worktree",
@@ -73,6 +78,11 @@ ROUTES = {
         *_each("api/v1/", "worktree-jobs/{job_id}/cancel landings/{landing_id}/cancel"),
         *_each("dialogs/", "board/archive board/restore board/remove"),
         *_each("dialogs/chats/{chat_id}", "/title /deletion"),
+        "dialogs/automations/{automation_id}/deletion",
+    ],
+    SENDS_ALERTS: [
+        *_each("api/v1/", "webhooks webhooks/{receiver_id}/test push-key push-subscriptions"),
+        "dialogs/alerts",
     ],
     USES_THE_REMOTE: [
         *_each(REPO, "/fetch /pull"),

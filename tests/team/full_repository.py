@@ -1,11 +1,12 @@
 """A repository with one of everything, each bearing a word that only its members may read."""
 
 from django.apps import apps
+from django.utils import timezone
 
 from review_app.models import Outcome, PullRequest
 from sessions_app.actions.chats import attachments, messages, shell_commands
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Attachment, Chat, FullText, HostJob, Repository, Request
+from sessions_app.models import Attachment, Chat, FullText, HostJob, Repository, Request, Spend
 from sessions_app.providers import events
 from tests.reviews.task_chat import TaskChat
 from tests.support import records
@@ -54,7 +55,30 @@ class FullRepository:
         )
         landing = self.worktree.landings.create(branch=SECRET, state="needs_user", reason=SECRET)
         PullRequest.objects.create(worktree=self.worktree, project="a/b/c", number=1, title=SECRET)
+        timing = {"schedule": "0 9 * * *", "timezone": "UTC", "when_done": "check"}
+        automation = self.repository.automations.create(
+            owner=requester.user, text=SECRET, options={"permission_mode": "ask"}, **timing
+        )
+        automation.runs.create(due_at=timezone.now(), outcome="started", chat=self.chat)
+        race = self.repository.races.create(
+            text=SECRET, state="finished", deadline_at=timezone.now(), patience=1
+        )
+        entrant = race.entrants.create(chat=self.chat, letter="A", finding=SECRET)
+        tried = self.worktree.checks.create(purpose="trial", stdout=SECRET, **run)
+        entrant.trials.create(id=tried.number, run=tried)
+        Spend.objects.create(chat=self.chat, repository=self.repository, user=requester.user)
+        receiver = requester.user.receivers.create(format="json", label=SECRET)
+        receiver.alerts.create(
+            repository=self.repository,
+            chat=self.chat,
+            title=SECRET,
+            state="sent",
+            due_at=timezone.now(),
+        )
         self.ids = {
+            "automation_id": automation.id,
+            "race_id": race.id,
+            "receiver_id": receiver.id,
             "landing_id": landing.id,
             "approval_id": self.repository.approvals.create(kind="command", subject=SECRET).id,
             "port": 10_000,

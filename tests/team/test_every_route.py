@@ -20,12 +20,16 @@ OPEN_TO_USERS = {
     *OPEN_TO_STRANGERS,
     *("", "metrics", "suggestions/palette", "suggestions/agent-standing"),
     *("dialogs/account", "dialogs/account/password", "dialogs/agents"),
+    *("usage", "automations", "suggestions/next-times"),
+    *("dialogs/alerts", "dialogs/new-automation", "dialogs/race"),
     *(
         f"api/v1/{route}"
         for route in [
             "agents",
             "agents/{name}/status",
             "attachments",
+            *("automations", "usage", "me/settings"),
+            *("webhooks", "push-key", "push-subscriptions"),
             *("board", "board/archive", "board/remove"),
             "chats",
             "healthz",
@@ -86,6 +90,13 @@ READ_BY_VIEWERS = {
     "api/v1/commands/{command_id}",
     "api/v1/attachments/{attachment_id}",
     "api/v1/review-jobs/{review_id}",
+    "api/v1/chats/{chat_id}/usage",
+    "api/v1/automations/{automation_id}",
+    "api/v1/automations/{automation_id}/runs",
+    "api/v1/repos/{repository_id}/races",
+    "api/v1/races/{race_id}",
+    "races/{race_id}",
+    "dialogs/races/{race_id}/trials/{number}",
     "api/v1/review-jobs/{review_id}/checks/{number}",
 }
 FOR_STAFF_ALONE = {
@@ -101,6 +112,8 @@ FOR_STAFF_ALONE = {
     "api/v1/clones/{clone_id}/cancel",
     "dialogs/repositories/{repository_id}/removal",
     "dialogs/hosts/{host_id}/removal",
+    "dialogs/budget",
+    "api/v1/budget",
     "api/v1/hosts",
     "api/v1/hosts/{host_id}",
     "api/v1/workers/{worker_id}/drain",

@@ -79,7 +79,6 @@ def remove_webhook(
 @requires(Need.OPERATE_SOMEWHERE)
 def push_key(request: HttpRequest) -> PushKey:
     """The `applicationServerKey` for your browsers to subscribe with."""
-
     return {"key": push_keys.public_key(cast(User, request.user))}
 
 

@@ -85,6 +85,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
         return [self._watch, *self._embedded.values()] if self._watch else []
 
     @property
+    def _user_id(self) -> int:
+        return cast(User, self.scope["user"]).pk
+
+    @property
     def _audience(self) -> feed.Audience:
         return feed.Audience(self._access, self._on_board)
 
@@ -163,8 +167,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
             case {"type": "showing", "repository": str(repository)}:
                 await _off_loop(partial(self._keep_fresh, UUID(repository)))
             case {"type": "seen"} if watch and self._operates:
-                user = cast(User, self.scope["user"])
-                await _off_loop(lambda: viewings.mark_read(watch.chat_id, user.pk))
+                await _off_loop(lambda: viewings.mark_read(watch.chat_id, self._user_id))
             case {"type": "read", "n": int(number)}:
                 self._framer.mark_read(number)
             case {"type": "alive"} if viewing:
@@ -184,7 +187,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         # Subscribed before the first read, so that no change falls between the two.
         await self._layer.group_add(notifications.chat_group(chat), self.channel_name)
         self._watch = Watch(name, chat, viewing, revision, self._operates)
-        self._watch.staff = self._access.staff
+        self._watch.staff, self._watch.user_id = self._access.staff, self._user_id
         self._nudge.set()
         await _off_loop(lambda: viewings.begin(viewing, chat))
 

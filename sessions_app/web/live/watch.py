@@ -5,8 +5,9 @@ from uuid import UUID
 
 from django.template.loader import render_to_string
 
-from sessions_app.models import Chat, Item
+from sessions_app.models import Alert, Chat, Item
 from sessions_app.rules.refusals import NotFound
+from sessions_app.rules.status import Status
 from sessions_app.web.chat import regions, transcript
 from sessions_app.web.chat.file_links import FileLinks
 from sessions_app.web.live.frames import Frame
@@ -42,6 +43,7 @@ class Watch:
         self.deltas: list[Delta] = []
         self._operates = operates
         self.staff = False  # whom no repository holds to the sandbox
+        self.user_id: int | None = None
         self._links: FileLinks | None = None
         self._first = True
         self._regions: dict[str, str] = {}
@@ -67,7 +69,7 @@ class Watch:
             frame["regions"] = changed
         self._regions, self.revision, self._first = drawn, chat.revision, False
         self.at_rest = not chat.busy
-        if chat.unread:
+        if chat.unread or self._has_alerts(chat):
             frame["unread"] = True
         return frame | {"epoch": chat.epoch} if frame else {}
 
@@ -81,6 +83,12 @@ class Watch:
     def stream(self) -> Frame:
         texts = [text.advance(self._links) for text in self._texts.values() if text.behind]
         return {"texts": texts} if texts else {}
+
+    def _has_alerts(self, chat: Chat) -> bool:
+        """Not all news makes a chat unread, and another user may have read it first."""
+        if self.user_id is None or chat.status == Status.WORKING:
+            return False
+        return Alert.objects.unseen(chat.id, self.user_id).exists()
 
     def _changed_blocks(self, chat: Chat) -> Frame:
         if not 0 <= self.revision <= chat.revision:

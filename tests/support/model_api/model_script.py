@@ -76,6 +76,15 @@ def echo(request: Request) -> Reply:
     return Text("You said: ", request.last_user_text)
 
 
+def usage_limit(resets_at: int) -> HttpError:
+    """A subscription's, as both Anthropic and OpenAI tell of one."""
+    of_claude = {"status": "rejected", "reset": resets_at, "representative-claim": "five_hour"}
+    of_codex = {"used-percent": 100, "window-minutes": 300, "reset-at": resets_at}
+    headers = {f"anthropic-ratelimit-unified-{name}": of_claude[name] for name in of_claude}
+    headers |= {f"x-codex-primary-{name}": of_codex[name] for name in of_codex}
+    return HttpError(429, "The limit is reached.", {name: str(headers[name]) for name in headers})
+
+
 def steps(*replies: Reply) -> Script:
     """In every turn, give the first reply, then the next one after each tool result."""
     return lambda request: replies[min(len(request.tool_results), len(replies) - 1)]

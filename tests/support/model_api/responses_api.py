@@ -70,7 +70,9 @@ def aside(request: Request) -> Block | None:
 
 
 def error_body(error: HttpError) -> dict[str, Any]:
-    return {"error": {"type": "scripted_error", "message": error.message}}
+    is_limit = "x-codex-primary-reset-at" in error.headers
+    kind = "usage_limit_reached" if is_limit else "scripted_error"
+    return {"error": {"type": kind, "message": error.message}}
 
 
 def stream(request: Request, blocks: Sequence[Block]) -> Iterator[bytes | Pause]:
