@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from review_app import prompts
@@ -20,7 +20,7 @@ from review_app.controller import (
     stoppages,
 )
 from review_app.landing import finishing, following
-from review_app.models import Entrant, Landing, PullRequest, Race
+from review_app.models import Entrant, FollowUp, Landing, PullRequest, Race
 from review_app.pulls import rounds
 from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
@@ -79,6 +79,11 @@ class TaskSupervisor:
 
     def take(self, chat: Chat, message: Message) -> bool:
         return change_review.take(chat, message) or commands.take(chat, message)
+
+    def finishing(self, chats: QuerySet[Chat]) -> list[UUID]:
+        followed = Q(follow_up__state__in=(FollowUp.State.DUE, FollowUp.State.WAITING))
+        landing = Q(worktree__landings__state__in=UNDER_WAY)
+        return list(chats.filter(followed | landing).values_list("id", flat=True))
 
     def work_in(self, repository: Repository) -> str:
         found = Landing.objects.filter(worktree__repository=repository, state__in=UNDER_WAY)

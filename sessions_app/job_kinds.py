@@ -99,5 +99,7 @@ IMPORT = register("import", IN + "history.import_conversation", _("Import a conv
 SEND_ALERTS = register("send_alerts", IN + "alerts.send", resumable=True, kept=False)
 GO_ON = register("go_on", IN + "timed.go_on", resumable=True, kept=False,
     on_failure="sessions_app.actions.chats.going_on.going_on_failed")
-RUN_AUTOMATION = register("run_automation", IN + "timed.run_automation", resumable=True, kept=False,
+RUN_AUTOMATION = register("run_automation", IN + "automations.run", resumable=True, kept=False,
     on_failure="sessions_app.actions.automations.running.run_failed")
+TIDY_RUN = register("tidy_run", IN + "automations.tidy", resumable=True, kept=False,
+    needs_folder=False)

@@ -10,6 +10,8 @@ from datetime import datetime
 from typing import Any, Protocol
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from sessions_app.git.changes import Position
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.providers.events import Image
@@ -113,6 +115,9 @@ class Supervisor(Protocol):
 
     def worktree_removed(self, worktree: Worktree) -> None:
         """Inside the transaction that records it."""
+
+    def finishing(self, chats: QuerySet[Chat]) -> list[UUID]:
+        """Those whose finished work it is still checking, reviewing or landing."""
 
     def work_in(self, repository: Repository) -> str:
         """What it has under way there apart from chats and host jobs, as a cause for a refusal."""

@@ -4,12 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from orca_web.platform.amounts import typed_amount
+
 HOUR, MIB, MOST = 3_600_000, 2**20, 2**31 - 1
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def _number(default: int, least: int, most: int = MOST) -> int:
     return field(default=default, metadata={"range": range(least, most + 1)})
+
+
+def _amount(most: int) -> int:
+    return field(default=0, metadata={"most": most})
 
 
 def _choice(*choices: str) -> str:
@@ -21,8 +27,8 @@ class Settings:
     reviewer_model: str = ""  # "agent, model, effort"; empty for the primary's
     execution_approval: str = _choice("manual", "after_review")
     review_verification: str = _choice("log", "independent")
-    task_budget_usd: int = _number(0, 0, 10**6)  # 0 is none
-    task_budget_tokens: int = _number(0, 0, 10**15)
+    task_budget_usd: float = _amount(10**6)
+    task_budget_tokens: int = _amount(10**15)
     review_deadline_ms: int = _number(600_000, 1, HOUR)
     independent_deadline_ms: int = _number(1_800_000, 1, HOUR)
     check_deadline_ms: int = _number(300_000, 1, HOUR)
@@ -56,6 +62,9 @@ def wanted(name: str) -> str:
     about = FIELDS[name].metadata
     if "range" in about:
         return f"a whole number from {about['range'][0]} to {about['range'][-1]}"
+    if "most" in about:
+        kind = "a whole number" if FIELDS[name].type is int else "an amount"
+        return f"{kind} of up to {about['most']:,}, or 0 for no budget"
     if "choices" in about:
         return " or ".join(about["choices"])
     if FIELDS[name].type is bool:
@@ -68,6 +77,10 @@ def parsed(name: str, given: object) -> Any:
     about, text = FIELDS[name].metadata, str(given).strip()
     if "range" in about and text.isdecimal() and int(text) in about["range"]:
         return int(text)
+    if "most" in about:
+        text = f"{given:.8f}" if isinstance(given, float) else text
+        if (amount := typed_amount(text, whole=FIELDS[name].type is int)) <= about["most"]:
+            return amount
     if text.lower() in about.get("choices", ()):
         return text.lower()
     if FIELDS[name].type is bool and text.lower() in TRUTHS:

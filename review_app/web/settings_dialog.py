@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
+from orca_web.platform.amounts import in_digits
 from orca_web.platform.review_settings import FIELDS, parsed, wanted
 from review_app import actions
 from sessions_app.access import Need, requires
@@ -20,13 +21,8 @@ from sessions_app.models import Repository, all_agents
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 
 REVIEWER = ("agent", "model", "effort")
-FIRST = (
-    *REVIEWER,
-    "review_verification",
-    "execution_approval",
-    "task_budget_usd",
-    "task_budget_tokens",
-)
+BUDGETS = ("task_budget_usd", "task_budget_tokens")
+FIRST = (*REVIEWER, "review_verification", "execution_approval", *BUDGETS)
 
 
 class SettingsForm(forms.Form):
@@ -87,6 +83,7 @@ def review_settings(request: HttpRequest, repository_id: UUID) -> HttpResponse:
         zip(REVIEWER, own.pop("reviewer_model", "").split(","), strict=False)
     )
     shown = {n: v.strip() for n, v in shown.items()} | {n: str(v).lower() for n, v in own.items()}
+    shown |= {name: in_digits(own[name]) for name in BUDGETS if name in own}
     shown["check_command"] = repository.check_command
     return dialog(
         request, "reviews/settings.html", SettingsForm, act, repository=repository, **shown
@@ -98,6 +95,11 @@ def _field(name: str, label: str, default: object) -> forms.Field:
     if "range" in about:
         widget = forms.TextInput({"inputmode": "numeric", "placeholder": default})
         return forms.CharField(label=label, required=False, widget=widget)
+    if "most" in about:
+        usual = in_digits(parsed(name, default)) if default else _("None")
+        return forms.CharField(
+            label=label, required=False, widget=forms.TextInput({"placeholder": usual})
+        )
     words = _words()
     choices = [(value, words[value]) for value in about.get("choices", ("true", "false"))]
     return _choice(label, words[str(default).lower()], choices)
@@ -125,8 +127,8 @@ def _labels() -> dict[str, str]:
     return {
         "execution_approval": _("A plan is approved"),
         "review_verification": _("How deep it goes"),
-        "task_budget_usd": _("Budget of a task ($, or 0 for none)"),
-        "task_budget_tokens": _("Budget of a task (tokens, or 0 for none)"),
+        "task_budget_usd": _("Budget of a task, in dollars"),
+        "task_budget_tokens": _("Budget of a task, in tokens"),
         "review_deadline_ms": _("Time for a review (ms)"),
         "independent_deadline_ms": _("Time for one that runs commands (ms)"),
         "check_deadline_ms": _("Time for a check (ms)"),

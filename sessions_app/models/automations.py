@@ -56,7 +56,7 @@ class RunOutcome(StrEnum):
 
 
 class AutomationRun(models.Model):
-    automation = models.ForeignKey(Automation, models.CASCADE, related_name="runs", db_index=False)
+    automation = models.ForeignKey(Automation, models.CASCADE, related_name="runs")
     due_at = models.DateTimeField()
     at = models.DateTimeField(default=timezone.now)
     stands_for = models.IntegerField(default=1, help_text="More than one, if some were missed.")
@@ -64,11 +64,17 @@ class AutomationRun(models.Model):
     outcome = models.CharField(max_length=8, choices=choices(RunOutcome))
     cause = models.TextField(blank=True)
     chat = models.OneToOneField(Chat, models.SET_NULL, null=True, blank=True, related_name="run")
+    branch = models.TextField(blank=True, help_text="If one was made for it.")
+    tidied = models.BooleanField(default=False, help_text="It held no work, and was put away.")
 
     class Meta:
         constraints = [
             one_of("outcome", RunOutcome, "run_outcome_is_known"),
-            models.UniqueConstraint(fields=["automation", "due_at"], name="one_run_per_time"),
+            models.UniqueConstraint(
+                fields=["automation", "due_at"],
+                condition=models.Q(by_hand=False),
+                name="one_run_per_time",
+            ),
         ]
 
     def __str__(self) -> str:

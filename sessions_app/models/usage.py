@@ -12,9 +12,13 @@ from sessions_app.rules.problems import Code
 
 
 class Spend(models.Model):
-    """What one turn has used. It outlasts its chat, so deleting that refills no budget."""
+    """What one turn has used within one quarter of an hour.
 
-    turn = models.OneToOneField(Turn, models.SET_NULL, null=True, blank=True, related_name="spend")
+    It outlasts its chat, so deleting that refills no budget.
+    """
+
+    turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="spends")
+    is_first = models.BooleanField(default=True, help_text="Of its turn.")
     chat = models.ForeignKey(
         Chat,
         models.SET_NULL,
@@ -27,7 +31,7 @@ class Spend(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     agent = models.CharField(max_length=64)
     of_review = models.BooleanField(default=False)
-    at = models.DateTimeField(default=timezone.now, db_index=True, help_text="Last reported.")
+    at = models.DateTimeField(default=timezone.now, db_index=True)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     cost_usd = models.FloatField(null=True, blank=True, help_text="Empty if the price is unknown.")

@@ -101,6 +101,7 @@ class Usage:
     input_tokens: int  # cached ones included
     output_tokens: int
     conversation_cost_usd: float | None = None  # of the whole conversation so far
+    cost_usd: float | None = None  # of the turn, from an agent that prices each call
 
 
 @dataclass(frozen=True)
@@ -266,9 +267,17 @@ class BackgroundTasks:
 
 @dataclass(frozen=True)
 class UsedSoFar:
-    """By the running turn, so that a budget can end one that would not end by itself."""
+    """By the latest turn and its subagents, which may outlast it. A budget can then end them."""
 
     usage: Usage
+
+
+@dataclass(frozen=True)
+class CostResumed:
+    """The total that the agent counts on from. After a kill, a fork or an import it is not ours."""
+
+    usd: float
+    margin: float  # by which it may have been rounded
 
 
 @dataclass(frozen=True)
@@ -299,5 +308,6 @@ Event = (
     | Notice
     | BackgroundTasks
     | UsedSoFar
+    | CostResumed
     | ContextUsed
 )

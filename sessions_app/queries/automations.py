@@ -1,13 +1,17 @@
+from typing import Literal
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from sessions_app.models import Automation, AutomationRun, Chat
 from sessions_app.queries.obstacles import at_work
 from sessions_app.rules.refusals import NotFound
-from sessions_app.rules.status import Supervision
+from sessions_app.rules.status import Status, Supervision
+from sessions_app.supervision import supervisor
+
+RunState = Literal["working", "needs_you", "stopped", "finished"] | None
 
 
 class AutomationAnswer(TypedDict):
@@ -35,6 +39,8 @@ class RunAnswer(TypedDict):
     stands_for: int
     by_hand: bool
     outcome: str
+    state: RunState  # of its chat, if it has one
+    tidied: bool
     cause: str | None
     chat: str | None
 
@@ -47,11 +53,21 @@ def find_automation(automation_id: UUID, *, locked: bool = False) -> Automation:
 
 
 def is_running(automation: Automation) -> bool:
-    """One that waits for an answer, or for its limit to reset, will go on too."""
-    chats = Chat.objects.filter(run__automation=automation, archived_at=None)
-    will_go_on = Q(error_item__stoppage__goes_on_at__isnull=False)
-    waiting = chats.filter(will_go_on | Q(supervision=Supervision.APPROVAL))
-    return at_work(chats).exists() or waiting.exists()
+    return going(Chat.objects.filter(run__automation=automation)).exists()
+
+
+def going(chats: QuerySet[Chat]) -> QuerySet[Chat]:
+    """One that waits for an answer, for its limit to reset or for its check will go on too."""
+    chats = chats.filter(archived_at=None)
+    waits = Q(error_item__stoppage__goes_on_at__isnull=False) | Q(supervision=Supervision.APPROVAL)
+    return chats.filter(waits | Q(id__in=at_work(chats)) | Q(id__in=supervisor().finishing(chats)))
+
+
+def latest_runs(automation: Automation, most: int) -> list[tuple[AutomationRun, RunState]]:
+    runs = list(automation.runs.select_related("chat").order_by("-id")[:most])
+    still = going(Chat.objects.filter(id__in=[run.chat_id for run in runs if run.chat_id]))
+    ids = set(still.values_list("id", flat=True))
+    return [(run, _state_of(run, is_going=run.chat_id in ids)) for run in runs]
 
 
 def serialize_automation(automation: Automation) -> AutomationAnswer:
@@ -75,7 +91,7 @@ def serialize_automation(automation: Automation) -> AutomationAnswer:
     }
 
 
-def serialize_run(run: AutomationRun) -> RunAnswer:
+def serialize_run(run: AutomationRun, state: RunState = "working") -> RunAnswer:
     return {
         "automation": str(run.automation_id),
         "due_at": run.due_at.isoformat(),
@@ -83,6 +99,21 @@ def serialize_run(run: AutomationRun) -> RunAnswer:
         "stands_for": run.stands_for,
         "by_hand": run.by_hand,
         "outcome": run.outcome,
+        "state": state,
+        "tidied": run.tidied,
         "cause": run.cause or None,
         "chat": str(run.chat_id) if run.chat_id else None,
     }
+
+
+def _state_of(run: AutomationRun, *, is_going: bool) -> RunState:
+    if (chat := run.chat) is None:
+        return None
+    if chat.status == Status.ERROR:
+        return "stopped"
+    asks = chat.supervision in (Supervision.APPROVAL, Supervision.BLOCKED)
+    if (asks or chat.status == Status.NEEDS_INPUT) and not chat.archived_at:
+        return "needs_you"
+    if is_going:
+        return "working"
+    return "finished" if chat.conversation_has_history or chat.epoch else "stopped"

@@ -7,6 +7,7 @@ from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orca_web.platform.amounts import in_digits
 from sessions_app.models import Automation, Chat, DailyBudget, Spend
 from sessions_app.rules.budgets import Budget
 from sessions_app.rules.problems import Code, Problem
@@ -23,7 +24,12 @@ class Spent:
 
 def spent_budget(chat: Chat) -> Spent | None:
     """A reviewer spends from the budgets of the chat that it judges."""
-    return _of_the_day() or _of_its_own(chat.parent or chat)
+    return spent_today() or _of_its_own(chat.parent or chat)
+
+
+def has_dollars_alone(chat: Chat) -> bool:
+    own = _own_budgets(chat)
+    return bool(own) and not any(budget.tokens for budget, *_rest in own)
 
 
 def total(spends: QuerySet[Spend]) -> tuple[float, int]:
@@ -36,15 +42,14 @@ def dollars(usd: float) -> str:
 
 
 def in_words(budget: Budget) -> str:
-    usd = budget.usd and f"${budget.usd:,.6f}".rstrip("0").rstrip(".")
-    usd = dollars(budget.usd) if budget.usd and budget.usd >= 0.01 else usd
+    usd = budget.usd and f"${in_digits(budget.usd)}"
     tokens = budget.tokens and _("%(n)s tokens") % {"n": f"{budget.tokens:,}"}
     if usd and tokens:
         return _("%(dollars)s or %(tokens)s") % {"dollars": usd, "tokens": tokens}
     return usd or tokens or ""
 
 
-def _of_the_day() -> Spent | None:
+def spent_today() -> Spent | None:
     if not (daily := DailyBudget.objects.first()):
         return None
     began, ends = day_of(timezone.now(), daily.timezone)
@@ -57,14 +62,19 @@ def _of_the_day() -> Spent | None:
 
 
 def _of_its_own(chat: Chat) -> Spent | None:
+    for budget, since, words in _own_budgets(chat):
+        spends = chat.spends.filter(at__gte=max(since, chat.budget_renewed_at or since))
+        if spent := budget.reached_by(*total(spends)):
+            return Spent(Problem(Code.BUDGET_SPENT, words % {"amount": in_words(spent)}))
+    return None
+
+
+def _own_budgets(chat: Chat) -> list[tuple[Budget, datetime, str]]:
+    """Each with the time that it counts from, and what to say when it is spent."""
     budgets = []
     if automation := Automation.objects.filter(runs__chat=chat).defer("text").first():
         words = _("This run's budget of %(amount)s is spent.")
         budgets.append((automation.budget, chat.created_at, words))
     if chat.supervision in UNDER_WAY and (of_task := supervisor().budget_of(chat)):
         budgets.append((*of_task, _("This task's budget of %(amount)s is spent.")))
-    for budget, since, words in budgets:
-        spends = chat.spends.filter(at__gte=max(since, chat.budget_renewed_at or since))
-        if budget and (spent := budget.reached_by(*total(spends))):
-            return Spent(Problem(Code.BUDGET_SPENT, words % {"amount": in_words(spent)}))
-    return None
+    return [each for each in budgets if each[0]]

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django.db.models import Count, F, Q, QuerySet, Sum
@@ -17,7 +18,7 @@ from sessions_app.rules.schedules import day_of
 MOST_DAYS = 366
 UNPRICED = Q(cost_usd=None)
 SUMS = {
-    "turns": Count("id"),
+    "turns": Count("id", filter=Q(is_first=True)),
     "read": Sum("input_tokens", default=0),
     "written": Sum("output_tokens", default=0),
     "cost": Sum("cost_usd", default=0),
@@ -77,6 +78,11 @@ def usage(access: Access, days: int, zone: str) -> UsageAnswer:
 def of_chat(chat: Chat) -> Total:
     """Its reviews included."""
     return total_of(chat.spends.all(), str(chat))
+
+
+def by_chat(chat_ids: list[UUID]) -> dict[UUID | None, Total]:
+    rows = Spend.objects.filter(chat__in=chat_ids).values("chat").annotate(**SUMS)
+    return {row["chat"]: _total("", row) for row in rows}
 
 
 def total_of(spends: QuerySet[Spend], name: str) -> Total:

@@ -1,5 +1,6 @@
 """When an automation runs. Across a change of the clocks, a schedule behaves as Debian's cron."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from functools import cache
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from orca_web.platform.text import storable
 from sessions_app.rules.refusals import BadInput
 
 LONGEST = 200  # characters
@@ -23,30 +25,38 @@ FORM = (
     "A schedule has five fields: minute, hour, day of the month, month and day of the week. "
     "`0 9 * * mon-fri` is 9:00 on weekdays."
 )
+FIELDS = {
+    "minute": "0 to 59",
+    "hour": "0 to 23",
+    "day of the month": "1 to 31, or L for the last",
+    "month": "1 to 12, or jan to dec",
+    "day of the week": "0 to 7, where both ends are Sunday, or sun to sat",
+}
+UP_TO_SUNDAY = re.compile(r"-sun\b(?=\S*$)", re.I)  # which cron takes for the first day
 
 
 def checked_schedule(typed: str, now: datetime) -> str:
-    schedule = " ".join(typed.split())
-    schedule = SHORTHANDS.get(schedule.lower(), schedule)
+    schedule = " ".join(storable(typed).split())
+    schedule = UP_TO_SUNDAY.sub("-7", SHORTHANDS.get(schedule.lower(), schedule))
     if len(schedule) > LONGEST:
         raise BadInput("bad_schedule", f"A schedule holds up to {LONGEST} characters.")
     if (fields := len(schedule.split())) != 5:
         raise BadInput("bad_schedule", f"{FORM} This one has {fields}.")
     try:
         next(CronSim(schedule, now))
-    except CronSimError as error:
-        field = str(error).lower().removeprefix("bad ").replace("-of-", " of the ")
-        raise BadInput("bad_schedule", f"The schedule's {field} is wrong. {FORM}") from None
-    except StopIteration:
-        raise BadInput("bad_schedule", "This schedule names a day that never comes.") from None
+    except (CronSimError, StopIteration):
+        raise BadInput("bad_schedule", _fault_in(schedule.split(), now)) from None
     return schedule
 
 
 def checked_zone(typed: str) -> str:
     if found := _zones().get("_".join(typed.lower().split())):
         return found
-    message = f"There is no time zone “{typed[:60]}”. Give a name such as Europe/Paris, or UTC."
-    raise BadInput("bad_timezone", message)
+    shown = "".join(filter(str.isprintable, typed[:60])).strip()
+    cause = f"There is no time zone “{shown}”." if shown else "The time zone is missing."
+    city = "/" + "_".join(shown.lower().split())
+    like = next((name for name in zone_names() if name.lower().endswith(city)), "Europe/Paris")
+    raise BadInput("bad_timezone", f"{cause} Give a name such as {like}, or UTC.")
 
 
 def zone_names() -> list[str]:
@@ -64,6 +74,15 @@ def day_of(moment: datetime, zone: str) -> tuple[datetime, datetime]:
     """When that day begins, and when the next does."""
     midnight = datetime.combine(moment.astimezone(ZoneInfo(zone)), time(), ZoneInfo(zone))
     return midnight.astimezone(UTC), (midnight + timedelta(days=1)).astimezone(UTC)
+
+
+def _fault_in(fields: list[str], now: datetime) -> str:
+    for place, (name, takes) in enumerate(FIELDS.items()):
+        try:
+            CronSim(" ".join(fields[n] if n == place else "*" for n in range(5)), now)
+        except CronSimError:
+            return f"The schedule's {name} cannot be “{fields[place]}”. It takes {takes}."
+    return "This schedule names a day that never comes."
 
 
 @cache

@@ -122,6 +122,14 @@ def cost(total: Total) -> str:
 
 
 @register.filter
+def cost_or_tokens(total: Total) -> str:
+    """Where there is room for only one."""
+    if total["cost_usd"]:
+        return cost(total)
+    return _("%(n)s tokens, price unknown") % {"n": thousands(total["unpriced_tokens"])}
+
+
+@register.filter
 def diff_lines(diff: str) -> Iterator[tuple[str, int | str, str]]:
     """Each line's class, number and text. Unlike a patch parser, it takes a clipped diff too."""
     old = new = file_begins = 0

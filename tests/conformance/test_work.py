@@ -26,8 +26,7 @@ def test_an_answer_streams_with_its_reasoning_plan_and_usage(agent_host, chat, a
     assert {item.state for item in chat.items("reasoning", "assistant", "tool")} == {"done"}
     [plan], [turn] = chat.items("tool"), chat.items("turn")
     assert plan.data["todos"] == [{"text": "Greet", "state": "in_progress"}]
-    # OpenCode counts only the last of a turn's calls to the model.
-    assert (turn.data["input_tokens"], turn.data["output_tokens"]) in [(240, 14), (120, 7)]
+    assert (turn.data["input_tokens"], turn.data["output_tokens"]) == (240, 14)
     assert 0 < wait_until(lambda: chat.row.context_used, "the share of context") < 1
 
 

@@ -157,7 +157,7 @@ def _row(work: Work, standing: Standing, named: bool) -> str:
         "chips": tuple(_chips(work)),
         "pull_chips": _of_pull("chips", work),
         "pull_button": _of_pull("action", work) if work.operated and not standing.buttons else "",
-        "cost": dollars(work.cost_usd) if work.cost_usd else "",
+        "cost": dollars(work.cost_usd) + "+" * work.is_unpriced if work.cost_usd else "",
         "age": age(work.last_activity_at),
         "buttons": tuple(b for b in standing.buttons if work.operated or b.href),
     }

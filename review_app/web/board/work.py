@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from review_app.models import Check, Landing, Outlook, Overlap, PullRequest, Review, Task
 from review_app.rules.states import FINISHED, CheckState, Purpose, ReviewKind, ReviewState
-from sessions_app.models import Chat, Item, Repository, Request, Role, Worktree, all_agents
+from sessions_app.models import Chat, Item, Repository, Request, Role, Spend, Worktree, all_agents
 from sessions_app.rules.status import UNDER_WAY, ChatRole, Status
 from sessions_app.web.shell.feed import Overview, Row
 
@@ -46,6 +46,7 @@ class Work:
     operated: bool
     chats: list[ChatFacts]  # oldest first; the archived ones only if there are no others
     cost_usd: float
+    is_unpriced: bool = False  # in part, at least
     live: Row | None = None  # the chat that most needs looking at, of those in the sidebar
     agents: list[str] = field(default_factory=list)
     doing: list[str] = field(default_factory=list)  # its jobs
@@ -172,7 +173,12 @@ def _pieces(overview: Overview) -> list[Work]:
             its = [chat for chat in its if not chat.archived_at] or its
             every.append(Work(*about, operated, its, costs[worktree.id]))
             every[-1].doing = overview.doing[worktree.id]
+    unpriced = Spend.objects.filter(cost_usd=None, chat__in=Chat.objects.filter(wanted))
+    unknown = {
+        id_ for ids in unpriced.values_list("chat", "chat__worktree").distinct() for id_ in ids
+    }
     for work in every:
+        work.is_unpriced = work.id in unknown
         work.agents = list(dict.fromkeys(labels.get(c.agent, c.agent) for c in work.chats))
         rows = [live[chat.id] for chat in work.chats if chat.id in live]
         work.live = max(rows, key=lambda r: (URGENCY.get(r.mark, 0), r.chat.unread), default=None)

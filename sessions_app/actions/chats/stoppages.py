@@ -60,6 +60,14 @@ def go_on_at(chat: Chat, stoppage: Stoppage, moment: datetime, user: User) -> No
     )
 
 
+def move_reset(chat: Chat, stoppage: Stoppage, moment: datetime) -> None:
+    stoppage.resets_at = moment
+    if stoppage.goes_on_for:
+        go_on_at(chat, stoppage, moment, stoppage.goes_on_for)
+    else:
+        _save(chat, stoppage)
+
+
 def stay_stopped(chat: Chat) -> None:
     if (stoppage := chat.stoppage) and stoppage.goes_on_at:
         stoppage.goes_on_at = stoppage.goes_on_for = None

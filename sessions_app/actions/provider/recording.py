@@ -88,8 +88,9 @@ def record(chat: Chat, news: News) -> Problem | None:
         case events.BackgroundTasks():
             chat.background_tasks = news.count
         case events.UsedSoFar():
-            if chat.turn_id:
-                spending.count(chat, news.usage)
+            spending.count_so_far(chat, news.usage)
+        case events.CostResumed():
+            spending.count_on_from(chat, news)
         case events.ContextUsed():
             chat.context_used = min(news.tokens / news.capacity, 1)
         case events.StartRefused() | events.TextDelta() | events.ToolPrinted():

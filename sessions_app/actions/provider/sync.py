@@ -91,7 +91,7 @@ def _sync(chat: Chat, news: Sequence[recording.News], situation: Situation) -> O
     for piece in news:
         if problem := recording.record(chat, piece):
             return Orders(abort=problem)
-    if chat.turn_id and not chat.stop_requested_at and _calls_for_more(chat, news):
+    if not chat.stop_requested_at and _calls_for_more(chat, news):
         spending.stop_if_spent(chat)
     if _only_output(chat, news, situation):
         return Orders()
@@ -106,6 +106,8 @@ def _calls_for_more(chat: Chat, news: Sequence[recording.News]) -> bool:
     """After a tool, the model is called again. A last answer is left to end."""
     if not any(isinstance(each, ToolFinished | UsedSoFar) for each in news):
         return False
+    if chat.turn_id is None:  # only a subagent reports what it uses between turns
+        return bool(chat.background_tasks) and any(isinstance(each, UsedSoFar) for each in news)
     return bool((last := in_last_block(chat)) and last.folded)
 
 

@@ -111,10 +111,7 @@ def _measures(chat: Chat, usage: Usage | None) -> dict[str, float]:
         prompt = chat.turn.prompt
         began = (prompt and prompt.agent_ref and prompt.written_at) or chat.turn.started_at
         measures["seconds"] = (timezone.now() - began).total_seconds()
-    if spend := spending.count(chat, usage):
-        measures |= {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
-        measures |= {"cost_usd": spend.cost_usd} if spend.cost_usd else {}
-    return measures
+    return measures | spending.count(chat, chat.turn, usage)
 
 
 def close_turn(chat: Chat, state: str) -> None:

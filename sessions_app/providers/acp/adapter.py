@@ -176,6 +176,8 @@ class AcpAdapter:
         if method == opencode_logins.REFRESHED and self._is_opencode and self._launch.sandbox_home:
             opencode_logins.store(self._launch, params)
             return []
+        if method == opencode.MODEL_CALLED and self._is_opencode:
+            return self._turns.model_called(params)
         if method != "session/update":
             return None
         update = params["update"]
@@ -203,9 +205,10 @@ class AcpAdapter:
 
     def _output(self, kind: str, update: Json) -> list[Output] | None:
         if kind in TEXT_KINDS:
+            streamed = self._content.streamed(TEXT_KINDS[kind], update)
             if usage := (update.get("_meta") or {}).get("usage"):
                 self._turns.count(usage)
-            streamed = self._content.streamed(TEXT_KINDS[kind], update)
+                streamed += self._turns.used_so_far()
             # No turn's end will close what the agent says between turns.
             return streamed if self._turns.running else self._content.text_so_far()
         if kind == "plan":

@@ -16,6 +16,7 @@ OUR_FILES = (Path(opencode_launcher.__file__), opencode_launcher.PLUGIN)
 IN_SANDBOX = Path("/run/orca-opencode")  # where those show, without the rest of Orca
 XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 NAME = "OpenCode"  # as it gives it in the handshake
+MODEL_CALLED = "_orca/model_called"  # from our plugin
 UNRECOGNISED = (
     "It is OpenCode, which would act without asking, and Orca cannot read its rules through this "
     "command. In Settings, give it a command with “opencode” in its name and `acp` as an argument."

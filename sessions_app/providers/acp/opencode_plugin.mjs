@@ -13,15 +13,17 @@ const VARIABLE = String.raw`[A-Za-z_]\w*=[\w./:,-]* +`;
 const PROGRAM = String.raw`(?!(?:${SHELLS_OWN})\b)[A-Za-z_./][\w./+-]*(?: +[^\s(]| *$)`;
 const BEGINS_WITH_A_PROGRAM = new RegExp(`^(?:${CHANGE_OF_FOLDER})?(?:${VARIABLE})*${PROGRAM}`);
 
+function tell(method, params) {
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", method, params })}\n`);
+}
+
 // In a sandbox the file of logins is read-only, and Orca stores a refreshed token. Every plugin,
 // OpenCode's own too, saves one through this client. See opencode_logins.py.
 export async function handOverTokens({ client }, { logins }) {
   if (!logins) return {};
   client.auth.set = async ({ path, body: { type, access, refresh, expires } }) => {
     if (type !== "oauth") return { data: false };
-    const params = { provider: path.id, access, refresh, expires };
-    const frame = { jsonrpc: "2.0", method: "_orca/login_refreshed", params };
-    process.stdout.write(`${JSON.stringify(frame)}\n`);
+    tell("_orca/login_refreshed", { provider: path.id, access, refresh, expires });
     // Until it is stored, the next request would refresh with the token that is used up.
     for (let tries = 0; tries < 1500; tries++) {
       const stored = await readFile(logins, "utf8").catch(() => "");
@@ -31,6 +33,19 @@ export async function handOverTokens({ client }, { logins }) {
     return { data: false };
   };
   return {};
+}
+
+// OpenCode says what a turn has used only at its end, and then only for its last call of the model.
+export async function reportEveryCall() {
+  return {
+    event: async ({ event: { type, properties } }) => {
+      if (type !== "message.part.updated" || properties.part.type !== "step-finish") return;
+      const { sessionID, tokens, cost } = properties.part;
+      const outputTokens = tokens.output + tokens.reasoning;
+      const totalTokens = outputTokens + tokens.input + tokens.cache.read + tokens.cache.write;
+      tell("_orca/model_called", { sessionId: sessionID, totalTokens, outputTokens, cost });
+    },
+  };
 }
 
 export async function askAboutEveryCommand(_opencode, { passing }) {

@@ -52,7 +52,8 @@ class Turns:
         self._denied = False
         self._notes: list[str] = []
         self._tokens = (0, 0)
-        self._cost: float | None = None
+        self._cost: float | None = None  # of the conversation
+        self._cost_of_calls: float | None = None  # of the turn
 
     def send(self, message_id: str, blocks: list[Json]) -> list[Output]:
         if self.running:
@@ -93,8 +94,20 @@ class Turns:
         total, written = int(usage["totalTokens"]), int(usage["outputTokens"])
         self._tokens = (self._tokens[0] + total - written, self._tokens[1] + written)
 
+    def model_called(self, call: Json) -> list[Output]:
+        if not self.running:
+            return []
+        self.count(call)
+        self._cost_of_calls = (self._cost_of_calls or 0) + float(call["cost"])
+        return self.heard() + self.used_so_far()
+
     def used_so_far(self) -> list[Output]:
-        return [UsedSoFar(Usage(*self._tokens, self._cost))] if self.running else []
+        """Before the turn has begun, it would be taken for the last one's."""
+        return [UsedSoFar(self._usage)] if self.running and not self._unacknowledged else []
+
+    @property
+    def _usage(self) -> Usage:
+        return Usage(*self._tokens, self._cost, self._cost_of_calls)
 
     def note_cost(self, cost: object) -> None:
         match cost:
@@ -134,8 +147,8 @@ class Turns:
         return outputs + self._end(TurnEnded("completed", cut_short=reason == "max_tokens"))
 
     def _end(self, ending: TurnEnded) -> list[Output]:
-        usage = Usage(*self._tokens, self._cost) if any(self._tokens) else None
-        ended = replace(ending, usage=usage)
+        ended = replace(ending, usage=self._usage if any(self._tokens) else None)
+        self._cost_of_calls = None
         late, self._steering, self._tokens, self.stopping = self._steering, None, (0, 0), False
         self._count += 1
         if late is None:

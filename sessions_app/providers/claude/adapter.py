@@ -60,7 +60,7 @@ class ClaudeAdapter:
         self._turns = Turns(literal=bool(launch.confined_with))
         self._content = Content(launch.folder)
         self._notices = Notices()
-        self._meter = Meter(self._control)
+        self._meter = Meter(self._control, resumed=bool(launch.resume))
         self._background = Background()
 
     def command(self) -> list[str]:
@@ -130,6 +130,8 @@ class ClaudeAdapter:
                     self._turns.note_api_error(error)
                 return []
             case {"type": "assistant"}:
+                if parent:
+                    self._meter.subagent_said(parent, frame["message"])
                 return self._content.said(frame["message"]["content"], parent)
             case {"type": "user", "message": {"content": str()}}:
                 return []
@@ -144,6 +146,7 @@ class ClaudeAdapter:
             case {"type": "result"}:
                 return self._result(frame)
             case {"type": "conversation_reset"}:
+                self._meter.cleared()
                 return [ConversationCleared()]
             case {"type": "control_response"}:
                 return self._control.replied(frame["response"])
@@ -174,6 +177,7 @@ class ClaudeAdapter:
     def _system(self, frame: Json) -> list[Output]:
         match frame["subtype"]:
             case "init":  # opens every turn, prompted or not
+                self._meter.turn_began()
                 known = ConversationKnown(frame["session_id"])
                 options = self._options.report(
                     model=frame.get("model"), mode=frame.get("permissionMode")
@@ -208,6 +212,7 @@ class ClaudeAdapter:
             # Claude takes these in order, and so before any message.
             self._apply_settings(set()),
             self._options.refresh(),
+            *self._meter.open(),
             *self._options.report(mode=reply.body.get("current_permission_mode")),
             ConversationKnown(self._first_conversation_id),
             *account.surprises(paying, key_declined=declined),
@@ -245,10 +250,9 @@ class ClaudeAdapter:
             return [StartRefused(_start_failure(result))]
         self._content.abandon_streams()
         self._background.turn_ended()
-        self._meter.turn_ended()
         if not self._background.has_subagents:
             self._permissions.forget_skills()
-        outputs = self._turns.finish(result)
+        outputs = self._turns.finish(result, self._meter.turn_ended(result))
         if result.get("local_command") in ("model", "effort"):
             outputs.append(self._options.refresh())
         # An estimate; any more detail costs dozens of requests to the API.

@@ -9,9 +9,16 @@ A steering message counts as taken only once it starts: until then a Stop or a c
 
 from typing import Literal
 
-from sessions_app.providers.claude.usage import reset_of, usage_of
+from sessions_app.providers.claude.usage import reset_of
 from sessions_app.providers.contract import Json, Output, Write
-from sessions_app.providers.events import Acknowledged, Failure, NotTaken, TurnEnded, TurnStarted
+from sessions_app.providers.events import (
+    Acknowledged,
+    Failure,
+    NotTaken,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+)
 
 FAILURE_CODES: dict[str, Literal["signed_out", "rate_limited"]] = {
     "authentication_failed": "signed_out",
@@ -79,8 +86,7 @@ class Turns:
         """Claude tells of a limit only when it changes, so not for a second turn that meets it."""
         self._resets_at = reset_of(limit)
 
-    def finish(self, result: Json) -> list[Output]:
-        usage = usage_of(result)
+    def finish(self, result: Json, usage: Usage | None) -> list[Output]:
         if self._stopping or str(result.get("terminal_reason")).startswith("aborted"):
             return self._end(TurnEnded("stopped", usage=usage))
         if result.get("is_error"):

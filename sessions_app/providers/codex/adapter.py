@@ -21,7 +21,7 @@ from sessions_app.providers.rpc import Peer, RequestId
 OF_THE_MAIN_THREAD = {
     *DELTAS,
     *("item/reasoning/summaryPartAdded", "item/completed"),
-    *("turn/plan/updated", "thread/tokenUsage/updated"),
+    "turn/plan/updated",
 }
 
 
@@ -140,6 +140,9 @@ class CodexAdapter:
             self._background.subagents[params["threadId"]] = params["turn"]["id"]
         elif method == "turn/completed":
             self._background.subagents.pop(params["threadId"], None)
+        elif method == "thread/tokenUsage/updated":
+            at_work = params["threadId"] in self._background.subagents
+            return self._turns.count(params["threadId"], params["tokenUsage"], at_work=at_work)
         else:
             return [] if method in OF_THE_MAIN_THREAD else None
         return self._background.recount()

@@ -54,7 +54,7 @@ class Turns:
         self._awaited_in = ""  # the turn that it was given to
         self._plan = ""
         self._usage: Usage | None = None
-        self._total: Json = {}
+        self._totals: dict[str, Json] = {}  # by thread
         self._resets_at: dict[tuple[str, str], int] = {}  # of the windows that are used up
 
     def open(self, thread: str) -> None:
@@ -108,7 +108,7 @@ class Turns:
         self.running, self._prompted, self._interrupted = turn_id, False, False
         self._promised = ""
         events: list[Output] = [] if self._announced else [TurnStarted()]
-        self._announced = True
+        self._usage, self._announced = self._usage if self._announced else None, True
         return [*self._withdraw_plan(), *events, *self._interrupt_when_safe()]
 
     def took(self, message_id: str | None) -> list[Output]:
@@ -120,19 +120,22 @@ class Turns:
         self._plan = plan
 
     def counted(self, usage: Json) -> list[Output]:
+        events = self.count(self.thread, usage, at_work=bool(self.running))
+        if (capacity := int(usage.get("modelContextWindow") or 0)) > 0:
+            events.append(ContextUsed(int(usage["last"]["totalTokens"]), capacity))
+        return events
+
+    def count(self, thread: str, usage: Json, *, at_work: bool) -> list[Output]:
+        """A subagent's calls belong to the latest turn, even if that has ended."""
+        is_news = usage["total"] != self._totals.get(thread)  # Codex repeats itself
+        self._totals[thread] = usage["total"]
+        if not (at_work and is_news):
+            return []
         last, so_far = usage["last"], self._usage or Usage(0, 0)
-        events: list[Output] = []
-        if self.running and usage["total"] != self._total:  # Codex repeats itself
-            self._usage = Usage(
-                so_far.input_tokens + last["inputTokens"],
-                so_far.output_tokens + last["outputTokens"],
-            )
-            events.append(UsedSoFar(self._usage))
-        self._total = usage["total"]
-        capacity = int(usage.get("modelContextWindow") or 0)
-        return (
-            [*events, ContextUsed(int(last["totalTokens"]), capacity)] if capacity > 0 else events
+        self._usage = Usage(
+            so_far.input_tokens + last["inputTokens"], so_far.output_tokens + last["outputTokens"]
         )
+        return [UsedSoFar(self._usage)]
 
     def note_limits(self, limits: Json) -> None:
         """An update may leave out a window, and then says nothing of it."""
@@ -237,7 +240,7 @@ class Turns:
         return [RequestWithdrawn(key)] if key else []
 
     def _end(self, ending: TurnEnded) -> list[Output]:
-        usage, self._usage, self._announced = self._usage, None, False
+        usage, self._announced = self._usage if self._announced else None, False
         self.stopping &= self._busy  # a message that just missed this turn is about to start one
         return [replace(ending, usage=usage)]
 

@@ -98,8 +98,8 @@ def delete_automation(
 @requires(Need.VIEW)
 def list_runs(request: HttpRequest, automation_id: UUID) -> Runs:
     """The latest 200, newest first."""
-    runs = automations.find_automation(automation_id).runs.order_by("-id")[: running.KEPT_RUNS]
-    return {"runs": list(map(automations.serialize_run, runs))}
+    runs = automations.latest_runs(automations.find_automation(automation_id), running.KEPT_RUNS)
+    return {"runs": [automations.serialize_run(*each) for each in runs]}
 
 
 @router.post("/automations/{automation_id}/runs", response=RunAnswer)

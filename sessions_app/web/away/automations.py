@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from django import forms
-from django.db.models import Prefetch, QuerySet, Sum
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -19,9 +19,9 @@ from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.automations import editing
 from sessions_app.actions.chats.options import permission_modes
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Automation, AutomationRun, Repository, Role, all_agents
-from sessions_app.queries import budgets
-from sessions_app.queries.automations import find_automation, serialize_automation
+from sessions_app.models import Automation, Repository, Role, all_agents
+from sessions_app.queries import budgets, usage
+from sessions_app.queries.automations import find_automation, latest_runs, serialize_automation
 from sessions_app.rules import schedules
 from sessions_app.rules.refusals import BadInput
 from sessions_app.web.away.budget_fields import BudgetFields
@@ -50,9 +50,7 @@ class AutomationForm(BudgetFields):
 @requires(Need.NO_ROLE)
 def page(request: HttpRequest) -> HttpResponse:
     access, agents = access_of(request), all_agents()
-    runs = AutomationRun.objects.select_related("chat").annotate(cost=Sum("chat__spends__cost_usd"))
-    latest = Prefetch("runs", runs.order_by("-id")[:SHOWN_RUNS], to_attr="latest")
-    found = access.limit(Automation.objects.select_related("repository"), "repository")
+    found = access.limit(Automation.objects.select_related("repository", "owner"), "repository")
     cards = [
         {
             "it": each,
@@ -60,9 +58,10 @@ def page(request: HttpRequest) -> HttpResponse:
             "agent": agents[each.agent].label if each.agent in agents else each.agent,
             "mode": permission_modes()[each.options["permission_mode"]],
             "budget": budgets.in_words(each.budget),
+            "runs": _runs_of(each),
             "operated": access.may(Role.OPERATE, each.repository_id),
         }
-        for each in found.prefetch_related(latest).order_by("created_at")
+        for each in found.order_by("created_at")
     ]
     context = {"title": _("Automations"), "cards": cards, "may_add": _choices(request).exists()}
     if "cards" in request.GET:
@@ -119,6 +118,12 @@ def next_times(request: HttpRequest) -> HttpResponse:
         context["when"] = CronSim(schedule, now).explain()
         context["times"] = [each.astimezone(ZoneInfo(zone)).replace(tzinfo=None) for each in times]
     return render(request, "automations/next_times.html", context)
+
+
+def _runs_of(automation: Automation) -> list[dict[str, Any]]:
+    runs = latest_runs(automation, SHOWN_RUNS)
+    used = usage.by_chat([run.chat_id for run, _state in runs if run.chat_id])
+    return [{"it": run, "state": state, "used": used.get(run.chat_id)} for run, state in runs]
 
 
 def _form(request: HttpRequest, act: Any, **shown: Any) -> HttpResponse:

@@ -1,27 +1,26 @@
-import re
 from typing import Any
 
 from django import forms
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy as _
 
-THOUSANDS = re.compile(r"[, _](?=\d{3}(?!\d))")
+from orca_web.platform.amounts import in_digits, typed_amount
 
 
-class Amount(forms.FloatField):
-    """As people type one: $5, or 2,000,000."""
+class Amount(forms.Field):
+    def __init__(self, complaint: Any, *, whole: bool) -> None:
+        super().__init__(required=False)
+        self.complaint, self.whole = complaint, whole
 
-    def __init__(self, complaint: Any) -> None:
-        super().__init__(required=False, error_messages={"invalid": complaint})
+    def to_python(self, value: Any) -> float | None:
+        try:
+            return typed_amount(value, whole=self.whole) if value and value.strip() else None
+        except ValueError:
+            raise forms.ValidationError(self.complaint) from None
 
-    def to_python(self, value: Any) -> Any:
-        typed = THOUSANDS.sub("", (value or "").strip().strip("$ "))
-        return super().to_python(typed.replace(",", "."))
+    def prepare_value(self, value: Any) -> Any:
+        return in_digits(value) if isinstance(value, int | float) else value
 
 
 class BudgetFields(forms.Form):
-    budget_usd = Amount(gettext_lazy("The budget in dollars must be a number."))
-    budget_tokens = Amount(gettext_lazy("The budget in tokens must be a number."))
-
-    def clean_budget_tokens(self) -> int | None:
-        tokens = self.cleaned_data["budget_tokens"]
-        return None if tokens is None else round(tokens)
+    budget_usd = Amount(_("Give the budget in dollars as a number, such as 2.50."), whole=False)
+    budget_tokens = Amount(_("Give the tokens as a whole number, such as 500k or 2M."), whole=True)
