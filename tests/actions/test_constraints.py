@@ -40,6 +40,10 @@ BAD_CHANGES = [
     ("terminal_state_is_known", {"state": "odd"}),
     ("approval_kind_is_known", {"kind": "odd"}),
     ("role_is_known", {"role": "odd"}),
+    ("receiver_format_is_known", {"format": "odd"}),
+    ("alert_state_is_known", {"state": "odd"}),
+    ("run_outcome_is_known", {"outcome": "odd"}),
+    ("one_daily_budget", {"id": 2}),
 ]
 # A unique constraint's case is a copy of a row, changed so as to break no other.
 BAD_COPIES = [
@@ -59,6 +63,7 @@ BAD_COPIES = [
     ("one_row_per_approval", {}),
     ("one_role_per_member", {}),
     ("one_preference_per_user", {}),
+    ("one_run_per_time", {}),
 ]
 CONSTRAINTS = {
     constraint.name: (model, constraint)
@@ -80,6 +85,10 @@ def good_rows(chat):
     chat.worktree.repository.members.create(user=chat.creator, role="view")
     chat.worktree.repository.approvals.create(kind="edits")
     chat.worktree.repository.preferences.create(user=chat.creator)
+    repository, due = chat.worktree.repository, {"due_at": chat.created_at}
+    chat.creator.receivers.create(format="json").alerts.create(repository=repository, **due)
+    repository.automations.create(owner=chat.creator).runs.create(outcome="started", **due)
+    models.DailyBudget.objects.create(id=1)
 
 
 def test_every_constraint_has_a_case():

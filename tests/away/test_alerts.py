@@ -208,6 +208,15 @@ def test_alerts_go_only_to_those_who_operate_the_repository_when_they_are_sent(
     assert told == ["operator"]
 
 
+def test_a_webhook_is_its_users_alone(hooked):
+    other = User.objects.create(username="other", is_staff=True)
+    assert receivers.receivers_of(other) == []
+    with refused("not_found"):
+        receivers.try_receiver(other, hooked.id)
+    with refused("not_found"):
+        receivers.remove_receiver(Requester(other), hooked.id)
+
+
 def test_an_operators_webhook_cannot_be_on_orcas_own_network(webhook):
     operator = member("operator", "operate", records.make_repository())
     with refused("bad_url", "Only staff"):

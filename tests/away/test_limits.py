@@ -21,7 +21,7 @@ pytestmark = pytest.mark.django_db
 
 
 def limit(hours=2):
-    resets_at = hours and int((timezone.now() + timedelta(hours=hours)).timestamp())
+    resets_at = int((timezone.now() + timedelta(hours=hours)).timestamp())
     return events.Failure("rate_limited", "You've hit your limit", resets_at)
 
 
@@ -92,8 +92,11 @@ def test_a_limit_that_outlasts_its_reset_is_tried_each_minute_and_not_for_ever(a
     assert (tries, agent.chat.status) == (11, "error")
 
 
-def test_a_limit_that_names_no_reset_is_given_an_hour(api, let_pass):
-    agent = limited(hours=None)
+@pytest.mark.parametrize("resets_at", [None, 1_800_000_000_000, -(10**99)])
+def test_a_limit_that_names_no_believable_reset_is_given_an_hour(api, let_pass, resets_at):
+    agent = TaskChat(records.make_chat()).primary
+    records.send(agent.chat, "Fix the cart")
+    agent.begin().end("failed", events.Failure("rate_limited", "You've hit your limit", resets_at))
     go_on(api, agent)
     let_pass(minutes=59)
     assert due(agent) == []

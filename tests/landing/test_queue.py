@@ -1,11 +1,12 @@
 """What lands, and what the check is run on."""
 
 import pytest
+from django.contrib.auth.models import User
 
 from review_app.controller import landings
 from review_app.controller.outdating import look_at_files
 from review_app.models import Check
-from sessions_app.models import Worktree
+from sessions_app.models import Alert, Receiver, Worktree
 from tests.landing.merge_queue import LOG, RENAMES, USES_THE_OLD_NAME
 from tests.reviews.proof.calculator import ADDS, SUBTRACTS, TESTS
 from tests.support.product import wait_until
@@ -34,6 +35,7 @@ def test_branches_that_wait_together_cost_one_run_and_move_the_base_once(queue):
 def test_of_two_that_pass_alone_and_fail_together_only_the_later_is_held_back(queue):
     files = [RENAMES, {"a": "1"}, USES_THE_OLD_NAME, {"b": "1"}]
     renames, one, bad, other = branches = list(map(queue.branch, files))
+    Receiver.objects.create(user=User.objects.get(username="ada"), format="json")
     queue.land_together(*branches)
 
     stopped = bad.wait_for("needs_user")
@@ -45,6 +47,8 @@ def test_of_two_that_pass_alone_and_fail_together_only_the_later_is_held_back(qu
     bad.retry(despite_check=True)
     landed = bad.wait_for("landed")
     assert (landed.despite_check, landed.last_check, landed.user.username) == (True, None, "ada")
+    told = Alert.objects.values_list("event", flat=True)
+    assert sorted(told) == ["landed"] * 4 + ["not_landed"]
 
 
 def test_a_plain_merge_is_refused_with_the_cause_and_changes_nothing(queue):

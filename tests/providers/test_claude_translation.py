@@ -179,7 +179,11 @@ def test_text_cut_short_is_not_replaced_in_the_next_turn(working):
     ("status", "texts"),
     [
         ("allowed", []),
-        ("rejected", ["Reached Claude's five-hour limit. It resets at 08:00 UTC on 15 Jan."]),
+        (
+            "allowed_warning",
+            ["Close to Claude's five-hour limit. It resets at 08:00 UTC on 15 Jan."],
+        ),
+        ("rejected", ["Reached Claude's five-hour limit."]),
     ],
 )
 def test_usage_limit_says_when_it_resets(adapter, status, texts):
@@ -243,7 +247,10 @@ def test_request_that_we_cannot_read_is_refused_so_claude_goes_on(adapter, asked
         {"type": "assistant", "message": "secret"},
         {"type": "user", "message": {"content": ["secret"]}},
         {"type": "control_response", "response": ["secret"]},
-        {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1e99}},
+        {
+            "type": "rate_limit_event",
+            "rate_limit_info": {"status": "allowed_warning", "resetsAt": 1e99},
+        },
     ],
 )
 def test_unreadable_frame_is_logged_without_its_content(working, caplog, frame):

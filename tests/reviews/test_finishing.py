@@ -8,7 +8,7 @@ from review_app.models import Check, Landing, Review
 from review_app.rules.states import Purpose
 from sessions_app.actions.chats import controls
 from sessions_app.actions.worktrees import branches
-from sessions_app.models import Repository, Worktree
+from sessions_app.models import Alert, Receiver, Repository, Worktree
 from sessions_app.providers import events
 from sessions_app.supervision import supervisor
 from tests.support.refusals import refused
@@ -69,6 +69,15 @@ def test_the_check_runs_once_for_each_set_of_files_and_calls_no_model(chat):
         finish(chat, files)
     assert (own_checks(), notices(chat)) == ([1, 0], ["The check fails on these changes."])
     assert (Review.objects.count(), is_at_rest(chat)) == (0, True)
+
+
+def test_the_user_is_alerted_once_to_what_came_of_each_turn(chat):
+    Receiver.objects.create(user=chat.requester.user, format="json")
+    choose(chat, "check")
+    for files in ({}, BROKEN, SOUND):
+        finish(chat, files)
+    told = Alert.objects.order_by("created_at").values_list("event", flat=True)
+    assert list(told) == ["finished", "check_failed", "ready"]
 
 
 def test_nothing_follows_a_turn_that_is_not_the_end_of_the_work(chat):

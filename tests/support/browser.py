@@ -24,11 +24,11 @@ expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     with sync_playwright() as playwright:
         # The first takes far less CPU time. With neither, Playwright uses its own.
         program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=[*QUIET, *flags])
 
 
 class Shell:

@@ -91,7 +91,7 @@ def test_a_chat_takes_all_its_text_and_leaves_who_did_what(full_repo, person):
     rows = every_row()[ledger]
     assert [row["op_id"] for row in rows if SECRET in str(row)] == ["away"]
     assert [job.kind for job in HostJob.objects.all() if SECRET in str(vars(job))] == ["setup"]
-    assert [check.review for check in full_repo.worktree.checks.all()] == [None]
+    assert {check.review for check in full_repo.worktree.checks.all()} == {None}
     now = {(row["user_id"], row["kind"], row["op_id"]) for row in rows}
     assert now == {*who_did_what, (operator.user.id, "delete_chat", "away")}
     assert [row["fingerprint"] for row in rows if row["op_id"] == "theirs"] == [""]
@@ -191,7 +191,7 @@ def test_a_repository_is_removed_by_staff_once_nothing_is_under_way(full_repo, p
 
     assert staff.delete(route).json()["path"] == full_repo.repository.path
     assert [each.name for each in Repository.objects.all()] == ["garden"]
-    assert tables_with(SECRET) == {"Token", "Operation", "HostJob"}
+    assert tables_with(SECRET) == {"Token", "Receiver", "Operation", "HostJob"}
     assert not HostJob.objects.exclude(kind__in=["clean_up", "diff_stats", "fetch"]).exists()
 
 
@@ -211,4 +211,4 @@ def test_a_host_is_removed_once_no_worker_or_agent_can_be_running_there(full_rep
     assert f"its repositories: {SECRET}." in staff.client.get(dialog).text
     assert [staff.client.post(dialog, {"op_id": "a"}).status_code for _ in "12"] == [204, 204]
     assert [each.name for each in Host.objects.all()] == ["elsewhere"]
-    assert tables_with(SECRET) == {"Token"}
+    assert tables_with(SECRET) == {"Token", "Receiver"}

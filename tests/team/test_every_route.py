@@ -29,7 +29,8 @@ OPEN_TO_USERS = {
             "agents/{name}/status",
             "attachments",
             *("automations", "usage", "me/settings"),
-            *("webhooks", "push-key", "push-subscriptions"),
+            *("webhooks", "webhooks/{receiver_id}", "webhooks/{receiver_id}/test"),
+            *("push-key", "push-subscriptions"),
             *("board", "board/archive", "board/remove"),
             "chats",
             "healthz",
@@ -171,7 +172,8 @@ def showing_the_secret(answers):
 @pytest.mark.parametrize("role", ["stranger", "outsider", "view"])
 def test_nobody_reads_or_changes_what_they_should_not(full_repo, person, role):
     client = person(role).client
-    before = every_row(but=["Session"])
+    their_own = ["Session", "UserSettings"]
+    before = every_row(but=their_own)
     answers = list(walk(full_repo, client))
     admitted = let_in(answers)
 
@@ -182,7 +184,7 @@ def test_nobody_reads_or_changes_what_they_should_not(full_repo, person, role):
         not {("POST", "api/v1/chats"), ("POST", "api/v1/repos"), ("POST", "api/v1/agents")}
         & admitted
     )
-    assert every_row(but=["Session"]) == before
+    assert every_row(but=their_own) == before
     if role == "view":
         lists = {"", "suggestions/palette", "api/v1/chats", "api/v1/repos", "api/v1/search"}
         assert lists < showing_the_secret(answers)

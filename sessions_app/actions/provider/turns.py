@@ -67,8 +67,7 @@ def fail_turn(
     # A message that was never acknowledged has a "Send again" of its own.
     again = prompt if prompt and prompt.state == MessageState.DELIVERED else None
     if problem.code == Code.RATE_LIMITED:
-        moment = datetime.fromtimestamp(resets_at, UTC) if resets_at else None
-        report_stoppage(chat, problem, moment, again=again, cut_a_turn=True)
+        report_stoppage(chat, problem, _believable(resets_at), again=again, cut_a_turn=True)
     else:
         report_problem(chat, problem, again=again)
         pause_queue(chat)
@@ -121,3 +120,10 @@ def close_turn(chat: Chat, state: str) -> None:
     chat.turn = None
     # A message written during this turn, and not yet taken, will begin the next.
     chat.pending_turn_start = chat.messages.sending().exists()
+
+
+def _believable(resets_at: int | None) -> datetime | None:
+    """A gateway may pass on any number, such as a time in milliseconds."""
+    if resets_at and abs(resets_at - timezone.now().timestamp()) < 366 * 24 * 3600:
+        return datetime.fromtimestamp(resets_at, UTC)
+    return None

@@ -133,6 +133,7 @@ def _usage_limit(limit: Json) -> list[Output]:
         )
     else:
         text = f"{LIMIT_NEWS[limit['status']]} {LIMIT_NAMES.get(window, 'usage limit')}."
-    if resets_at:
+    is_stopped = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+    if resets_at and not is_stopped:  # the failed turn's card has it, in the reader's zone
         text += f" It resets at {datetime.fromtimestamp(resets_at, UTC):%H:%M UTC on %d %b}."
     return [Notice(f"limit-{window}-{resets_at}", text, warning=True)]

@@ -1,7 +1,8 @@
 /** Times that only the browser can show: in its own zone, and ticking. */
 import { all, one, word } from "./dom.js";
 
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", dateStyle: "short" });
+const EXACT = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", dateStyle: "short" });
+const NEAR = new Intl.DateTimeFormat(undefined, { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 let serverAhead = 0;
 
 /** @param {number} now The server's time, which the moments on the page are in. */
@@ -12,7 +13,7 @@ export function setServerTime(now) {
 /** @param {ParentNode} within */
 export function showTimes(within) {
   for (const time of all("time[data-clock]", within)) {
-    time.textContent = CLOCK.format(new Date(time.getAttribute("datetime") ?? ""));
+    time.textContent = (time.dataset.clock === "exact" ? EXACT : NEAR).format(new Date(time.getAttribute("datetime") ?? ""));
   }
   showElapsed(within);
 }

@@ -85,6 +85,7 @@ export async function tendPlainView() {
 
 const loadPush = () => orSayIncomplete(import("./push.js"));
 on("click", "[data-subscribe]", async (/** @type {HTMLButtonElement} */ button) => (await loadPush())?.subscribe(button));
+on("htmx:load", "#alerts", async () => (await loadPush())?.markThisDevice());
 on("submit", "#settings form", (/** @type {HTMLFormElement} */ signOut, event) => {
   if (!pushedTo.get()) return;
   event.preventDefault();

@@ -25,6 +25,15 @@ export async function subscribe(button) {
   }
 }
 
+/** It may have been removed on another device, and this page must then give its own notifications again. */
+export function markThisDevice() {
+  if (!document.querySelector("#alerts")) return;
+  const mark = all("[data-device]").find((each) => each.dataset.device === pushedTo.get());
+  if (mark) mark.hidden = false;
+  else pushedTo.set("");
+  for (const offer of all("[data-unsubscribed]")) offer.hidden = Boolean(mark);
+}
+
 /** Whoever uses this browser next must not get the user's alerts. */
 export async function unsubscribe() {
   await call("DELETE", `/api/v1/webhooks/${pushedTo.get()}`).catch((error) => error instanceof Refusal || Promise.reject(error));
