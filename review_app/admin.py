@@ -87,3 +87,18 @@ class LandingAdmin(RecordAdmin[models.Landing]):
     list_select_related = ("user",)
     search_fields = ("id", "branch", "base", "commit", "worktree__id")
     ordering = ("-created_at",)
+
+
+class EntrantInline(admin.TabularInline):  # type: ignore[type-arg]
+    model = models.Entrant
+    fields = ("letter", "chat", "state", "cause", "own_check", "rank", "finding", "is_kept")
+
+
+@admin.register(models.Race)
+class RaceAdmin(RecordAdmin[models.Race]):
+    inlines = (EntrantInline,)
+    list_display = ("created_at", "__str__", "state", "result", "is_settled", "repository")
+    list_filter = ("state", "result", "is_settled", "created_at")
+    list_select_related = ("repository",)
+    search_fields = ("id", "text", "summary", "entrants__chat__id")
+    ordering = ("-created_at",)

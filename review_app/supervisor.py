@@ -20,12 +20,12 @@ from review_app.controller import (
     stoppages,
 )
 from review_app.landing import finishing, following
-from review_app.models import Entrant, FollowUp, Landing, PullRequest, Race
+from review_app.models import FollowUp, Landing, PullRequest
 from review_app.pulls import rounds
 from review_app.pulls.sources import source_of
 from review_app.pulls.store import remote_changed
+from review_app.races import store as races
 from review_app.rules.landings import UNDER_WAY
-from review_app.rules.races import RaceState
 from sessions_app.models import Chat, Message, Repository, Worktree
 from sessions_app.processes.sandbox import discard
 from sessions_app.rules.lease import Claim
@@ -50,8 +50,8 @@ class TaskSupervisor:
         finishing.reconcile(chat_id)
 
     def turn_completed(self, chat: Chat) -> bool:
-        racing = Entrant.objects.filter(chat=chat).exclude(race__state=RaceState.FINISHED)
-        return finishing.turn_completed(chat) or racing.exists()
+        is_racing = races.turn_completed(chat)
+        return finishing.turn_completed(chat) or is_racing
 
     def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
         queued = Landing.objects.open().filter(worktree__repository=worktree.repository_id)
@@ -118,9 +118,7 @@ class TaskSupervisor:
         from review_app.tools import calls
 
         if _is_a_judge(claim.chat_id):
-            return tools.call(
-                claim, Race.objects.filter(judge=claim.chat_id).first(), name, arguments
-            )
+            return tools.call(claim, name, arguments)
         return calls.call(claim, name, arguments)
 
     def chats_to_reconcile(self, host_id: UUID) -> list[UUID]:

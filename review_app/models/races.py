@@ -1,16 +1,23 @@
+import re
 import uuid
 from typing import Self
 
 from django.db import models
-from django.db.models import F
+from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
 
 from review_app.models.checks import Check
-from review_app.rules.races import EntrantState, RaceState, Result
+from review_app.rules.races import PATIENCE, TIME_LIMIT, EntrantState, RaceState, Result
+from review_app.rules.states import UNFINISHED, CheckState
 from sessions_app.models import Chat, Repository
 from sessions_app.models.choices import choices, one_of
 from sessions_app.rules.messages import title_from
+
+
+def outcome_of(check: Check | None) -> bool | None:
+    """None unless it has run to a result."""
+    return check.succeeded if check and (check.succeeded or check.failed) else None
 
 
 class Race(models.Model):
@@ -21,25 +28,33 @@ class Race(models.Model):
     text = models.TextField()
     state = models.CharField(max_length=8, choices=choices(RaceState), default="running")
     created_at = models.DateTimeField(default=timezone.now)
-    deadline_at = models.DateTimeField(help_text="For its entrants, and then for its judge.")
-    patience = models.IntegerField(help_text="Seconds of silence that the last ones are allowed.")
-    check_command = models.TextField(blank=True, help_text="The repository's, when it is judged.")
+    time_limit = models.IntegerField(
+        default=TIME_LIMIT, help_text="Seconds after which an entrant is stopped."
+    )
+    patience = models.IntegerField(
+        default=PATIENCE, help_text="Seconds of silence after which the others are judged."
+    )
     judge = models.OneToOneField(
         Chat, models.SET_NULL, null=True, blank=True, related_name="judged"
     )
     prompts = models.IntegerField(default=0, help_text="How often its judge has been asked.")
+    judge_by = models.DateTimeField(null=True, blank=True)
     result = models.CharField(max_length=16, choices=choices(Result), blank=True)
     summary = models.TextField(blank=True, help_text="The judge's, or why there is none.")
-    is_settled = models.BooleanField(default=False, help_text="A user has kept an entrant.")
+    is_settled = models.BooleanField(default=False, help_text="A user has kept one, or none.")
 
     class Meta:
         constraints = [one_of("state", RaceState, "race_state_is_known")]
 
     def __str__(self) -> str:
-        return title_from(self.text.removeprefix("/task "))
+        return title_from(self.objective)
 
     def get_absolute_url(self) -> str:
         return reverse("race", args=[self.id])
+
+    @property
+    def objective(self) -> str:
+        return re.sub(r"^\s*/task\s+", "", self.text)
 
     @property
     def is_open(self) -> bool:
@@ -51,7 +66,13 @@ class EntrantQuerySet(models.QuerySet["Entrant"]):
         return self.select_related("chat__worktree__repository__host", "race", "own_check")
 
     def best_first(self) -> Self:
-        return self.order_by(F("rank").asc(nulls_last=True), "letter")
+        return self.order_by("-is_kept", F("rank").asc(nulls_last=True), "letter")
+
+    def under_way(self) -> Self:
+        """Those that may yet be judged."""
+        checking = Q(own_check__state__in=UNFINISHED)
+        passed = Q(own_check__state=CheckState.DONE, own_check__exit_code=0)
+        return self.filter(Q(state=EntrantState.RUNNING) | checking | passed, is_judged=False)
 
 
 class Entrant(models.Model):
@@ -60,8 +81,11 @@ class Entrant(models.Model):
     letter = models.CharField(max_length=1, help_text="Drawn by lot.")
     state = models.CharField(max_length=10, choices=choices(EntrantState), default="running")
     cause = models.TextField(blank=True, help_text="Why it did not finish.")
+    running_since = models.DateTimeField(default=timezone.now, help_text="For its time limit.")
     ended_at = models.DateTimeField(null=True, blank=True)
-    seen_turn = models.BigIntegerField(default=0, help_text="The last before its snapshot.")
+    seen = models.TextField(blank=True, help_text="What its state rests on. Empty to look again.")
+    seen_turn = models.BigIntegerField(default=0, help_text="Its last, at that time.")
+    is_judged = models.BooleanField(default=False, help_text="So its snapshot no longer changes.")
     snapshot = models.JSONField(default=dict)
     survey = models.JSONField(default=dict, help_text="Its diff, which outlasts its worktree.")
     own_check = models.ForeignKey(Check, models.SET_NULL, null=True, blank=True, related_name="+")
@@ -78,7 +102,7 @@ class Entrant(models.Model):
             models.UniqueConstraint(fields=["race", "letter"], name="one_entrant_per_letter"),
             models.UniqueConstraint(fields=["race", "rank"], name="one_entrant_per_rank"),
             models.UniqueConstraint(
-                fields=["race"], condition=models.Q(is_kept=True), name="one_entrant_is_kept"
+                fields=["race"], condition=Q(is_kept=True), name="one_entrant_is_kept"
             ),
         ]
 
@@ -91,14 +115,17 @@ class Entrant(models.Model):
 
     @property
     def check_succeeded(self) -> bool | None:
-        """None unless it has run."""
-        return (
-            self.own_check.succeeded if self.own_check and not self.own_check.unfinished else None
-        )
+        return outcome_of(self.own_check)
 
     @property
     def may_rank(self) -> bool:
-        return self.has_changes and bool(self.check_succeeded or not self.race.check_command)
+        """It lacks a check only if the repository had none."""
+        return self.has_changes and (self.own_check is None or self.own_check.succeeded)
+
+    @property
+    def row(self) -> EntrantQuerySet:
+        """To change it by, since `save` would bring back one whose chat has just been deleted."""
+        return Entrant.objects.filter(id=self.id)
 
 
 class Trial(models.Model):

@@ -4,19 +4,20 @@ import random
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from uuid import UUID, uuid4
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from review_app.controller.commands import approve_next_plan
+from review_app.evidence.files import identity_of
 from review_app.landing.actions import LandingAnswer, Wish, add_landing
-from review_app.models import Entrant, Race
-from review_app.races.serializers import RaceAnswer, serialize_race
-from review_app.races.store import changing_race, finish
-from review_app.rules.races import LETTERS, PATIENCE, TIME_LIMIT, RaceMove, RaceState, Result
+from review_app.models import Entrant, Landing, Race
+from review_app.models.races import EntrantQuerySet
+from review_app.races.serializers import RaceAnswer, is_outdated, serialize_race
+from review_app.races.standings import locked, standing_of
+from review_app.races.store import cancel_checks, changing_race, finish, reopen, stop_entrant
+from review_app.rules.races import LETTERS, PATIENCE, TIME_LIMIT, EntrantState, RaceState, Result
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.chats.journal import add_item
 from sessions_app.actions.ledger import operation, record
@@ -42,7 +43,7 @@ class Terms:
 
 class KeptAnswer(TypedDict):
     id: str
-    chat: str
+    chat: str | None
     landing: LandingAnswer | None
 
 
@@ -76,8 +77,8 @@ def start_race(
     letters = random.sample(LETTERS[: len(chosen)], len(chosen))
     names = [f"{repository.branch_prefix}{short_name(text)}-{each.lower()}" for each in letters]
     with new_worktrees(repository, names, terms.base, made_up=True) as worktrees:
-        deadline_at = timezone.now() + timedelta(seconds=terms.time_limit)
-        made = repository.races.create(text=text, deadline_at=deadline_at, patience=terms.patience)
+        times = {"time_limit": terms.time_limit, "patience": terms.patience}
+        made = repository.races.create(text=text, **times)
         with changing_race(made.id) as race:
             for (agent, options), letter, worktree in zip(chosen, letters, worktrees, strict=True):
                 with controls.new_chat(asked.user, worktree, agent.name, options) as chat:
@@ -89,7 +90,7 @@ def start_race(
                         approve_next_plan(chat)
                     own = Operation(user=asked.user, op_id=str(uuid4()))
                     messages.enqueue(chat, own, text, [])
-        return record(asked, serialize_race(race))
+        return record(asked, serialize_race(race), chat)  # so that it is erased with a chat
 
 
 @operation
@@ -98,41 +99,69 @@ def judge_now(asked: Operation, race_id: UUID) -> JudgingAnswer:
     with changing_race(race_id) as race:
         _require_unsettled(race)
         if race.state == RaceState.RUNNING:
-            race.deadline_at = timezone.now()
+            _stop_the_rest(race.entrants.all(), _("The race was judged before it had finished."))
         elif race.state == RaceState.FINISHED:
-            race.state, race.result, race.summary = RaceMove.REOPEN.after(race.state), "", ""
-            race.judge, race.prompts = None, 0
-            race.deadline_at = timezone.now() + timedelta(seconds=TIME_LIMIT)
-            race.entrants.update(state="running", cause="", ended_at=None, snapshot={})
-            race.entrants.update(own_check=None, rank=None, finding="", citations=[])
+            reopen(race)
         return record(asked, JudgingAnswer(id=str(race.id), state=race.state))
 
 
 @operation
-def keep(asked: Operation, race_id: UUID, chat_id: UUID, land: bool) -> KeptAnswer:
+def keep(asked: Operation, race_id: UUID, chat_id: UUID | None, land: bool) -> KeptAnswer:
     """The others are stopped and removed, and each can be recreated with all its work."""
     with changing_race(race_id) as race:
         _require_unsettled(race)
         require_worker(race.repository.host)
-        if not (kept := race.entrants.filter(chat=chat_id).first()):
+        kept = race.entrants.whole().filter(chat=chat_id).first()
+        if not kept and (chat_id or land):
             raise NotFound(_("That chat is no entrant of this race."))
-        worktree = kept.chat.worktree
-        require_present(worktree)
-        race.is_settled = kept.is_kept = True
-        kept.save(update_fields=["is_kept"])
-        for other in race.entrants.exclude(id=kept.id).order_by("chat"):
-            _put_away(other)
+        race.is_settled, others = True, race.entrants.exclude(chat=chat_id)
+        _stop_the_rest(others, _("It had not finished when the race ended."))
+        cancel_checks(others.values("own_check"))
+        for other in others.whole().order_by("chat"):
+            _put_away(other.chat.worktree)
+        if kept:
+            _take_out_of(race, kept)
         if race.is_open:
-            finish(race, Result.UNJUDGED, "")
-        with changing(kept.chat_id) as chat:
-            chat.title = str(race)  # which its commit takes as its message
-        Worktree.objects.filter(id=worktree.id).update(when_done=WhenDone.CHECK)
-        landing = add_landing(asked, worktree.id, Wish(commit=True)) if land else None
-        return record(asked, KeptAnswer(id=str(race.id), chat=str(chat_id), landing=landing))
+            finish(race, Result(race.result or Result.UNJUDGED), race.summary)
+        landing = _land(asked, kept) if kept and land else None
+        answer = KeptAnswer(id=str(race.id), chat=kept and str(chat_id), landing=landing)
+        return record(asked, answer)
 
 
-def _put_away(entrant: Entrant) -> None:
-    worktree = entrant.chat.worktree
+def _stop_the_rest(entrants: EntrantQuerySet, cause: str) -> None:
+    for entrant in entrants.filter(state=EntrantState.RUNNING).order_by("chat"):
+        # One that has ended since the last step must not lose its place.
+        if standing_of(locked(entrant.chat_id)).state == EntrantState.RUNNING:
+            stop_entrant(entrant, cause)
+
+
+def _take_out_of(race: Race, kept: Entrant) -> None:
+    """It is ordinary work from here on."""
+    require_present(kept.chat.worktree)
+    kept.row.update(is_kept=True)
+    Worktree.objects.filter(id=kept.chat.worktree_id).update(when_done=WhenDone.CHECK)
+    with changing(kept.chat_id) as chat:
+        if chat.title.startswith(f"{race} · "):  # a commit takes it as its message
+            chat.title = str(race)
+
+
+def _land(asked: Operation, kept: Entrant) -> LandingAnswer:
+    """Only the files that were checked and shown."""
+    if not kept.may_rank:
+        words = _("Entrant %(letter)s has not finished with changes that pass the check.")
+        raise Refusal("not_passed", words % vars(kept))
+    if is_outdated(kept):
+        words = _(
+            "The files of entrant %(letter)s have changed since they were checked. "
+            "Judge the race again, or keep it and land it from its chat."
+        )
+        raise Refusal("files_changed", words % vars(kept))
+    landing = add_landing(asked, kept.chat.worktree_id, Wish(commit=True))
+    Landing.objects.filter(id=landing["id"]).update(files_identity=identity_of(kept.snapshot))
+    return landing
+
+
+def _put_away(worktree: Worktree) -> None:
     if worktree.landings.open().exists():
         return  # a user has asked for that too
     for chat_id in in_lock_order(worktree.chats.listed()):
@@ -144,4 +173,4 @@ def _put_away(entrant: Entrant) -> None:
 
 def _require_unsettled(race: Race) -> None:
     if race.is_settled:
-        raise Refusal("race_settled", _("An entrant of this race has been kept already."))
+        raise Refusal("race_settled", _("What to keep of this race has been decided already."))

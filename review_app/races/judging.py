@@ -1,6 +1,7 @@
 """Seeing a race's judge through. It is a reviewer that gets diffs and results, no transcript."""
 
 from datetime import timedelta
+from uuid import UUID
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -8,14 +9,16 @@ from django.utils.translation import gettext as _
 from orca_web.platform.review_settings import reviewer_of
 from orca_web.platform.text import fenced
 from review_app import prompts
+from review_app.controller.attempts import OUTSIDE_TOOLS
 from review_app.models import Entrant, Race, Trial, settings_of
+from review_app.races.standings import has_a_turn_to_take, locked
 from review_app.races.store import finish
 from review_app.rules.races import MOST_PROMPTS, Result
 from review_app.rules.states import UNFINISHED
 from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.options import options_in_use
 from sessions_app.actions.transaction import changing
-from sessions_app.models import Chat
+from sessions_app.models import Chat, Item
 from sessions_app.rules.problems import ProblemKind
 
 LONGEST_OBJECTIVE = 50_000  # characters
@@ -23,29 +26,39 @@ TO_END_ITS_TURN = timedelta(seconds=10)  # which is when it says what it cost
 
 
 def candidates(race: Race) -> list[Entrant]:
-    return [each for each in race.entrants.whole().order_by("letter") if each.may_rank]
+    """A worktree that is removed takes its snapshots with it."""
+    judged = race.entrants.whole().filter(is_judged=True).order_by("letter")
+    return [each for each in judged if not each.chat.worktree.is_gone]
+
+
+def used_outside_tool(judge_id: UUID) -> bool:
+    """Not every agent can be stripped of its own tools, which could show it who wrote which."""
+    calls = Item.objects.filter(chat=judge_id, kind=Item.Kind.TOOL, state=Item.State.DONE)
+    return calls.filter(data__tool__in=OUTSIDE_TOOLS).exists()
 
 
 def advance(race: Race) -> None:
     if Trial.objects.filter(entrant__race=race, run__state__in=UNFINISHED).exists():
         return
-    judge, is_late = race.judge, timezone.now() >= race.deadline_at
-    busy = judge and (judge.in_turn or judge.messages.due().exists())
+    judge = locked(race.judge_id) if race.judge_id else None
+    is_late = bool(race.judge_by and timezone.now() >= race.judge_by)
+    busy = bool(judge and has_a_turn_to_take(judge))
     if race.result:
         if is_late or not busy:
             finish(race, Result(race.result), race.summary)
-    elif not race.prompts:
+    elif judge is None:  # not yet, or it was deleted with the entrant's chat that it belonged to
+        race.judge, race.prompts = None, 0
         _ask(race)
-    elif trouble := _trouble(race, judge, busy=bool(busy), is_late=is_late):
+    elif trouble := _trouble(race, judge, busy=busy, is_late=is_late):
         finish(race, Result.UNJUDGED, trouble)
     elif not busy:
         _ask(race)
 
 
-def _trouble(race: Race, judge: Chat | None, *, busy: bool, is_late: bool) -> str:
+def _trouble(race: Race, judge: Chat, *, busy: bool, is_late: bool) -> str:
     """Empty while it is at work, or is worth asking again."""
-    if judge is None:
-        return _("The chat that its reviewer belonged to was deleted.")
+    if used_outside_tool(judge.id):
+        return _("The reviewer used a tool that is not Orca's, so it may know who wrote which.")
     if busy:
         return _("The reviewer ran out of time.") if is_late else ""
     if problem := judge.problem:
@@ -57,7 +70,7 @@ def _trouble(race: Race, judge: Chat | None, *, busy: bool, is_late: bool) -> st
 def _ask(race: Race) -> None:
     settings, entrants = settings_of(race.repository_id), candidates(race)
     if not entrants:
-        finish(race, Result.UNJUDGED, _("The entrants that passed have been deleted."))
+        finish(race, Result.UNJUDGED, _("The entrants that passed have been removed."))
         return
     if race.judge_id is None:
         # With no reviewer set, it is an agent that has just shown that it works.
@@ -70,7 +83,7 @@ def _ask(race: Race) -> None:
         text = prompts.render("race_reminder") if has_the_brief else _brief(race, entrants)
         prompting.prompt(judge, text)
     race.prompts += 1
-    race.deadline_at = timezone.now() + timedelta(milliseconds=settings.review_deadline_ms)
+    race.judge_by = timezone.now() + timedelta(milliseconds=settings.review_deadline_ms)
 
 
 def _brief(race: Race, entrants: list[Entrant]) -> str:
@@ -86,5 +99,5 @@ def _brief(race: Race, entrants: list[Entrant]) -> str:
         }
         for each in entrants
     ]
-    objective = race.text.removeprefix("/task ")[:LONGEST_OBJECTIVE]
-    return prompts.render("race_judge", race=race, objective=objective, entrants=shown)
+    objective, check = race.objective[:LONGEST_OBJECTIVE], entrants[0].own_check
+    return prompts.render("race_judge", objective=objective, check=check, entrants=shown)

@@ -2,7 +2,9 @@ from django.db.models import Q
 from django.utils import timezone
 from typing_extensions import TypedDict
 
+from review_app.evidence.files import identity_of
 from review_app.models import Entrant, Race
+from review_app.models.races import outcome_of
 from sessions_app.queries import usage
 from sessions_app.queries.usage import Total
 
@@ -29,6 +31,7 @@ class EntrantAnswer(TypedDict):
     seconds: float
     usage: Total
     files: list[str]
+    outdated: bool  # its files have changed since they were checked
     check_succeeded: bool | None
     trials: list[TrialAnswer]
     rank: int | None
@@ -43,6 +46,7 @@ class RaceAnswer(TypedDict):
     state: str
     result: str | None
     summary: str | None
+    settled: bool  # a user has kept one, or none
     entrants: list[EntrantAnswer]
 
 
@@ -52,8 +56,9 @@ def serialize_race(race: Race) -> RaceAnswer:
         "id": str(race.id),
         "repo": str(race.repository_id),
         "state": race.state,
-        "result": race.result or None,
-        "summary": race.summary or None,
+        "result": None if race.is_open else race.result,
+        "summary": None if race.is_open else race.summary or None,
+        "settled": race.is_settled,
         "entrants": list(map(serialize_entrant, race.entrants.whole().order_by("id"))),
     }
 
@@ -73,13 +78,12 @@ def serialize_entrant(entrant: Entrant) -> EntrantAnswer:
         "seconds": ((entrant.ended_at or timezone.now()) - race.created_at).total_seconds(),
         "usage": usage.total_of(own, entrant.letter),
         "files": entrant.survey.get("files", []),
+        "outdated": is_outdated(entrant),
         "check_succeeded": entrant.check_succeeded,
         "trials": [
             {
                 "tests_of": trial.tests_of.letter if trial.tests_of else None,
-                "succeeded": trial.run.succeeded
-                if trial.run.succeeded or trial.run.failed
-                else None,
+                "succeeded": outcome_of(trial.run),
             }
             for trial in entrant.trials.select_related("tests_of", "run")
         ],
@@ -88,3 +92,8 @@ def serialize_entrant(entrant: Entrant) -> EntrantAnswer:
         "citations": entrant.citations,
         "kept": entrant.is_kept,
     }
+
+
+def is_outdated(entrant: Entrant) -> bool:
+    now = entrant.chat.worktree.files_identity
+    return bool(entrant.snapshot) and identity_of(entrant.snapshot) != now

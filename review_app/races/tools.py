@@ -7,18 +7,17 @@ from django.utils import timezone
 from pydantic import Field
 
 from orca_web.platform.text import storable
-from review_app.controller.attempts import OUTSIDE_TOOLS
 from review_app.evidence.events import redacted
 from review_app.evidence.files import Snapshot
 from review_app.models import Entrant, Race
-from review_app.races.judging import TO_END_ITS_TURN, candidates
+from review_app.races.judging import TO_END_ITS_TURN, candidates, used_outside_tool
 from review_app.races.serializers import Citation
 from review_app.races.store import changing_race
 from review_app.rules.errors import ToolError
 from review_app.rules.races import RaceState, Result
 from review_app.tools.catalog import Arguments, Id, Json, Line, Prose, Tool, find
 from sessions_app.git.errors import GitError
-from sessions_app.models import Chat, Item
+from sessions_app.models import Chat
 from sessions_app.rules.lease import Claim, LeaseLost
 from sessions_app.supervision import ToolReply
 
@@ -90,7 +89,7 @@ class Decision(JudgesTool):
             Entrant.objects.bulk_update([e for e, _ in placed], ["rank", "finding", "citations"])
             race.result = Result.RANKED if good else Result.NONE_GOOD_ENOUGH
             race.summary = storable(self.summary)
-            race.deadline_at = timezone.now() + TO_END_ITS_TURN
+            race.judge_by = timezone.now() + TO_END_ITS_TURN
         return {"recorded": race.result, "next": "End your turn, with no summary."}
 
 
@@ -101,10 +100,10 @@ def listed() -> list[Json]:
     return [tool.listed() for tool in TOOLS]
 
 
-def call(claim: Claim, race: Race | None, name: str, arguments: object) -> ToolReply:
+def call(claim: Claim, name: str, arguments: object) -> ToolReply:
     try:
         tool = find(TOOLS, name)
-        race = _require_judging(claim, race)
+        race = _require_judging(claim, Race.objects.filter(judge=claim.chat_id).first())
         answer = tool.called_with(arguments).run(claim, race)
     except GitError as error:
         failure = ToolError("snapshot_unreadable", error.message)
@@ -118,14 +117,9 @@ def call(claim: Claim, race: Race | None, name: str, arguments: object) -> ToolR
 def _require_judging(claim: Claim, race: Race | None) -> Race:
     if not Chat.objects.filter(id=claim.chat_id, lease__fence=claim.fence).exists():
         raise LeaseLost(claim)
-    if not race or (race.state, race.judge_id, race.result) != (
-        RaceState.JUDGING,
-        claim.chat_id,
-        "",
-    ):
+    if not race or race.state != RaceState.JUDGING or race.judge_id != claim.chat_id or race.result:
         raise ToolError("review_closed", "This race takes no more calls.", "End your turn.")
-    calls = Item.objects.filter(chat=claim.chat_id, kind=Item.Kind.TOOL, state=Item.State.DONE)
-    if calls.filter(data__tool__in=OUTSIDE_TOOLS).exists():  # it could have seen who wrote which
+    if used_outside_tool(claim.chat_id):
         raise ToolError("outside_tool", "You used a tool that is not Orca's. Stop.")
     return race
 
@@ -138,8 +132,7 @@ def _entrant(race: Race, letter: str) -> Entrant:
 
 
 def _snapshot(entrant: Entrant) -> Snapshot:
-    """Through the repository, since the entrant's own folder may have been removed."""
-    return Snapshot(entrant.race.repository.path, entrant.snapshot, entrant.survey["since"])
+    return Snapshot(entrant.chat.worktree.path, entrant.snapshot, entrant.survey["since"])
 
 
 def _cited(entrant: Entrant, cited: Quote) -> Citation:

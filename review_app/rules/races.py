@@ -1,9 +1,12 @@
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from sessions_app.rules.lifecycle import Move
 
 LETTERS = "ABCDE"  # all that the judge knows an entrant by
-TIME_LIMIT, PATIENCE, LONGEST = 2 * 3600, 300, 7 * 24 * 3600  # seconds
+TIME_LIMIT, PATIENCE, LONGEST = 2 * 3600, 60, 7 * 24 * 3600  # seconds
+BUSY_PATIENCE = 10  # times as long, for one that is not silent
 MOST_PROMPTS = 3  # to the judge
 
 
@@ -16,7 +19,7 @@ class RaceState(StrEnum):
 class RaceMove(Move):
     JUDGE = (RaceState.RUNNING,), RaceState.JUDGING
     FINISH = (RaceState.RUNNING, RaceState.JUDGING), RaceState.FINISHED
-    REOPEN = (RaceState.FINISHED,), RaceState.RUNNING
+    REOPEN = (RaceState.JUDGING, RaceState.FINISHED), RaceState.RUNNING
 
 
 class Result(StrEnum):
@@ -29,4 +32,14 @@ class EntrantState(StrEnum):
     RUNNING = "running"
     FINISHED = "finished"
     FAILED = "failed"
-    TIMED_OUT = "timed_out"
+    STOPPED = "stopped"  # by the race: at its time limit, or because a user went on without it
+
+
+def waits_until(
+    passed: Sequence[datetime], heard: Sequence[datetime], patience: timedelta
+) -> datetime:
+    """For the entrants that still run, given when each was last heard and when the others passed.
+
+    It can be soon, since nobody is stopped then, and one that passes later is judged too.
+    """
+    return min(max(min(passed), *heard) + patience, max(passed) + BUSY_PATIENCE * patience)

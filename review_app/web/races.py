@@ -4,22 +4,24 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from review_app.controller.landings import lands_locally
-from review_app.models import Entrant, Trial
+from review_app.models import Entrant, Race, Trial
 from review_app.races import actions
 from review_app.races.serializers import serialize_entrant
 from review_app.races.store import find_race
-from review_app.rules.races import LETTERS
+from review_app.rules.races import LETTERS, LONGEST, PATIENCE, EntrantState
 from review_app.web.checks import address_of, draw_check
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats.options import permission_modes
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Repository, Role, all_agents
+from sessions_app.models import Chat, Repository, Role, Spend, all_agents
+from sessions_app.queries import usage
 from sessions_app.rules.refusals import NotFound
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 from sessions_app.web.shell.pages import in_shell, refused
@@ -33,6 +35,7 @@ class RaceForm(forms.Form):
     base = forms.CharField(required=False)
     permission_mode = forms.CharField(required=False)
     approves_plans = forms.BooleanField(required=False)
+    patience = forms.IntegerField(required=False, min_value=1, max_value=LONGEST, initial=PATIENCE)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -51,10 +54,13 @@ def page(request: HttpRequest, race_id: UUID) -> HttpResponse:
         race = find_race(race_id)
     except NotFound as refusal:
         return refused(request, refusal)
+    entrants = list(race.entrants.whole().best_first())
     context = {
         "title": str(race),
         "race": race,
-        "columns": list(map(_column, race.entrants.whole().best_first())),
+        "columns": list(map(_column, entrants)),
+        "running": [each for each in entrants if each.state == EntrantState.RUNNING],
+        "judging_cost": race.judge_id and usage.total_of(_judges_spends(race), ""),
         "operated": access_of(request).may(Role.OPERATE, race.repository_id),
     }
     if "body" in request.GET:
@@ -79,27 +85,37 @@ def start(request: HttpRequest) -> HttpResponse:
         for n in (n for n in PLACES if typed[f"agent{n}"]):
             options = {"model": typed[f"model{n}"], "permission_mode": typed["permission_mode"]}
             entrants.append((typed[f"agent{n}"], {k: v for k, v in options.items() if v}))
-        terms = actions.Terms(typed["base"], typed["approves_plans"])
+        patience = typed["patience"] or PATIENCE
+        terms = actions.Terms(typed["base"], typed["approves_plans"], patience=patience)
         race = actions.start_race(requester, typed["repo"], typed["text"], entrants, terms)
         return reverse("race", args=[race["id"]])
 
     with_git = Repository.objects.exclude(kind="folder").order_by("created_at")
+    recent = access.limit(Chat.objects.listed(), "worktree__repository")
+    used = recent.order_by("-last_activity_at").values_list("agent", "worktree__repository")[:50]
+    likely = dict.fromkeys([*(agent for agent, _in in used if agent in agents), *agents])
     context = {
+        "repo": str(used[0][1]) if used else "",
         "repositories": access.limit(with_git, "id", Role.OPERATE),
         "agents": agents.values(),
         "modes": permission_modes(),
-        **dict(zip(("agent0", "agent1"), agents, strict=False)),
+        **dict(zip(("agent0", "agent1"), likely, strict=False)),
     }
     return dialog(request, "races/start.html", RaceForm, act, dict, **context)
 
 
+def _judges_spends(race: Race) -> QuerySet[Spend]:
+    return Spend.objects.filter(turn__chat=race.judge_id)
+
+
 def _column(entrant: Entrant) -> dict[str, Any]:
     worktree, check = entrant.chat.worktree, entrant.own_check
+    facts = serialize_entrant(entrant)
     return {
         "it": entrant,
-        "facts": serialize_entrant(entrant),
+        "facts": facts,
         "check_url": check and address_of(check),
         "trials": entrant.trials.select_related("tests_of", "run"),
-        "may_land": entrant.may_rank and lands_locally(worktree),
+        "may_land": entrant.may_rank and not facts["outdated"] and lands_locally(worktree),
         "landing": worktree.landings.order_by("created_at").last(),
     }

@@ -35,15 +35,17 @@ class NewRace(Change):
         None, description="Sandbox, or `ask` if there is none."
     )
     approves_plans: bool = Field(default=False, description="Of a task, once its review passes it.")
-    time_limit_seconds: int = Field(TIME_LIMIT, ge=1, le=LONGEST)
+    time_limit_seconds: int = Field(
+        TIME_LIMIT, ge=1, le=LONGEST, description="After which an entrant is stopped."
+    )
     patience_seconds: int = Field(
-        PATIENCE, ge=1, le=LONGEST, description="Of silence, once another entrant has finished."
+        PATIENCE, ge=1, le=LONGEST, description="Of silence, before the others are judged."
     )
 
 
 class Choice(Change):
-    chat: UUID = Field(description="The entrant's.")
-    land: bool = Field(default=False, description="Also commit its work and land it.")
+    chat: UUID | None = Field(description="The entrant's, or null to keep none.")
+    land: bool = Field(default=False, description="Also land the files that were checked.")
 
 
 class Races(TypedDict):

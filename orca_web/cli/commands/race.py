@@ -43,5 +43,10 @@ def run(config: Config, arguments: Namespace) -> int:
 def _described(entrant: Any) -> str:
     who = ":".join(filter(None, [entrant["agent"], entrant["model"]]))
     checked = {True: "It passes the check.", False: "It fails the check."}
-    outcome = entrant["cause"] or checked.get(entrant["check_succeeded"], entrant["state"])
+    if entrant["state"] == "running":
+        outcome = "It is still at work, and is judged too if it passes."
+    elif entrant["state"] == "finished" and not entrant["files"]:
+        outcome = "It finished with no changes."
+    else:
+        outcome = entrant["cause"] or checked.get(entrant["check_succeeded"], "It is not checked.")
     return f"{entrant['rank'] or '-'}  {entrant['letter']}  {who}: {outcome}"
