@@ -13,6 +13,7 @@ from review_app.rules.states import UNFINISHED, CheckState
 from sessions_app.models import Chat, Repository
 from sessions_app.models.choices import choices, one_of
 from sessions_app.rules.messages import title_from
+from sessions_app.rules.status import ChatRole
 
 
 def outcome_of(check: Check | None) -> bool | None:
@@ -59,6 +60,11 @@ class Race(models.Model):
     @property
     def is_open(self) -> bool:
         return self.state != RaceState.FINISHED
+
+    @property
+    def judges(self) -> models.QuerySet[Chat]:
+        """All that it has had. An entrant's other reviewers each have a review."""
+        return Chat.objects.filter(parent__entrant__race=self, role=ChatRole.REVIEWER, review=None)
 
 
 class EntrantQuerySet(models.QuerySet["Entrant"]):

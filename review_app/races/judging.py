@@ -1,5 +1,6 @@
 """Seeing a race's judge through. It is a reviewer that gets diffs and results, no transcript."""
 
+from collections import Counter
 from datetime import timedelta
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from review_app import prompts
 from review_app.controller.attempts import OUTSIDE_TOOLS
 from review_app.models import Entrant, Race, Trial, settings_of
 from review_app.races.standings import has_a_turn_to_take, locked
-from review_app.races.store import finish
+from review_app.races.store import dismiss_judge, finish
 from review_app.rules.races import MOST_PROMPTS, Result
 from review_app.rules.states import UNFINISHED
 from sessions_app.actions.chats import prompting
@@ -46,13 +47,31 @@ def advance(race: Race) -> None:
     if race.result:
         if is_late or not busy:
             finish(race, Result(race.result), race.summary)
-    elif judge is None:  # not yet, or it was deleted with the entrant's chat that it belonged to
-        race.judge, race.prompts = None, 0
-        _ask(race)
+    elif judge is None or judge.worktree.is_gone:  # it goes with the entrant that it belongs to
+        _ask_another(race)
     elif trouble := _trouble(race, judge, busy=busy, is_late=is_late):
-        finish(race, Result.UNJUDGED, trouble)
+        if _has_a_spare_judge(race):
+            _ask_another(race)
+        else:
+            finish(race, Result.UNJUDGED, trouble)
     elif not busy:
         _ask(race)
+
+
+def _has_a_spare_judge(race: Race) -> bool:
+    """A reviewer that the user has set is never replaced."""
+    spare = {each.chat.agent for each in candidates(race)} - set(_times_judged(race))
+    return bool(spare) and not settings_of(race.repository_id).reviewer_model
+
+
+def _times_judged(race: Race) -> Counter[str]:
+    return Counter(race.judges.values_list("agent", flat=True))
+
+
+def _ask_another(race: Race) -> None:
+    dismiss_judge(race)
+    race.judge, race.prompts = None, 0
+    _ask(race)
 
 
 def _trouble(race: Race, judge: Chat, *, busy: bool, is_late: bool) -> str:
@@ -73,8 +92,9 @@ def _ask(race: Race) -> None:
         finish(race, Result.UNJUDGED, _("The entrants that passed have been removed."))
         return
     if race.judge_id is None:
-        # With no reviewer set, it is an agent that has just shown that it works.
-        chat = entrants[0].chat
+        # With no reviewer set, the agents that have just shown that they work take turns.
+        times = _times_judged(race)
+        chat = min((each.chat for each in entrants), key=lambda each: times[each.agent])
         reviewer = reviewer_of(settings.reviewer_model, chat.agent, options_in_use(chat))
         race.judge = prompting.add_reviewer(chat, *reviewer, _("Judge of a race"))
     assert race.judge_id

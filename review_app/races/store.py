@@ -92,6 +92,12 @@ def cancel_checks(ids: QuerySet[Any]) -> None:
     move_rows(Check.objects.filter(id__in=ids), CheckMove.CANCEL, ended_at=timezone.now())
 
 
+def dismiss_judge(race: Race) -> None:
+    if race.judge_id:
+        with changing(race.judge_id) as judge:
+            prompting.dismiss(judge)
+
+
 def finish(race: Race, result: Result, summary: str) -> None:
     race.state, race.result, race.summary = RaceMove.FINISH.after(race.state), result, summary
     _call_off_judging(race)
@@ -115,9 +121,7 @@ def entrant_deleted(instance: Entrant, **_signal: object) -> None:
 
 def _call_off_judging(race: Race) -> None:
     cancel_checks(Trial.objects.filter(entrant__race=race).values("run"))
-    if race.judge_id:
-        with changing(race.judge_id) as judge:
-            prompting.dismiss(judge)
+    dismiss_judge(race)
 
 
 def _is_under_way(race: Race) -> bool:

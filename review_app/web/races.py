@@ -105,7 +105,7 @@ def start(request: HttpRequest) -> HttpResponse:
 
 
 def _judges_spends(race: Race) -> QuerySet[Spend]:
-    return Spend.objects.filter(turn__chat=race.judge_id)
+    return Spend.objects.filter(turn__chat__in=race.judges)
 
 
 def _column(entrant: Entrant) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def track(transactional_db, tmp_path, monkeypatch, caplog):
     def answer(_host, task, args, kwargs):
         return current_app.tasks[task].run(*json.loads(json.dumps(args)), **kwargs)
 
+    monkeypatch.setitem(current_app.conf, "worker_mark", "TEST_RACES")
     monkeypatch.setattr(hosts, "_call", answer)
     yield Track(tmp_path.resolve() / tmp_path.name)
     assert not [each for each in caplog.get_records("call") if each.levelname == "ERROR"]

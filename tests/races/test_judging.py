@@ -11,6 +11,7 @@ from tests.races.track import ADD, BROKEN, GOOD, SQUARES
 from tests.support.repositories import write_files
 
 AGENTS = re.compile("claude|codex|opencode|anthropic|openai", re.IGNORECASE)
+EARLIER = None  # in place of a letter, for the tests as they were
 NOSY = "pwd; git branch --all; git log --all; env; sh run.sh"
 
 
@@ -22,8 +23,8 @@ def test_each_ones_tests_are_run_on_the_others_and_the_judge_ranks_them_blind(tr
     track.set_check(NOSY)
     weakens = {"tests/add.sh": "true\n", "tests/mine.sh": "false\n"}
     good, squares, broken = track.run(GOOD, SQUARES, BROKEN | weakens)
-    assert trials_of(good) == {squares.letter: True, broken.letter: False}
-    assert trials_of(squares) == {good.letter: False, broken.letter: False}
+    assert trials_of(good) == {EARLIER: True, squares.letter: True, broken.letter: False}
+    assert trials_of(squares) == {EARLIER: True, good.letter: False, broken.letter: False}
     assert trials_of(broken) == {}
 
     judge = track.judge.begin()
@@ -118,6 +119,7 @@ def test_a_judge_that_does_not_decide_leaves_the_race_unjudged_and_says_why(trac
 def test_judging_again_takes_the_files_as_they_are_and_shuts_out_the_old_judge(track):
     first, second = track.run(GOOD, SQUARES)
     old = track.judge.begin()
+    first.set(reviewer_model="opencode")  # so no other takes its place
     track.move_back(minutes=10)
     track.step()
     write_files(first.folder, BROKEN)
@@ -125,10 +127,10 @@ def test_judging_again_takes_the_files_as_they_are_and_shuts_out_the_old_judge(t
     late = {"summary": "Late.", "ranking": [first.place(), second.place()]}
     assert old.refused("race_decision", **late)["code"] == "review_closed"
     track.work()
-    assert track.race.judge_id != old.id
+    assert track.judge.chat.agent == "opencode"
     track.decide(second.place())
     assert (first.shown["check_succeeded"], first.shown["rank"]) == (False, None)
-    assert (second.shown["rank"], trials_of(second)) == (1, {first.letter: False})
+    assert (second.shown["rank"], trials_of(second)) == (1, {EARLIER: True, first.letter: False})
 
 
 def test_one_that_passes_while_the_tests_are_being_tried_has_those_called_off(track):
@@ -143,14 +145,34 @@ def test_one_that_passes_while_the_tests_are_being_tried_has_those_called_off(tr
     track.step()
     track.run_jobs("users_check")
     track.step()
-    assert [Check.objects.get(id=each.id).state for each in under_way] == ["cancelled"] * 2
-    track.work()
-    assert trials_of(late) == {first.letter: True, second.letter: True}
+    assert [Check.objects.get(id=each.id).state for each in under_way] == ["cancelled"] * 4
+    track.step()
+    assert trials_of(late).keys() == {EARLIER, first.letter, second.letter}
 
-    operations.remove(track.requester, second.worktree.id, True, None)
+
+def test_a_judge_at_its_usage_limit_is_replaced_by_the_agent_of_another_that_passed(track):
+    track.set_check("")
+    runners, asked = track.run(GOOD, SQUARES), []
+    for _each in runners:
+        assert track.race.state == "judging"
+        asked.append(track.judge.chat.agent)
+        track.judge.begin().fail("The limit is reached.", "rate_limited")
+        track.work()
+    assert (sorted(asked), track.outcome) == (["claude", "codex"], ("finished", "unjudged"))
+    assert "The limit is reached." in track.page()
+
+
+def test_the_rest_are_judged_when_the_worktree_that_the_judge_belongs_to_is_removed(track):
+    track.set_check("")
+    runners, first = track.run(GOOD, SQUARES), track.judge.begin()
+    [left] = [each for each in runners if each.id != str(first.chat.parent_id)]
+    for each in (first, *(runner.agent for runner in runners)):
+        each.exit()  # as the removal has them do
+    operations.remove(track.requester, first.chat.worktree_id, True, None)
     track.work()
-    track.decide(late.place(), first.place())
-    assert [each.shown["rank"] for each in (late, first, second)] == [1, 2, None]
+    assert track.race.judge_id != first.id
+    track.decide(left.place())
+    assert left.shown["rank"] == 1
 
 
 def test_what_the_judge_costs_is_no_part_of_an_entrants_cost(track):

@@ -5,10 +5,13 @@ import shutil
 from review_app.models import Check, Race
 from sessions_app.actions.deleting import operations as deleting
 from sessions_app.models import HostJob, Operation
+from sessions_app.providers import events
 from tests.actions.world import WORKER_LOST
 from tests.races.track import BROKEN, GOOD, SQUARES
 from tests.reviews.checked_chat import ONE_NODE
 from tests.support.repositories import commit, git, write_files
+
+MAKE = events.ToolCall("Bash", "command", "make")
 
 
 def test_all_start_from_one_commit_though_the_base_moves(track):
@@ -21,6 +24,7 @@ def test_all_start_from_one_commit_though_the_base_moves(track):
 
 
 def test_a_hung_entrant_holds_up_the_rest_for_a_minute_and_is_judged_if_it_passes_later(track):
+    track.set_check("")
     quick, slow = track.start()
     slow.agent.begin()
     track.let_pass(minutes=30)  # silence alone is no fault
@@ -43,6 +47,7 @@ def test_a_hung_entrant_holds_up_the_rest_for_a_minute_and_is_judged_if_it_passe
 
 
 def test_one_that_never_falls_silent_is_waited_for_ten_minutes_and_stopped_at_the_limit(track):
+    track.set_check("")
     done, busy = track.start()
     done.finish(GOOD)
     busy.agent.begin()
@@ -61,6 +66,7 @@ def test_one_that_never_falls_silent_is_waited_for_ten_minutes_and_stopped_at_th
 
 
 def test_entrants_that_fail_say_why_and_hold_up_nobody(track):
+    track.set_check("")
     done, failed, unreadable = track.start("claude", "codex", "opencode")
     done.finish(GOOD)
     failed.agent.begin().fail("The model is overloaded.")
@@ -88,7 +94,20 @@ def test_with_none_that_passes_no_judge_is_asked_until_one_is_mended(track):
     assert (broken.shown["rank"], idle.shown["rank"]) == (1, None)
 
 
+def test_one_that_waits_for_an_approval_says_so_and_holds_up_nobody(track):
+    track.set_check("")
+    done, asking = track.start()
+    asking.agent.begin().hear(events.RequestOpened("r", "approval", MAKE))
+    done.finish(GOOD)
+    track.work()
+    track.let_pass(minutes=1)
+    track.decide(done.place())
+    assert (done.shown["rank"], asking.agent.chat.status) == (1, "needs_input")
+    assert "Needs you" in track.page()
+
+
 def test_a_user_can_stop_the_rest_and_one_that_has_just_finished_keeps_its_place(track):
+    track.set_check("")
     done, slow = track.start()
     slow.agent.begin()
     done.finish(GOOD)
@@ -115,6 +134,7 @@ def test_a_task_is_an_entrant_until_its_last_review_has_passed(track):
     working, stuck = track.start(text="/task Add double", approves_plans=True)
     assert str(track.race) == "Add double"
     stuck.say("/task pause")
+    working.tick()
     working.submit_plan(ONE_NODE, objective="").review()
 
     def work(agent):
@@ -122,7 +142,7 @@ def test_a_task_is_an_entrant_until_its_last_review_has_passed(track):
         agent.run()
 
     working.report(work=work)
-    while working.task.phase != "completed":
+    while working.task.phase != "complete":
         track.work()
         assert working.shown["state"] == "running"
         working.tick()
@@ -154,6 +174,7 @@ def test_a_race_goes_on_from_where_a_killed_worker_left_it(track):
 
 
 def test_a_race_outlasts_the_chat_that_its_judge_belonged_to_but_not_its_last_chat(track):
+    track.set_check("")
     runners = track.run(GOOD, SQUARES)
     owner = track.judge.begin().chat.parent_id
     [left] = [each for each in runners if each.id != str(owner)]
@@ -171,6 +192,7 @@ def test_a_race_goes_with_its_repository_and_leaves_no_job(track):
     for each in track.start():
         each.finish({})
     deleting.remove_repository(track.requester, track.repository.id)
-    track.step()
+    for _job in HostJob.objects.filter(kind="race"):
+        track.step()
     assert not Race.objects.exists()
     assert not HostJob.objects.filter(kind="race").exists()
