@@ -160,3 +160,36 @@ class HostJobAdmin(RecordAdmin[models.HostJob]):
     list_select_related = ("host", "worktree")
     search_fields = ("id", "worktree__branch", "worktree__path", "error")
     ordering = ("-created_at",)
+
+
+@admin.register(models.Automation)
+class AutomationAdmin(RecordAdmin[models.Automation]):
+    list_display = ("__str__", "repository", "owner", "schedule", "timezone", "next_run_at")
+    list_filter = ("repository", "agent")
+    search_fields = ("id", "text", "repository__name")
+
+
+@admin.register(models.AutomationRun)
+class AutomationRunAdmin(RecordAdmin[models.AutomationRun]):
+    list_display = ("at", "automation", "outcome", "cause", "chat")
+    list_filter = ("outcome", "by_hand", "at")
+    list_select_related = ("automation", "chat")
+    search_fields = ("automation__id", "automation__text", "chat__id")
+
+
+@admin.register(models.Spend)
+class SpendAdmin(RecordAdmin[models.Spend]):
+    list_display = ("at", "chat", "agent", "user", "input_tokens", "output_tokens", "cost_usd")
+    list_filter = ("repository", "agent", "of_review", "at")
+    list_select_related = ("chat", "user")
+    search_fields = ("repository__id", "chat__id", "chat__title")
+
+
+@admin.register(models.Alert)
+class AlertAdmin(RecordAdmin[models.Alert]):
+    """A receiver is not listed, since its address is a secret."""
+
+    list_display = ("created_at", "event", "title", "receiver", "state", "tries", "due_at")
+    list_filter = ("state", "event", "created_at")
+    search_fields = ("id", "title", "chat__id")
+    ordering = ("-created_at",)

@@ -22,7 +22,13 @@ def working_chat(name):
     chat = records.make_chat(records.make_worktree(repository))
     records.begin_turn(records.make_ready(chat), f"Work on {name}")
     chat.worktree.jobs.create(kind="commit", state="done", chat=chat)
-    repository.members.create(user=User.objects.create(username=name), role="view")
+    user, now = User.objects.create(username=name), timezone.now()
+    repository.members.create(user=user, role="view")
+    automation = repository.automations.create(owner=user, text=name)
+    automation.runs.create(due_at=now, outcome="started", chat=chat)
+    chat.spends.create(repository=repository, user=user)
+    about = {"repository": repository, "event": "finished", "title": name, "due_at": now}
+    chat.alerts.create(receiver=user.receivers.create(format="json"), **about)
     return chat
 
 

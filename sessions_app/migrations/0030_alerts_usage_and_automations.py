@@ -30,6 +30,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='chat',
+            name='budget_usd',
+            field=models.FloatField(blank=True, help_text='From its automation.', null=True),
+        ),
+        migrations.AddField(
+            model_name='chat',
+            name='budget_tokens',
+            field=models.BigIntegerField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name='chat',
             name='budget_renewed_at',
             field=models.DateTimeField(blank=True, null=True),
         ),

@@ -85,6 +85,8 @@ class Chat(models.Model):
     conversation_has_history = models.BooleanField(default=False, help_text="A turn was completed.")
     conversation_cost_usd = models.FloatField(default=0)
     cost_usd = models.FloatField(default=0, help_text="Of all its turns, even those cleared.")
+    budget_usd = models.FloatField(null=True, blank=True, help_text="From its automation.")
+    budget_tokens = models.BigIntegerField(null=True, blank=True)
     budget_renewed_at = models.DateTimeField(null=True, blank=True)
     inherited_seq = models.IntegerField(
         null=True, blank=True, help_text="The last item that it took over from another agent."

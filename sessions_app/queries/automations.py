@@ -1,17 +1,25 @@
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.functions import RowNumber
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
-from sessions_app.models import Automation, AutomationRun, Chat
+from sessions_app.models import Automation, AutomationRun, Chat, Message
 from sessions_app.queries.obstacles import at_work
+from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import NotFound
 from sessions_app.rules.status import Status, Supervision
 from sessions_app.supervision import supervisor
 
 RunState = Literal["working", "needs_you", "stopped", "finished"] | None
+
+
+class ShownRun(NamedTuple):
+    run: AutomationRun
+    state: RunState
+    cause: str  # why it did not start, or has stopped
 
 
 class AutomationAnswer(TypedDict):
@@ -63,11 +71,21 @@ def going(chats: QuerySet[Chat]) -> QuerySet[Chat]:
     return chats.filter(waits | Q(id__in=at_work(chats)) | Q(id__in=supervisor().finishing(chats)))
 
 
-def latest_runs(automation: Automation, most: int) -> list[tuple[AutomationRun, RunState]]:
-    runs = list(automation.runs.select_related("chat").order_by("-id")[:most])
-    still = going(Chat.objects.filter(id__in=[run.chat_id for run in runs if run.chat_id]))
-    ids = set(still.values_list("id", flat=True))
-    return [(run, _state_of(run, is_going=run.chat_id in ids)) for run in runs]
+def latest_runs(automations: QuerySet[Automation], most: int) -> list[ShownRun]:
+    """That many of each, newest first, and any older one that is still going."""
+    every = AutomationRun.objects.filter(automation__in=automations)
+    still = set(going(Chat.objects.filter(run__in=every)).values_list("id", flat=True))
+    place = Window(RowNumber(), partition_by="automation", order_by="-id")
+    latest = every.annotate(place=place).filter(place__lte=most).values("id")
+    rejected = Message.objects.filter(chat=OuterRef("chat"), state=MessageState.REJECTED)
+    runs = (
+        every.filter(Q(id__in=latest) | Q(chat__in=still))
+        .annotate(rejection=Subquery(rejected.order_by("-number").values("cause")[:1]))
+        .select_related("chat__error_item")
+    )
+    return [
+        _shown(run, run.rejection, is_going=run.chat_id in still) for run in runs.order_by("-id")
+    ]
 
 
 def serialize_automation(automation: Automation) -> AutomationAnswer:
@@ -91,7 +109,7 @@ def serialize_automation(automation: Automation) -> AutomationAnswer:
     }
 
 
-def serialize_run(run: AutomationRun, state: RunState = "working") -> RunAnswer:
+def serialize_run(run: AutomationRun, state: RunState = "working", cause: str = "") -> RunAnswer:
     return {
         "automation": str(run.automation_id),
         "due_at": run.due_at.isoformat(),
@@ -101,14 +119,20 @@ def serialize_run(run: AutomationRun, state: RunState = "working") -> RunAnswer:
         "outcome": run.outcome,
         "state": state,
         "tidied": run.tidied,
-        "cause": run.cause or None,
+        "cause": cause or None,
         "chat": str(run.chat_id) if run.chat_id else None,
     }
 
 
-def _state_of(run: AutomationRun, *, is_going: bool) -> RunState:
+def _shown(run: AutomationRun, rejection: str | None, *, is_going: bool) -> ShownRun:
     if (chat := run.chat) is None:
-        return None
+        return ShownRun(run, None, run.cause)
+    if (state := _state_of(chat, is_going=is_going)) != "stopped":
+        return ShownRun(run, state, "")
+    return ShownRun(run, state, chat.problem.message if chat.problem else rejection or "")
+
+
+def _state_of(chat: Chat, *, is_going: bool) -> RunState:
     if chat.status == Status.ERROR:
         return "stopped"
     asks = chat.supervision in (Supervision.APPROVAL, Supervision.BLOCKED)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orca_web.platform.amounts import in_digits
-from sessions_app.models import Automation, Chat, DailyBudget, Spend
+from sessions_app.models import Chat, DailyBudget, Spend
 from sessions_app.rules.budgets import Budget
 from sessions_app.rules.problems import Code, Problem
 from sessions_app.rules.schedules import day_of
@@ -71,10 +71,8 @@ def _of_its_own(chat: Chat) -> Spent | None:
 
 def _own_budgets(chat: Chat) -> list[tuple[Budget, datetime, str]]:
     """Each with the time that it counts from, and what to say when it is spent."""
-    budgets = []
-    if automation := Automation.objects.filter(runs__chat=chat).defer("text").first():
-        words = _("This run's budget of %(amount)s is spent.")
-        budgets.append((automation.budget, chat.created_at, words))
+    of_run = Budget(chat.budget_usd, chat.budget_tokens)
+    budgets = [(of_run, chat.created_at, _("This run's budget of %(amount)s is spent."))]
     if chat.supervision in UNDER_WAY and (of_task := supervisor().budget_of(chat)):
         budgets.append((*of_task, _("This task's budget of %(amount)s is spent.")))
     return [each for each in budgets if each[0]]

@@ -5,8 +5,7 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from django.db.models import Count, F, Q, QuerySet, Sum
-from django.db.models.functions import TruncDate
+from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
 from django.utils import timezone
 from typing_extensions import TypedDict
 
@@ -55,11 +54,13 @@ class BudgetAnswer(TypedDict):
 
 def usage(access: Access, days: int, zone: str) -> UsageAnswer:
     """Of that many days, of which today is the last."""
-    first = timezone.now().astimezone(ZoneInfo(zone)) - timedelta(days=days - 1)
-    spends = access.limit(Spend.objects.filter(at__gte=day_of(first, zone)[0]), "repository")
-    by_day = spends.values(day=TruncDate("at", tzinfo=ZoneInfo(zone))).annotate(**SUMS)
-    of_day = {row["day"]: row for row in by_day}
-    dates = (first.date() + timedelta(days=n) for n in range(days))
+    today = timezone.now().astimezone(ZoneInfo(zone))
+    moments = [today - timedelta(days=n) for n in range(days)]
+    begins = {moment.date().isoformat(): day_of(moment, zone)[0] for moment in moments}
+    spends = access.limit(Spend.objects.filter(at__gte=min(begins.values())), "repository")
+    # Not left to the database, which may know the zone by other rules, or not at all.
+    day = Case(*(When(at__gte=began, then=Value(name)) for name, began in begins.items()))
+    of_day = {row["day"]: row for row in spends.values(day=day).annotate(**SUMS)}
     labels = {name: agent.label for name, agent in all_agents().items()}
     agents = _by(spends, "agent")
     for each in agents:
@@ -68,7 +69,7 @@ def usage(access: Access, days: int, zone: str) -> UsageAnswer:
         "timezone": zone,
         "total": total_of(spends, "total"),
         "reviews": total_of(spends.filter(of_review=True), "reviews"),
-        "days": [_total(date.isoformat(), of_day.get(date, {})) for date in dates],
+        "days": [_total(name, of_day.get(name, {})) for name in sorted(begins)],
         "repos": _by(spends, "repository", "repository__name"),
         "agents": agents,
         "users": _by(spends, "user__username"),

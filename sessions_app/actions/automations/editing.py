@@ -1,6 +1,7 @@
 """Making, changing and deleting automations."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -13,12 +14,13 @@ from sessions_app.actions.automations.running import plan
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.deleting.erasing import erase
 from sessions_app.actions.ledger import operation, record
+from sessions_app.actions.transaction import changing, in_lock_order
 from sessions_app.actions.worktrees.repositories import checked_path, find_repository
 from sessions_app.models import Automation, Chat, Operation
 from sessions_app.queries import sandbox_policy
 from sessions_app.queries.automations import AutomationAnswer, find_automation, serialize_automation
 from sessions_app.rules.budgets import checked_budget
-from sessions_app.rules.refusals import BadInput, Refusal
+from sessions_app.rules.refusals import BadInput, NotFound, Refusal
 from sessions_app.rules.schedules import checked_schedule, checked_zone
 from sessions_app.rules.worktrees import WhenDone
 
@@ -69,7 +71,7 @@ def delete_automation(asked: Operation, automation_id: UUID) -> DeletedAutomatio
 def _change(
     asked: Operation, automation: Automation, fields: Mapping[str, Any]
 ) -> AutomationAnswer:
-    fields, timing = dict(fields), _timing(automation)
+    fields, timing, budget = dict(fields), _timing(automation), automation.budget
     paused = fields.pop("paused", not automation.next_run_at)
     if fields or not paused:  # anyone may pause it, but whoever makes it run answers for it
         automation.owner = asked.user
@@ -80,7 +82,15 @@ def _change(
         automation.save()  # a run that is due stays so
     else:
         plan(automation, paused=paused)
+    if automation.budget != budget:
+        _pass_on_budget(automation)
     return record(asked, serialize_automation(automation))
+
+
+def _pass_on_budget(automation: Automation) -> None:
+    for chat_id in in_lock_order(Chat.objects.filter(run__automation=automation, archived_at=None)):
+        with suppress(NotFound), changing(chat_id) as chat:
+            chat.budget_usd, chat.budget_tokens = automation.budget_usd, automation.budget_tokens
 
 
 def _timing(automation: Automation) -> tuple[str, str, bool]:

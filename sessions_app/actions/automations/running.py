@@ -113,6 +113,8 @@ def _start(asked: Operation, automation: Automation, due_at: datetime | None) ->
         run.chat = chat = message.chat
         run.branch = chat.worktree.branch if chat.worktree.start else ""
         run.save()
+        # The chat keeps it, so that deleting the automation does not lift it.
+        chat.budget_usd, chat.budget_tokens = automation.budget_usd, automation.budget_tokens
         local = run.at.astimezone(ZoneInfo(automation.timezone))
         chat.title = f"{chat.title or automation} · {local.day} {local:%b %H:%M}"
         if run.by_hand:
@@ -149,7 +151,7 @@ def _add_run(
     )
     if due_at:
         plan(locked)
-    # One whose chat is still open stays, since it has a budget and may hold up the others.
+    # One whose chat is still open stays, since it may hold up the others.
     old = locked.runs.order_by("-id").values_list("id", flat=True)[KEPT_RUNS:]
     closed = Q(chat=None) | Q(chat__archived_at__isnull=False)
     locked.runs.filter(closed, id__in=list(old)).delete()

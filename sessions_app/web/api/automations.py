@@ -98,7 +98,8 @@ def delete_automation(
 @requires(Need.VIEW)
 def list_runs(request: HttpRequest, automation_id: UUID) -> Runs:
     """The latest 200, newest first."""
-    runs = automations.latest_runs(automations.find_automation(automation_id), running.KEPT_RUNS)
+    this = Automation.objects.filter(id=automations.find_automation(automation_id).id)
+    runs = automations.latest_runs(this, running.KEPT_RUNS)
     return {"runs": [automations.serialize_run(*each) for each in runs]}
 
 

@@ -1,5 +1,6 @@
 """The Automations page and its dialogs."""
 
+from collections import defaultdict
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -51,6 +52,7 @@ class AutomationForm(BudgetFields):
 def page(request: HttpRequest) -> HttpResponse:
     access, agents = access_of(request), all_agents()
     found = access.limit(Automation.objects.select_related("repository", "owner"), "repository")
+    runs = _runs_of(found)
     cards = [
         {
             "it": each,
@@ -58,7 +60,8 @@ def page(request: HttpRequest) -> HttpResponse:
             "agent": agents[each.agent].label if each.agent in agents else each.agent,
             "mode": permission_modes()[each.options["permission_mode"]],
             "budget": budgets.in_words(each.budget),
-            "runs": _runs_of(each),
+            "runs": runs[each.id],
+            "asking": next((run for run in runs[each.id] if run["state"] == "needs_you"), None),
             "operated": access.may(Role.OPERATE, each.repository_id),
         }
         for each in found.order_by("created_at")
@@ -120,10 +123,12 @@ def next_times(request: HttpRequest) -> HttpResponse:
     return render(request, "automations/next_times.html", context)
 
 
-def _runs_of(automation: Automation) -> list[dict[str, Any]]:
-    runs = latest_runs(automation, SHOWN_RUNS)
-    used = usage.by_chat([run.chat_id for run, _state in runs if run.chat_id])
-    return [{"it": run, "state": state, "used": used.get(run.chat_id)} for run, state in runs]
+def _runs_of(automations: QuerySet[Automation]) -> dict[UUID, list[dict[str, Any]]]:
+    latest, runs = latest_runs(automations, SHOWN_RUNS), defaultdict(list)
+    used = usage.by_chat([each.run.chat_id for each in latest if each.run.chat_id])
+    for each in latest:
+        runs[each.run.automation_id].append({**each._asdict(), "used": used.get(each.run.chat_id)})
+    return runs
 
 
 def _form(request: HttpRequest, act: Any, **shown: Any) -> HttpResponse:
