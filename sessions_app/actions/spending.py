@@ -27,7 +27,8 @@ def set_daily_budget(
     budget, zone = checked_budget(usd, tokens), checked_zone(zone)
     with transaction.atomic():
         if budget:
-            DailyBudget(usd=usd, tokens=tokens, timezone=zone).save()
+            terms = {"usd": usd, "tokens": tokens, "timezone": zone}
+            DailyBudget.objects.update_or_create(id=1, defaults=terms)
         else:
             DailyBudget.objects.all().delete()
         _reconsider_stoppages()

@@ -20,6 +20,7 @@ class ShownRun(NamedTuple):
     run: AutomationRun
     state: RunState
     cause: str  # why it did not start, or has stopped
+    is_going: bool = False
 
 
 class AutomationAnswer(TypedDict):
@@ -128,8 +129,8 @@ def _shown(run: AutomationRun, rejection: str | None, *, is_going: bool) -> Show
     if (chat := run.chat) is None:
         return ShownRun(run, None, run.cause)
     if (state := _state_of(chat, is_going=is_going)) != "stopped":
-        return ShownRun(run, state, "")
-    return ShownRun(run, state, chat.problem.message if chat.problem else rejection or "")
+        return ShownRun(run, state, "", is_going)
+    return ShownRun(run, state, chat.problem.message if chat.problem else rejection or "", is_going)
 
 
 def _state_of(chat: Chat, *, is_going: bool) -> RunState:

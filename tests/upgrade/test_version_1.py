@@ -83,6 +83,13 @@ def test_a_data_folder_its_repository_and_its_backup_open_whole(tmp_path):
         assert ledger_of(folder) == ledger
         assert_all_reads_as_it_did(product, left)
         site, chat = Site(product, model, folder / "shop"), left["chat"]
+        ends = site.get(f"/chats/{chat}/items")["items"]
+        turns = [end["data"] for end in ends if end["kind"] == "turn"]
+        used = site.get(f"/chats/{chat}/usage")
+        for name in ("input_tokens", "output_tokens", "cost_usd"):
+            assert used[name] == pytest.approx(sum(turn[name] for turn in turns)) != 0
+        reviews = site.get("/usage")["reviews"]
+        assert 0 < reviews["cost_usd"] < site.get(f"/chats/{left['task']}/usage")["cost_usd"]
         messages = site.get(f"/chats/{chat}/messages")["messages"]
         repeated = site.post(f"/chats/{chat}/messages", text="Write first", op_id="first")
         assert repeated["id"] == messages[1]["id"]

@@ -52,9 +52,7 @@ def put_away(worktree: Worktree) -> None:
         set_archived(chat, archived=True)
         chat.unread = False
         if worktree.state == Worktree.State.READY:
-            # Its agent may have switched to a branch of the user's.
-            own = run.branch if run.branch and run.branch == worktree.branch else None
-            add_removal(worktree, force=False, delete_branch=own)
+            add_removal(worktree, force=False, delete_branch=run.branch or None)
 
 
 def _untouched(runs: QuerySet[AutomationRun]) -> QuerySet[AutomationRun]:

@@ -10,7 +10,7 @@ from sessions_app.actions.chats.forking import copy_items
 from sessions_app.actions.chats.journal import add_item, clear_problem
 from sessions_app.actions.ledger import operation, record, require_users_chat
 from sessions_app.actions.transaction import changing, derive_status
-from sessions_app.models import Chat, Item, Operation
+from sessions_app.models import AutomationRun, Chat, Item, Operation
 from sessions_app.queries import sandbox_policy
 from sessions_app.queries.serializers import ChatDetailAnswer, serialize_chat_in_detail
 from sessions_app.rules.refusals import Refusal
@@ -63,3 +63,5 @@ def _inherit(chat: Chat, source: Chat) -> None:
     words = _("Taken over from %(agent)s.") % {"agent": source.agent_label}
     add_item(chat, Item.Kind.STATUS, text=words, data={"source": str(source.id)})
     chat.title, chat.inherited_seq = source.title, chat.last_seq
+    chat.budget_usd, chat.budget_tokens = source.budget_usd, source.budget_tokens
+    AutomationRun.objects.filter(chat=source).update(chat=chat)  # so that no later run overlaps it

@@ -6,7 +6,7 @@ from uuid import UUID
 from sessions_app.actions.automations import running, tidying
 from sessions_app.git import changes
 from sessions_app.git.worktrees.unsaved_work import check_removable
-from sessions_app.models import Worktree
+from sessions_app.models import AutomationRun, Worktree
 from sessions_app.runtime.jobs.work import Work
 
 
@@ -25,6 +25,8 @@ def _holds_no_work(worktree: Worktree) -> bool:
         return False
     repository = worktree.repository.path
     at = changes.position(worktree.path, repository, worktree.base)
-    if at.ahead or at.under_way:
+    made = AutomationRun.objects.get(chat__worktree=worktree).branch
+    # If its agent has left its branch, the work may be there.
+    if at.ahead or at.under_way or at.branch != (made or worktree.branch):
         return False
     return not check_removable(repository, worktree.path, force=True)

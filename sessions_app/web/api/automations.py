@@ -100,7 +100,7 @@ def list_runs(request: HttpRequest, automation_id: UUID) -> Runs:
     """The latest 200, newest first."""
     this = Automation.objects.filter(id=automations.find_automation(automation_id).id)
     runs = automations.latest_runs(this, running.KEPT_RUNS)
-    return {"runs": [automations.serialize_run(*each) for each in runs]}
+    return {"runs": [automations.serialize_run(each.run, each.state, each.cause) for each in runs]}
 
 
 @router.post("/automations/{automation_id}/runs", response=RunAnswer)

@@ -61,7 +61,9 @@ def page(request: HttpRequest) -> HttpResponse:
             "mode": permission_modes()[each.options["permission_mode"]],
             "budget": budgets.in_words(each.budget),
             "runs": runs[each.id],
-            "asking": next((run for run in runs[each.id] if run["state"] == "needs_you"), None),
+            "waiting": [
+                run for run in runs[each.id] if run["is_going"] and run["state"] != "working"
+            ],
             "operated": access.may(Role.OPERATE, each.repository_id),
         }
         for each in found.order_by("created_at")
