@@ -106,7 +106,8 @@ def _call(host_id: UUID, task: str, args: tuple[Any, ...], kwargs: dict[str, Any
     try:
         backend.client.ping()  # Celery would take 20 s to admit that Redis is down
         call = current_app.send_task(task, args, kwargs, queue=queue_of(host_id), expires=PATIENCE)
-        return call.get(timeout=PATIENCE)
+        # A host job may ask too. Celery would forbid that, but a job holds no thread of its pool.
+        return call.get(timeout=PATIENCE, disable_sync_subtasks=False)
     finally:
         # Celery would keep this subscription, and its connection, for each of our threads.
         backend.result_consumer.stop()

@@ -147,7 +147,7 @@ def test_a_removed_repository_takes_its_automations_along(shop):
     remove_repository(Requester(User.objects.get()), shop.repository.id)
     HostJob.objects.filter(kind="clean_up").delete()  # it would wait for this test's transaction
     shop.let_pass(hours=1)
-    assert not (Automation.objects.exists() or HostJob.objects.open().exists())
+    assert (Automation.objects.count(), HostJob.objects.open().count()) == (0, 0)
 
 
 def test_a_start_that_fails_is_in_the_history_and_is_told_once(shop):

@@ -4,6 +4,7 @@ Its `next_run_at` always has a host job. A run, its work and the move to the nex
 transaction, so a job that is repeated, or is out of date, finds another time and does nothing.
 """
 
+import logging
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
@@ -39,6 +40,8 @@ from sessions_app.rules.refusals import Forbidden, Refusal, Unavailable
 from sessions_app.rules.schedules import times_after
 from sessions_app.rules.worktrees import WhenDone
 
+logger = logging.getLogger(__name__)
+
 KEPT_RUNS, MOST_COUNTED = 200, 10_000
 AFTER_AN_OUTAGE = timedelta(seconds=10)
 
@@ -67,7 +70,8 @@ def plan(automation: Automation, *, paused: bool = False) -> None:
 def run_as_planned(automation_id: UUID, due_at: datetime) -> None:
     while automation := Automation.objects.filter(id=automation_id, next_run_at=due_at).first():
         with suppress(_Overtaken):
-            return _run_or_skip(automation, due_at)
+            _run_or_skip(automation, due_at)
+            return
 
 
 def run_failed(job: HostJob, cause: str) -> None:
@@ -97,7 +101,8 @@ def _run_or_skip(automation: Automation, due_at: datetime) -> None:
         _start(Operation(user=owner, op_id=str(uuid4())), automation, due_at)
     except _NotNow as refusal:
         _add_run(automation, due_at, RunOutcome.SKIPPED, cause=refusal.message)
-    except Unavailable:  # such as Redis, through which a worktree is planned
+    except Unavailable as outage:  # such as of Redis, through which a worktree is planned
+        logger.warning("Automation %s is late, and tries again: %s", automation.id, outage.message)
         _add_job(automation, timezone.now() + AFTER_AN_OUTAGE)
 
 
