@@ -105,6 +105,10 @@ def _parser() -> ArgumentParser:
     race.add_argument("--base", metavar="B", help="what their worktrees start from")
     race.add_argument("--mode", choices=modes, help="default: sandbox, or ask where there is none")
     race.add_argument("--approve-plans", action="store_true", help="of a /task, once reviewed")
+    race.add_argument(
+        "--patience", metavar="S", type=int, help="for a silent entrant, once another has passed"
+    )
+    race.add_argument("--time-limit", metavar="S", type=int, help="after which one is stopped")
     race.add_argument("--no-wait", action="store_true", help="print the race's address, and return")
 
     _add_pr_actions(command("pr", "open, follow and merge a pull request on GitHub"), client)

@@ -83,7 +83,7 @@ def start_race(
             for (agent, options), letter, worktree in zip(chosen, letters, worktrees, strict=True):
                 with controls.new_chat(asked.user, worktree, agent.name, options) as chat:
                     race.entrants.create(chat=chat, letter=letter)
-                    chat.title = f"{race} · {options.get('model', agent.label)}"
+                    chat.title = f"{options.get('model', agent.label)} · {race}"
                     words = _("This is entrant %(letter)s of a race.") % {"letter": letter}
                     add_item(chat, Item.Kind.STATUS, text=words, data={"race": str(race.id)})
                     if terms.approves_plans:
@@ -114,6 +114,9 @@ def keep(asked: Operation, race_id: UUID, chat_id: UUID | None, land: bool) -> K
         kept = race.entrants.whole().filter(chat=chat_id).first()
         if not kept and (chat_id or land):
             raise NotFound(_("That chat is no entrant of this race."))
+        if race.entrants.filter(chat__worktree__state=Worktree.State.CREATING).exists():
+            words = _("The entrants' worktrees are still being created. Try again in a moment.")
+            raise Refusal("worktree_preparing", words)  # since none can be removed until then
         race.is_settled, others = True, race.entrants.exclude(chat=chat_id)
         _stop_the_rest(others, _("It had not finished when the race ended."))
         cancel_checks(others.values("own_check"))
@@ -141,7 +144,7 @@ def _take_out_of(race: Race, kept: Entrant) -> None:
     kept.row.update(is_kept=True)
     Worktree.objects.filter(id=kept.chat.worktree_id).update(when_done=WhenDone.CHECK)
     with changing(kept.chat_id) as chat:
-        if chat.title.startswith(f"{race} · "):  # a commit takes it as its message
+        if chat.title.endswith(f" · {race}"):  # a commit takes it as its message
             chat.title = str(race)
 
 

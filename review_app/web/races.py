@@ -15,7 +15,7 @@ from review_app.models import Entrant, Race, Trial
 from review_app.races import actions
 from review_app.races.serializers import serialize_entrant
 from review_app.races.store import find_race
-from review_app.rules.races import LETTERS, LONGEST, PATIENCE, EntrantState
+from review_app.rules.races import LETTERS, LONGEST, PATIENCE, TIME_LIMIT, EntrantState
 from review_app.web.checks import address_of, draw_check
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats.options import permission_modes
@@ -26,7 +26,7 @@ from sessions_app.rules.refusals import NotFound
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 from sessions_app.web.shell.pages import in_shell, refused
 
-PLACES = range(len(LETTERS))
+PLACES, HOUR = range(len(LETTERS)), 3600
 
 
 class RaceForm(forms.Form):
@@ -36,6 +36,9 @@ class RaceForm(forms.Form):
     permission_mode = forms.CharField(required=False)
     approves_plans = forms.BooleanField(required=False)
     patience = forms.IntegerField(required=False, min_value=1, max_value=LONGEST, initial=PATIENCE)
+    hours = forms.IntegerField(
+        required=False, min_value=1, max_value=LONGEST // HOUR, initial=TIME_LIMIT // HOUR
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -85,8 +88,8 @@ def start(request: HttpRequest) -> HttpResponse:
         for n in (n for n in PLACES if typed[f"agent{n}"]):
             options = {"model": typed[f"model{n}"], "permission_mode": typed["permission_mode"]}
             entrants.append((typed[f"agent{n}"], {k: v for k, v in options.items() if v}))
-        patience = typed["patience"] or PATIENCE
-        terms = actions.Terms(typed["base"], typed["approves_plans"], patience=patience)
+        times = ((typed["hours"] or 0) * HOUR or TIME_LIMIT, typed["patience"] or PATIENCE)
+        terms = actions.Terms(typed["base"], typed["approves_plans"], *times)
         race = actions.start_race(requester, typed["repo"], typed["text"], entrants, terms)
         return reverse("race", args=[race["id"]])
 
@@ -94,7 +97,10 @@ def start(request: HttpRequest) -> HttpResponse:
     recent = access.limit(Chat.objects.listed(), "worktree__repository")
     used = recent.order_by("-last_activity_at").values_list("agent", "worktree__repository")[:50]
     likely = dict.fromkeys([*(agent for agent, _in in used if agent in agents), *agents])
+    reported = recent.filter(catalog__has_key="models").order_by("-last_activity_at")
+    models = reported.values_list("catalog__models", flat=True)
     context = {
+        "models": [(a, models.filter(agent=name).first() or []) for name, a in agents.items()],
         "repo": str(used[0][1]) if used else "",
         "repositories": access.limit(with_git, "id", Role.OPERATE),
         "agents": agents.values(),

@@ -75,6 +75,7 @@ def test_one_fails_the_check_and_one_hangs_and_the_third_ranks_first_and_lands(s
     shell.dialog.get_by_label("What should be done?").fill(OBJECTIVE)
     for number, label in enumerate(["Claude", "Codex", "OpenCode"], 1):
         shell.dialog.get_by_label(f"Agent of entrant {number}").select_option(label=label)
+    shell.dialog.get_by_text("Permissions and waiting").click()
     shell.dialog.get_by_label("Seconds to wait").fill("1")
     shell.button("Start the race").click()
     failing, winner, hung = (
@@ -117,7 +118,8 @@ def test_the_command_races_two_models_and_prints_how_they_ranked(site):
         return steps(CLAUDE.run(writing(files)), DONE)(request)
 
     def race(*agents):
-        words = ["race", OBJECTIVE, "--base", "start", *(f"--agent={each}" for each in agents)]
+        words = ["race", OBJECTIVE, "--base=start", "--patience=600"]
+        words += [f"--agent={each}" for each in agents]
         where = {"cwd": site.repository, "env": site.product.environment}
         return subprocess.run([*ORCA_WEB, *words], capture_output=True, text=True, **where)
 

@@ -33,7 +33,7 @@ def test_a_refusal_names_its_cause_and_starts_nothing(track):
     assert "Keep these words" in dialog
     Repository.objects.update(kind="folder")
     assert "plain folder" in refusal()
-    assert not (Race.objects.exists() or Chat.objects.exists() or Worktree.objects.exists())
+    assert not any(each.objects.exists() for each in (Race, Chat, Worktree))
 
     Repository.objects.update(kind="git")
     track.enter()

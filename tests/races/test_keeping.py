@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
+from django.utils import timezone
 
-from review_app.models import Entrant, Landing
+from review_app.models import Entrant, Landing, Outlook, Overlap, Race
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import operations
 from sessions_app.models import HostJob
@@ -82,7 +83,7 @@ def test_only_the_files_that_passed_the_check_land_with_one_press(track):
     assert "Its files have changed since" in track.page()
     assert f'id="land-{good.letter}"' not in track.page()
     assert refusal_of(track.keep, good, land=True) == "files_changed"
-    assert not (track.race.is_settled or broken.agent.chat.archived_at)
+    assert (track.race.is_settled, broken.agent.chat.archived_at) == (False, None)
 
     (good.folder / "unjudged.txt").unlink()
     supervisor().look_at_files(good.worktree)
@@ -119,3 +120,23 @@ def test_a_viewer_has_no_buttons_and_an_operator_can_keep_none(track):
     track.work()
     assert [each.worktree.state for each in runners] == ["removed", "removed"]
     assert line not in track.client().get("/").text
+
+
+def test_a_race_that_is_called_off_at_once_starts_no_agent_and_leaves_no_worktree(track):
+    runners = track.enter()
+    assert refusal_of(track.keep, None) == "worktree_preparing"
+    track.work()
+    track.keep(None)
+    track.work()
+    assert [each.worktree.state for each in runners] == ["removed", "removed"]
+    assert not any(each.agent.chat.messages.due() for each in runners)
+
+
+def test_the_board_warns_of_no_conflict_between_entrants_until_the_race_is_settled(track):
+    ids = [each.worktree.id for each in track.start()]
+    for each in ids:
+        Outlook.objects.create(worktree_id=each, changed_files=1, changed_at=timezone.now())
+    Overlap.objects.create(outlook_id=ids[0], other_id=ids[1], files=["calc.sh"])
+    assert "Would conflict" not in track.client().get("/").text
+    Race.objects.update(is_settled=True)
+    assert "Would conflict" in track.client().get("/").text

@@ -21,6 +21,8 @@ def run(config: Config, arguments: Namespace) -> int:
     entrants = [{"agent": agent, "model": model or None} for agent, _colon, model in named]
     terms = {"base": arguments.base, "permission_mode": arguments.mode}
     terms["approves_plans"] = arguments.approve_plans
+    times = {"patience_seconds": arguments.patience, "time_limit_seconds": arguments.time_limit}
+    terms |= {name: seconds for name, seconds in times.items() if seconds is not None}
     repository = find_repository(client, Path.cwd())
     race = client.post(f"/repos/{repository['id']}/races", text=text, entrants=entrants, **terms)
     link = client.page(f"/races/{race['id']}")

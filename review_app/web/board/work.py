@@ -11,10 +11,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from review_app.models import Check, Landing, Outlook, Overlap, PullRequest, Review, Task
+from review_app.models import Check, Landing, Outlook, Overlap, PullRequest, Race, Review, Task
 from review_app.rules.states import FINISHED, CheckState, Purpose, ReviewKind, ReviewState
 from sessions_app.models import Chat, Item, Repository, Request, Role, Spend, Worktree, all_agents
 from sessions_app.rules.status import UNDER_WAY, ChatRole, Status
@@ -214,6 +214,9 @@ def _add_reviews(every: list[Work], visible: QuerySet[Any]) -> None:
 
 def _add_overlaps(own: dict[UUID, Work], visible: QuerySet[Any]) -> None:
     rows = Overlap.objects.filter(outlook__in=visible).order_by("other__worktree__created_at")
+    # Only one of a race's entrants is meant to land.
+    races = Race.objects.filter(is_settled=False, entrants__chat__worktree=OuterRef("outlook"))
+    rows = rows.exclude(Exists(races.filter(entrants__chat__worktree=OuterRef("other"))))
     still_open = {id_: work for id_, work in own.items() if _is_open(work)}
     for one, other, files in rows.values_list("outlook", "other", "files"):
         if one in still_open and other in still_open:
