@@ -127,7 +127,7 @@ def keep(asked: Operation, race_id: UUID, chat_id: UUID | None, land: bool) -> K
         if race.is_open:
             finish(race, Result(race.result or Result.UNJUDGED), race.summary)
         landing = _land(asked, kept) if kept and land else None
-        answer = KeptAnswer(id=str(race.id), chat=kept and str(chat_id), landing=landing)
+        answer = KeptAnswer(id=str(race.id), chat=str(chat_id) if kept else None, landing=landing)
         return record(asked, answer)
 
 
