@@ -1,9 +1,10 @@
 import pytest
 
 from tests.api.conftest import api
+from tests.away.conftest import let_pass
 from tests.support.calendar import Calendar
 
-__all__ = ["api"]
+__all__ = ["api", "let_pass"]
 
 
 @pytest.fixture

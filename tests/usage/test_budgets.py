@@ -22,7 +22,7 @@ def stopped_in_mid_turn(usage):
     return agent
 
 
-def test_a_days_budget_stops_every_chat_until_it_is_raised(api, calendar):
+def test_a_days_budget_stops_every_chat_until_it_is_raised(api, calendar, let_pass):
     set_budget(api, usd=5)
     first = stopped_in_mid_turn(Usage(10, 1, cost_usd=5))
     second = TaskChat(records.make_chat(agent="codex")).primary
@@ -33,8 +33,11 @@ def test_a_days_budget_stops_every_chat_until_it_is_raised(api, calendar):
     too_soon = api.call("POST", f"/chats/{first.id}/go-on", {"when": "now"})
     assert refusal_of(too_soon) == (409, "budget_spent")
 
+    api.post(f"/chats/{first.id}/go-on")
     set_budget(api, usd=6)
-    assert len(api.post(f"/chats/{first.id}/go-on", all=True)["chats"]) == 2
+    let_pass(seconds=1)
+    assert (first.chat.status, second.chat.status) == ("idle", "error")
+    api.post(f"/chats/{second.id}/go-on")
     assert ("Carry on" in first.begin().told, second.begin().told) == (True, "Mine")
 
 

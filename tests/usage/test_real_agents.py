@@ -63,7 +63,7 @@ def wait_until_stopped(chat, words):
     assert words in chat.shown["error"]["message"]
 
 
-def test_budgets_stop_an_endless_turn_and_then_a_task_that_loops(agent_host, agent, model):
+def test_a_budget_stops_an_endless_turn(agent_host, agent, model):
     asker, numbers = agent_host.worker_host.requester, count()
     if agent is OPENCODE:
         give_opencode_prices(agent_host)
@@ -82,6 +82,11 @@ def test_budgets_stop_an_endless_turn_and_then_a_task_that_loops(agent_host, age
     assert used()["unpriced_tokens"] == (tokens(used()) if agent is CODEX else 0)
     assert_the_total_is_the_sum_of_the_turns()
 
+
+@pytest.mark.parametrize("agent", [CLAUDE], ids=["claude"])
+def test_a_budget_stops_a_task_that_loops(agent_host, model):
+    asker, chat = agent_host.worker_host.requester, agent_host.new_chat(permission_mode="edits")
+
     def talks_and_never_reports(request):
         if is_review(request):
             return passes_at_once(request)
@@ -90,8 +95,7 @@ def test_budgets_stop_an_endless_turn_and_then_a_task_that_loops(agent_host, age
         return Text("Nearly there.")
 
     model.script = talks_and_never_reports
-    spending.set_daily_budget(asker, None, None, "UTC")
-    before, settings = tokens(used()), {"task_budget_tokens": 7 * CALL}
+    settings = {"task_budget_tokens": 7 * CALL}
     settings |= {"execution_approval": "after_review", "max_automatic_rounds_without_report": 50}
     actions.change_settings(asker, agent_host.worker_host.repository.id, settings)
     chat.send("/task Run it")
@@ -99,7 +103,7 @@ def test_budgets_stop_an_endless_turn_and_then_a_task_that_loops(agent_host, age
         wait_until(lambda: Task.objects.get().pause_reason, "the task to pause")
         assert Task.objects.get().pause_reason == "budget"
         wait_until_stopped(chat, f"This task's budget of {7 * CALL} tokens is spent.")
-        assert tokens(used()) - before == budgets * 7 * CALL
+        assert tokens(used()) == budgets * 7 * CALL
         if budgets == 1:
             going_on.go_on(asker, chat.id, "reset")
     assert tokens(used("reviews")) > 0

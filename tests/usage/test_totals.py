@@ -4,6 +4,7 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
+from django.utils.html import strip_tags
 
 from sessions_app.actions.chats import messages
 from sessions_app.actions.deleting.operations import delete_chat
@@ -26,7 +27,8 @@ def turn(usage, repository="shop", agent="claude", user=None):
 
 
 def tiles(page):
-    return re.findall(r'id="total-\w+"><dt>.*?</dt><dd>(.*?)</dd>', page.text)
+    found = re.findall(r'id="total-\w+"><dt>.*?</dt><dd>(.*?)</dd>', page.text, re.DOTALL)
+    return [strip_tags(each).strip() for each in found]
 
 
 def by_name(rows, field="input_tokens"):

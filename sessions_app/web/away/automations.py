@@ -59,6 +59,7 @@ def page(request: HttpRequest) -> HttpResponse:
             "when": CronSim(each.schedule, each.created_at).explain(),
             "agent": agents[each.agent].label if each.agent in agents else each.agent,
             "mode": permission_modes()[each.options["permission_mode"]],
+            "ending": when_done_labels()[each.when_done],
             "budget": budgets.in_words(each.budget),
             "runs": runs[each.id],
             "waiting": [
