@@ -180,7 +180,8 @@ def test_only_the_user_whose_page_showed_it_is_spared(hooked, let_pass):
     owner, colleague = records.make_user(), records.make_user("colleague")
     colleague.receivers.create(format="json", url=hooked.url, origin="http://theirs")
     chat = happens()
-    viewings.mark_read(chat.id, owner.id)
+    viewings.mark_read(chat.id)
+    alerts.mark_seen(chat.id, owner.id)
 
     def asks_whether_seen(user):
         watch = Watch("page", chat.id, None, 0, True)

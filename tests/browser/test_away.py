@@ -1,7 +1,10 @@
 """Orca from a phone, through the manual's proxy: alerts, and what a usage limit has stopped."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
+from uuid import UUID
 
 import pytest
 from playwright.sync_api import expect
@@ -63,6 +66,12 @@ def site(tmp_path_factory):
 def in_sidebar(phone, name):
     phone.button("Show chats").click()
     phone.sidebar.get_by_role("button", name=name, exact=True).click()
+
+
+def states_of_alerts(site, chat):
+    with closing(sqlite3.connect(site.product.folder / "data" / "orca.sqlite3")) as database:
+        query = "SELECT state FROM sessions_app_alert WHERE chat_id = ?"
+        return [state for [state] in database.execute(query, [UUID(chat).hex])]
 
 
 def test_a_phone_signs_in_is_alerted_and_answers(browser, site, open_shell):
@@ -141,6 +150,20 @@ def test_a_webhook_is_added_tried_and_removed(site, open_shell):
         assert webhook.tried[0].headers["Click"] == f"{site.product.url}/"
     shell.button("Remove").click()
     expect(shell.dialog).to_contain_text("Alerts go nowhere yet.")
+
+
+def test_a_chat_on_screen_alerts_only_once_its_user_has_left(site, open_shell):
+    shell = open_shell(chat := site.new_chat())
+    with Webhook() as webhook:
+        webhook.status = 500  # so that the alert waits, however slow the machine
+        added = site.post("/webhooks", url=webhook.url)
+        shell.page.evaluate("const { now } = Date; Date.now = () => now() + 61_000; 0")
+        site.converse(chat, "Hello")
+        shell.wait_for_answer("Hello")
+        wait_until(lambda: webhook.tried, "the alert")
+    shell.page.mouse.move(600, 300)
+    wait_until(lambda: states_of_alerts(site, chat) == ["seen"], "the page to say so")
+    site.product.api.delete(f"/webhooks/{added['id']}").raise_for_status()
 
 
 def test_a_chat_at_a_limit_is_set_to_go_on_and_then_handed_over(site, open_shell):

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from sessions_app.actions import alerts
 from sessions_app.actions.provider.leases import want_start
 from sessions_app.actions.transaction import changing
 from sessions_app.models import Chat, Viewing
@@ -55,8 +54,7 @@ def forget_old() -> None:
     Viewing.objects.filter(expires_at__lt=timezone.now() - REMEMBERED_FOR).delete()
 
 
-def mark_read(chat_id: UUID, user_id: int) -> None:
-    alerts.mark_seen(chat_id, user_id)
+def mark_read(chat_id: UUID) -> None:
     if Chat.objects.filter(id=chat_id, unread=True).exists():
         with changing(chat_id) as chat:
             chat.unread = False

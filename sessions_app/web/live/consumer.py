@@ -25,6 +25,7 @@ from django.db import DatabaseError
 
 from sessions_app import notifications
 from sessions_app.access import Access, user_of_session
+from sessions_app.actions import alerts
 from sessions_app.actions.chats import prewarming, viewings
 from sessions_app.actions.worktrees import remotes
 from sessions_app.actions.worktrees.diff_stats import measure_soon
@@ -166,8 +167,10 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 await _off_loop(partial(self._warm, UUID(place), agent, mode))
             case {"type": "showing", "repository": str(repository)}:
                 await _off_loop(partial(self._keep_fresh, UUID(repository)))
-            case {"type": "seen"} if watch and self._operates:
-                await _off_loop(lambda: viewings.mark_read(watch.chat_id, self._user_id))
+            case {"type": "seen", **how} if watch and self._operates:
+                await _off_loop(lambda: viewings.mark_read(watch.chat_id))
+                if how.get("attended"):
+                    await _off_loop(lambda: alerts.mark_seen(watch.chat_id, self._user_id))
             case {"type": "read", "n": int(number)}:
                 self._framer.mark_read(number)
             case {"type": "alive"} if viewing:

@@ -6,6 +6,7 @@ import { all, morph, one, parse } from "../lib/dom.js";
 import { Embeds } from "./embeds.js";
 import { restoreCards } from "../lib/forms.js";
 import { pendingRows } from "./pending.js";
+import { isAttended } from "../lib/presence.js";
 import { Reading } from "./reading.js";
 import { Successors } from "../shell/slips.js";
 import { gate, outbox } from "../lib/state.js";
@@ -100,7 +101,7 @@ export class ChatView {
     if (frame.blocks || frame.regions || frame.page) this.#successors.mark();
     this.#reading.keep();
     if (frame.blocks || frame.regions || frame.page) this.#confirmShown();
-    if (frame.unread && !document.hidden) this.#link.send({ type: "seen" });
+    if (frame.unread && !document.hidden) this.#link.send({ type: "seen", attended: isAttended() });
   }
 
   /** The draft or the outbox has changed. */
