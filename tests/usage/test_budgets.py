@@ -74,6 +74,20 @@ def test_a_task_that_its_reviewer_keeps_sending_back_pauses_until_its_budget_is_
     assert goes_on() == (True, "planning")
 
 
+def test_a_reviewer_that_loops_is_stopped_and_its_review_goes_on_when_more_is_allowed(api):
+    task_chat = TaskChat()
+    task_chat.set(task_budget_tokens=100)
+    reviewer = task_chat.submit_plan().reviewer.begin()
+    reviewer.read(1)
+    assert reviewer.hear(UsedSoFar(Usage(90, 10))).stop == "cancel"
+    reviewer.end("stopped")
+    assert (task_chat.standing, task_chat.faults) == ("budget", [])
+    api.post(f"/chats/{task_chat.primary.id}/go-on")
+    task_chat.tick()
+    task_chat.review()
+    assert task_chat.primary.chat.supervision == "approval"
+
+
 def test_a_budget_in_dollars_says_that_it_cannot_hold_an_agent_with_no_price(api, client):
     task_chat = TaskChat()
     task_chat.set(task_budget_usd=2)
