@@ -60,9 +60,7 @@ class FullRepository:
             owner=requester.user, text=SECRET, options={"permission_mode": "ask"}, **timing
         )
         automation.runs.create(due_at=timezone.now(), outcome="started", chat=self.chat)
-        race = self.repository.races.create(
-            text=SECRET, state="finished", deadline_at=timezone.now(), patience=1
-        )
+        race = self.repository.races.create(text=SECRET, state="finished", patience=1)
         entrant = race.entrants.create(chat=self.chat, letter="A", finding=SECRET)
         tried = self.worktree.checks.create(purpose="trial", stdout=SECRET, **run)
         entrant.trials.create(id=tried.number, run=tried)
