@@ -54,10 +54,11 @@ def claude_settings(folder: Path, model, *, signed_in: bool = True) -> dict[str,
 
 
 def wait_until(condition: Callable, what: str, seconds: float = 90):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Gave up waiting for {what}."
+        time.sleep(min(0.05 + waited / 10, 0.25))  # asking takes the CPU from what is awaited
     return result
 
 
