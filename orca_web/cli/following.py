@@ -54,8 +54,14 @@ class _Turn:
         # The items last, so that they hold everything that led to these two.
         message = self._client.get(f"/messages/{self._message}")
         chat = self._client.get(f"/chats/{self._chat}")
-        if message["origin"] != "user":  # a command, or one of a task's automatic prompts
-            return self._look_at_supervised(message, chat)
+        # The others are commands, and a task's automatic prompts.
+        look = self._look_at_turn if message["origin"] == "user" else self._look_at_supervised
+        ending, stoppage = look(message, chat), chat["stoppage"]
+        if ending and ending[0] != "completed" and stoppage and stoppage["goes_on_at"]:
+            return ending[0], f"{ending[1]}\nIt goes on by itself at {stoppage['goes_on_at']}."
+        return ending
+
+    def _look_at_turn(self, message: dict[str, Any], chat: dict[str, Any]) -> Ending | None:
         ending = self._read_items(to_turns_end=True)
         if message["state"] in ("rejected", "unconfirmed"):
             state = "Not sent" if message["state"] == "rejected" else "Unconfirmed"
@@ -80,6 +86,8 @@ class _Turn:
             job = verdicts.latest_review(self._client, self._chat)
             if ending := verdicts.of_review(self._client, job):
                 self._print(job["card_seq"], job["report"])
+            elif chat["stoppage"]:
+                return "stopped", f"A usage limit or a budget has paused the review at {self.link}"
             return ending
         ending = verdicts.of_task(self._client, chat)
         self._read_items(to_turns_end=False)
@@ -117,7 +125,7 @@ class _Turn:
 
     def _take(self, item: dict[str, Any]) -> Ending | None:
         kind, seq, text = item["kind"], item["seq"], item["text"]
-        if kind == "turn":
+        if kind == "turn" and item["state"] != "failed":  # whose cause is the next item
             return ("completed", "") if item["state"] == "done" else ("stopped", "It was stopped.")
         if kind == "status" and item["state"] == "failed":
             return "failed", text

@@ -111,7 +111,7 @@ def test_a_refused_ask_leaves_no_chat_in_the_list(run):
 
 
 def test_the_exit_status_tells_the_outcome(site, run):
-    site.parts["fail"] = steps(HttpError(400, "No such model"))
+    site.parts["fail"] = steps(ToolUse("Bash", {"command": "ls"}), HttpError(400, "No such model"))
     status, answer = run("ask", "fail", "--json")
     assert (status, "No such model" in answer["cause"]) == (1, True)
     site.parts["touch"] = steps(ToolUse("Bash", {"command": "touch made"}), Text("Made."))
