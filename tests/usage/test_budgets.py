@@ -3,6 +3,7 @@
 import pytest
 
 from orca_web.platform.amounts import in_digits, typed_amount
+from sessions_app.models import Chat
 from sessions_app.providers.events import Usage, UsedSoFar
 from tests.api.refusals import refusal_of
 from tests.reviews.task_chat import PLAN, TaskChat
@@ -51,6 +52,29 @@ def test_a_days_budget_is_full_again_at_its_own_midnight(api, calendar):
     assert api.get("/budget")["spent_tokens"] == 0
     api.post(f"/chats/{agent.id}/go-on")
     assert agent.begin().chat.status == "working"
+
+
+def test_messages_that_are_held_one_after_another_all_go_on_in_their_order(api):
+    set_budget(api, usd=5)
+    stopped_in_mid_turn(Usage(10, 1, cost_usd=5))
+    claim = records.make_ready(chat := records.make_chat())
+    for text in ("Fix the cart", "And the till"):
+        records.send(chat, text)
+        assert records.hear(claim).message is None
+    set_budget(api)
+    api.post(f"/chats/{chat.id}/go-on")
+    assert [message.text for message in chat.messages.due()] == ["Fix the cart", "And the till"]
+
+
+def test_a_runs_budget_that_was_spent_with_the_days_can_be_renewed_after_it(api):
+    set_budget(api, usd=5)
+    agent = stopped_in_mid_turn(Usage(10, 1, cost_usd=5))
+    Chat.objects.update(budget_usd=2)
+    set_budget(api)
+    api.post(f"/chats/{agent.id}/go-on")
+    assert agent.chat.problem.message == "This run's budget of $2 is spent."
+    api.post(f"/chats/{agent.id}/go-on")
+    assert "Carry on" in agent.begin().told
 
 
 def test_a_task_that_its_reviewer_keeps_sending_back_pauses_until_its_budget_is_raised(api):

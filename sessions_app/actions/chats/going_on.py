@@ -99,7 +99,11 @@ def _go_on(user: User, chat: Chat, stoppage: Stoppage) -> None:
     if stoppage.renewable:
         chat.budget_renewed_at = timezone.now()
     if spent := spent_budget(chat):
-        raise Refusal(spent.problem.code, spent.problem.text)
+        if spent.resets_at:
+            raise Refusal(spent.problem.code, spent.problem.text)
+        # Only the card of that budget offers to renew it.
+        stoppages.report_stoppage(chat, spent.problem, None, renewable=True)
+        return
     again = chat.messages.filter(id=stoppage.item.data["again"]).first()
     if again:
         # With an id of its own, since one request may send a message in several chats.

@@ -34,8 +34,8 @@ def report_stoppage(
     if resets_at and resets_at <= now:
         resets_at = now + AFTER_SKEW if now - resets_at < MOST_SKEW else None
     held = [str(id_) for id_ in chat.messages.due().of_users().values_list("id", flat=True)]
+    held += earlier.held if earlier else _still_held(chat)
     if earlier:  # as when the reviewer and then the agent meet the same limit
-        held += earlier.held
         terms["cut_a_turn"] = terms.get("cut_a_turn") or earlier.cut_a_turn
     report_problem(chat, problem, again=again)
     pause_queue(chat)
@@ -72,6 +72,14 @@ def stay_stopped(chat: Chat) -> None:
     if (stoppage := chat.stoppage) and stoppage.goes_on_at:
         stoppage.goes_on_at = stoppage.goes_on_for = None
         _save(chat, stoppage)
+
+
+def _still_held(chat: Chat) -> list[str]:
+    """A message that ended the last stoppage, and was stopped too, has overtaken nothing."""
+    last = Stoppage.objects.filter(item__chat=chat).order_by("item__seq").last()
+    if last is None or chat.messages.filter(written_at__gt=last.item.created_at).exists():
+        return []
+    return list(last.held)
 
 
 def _save(chat: Chat, stoppage: Stoppage) -> None:
