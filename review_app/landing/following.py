@@ -82,6 +82,8 @@ def _task_needs_user(chat: Chat) -> bool:
 
 
 def _why_unfinished(chat: Chat, landing: Landing) -> str:
+    if chat.stoppage:
+        return _("A usage limit or a budget stopped its agent before it had finished.")
     if landing.prompt and landing.prompt.state != MessageState.DELIVERED:
         return _("The message to its agent was not delivered.")
     turn = chat.turns.order_by("id").last()
