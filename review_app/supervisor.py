@@ -38,7 +38,7 @@ class TaskSupervisor:
     approve_plans = staticmethod(commands.approve_next_plan)
     budget_of = staticmethod(stoppages.budget_of)
     go_on = staticmethod(stoppages.go_on)
-    hand_over = staticmethod(stoppages.hand_over)
+    handing_over = staticmethod(stoppages.handing_over)
     source_of = staticmethod(source_of)
     remote_changed = staticmethod(remote_changed)
     look_ahead = staticmethod(forecasting.look_ahead)

@@ -5,6 +5,7 @@ template of that name, and reviewers' chats, which only it may prompt.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -86,8 +87,8 @@ class Supervisor(Protocol):
     def go_on(self, chat: Chat) -> bool:
         """Inside the change that ends a stoppage. Returns whether it will prompt the agent."""
 
-    def hand_over(self, chat: Chat, note: str) -> str:
-        """Inside a change: gives up its task, and returns the message that begins it elsewhere."""
+    def handing_over(self, chat: Chat, successor: Chat, note: str) -> AbstractContextManager[str]:
+        """Inside a change of both: moves its task. The caller sends the successor what it gives."""
 
     def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:
         """Why the worktree's branch must keep its name for now, if it must."""

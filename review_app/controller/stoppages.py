@@ -1,5 +1,7 @@
 """What a usage limit or a budget does to a task or a review, and how they go on afterwards."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from review_app.controller import change_review, commands
@@ -33,8 +35,12 @@ def go_on(chat: Chat) -> bool:
     return True
 
 
-def hand_over(chat: Chat, note: str) -> str:
+@contextmanager
+def handing_over(chat: Chat, successor: Chat, note: str) -> Iterator[str]:
     if not (task := open_task(chat)):
-        return ""
+        yield note
+        return
     commands.apply(task, Command.CLEAR)
-    return f"/task new {task.objective}\n\n{note}".strip()
+    yield f"/task new {task.objective}\n\n{note}".strip()
+    # What the user has allowed or forbidden for the task holds for its new agent too.
+    successor.tasks.update(lands=task.lands, auto_approve=task.auto_approve)

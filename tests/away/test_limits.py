@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from orca_web import backups
-from sessions_app.actions.chats import going_on, handing_over
+from sessions_app.actions.chats import forking, going_on, handing_over, rewinding
 from sessions_app.actions.ledger import Requester
 from sessions_app.models import Chat, HostJob
 from sessions_app.providers import events
@@ -263,11 +263,41 @@ def test_what_was_cleared_is_not_handed_over():
     assert ("Forget this" in told, "Keep this" in told) == (False, True)
 
 
-def test_a_task_is_handed_over_as_a_task():
+def go_back(agent, kind, text):
+    """To just before that message, by a rewind or a fork. Returns the agent that is there."""
+    message, requester = agent.chat.messages.get(text=text), agent.task_chat.requester
+    if kind == "rewind":
+        job = rewinding.rewind(requester, message.id, "conversation")
+    else:
+        job = forking.fork(requester, agent.id, message.id, None)
+    job = HostJob.objects.get(id=job["id"])
+    job.state, job.result = "running", {"conversation": ""}
+    job.save()
+    (rewinding.finish_rewind if kind == "rewind" else forking.finish_fork)(job)
+    return agent if kind == "rewind" else TaskChat(job.chat).primary
+
+
+@pytest.mark.parametrize("kind", ["rewind", "fork"])
+def test_going_back_before_or_after_a_hand_over_loses_only_what_came_later(kind):
+    first = TaskChat(records.make_chat()).primary
+    for text in ("Keep this", "Take this back"):
+        records.send(first.chat, text)
+        first.begin().end()
+    second = hand_over(go_back(first, kind, "Take this back"), "A false start")
+    second.begin().end()
+    second = go_back(second, kind, "A false start")
+    records.send(second.chat, "A better one")
+    told = context_of_next(second)
+    assert [each in told for each in ("Keep this", "Take this", "false start")] == [1, 0, 0]
+
+
+def test_a_task_is_handed_over_as_a_task_with_what_its_user_chose_for_it():
     task_chat = TaskChat().activate()
+    task_chat.primary.chat.tasks.update(lands=True, auto_approve=True)
     task_chat.primary.begin().end("failed", limit())
     second = hand_over(task_chat.primary)
     second.task_chat.tick()
+    assert (second.task_chat.task.lands, second.task_chat.task.auto_approve) == (True, True)
     assert (second.task_chat.task.objective, task_chat.standing) == ("Make it run fast", "cleared")
     assert "<earlier_conversation>" in context_of_next(second)
 

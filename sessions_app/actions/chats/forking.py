@@ -92,6 +92,8 @@ def finish_fork(job: HostJob) -> None:
     assert job.chat_id
     source = Chat.objects.get(id=job.arguments["source"])
     with changing(job.chat_id) as chat:
+        # The message that told its agent of what it took over may not be among those copied.
+        chat.inherited_seq = source.inherited_seq and source.inherited_seq + chat.last_seq
         copy_items(source, chat, job.arguments["to_seq"])
         continue_from(chat, job.result["conversation"])
         chat.catalog = source.catalog

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.chats.forking import copy_items
 from sessions_app.actions.chats.journal import add_item, clear_problem
+from sessions_app.actions.chats.recap import cleared_at
 from sessions_app.actions.ledger import operation, record, require_users_chat
 from sessions_app.actions.transaction import changing, derive_status
 from sessions_app.models import AutomationRun, Chat, Item, Operation
@@ -32,8 +33,9 @@ def hand_over(
             mode = controls.IN_SANDBOX
         with controls.new_chat(asked.user, source.worktree, agent, mode | options) as chat:
             _inherit(chat, source)
-            text = supervisor().hand_over(source, text) or text
-            messages.enqueue(chat, asked, text or _("Carry on from where the work stopped."), [])
+            with supervisor().handing_over(source, chat, text) as first:
+                first = first or _("Carry on from where the work stopped.")
+                messages.enqueue(chat, asked, first, [])
             clear_problem(source)
             words = _("Handed over to %(agent)s.") % {"agent": label}
             add_item(source, Item.Kind.STATUS, text=words, data={"successor": str(chat.id)})
@@ -55,9 +57,7 @@ def _require_at_rest(source: Chat) -> None:
 
 
 def _inherit(chat: Chat, source: Chat) -> None:
-    cleared = source.shown_items.filter(message__epoch=source.epoch).order_by("seq").first()
-    begins_at = (cleared.seq if cleared else source.last_seq + 1) if source.epoch else 0
-    copy_items(source, chat, source.last_seq + 1, begins_at)
+    copy_items(source, chat, source.last_seq + 1, cleared_at(source) + 1)
     # The new agent has no such places in its conversation to go back to.
     chat.messages.update(conversation_id="", agent_ref="", tree_before="", tree_after="")
     words = _("Taken over from %(agent)s.") % {"agent": source.agent_label}

@@ -21,11 +21,17 @@ SPEAKERS = {
 
 def add_recap(chat: Chat, message: Message) -> None:
     """With each message until one has arrived. The caller saves the message."""
-    if not chat.inherited_seq or chat.epoch or is_slash_command(message.text):
+    if not chat.inherited_seq or is_slash_command(message.text) or cleared_at(chat):
         return
     own = chat.shown_items.filter(seq__gt=chat.inherited_seq, message__state=MessageState.DELIVERED)
     if not own.exclude(message__context="").exists():
         message.context = f"{without_mentions(_recap(chat))}\n{message.context}"
+
+
+def cleared_at(chat: Chat) -> int:
+    """The seq at which its conversation was last cleared, or 0. An epoch counts rewinds too."""
+    notices = chat.shown_items.filter(kind=Item.Kind.STATUS, data__has_key="cleared")
+    return notices.order_by("seq").values_list("seq", flat=True).last() or 0
 
 
 def _recap(chat: Chat) -> str:

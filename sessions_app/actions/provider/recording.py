@@ -56,7 +56,8 @@ def record(chat: Chat, news: News) -> Problem | None:
             chat.epoch += 1
             forget_conversation(chat)
             leave_out(chat, chat.commands.unsent())
-            add_notice(chat, _("Conversation cleared. The agent no longer sees what is above."))
+            words = _("Conversation cleared. The agent no longer sees what is above.")
+            add_item(chat, Item.Kind.STATUS, text=words, data={"cleared": True})
         case events.OptionReported():
             chat.reported_options[news.name] = news.value
         case events.OptionAnswered():
