@@ -1,6 +1,7 @@
 """How tasks plug into chats."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 from uuid import UUID
 
@@ -38,7 +39,6 @@ class TaskSupervisor:
     approve_plans = staticmethod(commands.approve_next_plan)
     budget_of = staticmethod(stoppages.budget_of)
     go_on = staticmethod(stoppages.go_on)
-    handing_over = staticmethod(stoppages.handing_over)
     source_of = staticmethod(source_of)
     remote_changed = staticmethod(remote_changed)
     look_ahead = staticmethod(forecasting.look_ahead)
@@ -49,8 +49,12 @@ class TaskSupervisor:
         rounds.reconcile(chat_id)
         finishing.reconcile(chat_id)
 
+    def handing_over(self, chat: Chat, successor: Chat, note: str) -> AbstractContextManager[str]:
+        races.look_again_at(chat)
+        return stoppages.handing_over(chat, successor, note)
+
     def turn_completed(self, chat: Chat) -> bool:
-        is_racing = races.turn_completed(chat)
+        is_racing = races.look_again_at(chat)
         return finishing.turn_completed(chat) or is_racing
 
     def why_branch_is_held(self, worktree: Worktree, branch: str) -> str:

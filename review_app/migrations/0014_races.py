@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
                 ('patience', models.IntegerField(default=60, help_text='Seconds of silence after which the others are judged.')),
                 ('prompts', models.IntegerField(default=0, help_text='How often its judge has been asked.')),
                 ('judge_by', models.DateTimeField(blank=True, null=True)),
+                ('judge_again_at', models.DateTimeField(blank=True, help_text='The reset of the limit that stopped its judge.', null=True)),
                 ('result', models.CharField(blank=True, choices=[('ranked', 'ranked'), ('none_good_enough', 'none good enough'), ('unjudged', 'unjudged')], max_length=16)),
                 ('summary', models.TextField(blank=True, help_text="The judge's, or why there is none.")),
                 ('is_settled', models.BooleanField(default=False, help_text='A user has kept one, or none.')),

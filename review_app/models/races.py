@@ -1,5 +1,6 @@
 import re
 import uuid
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -40,6 +41,9 @@ class Race(models.Model):
     )
     prompts = models.IntegerField(default=0, help_text="How often its judge has been asked.")
     judge_by = models.DateTimeField(null=True, blank=True)
+    judge_again_at = models.DateTimeField(
+        null=True, blank=True, help_text="The reset of the limit that stopped its judge."
+    )
     result = models.CharField(max_length=16, choices=choices(Result), blank=True)
     summary = models.TextField(blank=True, help_text="The judge's, or why there is none.")
     is_settled = models.BooleanField(default=False, help_text="A user has kept one, or none.")
@@ -60,6 +64,12 @@ class Race(models.Model):
     @property
     def is_open(self) -> bool:
         return self.state != RaceState.FINISHED
+
+    @property
+    def judge_resets_at(self) -> datetime | None:
+        """If a usage limit is why it has not been judged, and is still in force."""
+        stoppage = self.judge.stoppage if self.judge and self.result == Result.UNJUDGED else None
+        return stoppage.resets_at if stoppage and not stoppage.has_reset else None
 
     @property
     def judges(self) -> models.QuerySet[Chat]:

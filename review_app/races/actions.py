@@ -94,12 +94,14 @@ def start_race(
 
 
 @operation
-def judge_now(asked: Operation, race_id: UUID) -> JudgingAnswer:
+def judge_now(asked: Operation, race_id: UUID, at_reset: bool = False) -> JudgingAnswer:
     """Stops the entrants that still run. A finished race is judged again, as its files are now."""
     with changing_race(race_id) as race:
         _require_unsettled(race)
         if race.state == RaceState.RUNNING:
             _stop_the_rest(race.entrants.all(), _("The race was judged before it had finished."))
+        elif at_reset and race.judge_resets_at:
+            race.judge_again_at = race.judge_resets_at
         elif race.state == RaceState.FINISHED:
             reopen(race)
         return record(asked, JudgingAnswer(id=str(race.id), state=race.state))
@@ -117,6 +119,7 @@ def keep(asked: Operation, race_id: UUID, chat_id: UUID | None, land: bool) -> K
         if race.entrants.filter(chat__worktree__state=Worktree.State.CREATING).exists():
             words = _("The entrants' worktrees are still being created. Try again in a moment.")
             raise Refusal("worktree_preparing", words)  # since none can be removed until then
+        race.judge_again_at = None
         race.is_settled, others = True, race.entrants.exclude(chat=chat_id)
         _stop_the_rest(others, _("It had not finished when the race ended."))
         cancel_checks(others.values("own_check"))

@@ -1,6 +1,7 @@
 """Keeping an entrant's row up with its chat, and having its work checked once it has finished."""
 
 from datetime import timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,8 +15,9 @@ from review_app.models import Check, Entrant, settings_of
 from review_app.races.standings import Standing, locked, standing_of
 from review_app.races.store import changing_race, stop_entrant
 from review_app.rules.races import EntrantState
+from sessions_app.actions.transaction import changing
 from sessions_app.git.errors import GitError
-from sessions_app.models import Worktree
+from sessions_app.models import Chat, Item, Worktree
 from sessions_app.runtime.jobs.work import Work
 from sessions_app.runtime.sandbox.detours import guarding_git
 from sessions_app.runtime.sandbox.git import in_step
@@ -38,6 +40,17 @@ def follow(work: Work, entrant: Entrant) -> None:
             stop_entrant(entrant, _("It had not finished within the race's time limit."))
         elif _is_news(entrant, standing):
             _store(entrant, standing, files)
+
+
+def follow_hand_over(entrant: Entrant) -> None:
+    """The chat that has taken its work over takes its place."""
+    note = entrant.chat.items.filter(kind=Item.Kind.STATUS, data__has_key="successor").last()
+    if not (note and Chat.objects.filter(id=note.data["successor"]).exists()):
+        return
+    with changing_race(entrant.race_id) as race, changing(UUID(note.data["successor"])) as chat:
+        entrant.row.update(chat=chat, seen="")
+        if chat.title.endswith(f" · {race}"):
+            chat.title = f"{chat.agent_label} · {race}"
 
 
 def _is_news(entrant: Entrant, standing: Standing) -> bool:

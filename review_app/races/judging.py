@@ -19,7 +19,7 @@ from review_app.rules.states import UNFINISHED
 from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.options import options_in_use
 from sessions_app.actions.transaction import changing
-from sessions_app.models import Chat, Item
+from sessions_app.models import Chat, Item, UserSettings
 from sessions_app.rules.problems import ProblemKind
 
 LONGEST_OBJECTIVE = 50_000  # characters
@@ -54,6 +54,9 @@ def advance(race: Race) -> None:
             _ask_another(race)
         else:
             finish(race, Result.UNJUDGED, trouble)
+            standing = UserSettings.objects.filter(user=judge.creator, goes_on_after_limits=True)
+            if judge.stoppage and not judge.stoppage.is_budget and standing.exists():
+                race.judge_again_at = race.judge_resets_at
     elif not busy:
         _ask(race)
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from review_app.models import Entrant, Race
 from review_app.races import judging, trials
-from review_app.races.following import follow
+from review_app.races.following import follow, follow_hand_over
 from review_app.races.standings import last_heard
 from review_app.races.store import changing_race, finish, reopen
 from review_app.rules.races import EntrantState, RaceMove, RaceState, Result, waits_until
@@ -23,13 +23,16 @@ def step(work: Work) -> None:
         return
     followed = Entrant.objects.filter(race=work["race"], is_judged=False).whole()
     for entrant in followed.all():
+        follow_hand_over(entrant)
+    for entrant in followed.all():
         follow(work, entrant)
     with changing_race(work["race"]) as race:
         if race.is_settled:
             return
         entrants = list(followed.all())
         if race.state != RaceState.RUNNING:
-            if any(each.may_rank for each in entrants):  # it has passed since the others were
+            has_reset = race.judge_again_at and race.judge_again_at <= timezone.now()
+            if has_reset or any(each.may_rank for each in entrants):  # since the others were judged
                 reopen(race)
             elif race.state == RaceState.JUDGING:
                 judging.advance(race)

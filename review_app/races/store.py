@@ -55,11 +55,13 @@ def changing_race(race_id: UUID) -> Iterator[Race]:
         if (race.state, race.is_settled) != before:
             transaction.on_commit(notifications.feed_changed)
         planned = HostJob.objects.filter(state=HostJobState.WAITING, **_job_of(race))
-        if _is_under_way(race) and not planned.exists():
-            _add_step(race, timezone.now() + BETWEEN_STEPS)
+        soon = timezone.now() + BETWEEN_STEPS
+        at = soon if _is_under_way(race) else race.judge_again_at
+        if at and not planned.exclude(run_after__gt=at).exists():
+            _add_step(race, at)
 
 
-def turn_completed(chat: Chat) -> bool:
+def look_again_at(chat: Chat) -> bool:
     """Returns whether the race will tell the user. It takes no lock, as the chat's is held."""
     race = Race.objects.filter(entrants__chat=chat, is_settled=False).defer("text").first()
     if race:
@@ -72,7 +74,7 @@ def reopen(race: Race) -> None:
     _call_off_judging(race)
     Trial.objects.filter(entrant__race=race).delete()
     race.state, race.result, race.summary = RaceMove.REOPEN.after(race.state), "", ""
-    race.judge, race.judge_by, race.prompts = None, None, 0
+    race.judge, race.judge_by, race.judge_again_at, race.prompts = None, None, None, 0
     race.entrants.update(is_judged=False, rank=None, finding="", citations=[])
     race.entrants.exclude(state=EntrantState.STOPPED).update(seen="")
 

@@ -12,7 +12,7 @@ from review_app.rules.races import LONGEST, PATIENCE, TIME_LIMIT
 from sessions_app.access import Need, requires
 from sessions_app.actions.worktrees.repositories import find_repository
 from sessions_app.providers.events import ChatMode
-from sessions_app.web.api.bodies import NO_BODY, Change
+from sessions_app.web.api.bodies import Change
 
 router = Router(tags=["races"])
 
@@ -41,6 +41,13 @@ class NewRace(Change):
     patience_seconds: int = Field(
         PATIENCE, ge=1, le=LONGEST, description="Of silence, before the others are judged."
     )
+
+
+class Judging(Change):
+    at_reset: bool = Field(default=False, description="Of the limit that has stopped its judge.")
+
+
+AT_ONCE = Judging(at_reset=False)
 
 
 class Choice(Change):
@@ -84,10 +91,10 @@ def read_race(request: HttpRequest, race_id: UUID) -> RaceAnswer:
 @router.post("/races/{race_id}/judge", response=actions.JudgingAnswer)
 @requires(Need.OPERATE)
 def judge_race(
-    request: HttpRequest, race_id: UUID, body: Change = NO_BODY
+    request: HttpRequest, race_id: UUID, body: Judging = AT_ONCE
 ) -> actions.JudgingAnswer:
     """Stops the entrants that still run. A finished race is judged again, as its files are now."""
-    return actions.judge_now(body.requester(request), race_id)
+    return actions.judge_now(body.requester(request), race_id, body.at_reset)
 
 
 @router.post("/races/{race_id}/keep", response=actions.KeptAnswer)

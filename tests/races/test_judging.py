@@ -2,12 +2,21 @@
 
 import json
 import re
+import time
 
-from review_app.models import Check
+import pytest
+from django.utils import timezone
+
+from review_app.models import Check, Race
+from review_app.races import actions
+from review_app.races.store import STEP
+from sessions_app.actions import spending
+from sessions_app.actions.chats import handing_over
 from sessions_app.actions.worktrees import operations
+from sessions_app.models import HostJob
 from sessions_app.providers import events
 from sessions_app.supervision import supervisor
-from tests.races.track import ADD, BROKEN, GOOD, SQUARES
+from tests.races.track import ADD, BROKEN, GOOD, SQUARES, Runner
 from tests.support.repositories import write_files
 
 AGENTS = re.compile("claude|codex|opencode|anthropic|openai", re.IGNORECASE)
@@ -160,6 +169,42 @@ def test_a_judge_at_its_usage_limit_is_replaced_by_the_agent_of_another_that_pas
         track.work()
     assert (sorted(asked), track.outcome) == (["claude", "codex"], ("finished", "unjudged"))
     assert "The limit is reached." in track.page()
+
+
+@pytest.mark.parametrize("standing", [False, True])
+def test_a_race_whose_only_judge_met_a_limit_is_judged_at_the_reset(track, standing):
+    track.set_check("")
+    spending.choose_going_on(track.requester, standing)
+    good, _idle = track.run(GOOD, {})
+    limit = events.Failure("rate_limited", "The limit is reached.", int(time.time()) + 3600)
+    track.judge.begin().end("failed", limit)
+    track.work()
+    if not standing:
+        assert "Judge at the reset" in track.page()
+        actions.judge_now(track.requester, track.id, True)
+    assert HostJob.objects.get(kind=STEP).run_after.timestamp() == limit.resets_at
+    track.work()
+    assert (track.outcome, "Will be judged" in track.page()) == (("finished", "unjudged"), True)
+    Race.objects.update(judge_again_at=timezone.now())
+    track.work()
+    track.decide(good.place())
+    assert (good.shown["rank"], HostJob.objects.filter(kind=STEP).count()) == (1, 0)
+
+
+def test_an_entrant_that_is_handed_over_is_judged_by_its_successors_work(track):
+    track.set_check("")
+    limited, idle = track.start()
+    limited.agent.begin().fail("The limit is reached.", "rate_limited")
+    idle.finish({})
+    track.work()
+    assert track.outcome == ("finished", "none_good_enough")
+    chat = handing_over.hand_over(track.requester, limited.id, "codex", {})["id"]
+    track.work()
+    successor = Runner(track, chat)
+    successor.finish(GOOD)
+    track.work()
+    track.decide(successor.place())
+    assert (successor.shown["rank"], successor.row.chat.title) == (1, "Codex · Add double")
 
 
 def test_the_rest_are_judged_when_the_worktree_that_the_judge_belongs_to_is_removed(track):
