@@ -121,6 +121,8 @@ def test_the_admin_shows_every_record_and_changes_none(task_chat, client):
         worktree=task_chat.primary.chat.worktree, number=1, argv=["true"], timeout_ms=1
     )
     task_chat.primary.chat.worktree.landings.create(branch=f"for-{task_chat.task.id}")
+    race = task_chat.primary.chat.worktree.repository.races.create(text=task_chat.task.id)
+    race.entrants.create(chat=task_chat.primary.chat, letter="A")
     for model in apps.get_app_config("review_app").get_models():
         if admin.site.is_registered(model):
             listing = f"/admin/review_app/{model._meta.model_name}/"

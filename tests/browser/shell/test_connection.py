@@ -64,8 +64,15 @@ def test_frames_lost_repeated_and_reordered_end_in_what_a_fresh_load_shows(site,
         Text(*PARAGRAPHS, "The end.", delay=0.03),
     )
     shell.send("ramble")
-    shell.wait_for_answer("The end.")
+
+    def has_ended():
+        items = chat.items()
+        return items[-1:] and items[-1]["kind"] == "turn" and "The end." in items[-2]["text"]
+
+    # Once the chat is quiet only heartbeats reveal a loss, and each lost one would cost 4 seconds.
+    until(shell.page, has_ended, "the turn's end")
     wire.tamper = lambda piece: [piece]
+    shell.wait_for_answer("The end.")
     expect_same_as_fresh_load(shell)
     assert len(wire.wished("watch")) > 1
 
