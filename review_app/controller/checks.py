@@ -7,14 +7,14 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from review_app.evidence.files import identity_of
+from review_app.evidence.files import Files, identity_of
 from review_app.models import Check, Review, settings_of
 from review_app.rules.scope import Pinned
 from review_app.rules.states import CheckMove, Purpose
 from sessions_app import job_kinds
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.transaction import announce, call_supervisor, changing
-from sessions_app.models import HostJob, Worktree
+from sessions_app.models import HostJob, Repository, Worktree
 from sessions_app.models.choices import move_rows
 
 ON_A_COPY = {"resumable": True, "on_a_copy": True, "on_failure": f"{__name__}.job_failed"}
@@ -121,3 +121,10 @@ def job_failed(job: HostJob, cause: str) -> None:
     how = CheckMove.CANCEL if job.cancelled or not job.tries else CheckMove.BREAK
     with changing_check(check):
         move_rows(with_its_base, how, remark=cause, ended_at=timezone.now())
+
+
+def why_not_run(repository: Repository, files: Files) -> str:
+    """Empty if the repository's check can be run on them."""
+    trouble = "" if repository.can_run_checks else repository.host.sandbox_trouble
+    trouble = trouble or files.why_not_copied(settings_of(repository.id))
+    return trouble and _("The check could not be run. %s") % trouble

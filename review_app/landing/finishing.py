@@ -16,7 +16,7 @@ from review_app.controller.outdating import look_at_files
 from review_app.controller.transaction import latest_task
 from review_app.evidence.files import Files
 from review_app.landing.following import is_at_work
-from review_app.models import Check, FollowUp, Landing, PullRequest, Review, settings_of
+from review_app.models import Check, FollowUp, Landing, PullRequest, Review
 from review_app.rules.states import OF_WORK, OPEN, UNFINISHED, Proof, Purpose
 from sessions_app.actions.alerts import alert_of_chat
 from sessions_app.actions.chats.journal import add_notice, call_for_attention
@@ -144,9 +144,8 @@ def _advance(chat: Chat, follow_up: FollowUp, now: Files) -> None:
 
 def _has_passed_the_check(worktree: Worktree, now: Files) -> bool:
     repository = worktree.repository
-    trouble = "" if repository.can_run_checks else repository.host.sandbox_trouble
-    if trouble := trouble or now.why_not_copied(settings_of(repository.id)):
-        raise _Halt(_("The check could not be run. %s") % trouble)
+    if trouble := checks.why_not_run(repository, now):
+        raise _Halt(trouble)
     same = {"files_identity": now.identity, "argv": checks.in_bash(repository.check_command)}
     check = worktree.checks.filter(purpose=Purpose.CHECK, **same).order_by("id").last()
     if check is None or check.unfinished:

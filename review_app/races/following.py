@@ -11,7 +11,7 @@ from review_app.controller import checks
 from review_app.controller.outdating import look_at_files
 from review_app.evidence.files import Files
 from review_app.evidence.survey import Question, surveyed
-from review_app.models import Check, Entrant, settings_of
+from review_app.models import Check, Entrant
 from review_app.races.standings import Standing, locked, standing_of
 from review_app.races.store import changing_race, stop_entrant
 from review_app.rules.races import EntrantState
@@ -110,8 +110,4 @@ def _check_of(entrant: Entrant, files: Files) -> Check | None:
 
 def _why_not_checked(worktree: Worktree, files: Files) -> str:
     repository = worktree.repository
-    if not repository.check_command:
-        return ""
-    trouble = "" if repository.can_run_checks else repository.host.sandbox_trouble
-    trouble = trouble or files.why_not_copied(settings_of(repository.id))
-    return trouble and _("The check could not be run. %s") % trouble
+    return checks.why_not_run(repository, files) if repository.check_command else ""

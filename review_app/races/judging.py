@@ -19,7 +19,8 @@ from review_app.rules.states import UNFINISHED
 from sessions_app.actions.chats import prompting
 from sessions_app.actions.chats.options import options_in_use
 from sessions_app.actions.transaction import changing
-from sessions_app.models import Chat, Item, UserSettings
+from sessions_app.models import Chat, Item
+from sessions_app.queries.stoppages import goes_on_after_limits
 from sessions_app.rules.problems import ProblemKind
 
 LONGEST_OBJECTIVE = 50_000  # characters
@@ -54,8 +55,8 @@ def advance(race: Race) -> None:
             _ask_another(race)
         else:
             finish(race, Result.UNJUDGED, trouble)
-            standing = UserSettings.objects.filter(user=judge.creator, goes_on_after_limits=True)
-            if judge.stoppage and not judge.stoppage.is_budget and standing.exists():
+            is_limited = judge.stoppage and not judge.stoppage.is_budget
+            if is_limited and goes_on_after_limits(judge.creator):
                 race.judge_again_at = race.judge_resets_at
     elif not busy:
         _ask(race)

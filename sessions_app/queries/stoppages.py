@@ -1,11 +1,16 @@
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from sessions_app.access import Access
-from sessions_app.models import Role, Stoppage
+from sessions_app.models import Role, Stoppage, UserSettings
 
 SAME_RESET = timedelta(minutes=2)
+
+
+def goes_on_after_limits(user: User) -> bool:
+    return UserSettings.objects.filter(user=user, goes_on_after_limits=True).exists()
 
 
 def stopped_alike(stoppage: Stoppage, access: Access | None = None) -> QuerySet[Stoppage]:

@@ -1,12 +1,11 @@
 """An automation from its form to its cost, in the real product."""
 
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime
 from itertools import count
 
 from playwright.sync_api import expect
 
+from tests.benchmarks.seeding import database_of
 from tests.browser.shell.test_everywhere import serious_faults
 from tests.support.model_api.model_script import Text
 from tests.support.providers.agents import CLAUDE
@@ -14,8 +13,7 @@ from tests.support.providers.agents import CLAUDE
 
 def be_a_day_late(site):
     """Puts the next run back by a day, as a worker finds it after a day switched off."""
-    path = site.repository.parent / "data" / "orca.sqlite3"
-    with closing(sqlite3.connect(path, timeout=60)) as database, database:
+    with database_of(site.product) as database, database:
         database.executescript("""
             BEGIN IMMEDIATE;
             UPDATE sessions_app_automation SET next_run_at = datetime(next_run_at, '-1 day');

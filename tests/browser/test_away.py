@@ -1,14 +1,13 @@
 """Orca from a phone, through the manual's proxy: alerts, and what a usage limit has stopped."""
 
 import json
-import sqlite3
 import time
-from contextlib import closing
 from uuid import UUID
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.benchmarks.seeding import database_of
 from tests.browser.shell.test_everywhere import serious_faults
 from tests.support.browser import PHONE, Shell, chromium
 from tests.support.manual import examples
@@ -69,7 +68,7 @@ def in_sidebar(phone, name):
 
 
 def states_of_alerts(site, chat):
-    with closing(sqlite3.connect(site.product.folder / "data" / "orca.sqlite3")) as database:
+    with database_of(site.product) as database:
         query = "SELECT state FROM sessions_app_alert WHERE chat_id = ?"
         return [state for [state] in database.execute(query, [UUID(chat).hex])]
 

@@ -14,7 +14,8 @@ from sessions_app import job_kinds
 from sessions_app.actions.chats.delivery import pause_queue
 from sessions_app.actions.chats.journal import redraw, report_problem
 from sessions_app.actions.job_queue import add_job
-from sessions_app.models import Chat, Message, Stoppage, UserSettings
+from sessions_app.models import Chat, Message, Stoppage
+from sessions_app.queries.stoppages import goes_on_after_limits
 from sessions_app.rules.problems import Problem
 
 # The provider's clock may be behind ours, so that a limit outlasts the time that it named.
@@ -44,7 +45,7 @@ def report_stoppage(
     stoppage = Stoppage.objects.create(item=chat.error_item, **terms)
     if resets_at and not (chat.is_reviewer or stoppage.is_budget):
         user = again.author if again else chat.creator
-        if UserSettings.objects.filter(user=user, goes_on_after_limits=True).exists():
+        if goes_on_after_limits(user):
             go_on_at(chat, stoppage, resets_at, user)
 
 

@@ -9,7 +9,7 @@ from django.shortcuts import render
 
 from sessions_app.access import Need, requires
 from sessions_app.actions import receivers, spending
-from sessions_app.models import UserSettings
+from sessions_app.queries.stoppages import goes_on_after_limits
 from sessions_app.rules.alerts import ReceiverFormat
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.api.alerts import origin_of
@@ -28,7 +28,7 @@ def dialog(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         context |= {"refusal": refusal, "typed": request.POST}
     context["receivers"] = user.receivers.order_by("created_at")
-    context["goes_on"] = UserSettings.objects.filter(user=user, goes_on_after_limits=True).exists()
+    context["goes_on"] = goes_on_after_limits(user)
     return render(request, "alerts/dialog.html", context)
 
 
