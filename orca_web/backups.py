@@ -16,9 +16,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import needs_migration
+from orca_web.platform.english import _
 from sessions_app.actions import jobs
 from sessions_app.actions.automations.running import plan
 from sessions_app.actions.chats.delivery import pause_queue

@@ -21,6 +21,9 @@ ROOT_URLCONF = "orca_web.urls"
 ASGI_APPLICATION = "orca_web.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English")]
+LOCALE_PATHS = [_package / "locale"]
 FORMAT_MODULE_PATH = "orca_web.platform.formats"
 
 INSTALLED_APPS = [
@@ -83,7 +86,11 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["django.templatetags.i18n", "django.templatetags.static"],
+            "builtins": [
+                "django.templatetags.i18n",
+                "django.templatetags.static",
+                "orca_web.platform.template_filters",
+            ],
         },
     }
 ]

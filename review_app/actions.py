@@ -7,10 +7,10 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from orca_web.platform import review_settings
+from orca_web.platform.english import _
 from review_app import prompts
 from review_app.controller import change_review, commands
 from review_app.controller.checks import add_users_check

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app import prompts
 from review_app.board import forecasting
 from review_app.controller import (

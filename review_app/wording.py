@@ -3,8 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app.models import Check, Review, Task
 from review_app.rules import plan
 from review_app.rules.commands import Command

@@ -13,8 +13,8 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.models import Host, Member, Role
 from sessions_app.rules.refusals import Forbidden, NotFound
 

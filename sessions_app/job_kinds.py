@@ -4,26 +4,21 @@ To add one, write a handler that takes a `Work`, and `register` it. `job_queue.a
 queues it, and the workers see to claiming, ordering, draining and recovery.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from django.utils.translation import gettext_lazy as _
-
-if TYPE_CHECKING:
-    from django_stubs_ext import StrOrPromise
+from orca_web.platform.english import _
 
 
 @dataclass(frozen=True)
 class JobKind:
     handler: str  # a dotted path, so that only a worker loads it
     # What the Changes panel calls it. Without one, neither the panel nor the API lists it.
-    label: StrOrPromise = ""
-    doing: StrOrPromise = ""  # beside its worktree in the sidebar
+    label: str = ""
+    doing: str = ""  # beside its worktree in the sidebar
     # While it is open, no agent starts and no turn begins there. Messages say what they wait for.
     holds: Literal["worktree", "chat", ""] = ""
-    waiting: StrOrPromise = ""
+    waiting: str = ""
     # If its worker dies, the next one runs it again. Never for the user's own commands or hooks.
     resumable: bool = False
     stoppable: bool = False  # while it runs; the rest must not be left half done
@@ -36,7 +31,7 @@ class JobKind:
 KINDS: dict[str, JobKind] = {}
 
 
-def register(name: str, handler: str, label: StrOrPromise = "", /, **traits: Any) -> str:
+def register(name: str, handler: str, label: str = "", /, **traits: Any) -> str:
     KINDS[name] = JobKind(handler, label, **traits)
     return name
 

@@ -5,9 +5,9 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from review_app.models import Landing
 from sessions_app import notifications
 from sessions_app.actions.chats.controls import set_archived

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import psutil
 from django.template.defaultfilters import filesizeformat
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.review_settings import Settings
 from sessions_app.processes.usage import KEPT_FREE, size_of, uses_more_memory
 

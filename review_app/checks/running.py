@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from orca_web.platform.environment import without_ours
 from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks.allowance import Allowance

@@ -2,8 +2,7 @@
 
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app import prompts
 from review_app.controller import attempts, reviews
 from review_app.controller.commands import check_objective

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext_lazy as _
 
+from orca_web.platform.english import _
 from review_app.evidence.files import Files, identity_of
 from review_app.models import Check, Review, settings_of
 from review_app.rules.scope import Pinned

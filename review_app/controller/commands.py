@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app import wording
 from review_app.controller import landings, reviews, verdicts
 from review_app.controller.pausing import pause

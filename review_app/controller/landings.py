@@ -13,9 +13,8 @@ from uuid import UUID
 from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from review_app.models import Check, Landing, Review
 from review_app.models.landings import LandingQuerySet
@@ -47,8 +46,8 @@ MOVE_BASE = job_kinds.register("move_base", IN + "moving.move_base", **OF_A_QUEU
 MERGE = job_kinds.register(
     "merge",
     IN + "joining.merge",
-    gettext_lazy("Merge %(branch)s into %(base)s"),
-    doing=gettext_lazy("merging…"),
+    _("Merge %(branch)s into %(base)s"),
+    doing=_("merging…"),
     resumable=True,
     stoppable=True,
     on_failure=f"{__name__}.merge_failed",

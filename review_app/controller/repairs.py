@@ -1,7 +1,6 @@
 """Reopening a complete task. The agent may only propose it."""
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app.controller.transaction import start_afresh
 from review_app.evidence.files import Files
 from review_app.models import Task

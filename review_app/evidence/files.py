@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.review_settings import Settings
 from orca_web.platform.text import storable
 from review_app.evidence.events import digest, redacted

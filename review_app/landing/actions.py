@@ -6,9 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from review_app.controller import landings
 from review_app.models import Landing, Review
 from review_app.rules.landings import LandingState, Obstacle

@@ -11,8 +11,8 @@ from pathlib import Path
 from time import monotonic
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.outages import skipped_in_an_outage
 from review_app.checks import running
 from review_app.checks.jobs import carry_out

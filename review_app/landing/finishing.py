@@ -9,8 +9,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.controller import change_review, checks, landings
 from review_app.controller.outdating import look_at_files
 from review_app.controller.transaction import latest_task

@@ -1,7 +1,6 @@
 """Giving an entry to its agent, in a worktree that shows what the queue saw."""
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from orca_web.platform.text import fenced
 from review_app import prompts
 from review_app.controller import landings

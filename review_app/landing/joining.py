@@ -1,8 +1,8 @@
 """Getting a branch ready for the queue: committing its work, and noting which commit lands."""
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.controller import landings
 from review_app.controller.outdating import look_at_files
 from review_app.landing import actions, following

@@ -7,8 +7,8 @@ lacks, and the entries only have to be merged and checked again.
 from contextlib import suppress
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.controller import landings
 from review_app.landing import following
 from review_app.models import Landing

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.controller import landings
 from review_app.landing import trains
 from review_app.landing.checking import Abandoned, Checker, DependenciesDiffer

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app.controller import landings
 from review_app.models import Landing
 from review_app.rules.landings import LandingMove, LandingState, Obstacle

@@ -2,8 +2,8 @@ import hashlib
 
 from django.db import models
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.rules.pulls import (
     MOST_ROUNDS,
     FeedbackKind,

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from review_app.github.api import read_address
 from review_app.models import Feedback, PullRequest

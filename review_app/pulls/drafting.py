@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 
 from django.utils.text import Truncator
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import redact
 from review_app import actions, wording
 from review_app.controller.outdating import look_at_files

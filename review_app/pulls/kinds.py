@@ -6,8 +6,7 @@ overwrites a newer one.
 
 from uuid import UUID
 
-from django.utils.translation import gettext_lazy as _
-
+from orca_web.platform.english import _
 from sessions_app.job_kinds import register
 
 IN = "review_app.pulls.jobs."

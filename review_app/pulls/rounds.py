@@ -8,8 +8,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.landing.following import chat_at_work, others_had_a_hand
 from review_app.models import Feedback, PullRequest
 from review_app.pulls import kinds

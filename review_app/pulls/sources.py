@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from review_app import prompts
 from review_app.github.api import read_address
 from review_app.models import Issue

@@ -13,8 +13,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.github.pulls import Pull, Remark
 from review_app.models import PullRequest, Watch
 from review_app.pulls import kinds

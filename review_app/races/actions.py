@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from review_app.controller.commands import approve_next_plan
 from review_app.evidence.files import identity_of
 from review_app.landing.actions import LandingAnswer, Wish, add_landing

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.controller import checks
 from review_app.controller.outdating import look_at_files
 from review_app.evidence.files import Files

@@ -5,8 +5,8 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.review_settings import reviewer_of
 from orca_web.platform.text import fenced
 from review_app import prompts

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db.models import Max
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app import wording
 from review_app.controller.transaction import open_task
 from review_app.rules.races import EntrantState

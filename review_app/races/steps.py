@@ -7,8 +7,8 @@ so a step stores what it read only if the race is still as it was.
 from datetime import timedelta
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.models import Entrant, Race
 from review_app.races import judging, trials
 from review_app.races.following import follow, follow_hand_over

@@ -9,8 +9,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from review_app.models import Check, Entrant, Race, Trial
 from review_app.rules.races import EntrantState, RaceMove, Result
 from review_app.rules.states import CheckMove

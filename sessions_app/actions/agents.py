@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from django.db import IntegrityError, transaction
 from django.utils.text import slugify
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import redact, storable
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider.leases import outdate_providers

@@ -11,9 +11,9 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.actions.chats.journal import save_item
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import call_worker, changing

@@ -10,9 +10,9 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, Model, QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from sessions_app import notifications
 from sessions_app.actions.transaction import announce
 from sessions_app.models import Host, HostJob

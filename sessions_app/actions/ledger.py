@@ -13,10 +13,10 @@ from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.utils.translation import gettext as _
 
 from orca_web.platform import logs
 from orca_web.platform.database import refers_to_nothing
+from orca_web.platform.english import _
 from sessions_app.models import Chat, Operation
 from sessions_app.models.ledger import MAX_OP_ID
 from sessions_app.queries import sandbox_policy

@@ -4,9 +4,9 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app import notifications
 from sessions_app.actions.ledger import operation, record

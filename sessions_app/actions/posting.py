@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import http_ece
 import requests
 from cryptography.hazmat.primitives.asymmetric import ec
-from django.utils.translation import gettext as _
 from py_vapid import Vapid02
 from requests.adapters import HTTPAdapter
 
+from orca_web.platform.english import _
 from sessions_app.actions.push_keys import decoded, signing_key
 from sessions_app.models import Receiver
 from sessions_app.queries.alerts import origin_of

@@ -6,10 +6,10 @@ from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.actions import alerts, push_keys
 from sessions_app.actions.ledger import operation, record

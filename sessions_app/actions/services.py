@@ -4,9 +4,9 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions import terminals
 from sessions_app.actions.job_queue import add_job, wait_until

@@ -4,8 +4,8 @@ import shlex
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.agents import find_agent
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider.leases import outdate_providers

@@ -6,8 +6,8 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions.job_queue import add_job, wait_until
 from sessions_app.actions.ledger import operation, record

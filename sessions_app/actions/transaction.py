@@ -13,8 +13,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import notifications
 from sessions_app.models import Chat, Lease, Request
 from sessions_app.rules.lease import LEASE_TERM, Claim, LeaseLost

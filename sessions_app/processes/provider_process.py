@@ -16,8 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from orca_web.platform.text import storable, without_escapes
 from sessions_app.processes.launcher import Child, Command
 from sessions_app.processes.offspring import OFFSPRING

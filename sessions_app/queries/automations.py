@@ -3,9 +3,9 @@ from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import RowNumber
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.models import Automation, AutomationRun, Chat, Message
 from sessions_app.queries.obstacles import at_work
 from sessions_app.rules.messages import MessageState

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from orca_web.platform.amounts import in_digits
+from orca_web.platform.english import _
 from sessions_app.models import Chat, DailyBudget, Spend
 from sessions_app.rules.budgets import Budget
 from sessions_app.rules.problems import Code, Problem

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.git.changes import Changes, Position
 from sessions_app.git.shipping.resolving import ConflictedFile
 from sessions_app.git.snapshots.taking_back import Wish

@@ -3,8 +3,7 @@
 from http import HTTPStatus
 from typing import Concatenate, ParamSpec, TypeVar
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.models import Worktree
 from sessions_app.queries.hosts import HostCall
 from sessions_app.queries.problems import require_present

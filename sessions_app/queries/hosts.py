@@ -15,9 +15,9 @@ from celery import current_app, shared_task
 from django.conf import settings
 from django.db import connection
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from orca_web.platform.text import redact, secrets_in, storable
 from sessions_app.git.errors import GitError

@@ -1,8 +1,8 @@
 """Why a chat, a repository or a host cannot be deleted just now. Each is empty if it can."""
 
 from django.db.models import Q, QuerySet
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.models import Chat, Host, HostJob, Message, Repository
 from sessions_app.rules.status import UNDER_WAY

@@ -1,8 +1,7 @@
 """The wording of each problem, in one place, so that it reads alike whoever met it."""
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform import disk
+from orca_web.platform.english import _
 from sessions_app.models import Chat, Worker, WorkerState, Worktree, job_holding
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.events import Failure

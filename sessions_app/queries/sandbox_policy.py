@@ -9,8 +9,8 @@ from pathlib import Path
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.models import Chat, Repository, Worktree
 from sessions_app.providers.acp import opencode
 from sessions_app.providers.agents import Agent

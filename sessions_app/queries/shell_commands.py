@@ -1,8 +1,8 @@
 from uuid import UUID
 
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.models import ShellCommand
 from sessions_app.rules.refusals import NotFound
 

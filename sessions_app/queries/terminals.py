@@ -1,9 +1,9 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.access import Access
 from sessions_app.models import Role, Terminal
 from sessions_app.rules.refusals import NotFound

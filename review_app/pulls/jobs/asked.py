@@ -6,9 +6,9 @@ Each that changes GitHub first looks whether that is done already, so it can be 
 from contextlib import suppress
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from review_app.github import api, changing, pulls
 from review_app.github.api import Project
 from review_app.github.pulls import Pull

@@ -2,9 +2,8 @@
 
 from contextlib import suppress
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from review_app import prompts
 from review_app.github import branches, logs
 from review_app.github.api import Project

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from review_app.github import api, branches, issues, pulls
 from review_app.github.api import Project
 from sessions_app.actions import jobs

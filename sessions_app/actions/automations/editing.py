@@ -7,9 +7,9 @@ from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.actions.automations.running import plan
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.deleting.erasing import erase

@@ -15,8 +15,8 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.access import Access
 from sessions_app.actions.alerts import alert

@@ -9,8 +9,8 @@ from django.contrib.auth.models import User
 from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.ledger import operation, record
 from sessions_app.models import Attachment, Operation
 from sessions_app.queries.serializers import AttachmentAnswer, serialize_attachment

@@ -10,8 +10,8 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.chats.journal import add_item, add_notice, call_for_attention, save_item
 from sessions_app.actions.transaction import changing_as_owner
 from sessions_app.models import Chat, Item, Request

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from orca_web.platform.text import fenced, without_mentions
 from sessions_app.rules.refusals import BadInput
 from sessions_app.rules.shell_commands import is_slash_command

@@ -7,8 +7,8 @@ from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.db.models import Model
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.controls import (

@@ -9,9 +9,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.access import Access
 from sessions_app.actions.chats import messages, prompting, stoppages
 from sessions_app.actions.chats.delivery import save_message

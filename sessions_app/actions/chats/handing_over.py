@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.chats.forking import copy_items
 from sessions_app.actions.chats.journal import add_item, clear_problem

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.alerts import alert_of_chat
 from sessions_app.models import Chat, FullText, Item, Message
 from sessions_app.rules.alerts import AlertEvent

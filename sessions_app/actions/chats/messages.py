@@ -7,8 +7,8 @@ from http import HTTPStatus
 from uuid import UUID
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.actions.chats.attachments import find_uploads
 from sessions_app.actions.chats.delivery import add_message, move, save_message

@@ -1,7 +1,6 @@
 """Keeping the user's saved choices apart from what the agent says it uses."""
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.chats.journal import add_notice
 from sessions_app.models import Chat, Repository
 from sessions_app.providers.events import OptionAnswered, OptionChosen

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import HIDDEN, storable
 from sessions_app.actions.approvals import remember
 from sessions_app.actions.chats.journal import save_item

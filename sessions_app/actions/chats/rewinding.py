@@ -7,9 +7,7 @@ and the files are saved first. So an undo is a rewind like any other, and can it
 from typing import Any, Literal
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from orca_web.platform.english import _, ngettext
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.journal import add_item, clear_problem, redraw

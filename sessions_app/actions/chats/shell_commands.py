@@ -5,8 +5,8 @@ from http import HTTPStatus
 from uuid import UUID
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import redact, storable
 from sessions_app import job_kinds
 from sessions_app.actions import terminals

@@ -13,10 +13,10 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions.deleting.erasing import erase
 from sessions_app.actions.deleting.leftovers import Leftovers, leftovers_of

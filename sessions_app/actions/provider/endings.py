@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.chats.delivery import move, reject_due
 from sessions_app.actions.chats.journal import add_notice, report_problem
 from sessions_app.actions.ledger import operation, record

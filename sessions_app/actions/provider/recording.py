@@ -4,8 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import assert_never
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.approvals import allow_if_remembered, may_use_rules
 from sessions_app.actions.chats import options
 from sessions_app.actions.chats.command_context import leave_out

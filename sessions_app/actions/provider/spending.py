@@ -1,8 +1,8 @@
 """Counting what a turn uses, and holding it to its budgets. It all runs inside a change."""
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.chats.journal import add_notice, save_item
 from sessions_app.actions.chats.stoppages import report_stoppage
 from sessions_app.models import Chat, Item, Spend, Turn

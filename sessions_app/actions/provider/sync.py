@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import UUID, uuid4
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.chats.command_context import attach_commands, output_is_near
 from sessions_app.actions.chats.delivery import move
 from sessions_app.actions.chats.journal import add_notice, in_last_block

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.chats.delivery import pause_queue
 from sessions_app.actions.chats.domain_cards import give_up_on
 from sessions_app.actions.chats.journal import (

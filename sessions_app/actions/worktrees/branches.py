@@ -3,8 +3,8 @@
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.ledger import operation, record

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions.jobs import enqueue
 from sessions_app.actions.ledger import operation

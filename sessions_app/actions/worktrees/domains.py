@@ -4,8 +4,8 @@ from functools import partial
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import notifications
 from sessions_app.models import Operation, Repository
 from sessions_app.rules import domains

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, Max, Q, QuerySet
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app import job_kinds
 from sessions_app.actions import jobs

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app import job_kinds, notifications
 from sessions_app.actions.job_queue import add_job, wait_for

@@ -4,9 +4,9 @@ the worktree's files. The job holds the text only until it ends."""
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app import job_kinds
 from sessions_app.actions import jobs

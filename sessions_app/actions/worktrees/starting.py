@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
+from orca_web.platform.english import _
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.chats.attachments import find_uploads
 from sessions_app.actions.ledger import operation, record

@@ -4,8 +4,8 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.ledger import operation, record

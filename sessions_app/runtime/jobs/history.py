@@ -5,8 +5,7 @@ from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from orca_web.platform.text import hide, redact, secrets_in
 from sessions_app.actions import jobs
 from sessions_app.actions.chats import forking, importing, rewinding

@@ -4,8 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.worktrees import operations

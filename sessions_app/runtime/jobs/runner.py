@@ -11,8 +11,8 @@ from uuid import UUID
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import connection
 from django.utils.module_loading import import_string
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import begin_try

@@ -6,9 +6,9 @@ from dataclasses import replace
 from uuid import UUID
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from sessions_app import job_kinds
 from sessions_app.actions import jobs, services
 from sessions_app.models import Chat, HostJob, Terminal, Worktree

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions import jobs
 from sessions_app.actions.worktrees.ports import port_variables
 from sessions_app.git.placeholders import NAMES

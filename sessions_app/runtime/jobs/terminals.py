@@ -7,8 +7,7 @@ import shlex
 from pathlib import Path
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions import terminals
 from sessions_app.actions.worktrees.ports import port_variables
 from sessions_app.models import Terminal, agent_named

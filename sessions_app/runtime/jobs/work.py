@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import connection
-from django.utils.translation import gettext as _
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.git.shipping.recovering import earlier_git_runs

@@ -13,8 +13,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.actions.provider.leases import Reservation
 from sessions_app.processes import launcher
 from sessions_app.processes.launcher import Command, Output

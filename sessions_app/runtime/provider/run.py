@@ -16,8 +16,8 @@ from typing import cast
 
 from django.conf import settings
 from django.db import connection
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import secrets_in
 from sessions_app.actions.provider import endings, leases
 from sessions_app.actions.provider.endings import Ending, Evidence

@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.actions.provider.leases import Reservation
 from sessions_app.actions.provider.sync import Baseline

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.placeholders import IGNORED_BY_OPENCODE, NAMES, stand_ins

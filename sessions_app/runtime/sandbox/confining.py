@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from sessions_app.git.untrusted import note_untrusted
 from sessions_app.models import Worktree
 from sessions_app.processes import toolchains

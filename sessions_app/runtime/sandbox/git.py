@@ -14,8 +14,8 @@ from typing import IO
 from uuid import UUID, uuid4
 
 from django.db import connection
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.actions.worktrees.sandbox_news import tell_chats

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from django.utils.translation import gettext as _
+from orca_web.platform.english import _
 
 PACKAGE_FOLDERS = {"site-packages", "node_modules", ".pnpm"}
 # Where one may yet be made, by the file that it would be made beside.

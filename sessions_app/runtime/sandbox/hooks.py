@@ -14,8 +14,8 @@ from pathlib import Path
 from uuid import uuid4
 
 import psutil
-from django.utils.translation import gettext as _
 
+from orca_web.platform.english import _
 from sessions_app.actions.provider.leases import worker_mark
 from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.command import git_line, run_git

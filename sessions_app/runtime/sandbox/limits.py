@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 from django.template.defaultfilters import filesizeformat
-from django.utils.translation import gettext as _
 
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from sessions_app.processes import usage
 
 LOOKS_AT_THE_DISK = 20  # while its limit is used up

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from sessions_app.git.worktree_list import list_worktrees
 from sessions_app.models import HostJob, Worktree
 from sessions_app.rules.sandbox import Mount

@@ -5,9 +5,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
 from sessions_app.processes.loopback import Loopback
 from sessions_app.processes.relay import Relay

@@ -1,0 +1,119 @@
+"""Puts words that were written in English, by a worker or long ago, into the reader's language.
+
+The text is read from left to right, and each sentence is looked for among the messages of the
+catalogue, with its placeholders as gaps. What is not found, such as git's own words, stays as it
+is. So nothing but the English needs to be stored, and a program sees the same in any language.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import translation
+
+PLACEHOLDER = re.compile(r"%\((\w+)\)([sdg])")
+# These hold a message in their turn. Any other holds a name, which is never translated.
+NESTED = frozenset(
+    {"amount", "cause", "limits", "phase", "reason", "remedy", "result", "so", "status", "tokens"}
+    | {"waiting", "warning", "why"}
+)
+SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|$)\s*", re.MULTILINE)
+LONGEST = 4000  # characters; beyond them comes only a program's output
+
+
+def translated(english: object) -> str:
+    text, language = str(english), translation.get_language()
+    if not text or language not in dict(settings.LANGUAGES) or language == settings.LANGUAGE_CODE:
+        return text
+    return _translated(text[:LONGEST], language) + text[LONGEST:]
+
+
+@dataclass(frozen=True)
+class Message:
+    form: str  # what is looked for: the singular or the plural
+    singular: str
+    plural: str
+
+    @cached_property
+    def words(self) -> list[str]:
+        """What comes before, between and after its placeholders."""
+        return [each.replace("%%", "%") for each in PLACEHOLDER.split(self.form)[::3]]
+
+    @cached_property
+    def longest_words(self) -> str:
+        return max(self.words, key=len)
+
+    @cached_property
+    def is_sentence(self) -> bool:
+        return bool(re.search(r"[.?](\s|$)|[:,] %", self.form))
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Each gap is atomic, so that text which nearly matches costs no backtracking."""
+        gaps, end = PLACEHOLDER.findall(self.form), r"(?=\s|\Z)" if self.is_sentence else r"\Z"
+        parts = [re.escape(self.words[0])]
+        for place, ((name, kind), after) in enumerate(zip(gaps, self.words[1:], strict=True)):
+            is_last = place == len(gaps) - 1
+            if kind != "s":
+                gap = r"-?[\d.]+?"
+            elif name in NESTED:
+                gap = ".*?" if after else ".*"
+            elif not after or not self.words[place]:  # with no words to fence it in
+                gap = r"(?:(?![.!?:]\s)[^\n])+?" if after else r"\S+"
+            else:
+                gap = r"[^\n]*?"
+            parts.append(f"(?>(?P<gap{place}>{gap}){re.escape(after)}{end if is_last else ''})")
+        return re.compile("".join(parts) + end, re.DOTALL)
+
+    def filled(self, found: re.Match[str], language: str) -> str:
+        gaps = list(zip(PLACEHOLDER.findall(self.form), found.groups(), strict=True))
+        values = {
+            name: _translated(value, language) if name in NESTED else value
+            for (name, _kind), value in gaps
+        }
+        if self.plural:
+            count = next((value for (_name, kind), value in gaps if kind == "d"), "1")
+            words = translation.ngettext(self.singular, self.plural, int(float(count)))
+        else:
+            words = translation.gettext(self.singular)
+        return PLACEHOLDER.sub("%(\\1)s", words) % values if gaps else words
+
+
+@lru_cache(maxsize=1000)
+def _translated(text: str, language: str) -> str:
+    likely = [each for each in _messages(language) if each.longest_words in text]
+    pieces, at = [], 0
+    while at < len(text):
+        piece, at = _next_piece(text, at, likely, language)
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def _next_piece(text: str, at: int, likely: Sequence[Message], language: str) -> tuple[str, int]:
+    """With where it ends. A label, unlike a sentence, must be all of the text."""
+    if text[at].isspace():
+        return text[at], at + 1
+    for message in likely:
+        if (message.is_sentence or not at) and (found := message.pattern.match(text, at)):
+            return message.filled(found, language), found.end()
+    unknown = SENTENCE.match(text, at)
+    end = unknown.end() if unknown else len(text)
+    return text[at:end], end
+
+
+@cache
+def _messages(language: str) -> list[Message]:
+    """Those with the most words come first, since they are the likeliest to be what was meant."""
+    import polib  # only a reader of another language needs it
+
+    folder = Path(settings.LOCALE_PATHS[0], translation.to_locale(language), "LC_MESSAGES")
+    messages = [
+        Message(form, entry.msgid, entry.msgid_plural)
+        for entry in polib.mofile(str(folder / "django.mo"))
+        for form in (entry.msgid, entry.msgid_plural)
+        if re.search("[A-Za-z]{2}", PLACEHOLDER.sub("", form))
+    ]
+    return sorted(messages, key=lambda each: -sum(map(len, each.words)))
