@@ -40,6 +40,7 @@ async def say_everything(page, full_repo):
         "watch": {"id": "w", "chat": chat, "viewing": str(uuid4()), "revision": 0},
         "embed": {"id": "e", "chat": reviewer, "revision": 0},
         "hold": {"typed": True},
+        "lingering": {},
         "warm": {"worktree": str(full_repo.chat.worktree_id), "agent": "claude", "mode": "ask"},
         "showing": {"repository": str(full_repo.repository.id)},
         "seen": {},

@@ -216,6 +216,29 @@ def test_our_commands_are_offered_first_and_the_agents_private_ones_never(client
     assert re.findall(r"/([a-z_]+)", offered("re")) == ["re", "review", "recap"]
 
 
+def test_where_an_agent_has_never_run_it_offers_what_it_did_in_that_repository(client, chat):
+    def catalog(name):
+        model = {"value": name, "label": f"Model {name}", "efforts": []}
+        return {"models": [model], "commands": [{"name": name, "description": ""}]}
+
+    def offered_in(chat):
+        route = f"/suggestions/worktrees/{chat.worktree_id}/commands"
+        commands = words(client.get(route, {"agent": chat.agent, "q": "from"}))
+        return re.findall(r"(?:/|Model )(from_\w+)", f"{commands} {words(view(client, chat))}")
+
+    repository = chat.worktree.repository
+    beside, other = (records.make_chat(records.make_worktree(repository)) for _ in range(2))
+    Chat.objects.filter(id=beside.id).update(catalog=catalog("from_beside"))
+    assert offered_in(chat) == ["from_beside"] * 2
+    assert offered_in(records.make_chat(chat.worktree, agent="codex")) == []
+    elsewhere = records.make_worktree(records.make_repository("elsewhere"))
+    assert offered_in(records.make_chat(elsewhere)) == []
+
+    Chat.objects.filter(id=records.make_chat(chat.worktree).id).update(catalog=catalog("from_here"))
+    Chat.objects.filter(id=other.id).update(catalog=catalog("from_other"))
+    assert offered_in(chat) == ["from_here"] * 2
+
+
 @pytest.mark.parametrize(("agent", "offered"), [("claude", True), ("opencode", False)])
 def test_forks_and_the_terminal_are_offered_only_if_the_agent_has_them(client, agent, offered):
     chat = records.make_chat(agent=agent)

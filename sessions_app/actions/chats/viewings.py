@@ -1,4 +1,8 @@
-"""What having a chat on screen does: it may warm and keep a provider, and nothing more."""
+"""What having a chat on screen does.
+
+Looking starts nothing. Once the user types in it, the viewing holds: the chat's provider is
+started, and kept for as long as the page stays.
+"""
 
 from datetime import timedelta
 from uuid import UUID
@@ -23,7 +27,7 @@ def begin(viewing_id: UUID, chat_id: UUID) -> None:
 
 
 def hold(viewing_id: UUID, chat_id: UUID, *, typed: bool) -> None:
-    """Only a viewing's first hold, or typing, asks for a start: a reconnect does not."""
+    """Typing asks for a start. A reconnect does only if the typing never reached us."""
     with changing(chat_id) as chat:
         if chat.is_reviewer or chat.viewings.filter(id=viewing_id, left=True).exists():
             return

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from sessions_app.actions.chats.options import offered_modes, options_in_use, permission_modes
 from sessions_app.actions.worktrees.operations import setup_to_show
 from sessions_app.models import Chat, Worktree
-from sessions_app.queries import problems, usage
+from sessions_app.queries import catalogs, problems, usage
 from sessions_app.queries.serializers import shown_state
 from sessions_app.web.chat.transcript import MESSAGE_PREVIEW, attach_files
 
@@ -55,7 +55,7 @@ def worktree_notice(worktree: Worktree, *, polls: bool = False) -> str:
 
 def _pickers(chat: Chat) -> dict[str, Any]:
     options = chat.reported_options | options_in_use(chat)
-    catalog = chat.catalog.get("models", [])
+    catalog = catalogs.models_for(chat)
     models = {model["value"]: model["label"] for model in catalog}
     if model := options.get("model"):
         models.setdefault(model, model)

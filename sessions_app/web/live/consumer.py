@@ -161,8 +161,9 @@ class ShellConsumer(AsyncWebsocketConsumer):
                     self._feed_changes = [time.monotonic()]
             case {"type": "hold", "typed": bool(typed)} if watch and viewing and self._operates:
                 await _off_loop(lambda: viewings.hold(viewing, watch.chat_id, typed=typed))
-                if not typed:  # the user's own editor may have been at work
-                    await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
+            case {"type": "lingering"} if watch and self._operates:
+                # The user's own editor may have been at work.
+                await _off_loop(lambda: measure_soon(find_chat(watch.chat_id).worktree))
             case {"type": "warm", "worktree": str(place), "agent": str(agent), "mode": str(mode)}:
                 await _off_loop(partial(self._warm, UUID(place), agent, mode))
             case {"type": "showing", "repository": str(repository)}:

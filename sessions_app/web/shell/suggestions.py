@@ -4,7 +4,6 @@ from contextlib import suppress
 from heapq import merge
 from uuid import UUID
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
@@ -12,10 +11,9 @@ from django.utils.translation import gettext as _
 from orca_web.platform.text import HIDDEN, storable
 from sessions_app.access import Access, Need, access_of, requires
 from sessions_app.models import Chat, Message, ShellCommand, Worktree
-from sessions_app.queries import host_calls, hosts, search
+from sessions_app.queries import catalogs, host_calls, hosts, search
 from sessions_app.rules.refusals import Refusal
 from sessions_app.rules.shell_commands import typed_command, typed_message
-from sessions_app.rules.status import ChatRole
 from sessions_app.supervision import supervisor
 
 MOST_SHOWN = 12
@@ -51,15 +49,11 @@ def files(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
 
 @requires(Need.OPERATE)
 def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
-    """Ours, and what the agent reported the last time that it ran in this worktree."""
-    started = Chat.objects.filter(
-        ~Q(role=ChatRole.REVIEWER),
-        worktree=worktree_id,
-        agent=storable(request.GET.get("agent", "")),
-    )
-    latest = started.filter(catalog__has_key="commands").order_by("-lease__changed_at").first()
+    """Ours, and those that the agent last reported."""
+    worktree = get_object_or_404(Worktree, id=worktree_id)
+    reported = catalogs.last_reported(worktree, storable(request.GET.get("agent", "")), "commands")
     typed = _typed(request).casefold()
-    offered = {c["name"]: c["description"] for c in (latest.catalog["commands"] if latest else [])}
+    offered = {c["name"]: c["description"] for c in reported}
     ours = supervisor().commands()
     offered |= ours
     # Claude Code also reports commands that are for its own use, such as `__remote-workflow`.

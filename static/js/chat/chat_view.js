@@ -16,7 +16,7 @@ import { views } from "./views.js";
 
 /** @import { Frame, Link } from "../lib/link.js" */
 
-const HOLD_AFTER = 1000; // a chat that is only passed through starts no agent
+const LINGERS_AFTER = 1000; // a chat that is only passed through makes no work
 const WARM_EVERY = 5000;
 
 export class ChatView {
@@ -30,7 +30,7 @@ export class ChatView {
   #reading;
   #embeds;
   #successors;
-  #holdTimer;
+  #lingerTimer;
   #holding = false;
   #warmedAt = -Infinity;
   /** The revision before the first change that we had no loaded block for. @type {number | null} */
@@ -58,7 +58,7 @@ export class ChatView {
     this.#successors = new Successors(element);
     this.#reading = new Reading(this.chat, element);
     this.#embeds = new Embeds(this.chat, element, link);
-    this.#holdTimer = setTimeout(() => this.#hold(false), HOLD_AFTER);
+    this.#lingerTimer = setTimeout(() => link.send({ type: "lingering" }), LINGERS_AFTER);
     // What was accepted before this view was drawn is in it, or in its first update.
     for (const { state, opId } of outbox.entries(this.chat)) {
       if (state === "accepted") outbox.confirm(this.chat, opId);
@@ -118,7 +118,7 @@ export class ChatView {
   }
 
   close() {
-    clearTimeout(this.#holdTimer);
+    clearTimeout(this.#lingerTimer);
     this.#reading.close();
     this.#link.send({ type: "unwatch" });
   }
@@ -134,13 +134,15 @@ export class ChatView {
     this.#reading.follow();
   }
 
+  /** Typing a message starts the agent. Looking does not, and nor does a `!` command. */
   #warm() {
+    if (!/^[^!]/.test(this.composer.field.value)) return;
     if (performance.now() - this.#warmedAt < WARM_EVERY) return;
     this.#warmedAt = performance.now();
     this.#hold(true);
   }
 
-  /** @param {boolean} typed */
+  /** @param {boolean} typed Just now. Otherwise, a new socket is taking over an earlier hold. */
   #hold(typed) {
     this.#holding = true;
     this.#link.send({ type: "hold", typed });

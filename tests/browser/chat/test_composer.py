@@ -87,10 +87,24 @@ def test_queued_messages_can_be_edited_and_withdrawn_and_wait_after_a_stop(site,
     assert site.model.requests[-1].user_texts == ["long", "first,\nreworded"]
 
 
-def test_the_pickers_offer_what_the_agent_reports_and_the_meter_fills(site, shell):
+def test_only_typing_starts_the_agent_and_the_pickers_offer_what_it_last_reported(site, open_shell):
+    site.converse(site.new_chat(), "so that the agent has reported its models")
+    chat, said = site.new_chat(), []
+
+    def listen(page):
+        page.on("websocket", lambda socket: socket.on("framesent", lambda text: said.append(text)))
+
+    shell = open_shell(chat, listen)
     shell.page.get_by_label("Model").select_option(label="Sonnet")
     shell.page.get_by_label("Effort").select_option("low")
-    shell.send("hello")
+    shell.composer.fill("!ls")
+    until(shell.page, lambda: any('"lingering"' in text for text in said), "a second's stay")
+    assert not any('"hold"' in text for text in said)
+    assert site.get(f"/chats/{chat}")["phase"] is None
+
+    shell.composer.fill("hello")
+    wait_until(lambda: site.get(f"/chats/{chat}")["phase"] == "ready", "the agent's start")
+    shell.composer.press("Enter")
     shell.wait_for_answer("You said: hello")
     request = site.model.requests[-1]
     assert "sonnet" in request.model

@@ -93,6 +93,7 @@ def test_a_conversation_that_the_agent_has_lost_offers_a_new_chat(site, open_she
     for folder in ("projects", "orca-web"):  # Claude's transcript, and our link to it
         shutil.rmtree(site.product.folder / "home" / ".claude" / folder)
     shell = open_shell(chat)
+    shell.composer.fill("Do you")
     expect(shell.log).to_contain_text("Claude no longer has this conversation")
     shell.log.get_by_role("link", name="Start a new chat").click()
     chosen = shell.page.get_by_label("Worktree", exact=True).locator(":checked")
