@@ -175,8 +175,8 @@ def _checked(name: str, given: object) -> object:
     try:
         value = review_settings.parsed(name, given)
     except ValueError:
-        words = {"name": name, "wanted": review_settings.wanted(name)}
-        raise BadInput("bad_setting", _("%(name)s must be %(wanted)s.") % words) from None
+        words = {"name": name, "allowed": review_settings.wanted(name)}
+        raise BadInput("bad_setting", _("%(name)s must be %(allowed)s.") % words) from None
     if name == "reviewer_model":
         require_agent(review_settings.reviewer_of(value, "", {})[0])
     return value

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from orca_web.platform.amounts import typed_amount
+from orca_web.platform.english import _
 
 HOUR, MIB, MOST = 3_600_000, 2**20, 2**31 - 1
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
@@ -61,15 +62,18 @@ FIELDS = {each.name: each for each in fields(Settings)}
 def wanted(name: str) -> str:
     about = FIELDS[name].metadata
     if "range" in about:
-        return f"a whole number from {about['range'][0]} to {about['range'][-1]}"
+        ends = {"least": about["range"][0], "most": about["range"][-1]}
+        return _("a whole number from %(least)d to %(most)d") % ends
     if "most" in about:
-        kind = "a whole number" if FIELDS[name].type is int else "an amount"
-        return f"{kind} of up to {about['most']:,}, or 0 for no budget"
+        words = _("an amount of up to %(most)s, or 0 for no budget")
+        if FIELDS[name].type is int:
+            words = _("a whole number of up to %(most)s, or 0 for no budget")
+        return words % {"most": f"{about['most']:,}"}
     if "choices" in about:
         return " or ".join(about["choices"])
     if FIELDS[name].type is bool:
-        return "true or false"
-    return "an agent's name, and after commas perhaps a model and an effort"
+        return _("true or false")
+    return _("an agent's name, and after commas perhaps a model and an effort")
 
 
 def parsed(name: str, given: object) -> Any:

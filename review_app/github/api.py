@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.git.command import run_gh
 from sessions_app.git.errors import GitError
@@ -41,7 +42,7 @@ class GitHubError(GitError):
     """GitHub has answered, and the message holds its own words."""
 
     def __init__(self, words: str, status: int = 200) -> None:
-        super().__init__("github_refused", f"GitHub said: {words}")
+        super().__init__("github_refused", _("GitHub said: %(words)s") % {"words": words})
         self.status = status
 
 
@@ -92,7 +93,9 @@ def project_of(folder: str) -> Project:
     """The one that `gh` itself would choose among the remotes."""
     url = run_gh(folder, "repo", "view", "--json=url", "--jq=.url", seconds=SECONDS)
     if not (found := read_address(url)):
-        raise GitError("gh_failed", f"“gh” named no repository, but printed: {url[:200]}")
+        raise GitError(
+            "gh_failed", _("“gh” named no repository, but printed: %(url)s") % {"url": url[:200]}
+        )
     return found[0]
 
 
@@ -124,7 +127,9 @@ def complaint(reply: Reply, about: str = "") -> str:
     errors = [each for each in answer.get("errors") or () if isinstance(each, dict)]
     errors = [each for each in errors if about in (each.get("path") or ())] or errors
     words = dict.fromkeys(filter(None, [each.get("message") for each in (answer, *errors)]))
-    return " ".join(words)[:2000] or f"HTTP {reply.status}, with no reason."
+    return " ".join(words)[:2000] or _("HTTP %(status)s, with no reason.") % {
+        "status": reply.status
+    }
 
 
 def _request(project: Project, *arguments: str, body: str = "") -> Reply:
@@ -141,7 +146,10 @@ def _request(project: Project, *arguments: str, body: str = "") -> Reply:
         if reply.status == 429 or "retry-after" in reply.headers or "rate limit" in words.lower():
             raise RateLimited(words, reply.retry_at)
         if reply.status == 401:
-            raise GitHubError(f"{words}. Run `gh auth login` on the repository's host.", 401)
+            raise GitHubError(
+                _("%(words)s. Run `gh auth login` on the repository's host.") % {"words": words},
+                401,
+            )
         if reply.status >= 400:
             raise GitHubError(words, reply.status)
         if not reply.json.get("errors"):
@@ -152,7 +160,10 @@ def _request(project: Project, *arguments: str, body: str = "") -> Reply:
 def _parsed(printed: str) -> Reply:
     head, *text = re.split(r"\r?\n\r?\n", printed, maxsplit=1)
     if not (status := re.match(r"HTTP/\S+ (\d+)", head)):
-        raise GitError("gh_failed", f"“gh” gave no answer of GitHub's, but: {printed[:200]}")
+        raise GitError(
+            "gh_failed",
+            _("“gh” gave no answer of GitHub's, but: %(printed)s") % {"printed": printed[:200]},
+        )
     fields = (line.partition(":") for line in head.splitlines()[1:])
     headers = {name.lower(): value.strip() for name, _colon, value in fields}
     return Reply(int(status[1]), headers, "".join(text))

@@ -2,6 +2,7 @@
 
 import re
 
+from orca_web.platform.english import _
 from review_app.github.api import Project
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.checkout import require_branch
@@ -79,7 +80,9 @@ def bring_to(folder: str, branch: str, commit: str) -> None:
     """Makes a branch that is in no worktree, or moves it forward. It loses none of its commits."""
     if busy := next((each for each in list_worktrees(folder) if each.branch == branch), None):
         raise GitError(
-            "branch_busy", f"“{branch}” is already checked out in {busy.path}. Work there."
+            "branch_busy",
+            _("“%(branch)s” is already checked out in %(path)s. Work there.")
+            % {"branch": branch, "path": busy.path},
         )
     tip = find_commit(folder, f"refs/heads/{branch}")
     if not tip or follows(folder, commit, tip):
@@ -87,6 +90,9 @@ def bring_to(folder: str, branch: str, commit: str) -> None:
     elif not follows(folder, tip, commit):
         raise GitError(
             "branch_exists",
-            f"Your branch “{branch}” and the pull request each have commits that the other lacks. "
-            "Rename or delete yours first.",
+            _(
+                "Your branch “%(branch)s” and the pull request each have commits that the other "
+                "lacks. Rename or delete yours first."
+            )
+            % {"branch": branch},
         )

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 from sessions_app.git.lfs import LONGEST_POINTER
 from sessions_app.git.snapshots.store import Store
@@ -16,7 +17,7 @@ LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64}
 
 def require_blob(store: Store, blob: str, largest: int = LARGEST_BLOB) -> None:
     if not store.has(blob):
-        raise GitError("no_such_version", "That version is gone. Open the changes again.")
+        raise GitError("no_such_version", _("That version is gone. Open the changes again."))
     _require_within(int(store.git("cat-file", "-s", blob)), largest)
 
 
@@ -43,7 +44,7 @@ def image_of(store: Store, blob: str) -> bytes:
         if not path.is_symlink():
             _require_within(path.stat().st_size, LARGEST_IMAGE)
             return path.read_bytes()
-    raise GitError("no_such_version", "This version is in Git LFS, and has not been downloaded.")
+    raise GitError("no_such_version", _("This version is in Git LFS, and has not been downloaded."))
 
 
 def _content(store: Store, blob: str) -> bytes:
@@ -52,5 +53,7 @@ def _content(store: Store, blob: str) -> bytes:
 
 def _require_within(size: int, largest: int) -> None:
     if size > largest:
-        message = f"This file is too large to show: it is over {largest // 1_000_000} MB."
+        message = _("This file is too large to show: it is over %(largest)s MB.") % {
+            "largest": largest // 1000000
+        }
         raise GitError("file_too_large", message)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import empty_tree, filters_of, git_folder, operation_under_way
 from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
 from sessions_app.git.encryption import unchanged_secrets
@@ -120,7 +121,9 @@ def chosen_files(worktree: str, names: list[str] | None) -> list[ChangedFile]:
     found = {shown_name(file.path): file for file in uncommitted(worktree)}
     for name in names or ():
         if name not in found:
-            raise GitError("not_changed", f"“{name}” has no uncommitted change any more.")
+            raise GitError(
+                "not_changed", _("“%(name)s” has no uncommitted change any more.") % {"name": name}
+            )
     return list(found.values()) if names is None else [found[name] for name in names]
 
 
@@ -231,7 +234,7 @@ def _suspects(worktree: str, commit: str) -> list[Difference]:
     Without its filter it would always differ, so for such a file the index is believed.
     """
     listing = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty", commit)
-    suspects, _ = read_raw(git_fields(worktree, *listing, "--"))
+    suspects, _rest = read_raw(git_fields(worktree, *listing, "--"))
     real, doubtful = git_folder(worktree) / "index", []
     written = _changed_at(real)
     for entry in (each.new for each in suspects if each.new.exists and not each.new.hashed):
@@ -241,7 +244,7 @@ def _suspects(worktree: str, commit: str) -> list[Difference]:
         return suspects
     with scratch_index() as index:
         os.utime(shutil.copyfile(real, index["GIT_INDEX_FILE"]), ns=(written, written + 10**9))
-        believed, _ = read_raw(git_fields(worktree, *listing, "--", variables=index))
+        believed, _rest = read_raw(git_fields(worktree, *listing, "--", variables=index))
     others = [each for each in suspects if each.new.path not in filtered]
     return others + [each for each in believed if each.new.path in filtered]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields, git_line, nul_ended
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import current_branch
@@ -76,15 +77,20 @@ def require_branch(worktree: str | Path, expected: str) -> None:
     if operation := operation_under_way(worktree):
         raise GitError(
             "operation_under_way",
-            f"A {operation} is under way in {worktree}. Finish or abort it first.",
+            _("A %(operation)s is under way in %(worktree)s. Finish or abort it first.")
+            % {"operation": operation, "worktree": worktree},
         )
     found = current_branch(worktree)
     if not found:
-        raise GitError("detached_head", f"{worktree} is on no branch. Check one out first.")
+        raise GitError(
+            "detached_head",
+            _("%(worktree)s is on no branch. Check one out first.") % {"worktree": worktree},
+        )
     if found != expected:
         raise GitError(
             "branch_changed",
-            f"{worktree} is now on “{printable(found)}”, not “{expected}”. Nothing was changed.",
+            _("%(worktree)s is now on “%(found)s”, not “%(expected)s”. Nothing was changed.")
+            % {"worktree": worktree, "found": printable(found), "expected": expected},
         )
 
 

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.process import Stop
@@ -20,12 +21,15 @@ def checked_url(typed: str) -> str:
     if SIGN_IN.match(url) and not USER_NAME.match(url):
         raise GitError(
             "secret_in_url",
-            "Leave the password or token out of the address, where git would store it. "
-            "The clone uses the SSH keys and credential helper of the worker's user.",
+            _(
+                "Leave the password or token out of the address, where git would store it. The "
+                "clone uses the SSH keys and credential helper of the worker's user."
+            ),
         )
     if not (URL.fullmatch(url) and url.isprintable()) or url.startswith("-"):
         raise GitError(
-            "bad_url", "Give an address like https://example.com/shop.git or git@example.com:shop."
+            "bad_url",
+            _("Give an address like https://example.com/shop.git or git@example.com:shop."),
         )
     return url
 
@@ -38,7 +42,8 @@ def plan_clone(url: str, typed_folder: str, worktrees_dir: Path) -> str:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GitError(
             "folder_taken",
-            f"{folder} is already there. Add it without an address, or name another folder.",
+            _("%(folder)s is already there. Add it without an address, or name another folder.")
+            % {"folder": folder},
         )
     return str(folder)
 

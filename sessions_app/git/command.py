@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 from sessions_app.git.links import OPENING_FILES, following_no_link, links_trouble
 from sessions_app.git.process import (
@@ -142,7 +143,10 @@ def run_gh(
     except GitError as error:
         if error.code != "git_timed_out":
             raise
-        raise GitError("gh_failed", f"“gh” had no answer within {seconds:g} seconds.") from None
+        raise GitError(
+            "gh_failed",
+            _("“gh” had no answer within %(seconds)s seconds.") % {"seconds": f"{seconds:g}"},
+        ) from None
     if result.returncode:
         failure = GitError("gh_failed", f"“gh” failed: {result.stderr}")
         failure.printed = result.stdout
@@ -159,16 +163,22 @@ def _failure(
 ) -> GitError:
     """Git's words differ by version and language, so they are shown but never matched."""
     printed = result.stdout[-LONGEST_REASON:].replace("\0", " ").strip()
-    reason = result.stderr or printed or f"it ended with status {result.returncode}"
+    reason = result.stderr or printed or _("it ended with status %(n)d") % {"n": result.returncode}
     if needs_repository and result.returncode == FATAL and not _finds_repository(folder):
         if _finds_repository(folder, "-c", "safe.directory=*"):
             # Git's own words hold the exact command that mends it.
             return GitError(
-                "dubious_ownership", f"Git does not trust a repository of another user: {reason}"
+                "dubious_ownership",
+                _("Git does not trust a repository of another user: %(reason)s")
+                % {"reason": reason},
             )
         if Path(folder).is_dir() and not _has_traces_of_git(Path(folder).resolve()):
             return _not_a_repository(folder)
-    error = GitError("git_failed", f"“git {subcommand}” failed in {folder}: {reason}")
+    error = GitError(
+        "git_failed",
+        _("“git %(subcommand)s” failed in %(folder)s: %(reason)s")
+        % {"subcommand": subcommand, "folder": folder, "reason": reason},
+    )
     error.printed = result.stdout
     return error
 
@@ -176,7 +186,8 @@ def _failure(
 def _not_a_repository(folder: str | Path) -> GitError:
     return GitError(
         "not_a_repository",
-        f"{folder} is not a git repository. Run “git init” there and make a first commit.",
+        _("%(folder)s is not a git repository. Run “git init” there and make a first commit.")
+        % {"folder": folder},
     )
 
 

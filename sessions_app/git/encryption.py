@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import common_git_folder, filters_of, git_folder
 from sessions_app.git.command import git_fields, git_line, run_git
@@ -39,8 +40,11 @@ def require_encryption(worktree: str, paths: Iterable[str]) -> None:
     if exposed := [p for p, name in secrets.items() if name in off and _is_plain(worktree, p)]:
         raise GitError(
             "repository_locked",
-            f"{some_of(exposed)} would be committed unencrypted, since the repository is locked. "
-            "Run `git-crypt unlock` first.",
+            _(
+                "%(names)s would be committed unencrypted, since the repository is locked. Run "
+                "`git-crypt unlock` first."
+            )
+            % {"names": some_of(exposed)},
         )
 
 

@@ -1,5 +1,7 @@
 """How git fails, in words for the user."""
 
+from orca_web.platform.english import _
+
 
 class GitError(Exception):
     """`message` is for the user: it names the cause and the mend."""
@@ -15,4 +17,4 @@ class GitError(Exception):
 
 
 def stopped() -> GitError:
-    return GitError("cancelled", "This was cancelled.")
+    return GitError("cancelled", _("This was cancelled."))

@@ -12,6 +12,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
+
 OPENING_FILES = {
     *("add", "checkout", "checkout-index", "commit", "merge", "read-tree", "reset", "restore"),
     "update-index",
@@ -20,9 +22,10 @@ SCRIPT = """
 mount=$1; shift
 "$mount" --rbind "$0" "$0" && "$mount" -o remount,bind,nosymfollow "$0" && exec "$@"
 """
-CANNOT = (
-    "Git must work on sandboxed files through a mount that follows no link, and that failed. It "
-    "takes Linux 5.10, util-linux 2.38, and an `unshare --user --mount` that AppArmor allows."
+CANNOT = _(
+    "Git must work on sandboxed files through a mount that follows no link, and "
+    "that failed. It takes Linux 5.10, util-linux 2.38, and an `unshare --user "
+    "--mount` that AppArmor allows."
 )
 
 _has_worked = threading.Event()

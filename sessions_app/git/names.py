@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 
+from orca_web.platform.english import _
+
 LONGEST_NAME = 80  # bytes
 FALLBACK_NAME = "worktree"
 # Git would take these for something other than a branch.
@@ -34,7 +36,9 @@ def branch_prefix(typed: str) -> str:
     prefix = typed.strip()
     prefix += "/" if prefix[-1:].isalnum() else ""
     if len(prefix) > LONGEST_PREFIX or unused_branch(f"{prefix}x", (), ()) != f"{prefix}x":
-        raise ValueError(f"must begin a branch's name, in up to {LONGEST_PREFIX} characters")
+        raise ValueError(
+            _("must begin a branch's name, in up to %(n)d characters.") % {"n": LONGEST_PREFIX}
+        )
     return prefix
 
 

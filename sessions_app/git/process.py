@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import IO
 
+from orca_web.platform.english import _
 from orca_web.platform.environment import without_ours
 from sessions_app.git.errors import GitError, stopped
 
@@ -46,8 +47,8 @@ UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 NOT_INSTALLED = {
-    "git": "Git is not installed, or not on PATH. Install git 2.38 or newer.",
-    "gh": "Pull requests need GitHub's `gh`. Install it, and run `gh auth login`.",
+    "git": _("Git is not installed, or not on PATH. Install git 2.38 or newer."),
+    "gh": _("Pull requests need GitHub's `gh`. Install it, and run `gh auth login`."),
 }
 
 
@@ -87,7 +88,9 @@ def run_process(
         except FileNotFoundError:
             raise GitError(f"{command[0]}_missing", NOT_INSTALLED[command[0]]) from None
         except (OSError, ValueError) as error:
-            raise GitError("git_not_started", f"Git could not be started: {error}.") from None
+            raise GitError(
+                "git_not_started", _("Git could not be started: %(cause)s.") % {"cause": error}
+            ) from None
         with process:
             if not enough_bytes:
                 output = _output_of(process, seconds, stop)
@@ -133,8 +136,11 @@ def _beginning_of(process: subprocess.Popen[bytes], seconds: float, enough: int)
 def _timed_out(seconds: float) -> GitError:
     return GitError(
         "git_timed_out",
-        f"Git did not finish within {seconds:g} seconds. "
-        "Look for a hook that hangs or a drive that does not answer.",
+        _(
+            "Git did not finish within %(seconds)s seconds. Look for a hook that hangs or a "
+            "drive that does not answer."
+        )
+        % {"seconds": f"{seconds:g}"},
     )
 
 

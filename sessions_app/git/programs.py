@@ -7,6 +7,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 from sessions_app.git.process import (
     NOT_INSTALLED,
@@ -73,7 +74,10 @@ def without_programs(
 def kept_out_of_nested(folder: str | Path, environment: dict[str, str]) -> dict[str, str]:
     """No setting does this, since `.gitmodules` has the last word on what git looks into."""
     if not os.access(STAND_INS / "git", os.X_OK):
-        raise GitError("git_not_started", f"{STAND_INS / 'git'} must be executable.")
+        raise GitError(
+            "git_not_started",
+            _("%(path)s must be executable.") % {"path": STAND_INS / "git"},
+        )
     path = search_path(environment)
     if not (program := shutil.which("git", path=path)):
         raise GitError("git_missing", NOT_INSTALLED["git"])
@@ -105,7 +109,7 @@ def detoured_programs(
     settings |= {"core.fsmonitor": "", "submodule.recurse": "false"}
     listing = ["git", "-C", str(folder), "config", "-z", "--list"]
     found = run_process(listing, environment, READ_SECONDS).stdout.split("\0")[:-1]
-    for key, _, value in (each.partition("\n") for each in found):
+    for key, _separator, value in (each.partition("\n") for each in found):
         if re.match(TRUSTED_KEYS, key):
             _require_outside(folder, key, value)
         if not re.match(PROGRAM_KEYS, key):
@@ -141,8 +145,11 @@ def _require_outside(folder: str | Path, key: str, command: str) -> None:
         if is_inside and os.path.lexists(file) and is_untrusted(root):
             raise GitError(
                 "program_in_worktree",
-                f"Git's setting {key} names {file}, which a sandboxed agent can change. "
-                "Have it name a file outside the worktree.",
+                _(
+                    "Git's setting %(key)s names %(file)s, which a sandboxed agent can change. "
+                    "Have it name a file outside the worktree."
+                )
+                % {"key": key, "file": file},
             )
 
 
@@ -150,4 +157,8 @@ def _merge_drivers(folder: str | Path, environment: dict[str, str]) -> list[str]
     """`true` is the usual way to keep one side, and can do no harm."""
     listing = ["git", "-C", str(folder), "config", "-z", "--get-regexp", r"^merge\..*\.driver$"]
     found = run_process(listing, environment, READ_SECONDS).stdout.split("\0")[:-1]
-    return [key for key, _, value in (each.partition("\n") for each in found) if value != "true"]
+    return [
+        key
+        for key, _separator, value in (each.partition("\n") for each in found)
+        if value != "true"
+    ]

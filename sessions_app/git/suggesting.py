@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError
@@ -37,7 +38,7 @@ def suggest(repository: str | Path) -> Suggestion:
         if name not in paths:
             return b""
         if int(run_git(repository, "cat-file", "-s", blob)) > LARGEST_FILE:
-            raise BadFile(name, 1, "The file is over 1 MB")
+            raise BadFile(name, 1, _("The file is over 1 MB."))
         return os.fsencode(run_git(repository, "cat-file", "blob", blob))
 
     if not (commit := find_commit(repository, "HEAD")):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import nul_ended
 from sessions_app.git.snapshots.objects import Objects
 
@@ -69,5 +70,5 @@ def shown_name(path: str) -> str:
 
 def some_of(paths: Iterable[str], most: int = 5) -> str:
     names = sorted(map(shown_name, paths))
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    words = {"shown": ", ".join(names[:most]), "n": f"{len(names) - most:,}"}
+    return _("%(shown)s and %(n)s more") % words if len(names) > most else words["shown"]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 
 MOST_COMPLETIONS = 20
@@ -23,16 +24,26 @@ def find_folder(typed: str) -> Path:
     path = _meant(typed)
     try:
         if not stat.S_ISDIR(path.stat().st_mode):
-            raise GitError("not_a_folder", f"{path} is a file. Give the folder that holds it.")
+            raise GitError(
+                "not_a_folder",
+                _("%(path)s is a file. Give the folder that holds it.") % {"path": path},
+            )
         os.scandir(path).close()
     except (FileNotFoundError, NotADirectoryError):
-        raise GitError("path_missing", f"There is no folder {path}. Check the spelling.") from None
+        raise GitError(
+            "path_missing", _("There is no folder %(path)s. Check the spelling.") % {"path": path}
+        ) from None
     except PermissionError:
         raise GitError(
-            "no_permission", f"Orca may not read {path}. Give the user it runs as access to it."
+            "no_permission",
+            _("Orca may not read %(path)s. Give the user it runs as access to it.")
+            % {"path": path},
         ) from None
     except OSError as error:
-        raise GitError("invalid_path", f"{path} cannot be opened: {error.strerror}.") from None
+        raise GitError(
+            "invalid_path",
+            _("%(path)s cannot be opened: %(cause)s.") % {"path": path, "cause": error.strerror},
+        ) from None
     folder = path.resolve()
     require_utf8(str(folder))
     return folder
@@ -71,20 +82,24 @@ def printable(text: str) -> str:
 def require_utf8(path: str) -> None:
     if not is_utf8(path):
         raise GitError(
-            "not_utf8", f"The path {printable(path)} is not valid UTF-8. Rename the folder."
+            "not_utf8",
+            _("The path %(path)s is not valid UTF-8. Rename the folder.")
+            % {"path": printable(path)},
         )
 
 
 def _meant(typed: str) -> Path:
     if "\0" in typed:
-        raise GitError("invalid_path", "The path holds a NUL character. Type it again.")
+        raise GitError("invalid_path", _("The path holds a NUL character. Type it again."))
     require_utf8(typed)
     paths = [path for text in _readings(typed) if (path := _absolute(text))]
     if not paths:
         raise GitError(
             "relative_path",
-            "Give the full path of a folder on the machine that runs the agents, starting with / "
-            "or ~/, like ~/code/shop.",
+            _(
+                "Give the full path of a folder on the machine that runs the agents, starting "
+                "with / or ~/, like ~/code/shop."
+            ),
         )
     # The most literal reading wins, since a name may really hold a quote or a backslash.
     path = next((path for path in paths if os.path.lexists(path)), paths[-1])

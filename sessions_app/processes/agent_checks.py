@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from orca_web.platform.environment import without_ours
 from orca_web.platform.text import redact, secrets_in
 from sessions_app.processes.handshake import start_once
@@ -38,7 +39,7 @@ def standing_soon(agent: Agent, config: Config, mark: str, after: object = None)
     """
 
     def find_out(check: _Check) -> None:
-        found = AgentStatus(AgentState.FAILED, "Orca met a fault of its own while it checked.")
+        found = AgentStatus(AgentState.FAILED, _("Orca met a fault of its own while it checked."))
         try:
             found = standing_of(agent, config, mark)
         finally:
@@ -52,7 +53,7 @@ def standing_soon(agent: Agent, config: Config, mark: str, after: object = None)
         if not (check and is_same) or time.monotonic() > check.expires_at:
             check = _latest[agent.name] = _Check(agent, after)
             threading.Thread(target=find_out, args=[check], daemon=True).start()
-    done, _ = wait([check.standing], ANSWER_WITHIN)
+    done, _pending = wait([check.standing], ANSWER_WITHIN)
     return check.standing.result() if done else AgentStatus(AgentState.CHECKING)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from uuid import uuid4
 
+from orca_web.platform.english import _
 from sessions_app.processes import first_starts
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.provider_process import Exit, Frame, ProviderProcess
@@ -72,7 +73,10 @@ async def _shake_hands(adapter: Adapter, command: Command) -> tuple[AgentStatus,
     await process.spawn(command)
     carry_out(adapter.open())
     await asyncio.wait([found], timeout=HANDSHAKE_SECONDS)
-    conclude(AgentState.FAILED, f"It did not answer within {HANDSHAKE_SECONDS} seconds.")
+    conclude(
+        AgentState.FAILED,
+        _("It did not answer within %(seconds)s seconds.") % {"seconds": HANDSHAKE_SECONDS},
+    )
     await process.end(end_of_input_grace=1, sigterm_grace=1)
     await exited.wait()
     return found.result(), conversations[-1]

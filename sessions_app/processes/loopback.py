@@ -21,6 +21,7 @@ from uuid import UUID
 import psutil
 
 from orca_web.platform.config import Config
+from orca_web.platform.english import _
 from sessions_app.processes import loopback_holder
 from sessions_app.processes.process_tree import SERVE_MARK
 from sessions_app.processes.sandbox import bubblewrap, ordinary_user
@@ -128,9 +129,9 @@ class Loopback:
             line.settimeout(PATIENCE)
             line.connect(address)
             line.sendall(b"%d" % family)
-            pid, descriptors, *_ = socket.recv_fds(line, 16, 1)
+            pid, descriptors, *_rest = socket.recv_fds(line, 16, 1)
         if not descriptors:
-            raise ConnectionResetError("The sandbox's network has ended.")
+            raise ConnectionResetError(_("The sandbox's network has ended."))
         os.set_inheritable(descriptors[0], False)
         return int(pid), socket.socket(fileno=descriptors[0])
 

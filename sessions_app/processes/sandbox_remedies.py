@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from orca_web.platform.packages import system_install_command
 
 ROOT = Path("/")
 PACKAGES = {"bwrap": "bubblewrap", "nsenter": "util-linux"}
-RESTART = "Then restart Orca."
-NOT_LINUX = (
-    "The sandbox needs bubblewrap, which runs only on Linux. Run Orca, or a worker for this "
-    "repository, on a Linux machine or in a Linux virtual machine."
+RESTART = _("Then restart Orca.")
+NOT_LINUX = _(
+    "The sandbox needs bubblewrap, which runs only on Linux. Run Orca, or a worker "
+    "for this repository, on a Linux machine or in a Linux virtual machine."
 )
-IN_CONTAINER = (
-    "Orca runs in a container, and Docker's default profile forbids a sandbox inside one. Start "
-    "it with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-    "--security-opt systempaths=unconfined`."
+IN_CONTAINER = _(
+    "Orca runs in a container, and Docker's default profile forbids a sandbox "
+    "inside one. Start it with `--security-opt seccomp=unconfined --security-opt "
+    "apparmor=unconfined --security-opt systempaths=unconfined`."
 )
 
 
@@ -31,28 +32,32 @@ def missing(*programs: str) -> str:
         return ""
     packages = " ".join(PACKAGES[each] for each in lacking)
     name = "bubblewrap" if "bwrap" in lacking else "nsenter"
-    return f"{name} is not installed. Run `{system_install_command(packages)}`. {RESTART}"
+    words = {"name": name, "command": system_install_command(packages)}
+    return _("%(name)s is not installed. Run `%(command)s`.") % words + f" {RESTART}"
 
 
 def explain(complaint: str) -> str:
     """`complaint` is what bubblewrap or nsenter printed as it failed."""
-    complaint = complaint.strip().rstrip(".")
+    words = {"cause": complaint.strip().rstrip(".")}
     if "Unknown option" in complaint:
-        newer = "Install a newer one, from your system's backports or from its source."
-        return f"bubblewrap is too old ({complaint}). {newer} {RESTART}"
-    remedies = " ".join(_remedies()) or "Let this user make user and network namespaces."
-    return f"bubblewrap does not work here ({complaint}). {remedies} {RESTART}"
+        newer = _("Install a newer one, from your system's backports or from its source.")
+        return " ".join([_("bubblewrap is too old (%(cause)s).") % words, newer, RESTART])
+    remedies = " ".join(_remedies()) or _("Let this user make user and network namespaces.")
+    return " ".join([_("bubblewrap does not work here (%(cause)s).") % words, remedies, RESTART])
 
 
 def _remedies() -> Iterator[str]:
     """Several may be needed at once."""
     for kind, words in (("user", "User"), ("net", "Network"), ("mnt", "Mount"), ("pid", "PID")):
         if _setting(name := f"user.max_{kind}_namespaces") == "0":
-            yield f"{words} namespaces are turned off. {_set(name, 15000)}"
+            yield _("%(kind)s namespaces are turned off.") % {"kind": words}
+            yield _set(name, 15000)
     if os.geteuid() and _setting(name := "kernel.unprivileged_userns_clone") == "0":
-        yield f"User namespaces are for root alone. {_set(name, 1)}"
+        yield _("User namespaces are for root alone.")
+        yield _set(name, 1)
     if _setting(name := "kernel.apparmor_restrict_unprivileged_userns") == "1":
-        yield f"AppArmor restricts user namespaces, as it does on Ubuntu. {_set(name, 0)}"
+        yield _("AppArmor restricts user namespaces, as it does on Ubuntu.")
+        yield _set(name, 0)
     if any((ROOT / sign).exists() for sign in (".dockerenv", "run/.containerenv")):
         yield IN_CONTAINER
 
@@ -64,4 +69,7 @@ def _setting(name: str) -> str:
 
 
 def _set(name: str, value: int) -> str:
-    return f"Run `sudo sysctl -w {name}={value}`, and keep that setting in /etc/sysctl.d."
+    return _("Run `sudo sysctl -w %(name)s=%(value)s`, and keep that setting in /etc/sysctl.d.") % {
+        "name": name,
+        "value": value,
+    }

@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
+from orca_web.platform.english import _
 from sessions_app.processes.launcher import Command
 from sessions_app.processes.process_tree import SERVE_MARK, Root, end_processes, end_tree, find_tree
 from sessions_app.processes.sandbox_signals import terminal_arguments
@@ -189,9 +190,11 @@ def as_line(words: Sequence[str]) -> bytes:
 def tmux_trouble() -> str:
     """Empty if terminals can work here."""
     if not (program := shutil.which("tmux")):
-        return "Terminals need tmux, which is not installed. Install the package `tmux`."
+        return _("Terminals need tmux, which is not installed. Install the package `tmux`.")
     if _version(program) < OLDEST_VERSION:
-        return f"Terminals need tmux 3.2 or newer, and {program} is older. Upgrade it."
+        return _("Terminals need tmux 3.2 or newer, and %(program)s is older. Upgrade it.") % {
+            "program": program
+        }
     return ""
 
 

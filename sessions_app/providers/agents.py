@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orca_web.platform.english import _
 from orca_web.platform.text import secret_names, secrets_in, secrets_within
 from sessions_app.providers.contract import AgentProtocol, Environment, Launch
 from sessions_app.providers.events import PermissionMode
@@ -79,13 +80,17 @@ class Agent:
         version = version_of(command, self.environment(inherited))
         if version is None or version >= protocol.oldest_version:
             return Program(found)
-        too_old = (
-            f"{found} is {protocol.label} {dotted(version)}, and Orca needs "
-            f"{dotted(protocol.oldest_version)} or later."
-        )
+        too_old = _(
+            "%(found)s is %(label)s %(version)s, and Orca needs %(oldest_version)s or later."
+        ) % {
+            "found": found,
+            "label": protocol.label,
+            "version": dotted(version),
+            "oldest_version": dotted(protocol.oldest_version),
+        }
         if packaged and not named:
-            return Program(Path(packaged), f"{too_old} It uses its own copy.")
-        raise AgentMissing(f"{too_old} {protocol.how_to_upgrade}.")
+            return Program(Path(packaged), f"{too_old} " + _("It uses its own copy."))
+        raise AgentMissing(f"{too_old} {protocol.how_to_upgrade}")
 
     def _arguments(self, inherited: Environment) -> tuple[str, ...]:
         return tuple(_at_home(word, inherited) for word in self.arguments)
@@ -99,24 +104,32 @@ class Agent:
         setting = f"ORCA_{protocol.name.upper()}_PATH"
         if self.command:
             found = find(self.command)
-            where = "is not an executable file" if os.sep in self.command else "is not on PATH"
-            mend = self.how_to_install or "Install it, or correct the command in Settings."
-            complaint = f"`{self.command}` {where}. {mend}"
+            where = _("`%(command)s` is not on PATH.")
+            if os.sep in self.command:
+                where = _("`%(command)s` is not an executable file.")
+            mend = self.how_to_install or _("Install it, or correct the command in Settings.")
+            complaint = where % {"command": self.command} + f" {mend}"
         elif configured:
             found = find(configured)
-            complaint = (
-                f"{setting} is set to {configured}, but no executable was found there. "
-                f"Correct the setting, or remove it to let Orca find {protocol.label}."
-            )
+            complaint = _(
+                "%(setting)s is set to %(configured)s, but no executable was found there. "
+                "Correct the setting, or remove it to let Orca find %(label)s."
+            ) % {"setting": setting, "configured": configured, "label": protocol.label}
         elif protocol.usual_program:
             found = find(protocol.usual_program) or protocol.packaged_program()
-            complaint = (
-                f"{protocol.label} was found neither on PATH nor among Orca's packages. "
-                f"{protocol.how_to_install}, or set {setting} to the program."
-            )
+            complaint = _(
+                "%(label)s was found neither on PATH nor among Orca's packages. "
+                "%(remedy)s, or set %(setting)s to the program."
+            ) % {
+                "label": protocol.label,
+                "remedy": protocol.how_to_install,
+                "setting": setting,
+            }
         else:
             found = None
-            complaint = f"There is no agent named “{self.name}” any more. Add it again in Settings."
+            complaint = _(
+                "There is no agent named “%(name)s” any more. Add it again in Settings."
+            ) % {"name": self.name}
         if found is None:
             raise AgentMissing(complaint)
         return found

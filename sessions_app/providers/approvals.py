@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.events import PermissionMode, ToolCall
 from sessions_app.rules.approvals import SETTINGS, Rule, RuleKind
 
-ALL_EDITS = "Edits to files in this worktree, by switching the chat to Accept edits"
-THIS_COMMAND = "This exact command, until the agent restarts"
+ALL_EDITS = _("Edits to files in this worktree, by switching the chat to Accept edits")
+THIS_COMMAND = _("This exact command, until the agent restarts")
 # They say how long to wait for a command, and nothing of what it does.
 OF_WAITING = {"timeout", "run_in_background", "is_background"}
 

@@ -1,5 +1,6 @@
 """The protocols that Orca speaks, and the agents that it knows without being told."""
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import ACP
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.claude import CLAUDE
@@ -9,7 +10,7 @@ PROTOCOLS = {protocol.name: protocol for protocol in [CLAUDE, CODEX, ACP]}
 
 
 def _from_npm(name: str, label: str, argument: str, package: str) -> Agent:
-    how_to_install = f"Install it with `npm install -g {package}`."
+    how_to_install = _("Install it with `npm install -g %(package)s`.") % {"package": package}
     return Agent(name, label, ACP, name, (argument,), how_to_install=how_to_install)
 
 

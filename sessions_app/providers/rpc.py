@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from orca_web.platform.english import _
 from orca_web.platform.version import __version__
 from sessions_app.providers.contract import MALFORMED, Errand, Json, Output, Write
 
@@ -79,7 +80,7 @@ class Peer:
             case {"id": int() | str() as request_id} if request_id in self._handlers:
                 handler = self._handlers.pop(request_id)
                 outputs = _translated("reply", lambda: handler(_reply(frame)))
-                unreadable = Reply(error="It gave an answer that Orca cannot read.")
+                unreadable = Reply(error=_("It gave an answer that Orca cannot read."))
                 return handler(unreadable) if outputs is None else outputs
         logger.info("Skipped a frame that is no request, notification or awaited reply")
         return []
@@ -104,7 +105,7 @@ def _reply(frame: Json) -> Reply:
     error = frame.get("error")
     if error is None:
         return Reply(dict(frame.get("result") or {}))
-    words = str(error.get("message") or "It gave no reason.")
+    words = str(error.get("message") or _("It gave no reason."))
     match error.get("data"):
         case {"details": str(details)} | str(details) if details not in words:
             words += f": {details}"

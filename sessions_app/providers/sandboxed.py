@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_file
 from sessions_app.providers.contract import Environment, Launch
 from sessions_app.providers.files import users_home
@@ -78,7 +79,9 @@ def open_plain(root: Path, relative: Path | str) -> BinaryIO:
     file = opened_file(root, relative)
     if os.fstat(file.fileno()).st_size > MOST_CARRIED:
         file.close()
-        raise OSError(f"{root / relative} is not a plain file of at most 1 GiB.")
+        raise OSError(
+            _("%(root)s is not a plain file of at most 1 GiB.") % {"root": root / relative}
+        )
     return file
 
 

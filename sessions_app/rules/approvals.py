@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from orca_web.platform.english import _
+
 # An edit to one of these changes what runs unasked, so it is never an ordinary edit.
 SETTINGS = frozenset(
     {".git", ".mcp.json", ".agents", ".claude", ".codex", ".gemini", ".qwen"}
@@ -31,18 +33,18 @@ class Rule:
         """Why it cannot be remembered, if it cannot."""
         subject = self.subject
         if self.kind == RuleKind.EDITS:
-            return "A rule for edits takes no subject." if subject else ""
+            return _("A rule for edits takes no subject.") if subject else ""
         if not (subject.strip() and subject.isprintable() and len(subject) <= LONGEST_SUBJECT):
-            return f"A rule is one line of up to {LONGEST_SUBJECT} characters."
+            return _("A rule is one line of up to %(most)s characters.") % {"most": LONGEST_SUBJECT}
         if self.kind == RuleKind.FETCH:
             is_host = re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)*", subject)
-            return "" if is_host else "Give a host's name alone, such as docs.python.org."
+            return "" if is_host else _("Give a host's name alone, such as docs.python.org.")
         if self.kind == RuleKind.TOOL:
             is_tool = re.fullmatch(r"mcp__[\w-]+__[\w.-]+", subject)
-            return "" if is_tool else "Give the tool's whole name, such as mcp__tracker__search."
+            return "" if is_tool else _("Give the tool's whole name, such as mcp__tracker__search.")
         names = re.split(r"[^\w.-]+", re.sub(r"[\"'\\]", "", subject.lower()))
         if named := ABOUT_SETTINGS.intersection(names):
-            return (
-                f"A command that names {min(named)} may change what runs unasked, so it must ask."
-            )
+            return _(
+                "A command that names %(named)s may change what runs unasked, so it must ask."
+            ) % {"named": min(named)}
         return ""

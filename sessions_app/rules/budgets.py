@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from orca_web.platform.english import _
 from sessions_app.rules.refusals import BadInput
 
 MOST_USD, MOST_TOKENS = 1_000_000, 10**15
@@ -23,10 +24,11 @@ class Budget:
 
 
 def checked_budget(usd: float | None, tokens: int | None) -> Budget:
-    for amount, most, unit in ((usd, MOST_USD, "dollars"), (tokens, MOST_TOKENS, "tokens")):
+    for amount, most, words in (
+        (usd, MOST_USD, _("A budget is more than 0 and at most %(most)s dollars.")),
+        (tokens, MOST_TOKENS, _("A budget is more than 0 and at most %(most)s tokens.")),
+    ):
         if amount is not None and not 0 < amount <= most:
-            message = (
-                f"A budget is more than 0 and at most {most:,} {unit}. For none, leave it out."
-            )
-            raise BadInput("bad_budget", message)
+            remedy = _("For none, leave it out.")
+            raise BadInput("bad_budget", words % {"most": f"{most:,}"} + f" {remedy}")
     return Budget(usd, tokens)

@@ -13,6 +13,8 @@ from enum import Enum, auto
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
+from orca_web.platform.english import _
+
 Address = IPv4Address | IPv6Address
 
 CARD = "domain"  # the kind of request
@@ -143,7 +145,7 @@ def parse(typed: str) -> Domain:
     """An entry as people write it. Raises a ValueError whose words follow the entry."""
     text = typed.strip()
     if re.fullmatch(r"[\d.]+/\d+|[\da-f]*:[\da-f]*:[\da-f:]*/\d+", text, re.I):
-        raise ValueError("is a range. Name each address")
+        raise ValueError(_("is a range. Name each address."))
     try:
         if len(text) > LONGEST or not text.isprintable():
             raise ValueError(text)
@@ -155,29 +157,30 @@ def parse(typed: str) -> Domain:
         if parts.port == 0 or (below and entry.address):
             raise ValueError(text)
     except ValueError:
-        raise ValueError("is not like example.com, *.example.com or example.com:8443") from None
+        raise ValueError(_("is not like example.com, *.example.com or example.com:8443.")) from None
     if below:
         if "." not in entry.host:
-            raise ValueError("would allow too much. Name a domain, as in *.example.com")
+            raise ValueError(_("would allow too much. Name a domain, as in *.example.com."))
         return Domain(f"*.{entry.host}", entry.port)
     if entry.address and entry.address.is_unspecified:
-        raise ValueError("is no machine's address. For this one, write localhost and a port")
+        raise ValueError(_("is no machine's address. For this one, write localhost and a port."))
     if entry.is_loopback and not entry.port:
-        raise ValueError("needs a port, as in localhost:5432")
+        raise ValueError(_("needs a port, as in localhost:5432."))
     return entry
 
 
 def checked_list(given: object) -> list[str]:
     """As it is stored. Raises a ValueError whose words follow the setting's name."""
     if not isinstance(given, list) or len(given) > MOST:
-        raise ValueError(f"must list up to {MOST} domains")
+        raise ValueError(_("must list up to %(n)d domains.") % {"n": MOST})
     entries = []
     for typed in filter(str.strip, map(str, given)):
         try:
             entries.append(str(parse(typed)))
         except ValueError as error:
             shown = re.sub(r"[^/]*@", "", typed.strip()[:LONGEST])[:80]  # without a password
-            raise ValueError(f"has {shown!r}, which {error}") from None
+            words = {"entry": repr(shown), "problem": error}
+            raise ValueError(_("has %(entry)s, which %(problem)s") % words) from None
     return list(dict.fromkeys(entries))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.rules.project_files import BadFile, text_of, toml_of
 
@@ -16,13 +17,17 @@ NAME = re.compile(r"(?!\.+$)[\w.:-]{1,40}")  # dots alone could not stand in an 
 
 def _command(given: object) -> str:
     if not isinstance(given, str) or len(given) > LONGEST_COMMAND:
-        raise ValueError(f"must be text of up to {LONGEST_COMMAND:,} characters")
+        raise ValueError(
+            _("must be text of up to %(n)s characters.") % {"n": f"{LONGEST_COMMAND:,}"}
+        )
     return storable(given).replace("\r\n", "\n").strip()
 
 
 def _run_commands(given: object) -> dict[str, str]:
     if not isinstance(given, dict) or len(given) > MOST or not all(map(NAME.fullmatch, given)):
-        raise ValueError(f"must give up to {MOST} commands a short name each, with no spaces")
+        raise ValueError(
+            _("must give up to %(n)d commands a short name each, with no spaces.") % {"n": MOST}
+        )
     return {name: checked for name, command in given.items() if (checked := _command(command))}
 
 
@@ -31,13 +36,16 @@ def _folders(given: object) -> list[str]:
         return isinstance(each, str) and each.startswith(("/", "~/")) and each.isprintable()
 
     if not isinstance(given, list) or len(given) > MOST or not all(map(is_folder, given)):
-        raise ValueError(f"must list up to {MOST} folders, each beginning with / or ~/")
+        raise ValueError(
+            _("must list up to %(n)d folders, each beginning with / or ~/.") % {"n": MOST}
+        )
     return list(dict.fromkeys(given))
 
 
 def _ports(given: object) -> list[int]:
     if not isinstance(given, list) or len(given) > MOST or any(p not in PORTS for p in given):
-        raise ValueError(f"must list up to {MOST} numbers from {PORTS[0]} to {PORTS[-1]}")
+        words = _("must list up to %(n)d numbers from %(first)d to %(last)d.")
+        raise ValueError(words % {"n": MOST, "first": PORTS[0], "last": PORTS[-1]})
     return list(dict.fromkeys(map(int, given)))
 
 
@@ -51,15 +59,21 @@ FIELDS: dict[str, Callable[[object], Any]] = {
 }
 
 
+def about_setting(name: str, error: ValueError) -> str:
+    return _("`%(name)s` %(problem)s") % {"name": name, "problem": error}
+
+
 def read_file(content: bytes) -> dict[str, Any]:
     values = {}
     for name, given in toml_of(FILE, content).items():
         try:
             if name not in FIELDS:
-                raise ValueError(f"is not a setting. There are {', '.join(FIELDS)}")
+                raise ValueError(
+                    _("is not a setting. There are %(names)s.") % {"names": ", ".join(FIELDS)}
+                )
             values[name] = FIELDS[name](given)
         except ValueError as error:
-            raise BadFile(FILE, _line_of(name, content), f"{name[:64]} {error}") from None
+            raise BadFile(FILE, _line_of(name, content), about_setting(name[:64], error)) from None
     return values
 
 

@@ -5,10 +5,13 @@ import re
 import tomllib
 from typing import Any
 
+from orca_web.platform.english import _
+
 
 class BadFile(Exception):
     def __init__(self, name: str, line: int, problem: str) -> None:
-        super().__init__(f"{name}, line {line}: {problem.rstrip('.')}.")
+        words = {"file": name, "line": line, "problem": problem.rstrip(".") + "."}
+        super().__init__(_("%(file)s, line %(line)d: %(problem)s") % words)
 
 
 def text_of(name: str, content: bytes) -> str:
@@ -16,7 +19,7 @@ def text_of(name: str, content: bytes) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise BadFile(name, line, "Save the file as UTF-8") from None
+        raise BadFile(name, line, _("Save the file as UTF-8.")) from None
 
 
 def toml_of(name: str, content: bytes) -> dict[str, Any]:
@@ -35,7 +38,7 @@ def json_of(name: str, content: bytes) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         raise BadFile(name, error.lineno, error.msg) from None
     if not isinstance(value, dict):
-        raise BadFile(name, 1, "It must hold an object")
+        raise BadFile(name, 1, _("It must hold an object."))
     return value
 
 

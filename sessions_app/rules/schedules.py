@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from orca_web.platform.english import _
 from orca_web.platform.text import storable
 from sessions_app.rules.refusals import BadInput
 
@@ -21,17 +22,23 @@ SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-FORM = (
-    "A schedule has five fields: minute, hour, day of the month, month and day of the week. "
-    "`0 9 * * mon-fri` is 9:00 on weekdays."
+FORM = _(
+    "A schedule has five fields: minute, hour, day of the month, month and day of "
+    "the week. `0 9 * * mon-fri` is 9:00 on weekdays."
 )
-FIELDS = {
-    "minute": "0 to 59",
-    "hour": "0 to 23",
-    "day of the month": "1 to 31, or L for the last",
-    "month": "1 to 12, or jan to dec",
-    "day of the week": "0 to 7, where both ends are Sunday, or sun to sat",
-}
+FIELDS = (
+    _("The schedule's minute cannot be “%(typed)s”. It takes 0 to 59."),
+    _("The schedule's hour cannot be “%(typed)s”. It takes 0 to 23."),
+    _(
+        "The schedule's day of the month cannot be “%(typed)s”. It takes 1 to 31, or L for the "
+        "last."
+    ),
+    _("The schedule's month cannot be “%(typed)s”. It takes 1 to 12, or jan to dec."),
+    _(
+        "The schedule's day of the week cannot be “%(typed)s”. "
+        "It takes 0 to 7, where both ends are Sunday, or sun to sat."
+    ),
+)
 UP_TO_SUNDAY = re.compile(r"-sun\b(?=\S*$)", re.I)  # which cron takes for the first day
 
 
@@ -39,9 +46,12 @@ def checked_schedule(typed: str, now: datetime) -> str:
     schedule = " ".join(storable(typed).split())
     schedule = UP_TO_SUNDAY.sub("-7", SHORTHANDS.get(schedule.lower(), schedule))
     if len(schedule) > LONGEST:
-        raise BadInput("bad_schedule", f"A schedule holds up to {LONGEST} characters.")
+        raise BadInput(
+            "bad_schedule",
+            _("A schedule holds up to %(longest)s characters.") % {"longest": LONGEST},
+        )
     if (fields := len(schedule.split())) != 5:
-        raise BadInput("bad_schedule", f"{FORM} This one has {fields}.")
+        raise BadInput("bad_schedule", f"{FORM} " + _("This one has %(n)d.") % {"n": fields})
     try:
         next(CronSim(schedule, now))
     except (CronSimError, StopIteration):
@@ -53,10 +63,15 @@ def checked_zone(typed: str) -> str:
     if found := _zones().get("_".join(typed.lower().split())):
         return found
     shown = "".join(filter(str.isprintable, typed[:60])).strip()
-    cause = f"There is no time zone “{shown}”." if shown else "The time zone is missing."
+    cause = (
+        _("There is no time zone “%(shown)s”.") % {"shown": shown}
+        if shown
+        else _("The time zone is missing.")
+    )
     city = "/" + "_".join(shown.lower().split())
     like = next((name for name in zone_names() if name.lower().endswith(city)), "Europe/Paris")
-    raise BadInput("bad_timezone", f"{cause} Give a name such as {like}, or UTC.")
+    remedy = _("Give a name such as %(like)s, or UTC.") % {"like": like}
+    raise BadInput("bad_timezone", f"{cause} {remedy}")
 
 
 def zone_names() -> list[str]:
@@ -77,12 +92,12 @@ def day_of(moment: datetime, zone: str) -> tuple[datetime, datetime]:
 
 
 def _fault_in(fields: list[str], now: datetime) -> str:
-    for place, (name, takes) in enumerate(FIELDS.items()):
+    for place, complaint in enumerate(FIELDS):
         try:
             CronSim(" ".join(fields[n] if n == place else "*" for n in range(5)), now)
         except CronSimError:
-            return f"The schedule's {name} cannot be “{fields[place]}”. It takes {takes}."
-    return "This schedule names a day that never comes."
+            return complaint % {"typed": fields[place]}
+    return _("This schedule names a day that never comes.")
 
 
 @cache

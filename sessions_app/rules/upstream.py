@@ -5,6 +5,7 @@ from contextlib import suppress
 from ipaddress import ip_network
 from urllib.parse import SplitResult, urlsplit
 
+from orca_web.platform.english import _
 from sessions_app.rules.domains import Domain
 
 
@@ -22,7 +23,7 @@ def upstream_for(wanted: Domain, plain: bool, users: Mapping[str, str]) -> Split
         parts = urlsplit(url if "://" in url else f"http://{url}")
         if parts.scheme == "http" and parts.hostname and parts.port != 0:
             return parts
-    raise ValueError("The user's own proxy must have an address like http://host:port.")
+    raise ValueError(_("The user's own proxy must have an address like http://host:port."))
 
 
 def _exempts(entry: str, wanted: Domain) -> bool:

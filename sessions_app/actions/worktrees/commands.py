@@ -20,7 +20,7 @@ from sessions_app.models import Operation, Repository, Worktree
 from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
 from sessions_app.rules.domains import checked_list, merged
-from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND
+from sessions_app.rules.project_commands import FIELDS, LONGEST_COMMAND, about_setting
 from sessions_app.rules.refusals import BadInput, Forbidden, Refusal
 
 # Where the sandbox is required, any other setting, a new one too, is for staff.
@@ -103,7 +103,9 @@ def _checked(name: str, given: Any) -> Any:
         return FIELDS[name](given) if name in FIELDS else given
     except ValueError as error:
         too_long = isinstance(given, str) and len(given) > LONGEST_COMMAND
-        raise BadInput("too_long" if too_long else "bad_setting", f"{name} {error}.") from None
+        raise BadInput(
+            "too_long" if too_long else "bad_setting", about_setting(name, error)
+        ) from None
 
 
 def _save(

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_file, opened_folder
 from sessions_app.git.errors import GitError
 from sessions_app.git.typed_paths import is_utf8
@@ -23,19 +24,27 @@ MISSING = "file_missing"
 def resolve(worktree: str, path: str) -> tuple[str, ...]:
     """The names that lead from the worktree to a path, which may be absolute."""
     if "\0" in path or not is_utf8(path) or len(path) > LONGEST_PATH:
-        raise GitError("invalid_path", "No file can have this path.")
+        raise GitError("invalid_path", _("No file can have this path."))
     root = os.path.realpath(worktree)
     try:
         target = PurePath(os.path.realpath(PurePath(root, path)))
     except (OSError, RecursionError):  # a link went as it was read, or links lead on and on
-        raise GitError(MISSING, f"There is no file {path}.") from None
+        raise GitError(MISSING, _("There is no file %(path)s.") % {"path": path}) from None
     if not target.is_relative_to(root):
-        raise GitError("outside_worktree", f"{path} is outside the worktree, or leads out of it.")
+        raise GitError(
+            "outside_worktree",
+            _("%(path)s is outside the worktree, or leads out of it.") % {"path": path},
+        )
     names = target.relative_to(root).parts
     if any(map(is_gits, names)) or target.is_relative_to(os.path.realpath(f"{root}/.git")):
-        raise GitError("inside_git", f"{path} belongs to git itself, so Orca does not open it.")
+        raise GitError(
+            "inside_git",
+            _("%(path)s belongs to git itself, so Orca does not open it.") % {"path": path},
+        )
     if not is_utf8("".join(names)):
-        raise GitError("invalid_path", f"{path} leads to a name that is not UTF-8.")
+        raise GitError(
+            "invalid_path", _("%(path)s leads to a name that is not UTF-8.") % {"path": path}
+        )
     return names
 
 
@@ -81,7 +90,7 @@ def naming(path: str) -> Iterator[None]:
         ) from None
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
-            raise GitError(MISSING, f"There is no file {path}.") from None
+            raise GitError(MISSING, _("There is no file %(path)s.") % {"path": path}) from None
         raise GitError("file_error", f"{path}: {error.strerror}.") from None
 
 

@@ -5,6 +5,7 @@ import os
 import stat
 from dataclasses import dataclass
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.paths import naming, resolve
 from sessions_app.git.errors import GitError
@@ -31,7 +32,9 @@ def read_text(worktree: str, path: str) -> TextFile:
     is_utf16 = content.startswith(UTF16_BOMS)
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     if "\0" in text:
-        raise GitError("file_binary", f"{name} is not text, so it cannot be shown.")
+        raise GitError(
+            "file_binary", _("%(name)s is not text, so it cannot be shown.") % {"name": name}
+        )
     if text.encode() != content.removeprefix(BOM.encode()):
         read_only = "not_utf8"
     return TextFile("/".join([*parents, name]), text, version_of(content), read_only)
@@ -60,13 +63,19 @@ def version_of(content: bytes) -> str:
 
 
 def too_large(name: str, most: int) -> GitError:
-    return GitError("file_too_large", f"{name} is over the limit of {most // MEGABYTE} MB.")
+    return GitError(
+        "file_too_large",
+        _("%(name)s is over the limit of %(most)s MB.") % {"name": name, "most": most // MEGABYTE},
+    )
 
 
 def _require_plain(name: str, status: os.stat_result, most: int) -> None:
     if stat.S_ISDIR(status.st_mode):
-        raise GitError("is_a_folder", f"{name} is a folder.")
+        raise GitError("is_a_folder", _("%(name)s is a folder.") % {"name": name})
     if not stat.S_ISREG(status.st_mode):
-        raise GitError("not_a_file", f"{name} is a pipe, a socket, a device or a broken link.")
+        raise GitError(
+            "not_a_file",
+            _("%(name)s is a pipe, a socket, a device or a broken link.") % {"name": name},
+        )
     if status.st_size > most:
         raise too_large(name, most)

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_folder
 from sessions_app.git.browsing.line_endings import with_endings_of
 from sessions_app.git.browsing.paths import naming, resolve
@@ -52,7 +53,9 @@ def _unchanged(folder: int, name: str, version: str) -> bytes:
 def _as_stored(name: str, old: bytes, text: str) -> bytes:
     was = old.decode(errors="replace")
     if was.encode() != old or "\0" in was:
-        raise GitError("not_utf8", f"{name} is not UTF-8 text, so it is read-only here.")
+        raise GitError(
+            "not_utf8", _("%(name)s is not UTF-8 text, so it is read-only here.") % {"name": name}
+        )
     if was.startswith(BOM) and (was.startswith(BOM * 2) or not text.startswith(BOM)):
         text = BOM + text
     content = with_endings_of(was, text).encode()
@@ -84,4 +87,6 @@ def _replace(folder: int, name: str, spare: str, content: bytes, version: str) -
 
 
 def _changed(name: str) -> GitError:
-    return GitError(CHANGED, f"{name} has changed since it was read, so nothing was saved.")
+    return GitError(
+        CHANGED, _("%(name)s has changed since it was read, so nothing was saved.") % {"name": name}
+    )

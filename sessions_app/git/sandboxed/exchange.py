@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import UNDER_WAY_INSIDE, file_stamp
 from sessions_app.git.command import run_git
 from sessions_app.git.errors import GitError
@@ -31,8 +32,8 @@ from sessions_app.git.snapshots.objects import lines
 from sessions_app.git.trees import shown_name
 
 KEPT = "refs/orca/kept/"
-COMMITS_KEPT = "The sandbox's commits are kept as {}."
-STASH_KEPT = "To get it back yourself, run `git stash apply {}`."
+COMMITS_KEPT = _("The sandbox's commits are kept as %(ref)s.")
+STASH_KEPT = _("To get it back yourself, run `git stash apply %(ref)s`.")
 MERGE_FILES = ("MERGE_MSG", "MERGE_MODE", "MERGE_HEAD")  # the last says that there is one
 PICKING = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
 MOST_KEPT, LONGEST_MESSAGE = 10, 100_000
@@ -122,7 +123,7 @@ class Exchange:
         self._copy_settings(anew=True)
         self._carry_in(self._sides.inner(), self._sides.outer(), everything=True)
         last.own = str(self._layout.own)
-        self._keep(stranded, "The sandbox's git folder had to be made anew.")
+        self._keep(stranded, _("The sandbox's git folder had to be made anew."))
 
     def _copy_settings(self, *, anew: bool) -> None:
         modules = self._records / "modules"
@@ -139,20 +140,29 @@ class Exchange:
         tip, unfinished = self._refs.value(head), self._sides.is_in_long_operation()
         self._intake.take({tip, own} - {""}, (), outer.tip)
         follows = tip and not (overtaken or unfinished) and self._intake.is_ancestor(own, tip)
-        where = "a detached HEAD" if head == DETACHED else _shown(head)
+        where = _("a detached HEAD") if head == DETACHED else _shown(head)
         if not (follows or overtaken):
-            state = "in the middle of a rebase or a bisection" if unfinished else f"on {where}"
-            self._keep(tip, f"Git in the sandbox is {state}.", always=True)
+            state = _("Git in the sandbox is on %(where)s.") % {"where": where}
+            if unfinished:
+                state = _("Git in the sandbox is in the middle of a rebase or a bisection.")
+            self._keep(tip, state, always=True)
             return False
         with self._private.locked(self._name("index"), self._name("HEAD")):
             if (head, tip) != (self._refs.head(), self._refs.value(head)):
                 raise Busy
             if overtaken:
-                self._keep(tip, f"The branch moved while git in the sandbox was on {where}.")
+                self._keep(
+                    tip,
+                    _("The branch moved while git in the sandbox was on %(where)s.")
+                    % {"where": where},
+                )
             elif tip != own:
                 last.news.append(
-                    f"The agent committed on {where}. A sandbox has only its worktree's branch, "
-                    "so those commits are now on that."
+                    _(
+                        "The agent committed on %(where)s. A sandbox has only its worktree's "
+                        "branch, so those commits are now on that."
+                    )
+                    % {"where": where}
                 )
             for name in LONG_OPERATIONS:
                 self._private.remove(self._name(name))
@@ -169,7 +179,7 @@ class Exchange:
             return inner.tip == outer.tip
         intake.take([inner.tip], (), outer.tip)
         if not self._may_follow(inner, outer):
-            self._keep(inner.tip, "The branch moved both in the sandbox and outside it.")
+            self._keep(inner.tip, _("The branch moved both in the sandbox and outside it."))
             return False
         intake.refuse_new_gitlinks(inner.tip, outer.tip, self._staged_gitlinks)
         secrets.refuse_plaintext(self._worktree, inner.tip)
@@ -210,7 +220,8 @@ class Exchange:
             new = index.gitlinks_in(changes.new) - index.gitlinks_in(base)
             if new := new and new - self._intake.gitlinks(outer.tip, *inner.merging):
                 changes = changes.without(new)
-                if (words := f"{new_submodules(new)} It is not staged outside.") != last.refused:
+                words = f"{new_submodules(new)} " + _("It is not staged outside.")
+                if words != last.refused:
                     last.refused = words
                     last.news.append(words)
             if changes:
@@ -315,13 +326,15 @@ class Exchange:
             if tip not in (copied.get(name), last.tip, *last.kept) and name != last.branch
         ]
         for name, tip in own[:MOST_KEPT]:
-            self._keep(tip, f"The branch {_shown(name)} exists only in the sandbox.")
+            self._keep(
+                tip, _("The branch %(name)s exists only in the sandbox.") % {"name": _shown(name)}
+            )
 
     def _keep_stashes(self) -> None:
         """One may be the only copy of the user's uncommitted work."""
         new = [each for each in self._sides.stashes_inside() if each not in self._last.kept]
         for each in new[:MOST_KEPT]:
-            self._keep(each, "Git in the sandbox has stashed uncommitted work.", how=STASH_KEPT)
+            self._keep(each, _("Git in the sandbox has stashed uncommitted work."), how=STASH_KEPT)
 
     def _keep(
         self, commit: str, why: str, *, always: bool = False, how: str = COMMITS_KEPT
@@ -334,9 +347,10 @@ class Exchange:
             ref = KEPT + commit[:12]
             run_git(self._worktree, "update-ref", names=[ref, commit])
             self._refs.move(ref, commit)
-            last.news.append(f"{why} {how.format(ref)}")
+            last.news.append(f"{why} " + how % {"ref": ref})
         elif always:
-            last.news.append(f"{why} Until it is back on the branch, its files show as changes.")
+            meanwhile = _("Until it is back on the branch, its files show as changes.")
+            last.news.append(f"{why} {meanwhile}")
         last.kept = [*last.kept[-1000:], commit]
         self._save()
 

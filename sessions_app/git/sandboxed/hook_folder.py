@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import filters_of
 from sessions_app.git.command import nul_ended, run_git
 from sessions_app.git.errors import GitError
@@ -35,7 +36,7 @@ class HookFolder:
         most = file.stat().st_size + LONGEST_MESSAGE
         with self._private.open(self._layout.own_name(MESSAGE)) as left:
             if len(message := left.read(most + 1)) > most:
-                raise GitError("too_large", "It has made the message too long.")
+                raise GitError("too_large", _("It has made the message too long."))
         file.write_bytes(message)
 
     def take_index(self) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields, nul_ended, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import setting
@@ -70,7 +71,7 @@ def staged_inside(confined: Confined, base: Listing) -> tuple[Listing, Changes]:
     listing = _fields(confined, *LISTING)
     changes = Changes.between(base, listing)
     if not all(map(ENTRY.fullmatch, changes.new)):
-        raise GitError("damaged", "Its index is damaged.")
+        raise GitError("damaged", _("Its index is damaged."))
     if changes.blobs.intersection(EMPTY_BLOBS):  # as `git add --intent-to-add` lists a file
         only_meant = ("diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules")
         changes = changes.without(_fields(confined, *only_meant))
@@ -98,5 +99,5 @@ def stage(
 def _fields(confined: Confined, *command: str) -> set[str]:
     with confined(command, "") as printed:
         if os.fstat(printed.fileno()).st_size > LONGEST_LISTING:
-            raise GitError("too_large", "Its index is too large.")
+            raise GitError("too_large", _("Its index is too large."))
         return set(os.fsdecode(printed.read()).split("\0")[:-1])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import git_folder
 from sessions_app.rules.sandbox import Mount
 
@@ -23,16 +24,24 @@ class Layout:
         """None for a plain folder. Raises OSError if its git folder could not be protected."""
         entry = worktree / ".git"
         if entry.is_symlink():
-            raise OSError(f"{entry} is a link, which a sandbox cannot protect.")
+            raise OSError(
+                _("%(entry)s is a link, which a sandbox cannot protect.") % {"entry": entry}
+            )
         if not (entry.is_file() or (entry / "HEAD").is_file()):
             return None
         common = own = git_folder(worktree).resolve()
         with suppress(FileNotFoundError):
             common = (own / os.fsdecode((own / "commondir").read_bytes()).strip("\n")).resolve()
         if not ((own / "HEAD").is_file() and own.is_relative_to(common)):
-            raise OSError(f"The git folder of {worktree} is gone. Run `git worktree repair` there.")
+            raise OSError(
+                _("The git folder of %(worktree)s is gone. Run `git worktree repair` there.")
+                % {"worktree": worktree}
+            )
         if common.parent != worktree and common.is_relative_to(worktree):
-            raise OSError(f"A sandbox cannot protect {common}, which is deep in the worktree.")
+            raise OSError(
+                _("A sandbox cannot protect %(common)s, which is deep in the worktree.")
+                % {"common": common}
+            )
         return cls(worktree, common, own)
 
     @property

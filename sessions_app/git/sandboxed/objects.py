@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed.layout import Layout
@@ -44,7 +45,7 @@ class Intake:
         asking = ("cat-file", "--batch-check=%(objecttype)")
         kinds = run_git(self._worktree, *asking, stdin=lines([*commits, *blobs])).split("\n")[:-1]
         if kinds != ["commit"] * len(commits) + ["blob"] * len(blobs):
-            raise GitError("damaged", "Some of its objects are missing or damaged.")
+            raise GitError("damaged", _("Some of its objects are missing or damaged."))
         if commits:
             walking = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
             run_git(self._worktree, *walking, stdin=wanted, slow=True)
@@ -105,7 +106,9 @@ class Intake:
 
 
 def new_submodules(paths: Collection[str]) -> GitError:
-    words = f"A sandbox cannot add a submodule or a repository of its own: {some_of(paths)}."
+    words = _("A sandbox cannot add a submodule or a repository of its own: %(names)s.") % {
+        "names": some_of(paths)
+    }
     return GitError("new_submodule", words)
 
 
@@ -126,4 +129,7 @@ def _copy_if_true(source: IO[bytes], digest: str, target: Path) -> None:
 
 
 def too_large() -> GitError:
-    return GitError("too_large", f"It is more than {MOST_BYTES >> 30} GB at once.")
+    return GitError(
+        "too_large",
+        _("It is more than %(most)s GB at once.") % {"most": MOST_BYTES >> 30},
+    )

@@ -8,6 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 from sessions_app.git.sandboxed import settings, submodules
 from sessions_app.git.sandboxed.exchange import Exchange
@@ -19,9 +20,9 @@ from sessions_app.rules.sandbox import Mount
 
 PAUSES = (0.02, 0.05, 0.1, 0.3, 0.5)  # seconds, while a git on either side holds a lock
 MOST_NEWS = 20
-NOT_CARRIED = (
-    "What was committed or staged in the sandbox could not be brought out. "
-    "The files are unharmed, and show as uncommitted."
+NOT_CARRIED = _(
+    "What was committed or staged in the sandbox could not be brought out. The "
+    "files are unharmed, and show as uncommitted."
 )
 
 

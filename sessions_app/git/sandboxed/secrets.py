@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import filters_of
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.encryption import CIPHERTEXT_BEGINS, KEYS, LARGEST_COMPARED, unchanged_secrets
@@ -66,7 +67,9 @@ def refuse_plaintext(worktree: Path, commit: str) -> None:
     filters = filters_of(str(worktree), {path for path, _blob in written})
     secrets = [(path, blob) for path, blob in written if filters.get(path, "").startswith(KEYS)]
     if exposed := {path for path, blob in secrets if _is_plain(worktree, blob)}:
-        raise GitError("unencrypted", f"{some_of(exposed)} was committed unencrypted.")
+        raise GitError(
+            "unencrypted", _("%(names)s was committed unencrypted.") % {"names": some_of(exposed)}
+        )
 
 
 def _is_plain(worktree: Path, blob: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields
 from sessions_app.git.encryption import KEYS
 from sessions_app.git.placeholders import NAMES, stand_ins
@@ -67,8 +68,11 @@ def read_settings(layout: Layout) -> tuple[Settings, set[Path]]:
     for file in files:
         if layout.is_writable(Path(os.path.normpath(file)), file.resolve()):
             raise Unprotected(
-                f"Git reads settings from {file.resolve()}, which the agent could change. "
-                "Use the sandbox in another worktree."
+                _(
+                    "Git reads settings from %(file)s, which the agent could change. Use the "
+                    "sandbox in another worktree."
+                )
+                % {"file": file.resolve()}
             )
     return settings, files
 
@@ -160,7 +164,7 @@ def without_credentials(address: str) -> str:
 def config_text(settings: Settings) -> str:
     lines = []
     for key, value in settings:
-        section, _, rest = key.partition(".")
+        section, _separator, rest = key.partition(".")
         subsection, dot, name = rest.rpartition(".")
         heading = f"{section} {_quoted(subsection)}" if dot else section
         lines.append(f"[{heading}]\n\t{name} = {_quoted(value)}\n")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.changes import ChangedFile, chosen_files
 from sessions_app.git.checkout import empty_tree, require_branch
 from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
@@ -26,7 +27,7 @@ def commit(
     require_branch(worktree, branch)
     files = chosen_files(worktree, names)
     if not files:
-        raise GitError("nothing_to_commit", "There is nothing to commit.")
+        raise GitError("nothing_to_commit", _("There is nothing to commit."))
     chosen = set(_paths(files))
     kept = [file for file in files if file.status != "deleted"]
     present = {file.path for file in kept if not file.staged_only}

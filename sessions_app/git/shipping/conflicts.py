@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.browsing.paths import content_of
 from sessions_app.git.checkout import git_folder, operation_under_way
 from sessions_app.git.command import git_fields, nul_ended, run_git
@@ -84,7 +85,10 @@ def finish_merge(worktree: str) -> None:
     """Commits the merge with its resolved files. Any other edit stays uncommitted."""
     _require_merge(worktree)
     if left := unresolved(worktree):
-        raise GitError("conflict", f"The conflict in {some_of(left)} is not resolved yet.")
+        raise GitError(
+            "conflict",
+            _("The conflict in %(names)s is not resolved yet.") % {"names": some_of(left)},
+        )
     resolved = unmerged(worktree)
     require_hooks(worktree)
     require_encryption(worktree, set(resolved))
@@ -100,7 +104,7 @@ def abort_merge(worktree: str) -> None:
 
 def _require_merge(worktree: str) -> None:
     if operation_under_way(worktree) != "merge":
-        raise GitError("no_merge", "No merge is under way here any more.")
+        raise GitError("no_merge", _("No merge is under way here any more."))
 
 
 def _begun_at(worktree: str) -> int:

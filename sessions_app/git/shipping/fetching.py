@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import common_git_folder
 from sessions_app.git.command import git_fields, run_git
 from sessions_app.git.errors import GitError, stopped
@@ -48,7 +49,10 @@ def fetch(folder: str, timeout: float, stop: Stop | None = None, mark: str = "")
     except GitError as error:
         if error.code != "cancelled" or (stop and stop()):
             raise
-        words = f"Fetching from {', '.join(remotes)} took more than {timeout:g} seconds."
+        words = _("Fetching from %(names)s took more than %(timeout)s seconds.") % {
+            "names": ", ".join(remotes),
+            "timeout": f"{timeout:g}",
+        }
         raise GitError("fetch_slow", words) from None
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from orca_web.platform.english import _
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import merge_base
@@ -60,7 +61,7 @@ def forecast(store: Store, branch: str, head: str, tip: str, earlier: Forecast) 
 
     fork_point = merge_base(folder, head, tip)
     if not fork_point:
-        raise GitError("unrelated", "The branch and its base have no commit in common.")
+        raise GitError("unrelated", _("The branch and its base have no commit in common."))
     base, squashed = tip, ahead and squashed_up_to(folder, branch, head, tip)
     if squashed:
         base = _commit(store, f"{tip}^{{tree}}", tip, squashed)
@@ -131,7 +132,7 @@ def _squash_of(store: Store, head: str, tip: str, files: Collection[str]) -> str
     limits = ("--no-merges", "--no-relative", f"--max-count={MOST_SEARCHED}")
     candidates = []
     for record in store.git(*listing, *limits, f"{head}..{tip}", "--").split("\x01")[1:]:
-        commit, _, names = record.partition("\0")
+        commit, _separator, names = record.partition("\0")
         if set(map(shown_name, names.removeprefix("\n").split("\0"))).issuperset(files):
             candidates.append(commit)
     for commit in candidates[::-1][:MOST_TRIED]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields, git_line, run_git
 from sessions_app.git.encryption import share_key
 from sessions_app.git.errors import GitError
@@ -47,9 +48,12 @@ def require_hooks(worktree: str) -> None:
     if expected or any(_has_untracked(e.path, folder) for e in list_worktrees(worktree)):
         raise GitError(
             "hooks_missing",
-            f"Git looks for this repository's hooks in {folder}, which this worktree lacks, so "
-            "they would not run. Install them here (for husky, with `npm install`), or make "
-            "`core.hooksPath` an absolute path.",
+            _(
+                "Git looks for this repository's hooks in %(folder)s, which this worktree "
+                "lacks, so they would not run. Install them here (for husky, with `npm "
+                "install`), or make `core.hooksPath` an absolute path."
+            )
+            % {"folder": folder},
         )
 
 
@@ -69,7 +73,10 @@ def run_hook(folder: str | Path, name: str, *arguments: str, stop: Stop | None) 
         if error.code != "git_failed":
             raise
         reason = error.message.partition(f"{folder}: ")[2]
-        raise GitError("hook_failed", f"The {name} hook refused this: {reason}") from None
+        raise GitError(
+            "hook_failed",
+            _("The %(name)s hook refused this: %(reason)s") % {"name": name, "reason": reason},
+        ) from None
 
 
 def vetted_message(worktree: str, message: str, source: str, stop: Stop | None) -> str:

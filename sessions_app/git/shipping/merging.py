@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import branch_being_rebased, file_stamp, git_folder, require_branch
 from sessions_app.git.command import git_fields, git_line, nul_ended, run_git
 from sessions_app.git.errors import GitError, stopped
@@ -40,7 +41,11 @@ NOBODY = {
 class Conflict(GitError):
     def __init__(self, source: str, into: str, paths: list[str]) -> None:
         files = some_of(paths, 20) or "a renamed folder"
-        words = f"“{source}” and “{into}” conflict in {files}. Both are as they were."
+        words = _("“%(source)s” and “%(into)s” conflict in %(files)s. Both are as they were.") % {
+            "source": source,
+            "into": into,
+            "files": files,
+        }
         super().__init__("conflict", words)
         self.paths = paths
 
@@ -48,7 +53,7 @@ class Conflict(GitError):
 def merge(folder: str, source: str, into: str, stop: Stop | None = None) -> str:
     """Returns the commit that `into` is at afterwards."""
     theirs = tip_of(folder, source)
-    for _ in range(TRIES):
+    for _try in range(TRIES):
         ours = tip_of(folder, into)
         merged = merged_commit(folder, (into, ours), (source, theirs), stop=stop)
         if stop and stop():
@@ -61,7 +66,10 @@ def merge(folder: str, source: str, into: str, stop: Stop | None = None) -> str:
             if tip_of(folder, into) != merged:
                 continue  # someone else has committed to it meanwhile
         return merged
-    raise GitError("branch_busy", f"“{into}” keeps getting new commits. Try again in a moment.")
+    raise GitError(
+        "branch_busy",
+        _("“%(into)s” keeps getting new commits. Try again in a moment.") % {"into": into},
+    )
 
 
 def subjects_between(folder: str, old: str, new: str, most: int) -> list[str]:
@@ -90,7 +98,11 @@ def merged_commit(
     """Each side is a branch and its tip."""
     (into, ours), (source, theirs) = target, origin
     shared = merge_base(folder, ours, theirs)
-    nothing = GitError("nothing_to_merge", f"“{into}” already has everything from “{source}”.")
+    nothing = GitError(
+        "nothing_to_merge",
+        _("“%(into)s” already has everything from “%(source)s”.")
+        % {"into": into, "source": source},
+    )
     taken = squashed_up_to(folder, source, theirs, ours)
     if theirs in (shared, taken):
         raise nothing
@@ -141,7 +153,7 @@ def _differences(folder: str | Path, old: str, new: str) -> list[Difference]:
 def tip_of(folder: str, branch: str) -> str:
     if tip := find_commit(folder, f"refs/heads/{branch}"):
         return tip
-    raise GitError("branch_missing", f"There is no branch “{branch}”.")
+    raise GitError("branch_missing", _("There is no branch “%(branch)s”.") % {"branch": branch})
 
 
 def merged_tree(folder: str, ours: str, theirs: str) -> tuple[str, list[str] | None]:

@@ -1,5 +1,6 @@
 """Pushing a branch, and opening a pull request for it."""
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import run_gh, run_git
 from sessions_app.git.errors import GitError
@@ -24,8 +25,10 @@ def push(worktree: str, branch: str, stop: Stop | None = None, remote: str = "")
     if not remote:
         raise GitError(
             "no_remote",
-            "There is no remote to push to. Add one with `git remote add origin URL`, or choose "
-            "among several with `git config remote.pushDefault NAME`.",
+            _(
+                "There is no remote to push to. Add one with `git remote add origin URL`, or "
+                "choose among several with `git config remote.pushDefault NAME`."
+            ),
         )
     tracking = () if setting(worktree, f"branch.{branch}.merge") else ("--set-upstream",)
     push_commit(worktree, remote, f"refs/heads/{branch}", branch, *tracking, stop=stop)
@@ -41,7 +44,9 @@ def push_commit(
         run_git(folder, *pushing, names=[remote, refspec], write=True, stop=stop)
     except GitError as error:
         if error.code == "cancelled":
-            words = f"The push was stopped. If it was nearly done, {remote} may have it already."
+            words = _(
+                "The push was stopped. If it was nearly done, %(remote)s may have it already."
+            ) % {"remote": remote}
             raise GitError(error.code, words) from None
         # The porcelain format has a line for each ref: a flag, the refs and a summary.
         refusal = error.printed.partition(f"!\t{refspec}\t")[2].partition("\n")[0]
@@ -49,8 +54,11 @@ def push_commit(
             raise GitError(error.code, f"{error}\n{refusal}".strip()) from None
         raise GitError(
             "push_rejected",
-            f"{remote} has commits on {branch} that this worktree lacks, so nothing was pushed. "
-            f"Pull them in first. Orca never pushes by force. Git said: {refusal}",
+            _(
+                "%(remote)s has commits on %(branch)s that this worktree lacks, so nothing was "
+                "pushed. Pull them in first. Orca never pushes by force. Git said: %(reason)s"
+            )
+            % {"remote": remote, "branch": branch, "reason": refusal},
         ) from None
 
 
@@ -72,7 +80,11 @@ def open_pull_request(
     try:
         printed = run_gh(worktree, "pr", "create", *options, stdin=body, stop=stop)
     except GitError as error:
-        cause = "“gh” was stopped. It may have opened the pull request."
+        cause = _("“gh” was stopped. It may have opened the pull request.")
         cause = cause if error.code == "cancelled" else error.message
-        raise GitError(error.code, f"The branch was pushed to {remote}, but {cause}") from None
+        raise GitError(
+            error.code,
+            _("The branch was pushed to %(remote)s, but %(cause)s")
+            % {"remote": remote, "cause": cause},
+        ) from None
     return printed.strip().rpartition("\n")[2]

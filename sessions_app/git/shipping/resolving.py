@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_file
 from sessions_app.git.browsing.paths import content_of, delete_file
 from sessions_app.git.command import git_fields, nul_ended, run_git
@@ -49,7 +50,10 @@ def resolve(worktree: str, path: str, version: str, keep: str, text: str = "") -
     """`keep` is "ours", "theirs" or "both" for each of its conflicts, or "text" for all of it."""
     name = next((each for each in unmerged(worktree) if shown_name(each) == path), None)
     if name is None or _version(content := content_of(worktree, name, LARGEST_MERGED)) != version:
-        raise GitError("file_changed", f"{path} has changed since it was shown. Look at it again.")
+        raise GitError(
+            "file_changed",
+            _("%(path)s has changed since it was shown. Look at it again.") % {"path": path},
+        )
     if not REGION.search(content):
         _keep_one_side(worktree, name, keep)
     elif keep == "text":
@@ -62,7 +66,10 @@ def resolve(worktree: str, path: str, version: str, keep: str, text: str = "") -
 def _keep_one_side(worktree: str, name: str, side: str) -> None:
     """As for a binary file, or one that a side has deleted."""
     if side not in STAGES:
-        raise GitError("bad_choice", f"For {shown_name(name)}, keep one side or the other.")
+        raise GitError(
+            "bad_choice",
+            _("For %(name)s, keep one side or the other.") % {"name": shown_name(name)},
+        )
     listing = git_fields(worktree, "ls-files", "-z", "--unmerged", "--", f":(literal){name}")
     given = nul_ended([name])
     if any(line.partition("\t")[0].endswith(f" {STAGES[side]}") for line in listing):

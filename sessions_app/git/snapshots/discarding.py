@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.changes import chosen_files
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import nul_ended, run_git
@@ -33,7 +34,8 @@ def discard(snapshots: Snapshots, branch: str, names: list[str]) -> Discarded:
     if nested := [file.path for file in files if file.kind == "repository"]:
         raise GitError(
             "nested_repository",
-            f"A snapshot cannot hold the repository {some_of(nested)}, so Orca leaves it alone.",
+            _("A snapshot cannot hold the repository %(names)s, so Orca leaves it alone.")
+            % {"names": some_of(nested)},
         )
     paths = [path for file in files for path in (file.old_path, file.path) if path]
     touched = {*paths, *in_the_way(Path(worktree), paths)}

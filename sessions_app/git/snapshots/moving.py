@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import filters_of, not_checked_out, operation_under_way
 from sessions_app.git.command import git_fields, nul_ended, run_git
 from sessions_app.git.errors import GitError
@@ -24,11 +25,15 @@ def require_settled(worktree: str) -> None:
     if operation := operation_under_way(worktree):
         raise GitError(
             "operation_under_way",
-            f"A {operation} is under way in {worktree}. Finish or abort it first.",
+            _("A %(operation)s is under way in %(worktree)s. Finish or abort it first.")
+            % {"operation": operation, "worktree": worktree},
         )
     if unmerged := git_fields(worktree, "ls-files", "-z", "--unmerged"):
         names = some_of({entry.partition("\t")[2] for entry in unmerged})
-        raise GitError("unmerged", f"Git has a conflict in {names}. Resolve or discard it first.")
+        raise GitError(
+            "unmerged",
+            _("Git has a conflict in %(names)s. Resolve or discard it first.") % {"names": names},
+        )
 
 
 def keep_both(snapshots: Snapshots, now: str, target: Moment) -> tuple[str, str]:
@@ -50,7 +55,7 @@ def move(snapshots: Snapshots, origin: str, target: str, spare: Collection[str] 
     if not (one and other):
         raise no_snapshot()
     if current_branch(snapshots.worktree) != one.branch:
-        raise GitError("branch_changed", "The worktree has gone to another branch meanwhile.")
+        raise GitError("branch_changed", _("The worktree has gone to another branch meanwhile."))
     try:
         _move_head(snapshots, one, other)
         _move_index(snapshots, one, other)

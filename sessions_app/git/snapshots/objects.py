@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from orca_web.platform.english import _
 from sessions_app.git.command import run_git
 from sessions_app.git.errors import GitError
 
@@ -57,8 +58,11 @@ def require_room(folder: Path, size: int) -> None:
     if not fits(folder, size):
         raise GitError(
             "disk_full",
-            f"The disk that holds {folder} is too full for another {size / 1e6:,.0f} MB. "
-            "Free some space, or have git ignore large files.",
+            _(
+                "The disk that holds %(folder)s is too full for another %(size)s MB. Free some "
+                "space, or have git ignore large files."
+            )
+            % {"folder": folder, "size": f"{size / 1000000.0:,.0f}"},
         )
 
 

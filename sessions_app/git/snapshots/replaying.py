@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from orca_web.platform.english import _
 from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.moments import Moment
 from sessions_app.git.snapshots.store import Store
@@ -137,8 +138,10 @@ class Replay:
         if here_only != made or made & set(self._not_the_chats):
             raise GitError(
                 "history_rewritten",
-                "This chat rewrote the branch's history, and the result has been published or "
-                "holds other people's commits. So the files cannot go back cleanly.",
+                _(
+                    "This chat rewrote the branch's history, and the result has been published or "
+                    "holds other people's commits. So the files cannot go back cleanly."
+                ),
             )
         self.dropped += [each for each in self._between(old, new) if each.id in made]
         self._images |= dict.fromkeys(made, self.head)
@@ -175,13 +178,16 @@ class Replay:
         if conflicts:
             raise GitError(
                 "commit_builds_on_it",
-                f"The later commit “{commit.subject}” builds on this work, in "
-                f"{some_of(conflicts)}. So the files cannot go back without undoing it.",
+                _(
+                    "The later commit “%(subject)s” builds on this work, in %(names)s. So the "
+                    "files cannot go back without undoing it."
+                )
+                % {"subject": commit.subject, "names": some_of(conflicts)},
             )
         merged = commit.parents[1:]
         if merged and tree == self._tree(merged[0]) and self._is_ancestor(self.head, merged[0]):
             return merged[0]  # there is nothing left to merge it with
-        headers, _, message = store.git("cat-file", "commit", commit.id).partition("\n\n")
+        headers, _separator, message = store.git("cat-file", "commit", commit.id).partition("\n\n")
         parents = "".join(f"parent {each}\n" for each in (self.head, *merged) if each)
         rest = REPLACED_HEADERS.sub("", headers + "\n")
         text = f"tree {tree}\n{parents}{rest}\n{message}"
@@ -239,7 +245,10 @@ def commits_between(
             raise
         raise GitError(
             "commits_gone",
-            "The commits that the branch had at that point have since been rewritten and deleted.",
+            _(
+                "The commits that the branch had at that point have since been rewritten and "
+                "deleted."
+            ),
         ) from None
     rows = (line.split("\0") for line in found.split("\n")[:-1])
     return [Commit(id_, tuple(up.split()), by, printable(words)) for id_, up, by, words in rows]
@@ -249,6 +258,9 @@ def _require_one_branch(before: Moment, after: Moment) -> None:
     if before.branch and after.branch and before.branch != after.branch:
         raise GitError(
             "branch_changed",
-            f"The worktree has since gone from “{printable(before.branch)}” to "
-            f"“{printable(after.branch)}”, so the files cannot go back cleanly.",
+            _(
+                "The worktree has since gone from “%(branch)s” to “%(other)s”, so the files "
+                "cannot go back cleanly."
+            )
+            % {"branch": printable(before.branch), "other": printable(after.branch)},
         )

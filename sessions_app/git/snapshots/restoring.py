@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
+from orca_web.platform.english import _
 from sessions_app.git.browsing.paths import delete_file
 from sessions_app.git.errors import GitError
 from sessions_app.git.snapshots.taking import IGNORED, Snapshot, Snapshots
@@ -116,8 +117,11 @@ def _in_the_way(root: Path, path: PurePath) -> list[str]:
         if ".git" in folders + files:
             raise GitError(
                 "nested_repository",
-                f"The repository {shown_name(parent)} is in the way, and a snapshot cannot hold "
-                "it. Move it first.",
+                _(
+                    "The repository %(parent)s is in the way, and a snapshot cannot hold it. Move "
+                    "it first."
+                )
+                % {"parent": shown_name(parent)},
             )
         names += [str(Path(parent, name).relative_to(root)) for name in folders + files]
     return names

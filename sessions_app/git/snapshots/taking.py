@@ -19,6 +19,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import empty_tree, file_stamp, filters_of, git_folder
 from sessions_app.git.command import git_fields, nul_ended, run_git
 from sessions_app.git.errors import GitError
@@ -63,7 +64,7 @@ class Snapshot:
 def no_snapshot() -> GitError:
     return GitError(
         "no_snapshot",
-        "There is no snapshot of the files at that point. Old ones are dropped to save space.",
+        _("There is no snapshot of the files at that point. Old ones are dropped to save space."),
     )
 
 
@@ -196,7 +197,7 @@ class Snapshots:
         with ThreadPoolExecutor(2) as aside:
             walk = aside.submit(self.fields, "ls-files", "-z", "--others", "--exclude-standard")
             staged = aside.submit(self._index_and_head, last, [stamp[0], file_stamp(own / "HEAD")])
-            differences, _ = read_raw(self.fields("diff-files", "-z", "--raw"))
+            differences, _rest = read_raw(self.fields("diff-files", "-z", "--raw"))
             others, (moment, commits, looked_at) = walk.result(), staged.result()
         gone = {each.new.path for each in differences if not each.new.exists}
         wanted = {each.new.path for each in differences if each.new.exists}
@@ -317,6 +318,9 @@ class Snapshots:
                 largest = shown_name(max(untracked, key=sizes.__getitem__))
                 raise GitError(
                     "too_much_untracked",
-                    f"There is over 1 GB of new untracked files, such as {largest}. "
-                    "Have git ignore them, or move them out.",
+                    _(
+                        "There is over 1 GB of new untracked files, such as %(largest)s. Have git "
+                        "ignore them, or move them out."
+                    )
+                    % {"largest": largest},
                 )

@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import filters_of, not_checked_out
 from sessions_app.git.errors import GitError
 from sessions_app.git.refs import find_commit
@@ -82,8 +83,11 @@ class Plan:
         if self.conflicts:
             raise GitError(
                 "changed_since",
-                f"Someone else has also changed {some_of(self.conflicts)}, and the two changes "
-                "cannot be told apart. Nothing was changed.",
+                _(
+                    "Someone else has also changed %(names)s, and the two changes cannot be told "
+                    "apart. Nothing was changed."
+                )
+                % {"names": some_of(self.conflicts)},
             )
 
 

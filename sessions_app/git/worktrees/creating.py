@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.bases import newer_of
 from sessions_app.git.checkout import git_folder
 from sessions_app.git.command import run_git
@@ -52,15 +53,19 @@ def plan_worktree(
     name, base = name.strip(), base.strip()
     if not has_commits(repository):
         raise GitError(
-            "no_commits", "A worktree starts from a commit, and there is none yet. Make one first."
+            "no_commits",
+            _("A worktree starts from a commit, and there is none yet. Make one first."),
         )
     refs = read_refs(repository)
     existing = None if made_up else _existing_branch(name, refs, busy)
     if existing and base:
         raise GitError(
             "branch_exists",
-            f"The branch “{name}” already exists, so it cannot start from another base. "
-            "Leave the base empty to check it out, or choose another name.",
+            _(
+                "The branch “%(name)s” already exists, so it cannot start from another base. "
+                "Leave the base empty to check it out, or choose another name."
+            )
+            % {"name": name},
         )
     branch, start = existing or (
         _new_branch(name, refs, busy),
@@ -111,7 +116,10 @@ def create_worktree(repository: str, plan: WorktreePlan) -> None:
             if later:
                 _finish_checkout(path)
         elif found is None or found.missing or found.branch != plan.branch:
-            raise GitError("folder_taken", f"{path} is already in use. Choose another name.")
+            raise GitError(
+                "folder_taken",
+                _("%(path)s is already in use. Choose another name.") % {"path": path},
+            )
         elif found.lock_reason == BEING_CREATED:
             _finish_checkout(path)
         else:
@@ -149,11 +157,12 @@ def _base_commit(repository: str, base: str, refs: Refs) -> str:
         return commit
     if not base:
         raise GitError(
-            "no_commits", "The repository's current branch has no commit. Name a base that has."
+            "no_commits", _("The repository's current branch has no commit. Name a base that has.")
         )
     raise GitError(
         "unknown_base",
-        f"There is no branch, tag or commit {base!r}. Check the spelling, or fetch it first.",
+        _("There is no branch, tag or commit %(base)s. Check the spelling, or fetch it first.")
+        % {"base": f"{base!r}"},
     )
 
 
@@ -162,7 +171,9 @@ def _ensure_branch(repository: str, plan: WorktreePlan, undo: ExitStack) -> None
     tracks = plan.start.startswith(REMOTES)
     if tip is None and not plan.start:
         raise GitError(
-            "branch_missing", f"The branch “{plan.branch}” is gone. Ask for the worktree again."
+            "branch_missing",
+            _("The branch “%(branch)s” is gone. Ask for the worktree again.")
+            % {"branch": plan.branch},
         )
     if tip is None:
         tracking = "--track" if tracks else "--no-track"
@@ -171,7 +182,8 @@ def _ensure_branch(repository: str, plan: WorktreePlan, undo: ExitStack) -> None
     elif plan.start and not tracks and tip != plan.start:
         raise GitError(
             "branch_exists",
-            f"A branch “{plan.branch}” has been made meanwhile. Ask for the worktree again.",
+            _("A branch “%(branch)s” has been made meanwhile. Ask for the worktree again.")
+            % {"branch": plan.branch},
         )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.command import git_fields
 from sessions_app.git.errors import GitError
 from sessions_app.git.nested import is_repository
@@ -66,8 +67,8 @@ def save_ignored_files(worktree: Path, place: Path, listed_in: list[Path]) -> No
     except OSError as error:
         raise GitError(
             "copy_failed",
-            f"{shown_name(str(error.filename or worktree))} could not be saved: {error.strerror}. "
-            "The worktree was not removed.",
+            _("%(filename)s could not be saved: %(cause)s. The worktree was not removed.")
+            % {"filename": shown_name(str(error.filename or worktree)), "cause": error.strerror},
         ) from None
 
 

@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_file, opened_folder
 from sessions_app.git.command import git_fields
 from sessions_app.git.errors import GitError
@@ -42,8 +43,16 @@ def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
         except OSError as error:
             raise GitError(
                 "copy_failed",
-                f"{str(file)!r} could not be copied to {worktree}: {error.strerror}. "
-                f"Mend that, or take it out of {INCLUDE_FILE}.",
+                _(
+                    "%(file)s could not be copied to %(worktree)s: %(cause)s. Mend that, or take "
+                    "it out of %(include_file)s."
+                )
+                % {
+                    "file": f"{str(file)!r}",
+                    "worktree": worktree,
+                    "cause": error.strerror,
+                    "include_file": INCLUDE_FILE,
+                },
             ) from None
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
 
+from orca_web.platform.english import _
 from sessions_app.git.checkout import empty_tree
 from sessions_app.git.command import git_fields, nul_ended, run_git
 from sessions_app.git.errors import GitError
@@ -86,7 +87,10 @@ class Uncommitted:
             return self._head
         if commit := saved_work.find(self.store, self.saved.ref):
             return commit
-        raise GitError("no_snapshot", f"The saved work is no longer in {self.store.saved}.")
+        raise GitError(
+            "no_snapshot",
+            _("The saved work is no longer in %(saved)s.") % {"saved": self.store.saved},
+        )
 
     @cached_property
     def _index(self) -> str:

@@ -1,3 +1,4 @@
+from orca_web.platform.english import _
 from sessions_app.git.checkout import require_branch
 from sessions_app.git.command import run_git
 from sessions_app.git.errors import GitError
@@ -10,7 +11,10 @@ def free_name(worktree: str, branch: str, typed: str) -> str:
     refs, wanted = read_refs(worktree), unused_branch(typed, (), ())
     used = {*refs.branches, *refs.tags, *refs.remote_branches.values()} - {branch}
     if unused_branch(typed, used, refs.remotes) != wanted:
-        raise GitError("branch_exists", f"The name “{wanted}” is taken. Choose another.")
+        raise GitError(
+            "branch_exists",
+            _("The name “%(wanted)s” is taken. Choose another.") % {"wanted": wanted},
+        )
     return wanted
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.checkout import common_git_folder, empty_tree, git_folder, operation_under_way
 from sessions_app.git.command import git_fields, nul_ended, run_git
@@ -21,10 +22,15 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
     path = Path(worktree)
     main, *linked = list_worktrees(repository)
     if path in (main.path, Path(repository)):
-        raise GitError("main_checkout", "This is the repository itself, which Orca never removes.")
+        raise GitError(
+            "main_checkout", _("This is the repository itself, which Orca never removes.")
+        )
     listed = next((each for each in linked if each.path == path), None)
     if listed and listed.locked:
-        raise GitError("worktree_locked", f"It is locked. Run `git worktree unlock {path}` first.")
+        raise GitError(
+            "worktree_locked",
+            _("It is locked. Run `git worktree unlock %(path)s` first.") % {"path": path},
+        )
     if listed is None or listed.missing:
         require_nothing_stranded(repository, path)
         return False
@@ -39,7 +45,10 @@ def check_removable(repository: str, worktree: str, *, force: bool) -> bool:
     _require_no_autostash(worktree)
     unsaved = _unsaved(path)
     if unsaved and not force:
-        raise GitError("unsaved_work", f"This worktree has uncommitted work: {unsaved}.")
+        raise GitError(
+            "unsaved_work",
+            _("This worktree has uncommitted work: %(names)s.") % {"names": unsaved},
+        )
     return bool(unsaved)
 
 
@@ -53,8 +62,11 @@ def _refuse_for(repositories: list[str]) -> None:
     if repositories:
         raise GitError(
             "nested_repository",
-            f"A snapshot cannot hold the work in {some_of(set(repositories))}, which is a "
-            "repository of its own. Commit and push it there, or move it out, or delete it.",
+            _(
+                "A snapshot cannot hold the work in %(names)s, which is a repository of its "
+                "own. Commit and push it there, or move it out, or delete it."
+            )
+            % {"names": some_of(set(repositories))},
         )
 
 
@@ -65,15 +77,18 @@ def _require_no_autostash(worktree: str) -> None:
     if operation and (in_rebase or find_commit(worktree, "MERGE_AUTOSTASH")):
         raise GitError(
             "operation_under_way",
-            f"A {operation} is under way, and git has put uncommitted work aside until it ends. "
-            "Finish or abort it first.",
+            _(
+                "A %(operation)s is under way, and git has put uncommitted work aside until it "
+                "ends. Finish or abort it first."
+            )
+            % {"operation": operation},
         )
 
 
 def _unsaved(folder: Path) -> str:
     worktree = str(folder)
     if operation := operation_under_way(worktree):
-        return f"a {operation} is under way"
+        return _("a %(operation)s is under way") % {"operation": operation}
     # Only its filter can tell that a file which was rewritten is still the same.
     with suppress(GitError):
         run_git(worktree, "update-index", "-q", "--refresh", write=True)

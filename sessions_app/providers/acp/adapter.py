@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode, opencode_logins, requests
 from sessions_app.providers.acp.content import Content
 from sessions_app.providers.acp.options import Options
@@ -228,7 +229,7 @@ class AcpAdapter:
         edited = (known.get("kind"), known.get("status")) == ("edit", "completed")
         if asked or not edited or self._approvals.mode not in ("ask", "plan"):
             return []
-        words = "The agent changed a file without asking. Its own settings must allow that."
+        words = _("The agent changed a file without asking. Its own settings must allow that.")
         return [Notice("unasked-edit", words, warning=True)]
 
 

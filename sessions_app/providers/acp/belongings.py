@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp.opencode_launcher import without_comments
 from sessions_app.providers.contract import Environment, Json, Launch
 from sessions_app.providers.files import users_home
@@ -84,7 +85,10 @@ def settings_text(launch: Launch, path: Path) -> str:
     if not path.is_file() or path.resolve().is_relative_to(launch.folder.resolve()):
         return ""
     if not users_own(launch, path):
-        raise OSError(f"Its settings, {path}, are in a worktree, which a sandbox cannot show.")
+        raise OSError(
+            _("Its settings, %(path)s, are in a worktree, which a sandbox cannot show.")
+            % {"path": path}
+        )
     return path.read_text("utf-8-sig", errors="replace")
 
 

@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode_launcher
 from sessions_app.providers.acp.opencode_launcher import Rule
 from sessions_app.providers.contract import Launch, Output
@@ -17,13 +18,15 @@ IN_SANDBOX = Path("/run/orca-opencode")  # where those show, without the rest of
 XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 NAME = "OpenCode"  # as it gives it in the handshake
 MODEL_CALLED = "_orca/model_called"  # from our plugin
-UNRECOGNISED = (
-    "It is OpenCode, which would act without asking, and Orca cannot read its rules through this "
-    "command. In Settings, give it a command with “opencode” in its name and `acp` as an argument."
+UNRECOGNISED = _(
+    "It is OpenCode, which would act without asking, and Orca cannot read its rules "
+    "through this command. In Settings, give it a command with “opencode” in its "
+    "name and `acp` as an argument."
 )
-WITHOUT_PLUGINS = (
-    "With --pure, OpenCode leaves out Orca's plugin. It then runs a command line with no program "
-    "in it, such as “> file”, without asking. Remove --pure from its arguments in Settings."
+WITHOUT_PLUGINS = _(
+    "With --pure, OpenCode leaves out Orca's plugin. It then runs a command line "
+    "with no program in it, such as “> file”, without asking. Remove --pure from "
+    "its arguments in Settings."
 )
 
 

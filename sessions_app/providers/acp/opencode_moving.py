@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode
 from sessions_app.providers.contract import Json, Launch, Move
 
@@ -34,7 +35,7 @@ def move(launch: Launch, file: Path) -> Move | None:
 def only_words(exported: Json, session: str) -> Json:
     """What was said and done, and nothing that OpenCode would act on."""
     if exported["info"]["id"] != session:
-        raise ValueError("It is another conversation.")
+        raise ValueError(_("It is another conversation."))
     messages = []
     for message in exported["messages"]:
         info = _without(message["info"], "tools", "system") | {"sessionID": session}

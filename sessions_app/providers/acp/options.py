@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast, get_args
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Approvals
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
@@ -86,7 +87,7 @@ class Options:
         if name == "permission_mode" and value in get_args(PermissionMode):
             return self._enter(cast(PermissionMode, value), answered)
         if name == "permission_mode" or name not in self._choices:
-            return answered(Reply(error="It offers no such choice."))
+            return answered(Reply(error=_("It offers no such choice.")))
         return self._set(name, value, answered)
 
     def restated(self, update: Json) -> list[Output]:
@@ -117,10 +118,10 @@ class Options:
         wanted = (PLANNING_MODE, *asking) if mode == "plan" else asking
         value = next((each for each in wanted if each in theirs.offered), None)
         if value is None and mode != "full":
-            words = (
-                f"Orca knows none of this agent's modes, and leaves it in “{theirs.current}”. "
-                "It may act without asking."
-            )
+            words = _(
+                "Orca knows none of this agent's modes, and leaves it in “%(current)s”. It may "
+                "act without asking."
+            ) % {"current": theirs.current}
             return [Notice("unknown-modes", words, warning=True), *entered(Reply())]
         if value is None or (value == theirs.current and self._mode_changes == 1):
             return entered(Reply())

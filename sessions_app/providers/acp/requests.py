@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import tools
 from sessions_app.providers.approvals import Asked
 from sessions_app.providers.contract import Json
@@ -14,10 +15,10 @@ from sessions_app.providers.rpc import RequestId, text
 from sessions_app.rules.approvals import Rule
 
 CANCELLED = {"outcome": {"outcome": "cancelled"}}
-NO_YES = "The agent asked for permission and offered no way to give it, so Orca refused."
-ONLY_FOR_GOOD = (
-    "This agent cannot allow it just once. Allowing it chooses the agent's “{}”, which it may "
-    "keep in its settings."
+NO_YES = _("The agent asked for permission and offered no way to give it, so Orca refused.")
+ONLY_FOR_GOOD = _(
+    "This agent cannot allow it just once. Allowing it chooses the agent's “%(choice)s”, "
+    "which it may keep in its settings."
 )
 
 
@@ -43,7 +44,7 @@ class Request:
         return cls(id, list(map(dict, options)), asked)
 
     def opened(self, key: str, always: str, rule: Rule | None, tool_key: str) -> RequestOpened:
-        reason = ONLY_FOR_GOOD.format(self.lasting_grant) if self.lasting_grant else ""
+        reason = ONLY_FOR_GOOD % {"choice": self.lasting_grant} if self.lasting_grant else ""
         card = partial(RequestOpened, key, reason=reason, risky=bool(reason))
         if self.approval:
             return card("approval", self.approval.call, always=always, rule=rule, tool_key=tool_key)
@@ -82,11 +83,13 @@ class Request:
 def refused_form(asked: Json) -> str:
     words = f"“{text(asked.get('message'))}”"
     if asked.get("mode") == "url":
-        return (
-            f"The agent asked you to open a link, and Orca declined: {words} If it is a sign-in, "
-            "do it with the agent in a terminal."
-        )
-    return f"The agent asked you to fill in a form, which Orca cannot show, so it declined: {words}"
+        return _(
+            "The agent asked you to open a link, and Orca declined: %(words)s If it is a "
+            "sign-in, do it with the agent in a terminal."
+        ) % {"words": words}
+    return _(
+        "The agent asked you to fill in a form, which Orca cannot show, so it declined: %(words)s"
+    ) % {"words": words}
 
 
 def _questions_in(known: Json) -> tuple[Question, ...]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode
 from sessions_app.providers.acp.options import Options
 from sessions_app.providers.acp.turns import failure_of
@@ -45,7 +46,9 @@ class Start:
         if reply.error:
             return _refused(reply)
         if (version := reply.result["protocolVersion"]) != VERSION:
-            words = f"It speaks version {version} of the protocol, and Orca version {VERSION}."
+            words = _(
+                "It speaks version %(version)s of the protocol, and Orca version %(ours)s."
+            ) % {"version": version, "ours": VERSION}
             return [StartRefused(Failure("provider_error", words))]
         name = (reply.result.get("agentInfo") or {}).get("name")
         if opencode.is_started_by(self._launch):
@@ -73,7 +76,7 @@ class Start:
         elif can.get("loadSession"):
             method = "session/load"
         else:
-            return [StartRefused(Failure("conversation_missing", "It cannot resume one."))]
+            return [StartRefused(Failure("conversation_missing", _("It cannot resume one.")))]
         return [self._peer.ask(method, place | {"sessionId": self._launch.resume}, then)]
 
     def _session_opened(self, offered: Ready, reply: Reply) -> list[Output]:
@@ -81,7 +84,7 @@ class Start:
             return self._not_resumed(reply) if self._launch.resume else _refused(reply)
         session = text(reply.result.get("sessionId")) or self._launch.resume
         if not session:
-            return [StartRefused(Failure("provider_error", "It did not name its session."))]
+            return [StartRefused(Failure("provider_error", _("It did not name its session.")))]
         then = partial(self._mode_set, session, offered)
         return [ConversationKnown(session), *self._options.begin(session, reply.result, then)]
 
@@ -100,13 +103,13 @@ class Start:
                 return _refused(refusal)
             if cursor := reply.result.get("nextCursor"):
                 return self._look_for_session(refusal, {"cursor": cursor})
-            return [StartRefused(Failure("conversation_missing", "It no longer lists it."))]
+            return [StartRefused(Failure("conversation_missing", _("It no longer lists it.")))]
 
         return [self._peer.ask("session/list", {"cwd": str(self._launch.folder), **page}, listed)]
 
     def _mode_set(self, session: str, offered: Ready, reply: Reply) -> list[Output]:
         if reply.error:
-            words = f"It refused the permission mode: {reply.error}"
+            words = _("It refused the permission mode: %(cause)s") % {"cause": reply.error}
             return [StartRefused(Failure("provider_error", words))]
         return opencode.warnings(self._launch) + self._opened(session, offered)
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
     Acknowledged,
@@ -27,9 +28,9 @@ TURNED_AWAY = (AUTHENTICATION_REQUIRED, -32002, -32602)  # or an unknown session
 SIGNED_OUT = re.compile(r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key", re.I)
 RATE_LIMITED = re.compile(r"\b429\b|rate.?limit|quota", re.I)
 CUT_SHORT = {
-    "max_tokens": "The answer was cut short at the model's limit of tokens.",
-    "max_turn_requests": "The agent stopped at its limit of steps for one turn.",
-    "refusal": "The model declined to go on.",
+    "max_tokens": _("The answer was cut short at the model's limit of tokens."),
+    "max_turn_requests": _("The agent stopped at its limit of steps for one turn."),
+    "refusal": _("The model declined to go on."),
 }
 
 

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import MALFORMED, Environment, Json, Output
 from sessions_app.providers.events import Notice
 
@@ -49,25 +50,25 @@ def payer(account: Json) -> str:
     if (provider := account.get("apiProvider", "firstParty")) != "firstParty":
         return CLOUDS.get(provider, str(provider))
     if account.get("tokenSource") == "ANTHROPIC_AUTH_TOKEN":
-        return "API token"
+        return _("API token")
     if account.get("apiKeySource", "none") != "none":
-        return "API key"
+        return _("API key")
     signed_in = account.get("tokenSource", "none") != "none"
-    return str(account.get("subscriptionType") or ("Claude subscription" if signed_in else ""))
+    return str(account.get("subscriptionType") or (_("Claude subscription") if signed_in else ""))
 
 
 def surprises(account: Json, *, key_declined: bool) -> list[Output]:
     if account.get("tokenSource") == "claude.ai" and payer(account) == "API key":
-        text = (
-            f"This chat is billed to an API key ({account['apiKeySource']}), not to your Claude "
-            "subscription. To use the subscription, remove the key, or decline it when Claude "
-            "asks in a terminal."
-        )
+        text = _(
+            "This chat is billed to an API key (%(api_key_source)s), not to your Claude "
+            "subscription. To use the subscription, remove the key, or decline it when "
+            "Claude asks in a terminal."
+        ) % {"api_key_source": account["apiKeySource"]}
         return [Notice("payer", text, warning=True)]
     if key_declined and not payer(account):
-        text = (
-            f"{KEY_VARIABLE} is not used, because you declined that key in a terminal. "
+        text = _(
+            "%(key_variable)s is not used, because you declined that key in a terminal. "
             "Claude's /config there can turn it back on."
-        )
+        ) % {"key_variable": KEY_VARIABLE}
         return [Notice("payer", text, warning=True)]
     return []

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.claude import account, control, frames, permissions, tooling
 from sessions_app.providers.claude.background import Background
 from sessions_app.providers.claude.content import Content
@@ -234,7 +235,9 @@ class ClaudeAdapter:
     def _apply_settings(self, mended: set[str]) -> Output:
         def applied(reply: Reply) -> list[Output]:
             if reply.error:
-                cause = f"Claude refused the settings that hold it to its mode: {reply.error}"
+                cause = _("Claude refused the settings that hold it to its mode: %(cause)s") % {
+                    "cause": reply.error
+                }
                 return [StartRefused(Failure("provider_error", cause))]
             self._permissions.unread_denials -= mended
             return []

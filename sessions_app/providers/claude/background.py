@@ -1,5 +1,6 @@
 """Commands and subagents that run apart from any turn."""
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import BackgroundTasks, Notice
 
@@ -21,7 +22,10 @@ class Background:
     def ended(self, task_id: str, status: str) -> list[Output]:
         if task_id not in self._tasks:  # its tool result tells the story
             return []
-        text = f"Background task {status}: {self._tasks[task_id].get('description', '')}"
+        text = _("Background task %(status)s: %(description)s") % {
+            "status": status,
+            "description": self._tasks[task_id].get("description", ""),
+        }
         return [Notice(f"task-{task_id}", text, warning=status == "failed")]
 
     def turn_ended(self) -> None:

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Json, Output, Write
 
 
@@ -35,7 +36,7 @@ class Control:
         if handler is None:
             return []
         succeeded = response.get("subtype") == "success"
-        error = "" if succeeded else str(response.get("error") or "Claude gave no reason.")
+        error = "" if succeeded else str(response.get("error") or _("Claude gave no reason."))
         return handler(Reply(response.get("response") or {}, error))
 
 

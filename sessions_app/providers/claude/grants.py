@@ -3,13 +3,14 @@
 import re
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import command_rule
 from sessions_app.providers.claude.tools import TOOLS
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import ToolCall
 from sessions_app.rules.approvals import Rule, RuleKind
 
-HOW_LONG = "until the agent restarts"
+HOW_LONG = _("%(grant)s, until the agent restarts")
 
 
 def grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
@@ -27,11 +28,14 @@ def grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
                 found += [(_rule_words(rule), update | {"rules": [rule]}) for rule in rules]
             case {"type": "addDirectories", "directories": paths}:
                 found += [
-                    (f"Access to the files in {path}", update | {"directories": [path]})
+                    (
+                        _("Access to the files in %(path)s") % {"path": path},
+                        update | {"directories": [path]},
+                    )
                     for path in paths
                     if not Path(path).is_relative_to(folder.resolve())
                 ]
-    return [(f"{words}, {HOW_LONG}".replace("\n", "\\n"), update) for words, update in found]
+    return [(HOW_LONG % {"grant": words.replace("\n", "\\n")}, update) for words, update in found]
 
 
 def rule_for(request: Json, call: ToolCall) -> Rule | None:
@@ -51,5 +55,7 @@ def rule_for(request: Json, call: ToolCall) -> Rule | None:
 def _rule_words(rule: dict[str, str]) -> str:
     tool, pattern = rule["toolName"], rule.get("ruleContent")
     if not pattern:
-        return f"Every use of {tool}"
-    return f"{'Commands that match' if tool == 'Bash' else f'{tool} of'} “{pattern}”"
+        return _("Every use of %(tool)s") % {"tool": tool}
+    if tool == "Bash":
+        return _("Commands that match “%(pattern)s”") % {"pattern": pattern}
+    return _("%(tool)s of “%(pattern)s”") % {"tool": tool, "pattern": pattern}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers import files
 from sessions_app.providers.claude.carrying import carry_out, forget
 from sessions_app.providers.claude.content import Content
@@ -126,7 +127,7 @@ def _translate(entry: Json, content: Content) -> Sequence[Output | Prompt]:
         ):
             return [Prompt("", text)]
         case {"subtype": "compact_boundary"}:
-            return [Notice(str(entry["uuid"]), "Compacted the conversation.")]
+            return [Notice(str(entry["uuid"]), _("Compacted the conversation."))]
     return []
 
 

@@ -4,13 +4,22 @@ import itertools
 import math
 from datetime import UTC, datetime
 
+from orca_web.platform.english import _
 from orca_web.platform.text import without_escapes
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
 
-LIMIT_NEWS = {"allowed_warning": "Close to Claude's", "rejected": "Reached Claude's"}
-LIMIT_NAMES = {"five_hour": "five-hour limit", "seven_day": "weekly limit"}
-SERVER_TROUBLE = {"failed": "did not start", "needs-auth": "needs you to sign in, in a terminal"}
+LIMIT_NEWS = {
+    "allowed_warning": _("Close to Claude's %(allowance)s."),
+    "rejected": _("Reached Claude's %(allowance)s."),
+}
+LIMIT_NAMES = {"five_hour": _("five-hour limit"), "seven_day": _("weekly limit")}
+SERVER_TROUBLE = {
+    "failed": _("The MCP server “%(name)s” did not start, so Claude lacks its tools."),
+    "needs-auth": _(
+        "The MCP server “%(name)s” needs you to sign in, in a terminal, so Claude lacks its tools."
+    ),
+}
 OUTPUT_SHOWN = 500  # characters, of a hook's
 
 
@@ -36,12 +45,14 @@ class Notices:
                 return [_hook_failure(frame)]
             case "plugin_install", {"status": "failed"}:
                 name, cause = frame.get("name", ""), frame.get("error", "")
-                return self._once(f"The plugins of {name} were not installed. {cause}")
+                return self._once(
+                    _("The plugins of %(name)s were not installed.") % {"name": name} + f" {cause}"
+                )
             case "auth_status", _:
                 text = plain("\n".join([*frame["output"], frame.get("error", "")]))
                 return [Notice("sign-in", text, warning="error" in frame)] if text else []
             case "session_writes_lost", _:
-                return self._once("The disk is full, so Claude may forget part of this chat.")
+                return self._once(_("The disk is full, so Claude may forget part of this chat."))
             case _, {"content": str(text)} if text.strip():  # already worded for the user
                 warning = name.startswith("model_") or frame.get("level") == "warning"
                 return [Notice(next(self._keys), plain(text), warning)]
@@ -49,12 +60,13 @@ class Notices:
 
     def set_up(self, init: Json) -> list[Output]:
         servers = [
-            f"The MCP server “{server['name']}” {trouble}, so Claude lacks its tools."
+            trouble % server
             for server in init.get("mcp_servers", ())
             if (trouble := SERVER_TROUBLE.get(server["status"]))
         ]
         plugins = [
-            f"The plugin {error['plugin']} did not load: {error['message']}"
+            _("The plugin %(plugin)s did not load: %(cause)s")
+            % {"plugin": error["plugin"], "cause": error["message"]}
             for error in init.get("plugin_errors", ())
         ]
         return self._once(*servers, *plugins)
@@ -66,19 +78,29 @@ class Notices:
         for error in errors:
             file, place = error.get("file") or "a settings file", error.get("path")
             cause = f"{place}: {error['message']}" if place else error["message"]
-            text = f"Claude ignores the settings in {file} ({cause})."
+            text = _("Claude ignores the settings in %(file)s (%(cause)s).") % {
+                "file": file,
+                "cause": cause,
+            }
             if file in with_denials:
-                does = "can use no tool" if unasked else "asks about everything"
-                text += f" Your denials are there, so it {does} until you mend that."
+                text += " " + (
+                    _("Your denials are there, so it can use no tool until you mend that.")
+                    if unasked
+                    else _(
+                        "Your denials are there, so it asks about everything until you mend that."
+                    )
+                )
             texts.append(text)
         return self._once(*texts)
 
     def declined_form(self, request: Json) -> Notice:
-        wanted = f"to open {request['url']}" if request.get("url") else "to fill in a form"
-        text = (
-            f"The MCP server “{request['mcp_server_name']}” asked you {wanted}: "
-            f"“{request['message']}” Orca cannot pass that on, and declined. "
-            "To answer it, continue this chat in a terminal."
+        asked = _("The MCP server “%(name)s” asked you to fill in a form: “%(words)s”")
+        if request.get("url"):
+            asked = _("The MCP server “%(name)s” asked you to open %(url)s: “%(words)s”")
+        said = {"name": request["mcp_server_name"], "words": request["message"]}
+        text = f"{asked % (request | said)} " + _(
+            "Orca cannot pass that on, and declined. To answer it, continue this chat in a "
+            "terminal."
         )
         return Notice(next(self._keys), plain(text), warning=True)
 
@@ -91,20 +113,22 @@ class Notices:
         if frame["attempt"] == 1:
             self._retry_key = next(self._keys)
         status = frame.get("error_status")
-        cause = f"The API answered {status}" if status else "The API did not answer"
+        cause = _("The API answered %(code)d.") if status else _("The API did not answer.")
+        again = _("Retry %(attempt)d of %(max_retries)d after %(seconds)d s.")
         seconds = math.ceil(frame["retry_delay_ms"] / 1000)
-        text = f"{cause}. Retry {frame['attempt']} of {frame['max_retries']} after {seconds} s."
+        text = f"{cause} {again}" % (frame | {"code": status, "seconds": seconds})
         return [Notice(self._retry_key, text, warning=True)]
 
     def compaction(self, frame: Json) -> list[Output]:
         match frame:
             case {"status": "compacting"}:  # repeated while it lasts
-                return [Notice(self._compaction_key, "Compacting the conversation…")]
+                return [Notice(self._compaction_key, _("Compacting the conversation…"))]
             case {"compact_result": "failed"}:
-                text = f"The conversation was not compacted. {frame.get('compact_error', '')}"
+                text = _("The conversation was not compacted.")
+                text += f" {frame.get('compact_error', '')}"
                 outcome = Notice(self._compaction_key, text.strip(), warning=True)
             case {"subtype": "compact_boundary"}:
-                outcome = Notice(self._compaction_key, "Compacted the conversation.")
+                outcome = Notice(self._compaction_key, _("Compacted the conversation."))
             case _:
                 return []
         self._compaction_key = next(self._keys)
@@ -117,9 +141,14 @@ def plain(text: str) -> str:
 
 def _hook_failure(frame: Json) -> Notice:
     name, code = frame["hook_name"], frame.get("exit_code")
-    what = "objected" if code == 2 else f"failed with exit code {code}" if code else "failed"
+    what = _("The hook %(name)s failed.")
+    if code == 2:
+        what = _("The hook %(name)s objected.")
+    elif code:
+        what = _("The hook %(name)s failed with exit code %(code)d.")
+    what %= {"name": name, "code": code}
     said = plain(frame.get("stderr") or frame.get("output") or "")[-OUTPUT_SHOWN:]
-    return Notice(f"hook-{name}", f"The hook {name} {what}. {said}".strip(), warning=True)
+    return Notice(f"hook-{name}", f"{what} {said}".strip(), warning=True)
 
 
 def _usage_limit(limit: Json) -> list[Output]:
@@ -127,13 +156,17 @@ def _usage_limit(limit: Json) -> list[Output]:
         return []
     window, resets_at = limit.get("rateLimitType", ""), limit.get("resetsAt")
     if limit.get("isUsingOverage"):
-        text = (
-            f"Claude goes on with extra usage, which is billed on top of your subscription, "
-            f"because your {LIMIT_NAMES.get(window, 'allowance')} is used up."
-        )
+        text = _(
+            "Claude goes on with extra usage, which is billed on top of your subscription, "
+            "because your %(allowance)s is used up."
+        ) % {"allowance": LIMIT_NAMES.get(window, _("allowance"))}
     else:
-        text = f"{LIMIT_NEWS[limit['status']]} {LIMIT_NAMES.get(window, 'usage limit')}."
+        text = LIMIT_NEWS[limit["status"]] % {
+            "allowance": LIMIT_NAMES.get(window, _("usage limit"))
+        }
     is_stopped = limit["status"] == "rejected" and not limit.get("isUsingOverage")
     if resets_at and not is_stopped:  # the failed turn's card has it, in the reader's zone
-        text += f" It resets at {datetime.fromtimestamp(resets_at, UTC):%H:%M UTC on %d %b}."
+        at = datetime.fromtimestamp(resets_at, UTC)
+        words = {"time": f"{at:%H:%M}", "day": f"{at:%d %b}"}
+        text += " " + _("It resets at %(time)s UTC on %(day)s.") % words
     return [Notice(f"limit-{window}-{resets_at}", text, warning=True)]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
+from orca_web.platform.english import _
 from sessions_app.providers.claude.control import Control, Reply
 from sessions_app.providers.contract import Json, Launch, Output, Write
 from sessions_app.providers.events import (
@@ -25,7 +26,7 @@ CLAUDE_MODES = {
 
 def explain_exit(printed: str) -> str:
     if "cannot be used with root/sudo privileges" in printed:
-        return "It refuses Full access when it runs as root. Choose another mode, then retry."
+        return _("It refuses Full access when it runs as root. Choose another mode, then retry.")
     return printed
 
 
@@ -92,7 +93,11 @@ class Options:
                 )
             case "permission_mode":
                 if value not in CLAUDE_MODES:
-                    return OptionAnswered(name, value, f"Claude has no permission mode {value!r}.")
+                    return OptionAnswered(
+                        name,
+                        value,
+                        _("Claude has no permission mode %(value)s.") % {"value": f"{value!r}"},
+                    )
                 self._chosen_mode = mode = cast(PermissionMode, value)
                 then = partial(self._mode_set, mode)
                 return ask("set_permission_mode", then, mode=CLAUDE_MODES[mode])
@@ -133,7 +138,7 @@ class Options:
         reported = [] if reply.error else [OptionReported("permission_mode", value)]
         # It names a flag that the user never sees, and that we leave out only for root.
         as_root = "was not launched with" in reply.error
-        refusal = "It does not allow that when it runs as root." if as_root else reply.error
+        refusal = _("It does not allow that when it runs as root.") if as_root else reply.error
         return [OptionAnswered("permission_mode", value, refusal), *reported]
 
     def _effort_set(self, value: str, reply: Reply) -> list[Output]:
@@ -145,5 +150,9 @@ class Options:
     def _effort_checked(self, value: str, reply: Reply) -> list[Output]:
         applied = reply.body.get("applied", {}).get("effort")
         ignored = value and not reply.error and applied != value
-        refusal = f"Claude cannot use the effort {value!r} with this model." if ignored else ""
+        refusal = (
+            _("Claude cannot use the effort %(value)s with this model.") % {"value": f"{value!r}"}
+            if ignored
+            else ""
+        )
         return [OptionAnswered("effort", value, refusal), *self.report(effort=applied)]

@@ -10,6 +10,7 @@ import os
 import re
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Approvals, Asked
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
 from sessions_app.providers.claude.tools import PATH_ARGUMENTS, TOOLS, describe_call
@@ -102,24 +103,26 @@ class Permissions:
     def _reason_to_ask(self, tool: str, given: Json, call: Json) -> str:
         mode = self._options.mode
         if tool == ENTER_PLAN_TOOL:
-            return "" if mode == "plan" else "Allowing this switches the chat to Plan only."
+            return "" if mode == "plan" else _("Allowing this switches the chat to Plan only.")
         if tool in HARMLESS_TOOLS or _kind(tool) in HARMLESS_KINDS:
             return ""
         if self.unread_denials:
             files = " or ".join(sorted(self.unread_denials))
-            return f"Claude cannot read {files}, so it does not know whether you deny this."
+            return _("Claude cannot read %(files)s, so it does not know whether you deny this.") % {
+                "files": files
+            }
         if mode == "full" or self._reads_worktree(tool, given):
             return ""
         if tool == "SendMessage" and given.get("to") not in self.subagents:
-            return "This may reach another Claude session, which has permissions of its own."
+            return _("This may reach another Claude session, which has permissions of its own.")
         if mode == "edits" and self._edits_worktree(tool, given):
             return ""
         if call.get("permission_mode") not in (CLAUDE_MODES[mode], "plan", "dontAsk"):
-            return "A subagent has a permission mode of its own, but this chat's applies."
+            return _("A subagent has a permission mode of its own, but this chat's applies.")
         if self._opening_skills or _family(tool) in self._granted_by_skills:
-            return "A skill has permissions of its own, but this chat's apply."
+            return _("A skill has permissions of its own, but this chat's apply.")
         if mode == "plan" and self._may_be_always_allowed(tool, given):
-            return "What you always allowed earlier does not count in Plan only."
+            return _("What you always allowed earlier does not count in Plan only.")
         return ""
 
     def _may_be_always_allowed(self, tool: str, given: Json) -> bool:

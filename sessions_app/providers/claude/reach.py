@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Environment
 from sessions_app.providers.sandboxed import variables_like
 
@@ -39,8 +40,11 @@ def require_a_key_for_the_cloud(environment: Environment) -> None:
         return
     if not any(map(environment.get, keys := CLOUD_KEYS[name])):
         raise OSError(
-            "In a sandbox, Claude cannot use your cloud account's own sign-in for "
-            f"{name.title()}. Set {' or '.join(keys)} for this agent in Settings."
+            _(
+                "In a sandbox, Claude cannot use your cloud account's own sign-in for %(name)s. "
+                "Set %(names)s for this agent in Settings."
+            )
+            % {"name": name.title(), "names": " or ".join(keys)}
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import ALL_EDITS
 from sessions_app.providers.claude import control, tooling
 from sessions_app.providers.claude.grants import grants, rule_for
@@ -97,7 +98,7 @@ class Requests:
         if state == "queued":
             self._unread_notes[message_id] = None
         elif state == "cancelled":
-            return [Notice(message_id, "Claude was stopped before it read your note.", True)]
+            return [Notice(message_id, _("Claude was stopped before it read your note."), True)]
         return [approval] if approval else []
 
     def _note_before(self, approval: Write, note: str) -> Write:
@@ -138,9 +139,9 @@ def _reason(request: Json) -> str:
     stated = plain(request.get("decision_reason") or "")
     reasons = [stated] if stated not in ("", "This command requires approval") else []
     if request.get("decision_reason_type") == "rule" or request.get("matched_ask_rule"):
-        reasons.append("A rule in Claude's settings says to ask about this.")
+        reasons.append(_("A rule in Claude's settings says to ask about this."))
     if request["tool_name"] == "Skill":
-        reasons.append("Opening a skill runs any commands that are written into it.")
+        reasons.append(_("Opening a skill runs any commands that are written into it."))
     return "\n".join(reasons)
 
 

@@ -9,6 +9,7 @@ A steering message counts as taken only once it starts: until then a Stop or a c
 
 from typing import Literal
 
+from orca_web.platform.english import _
 from sessions_app.providers.claude.usage import reset_of
 from sessions_app.providers.contract import Json, Output, Write
 from sessions_app.providers.events import (
@@ -115,4 +116,6 @@ class Turns:
 
 def error_words(result: Json) -> str:
     words = result.get("result") or "\n".join(map(str, result.get("errors") or ()))
-    return str(words or f"Claude gave no reason ({result.get('subtype')}).")
+    return str(
+        words or _("Claude gave no reason (%(subtype)s).") % {"subtype": result.get("subtype")}
+    )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers import sandboxed
 from sessions_app.providers.claude.account import read_object, state_file
 from sessions_app.providers.claude.keeping import claude_home
@@ -81,8 +82,11 @@ class UsersSetup:
     def _own(self, file: Path) -> Json:
         if file.is_file() and not sandboxed.users_own(self._launch, file):
             raise OSError(
-                f"Claude's settings in {file} are kept in a worktree, where an agent could change "
-                "them. Use a new worktree of that repository."
+                _(
+                    "Claude's settings in %(file)s are kept in a worktree, where an agent could "
+                    "change them. Use a new worktree of that repository."
+                )
+                % {"file": file}
             )
         return read_object(file)
 

@@ -1,5 +1,6 @@
 """Codex, driven over the JSON-RPC protocol of `codex app-server`."""
 
+from orca_web.platform.english import _
 from sessions_app.providers import files
 from sessions_app.providers.codex import confinement, history, home
 from sessions_app.providers.codex.adapter import CodexAdapter
@@ -13,9 +14,9 @@ CODEX = AgentProtocol(
     sign_in_with_code=("--device-auth",),
     usual_program="codex",
     packaged_program=lambda: files.packaged_program("codex_cli_bin", "bin", "codex"),
-    how_to_install="Install it with `npm install -g @openai/codex`",
+    how_to_install=_("Install it with `npm install -g @openai/codex`"),
     oldest_version=(0, 167, 0),
-    how_to_upgrade="Upgrade it with `npm install -g @openai/codex`",
+    how_to_upgrade=_("Upgrade it with `npm install -g @openai/codex`."),
     home_variable="CODEX_HOME",
     has_message=history.has_message,
     history=history.HISTORY,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Approvals
 from sessions_app.providers.codex.content import Content
 from sessions_app.providers.codex.options import Options
@@ -108,10 +109,14 @@ class Answers:
         """An approval would take these past the user's limits."""
         sandbox = self._options.sandbox
         if request.leaves_sandbox and sandbox.guarded:
-            return "Orca refused to run a command outside the sandbox that your Codex settings set."
+            return _(
+                "Orca refused to run a command outside the sandbox that your Codex settings set."
+            )
         paths = request.approval.paths if request.approval else ()
         if kept := next(filter(sandbox.forbids_writing, paths), None):
-            return f"Orca refused an edit of {kept}, which your Codex settings do not let it write."
+            return _(
+                "Orca refused an edit of %(kept)s, which your Codex settings do not let it write."
+            ) % {"kept": kept}
         return ""
 
     def _reply(
@@ -123,7 +128,9 @@ class Answers:
             if not refusal:
                 folders = () if result == request.denied else request.new_folders
                 return self._after_making(folders, self._peer.reply(request_id, result))
-            words = f"Codex did not take your note, so Orca denied its request: {refusal}"
+            words = _("Codex did not take your note, so Orca denied its request: %(reason)s") % {
+                "reason": refusal
+            }
             warning = Notice(f"note-{request_id}", words, warning=True)
             return [warning, self._peer.reply(request_id, request.denied)]
 

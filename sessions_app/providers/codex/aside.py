@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Environment, Json
 from sessions_app.providers.rpc import CLIENT
 
@@ -45,7 +46,7 @@ def codex_aside(command: Sequence[str], environment: Environment) -> Iterator[As
                         return result
                     case {"error": {"message": str(words)}}:
                         raise OSError(words)
-        raise OSError("Codex ended without an answer.")
+        raise OSError(_("Codex ended without an answer."))
 
     watchdog.daemon = True
     watchdog.start()

@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Asked
 from sessions_app.providers.codex import tools
 from sessions_app.providers.contract import Json, Output
@@ -53,7 +54,7 @@ class Content:
 
     def started(self, item: Json, thread: str) -> list[Output]:
         if item["type"] == "contextCompaction":
-            return [Notice(item["id"], "Compacting the conversation…")]
+            return [Notice(item["id"], _("Compacting the conversation…"))]
         call = tools.describe_call(item, self._folder)
         if call is None:
             return []
@@ -68,9 +69,9 @@ class Content:
                 return self._said(item, "reasoning", item["summary"] or item["content"], thread)
             case "hookPrompt":
                 words = " ".join(fragment["text"] for fragment in item["fragments"])
-                return [Notice(item["id"], f"A hook told Codex: {words}")]
+                return [Notice(item["id"], _("A hook told Codex: %(words)s") % {"words": words})]
             case "contextCompaction":
-                return [Notice(item["id"], "Compacted the conversation.")]
+                return [Notice(item["id"], _("Compacted the conversation."))]
         if item["type"] == "commandExecution" and item["id"] not in self._calls:
             return []  # Stop has ended it
         for spawned in item.get("receiverThreadIds") or filter(None, [item.get("agentThreadId")]):

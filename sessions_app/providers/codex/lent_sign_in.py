@@ -9,6 +9,7 @@ import json
 from base64 import urlsafe_b64decode
 from contextlib import suppress
 
+from orca_web.platform.english import _
 from sessions_app.providers.codex.aside import codex_aside
 from sessions_app.providers.codex.home import codex_home, locked
 from sessions_app.providers.codex.user_config import read_config
@@ -17,9 +18,9 @@ from sessions_app.providers.rpc import Peer, Reply, ReplyHandler, RequestId
 
 RENEW = "account/chatgptAuthTokens/refresh"
 NOT_RENEWED = "auth refresh request failed"  # how Codex passes on our refusal
-OTHER_KIND = (
-    "Sandbox mode can use a ChatGPT account, an API key or a key in a variable, "
-    "but not the kind of sign-in that Codex has stored."
+OTHER_KIND = _(
+    "Sandbox mode can use a ChatGPT account, an API key or a key in a variable, but "
+    "not the kind of sign-in that Codex has stored."
 )
 
 
@@ -46,7 +47,7 @@ class LentSignIn:
             account = reply.result.get("chatgptAccountId")
             # Another account takes a new process, which follows a turn that ends signed out.
             if not account or account != refused.get("chatgptAccountId"):
-                return [self._peer.refuse(request_id, reply.error or "It is signed out.")]
+                return [self._peer.refuse(request_id, reply.error or _("It is signed out."))]
             self._lent = reply.result
             return [self._peer.reply(request_id, reply.result)]
 

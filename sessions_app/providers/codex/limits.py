@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.contract import Json, Launch
 
 # A base, which is a path or one of Codex's names for one, and a path or a pattern below it.
@@ -51,11 +52,17 @@ class Limits:
         return max(verdicts, default=(0, False))[1]
 
     def in_words(self) -> list[str]:
-        words = ["only the listed paths can be read"] if self.listed_only else []
-        words += [f"{_named(place)} is denied" for place in self.denied if place != ROOT]
+        words = [_("only the listed paths can be read")] if self.listed_only else []
+        words += [
+            _("%(path)s is denied") % {"path": _named(place)}
+            for place in self.denied
+            if place != ROOT
+        ]
         if not self.listed_only:
-            words += [f"{_named(place)} is read-only" for place in self.read_only]
-        return words + ["the network is off"] * self.offline
+            words += [
+                _("%(path)s is read-only") % {"path": _named(place)} for place in self.read_only
+            ]
+        return words + [_("the network is off")] * self.offline
 
 
 def read_limits(configured: Json) -> Limits:

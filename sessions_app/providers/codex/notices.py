@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.codex.turns import error_words
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import Notice
@@ -56,24 +57,29 @@ def read_notice(method: str, params: Json) -> list[Output] | None:
         case "mcpServer/startupStatus/updated":
             return _warn(params.get("error"), f"mcp-{params['name']}")
         case "model/rerouted":
-            words = f"{params['toModel']} is answering in place of {params['fromModel']}."
+            words = _("%(to_model)s is answering in place of %(from_model)s.") % {
+                "to_model": params["toModel"],
+                "from_model": params["fromModel"],
+            }
             return _warn(words, f"rerouted-{turn}")
         case "model/verification":
-            words = "OpenAI asks you to verify your account for this kind of work."
+            words = _("OpenAI asks you to verify your account for this kind of work.")
             return _warn(params["verifications"] and words)
         case "model/safetyBuffering/updated":
-            words = "OpenAI is checking this request, so the answer may take longer."
+            words = _("OpenAI is checking this request, so the answer may take longer.")
             return [Notice(f"checking-{turn}", words)] if params["showBufferingUi"] else []
         case "modelProvider/authRecoveryStarted" | "modelProvider/authRecoveryCompleted":
             return [Notice(f"sign-in-{turn}", text(params["message"]))]
         case "account/gatewayOAuth/changed":
-            link = params.get("authUrl") and f"Sign in to Codex's gateway at {params['authUrl']}"
+            url = params.get("authUrl")
+            link = url and _("Sign in to Codex's gateway at %(url)s") % {"url": url}
             return _warn(params.get("error") or link, "gateway")
         case "account/rateLimits/updated":
             return _warn(_limit_words(params["rateLimits"]))
         case "thread/goal/updated":
-            goal = params["goal"]
-            return [Notice("goal", f"Codex's own goal ({goal['status']}): {goal['objective']}")]
+            return [
+                Notice("goal", _("Codex's own goal (%(status)s): %(objective)s") % params["goal"])
+            ]
     return [] if method in IGNORED else None
 
 
@@ -98,11 +104,15 @@ def _joined(*parts: object) -> str:
 
 def _hook_words(run: Json) -> str:
     said = [entry["text"] for entry in run["entries"] if entry["kind"] != "context"]
-    outcome = {"failed": "failed", "blocked": "blocked this", "stopped": "stopped the turn"}
+    outcome = {
+        "failed": _("The %(event)s hook in %(path)s failed."),
+        "blocked": _("The %(event)s hook in %(path)s blocked this."),
+        "stopped": _("The %(event)s hook in %(path)s stopped the turn."),
+    }
     if not (said or run["status"] in outcome):
         return ""
-    what = f"The {run['eventName']} hook in {run['sourcePath']} {outcome.get(run['status'], 'ran')}"
-    return f"{what}: {_joined(*said)}" if said else f"{what}."
+    what = outcome.get(run["status"], _("The %(event)s hook in %(path)s ran."))
+    return _joined(what % {"event": run["eventName"], "path": run["sourcePath"]}, *said)
 
 
 def _limit_words(limits: Json) -> str:
@@ -112,4 +122,6 @@ def _limit_words(limits: Json) -> str:
     paid = (limits.get("credits") or {}).get("hasCredits") and not limits.get(
         "rateLimitReachedType"
     )
-    return "Your plan's limit is reached, so Codex spends your credits." if used_up and paid else ""
+    return (
+        _("Your plan's limit is reached, so Codex spends your credits.") if used_up and paid else ""
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Approvals
 from sessions_app.providers.codex.sandbox import MODES, Sandbox
 from sessions_app.providers.contract import Json, Output, Write
@@ -77,12 +78,14 @@ class Options:
     def change(self, name: OptionName, value: str) -> Output:
         wanted = replace(self._wanted, **{name: value})  # type: ignore[arg-type]
         if wanted.permission_mode not in MODES:
-            return OptionAnswered(name, value, "There is no such permission mode.")
+            return OptionAnswered(name, value, _("There is no such permission mode."))
         # Codex would take any effort, and then fail every turn. A gateway's models are not listed.
         efforts = next((m.efforts for m in self.models if m.value == wanted.model), None)
         if efforts is not None and wanted.effort not in ("", *efforts):
             if name == "effort":
-                return OptionAnswered(name, value, f"{wanted.model} has no such effort.")
+                return OptionAnswered(
+                    name, value, _("%(model)s has no such effort.") % {"model": wanted.model}
+                )
             wanted = replace(wanted, effort="")
         self._wanted = wanted
         self._approvals.mode = min(self._approvals.mode, wanted.permission_mode, key=MODES.index)

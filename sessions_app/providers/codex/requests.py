@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers.approvals import Asked
 from sessions_app.providers.codex.content import Content
 from sessions_app.providers.codex.tools import describe_command
@@ -57,7 +58,9 @@ def read_request(method: str, params: Json, content: Content, folder: Path) -> R
 def _command(params: Json, folder: Path) -> Request:
     call = describe_command(params, folder)
     if found := BY_RULE.match(call.description):
-        why = f"One of your Codex rules asks about this command. {call.description[found.end() :]}"
+        why = _("One of your Codex rules asks about this command. %(description)s") % {
+            "description": call.description[found.end() :]
+        }
         return replace(_decision(Asked(replace(call, description=""))), rule=why.strip())
     # Codex gives a reason for that, and for input to a command that runs, and for a host.
     plain = params.get("kind") == "writeStdin" or params.get("networkApprovalContext")
@@ -72,11 +75,18 @@ def _elicitation(params: Json) -> Request:
         given = (params.get("_meta") or {}).get("tool_params") or {}
         call = ToolCall(server, "other", words, arguments=dict(given))
         return replace(request, approval=Asked(call))
-    wanted = f"open {text(params['url'])}" if params["mode"] == "url" else "fill in a form"
-    refusal = (
-        f"The MCP server {server} asked you to {wanted}, which Orca cannot do, so it declined."
+    refusal = _(
+        "The MCP server %(server)s asked you to fill in a form, which Orca cannot do, so it "
+        "declined."
     )
-    return replace(request, refusal=f"{refusal} It said: {words}")
+    if params["mode"] == "url":
+        refusal = _(
+            "The MCP server %(server)s asked you to open %(url)s, which Orca cannot do, so it "
+            "declined."
+        )
+    refusal += " " + _("It said: %(words)s")
+    said = {"server": server, "url": text(params.get("url") or ""), "words": words}
+    return replace(request, refusal=refusal % said)
 
 
 def _decision(asked: Asked) -> Request:

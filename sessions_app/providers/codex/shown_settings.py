@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from orca_web.platform.english import _
 from sessions_app.providers import sandboxed
 from sessions_app.providers.contract import Json, Launch
 from sessions_app.providers.files import users_home
@@ -26,8 +27,11 @@ def shown_settings(launch: Launch, config: Json, home: Path) -> list[Mount]:
     for limits in (home / "config.toml", home / "rules"):  # it must not run without these
         if limits.exists() and not sandboxed.users_own(launch, limits):
             raise OSError(
-                f"{limits} is kept in a worktree, where an agent could change it. "
-                "Use a new worktree of that repository."
+                _(
+                    "%(path)s is kept in a worktree, where an agent could change it. Use a new "
+                    "worktree of that repository."
+                )
+                % {"path": limits}
             )
     names = [*SETTINGS, *(PLUGINS if table(config, "plugins") else ())]
     settings = [*(home / name for name in names), users / ".agents" / "skills"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from orca_web.platform.english import _
 from sessions_app.providers.codex import tooling
 from sessions_app.providers.codex.lent_sign_in import NOT_RENEWED, LentSignIn
 from sessions_app.providers.codex.options import Options
@@ -17,15 +18,16 @@ from sessions_app.providers.events import (
 )
 from sessions_app.providers.rpc import CLIENT, Peer, Reply, ReplyHandler, text
 
-COMPACT = Command("compact", "Summarise the conversation, to free up context")
+COMPACT = Command("compact", _("Summarise the conversation, to free up context"))
 # The second is what a kill early in the first turn leaves.
 THREAD_MISSING = ("no rollout found", "failed to read thread")
 SIGN_IN_REFUSED = (NOT_RENEWED, "unauthorized (401)")
-ACCOUNTS = {"apiKey": "API key", "amazonBedrock": "Amazon Bedrock", "gcp": "Google Cloud"}
+ACCOUNTS = {"apiKey": _("API key"), "amazonBedrock": "Amazon Bedrock", "gcp": "Google Cloud"}
 
-CANNOT_NEST = (
-    "Your Codex settings say that {}. Codex enforces that with a sandbox of its own, which cannot "
-    "run inside Orca's. Choose another mode, or a profile whose CODEX_HOME has no such limits."
+CANNOT_NEST = _(
+    "Your Codex settings say that %(limits)s. Codex enforces that with a sandbox of its "
+    "own, which cannot run inside Orca's. Choose another mode, or a profile whose "
+    "CODEX_HOME has no such limits."
 )
 
 
@@ -62,8 +64,8 @@ class Start:
     def _configured(self, result: Json) -> list[Output]:
         sandbox = self._options.sandbox = Sandbox(self._launch, result)
         if self._launch.sandbox_home and sandbox.needed_for_full_access:
-            words = "; ".join(sandbox.limits.in_words()) or "only some domains are allowed"
-            return [StartRefused(Failure("provider_error", CANNOT_NEST.format(words)))]
+            words = "; ".join(sandbox.limits.in_words()) or _("only some domains are allowed")
+            return [StartRefused(Failure("provider_error", CANNOT_NEST % {"limits": words}))]
         self._config = sandbox.thread_config() | tooling.thread_config(self._launch, result)
         self._payer = _gateway(result["config"])
         return self._read_account({})
@@ -76,7 +78,7 @@ class Start:
             if sign_in := self._unlent:
                 self._unlent = None
                 return [sign_in.lend(_unless_refused(self._read_account))]
-            return [StartRefused(Failure("signed_out", "It has no account and no API key."))]
+            return [StartRefused(Failure("signed_out", _("It has no account and no API key.")))]
         if result.get("account"):
             self._payer = _account_name(result["account"])
         return [self._peer.ask("model/list", {}, self._models_listed)]
@@ -111,7 +113,12 @@ class Start:
         words = "; ".join(self._options.sandbox.limits.in_words())
         if not words or self._launch.resume or self._launch.confined_with:
             return []
-        return [Notice("limits", f"Your Codex settings hold in every mode: {words}.")]
+        return [
+            Notice(
+                "limits",
+                _("Your Codex settings hold in every mode: %(limits)s.") % {"limits": words},
+            )
+        ]
 
 
 def _gateway(config: Json) -> str:

@@ -9,6 +9,7 @@ it keeps for the whole of a turn.
 from collections.abc import Callable
 from dataclasses import replace
 
+from orca_web.platform.english import _
 from sessions_app.providers.codex.lent_sign_in import NOT_RENEWED
 from sessions_app.providers.contract import Json, Output
 from sessions_app.providers.events import (
@@ -246,7 +247,7 @@ class Turns:
 
 
 def error_words(error: Json) -> str:
-    words = [error.get("message") or "Codex gave no reason.", error.get("additionalDetails")]
+    words = [error.get("message") or _("Codex gave no reason."), error.get("additionalDetails")]
     return " ".join(dict.fromkeys(map(str, filter(None, words))))
 
 
@@ -255,7 +256,7 @@ def _failure(error: Json) -> Failure:
     if isinstance(kind, dict):  # as {"httpConnectionFailed": {"httpStatusCode": 401}}
         kind = next((v.get("httpStatusCode") for v in kind.values() if isinstance(v, dict)), None)
     if NOT_RENEWED in error_words(error):
-        return Failure("signed_out", "Its sign-in has expired, and could not be renewed.")
+        return Failure("signed_out", _("Its sign-in has expired, and could not be renewed."))
     if kind in ("unauthorized", 401):
         return Failure("signed_out", error_words(error))
     return Failure("rate_limited" if kind in LIMITS else "provider_error", error_words(error))
