@@ -1,4 +1,4 @@
-.PHONY: run demo test chaos chaos-reviews chaos-landings eval bench lint
+.PHONY: run demo test chaos chaos-reviews chaos-landings eval bench lint messages
 
 # Agents inherit serve's environment, and a `make` that one of them runs must not join this one.
 OUTSIDE_MAKE = exec env -u MAKEFLAGS -u MAKELEVEL -u MAKEOVERRIDES -u MFLAGS \
@@ -37,5 +37,9 @@ bench:
 	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.benchmarks $(ARGS)
 
 lint:
-	@bash .ci/setup lint
+	@bash .ci/setup lint messages
 	@$(OUTSIDE_MAKE) bash .ci/lint
+
+messages:
+	@bash .ci/setup run
+	@$(OUTSIDE_MAKE) bash .ci/messages

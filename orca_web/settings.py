@@ -22,7 +22,14 @@ ASGI_APPLICATION = "orca_web.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
+LANGUAGES = [
+    ("en", "English"),
+    ("zh-hans", "简体中文"),
+    ("ja", "日本語"),
+    ("ko", "한국어"),
+    ("es", "Español"),
+    ("fr", "Français"),
+]
 LOCALE_PATHS = [_package / "locale"]
 FORMAT_MODULE_PATH = "orca_web.platform.formats"
 
@@ -45,6 +52,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "orca_web.access.middleware.require_known_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "orca_web.access.middleware.refuse_other_origins",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -71,6 +79,8 @@ SECURE_REFERRER_POLICY = "same-origin"
 _prefix = "__Host-" if ORCA.preview_domain and ORCA.public_url.startswith("https://") else ""
 SESSION_COOKIE_NAME = f"{_prefix}orca_session_{secret_name('cookies', SECRET_KEY)}"
 CSRF_COOKIE_NAME = f"{_prefix}orca_csrf_{secret_name('cookies', SECRET_KEY)}"
+LANGUAGE_COOKIE_NAME = "orca_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ORCA.public_url.startswith("https://")
 SESSION_COOKIE_AGE = 30 * 24 * 60 * 60

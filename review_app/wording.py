@@ -1,7 +1,7 @@
 """What the user is told about tasks and reviews, in one place."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orca_web.platform.english import _
 from review_app.models import Check, Review, Task
@@ -33,10 +33,11 @@ def kind(review: Review) -> str:
     }[ReviewKind(review.kind)]
 
 
-def title(review: Review) -> str:
+def title(review: Review, say: Callable[[str], str] = str) -> str:
     if not review.node_title or review.kind == ReviewKind.FINAL:
-        return kind(review)
-    return " · ".join([kind(review), review.node_title, _("attempt %(attempt)d") % review.scope])
+        return say(kind(review))
+    attempt = _("attempt %(attempt)d") % review.scope
+    return " · ".join([say(kind(review)), review.node_title, say(attempt)])
 
 
 def standing(review: Review) -> tuple[str, str]:
@@ -74,7 +75,7 @@ def standing(review: Review) -> tuple[str, str]:
 
 
 def as_text(review: Review) -> str:
-    outdated = f" ({_('outdated')})" if review.proof and review.is_outdated else ""
+    outdated = " (outdated)" if review.proof and review.is_outdated else ""
     return f"{title(review)}: {standing(review)[0]}{outdated}\n{review.finding}".strip()
 
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonRes
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from orca_web.platform.translating import translated
 from sessions_app.queries.previews import by_loopback_address
 from sessions_app.rules.refusals import Refusal
 from sessions_app.web.shell import pages
@@ -19,7 +20,7 @@ def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     route = request.resolver_match and request.resolver_match.url_name
     if route in ("chat", "fleet") and refusal.status < 500 and not is_api(request):
         return pages.refused(request, refusal)
-    return _refusal(request, refusal.status, refusal.code, refusal.message)
+    return _refusal(request, refusal.status, refusal.code, translated(refusal.message))
 
 
 def unknown_host(request: HttpRequest) -> HttpResponse:

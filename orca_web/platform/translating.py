@@ -17,8 +17,9 @@ from django.utils import translation
 PLACEHOLDER = re.compile(r"%\((\w+)\)([sdg])")
 # These hold a message in their turn. Any other holds a name, which is never translated.
 NESTED = frozenset(
-    {"amount", "cause", "limits", "phase", "reason", "remedy", "result", "so", "status", "tokens"}
-    | {"waiting", "warning", "why"}
+    {"allowance", "allowed", "amount", "cause", "grant", "limits", "names", "files", "phase"}
+    | {"problem", "reason", "remedy", "result", "so", "status", "tokens", "waiting", "warning"}
+    | {"weekday", "where", "why"}
 )
 SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|$)\s*", re.MULTILINE)
 LONGEST = 4000  # characters; beyond them comes only a program's output
@@ -84,7 +85,7 @@ class Message:
 
 @lru_cache(maxsize=1000)
 def _translated(text: str, language: str) -> str:
-    likely = [each for each in _messages(language) if each.longest_words in text]
+    likely = [each for each in _messages() if each.longest_words in text]
     pieces, at = [], 0
     while at < len(text):
         piece, at = _next_piece(text, at, likely, language)
@@ -105,15 +106,16 @@ def _next_piece(text: str, at: int, likely: Sequence[Message], language: str) ->
 
 
 @cache
-def _messages(language: str) -> list[Message]:
+def _messages() -> list[Message]:
     """Those with the most words come first, since they are the likeliest to be what was meant."""
     import polib  # only a reader of another language needs it
 
-    folder = Path(settings.LOCALE_PATHS[0], translation.to_locale(language), "LC_MESSAGES")
+    # Every catalogue has the same messages, and only its source says where each is from.
+    catalogue = Path(settings.LOCALE_PATHS[0], "fr", "LC_MESSAGES", "django.po")
     messages = [
         Message(form, entry.msgid, entry.msgid_plural)
-        for entry in polib.mofile(str(folder / "django.mo"))
-        for form in (entry.msgid, entry.msgid_plural)
-        if re.search("[A-Za-z]{2}", PLACEHOLDER.sub("", form))
+        for entry in polib.pofile(catalogue.read_text("utf-8"))
+        if any(file.endswith(".py") and "/web/" not in file for file, _line in entry.occurrences)
+        for form in filter(None, [entry.msgid, entry.msgid_plural])
     ]
     return sorted(messages, key=lambda each: -sum(map(len, each.words)))

@@ -127,4 +127,4 @@ def why_not_run(repository: Repository, files: Files) -> str:
     """Empty if the repository's check can be run on them."""
     trouble = "" if repository.can_run_checks else repository.host.sandbox_trouble
     trouble = trouble or files.why_not_copied(settings_of(repository.id))
-    return trouble and _("The check could not be run. %s") % trouble
+    return trouble and _("The check could not be run.") + f" {trouble}"

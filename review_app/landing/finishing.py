@@ -122,7 +122,9 @@ def _advance(chat: Chat, follow_up: FollowUp, now: Files) -> None:
     """Returns while there is something to wait for."""
     worktree = chat.worktree
     if not now.pinned:
-        raise _Halt(_("Orca could not look at the finished work: %s") % now.trouble)
+        raise _Halt(
+            _("Orca could not look at the finished work: %(cause)s") % {"cause": now.trouble}
+        )
     if follow_up.state == State.WAITING and follow_up.files_identity != now.identity:
         words = _("The files have changed since the agent finished, so Orca went no further.")
         raise _Halt("" if worktree.when_done == WhenDone.CHECK else words, AlertEvent.FINISHED)

@@ -111,7 +111,7 @@ def send_feedback(asked: Operation, worktree_id: UUID) -> JobAnswer:
 def push_to_pull_request(asked: Operation, worktree_id: UUID, message: str) -> JobAnswer:
     """Commits whatever is uncommitted, with this message."""
     with _changing_free(worktree_id) as pull:
-        message = storable(message).strip() or _("Update #%d") % pull.number
+        message = storable(message).strip() or f"Update #{pull.number}"
         return _begun(asked, rounds.begin_push(pull, message, by_user=True))
 
 

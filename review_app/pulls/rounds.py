@@ -114,7 +114,7 @@ def _end_turn(pull: PullRequest, message: Message) -> None:
     if not pull.began_clean or others_had_a_hand(message):
         pull.notice = mixed_work()
     else:
-        usual = _("Address the review of #%d") if comments else _("Fix the failed checks of #%d")
+        usual = "Address the review of #%d" if comments else "Fix the failed checks of #%d"
         begin_push(pull, title_from(subject, 100) or usual % pull.number, by_user=False)
 
 

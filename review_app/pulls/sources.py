@@ -66,7 +66,9 @@ def _attach(number: int, found: dict[str, Any], worktree: Worktree) -> None:
         Issue.objects.create(worktree=worktree, number=number, title=found["title"])
         return
     if worktree.branch != found["branch"]:
-        raise Refusal("branch_busy", _("#%d already has a worktree. Work there.") % number)
+        raise Refusal(
+            "branch_busy", _("#%(n)d already has a worktree. Work there.") % {"n": number}
+        )
     worktree.base, worktree.from_fork = found["baseRefName"], found["foreign"]
     if worktree.from_fork:
         worktree.when_done = WhenDone.NOTHING

@@ -86,7 +86,8 @@ def _trouble(race: Race, judge: Chat, *, busy: bool, is_late: bool) -> str:
         return _("The reviewer ran out of time.") if is_late else ""
     if problem := judge.problem:
         may_pass = problem.kind is ProblemKind.INTERRUPTED and race.prompts < MOST_PROMPTS
-        return "" if may_pass else _("The reviewer failed: %s") % problem.message
+        words = _("The reviewer failed: %(cause)s")
+        return "" if may_pass else words % {"cause": problem.message}
     return _("The reviewer ended without a decision.") if race.prompts >= MOST_PROMPTS else ""
 
 

@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils.translation import get_language
 from typing_extensions import TypedDict
 
 from orca_web.platform.database import give_back_connection
@@ -66,6 +67,10 @@ def remove_receiver(asked: Operation, receiver_id: UUID) -> ReceiverAnswer:
         return record(asked, answer)
 
 
+def set_language(user: User, language: str) -> None:
+    user.receivers.update(language=language)
+
+
 def try_receiver(user: User, receiver_id: UUID) -> ReceiverAnswer:
     """Sends a test alert at once, and waits for the outcome."""
     from sessions_app.actions import posting
@@ -87,7 +92,7 @@ def _add(asked: Operation, url: str, **fields: object) -> ReceiverAnswer:
     if own.exclude(url=url).count() >= MOST_RECEIVERS:
         message = _("Alerts go to up to %(limit)d places. Remove one first.")
         raise Refusal("too_many_receivers", message % {"limit": MOST_RECEIVERS})
-    receiver, _new = own.update_or_create(url=url, defaults=fields)
+    receiver, _new = own.update_or_create(url=url, defaults=fields | {"language": get_language()})
     return record(asked, _serialize(receiver))
 
 

@@ -22,6 +22,7 @@ class Receiver(models.Model):
     label = models.TextField()
     keys = models.JSONField(default=dict, help_text="The browser's, to encrypt a push with.")
     origin = models.TextField(help_text="Orca's address, as its user reached it.")
+    language = models.CharField(max_length=16, default="en", db_default="en")
     created_at = models.DateTimeField(default=timezone.now)
     reached_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True, help_text="Why the latest try failed, if it did.")

@@ -39,6 +39,12 @@ FIELDS = (
         "It takes 0 to 7, where both ends are Sunday, or sun to sat."
     ),
 )
+# How CronSim explains the usual schedules. They are here so that the catalogues have them.
+EXPLANATIONS = (
+    *(_("At %(time)s every day"), _("At %(time)s on %(weekday)s"), _("Monday through Friday")),
+    *(_("Monday"), _("Tuesday"), _("Wednesday"), _("Thursday"), _("Friday"), _("Saturday")),
+    *(_("Sunday"), _("the first day of every month"), _("At the start of every hour")),
+)
 UP_TO_SUNDAY = re.compile(r"-sun\b(?=\S*$)", re.I)  # which cron takes for the first day
 
 

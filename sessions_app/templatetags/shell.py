@@ -8,6 +8,7 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
+from orca_web.platform.translating import translated
 from sessions_app.actions.chats.options import mode_summaries
 from sessions_app.queries.budgets import dollars
 from sessions_app.queries.usage import Total
@@ -61,7 +62,7 @@ def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
 @register.filter
 def mode_summary(mode: str) -> str:
     summary = mode_summaries().get(mode)
-    return _("The agent %(does)s.") % {"does": summary} if summary else ""
+    return _("The agent %(does)s.") % {"does": translated(summary)} if summary else ""
 
 
 @register.filter

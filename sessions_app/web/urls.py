@@ -14,7 +14,15 @@ from sessions_app.web.changes import (
 from sessions_app.web.chat import history_dialogs
 from sessions_app.web.live.consumer import ShellConsumer
 from sessions_app.web.previews import views as previews
-from sessions_app.web.settings import agents, approvals, fleet, members, repository, sign_in
+from sessions_app.web.settings import (
+    agents,
+    approvals,
+    fleet,
+    language,
+    members,
+    repository,
+    sign_in,
+)
 from sessions_app.web.shell import bases, deleting, dialogs, pages, suggestions
 from sessions_app.web.workbench import files, services, terminals
 from sessions_app.web.workbench.terminal_socket import terminal_socket
@@ -36,6 +44,7 @@ WORKTREE_DIALOGS = [
 ]
 
 urlpatterns = [
+    path("language", language.choose, name="language"),
     path("", pages.new_chat, name="new_chat"),
     path("chats/<uuid:chat_id>", pages.chat, name="chat"),
     path("chats/<uuid:chat_id>/earlier/<int:block>", pages.earlier, name="earlier"),
@@ -112,6 +121,6 @@ urlpatterns = [
 ]
 
 socket_patterns: list[Any] = [
-    path("socket", ShellConsumer.as_asgi()),  # type: ignore[arg-type]
+    path("socket", language.in_language_of_page(ShellConsumer.as_asgi())),  # type: ignore[arg-type]
     path("terminals/<uuid:terminal_id>/socket", terminal_socket),  # type: ignore[arg-type]
 ]

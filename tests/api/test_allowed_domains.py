@@ -22,7 +22,7 @@ def test_the_list_is_stored_in_one_spelling_or_refused_whole(api):
 
 
 def test_the_projects_file_cannot_add_to_it():
-    with pytest.raises(BadFile, match="allowed_domains is not a setting"):
+    with pytest.raises(BadFile, match="`allowed_domains` is not a setting"):
         read_file(b'allowed_domains = ["a.test"]')
 
 

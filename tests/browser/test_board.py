@@ -107,6 +107,8 @@ def test_from_an_approval_to_landed_and_removed(site, open_shell):
     expect(group(shell, "Ready").locator(".work")).to_have_count(2)
 
     # With no socket, only the test redraws it.
-    still = open_shell(prepare=lambda page: page.route_web_socket("**/socket", lambda socket: None))
+    still = open_shell(
+        prepare=lambda page: page.route_web_socket("**/socket?language=*", lambda socket: None)
+    )
     assert still.page.evaluate(CLICK_AFTER_A_MOVE, "Asks") == [True, None]
     row_of(still, "Export").get_by_role("checkbox").check()

@@ -94,14 +94,14 @@ def test_a_server_that_ignores_port_is_given_it_as_an_option(lock, script, comma
     [
         (".orca-web.toml", b"# Ours\r\ncheck_command = npm test\r\n", "line 2: Invalid value."),
         (".orca-web.toml", b'\n\nsetup_command = """a\n', "line 3: Unterminated string."),
-        (".orca-web.toml", b'setup_command = "a"\ncheck = "b"', "line 2: check is not a setting"),
+        (".orca-web.toml", b'setup_command = "a"\ncheck = "b"', "line 2: `check` is not a setting"),
         (
             ".orca-web.toml",
             b"\ncheck_ports = [80]",
-            "line 2: check_ports must list up to 20 numbers",
+            "line 2: `check_ports` must list up to 20 numbers",
         ),
-        (".orca-web.toml", b"\n[run_commands]\ndev = 1", "line 2: run_commands must be text"),
-        (".orca-web.toml", b'check_folders = ["cache"]', "line 1: check_folders must list"),
+        (".orca-web.toml", b"\n[run_commands]\ndev = 1", "line 2: `run_commands` must be text"),
+        (".orca-web.toml", b'check_folders = ["cache"]', "line 1: `check_folders` must list"),
         (".orca-web.toml", b"\n# caf\xe9", "line 2: Save the file as UTF-8."),
         ("package.json", b'{\n"a": 1,\n}', "line 3: "),
         ("package.json", b"[]", "line 1: It must hold an object."),

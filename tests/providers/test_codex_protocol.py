@@ -21,7 +21,7 @@ NOTICES = {
     "error": ({"willRetry": True, "error": {"message": "Reconnecting"}}, "Reconnecting"),
     "hook/completed": (
         {"run": HOOK | {"entries": [{"kind": "error", "text": "exit 1"}]}},
-        "The preToolUse hook in /h.json failed: exit 1",
+        "The preToolUse hook in /h.json failed. exit 1",
     ),
     "mcpServer/startupStatus/updated": ({"name": "shop", "error": "No shop"}, "No shop"),
     "model/rerouted": ({"fromModel": "a", "toModel": "b"}, "b is answering in place of a"),

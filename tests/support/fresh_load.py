@@ -32,7 +32,9 @@ OUTLINE = r"""() => {
 def expect_same_as_fresh_load(shell):
     fresh = Shell(shell.page.context.new_page())
     fresh.faults = shell.faults
-    fresh.page.route_web_socket("**/socket", lambda socket: None)  # so it shows the load alone
+    fresh.page.route_web_socket(
+        "**/socket?language=*", lambda socket: None
+    )  # so it shows the load alone
     outlines = []
 
     def same():

@@ -81,7 +81,7 @@ class Wire:
         self.wishes = []
         self.sockets = []
         self.cut = False
-        page.route_web_socket("**/socket", self._connect)
+        page.route_web_socket("**/socket?language=*", self._connect)
 
     def _connect(self, ours):
         if self.cut:

@@ -17,6 +17,7 @@ REFUSED = (401, 403, 404)
 
 OPEN_TO_STRANGERS = {"login", "healthz"}
 OPEN_TO_USERS = {
+    "language",
     *OPEN_TO_STRANGERS,
     *("", "metrics", "suggestions/palette", "suggestions/agent-standing"),
     *("dialogs/account", "dialogs/account/password", "dialogs/agents"),

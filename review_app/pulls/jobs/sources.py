@@ -29,7 +29,7 @@ def look_up(work: Work) -> None:
 def _make_branch(work: Work, folder: str, project: Project, pull: dict[str, Any]) -> dict[str, Any]:
     number, head, source = work["number"], pull["headRefOid"], pulls.head_project(project, pull)
     if pull["state"] != "OPEN":
-        raise Refusal("not_open", _("#%d is no longer open.") % number)
+        raise Refusal("not_open", _("#%(n)d is no longer open.") % {"n": number})
     own_fork = pull["viewerDidAuthor"] and branches.remote_for(folder, source)
     foreign = pull["isCrossRepository"] and not own_fork
     if foreign and not (work["commit"] and head.startswith(work["commit"])):

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from orca_web.platform.translating import translated
 from review_app import wording
 from review_app.models import Landing
 from review_app.rules.landings import MOST_ROUNDS, Obstacle
@@ -97,7 +98,7 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
         note, words = _about_request(request)
         page += f"?at={request.item.seq}"
     elif task and task.pause_reason:
-        note = wording.pause(task.pause_reason)
+        note = translated(wording.pause(task.pause_reason))
         if task.pause_reason == Pause.TESTS_CHANGED:
             button = Button("open", _("See the change"), href=page)
             return Standing(Stage.NEEDS_YOU, live.mark, _("changed tests"), note, (button,))
@@ -137,8 +138,9 @@ def _of_approval(request: Request, live: Row) -> Standing:
         ),
         Button(f"deny-{request.id}", _("Deny"), "", answer, '{"decision": "deny"}'),
     )
+    why = translated(data["reason"])
     approves = format_html("{} <code>{}</code>", wants, data["subject"])
-    return Standing(Stage.NEEDS_YOU, live.mark, live.label, data["reason"], buttons, approves)
+    return Standing(Stage.NEEDS_YOU, live.mark, live.label, why, buttons, approves)
 
 
 def _about_request(request: Request) -> tuple[str, str]:
@@ -270,4 +272,4 @@ def _ready(work: Work) -> Standing:
 
 
 def _short(text: str) -> str:
-    return str(truncatechars(text, LONGEST_NOTE))
+    return str(truncatechars(translated(text), LONGEST_NOTE))

@@ -70,7 +70,7 @@ def going_on_failed(job: HostJob, cause: str) -> None:
     stoppage = Stoppage.objects.current().get(pk=job.arguments["stoppage"])
     with changing(stoppage.item.chat_id) as chat:
         stoppages.stay_stopped(chat)
-        add_notice(chat, _("This chat could not go on. %s") % cause, warning=True)
+        add_notice(chat, _("This chat could not go on.") + f" {cause}", warning=True)
         call_for_attention(chat, AlertEvent.FAILED)
 
 

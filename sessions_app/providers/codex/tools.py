@@ -4,7 +4,6 @@ import json
 import shlex
 from pathlib import Path
 
-from orca_web.platform.english import _
 from sessions_app.providers import hunks
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Image, Todo, ToolCall, ToolFinished
@@ -27,13 +26,13 @@ def describe_call(item: Json, folder: Path) -> ToolCall | None:
             given = item.get("arguments")
             return ToolCall(name, "other", "", arguments=given if isinstance(given, dict) else {})
         case "webSearch":
-            return ToolCall(_("Search the web"), "fetch", text(item.get("query")))
+            return ToolCall("Search the web", "fetch", text(item.get("query")))
         case "imageView":
             return ToolCall("Read", "read", shown_path(item["path"], folder))
         case "sleep":
             return ToolCall("Wait", "other", f"{item['durationMs'] / 1000:g} s")
         case "imageGeneration":
-            return ToolCall(_("Make an image"), "other", text(item.get("revisedPrompt")))
+            return ToolCall("Make an image", "other", text(item.get("revisedPrompt")))
         case "collabAgentToolCall" if item["tool"] == "spawnAgent":
             return ToolCall("Agent", "agent", text(item.get("prompt")))
         case "collabAgentToolCall":

@@ -1,3 +1,5 @@
+from django.utils import translation
+
 from orca_web.platform.database import give_back_connection
 from sessions_app.actions import alerts
 from sessions_app.models import Alert, Receiver
@@ -22,7 +24,8 @@ def _post(receiver: Receiver, batch: list[Alert]) -> str:
 
     give_back_connection()
     try:
-        posting.post(receiver, describe(receiver, batch))
+        with translation.override(receiver.language):
+            posting.post(receiver, describe(receiver, batch))
     except posting.Undelivered as failure:
         if isinstance(failure, posting.Unsubscribed):
             Receiver.objects.filter(id=receiver.id).delete()

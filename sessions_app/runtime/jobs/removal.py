@@ -92,8 +92,10 @@ def recreate(work: Work) -> None:
     if uncommitted.fits(find_commit(plan.path, "HEAD") or ""):
         uncommitted.stage(plan.path)
     else:
-        words = _("The history that its uncommitted work rests on is gone. To get it, run `%s`.")
-        warnings.append(words % saved_work.command(store, saved.ref))
+        words = _(
+            "The history that its uncommitted work rests on is gone. To get it, run `%(command)s`."
+        )
+        warnings.append(words % {"command": saved_work.command(store, saved.ref)})
         saved = replace(saved, ref="")
     if left := _put_back(work, saved):
         words = _("%(files)s could not be put back, and can be found in %(folder)s.")

@@ -174,4 +174,6 @@ def _run(command: Command, stdin: str, printed: Output) -> None:
             raise GitError("git_timed_out", words)
         if child.process.returncode:
             reason = errors.tail().strip()[-LONGEST_REASON:]
-            raise GitError("git_failed", _("Git failed in the sandbox: %s") % reason)
+            raise GitError(
+                "git_failed", _("Git failed in the sandbox: %(cause)s") % {"cause": reason}
+            )

@@ -17,6 +17,7 @@ from ninja import NinjaAPI, Router
 from ninja.errors import HttpError, ValidationError
 
 from orca_web.platform import disk
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, requires
 from sessions_app.rules.messages import MAX_CHARACTERS
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal, Unavailable
@@ -86,7 +87,7 @@ def as_refusal(error: object) -> Refusal:
 
 def _refuse(request: HttpRequest, error: object) -> JsonResponse:
     refusal = as_refusal(error)
-    body = {"code": refusal.code, "message": refusal.message}
+    body = {"code": refusal.code, "message": translated(refusal.message)}
     if refusal.owner_verdict:
         body["owner_verdict"] = refusal.owner_verdict
     return JsonResponse(body, status=refusal.status)

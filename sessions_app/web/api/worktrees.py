@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router
 from typing_extensions import TypedDict
 
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, requires
 from sessions_app.actions import jobs
 from sessions_app.actions.chats import rewinding
@@ -187,7 +188,8 @@ def list_jobs(request: HttpRequest, worktree_id: UUID) -> Jobs:
 @router.get("/worktree-jobs/{job_id}", response=JobAnswer)
 @requires(Need.VIEW)
 def read_job(request: HttpRequest, job_id: UUID) -> JobAnswer:
-    return serialize_job(jobs.find_job(job_id))
+    job = serialize_job(jobs.find_job(job_id))
+    return job | {"error": job["error"] and translated(job["error"])}
 
 
 @router.post("/worktree-jobs/{job_id}/cancel", response=JobAnswer)

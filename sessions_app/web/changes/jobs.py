@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from orca_web.platform.translating import translated
 from sessions_app import job_kinds
 from sessions_app.access import Need, requires
 from sessions_app.actions import jobs
@@ -57,7 +58,7 @@ def for_sidebar() -> dict[UUID | None, list[str]]:
     for job in HostJob.objects.open().listed().order_by("state").only("worktree", "kind", "state"):
         running = job.state == HostJobState.RUNNING
         found[job.worktree_id].append(
-            str(job.traits.doing or _("busy…")) if running else _("waiting…")
+            (translated(job.traits.doing) or _("busy…")) if running else _("waiting…")
         )
     return found
 
@@ -70,7 +71,7 @@ def _line(job: HostJob) -> dict[str, Any]:
 
 
 def _describe(job: HostJob) -> str:
-    return str(job.traits.label) % {**job.arguments, "name": job.worktree, "paths": _paths(job)}
+    return _(job.traits.label) % {**job.arguments, "name": job.worktree, "paths": _paths(job)}
 
 
 def _paths(job: HostJob) -> str:

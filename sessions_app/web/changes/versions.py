@@ -9,6 +9,7 @@ from django.utils.cache import patch_cache_control
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, requires
 from sessions_app.models import Worktree
 from sessions_app.queries import diffs
@@ -72,7 +73,7 @@ def image(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
             raise BadInput("not_an_image", _("This is not an image that a browser can show."))
     except Refusal as refusal:
         return JsonResponse(
-            {"code": refusal.code, "message": refusal.message}, status=refusal.status
+            {"code": refusal.code, "message": translated(refusal.message)}, status=refusal.status
         )
     return _kept(HttpResponse(content, content_type=kind, headers=images.HEADERS))
 

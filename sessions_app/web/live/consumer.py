@@ -22,6 +22,7 @@ from channels.layers import get_channel_layer
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
+from django.utils.translation import get_language
 
 from sessions_app import notifications
 from sessions_app.access import Access, user_of_session
@@ -91,7 +92,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
 
     @property
     def _audience(self) -> feed.Audience:
-        return feed.Audience(self._access, self._on_board)
+        return feed.Audience(self._access, self._on_board, get_language())
 
     @property
     def _feed_at(self) -> float:

@@ -31,6 +31,7 @@ class Pass:
     session: str  # a digest of its key
     shell: str  # the origin of Orca's page, which alone may frame the preview
     origin: str  # the preview's
+    language: str = "en"  # of that page
 
     def ticket(self, preview: Preview) -> str:
         return signing.dumps(asdict(self), salt=f"preview ticket {preview.label}")

@@ -22,6 +22,7 @@ from django.contrib.staticfiles import finders
 from django.db import DatabaseError
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import translation
 from django.utils.encoding import iri_to_uri
 
 from sessions_app.queries.previews import Preview, preview_at, sign_in_address
@@ -191,11 +192,13 @@ class _Visit:
         policy += "style-src 'unsafe-inline'"
         if held:
             policy += f"; frame-ancestors {source_of(held.shell)}"
+        with translation.override(held.language if held else "en"):
+            notice = render_to_string("workbench/preview_notice.html", context)
         await browser.answer(
             STATUS_OF[why],
             ("content-type", "text/html; charset=utf-8"),
             ("content-security-policy", policy),
-            body=render_to_string("workbench/preview_notice.html", context).encode(),
+            body=notice.encode(),
         )
 
 

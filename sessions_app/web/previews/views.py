@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, render
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -39,7 +40,8 @@ def enter(request: HttpRequest, worktree_id: UUID, port: int) -> HttpResponse:
     if not (url := preview_url(request, worktree_id, port)):
         raise Refusal("no_preview_domain", why_no_previews(request))
     origin = url.removesuffix("/")
-    held = Pass(digest_of(request.session.session_key or ""), origin_of(request), origin)
+    session = digest_of(request.session.session_key or "")
+    held = Pass(session, origin_of(request), origin, get_language())
     query = {
         "ticket": held.ticket(Preview(worktree_id, port)),
         "path": request.GET.get("path", "/"),

@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, requires
 from sessions_app.actions.ledger import Requester
 from sessions_app.actions.worktrees import commands, operations
@@ -74,8 +75,11 @@ def _by_its_label(refusal: str) -> str:
         "check_ports": _("Ports of this machine that a check may reach"),
         "allowed_domains": _("Allowed domains"),
     }
-    name, _space, rest = refusal.partition(" ")
-    return f"“{labels[name]}” {rest}" if name in labels else refusal
+    quoted = refusal.partition(" ")[0]
+    name = quoted.strip("`")
+    return (
+        translated(refusal).replace(quoted, f"“{labels[name]}”", 1) if name in labels else refusal
+    )
 
 
 @requires(Need.OPERATE)

@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from orca_web.platform.translating import translated
 from sessions_app.access import access_of
 from sessions_app.actions.chats.options import (
     offered_modes,
@@ -31,7 +32,7 @@ class Offer:
 
     @property
     def modes_as_json(self) -> str:
-        return json.dumps(self.modes)
+        return json.dumps({mode: list(map(translated, said)) for mode, said in self.modes.items()})
 
     @property
     def usual_as_json(self) -> str:

@@ -12,6 +12,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
 
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats import controls, messages
 from sessions_app.actions.ledger import Requester
@@ -121,7 +122,7 @@ def dialog(
             return render(request, "dialogs/outcome.html", {"trouble": refusal.message})
         if isinstance(refusal, Unavailable):
             # The page shows this in the form that it has. A new one would lack its branch.
-            words = context.get("refusal", refusal).message
+            words = translated(context.get("refusal", refusal).message)
             return HttpResponse(words, "text/plain; charset=utf-8", refusal.status)
         known = {}
     form.initial = {**form.initial, **known}

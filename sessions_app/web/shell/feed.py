@@ -152,10 +152,11 @@ class Drawing:
 class Audience(NamedTuple):
     access: Access
     on_board: bool
+    language: str
 
 
 class _Shared:
-    """Sockets with the same access show the same feed, so one drawing serves all that wait."""
+    """The sockets of one audience show the same feed, so one drawing serves all that wait."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, access_of, requires
 from sessions_app.models import Attachment, Chat, FullText, Item, Role
 from sessions_app.queries.previews import preview_origins
@@ -109,7 +110,9 @@ def attachment(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
 
 
 def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    return in_shell(request, "shell/not_found.html", {"title": refusal.message}, refusal.status)
+    return in_shell(
+        request, "shell/not_found.html", {"title": translated(refusal.message)}, refusal.status
+    )
 
 
 def in_shell(
@@ -125,6 +128,7 @@ def in_shell(
         "access": access.stamp,
         "operates": access.staff or access.operated,
         "release": RELEASE,
+        "languages": settings.LANGUAGES,
         "banner": settings.ORCA.banner,
         "attachment_bytes": attachments.MAX_BYTES,
         "is_team": User.objects.count() > 1,

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from orca_web.platform.text import storable
+from orca_web.platform.translating import translated
 from sessions_app.access import Need, requires
 from sessions_app.actions.worktrees.repositories import find_worktree
 from sessions_app.models import Worktree
@@ -37,7 +38,7 @@ def piece(view: Callable[[HttpRequest, Worktree], HttpResponse]) -> Callable[...
         try:
             return view(request, find_worktree(worktree_id))
         except Refusal as refusal:
-            body = {"code": refusal.code, "message": refusal.message}
+            body = {"code": refusal.code, "message": translated(refusal.message)}
             return JsonResponse(body, status=refusal.status)
 
     return answer

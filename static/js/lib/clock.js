@@ -1,8 +1,11 @@
 /** Times that only the browser can show: in its own zone, and ticking. */
 import { all, one, word } from "./dom.js";
 
-const EXACT = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", dateStyle: "short" });
-const NEAR = new Intl.DateTimeFormat(undefined, { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const { lang } = document.documentElement;
+/** The page's language, as it is written in the reader's country. */
+const LOCALE = navigator.languages.find((each) => each.split("-")[0] === lang.split("-")[0]) ?? lang;
+const EXACT = new Intl.DateTimeFormat(LOCALE, { timeStyle: "medium", dateStyle: "short" });
+const NEAR = new Intl.DateTimeFormat(LOCALE, { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 let serverAhead = 0;
 
 /** @param {number} now The server's time, which the moments on the page are in. */

@@ -38,7 +38,7 @@ export class Link {
   }
 
   connect() {
-    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/socket`);
+    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/socket?language=${document.documentElement.lang}`);
     this.#socket = socket;
     this.#number = 0;
     this.#pieces = "";

@@ -1,5 +1,6 @@
 /** The settings that belong to this browser. */
 import { BoundedStorage } from "../core/bounded_storage.js";
+import { reload } from "../lib/api.js";
 import { on, one } from "../lib/dom.js";
 
 /** Not per user, as the theme must be read before the page says who is signed in. @type {BoundedStorage<string>} */
@@ -37,7 +38,7 @@ function apply() {
   field("notify").checked = wantsNotifications();
 }
 
-on("change", "#settings [name]", async (/** @type {HTMLInputElement} */ changed) => {
+on("change", "#settings .setting > [name]", async (/** @type {HTMLInputElement} */ changed) => {
   const value = changed.type !== "checkbox" || changed.checked ? changed.value : "";
   if (changed.name === "notify" && value) {
     if ("Notification" in window) await Notification.requestPermission();
@@ -46,5 +47,12 @@ on("change", "#settings [name]", async (/** @type {HTMLInputElement} */ changed)
   choose(changed.name, value);
 });
 
-addEventListener("storage", ({ key }) => key?.startsWith("orca:preferences:") && apply());
+// The server keeps to the language; this only has the other tabs follow a change of it.
+const isInLatestLanguage = () => (preferences.get("language") ?? "en") === document.documentElement.lang;
+if (!isInLatestLanguage()) preferences.set("language", document.documentElement.lang);
+
+addEventListener("storage", ({ key }) => {
+  if (key?.startsWith("orca:preferences:")) apply();
+  if (key === "orca:preferences:language" && !isInLatestLanguage()) reload();
+});
 apply();
