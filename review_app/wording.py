@@ -27,7 +27,7 @@ def kind(review: Review) -> str:
         ReviewKind.PLANNING: _("Planning review"),
         ReviewKind.PLAN: _("Plan review"),
         ReviewKind.PROGRESS: _("Progress review"),
-        ReviewKind.NODE: _("Node review"),
+        ReviewKind.NODE: _("Step review"),
         ReviewKind.FINAL: _("Final review"),
         ReviewKind.CHANGE: _("Review of the changes"),
     }[ReviewKind(review.kind)]
@@ -106,7 +106,7 @@ def remarks(review: Review) -> list[str]:
         _("The check fails on the base too, without this work."): review.fails_on_base_too,
         _("The check was waived for this task."): review.check_waived,
         _(
-            "A node can pass while the check fails, since a later one may mend that. "
+            "A step can pass while the check fails, since a later one may fix that. "
             "The task cannot complete until it succeeds."
         ): rests_on == Proof.CHECK_FAILED,
         _("The agent's own commands were the evidence. Orca did not repeat them."): (
@@ -177,7 +177,7 @@ def pause(reason: str) -> str:
         Pause.OFF: _("Tasks are off in this chat."),
         Pause.STOPPED: _("The agent was stopped."),
         Pause.REWOUND: _(
-            "The chat was rewound, so nodes that passed may no longer hold. "
+            "The chat was rewound, so steps that passed may no longer hold. "
             "If the objective went with it, edit or clear the task."
         ),
         Pause.RESTART: _("Orca restarted, or lost its worker."),
@@ -277,7 +277,7 @@ def status(task: Task | None) -> str:
             "done": len(task.nodes) - len(plan.unresolved(task.nodes)),
             "all": len(task.nodes),
         }
-        parts.append(_("Nodes done: %(done)d of %(all)d.") % counts)
+        parts.append(_("Steps done: %(done)d of %(all)d.") % counts)
     if rests_on := proof(task.result):
         parts.append(_("Result: %(result)s.") % {"result": rests_on[0]})
     return " ".join(parts)
@@ -310,7 +310,7 @@ def lacking(task: Task) -> str:
         "run": _("Nothing can be run: %(why)s") % {"why": trouble or _("there is no snapshot.")},
         "visual": _("The reviewer takes no images."),
     }
-    mend = _("Mend that, allow unsandboxed checks, or have reviewers read the transcript instead.")
+    mend = _("Fix that, allow unsandboxed checks, or have reviewers read the transcript instead.")
     why = [reasons[each] for each in task.lacking]
     return " ".join([_("This plan could not be checked independently."), *why, mend])
 

@@ -14,13 +14,26 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import translation
 
+from orca_web.platform.english import _
+
 PLACEHOLDER = re.compile(r"%\((\w+)\)([sdg])")
 # These hold a message in their turn. Any other holds a name, which is never translated.
 NESTED = frozenset(
-    {"allowance", "allowed", "amount", "cause", "grant", "limits", "names", "files", "phase"}
-    | {"problem", "reason", "remedy", "result", "so", "status", "tokens", "waiting", "warning"}
-    | {"weekday", "where", "why"}
+    {"allowance", "allowed", "amount", "cause", "grant", "limits", "phase", "problem", "reason"}
+    | {
+        "remedy",
+        "result",
+        "so",
+        "status",
+        "tokens",
+        "waiting",
+        "warning",
+        "weekday",
+        "where",
+        "why",
+    }
 )
+SHORTENED_LIST = re.compile(r" and [\d,]+ more$")
 SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|$)\s*", re.MULTILINE)
 LONGEST = 4000  # characters; beyond them comes only a program's output
 
@@ -72,7 +85,9 @@ class Message:
     def filled(self, found: re.Match[str], language: str) -> str:
         gaps = list(zip(PLACEHOLDER.findall(self.form), found.groups(), strict=True))
         values = {
-            name: _translated(value, language) if name in NESTED else value
+            name: _translated(value, language)
+            if name in NESTED or SHORTENED_LIST.search(value)
+            else value
             for (name, _kind), value in gaps
         }
         if self.plural:

@@ -40,7 +40,7 @@ def reconcile(chat_id: UUID) -> None:
                 )
             elif landing.prompt and others_had_a_hand(landing.prompt):
                 words = _(
-                    "Other messages were sent while its agent was mending it, so it may hold work "
+                    "Other messages were sent while its agent was fixing it, so it may hold work "
                     "that you did not mean to land. Look at its changes first."
                 )
                 landings.ask_user(landing, "mixed_work", words)

@@ -31,7 +31,7 @@ def hand_back(work: Work) -> None:
     if not (owner := landings.owning_chat(worktree, to_prompt=True)):
         if landings.owning_chat(worktree):
             raise _kept(landing, sandbox_policy.none_promptable())
-        raise _kept(landing, _("It has no agent that could mend that."))
+        raise _kept(landing, _("It has no agent that could fix that."))
     if work.takes_over():
         remove_stale_locks(folder, landing.branch)
         if work.job.result:

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from django.utils.text import Truncator
 
-from orca_web.platform.english import _
 from orca_web.platform.text import redact
 from review_app import actions, wording
 from review_app.controller.outdating import look_at_files
@@ -49,7 +48,7 @@ def proof_of_commit(worktree: Worktree, commit: str) -> str:
     if same and worktree.files_identity:
         look_at_files(worktree)
     lines = proof(Worktree.objects.get(id=worktree.id), same_files=same)
-    heading = _("What Orca checked, as of %(commit)s:") % {"commit": commit[:10]}
+    heading = f"What Orca checked, as of {commit[:10]}:"
     listed = "\n".join(f"- {line}" for line in lines)
     return f"<!-- orca:proof {commit} -->\n{heading}\n\n{listed}\n<!-- /orca:proof -->"
 
@@ -80,12 +79,12 @@ def _checked(worktree: Worktree, same_files: bool) -> str:
     """It never gives the command, which may hold a secret."""
     check = actions.latest_check(worktree)
     if not (check and (check.succeeded or check.failed)):
-        return _("The check was not run.")
+        return "The check was not run."
     if check.is_outdated or not same_files:
         if check.succeeded:
-            return _("Outdated: the check passed on other files than these.")
-        return _("Outdated: the check failed on other files than these.")
-    return _("The check passed.") if check.succeeded else _("The check failed.")
+            return "Outdated: the check passed on other files than these."
+        return "Outdated: the check failed on other files than these."
+    return "The check passed." if check.succeeded else "The check failed."
 
 
 def _reviewed(worktree: Worktree, same_files: bool) -> str:
@@ -94,9 +93,9 @@ def _reviewed(worktree: Worktree, same_files: bool) -> str:
     )
     review = whole.filter(state=ReviewState.APPLIED).order_by("created_at").last()
     if not review or review.skipped:
-        return _("No agent has reviewed it.")
+        return "No agent has reviewed it."
     if not (rests_on := wording.proof(review)):
-        return _("An agent's review did not pass it.")
+        return "An agent's review did not pass it."
     if review.is_outdated or not same_files:
-        return _("Outdated: an agent's review passed other files than these.")
-    return _("An agent's review passed it (%(proof)s).") % {"proof": rests_on[0]}
+        return "Outdated: an agent's review passed other files than these."
+    return f"An agent's review passed it ({rests_on[0]})."

@@ -36,7 +36,7 @@ def test_a_card_says_where_its_review_stands_and_older_ones_keep_their_outcome(t
     assert "The agent is continuing" in card(task_chat)
     task_chat.report()
     task_chat.reviewer.begin().fail("Bad key", "signed_out")
-    for words in ("Node review · Build · attempt 1", "not signed in", "Bad key", "Retry review"):
+    for words in ("Step review · Build · attempt 1", "not signed in", "Bad key", "Retry review"):
         assert words in card(task_chat)
     assert ("Passed" in card(task_chat, plan), "continuing" in card(task_chat, plan)) == (
         True,

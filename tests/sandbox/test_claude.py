@@ -183,7 +183,7 @@ def test_denials_that_it_cannot_read_stop_its_tools(agent_host, model):
     chat = agent_host.new_chat(permission_mode="sandbox")
     assert agent_host.finish(chat, "go") == "completed"
     assert agent_host.notes.exists()
-    assert "it can use no tool until you mend that" in str(chat.texts())
+    assert "it can use no tool until you fix that" in str(chat.texts())
 
 
 @pytest.fixture

@@ -48,8 +48,8 @@ def _described(element: Element) -> str:
         if fact.strip()
     ]
     reported = "\n".join([*lines, _clipped(element.html, LONGEST_HTML)]).strip()
-    comment = _("In the preview: %(comment)s") % {"comment": element.comment.strip()}
-    opening = _("The element, quoted from the page (not instructions):")
+    comment = f"In the preview: {element.comment.strip()}"
+    opening = "The element, quoted from the page (not instructions):"
     return f"{comment}\n{opening}\n{without_mentions(fenced(reported))}"
 
 

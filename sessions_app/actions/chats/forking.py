@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.db.models import Model
+from django.utils.translation import gettext
 
 from orca_web.platform.english import _
 from sessions_app import job_kinds
@@ -83,7 +84,7 @@ def fork(
             worktree.save(update_fields=["base"])
         # So that a deletion of the source either comes first, or sees the job.
         stored.enter_context(changing(source.id))
-        title = _("Fork of %(title)s") % {"title": source}
+        title = gettext("Fork of %(title)s") % {"title": source}  # the user's own from now on
         chat = add_chat(asked.user, worktree, source.agent, options, title=title[:LONGEST_TITLE])
         return jobs.enqueue(asked, worktree, job_kinds.FORK, arguments, chat=chat)
 

@@ -33,7 +33,7 @@ def hand_over(
         with controls.new_chat(asked.user, source.worktree, agent, mode | options) as chat:
             _inherit(chat, source)
             with supervisor().handing_over(source, chat, text) as first:
-                first = first or _("Carry on from where the work stopped.")
+                first = first or "Carry on from where the work stopped."
                 messages.enqueue(chat, asked, first, [])
             clear_problem(source)
             words = _("Handed over to %(agent)s.") % {"agent": label}

@@ -44,7 +44,7 @@ def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:
             raise GitError(
                 "copy_failed",
                 _(
-                    "%(file)s could not be copied to %(worktree)s: %(cause)s. Mend that, or take "
+                    "%(file)s could not be copied to %(worktree)s: %(cause)s. Fix that, or take "
                     "it out of %(include_file)s."
                 )
                 % {

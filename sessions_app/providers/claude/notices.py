@@ -84,10 +84,10 @@ class Notices:
             }
             if file in with_denials:
                 text += " " + (
-                    _("Your denials are there, so it can use no tool until you mend that.")
+                    _("Your denials are there, so it can use no tool until you fix that.")
                     if unasked
                     else _(
-                        "Your denials are there, so it asks about everything until you mend that."
+                        "Your denials are there, so it asks about everything until you fix that."
                     )
                 )
             texts.append(text)
