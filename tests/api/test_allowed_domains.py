@@ -17,7 +17,7 @@ def test_the_list_is_stored_in_one_spelling_or_refused_whole(api):
     assert api.patch(route, allowed_domains=typed)["allowed_domains"] == stored
     refusal = api.call("PATCH", route, {"allowed_domains": ["a.test", "http://me:secret@a b"]})
     assert refusal.status_code == 422
-    assert refusal.json()["message"].startswith("allowed_domains has 'http://a b', which is not")
+    assert refusal.json()["message"].startswith("`allowed_domains` has 'http://a b', which is not")
     assert api.patch(route, setup_command="make")["allowed_domains"] == stored
 
 

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, render
-from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -41,7 +40,7 @@ def enter(request: HttpRequest, worktree_id: UUID, port: int) -> HttpResponse:
         raise Refusal("no_preview_domain", why_no_previews(request))
     origin = url.removesuffix("/")
     session = digest_of(request.session.session_key or "")
-    held = Pass(session, origin_of(request), origin, get_language())
+    held = Pass(session, origin_of(request), origin, request.LANGUAGE_CODE)
     query = {
         "ticket": held.ticket(Preview(worktree_id, port)),
         "path": request.GET.get("path", "/"),

@@ -152,7 +152,7 @@ class Drawing:
 class Audience(NamedTuple):
     access: Access
     on_board: bool
-    language: str
+    language: str | None
 
 
 class _Shared:
