@@ -1,39 +1,59 @@
 import random
 from uuid import uuid4
 
+from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
+from orca_web.platform.database import needs_migration
 from review_app.controller import change_review
 from review_app.models import Review, Task
 from sessions_app.access import Access
+from sessions_app.actions import workers
 from sessions_app.actions.job_queue import claim_jobs, jobs_ahead_of
 from sessions_app.models import Attachment, Chat, Host, HostJob
 from sessions_app.queries.search import search
 from tests.support import records
+from tests.support.schemas import schema
 
 APP = "sessions_app"
 
 
 def migrate(*targets):
     """Returns a function that makes a row as the code of that time did."""
-    MigrationExecutor(connection).migrate(targets)
-    old = MigrationExecutor(connection).loader.project_state(targets).apps
+    executor = MigrationExecutor(connection)
+    executor.loader = MigrationLoader(connection, replace_migrations=False)
+    executor.migrate(targets)
+    old = executor.loader.project_state(targets).apps
     return lambda model, app=APP, **fields: old.get_model(app, model).objects.create(**fields)
 
 
 def test_what_older_versions_stored_comes_through_every_migration(transactional_db):
-    """One journey for all, since the way back and forth takes far longer than the rest."""
-    latest = MigrationExecutor(connection).loader.graph.leaf_nodes()
+    """One journey for all, since it takes far longer than the rest."""
+    squashed = schema()
+    call_command("migrate", APP, "zero", verbosity=0)
     try:
+        assert not any(table.startswith((APP, "review_app")) for table in schema())
         early_chat = chat_from_before_snapshots(migrate((APP, "0002_agent_profiles")))
         make = migrate((APP, "0007_spare_chats"), ("review_app", "0001_initial"))
         checks = [early_chat, attachments_of_one_value(make), work_under_way(make)]
     finally:
-        MigrationExecutor(connection).migrate(latest)
+        call_command("migrate", verbosity=0)
     for check in checks:
         check()
+    assert schema() == squashed
+
+
+def test_a_database_that_was_up_to_date_before_the_squash_still_is(db):
+    squashes = MigrationRecorder.Migration.objects.filter(name__contains="_squashed_")
+    worker = records.make_worker()
+    assert workers.beat(worker.id, workers.known_migrations()) == ""
+    assert squashes.delete()[0] == 2
+    assert not needs_migration()
+    assert workers.beat(worker.id, workers.known_migrations()) == ""
 
 
 def chat_from_before_snapshots(make):

@@ -1,12 +1,14 @@
 """A worker's own record, and its look around for work."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from importlib import import_module
+from pkgutil import iter_modules
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -47,9 +49,14 @@ class Vitals:
 
 
 def known_migrations() -> frozenset[str]:
-    loader = MigrationLoader(None, load=False)
-    loader.load_disk()
-    return frozenset(f"{app}.{name}" for app, name in loader.disk_migrations if app in APPS)
+    """By the names of their files, since a worker would keep them in memory once imported."""
+    folders = {app: import_module(f"{app}.migrations").__path__ for app in APPS}
+    return _unsquashed((app, file.name) for app in APPS for file in iter_modules(folders[app]))
+
+
+def _unsquashed(migrations: Iterable[tuple[str, str]]) -> frozenset[str]:
+    """A database that has had all that a squashed migration replaces need not name it too."""
+    return frozenset(f"{app}.{name}" for app, name in migrations if "_squashed_" not in name)
 
 
 @transaction.atomic
@@ -82,7 +89,7 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
     """Extend the worker's leases. Returns why it must take no more, if it must not."""
     applied = MigrationRecorder(connection).migration_qs.filter(app__in=APPS)
     incompatibility = ""
-    if {f"{app}.{name}" for app, name in applied.values_list("app", "name")} != migrations:
+    if _unsquashed(applied.values_list("app", "name")) != migrations:
         incompatibility = _(
             "The worker runs Orca %(version)s, which does not match the database. "
             "Install one version everywhere, run `orca-web manage migrate`, and restart it."
