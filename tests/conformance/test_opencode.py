@@ -29,6 +29,15 @@ def test_no_subagent_is_offered_since_none_could_ask(agent_host, chat, model):
     assert {request.last_user_text for request in model.requests} == {"delegate"}
 
 
+def test_a_message_that_only_looks_like_a_command_reaches_the_model(agent_host, chat, model):
+    for text in ('/tmp is full, says @"c# notes.md"', "/compact", "/init"):
+        assert agent_host.finish(chat, text) == "completed"
+    path, init = (request.last_user_text for request in model.requests)
+    assert path == 'Message: /tmp is full, says @"c# notes.md"'
+    assert "AGENTS.md" in init
+    assert "The conversation so far." in chat.texts()
+
+
 def test_always_is_for_one_command_and_full_access_for_all(agent_host, chat, agent, model):
     commands = ["echo 1 >> log", "echo 1 >> log", "echo 2 >> log", "echo 3 >> log"]
     model.script = steps(*map(agent.run, commands), Text("Done"))

@@ -25,6 +25,7 @@ from sessions_app.providers.events import (
 )
 from tests.support.model_api.model_script import HttpError, Pause, Text, Thinking, echo, steps
 from tests.support.providers.agents import CLAUDE_PROGRAM, claude_environment
+from tests.support.repositories import write_files
 
 
 def set_option(claude, name, value):
@@ -150,9 +151,15 @@ def test_clear_is_announced_before_the_new_id(claude, model):
     assert claude.all(ConversationKnown)[-1] == new
 
 
-def test_compaction_is_one_notice_that_changes(claude, model):
-    claude.run_turn("first")
+def test_commands_keep_their_layout_and_compaction_is_only_one_notice(claude, model):
+    for text in ("first", "/cost", "/context", "/model"):
+        claude.run_turn(text)
     assert claude.run_turn("/compact").outcome == "completed"
+    claude.run_turn("/cost")
+    _answer, cost, context, models, again = (each.text for each in claude.all(TextFinished))
+    assert (cost[:18], again[:18]) == ("```\nEstimated cost",) * 2
+    assert context.startswith("## Context Usage")
+    assert "  \nUsage: /model" in models
     begun, done = claude.all(Notice)
     assert done == Notice(begun.key, "Compacted the conversation.")
     assert [request.last_user_text for request in model.requests] == ["first"]
@@ -167,6 +174,27 @@ def test_slash_command_is_a_whole_turn(claude, command, words):
     kinds = [Acknowledged, TurnStarted, TextFinished, TurnEnded]
     assert [type(event) for event in claude.all(*kinds)] == kinds
     assert words in claude.seen(TextFinished).text
+
+
+def test_each_mentioned_file_reaches_the_model_and_no_other(claude, model, folder):
+    mentions = {
+        "docs/c#notes.md": "@docs/c#notes.md,",
+        "C#/a b.md": '@"C#/a b.md"',
+        "x#L1": "@x#L1",
+        "my notes.md": '@"my notes.md"',
+        'say"hi".md': '@say"hi".md',
+        "@scope/a@b.md": "@@scope/a@b.md",
+        "café": "(see @café).",
+        "日本語": "@日本語",
+        "notes(1)": "@notes(1)",
+    }
+    decoys = dict.fromkeys(["docs/c", "C", "x", "caf", "escaped#.md"], "A decoy")
+    files = {name: f"Content {at}." for at, name in enumerate(mentions)}
+    write_files(folder, files | decoys | {"lines.md": "A decoy\nLine two", "F#/listed.fs": ""})
+    claude.run_turn(" ".join([*mentions.values(), "@lines.md#L2 @F#/ \\@escaped#.md"]))
+    told = str(model.requests[-1].body["messages"])
+    wanted = [*files.values(), "Line two", "listed.fs"]
+    assert [text for text in [*wanted, "A decoy"] if text in told] == wanted
 
 
 def test_model_changed_by_slash_command_is_reported(claude):

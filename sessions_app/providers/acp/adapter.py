@@ -68,6 +68,7 @@ class AcpAdapter:
     ) -> list[Output]:
         # The protocol has no system prompt.
         text, self._instructions = "\n\n".join(filter(None, [self._instructions, text])), ""
+        text = opencode.as_prompt(text, self._commands) if self._is_opencode else text
         blocks = _blocks(text, attachments)
         between_turns = [] if self._turns.running else self._content.finish_text()
         return between_turns + self._turns.send(message_id, blocks)
@@ -188,6 +189,8 @@ class AcpAdapter:
             self._commands = tuple(
                 Command(text(c["name"]), text(c["description"])) for c in offered
             )
+            if self._is_opencode and all(c.name != opencode.COMPACT.name for c in self._commands):
+                self._commands += (opencode.COMPACT,)
             return self._restate(Reply())
         # Before it is ready, an agent replays a history that we have; a subagent has its own id.
         if self._offered is None or params["sessionId"] != self._turns.session:

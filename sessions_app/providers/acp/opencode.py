@@ -2,13 +2,14 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode_launcher
 from sessions_app.providers.acp.opencode_launcher import Rule
 from sessions_app.providers.contract import Launch, Output
-from sessions_app.providers.events import Notice
+from sessions_app.providers.events import Command, Notice
 from sessions_app.providers.files import agent_home
 from sessions_app.providers.our_tools import SERVER
 
@@ -28,6 +29,7 @@ WITHOUT_PLUGINS = _(
     "with no program in it, such as “> file”, without asking. Remove --pure from "
     "its arguments in Settings."
 )
+COMPACT = Command("compact", "Summarise the conversation, to free up context")  # it omits this one
 
 
 def is_started_by(launch: Launch) -> bool:
@@ -51,6 +53,13 @@ def warnings(launch: Launch) -> list[Output]:
     exposed = is_started_by(launch) and "--pure" in launch.arguments and not launch.confined_with
     exposed = exposed and not launch.sandbox_home
     return [Notice("without-plugins", WITHOUT_PLUGINS, warning=True)] if exposed else []
+
+
+def as_prompt(text: str, commands: Sequence[Command]) -> str:
+    """OpenCode drops, without a word, a message that begins with "/" and is no command of its."""
+    word = next(iter(text.split(maxsplit=1)), "")
+    known = {f"/{each.name}" for each in commands}
+    return f"Message: {text}" if known and word.startswith("/") and word not in known else text
 
 
 def command(launch: Launch) -> list[str]:

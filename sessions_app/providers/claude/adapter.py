@@ -15,7 +15,7 @@ from sessions_app.providers.claude.content import Content
 from sessions_app.providers.claude.control import Control, Reply
 from sessions_app.providers.claude.notices import Notices
 from sessions_app.providers.claude.options import CLAUDE_MODES, Options
-from sessions_app.providers.claude.prompts import prompt_content
+from sessions_app.providers.claude.prompts import prompt_content, with_exact_mentions
 from sessions_app.providers.claude.requests import Requests
 from sessions_app.providers.claude.turns import Turns, error_words
 from sessions_app.providers.claude.usage import Meter
@@ -63,6 +63,8 @@ class ClaudeAdapter:
         self._notices = Notices()
         self._meter = Meter(self._control, resumed=bool(launch.resume))
         self._background = Background()
+        # In this turn. Claude then repeats the output of the commands that it has kept.
+        self._compacted = False
 
     def command(self) -> list[str]:
         launch = self._launch
@@ -93,6 +95,8 @@ class ClaudeAdapter:
     def send(
         self, message_id: str, text: str, attachments: Sequence[Image | Path] = ()
     ) -> list[Output]:
+        if not self._launch.confined_with:
+            text = with_exact_mentions(text, self._launch.folder)
         return self._turns.send(message_id, prompt_content(text, attachments))
 
     def answer(
@@ -130,6 +134,8 @@ class ClaudeAdapter:
                 if not parent:
                     self._turns.note_api_error(error)
                 return []
+            case {"type": "assistant", "local_command_source": str()}:
+                return [] if self._compacted else self._content.printed(frame["message"]["content"])
             case {"type": "assistant"}:
                 if parent:
                     self._meter.subagent_said(parent, frame["message"])
@@ -187,6 +193,7 @@ class ClaudeAdapter:
                 # Its settings files may have been broken or mended since the last turn.
                 return [self._options.refresh(), *self._turns.begin(), known, *news, *options]
             case "status" | "compact_boundary":
+                self._compacted |= frame["subtype"] == "compact_boundary"
                 mode = self._options.report(mode=frame.get("permissionMode"))
                 return mode + self._notices.compaction(frame)
             case "commands_changed":
@@ -252,6 +259,7 @@ class ClaudeAdapter:
         if not self._ready:
             return [StartRefused(_start_failure(result))]
         self._content.abandon_streams()
+        self._compacted = False
         self._background.turn_ended()
         if not self._background.has_subagents:
             self._permissions.forget_skills()

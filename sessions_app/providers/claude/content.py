@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
+from sessions_app.providers.claude.commands import as_markdown
 from sessions_app.providers.claude.requests import PLAN_TOOL, QUESTION_TOOL
 from sessions_app.providers.claude.tools import describe_call, describe_result
 from sessions_app.providers.contract import Json, Output
@@ -49,6 +50,11 @@ class Content:
                 self._running_tools[block["id"]] = block["name"]
                 events.append(ToolStarted(block["id"], call, parent))
         return events
+
+    def printed(self, blocks: list[Json]) -> list[Output]:
+        """By one of Claude's own commands."""
+        text = as_markdown("\n".join(block["text"] for block in blocks))
+        return [TextFinished(next(self._keys), "assistant", text)] if text else []
 
     def tools_answered(self, blocks: list[Json], details: object) -> list[Output]:
         return [

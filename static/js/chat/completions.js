@@ -6,6 +6,9 @@ import { Listbox } from "../lib/listbox.js";
 
 /** @typedef {{worktree?: string, agent?: string, chat?: string}} Scope */
 
+/** A name with spaces goes in quotes. */
+const MENTION = /(?:^|\s)(@"[^"\n]*"?|@\S*)$/;
+
 export class Completions {
   #field;
   #scope;
@@ -55,7 +58,7 @@ export class Completions {
   #word() {
     const caret = this.#field.selectionStart;
     const before = this.#field.value.slice(Math.max(0, caret - 300), caret);
-    const text = (caret === before.length && /^\/\S*$/.exec(before)?.[0]) || /(?:^|\s)(@\S*)$/.exec(before)?.[1];
+    const text = (caret === before.length && /^\/\S*$/.exec(before)?.[0]) || MENTION.exec(before)?.[1];
     return text ? { text, start: caret - text.length } : null;
   }
 
@@ -64,7 +67,7 @@ export class Completions {
     const { worktree, chat, agent = "" } = this.#scope();
     if (!word || !worktree || (chat && isCommand(this.#field.value))) return this.close();
     const list = word.text.startsWith("/") ? "commands" : "files";
-    const query = new URLSearchParams({ q: word.text.slice(1), agent });
+    const query = new URLSearchParams({ q: word.text.slice(1).replace(/^"|"$/g, ""), agent });
     void this.#listbox.load(`/suggestions/worktrees/${worktree}/${list}?${query}`);
   }
 
