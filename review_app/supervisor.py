@@ -131,7 +131,7 @@ class TaskSupervisor:
             *reconciling.chats_to_reconcile(**here),
             *following.chats_to_reconcile(**here),
             *finishing.chats_to_reconcile(**here),
-            *rounds.chats_to_reconcile(host_id),
+            *rounds.chats_to_reconcile(host_id=host_id),
         ]
 
 

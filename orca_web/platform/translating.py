@@ -14,7 +14,6 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import translation
 
-
 PLACEHOLDER = re.compile(r"%\((\w+)\)([sdg])")
 # These hold a message in their turn. Any other holds a name, which is never translated.
 NESTED = frozenset(

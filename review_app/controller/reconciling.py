@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
-from django.db.models import F, Q
-from django.utils import timezone
+from django.db.models import F, Q, QuerySet
 
+from orca_web.platform.prepared import PresentTime, prepared_ids
 from review_app.controller import attempts, change_review, continuation, repairs, reviews, verdicts
 from review_app.controller.outdating import look_at_files
 from review_app.controller.pausing import assign, for_stoppage, pause
@@ -17,15 +17,16 @@ from sessions_app.actions.transaction import changing
 from sessions_app.models import Worktree
 
 
-def chats_to_reconcile(**which: object) -> list[UUID]:
-    changed, due = Q(chat__revision__gt=F("seen_revision")), Q(due_at__lte=timezone.now())
+@prepared_ids
+def chats_to_reconcile(**which: object) -> QuerySet[Task, UUID]:
+    changed, due = Q(chat__revision__gt=F("seen_revision")), Q(due_at__lte=PresentTime())
     reviewed = Q(
         review__state__in=OPEN, review__reviewer__revision__gt=F("review__seen_reviewer_revision")
     )
     tasks = Task.objects.filter(Q(phase__in=UNDER_WAY) | due).filter(changed | reviewed | due)
     reviewed = Q(reviewer__revision__gt=F("seen_reviewer_revision"))
     alone = Review.objects.under_way_alone().filter(changed | reviewed | due)
-    return list(
+    return (
         tasks.filter(**which)
         .values_list("chat", flat=True)
         .union(alone.filter(**which).values_list("chat"))

@@ -8,9 +8,10 @@ unexpected ends it: the next turn that completes begins it again.
 from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orca_web.platform.english import _
+from orca_web.platform.prepared import prepared_ids
 from review_app.controller import change_review, checks, landings
 from review_app.controller.outdating import look_at_files
 from review_app.controller.transaction import latest_task
@@ -53,12 +54,13 @@ def stopped(chat: Chat) -> None:
         _end(follow_up, settled=True)
 
 
-def chats_to_reconcile(**which: object) -> list[UUID]:
+@prepared_ids
+def chats_to_reconcile(**which: object) -> QuerySet[FollowUp, UUID]:
     running = Check.objects.filter(worktree=OuterRef("chat__worktree"), state__in=UNFINISHED)
     undecided = Q(state__in=OPEN) | ~Q(pause_reason="")
     reviewing = Review.objects.filter(undecided, chat=OuterRef("chat"), task=None)
     may_go_on = Q(state=State.DUE) | Q(~Exists(running), ~Exists(reviewing), state=State.WAITING)
-    return list(FollowUp.objects.filter(may_go_on, **which).values_list("chat", flat=True))
+    return FollowUp.objects.filter(may_go_on, **which).values_list("chat", flat=True)
 
 
 def reconcile(chat_id: UUID) -> None:

@@ -2,9 +2,10 @@
 
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from orca_web.platform.english import _
+from orca_web.platform.prepared import prepared_ids
 from review_app.controller import landings
 from review_app.models import Landing
 from review_app.rules.landings import LandingMove, LandingState
@@ -14,9 +15,10 @@ from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import UNDER_WAY
 
 
-def chats_to_reconcile(**which: object) -> list[UUID]:
+@prepared_ids
+def chats_to_reconcile(**which: object) -> QuerySet[Landing, UUID]:
     changed = Landing.objects.filter(chat__revision__gt=F("seen_revision"), **which)
-    return list(changed.values_list("chat", flat=True))
+    return changed.values_list("chat", flat=True)
 
 
 def reconcile(chat_id: UUID) -> None:

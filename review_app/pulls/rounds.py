@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from orca_web.platform.english import _
+from orca_web.platform.prepared import prepared_ids
 from review_app.landing.following import chat_at_work, others_had_a_hand
 from review_app.models import Feedback, PullRequest
 from review_app.pulls import kinds
@@ -58,12 +59,10 @@ def begin_if_wanted(worktree: Worktree) -> None:
             begin(pull, automatic=True)
 
 
-def chats_to_reconcile(host_id: UUID) -> list[UUID]:
-    return list(
-        _with_ended_turns()
-        .filter(worktree__repository__host=host_id)
-        .values_list("message__chat", flat=True)
-    )
+@prepared_ids
+def chats_to_reconcile(host_id: UUID) -> QuerySet[PullRequest, UUID]:
+    here = _with_ended_turns().filter(worktree__repository__host=host_id)
+    return here.values_list("message__chat", flat=True)
 
 
 def reconcile(chat_id: UUID) -> None:

@@ -10,11 +10,13 @@ from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from typing_extensions import TypedDict
 
 from orca_web.platform.english import _
+from orca_web.platform.prepared import PresentTime, prepared_ids
 from orca_web.platform.version import __version__
 from sessions_app import notifications
 from sessions_app.actions.chats import viewings
@@ -108,25 +110,52 @@ def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = No
 
 
 def survey(worker_id: UUID, host_id: UUID) -> Survey:
+    """It is made every second and mostly finds nothing, so the cheap questions come first."""
     worker, leases = Worker.objects.get(id=worker_id), leases_of(worker_id)
-    ours = Chat.objects.filter(lease__worker=worker, needs_worker=True).values_list("id", flat=True)
-    # With no one else to do them, a draining worker still takes jobs.
-    relieved = worker.draining and Worker.objects.taking().filter(host=host_id).exists()
+    needy = set(_chats_needing_a_worker(host_id=host_id))
+    ours = [lease.chat_id for lease in leases if lease.chat_id in needy]
     return Survey(
         leases=leases,
-        chats=[*(ours if leases else ()), *capacity.next_for(worker)],
-        held=set(Viewing.objects.holding().values_list("chat", flat=True)) if leases else set(),
-        jobs=claim_jobs(worker_id, host_id, new=not (relieved or worker.incompatibility)),
+        chats=[*ours, *capacity.next_for(worker)] if needy else [],
+        held=set(_held_chats()) if leases else set(),
+        jobs=_claim_jobs(worker) if _jobs_whose_time_has_come(host_id=host_id) else [],
         neighbours=neighbours_of(worker_id, host_id),
         supervised=supervisor().chats_to_reconcile(host_id),
         draining=worker.draining,
-        shortage=capacity.shortage(host_id) if worker.capacity and leases else 0,
+        shortage=capacity.shortage(host_id) if worker.capacity and leases and needy else 0,
     )
 
 
+def _claim_jobs(worker: Worker) -> list[UUID]:
+    # With no one else to do them, a draining worker still takes jobs.
+    relieved = worker.draining and Worker.objects.taking().filter(host=worker.host_id).exists()
+    return claim_jobs(worker.id, worker.host_id, new=not (relieved or worker.incompatibility))
+
+
+@prepared_ids
+def _chats_needing_a_worker(host_id: UUID) -> QuerySet[Chat, UUID]:
+    here = Chat.objects.filter(worktree__repository__host=host_id)
+    return here.filter(needs_worker=True).values_list("id", flat=True)
+
+
+@prepared_ids
+def _held_chats() -> QuerySet[Viewing, UUID]:
+    return Viewing.objects.holding(PresentTime()).values_list("chat", flat=True)
+
+
+@prepared_ids
+def _jobs_whose_time_has_come(host_id: UUID) -> QuerySet[HostJob, UUID]:
+    here = HostJob.objects.open().filter(host=host_id)
+    return here.exclude(run_after__gt=PresentTime()).values_list("id", flat=True)[:1]
+
+
+@prepared_ids
+def _running_workers(host_id: UUID) -> QuerySet[Worker, UUID]:
+    return Worker.objects.filter(host=host_id, stopped_at=None).values_list("id", flat=True)
+
+
 def neighbours_of(worker_id: UUID, host_id: UUID) -> list[UUID]:
-    running = Worker.objects.filter(host=host_id, stopped_at=None)
-    return list(running.exclude(id=worker_id).values_list("id", flat=True))
+    return [other for other in _running_workers(host_id=host_id) if other != worker_id]
 
 
 def leases_of(worker_id: UUID) -> list[Lease]:

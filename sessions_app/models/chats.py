@@ -216,8 +216,8 @@ class Conversation(models.Model):
 
 
 class ViewingQuerySet(models.QuerySet["Viewing"]):
-    def holding(self) -> Self:
-        return self.filter(holds=True, expires_at__gt=timezone.now())
+    def holding(self, at: models.Expression | None = None) -> Self:
+        return self.filter(holds=True, expires_at__gt=at or timezone.now())
 
 
 class Viewing(models.Model):
