@@ -29,6 +29,20 @@ def test_an_export_holds_whole_outputs_that_cannot_break_out_of_their_fence(api,
     assert (len(items), items[1]["data"]["output"]) == (3, output)
 
 
+def test_an_export_tells_decisions_and_states_in_words(api, chat):
+    claim, call = records.make_ready(chat), events.ToolCall("Bash", "command", "make")
+    records.begin_turn(claim)
+    answers = [{"decision": "allow_always"}, {"decision": "deny", "note": "Not that."}, None]
+    for key, answer in enumerate(answers):
+        records.hear(claim, events.RequestOpened(str(key), "approval", call, always="make"))
+        if answer:
+            api.post(f"/requests/{chat.requests.get(key=key).id}/answer", **answer)
+    records.hear(claim, events.ToolStarted("call", call))
+    text = api.call("GET", f"/chats/{chat.id}/export").text
+    for words in ("*Always allowed*", "*Denied*\n>\n> Not that.", "*Not answered*", "(running)"):
+        assert words in text
+
+
 def test_the_terminal_command_is_quoted_and_needs_a_conversation(api, settings):
     chat = records.make_chat(records.make_worktree(path="/my shop; x"))
     route = f"/chats/{chat.id}/terminal-command"

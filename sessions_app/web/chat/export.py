@@ -9,9 +9,10 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.environment import without_ours
 from orca_web.platform.text import fenced
-from sessions_app.models import Chat, Host, Item
+from sessions_app.models import Chat, Host, Item, Request
 from sessions_app.providers.terminal import TerminalStart, terminal_start
 from sessions_app.queries import host_calls, serializers
+from sessions_app.rules.domains import CARD
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import Refusal, Unavailable
 
@@ -88,16 +89,16 @@ def _attachments(item: Item) -> list[str]:
 def _markdown_of(item: Item) -> str:
     if item.message:
         notes = [_("Attached: %(name)s") % {"name": name} for name in _attachments(item)]
-        notes += [item.message.state] if item.message.state != MessageState.DELIVERED else []
+        notes += filter(None, [_fate_of_message(item.message.state)])
         return "\n\n".join([item.text, *(f"*({note})*" for note in notes)])
     if item.kind == Item.Kind.TOOL:
         fields = {"subject": "", "arguments": "json", "diff": "diff", "output": ""}
         blocks = [fenced(item.data[f], kind) for f, kind in fields.items() if item.data.get(f)]
-        state = "" if item.state == Item.State.DONE else f" ({item.state})"
+        state = "" if item.state == Item.State.DONE else f" ({_state_of(item)})"
         return "\n\n".join([f"**{item.data.get('name', '')}**{state}", *blocks])
     if item.kind == Item.Kind.COMMAND:
         status = item.data["exit_code"]
-        outcome = item.state if status is None else _("exit %(code)s") % {"code": status}
+        outcome = _state_of(item) if status is None else _("exit %(code)s") % {"code": status}
         session = fenced(f"$ {item.text}\n{item.data['output']}", "console")
         return f"{session}\n\n*({item.data['error'] or outcome})*"
     if item.kind == Item.Kind.ASSISTANT:
@@ -105,6 +106,43 @@ def _markdown_of(item: Item) -> str:
     lines = item.text.splitlines()
     if item.kind == Item.Kind.REQUEST:
         given = [answer for each in item.request.answers.values() for answer in each]
-        given += [_("allowed by a remembered rule")] if item.data.get("by_rule") else []
-        lines += ["", f"*{'; '.join(given) or item.request.decision or item.request.state}*"]
+        lines += ["", f"*{'; '.join(given) or _fate_of_request(item)}*"]
+        lines += ["", *item.request.note.splitlines()] if item.request.note else []
     return "\n".join(f"> {line}".rstrip() for line in lines)
+
+
+def _fate_of_message(state: str) -> str:
+    fates: dict[str, str] = {
+        MessageState.QUEUED: _("Waiting"),
+        MessageState.SENDING: _("Sending…"),
+        MessageState.REJECTED: _("Not sent"),
+        MessageState.UNCONFIRMED: _("Unconfirmed: the agent may or may not have this"),
+        MessageState.WITHDRAWN: _("Withdrawn"),
+    }
+    return fates.get(state, "")
+
+
+def _state_of(item: Item) -> str:
+    states: dict[str, str] = {
+        Item.State.OPEN: _("running"),
+        Item.State.DONE: _("done"),
+        Item.State.FAILED: _("failed"),
+        Item.State.INTERRUPTED: _("interrupted"),
+    }
+    return states[item.state]
+
+
+def _fate_of_request(item: Item) -> str:
+    """In the words of its card."""
+    request = item.request
+    if request.state != Request.State.ANSWERED:
+        return _("Not answered")
+    if request.decision == "deny":
+        return _("Denied") if request.kind in ("approval", CARD) else _("Declined")
+    if item.data.get("by_rule"):
+        return _("Allowed by a remembered rule")
+    if item.data.get("remembered"):
+        return _("Remembered")
+    if request.decision == "allow_always":
+        return _("Always allowed")
+    return _("Allowed once") if request.kind == CARD else _("Approved")
