@@ -42,6 +42,19 @@ def test_bad_input_is_refused_with_its_cause_and_changes_nothing(api):
     assert api.get("/automations")["automations"] == [made]
 
 
+def test_a_mistyped_base_is_refused_as_it_is_saved(shop):
+    made, terms = shop.automate(base="main"), HOURLY | {"repo": str(shop.repository.id)}
+    for method, route in (("POST", "/automations"), ("PATCH", shop.route)):
+        answer = shop.api.call(
+            method, route, (terms if method == "POST" else {}) | {"base": "mian"}
+        )
+        assert (answer.status_code, answer.json()["code"]) == (422, "unknown_base")
+        assert "mian" in answer.json()["message"]
+    assert shop.api.get("/automations")["automations"] == [made]
+    Automation.objects.update(base="deleted-since")
+    assert shop.api.patch(shop.route, base="deleted-since", text="Other")["text"] == "Other"
+
+
 def test_a_viewer_sees_those_of_their_repositories_and_no_buttons(shop):
     shop.automate(text="<b>Ours</b>")
     shop.automate(text="Theirs", repo=str(records.make_repository("bank").id))

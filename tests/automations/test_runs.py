@@ -151,7 +151,9 @@ def test_a_removed_repository_takes_its_automations_along(shop):
 
 
 def test_a_start_that_fails_is_in_the_history_and_is_told_once(shop):
+    git(shop.folder, "branch", "release")
     shop.automate(base="release", when_done="nothing")
+    git(shop.folder, "branch", "--delete", "release")
     with Webhook() as webhook:
         hook = shop.api.post("/webhooks", url=webhook.url)
         for _ in range(2):

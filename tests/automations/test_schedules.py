@@ -116,7 +116,8 @@ def test_a_job_that_two_workers_run_at_once_with_two_presses_starts_one_run(tran
 
 
 def test_a_clock_that_is_set_back_repeats_no_run(shop):
-    shop.automate(base="gone")
+    shop.automate()
+    Automation.objects.update(base="gone")
     shop.let_pass(hours=1)
     shop.let_pass(minutes=-5)
     for paused in (True, False):

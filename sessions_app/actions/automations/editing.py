@@ -16,8 +16,8 @@ from sessions_app.actions.deleting.erasing import erase
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.transaction import changing, in_lock_order
 from sessions_app.actions.worktrees.repositories import checked_path, find_repository
-from sessions_app.models import Automation, Chat, Operation
-from sessions_app.queries import sandbox_policy
+from sessions_app.models import Automation, Chat, Operation, Repository
+from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.automations import AutomationAnswer, find_automation, serialize_automation
 from sessions_app.rules.budgets import checked_budget
 from sessions_app.rules.refusals import BadInput, NotFound, Refusal
@@ -44,6 +44,7 @@ def create_automation(
     if repository.automations.count() >= MOST_AUTOMATIONS:
         message = _("A repository has up to %(limit)d automations. Delete one first.")
         raise Refusal("too_many_automations", message % {"limit": MOST_AUTOMATIONS})
+    _require_base(repository, fields.get("base", ""))
     options = {"permission_mode": sandbox_policy.mode_when_unattended(repository)}
     automation = Automation(repository=repository, options=options, when_done=WhenDone.CHECK)
     with transaction.atomic():
@@ -54,6 +55,9 @@ def create_automation(
 def change_automation(
     asked: Operation, automation_id: UUID, fields: Mapping[str, Any]
 ) -> AutomationAnswer:
+    known = find_automation(automation_id)
+    if fields.get("base", known.base) != known.base:
+        _require_base(known.repository, fields["base"])
     with transaction.atomic():
         return _change(asked, find_automation(automation_id, locked=True), fields)
 
@@ -66,6 +70,12 @@ def delete_automation(asked: Operation, automation_id: UUID) -> DeletedAutomatio
         plan(automation, paused=True)
         erase(automation, Chat.objects.none())
         return record(asked, DeletedAutomation(id=str(automation_id), deleted=True))
+
+
+def _require_base(repository: Repository, base: str) -> None:
+    """By planning a worktree as a run would, which changes nothing."""
+    if base := checked_path(base).strip():
+        host_calls.plan_worktree.ask(repository.host, repository.path, "run", base, [], [], True)
 
 
 def _change(
