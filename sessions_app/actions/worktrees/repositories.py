@@ -139,6 +139,7 @@ def new_worktrees(
             worktrees = [repository.worktrees.create(**new, **asdict(plan)) for plan in plans]
             # A checkout fetches first, and the base could move between two of them.
             wish = {"base": plans[0].start if plans[1:] else base, "made_up": made_up}
+            wish |= {"source": source.path} if source else {}
             for worktree, name in zip(worktrees, names, strict=True):
                 add_job(worktree=worktree, kind=job_kinds.CHECKOUT, arguments=wish | {"name": name})
             transaction.on_commit(notifications.feed_changed)

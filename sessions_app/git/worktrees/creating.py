@@ -22,7 +22,7 @@ from sessions_app.git.repositories import repository_name
 from sessions_app.git.shipping.hooks import copy_hooks
 from sessions_app.git.typed_paths import printable
 from sessions_app.git.worktree_list import find_listed, list_worktrees
-from sessions_app.git.worktrees.included_files import copy_included_files
+from sessions_app.git.worktrees.included_files import carry_included_files, copy_included_files
 
 BEING_CREATED = "Orca is creating this worktree"
 
@@ -97,8 +97,11 @@ def plan_afresh(
     return replace(plan, branch=branch, start=start)
 
 
-def create_worktree(repository: str, plan: WorktreePlan) -> None:
-    """Safe to call again with the same plan, however far the last call got."""
+def create_worktree(repository: str, plan: WorktreePlan, source: str = "") -> None:
+    """Safe to call again with the same plan, however far the last call got.
+
+    Its included files come from `source`, or else from the main checkout.
+    """
     path = Path(plan.path).resolve()
     found = find_listed(repository, path)
     if found and found.lock_reason == BEING_CREATED and _contents(path) <= {".git"}:
@@ -124,7 +127,9 @@ def create_worktree(repository: str, plan: WorktreePlan) -> None:
             _finish_checkout(path)
         else:
             return
-        if not list_worktrees(repository)[0].bare:
+        if source:
+            carry_included_files(Path(source), path, also_listed_in=Path(repository))
+        elif not list_worktrees(repository)[0].bare:
             copy_included_files(Path(repository), path)
         copy_hooks(path)
         run_git(repository, "worktree", "unlock", names=[str(path)], write=True)

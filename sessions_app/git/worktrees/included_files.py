@@ -10,6 +10,7 @@ from orca_web.platform.english import _
 from orca_web.platform.plain_files import opened_file, opened_folder
 from sessions_app.git.command import git_fields
 from sessions_app.git.errors import GitError
+from sessions_app.git.placeholders import stand_ins
 from sessions_app.git.untrusted import is_untrusted
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -33,6 +34,13 @@ def included_files(checkout: Path, listed_in: Path | None = None) -> list[Path]:
 
 def copy_included_files(checkout: Path, worktree: Path) -> None:
     copy_named_files(included_files(checkout), checkout, worktree)
+
+
+def carry_included_files(source: Path, worktree: Path, also_listed_in: Path) -> None:
+    """From another worktree, whose own branch may lack the list."""
+    listed = {*included_files(source), *included_files(source, also_listed_in)}
+    unreal = stand_ins(source)
+    copy_named_files(sorted(f for f in listed if f.parts[0] not in unreal), source, worktree)
 
 
 def copy_named_files(files: list[Path], checkout: Path, worktree: Path) -> None:

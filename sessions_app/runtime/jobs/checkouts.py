@@ -28,7 +28,7 @@ def check_out(work: Work) -> None:
     give_back_connection()
     with _room:
         plan = WorktreePlan(worktree.path, worktree.branch, worktree.start)
-        create_worktree(worktree.repository.path, plan)
+        create_worktree(worktree.repository.path, plan, work.job.arguments.get("source", ""))
     with transaction.atomic():
         move_rows(Worktree.objects.filter(id=worktree.id), WorktreeMove.CHECK_OUT)
         jobs.finish(work.job)
@@ -41,7 +41,8 @@ def _plan_afresh(work: Work) -> None:
     unbuilt = repository.worktrees.filter(state=Worktree.State.CREATING).exclude(id=worktree.id)
     with _naming:
         taken = set(unbuilt.values_list("branch", flat=True))
-        plan = plan_afresh(repository.path, plan, taken, **work.job.arguments)
+        wish = {name: work[name] for name in ("name", "base", "made_up")}
+        plan = plan_afresh(repository.path, plan, taken, **wish)
         worktree.branch, worktree.start = plan.branch, plan.start
         with transaction.atomic():
             worktree.save(update_fields=["branch", "start"])

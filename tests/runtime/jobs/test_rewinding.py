@@ -1,11 +1,15 @@
 """Which turns a rewind or a fork takes back, as the runtime has recorded them."""
 
+from pathlib import Path
+
 import pytest
 
 from sessions_app.actions import jobs
 from sessions_app.actions.chats import rewinding
+from sessions_app.actions.worktrees.repositories import new_worktree, wait_until_built
 from sessions_app.git.snapshots.taking import Snapshots
 from sessions_app.git.worktrees import saved_work
+from tests.support.host_calls import answer_host_calls_here
 from tests.support.product import wait_until
 from tests.support.refusals import refused
 from tests.support.repositories import commit, contents, git, write_files
@@ -83,6 +87,22 @@ def test_a_fork_starts_without_the_chats_commits_and_deletes_nobody_elses(
     assert (git(path, "status", "--short"), git(path, "log", "main..")) == ("", "")
     assert contents(path).keys() - start == (set() if built_on else {"theirs"})
     assert (folder / "ours").exists()
+
+
+def test_a_fork_gets_the_included_files_of_its_source(
+    place, project, worker, monkeypatch, settings
+):
+    chat, folder = place
+    settings.ORCA = project.worker_host.config
+    write_files(project.folder, {".git/info/exclude": "*.env", ".worktreeinclude": "*.env"})
+    write_files(project.folder, {"a.env": "main's", "b.env": "main's"})
+    write_files(folder, {"a.env": "the source's"})
+    source = chat.row.worktree
+    answer_host_calls_here(monkeypatch)
+    with new_worktree(source.repository, "forked", "", source=source) as made:
+        pass
+    path = Path(wait_until_built(made.id).path)
+    assert {file.name: file.read_text() for file in path.glob("*.env")} == {"a.env": "the source's"}
 
 
 def test_a_worker_moves_an_earlier_orcas_refs_as_it_starts(project):
