@@ -40,12 +40,11 @@ class FolderWatch:
             if worktree.id not in postponed:
                 await db(diff_stats.measure_soon, worktree)
         self._stamps = {id_: stamp for id_, stamp in stamps.items() if id_ not in postponed}
-        await self._look_for_edits(
-            [w for w in worktrees if w.files_identity or (w.is_linked and self._stamps.get(w.id))]
-        )
+        measured = {w.id for w in worktrees if w.repository.is_git and self._stamps.get(w.id)}
+        await self._look_for_edits([w for w in worktrees if w.files_identity or w.id in measured])
 
     async def _look_for_edits(self, checked: list[Worktree]) -> None:
-        """An edit from outside Orca outdates a result or a forecast too."""
+        """An edit from outside Orca outdates a count of lines, a result or a forecast too."""
         due = [each for each in checked if time.monotonic() >= self._walk_at.get(each.id, 0)]
         for worktree in sorted(due, key=lambda each: self._walk_at.get(each.id, 0))[
             :WALKS_PER_LOOK

@@ -7,9 +7,10 @@ from sessions_app.actions.job_queue import add_job
 from sessions_app.actions.jobs import NEVER
 from sessions_app.actions.worktrees import saving
 from sessions_app.git.browsing.reading import version_of
-from sessions_app.models import HostJob, Operation
+from sessions_app.models import HostJob, Operation, Worktree
 from sessions_app.rules.refusals import Refusal
 from tests.support.product import wait_until
+from tests.support.repositories import write_files
 
 
 def test_a_save_is_noticed_as_an_edit_and_its_text_is_stored_nowhere_else(project, worker):
@@ -41,3 +42,12 @@ def test_a_save_is_noticed_as_an_edit_and_its_text_is_stored_nowhere_else(projec
     with pytest.raises(Refusal) as refused:
         save("Late\n", "")
     assert (refused.value.code, folder.exists()) == ("worktree_removed", False)
+
+
+def test_an_edit_from_outside_changes_the_main_checkouts_count_of_lines(project):
+    project.worker_host.start_worker(folders=0.05)
+    main, _ = project.worker_host.repository.worktrees.get_or_create(path=str(project.folder))
+    for lines in (1, 2):
+        write_files(project.folder, {"mine": "line\n" * lines})
+        counted = Worktree.objects.filter(id=main.id, lines_added=lines)
+        wait_until(counted.exists, "the lines to be counted")
