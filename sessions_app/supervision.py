@@ -4,7 +4,7 @@ That app installs a `Supervisor`. It may also add items of its own kinds, each d
 template of that name, and reviewers' chats, which only it may prompt.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -48,13 +48,24 @@ class Mark:
     tone: str
 
 
+@dataclass(frozen=True)
+class Call:
+    """Something that needs the user: a chat, or a piece of work whose chats do not."""
+
+    id: UUID
+    title: str
+    href: str
+    dot: str
+    label: str
+
+
 class Board(Protocol):
     @property
     def marks(self) -> Mapping[UUID, Mark]:
         """By worktree."""
 
     @property
-    def needs_you(self) -> int: ...
+    def needs_you(self) -> Sequence[Call]: ...
 
     def draw(self) -> str: ...
 

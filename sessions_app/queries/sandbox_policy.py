@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from orca_web.platform.english import _
-from sessions_app.models import Chat, Repository, Worktree
+from sessions_app.models import Chat, Lease, Repository, Worktree
 from sessions_app.providers.acp import opencode
 from sessions_app.providers.agents import Agent
 from sessions_app.providers.contract import Launch
@@ -84,9 +84,13 @@ def require_may_drive(user: User, chat: Chat) -> None:
         raise SandboxRequired(_("This agent is outside it until its turn ends. Wait, or stop it."))
 
 
-def require_may_answer(user: User, chat: Chat) -> None:
+def only_staff_answer(repository: Repository, lease: Lease) -> bool:
     """An answer goes to the process that runs now, which may ask between turns too."""
-    if is_held(user, chat.worktree.repository) and not chat.lease.sandboxed:
+    return repository.sandbox_required and not lease.sandboxed
+
+
+def require_may_answer(user: User, chat: Chat) -> None:
+    if not user.is_staff and only_staff_answer(chat.worktree.repository, chat.lease):
         raise SandboxRequired(_("This agent is outside it. Stop it, or ask staff to answer."))
 
 

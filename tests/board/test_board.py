@@ -1,5 +1,6 @@
 """What the board says of each piece of work, and to whom."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -93,6 +94,30 @@ def test_work_is_grouped_by_what_it_needs(client):
     for words in ("Needs you · 4", "Landing on main · 2", "1 in the last day", "pull request #7"):
         assert words in page
     assert '<span class="pill warn end">4<' in page
+
+
+def test_the_badge_the_sidebar_and_the_group_count_the_same_things(client):
+    first = make_work("asks")
+    for chat in (first, records.make_chat(first.worktree)):
+        at_work(chat, events.RequestOpened("r", "approval", MAKE))
+    add_check(make_work("fails"), 1)
+    queue(make_work("stuck"), state="needs_user", reason="It conflicts.")
+    page = client.get("/").text
+    assert (page.count("Needs you · 4<"), page.count('class="pill warn end">4<')) == (2, 1)
+    calls = re.findall(r'id="needs-[\da-f-]{36}".*?(\w[\w ]*)</span>\s*</a>', page, re.S)
+    assert sorted(calls) == ["approve", "approve", "check failed", "not landed"]
+    assert "2 chats need you" in drawn(client, first.worktree)
+
+
+def test_only_staff_are_offered_an_answer_for_an_agent_outside_a_required_sandbox(client):
+    at_work(chat := make_work("asks"), events.RequestOpened("r", "approval", MAKE))
+    Repository.objects.update(sandbox_required=True)
+    guest = User.objects.create(username="guest")
+    Member.objects.create(user=guest, repository=chat.worktree.repository, role="operate")
+    for user, offered in ((chat.creator, True), (guest, False)):
+        client.force_login(user)
+        assert (">Allow<" in drawn(client, chat.worktree)) is offered
+        assert ("Only staff can answer" in client.get(chat.get_absolute_url()).text) is not offered
 
 
 def test_an_entry_says_why_it_waits(client):

@@ -19,7 +19,7 @@ from review_app.web.board.standing import Stage, Standing, and_more, code_list, 
 from review_app.web.board.work import Work, read_work
 from review_app.web.checks import address_of
 from sessions_app.queries.budgets import dollars
-from sessions_app.supervision import Mark
+from sessions_app.supervision import Call, Mark
 from sessions_app.templatetags.shell import age
 from sessions_app.web.shell.feed import Overview
 
@@ -48,8 +48,18 @@ class Board:
         self.entries = sorted((Entry(w, standing_of(w)) for w in read_work(overview)), key=_place)
 
     @cached_property
-    def needs_you(self) -> int:
-        return sum(e.work.operated for e in self.entries if e.standing.stage == Stage.NEEDS_YOU)
+    def needs_you(self) -> list[Call]:
+        """The sidebar lists them, and every count is of them."""
+        calls = [
+            Call(row.chat.id, str(row.chat), row.chat.get_absolute_url(), row.mark, row.label)
+            for row in self._overview.rows
+            if row.needs_you
+        ]
+        return calls + [
+            Call(e.work.id, e.work.title, _address(e.work), e.standing.dot, e.standing.label)
+            for e in self.entries
+            if e.standing.stage == Stage.NEEDS_YOU and e.work.operated and not e.work.calling
+        ]
 
     @cached_property
     def marks(self) -> dict[UUID, Mark]:
@@ -87,7 +97,8 @@ class Board:
             if stage == Stage.IDLE:
                 read = [e for e in entries if e.work.in_place and e.standing.dot == "idle"]
                 entries = [each for each in entries if each not in read[MOST_IDLE_CHATS:]]
-            group = {"stage": stage.value, "title": title}
+            calls = self.needs_you if stage == Stage.NEEDS_YOU else []
+            group = {"stage": stage.value, "title": title, "count": len(calls or entries)}
             group_rows = [_row(each.work, each.standing, named) for each in entries]
             ticks = any(each.work.operated for each in entries)
             groups.append({**group, "rows": group_rows, "ticks": ticks})
@@ -125,26 +136,35 @@ def _mark(work: Work, standing: Standing) -> Mark:
     return Mark(standing.dot, standing.label, tone)
 
 
+def _address(work: Work) -> str:
+    return (
+        reverse("chat", args=[work.chat_id]) if work.chat_id else f"/?worktree={work.worktree.id}"
+    )
+
+
 def _row(work: Work, standing: Standing, named: bool) -> str:
     worktree, pull, count = work.worktree, work.pull_request, len(work.chats)
+    chats = ngettext("%d chat", "%d chats", count) % count if count > 1 else ""
+    if (n := work.calling) > 1:
+        chats = ngettext("%(n)d chat needs you", "%(n)d chats need you", n) % {"n": n}
     about = [
         standing.note,
         work.repository.name if named else "",
         _("in %s") % worktree if work.in_place else "",
         _("pull request %s") % pull if pull and pull.is_open else "",
-        ngettext("%d chat", "%d chats", count) % count if count > 1 else "",
+        chats,
     ]
     if not (work.in_place or standing.approves or any(about)):
         about.append(str(worktree) if work.title != str(worktree) else "")
     lands = work.has_changes and not (work.landing or worktree.is_gone)
     has_lines = not work.in_place and (worktree.lines_added or worktree.lines_removed)
-    chat_id, agents = work.chat_id, work.agents
+    agents = work.agents
     facts = {
         "id": f"work-{work.id}",
         "tick": f"{'chat' if work.in_place else 'worktree'}={work.id}" if work.operated else "",
         "base": work.outlook.base if work.outlook and lands and _lands_here(work) else "",
         "title": work.title,
-        "href": reverse("chat", args=[chat_id]) if chat_id else f"/?worktree={worktree.id}",
+        "href": _address(work),
         "unread": bool(work.live and work.live.chat.unread),
         "dot": standing.dot,
         "approves": standing.approves,

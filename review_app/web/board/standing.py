@@ -92,6 +92,8 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
     if live.mark == Status.ERROR:
         problem = shown_state(chat)[1]
         note = problem.message if problem else work.worktree.error or live.label.capitalize()
+    elif request and work.only_staff_answer:
+        note = _("Only staff can answer it, since its agent is outside the sandbox")
     elif request and _is_shown_whole(request):
         return _of_approval(request, live)
     elif request:

@@ -17,6 +17,7 @@ from django.utils import timezone
 from review_app.models import Check, Landing, Outlook, Overlap, PullRequest, Race, Review, Task
 from review_app.rules.states import FINISHED, CheckState, Purpose, ReviewKind, ReviewState
 from sessions_app.models import Chat, Item, Repository, Request, Role, Spend, Worktree, all_agents
+from sessions_app.queries.sandbox_policy import only_staff_answer
 from sessions_app.rules.status import UNDER_WAY, ChatRole, Status
 from sessions_app.web.shell.feed import Overview, Row
 
@@ -48,6 +49,8 @@ class Work:
     cost_usd: float
     is_unpriced: bool = False  # in part, at least
     live: Row | None = None  # the chat that most needs looking at, of those in the sidebar
+    only_staff_answer: bool = False  # what that chat asks, and the reader is not staff
+    calling: int = 0  # how many of its chats need the user
     agents: list[str] = field(default_factory=list)
     doing: list[str] = field(default_factory=list)  # its jobs
     outlook: Outlook | None = None
@@ -181,7 +184,10 @@ def _pieces(overview: Overview) -> list[Work]:
         work.is_unpriced = work.id in unknown
         work.agents = list(dict.fromkeys(labels.get(c.agent, c.agent) for c in work.chats))
         rows = [live[chat.id] for chat in work.chats if chat.id in live]
+        work.calling = sum(row.needs_you for row in rows)
         work.live = max(rows, key=lambda r: (URGENCY.get(r.mark, 0), r.chat.unread), default=None)
+        if work.live and not overview.access.staff:
+            work.only_staff_answer = only_staff_answer(work.repository, work.live.chat.lease)
     return every
 
 

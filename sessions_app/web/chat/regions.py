@@ -9,8 +9,9 @@ from django.template.loader import render_to_string
 from sessions_app.actions.chats.options import offered_modes, options_in_use, permission_modes
 from sessions_app.actions.worktrees.operations import setup_to_show
 from sessions_app.models import Chat, Worktree
-from sessions_app.queries import catalogs, problems, usage
+from sessions_app.queries import catalogs, problems, sandbox_policy, usage
 from sessions_app.queries.serializers import shown_state
+from sessions_app.rules.status import Status
 from sessions_app.web.chat.transcript import MESSAGE_PREVIEW, attach_files
 
 REGIONS = ("heading", "outgoing", "activity", "task", "queue", "controls")
@@ -25,9 +26,11 @@ def draw(chat: Chat, *, staff: bool = False) -> dict[str, str]:
     # With no turn to wait for, a message is as good as sent, and is drawn where it will stand.
     due = [] if chat.in_turn else [message for message in queued if not message.paused]
     outgoing = list(takewhile(lambda message: not message.being_edited, due))
+    outside = sandbox_policy.only_staff_answer(chat.worktree.repository, chat.lease)
     context = {
         "chat": chat,
         "status": status,
+        "waits_for_staff": chat.status == Status.NEEDS_INPUT and outside and not staff,
         "outgoing": outgoing,
         "queue": [message for message in queued if message not in outgoing],
         "can_steer": chat.turn_id and chat.can_steer and not chat.changes_sides,

@@ -101,7 +101,7 @@ def _chats(access: Access) -> QuerySet[Any]:
     return (
         unarchived.filter(Q(id__in=recent) | active)
         .select_related("lease", "error_item__stoppage")
-        .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at")
+        .only(*SHOWN, "lease__state", "lease__phase", "lease__expires_at", "lease__sandboxed")
         .annotate(
             repository=F("worktree__repository"),
             host=F("worktree__repository__host"),
@@ -120,7 +120,7 @@ def draw(overview: Overview) -> str:
     for row in every:
         by_worktree[row.chat.worktree_id].append(row)
     context = {
-        "needs_you": [row for row in every if row.needs_you],
+        "needs_you": overview.board.needs_you,
         "places": [
             (
                 place.repository,
@@ -134,7 +134,6 @@ def draw(overview: Overview) -> str:
             for place in places
         ],
         "served": overview.served,
-        "board": overview.board,
         "several_hosts": len({place.repository.host_id for place in places}) > 1,
         "staff": access.staff,
     }
