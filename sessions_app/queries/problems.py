@@ -17,8 +17,8 @@ def start_failed(agent: Agent, cause: str, remedy: str = "") -> Problem:
 
 
 def folder_gone(agent: Agent, folder: str) -> Problem:
-    cause = _("the folder %(folder)s is gone.") % {"folder": folder}
-    return start_failed(agent, cause, _("Put it back and retry, or use another worktree."))
+    cause = _("the folder %(folder)s was gone.") % {"folder": folder}
+    return start_failed(agent, cause, _("Retry once it is back, or use another worktree."))
 
 
 def absence(worktree: Worktree) -> str:

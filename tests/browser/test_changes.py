@@ -132,6 +132,7 @@ def test_a_failing_hook_keeps_what_was_typed_and_a_discard_is_undone(site, shell
     panel.get_by_label("Which changes").select_option("uncommitted")
     expect(panel.locator(".file")).to_have_count(1)
     panel.get_by_role("button", name="Discard").click()
+    expect(shell.dialog).to_contain_text("two is a new file, so it is deleted.")
     press(shell, "Discard")
     expect(panel).to_contain_text("No changes")
     press(shell, "Undo")
@@ -225,6 +226,7 @@ def test_the_shell_follows_a_changed_branch_and_a_vanished_folder(shell, folder)
     expect(shell.page.locator("#composer-error")).to_contain_text("is gone")
     shell.button("Recreate").click()
     expect(shell.sidebar).not_to_contain_text("missing")
+    expect(shell.page.locator("#composer-error")).to_be_hidden()
     shell.composer.press("Enter")
     shell.wait_for_answer("You said: Anyone there?")
 
@@ -249,11 +251,19 @@ def test_the_setup_command_is_set_in_the_shell_and_watched_in_the_chat(site, ope
     expect(shell.page.locator("#worktree-notice")).to_have_count(0)
 
 
+MATCH_IS_IN_SIGHT = """(words) => {
+  const [match] = CSS.highlights.get("sought") ?? [];
+  if (String(match) !== words) return false;
+  const { x, y } = match.getBoundingClientRect();
+  return document.elementFromPoint(x + 2, y + 2) === match.startContainer.parentElement;
+}"""
+
+
 def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
     chat = site.new_chat("Long one")
-    site.parts["look"] = steps(
-        ToolUse("Bash", {"command": "echo '絶滅した<quagga>'"}), Text("Seen.")
-    )
+    command = "seq 200; echo '絶滅した<qua''gga>'; seq 200"
+    answer = Text("Seen.\n\n" * 80, "An okapi too.", "\n\nSeen." * 80)
+    site.parts["look"] = steps(ToolUse("Bash", {"command": command}), answer)
     site.converse(chat, "look")
     site.parts["ramble"] = steps([Text(f"Paragraph {number}") for number in range(90)])
     site.converse(chat, "ramble")
@@ -263,7 +273,16 @@ def test_search_jumps_to_an_item_far_up_another_chat(site, open_shell):
     shell.page.keyboard.type("絶滅 QUAG")
     expect(shell.page.get_by_role("option").locator("mark")).to_have_text("quag")
     shell.page.keyboard.press("Enter")
-    expect(shell.log.locator(".sought .output")).to_be_in_viewport()
+    shell.page.wait_for_function(MATCH_IS_IN_SIGHT, arg="quag")
+
+    shell.page.keyboard.press("Control+k")
+    shell.page.keyboard.type("paragraph")
+    shell.page.get_by_role("option", name="Show earlier matches").click()
+    expect(shell.page.locator("#palette .hit")).to_have_count(60)
+    expect(shell.dialog.get_by_role("option", selected=True)).to_contain_text("Paragraph 59")
+    shell.page.get_by_role("combobox", name="Search").fill("okapi")
+    shell.page.keyboard.press("Enter")
+    shell.page.wait_for_function(MATCH_IS_IN_SIGHT, arg="okapi")
 
 
 def test_update_push_squash_and_a_forced_removal_from_the_panel(site, shell, folder, tmp_path):

@@ -11,7 +11,7 @@ from django.utils.html import strip_tags
 from sessions_app.access import Access
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
-from sessions_app.models import Chat, Lease, Message, Worker
+from sessions_app.models import Chat, Lease, Message, Repository, Worker
 from sessions_app.providers import events
 from sessions_app.web.chat.transcript import PAGE_BLOCKS
 from sessions_app.web.shell import feed
@@ -170,6 +170,14 @@ def test_a_chat_needs_only_those_who_may_operate_it(chat, claim):
     here = frozenset([chat.worktree.repository_id])
     assert "Needs you ·" in feed.draw(feed.Overview(Access(viewed=here, operated=here)))
     assert "Needs you ·" not in feed.draw(feed.Overview(Access(viewed=here)))
+
+
+@pytest.mark.parametrize("commit", ["", "1a"])
+def test_the_page_for_a_bare_repository_with_no_worktree_starts_work_in_it(client, chat, commit):
+    bare = records.make_repository("mirror", kind="bare")
+    Repository.objects.filter(id=bare.id).update(suggested={"commit": commit})
+    page = client.get("/", {"repository": bare.id}).text
+    assert re.findall(r'value="(\w+:[\w-]+)"[^>]* selected', page) == [f"repository:{bare.id}"]
 
 
 def test_an_unknown_chat_is_a_404_inside_the_shell(client):

@@ -1,6 +1,7 @@
 """What a card offers, and what becomes of its answer."""
 
 import json
+import re
 
 import pytest
 from django.core import serializers
@@ -70,6 +71,15 @@ def test_a_secret_answer_is_masked_and_kept_only_for_the_agent(client, chat, cla
         endings.settle(claim, Ending(), Evidence.NONE)
     assert "Ann" in stored()
     assert PASSWORD not in stored()
+
+
+def test_an_answered_question_shows_each_answer_under_its_question(client, chat, claim):
+    asked = (events.Question("values", ()), events.Question("Where?", (), multiple=True))
+    hear(claim, events.RequestOpened("r", "question", questions=asked))
+    answer(client, chat, decision="allow", answers={"values": ["<Ann>"], "Where?": ["In", "Out"]})
+    fields = re.findall(r"<fieldset.*?</fieldset>", page(client, chat), re.S)
+    given = [re.findall(r'<span dir="auto">(.*?)<', field) for field in fields]
+    assert given == [["&lt;Ann&gt;"], ["In", "Out"]]
 
 
 def test_the_ledgers_fingerprint_does_not_depend_on_a_secret_answer(client, chat, claim):

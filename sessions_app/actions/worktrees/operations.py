@@ -121,7 +121,8 @@ def finish_removal(job: HostJob, saved: Saved, warning: str) -> None:
     worktree = job.target
     worktree.state, worktree.saved = WorktreeMove.REMOVE.after(worktree.state), asdict(saved)
     worktree.save(update_fields=["state", "saved"])
-    jobs.turn_back_messages(worktree.chats.all(), problems.absence(worktree))
+    cause = _("The worktree was removed before this was sent.")
+    jobs.turn_back_messages(worktree.chats.all(), cause)
     supervisor().worktree_removed(worktree)
     jobs.finish(job, **asdict(saved), warning=warning)
 

@@ -62,7 +62,9 @@ def discard(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
         return outcome(request, worktree, words, undo=job["id"])
 
     def facts() -> Typed:
-        return {"position": diffs.read_position(worktree)}
+        position, changes = diffs.read_changes(worktree, diffs.UNCOMMITTED)
+        file = next((each for each in changes.files if each.path == path), None)
+        return {"position": position, "file": file}
 
     return dialog(request, "dialogs/discard.html", BranchForm, act, facts, path=path)
 

@@ -35,7 +35,9 @@ def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) 
     numbers = list(latest_first.values_list("block", flat=True).distinct()[: size + 1])
     shown = numbers[:size]
     items = list(_with_details(chat).filter(block__range=(shown[-1], shown[0]))) if shown else []
-    return replace(_draw(chat, items, {}), earlier=shown[-1] if len(numbers) > size else None)
+    return replace(
+        _draw(chat, items, {}, whole=reaching), earlier=shown[-1] if len(numbers) > size else None
+    )
 
 
 def draw_blocks(
@@ -54,7 +56,9 @@ def attach_files(messages: Sequence[Message]) -> None:
         prefetch_related_objects(wanting, Prefetch("attachments", to_attr="attached"))
 
 
-def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> Page:
+def _draw(
+    chat: Chat, items: Sequence[Item], streamed: Mapping[str, str], whole: int | None = None
+) -> Page:
     attach_files([item.message for item in items if item.message])
     last = in_last_block(chat) if chat.turn_id else None
     drawn = {}
@@ -64,6 +68,8 @@ def _draw(chat: Chat, items: Sequence[Item], streamed: Mapping[str, str]) -> Pag
             if item.streaming:
                 item.text = streamed.get(item.key, item.text)
         context = {"chat": chat, "item": block[0], "preview": MESSAGE_PREVIEW}
+        if number == whole:  # a search may have matched anywhere in it
+            context["preview"] = max(MESSAGE_PREVIEW, len(block[0].text))
         if block[0].folded:
             context["fold"] = fold_of(block, growing=last is not None and number == last.block)
         if rewind := block[0].data.get("rewind"):

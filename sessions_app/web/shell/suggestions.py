@@ -1,7 +1,9 @@
 """Lists that follow what the user types. Each is only a read, and may come back empty."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from heapq import merge
+from itertools import islice
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -85,7 +87,14 @@ def prompts(request: HttpRequest, chat_id: UUID) -> JsonResponse:
 
 @requires(Need.NO_ROLE)
 def palette(request: HttpRequest) -> HttpResponse:
-    words, access = _typed(request).casefold().split(), access_of(request)
+    """A list that is cut ends in an option that asks for `more` of it, `after` what is shown."""
+    typed, access = _typed(request), access_of(request)
+    words, more, after = typed.casefold().split(), request.GET.get("more"), _after(request)
+    context: dict[str, object] = {"typed": typed, "continued": more}
+    if more in (None, "hits"):
+        hits = search.search(access, typed, MOST_HITS + 1, after)
+        context["hits"] = hits[:MOST_HITS]
+        context["more_hits"] = hits[MOST_HITS:] and hits[MOST_HITS - 1].item.id
 
     def matches(*texts: str) -> bool:
         text = " ".join(texts).casefold()
@@ -96,24 +105,32 @@ def palette(request: HttpRequest) -> HttpResponse:
     places = places.exclude(state=Worktree.State.FAILED)
     worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
     chats = Chat.objects.listed().filter(worktree__in=places).order_by("-last_activity_at")
-    found_chats = []
-    for chat in chats.values("id", "title", "worktree", "archived_at").iterator():
-        place = worktrees.get(chat["worktree"], (None, ""))[1]
-        if matches(chat["title"] or _("New chat"), place):
-            found_chats.append({**chat, "place": place})
-            if len(found_chats) == (MOST_SHOWN if words else MOST_SHOWN // 2):
-                break
-    listed = [w for w in worktrees.values() if w[0].state != Worktree.State.REMOVED]
+    placed = (
+        {**chat, "place": worktrees.get(chat["worktree"], (None, ""))[1]}
+        for chat in chats.values("id", "title", "worktree", "archived_at").iterator()
+    )
+    listed = (w for w in worktrees.values() if words and w[0].state != Worktree.State.REMOVED)
+    lists: dict[str, Iterator[object]] = {
+        "chats": (c for c in placed if matches(c["title"] or _("New chat"), c["place"])),
+        "worktrees": (w for w in listed if matches(w[1])),
+    }
+    size = MOST_SHOWN if words else MOST_SHOWN // 2
+    for name, matching in lists.items():
+        if more in (None, name):
+            found = list(islice(matching, after, after + size + 1))
+            context[name] = found[:size]
+            context[f"more_{name}"] = words and found[size:] and after + size
     has = request.GET.get("has")
     lacking = set() if has is None else ON_SOME_PAGES - set(has.split(","))
     offered = {name: label for name, label in _commands(access).items() if name not in lacking}
-    context = {
-        "chats": found_chats,
-        "worktrees": [w for w in listed if words and matches(w[1])][:MOST_SHOWN],
-        "hits": search.search(access, _typed(request), MOST_HITS),
-        "commands": {name: label for name, label in offered.items() if matches(label)},
-    }
+    if not more:
+        context["commands"] = {name: label for name, label in offered.items() if matches(label)}
     return render(request, "dialogs/palette_results.html", context)
+
+
+def _after(request: HttpRequest) -> int:
+    given = request.GET.get("after", "")[:18]
+    return int(given) if given.isdecimal() else 0
 
 
 def _commands(access: Access) -> dict[str, str]:

@@ -18,6 +18,8 @@ import { views } from "./views.js";
 
 const LINGERS_AFTER = 1000; // a chat that is only passed through makes no work
 const WARM_EVERY = 5000;
+/** A refusal that is true only while the page shows its cause. @type {Record<string, string>} */
+const CAUSES = { chat_archived: "#archived", worktree_missing: "[data-gone]", worktree_removed: "[data-gone]" };
 
 export class ChatView {
   #element;
@@ -64,6 +66,7 @@ export class ChatView {
       if (state === "accepted") outbox.confirm(this.chat, opId);
     }
     element.addEventListener("htmx:afterSwap", () => this.#earlierLoaded());
+    this.#dropStaleComplaint();
     this.refresh();
     this.watch();
   }
@@ -90,6 +93,7 @@ export class ChatView {
       morph(region, [...this.#transcript.dress(parse(html)).childNodes], "innerHTML");
       htmx.process(region);
     }
+    if (frame.regions) this.#dropStaleComplaint();
     showPendingChoices();
     followRunningNode(this.#element);
     this.#revision = frame.revision;
@@ -132,6 +136,11 @@ export class ChatView {
     const waits = [...this.composer.waits(), ...optionWaits(this.chat)];
     void outbox.send(this.chat, waits.length ? () => Promise.all(waits).then(() => owner) : owner);
     this.#reading.follow();
+  }
+
+  #dropStaleComplaint() {
+    const cause = CAUSES[outbox.complaint(this.chat)?.code ?? ""];
+    if (cause && !this.#element.querySelector(cause)) outbox.dropComplaint(this.chat);
   }
 
   /** Typing a message starts the agent. Looking does not, and nor does a `!` command. */

@@ -1,5 +1,6 @@
 /** Where the reader is in a transcript: following its end, or at a place that must not move. */
 import { all, one } from "../lib/dom.js";
+import { rangeOf, showMatch } from "./matches.js";
 import { boundedStorage } from "../lib/state.js";
 
 /** @typedef {{block: number, top: number, request?: string}} Place With the waiting request that the reader had seen. */
@@ -21,6 +22,8 @@ export class Reading {
   #ownScroll = -1;
   /** The item that a search has led to, until it is shown. */
   #sought;
+  /** The words in it that matched. */
+  #find;
   /** The latest waiting request that has been in sight. @type {string | undefined} */
   #seen;
 
@@ -33,6 +36,7 @@ export class Reading {
     this.#scroller = one(".scroller", view);
     this.#jump = one("[data-jump]", view);
     this.#sought = view.dataset.sought;
+    this.#find = view.dataset.find;
     const [left, request] = [places.get(chat), this.#lastRequest()];
     this.#seen = left?.request;
     const remembered = request && request.id !== this.#seen ? null : left; // a new request is at the end
@@ -103,9 +107,14 @@ export class Reading {
    */
   #reveal(block, place) {
     const item = document.getElementById(`step-${this.#sought}`) ?? document.getElementById(`text-${this.#sought}`) ?? block;
-    for (let fold = item.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
+    const match = this.#find ? rangeOf(this.#find, item) : null;
+    const innermost = match?.startContainer.parentElement ?? item;
+    for (let fold = innermost.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
     item.classList.add("sought");
-    place.top -= this.#topOf(item) - this.#topOf(block);
+    if (match) showMatch(match, block);
+    // A match near the top of its item is read from there.
+    const isFarDown = match && this.#topOf(match) - this.#topOf(item) > this.#scroller.clientHeight / 3;
+    place.top -= this.#topOf(isFarDown ? match : item) - this.#topOf(block);
     this.#sought = undefined;
   }
 
@@ -129,7 +138,7 @@ export class Reading {
     return block ? { block: Number(block.dataset.block), top: this.#topOf(block) } : null;
   }
 
-  /** @param {HTMLElement} block */
+  /** @param {HTMLElement | Range} block */
   #topOf(block) {
     return block.getBoundingClientRect().top - this.#scroller.getBoundingClientRect().top;
   }

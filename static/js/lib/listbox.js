@@ -1,6 +1,13 @@
 /** A list of options that the server draws for what is typed in a field, worked from that field. */
 import { all, parse } from "./dom.js";
 
+/** @param {string} url @param {AbortSignal} [signal] */
+function optionsAt(url, signal) {
+  return fetch(url, { signal, headers: { "HX-Request": "true" } })
+    .then(async (response) => (response.ok ? [...parse(await response.text()).children] : null))
+    .catch(() => null);
+}
+
 export class Listbox {
   #field;
   #list;
@@ -35,17 +42,25 @@ export class Listbox {
   load(url) {
     this.#request?.abort();
     const { signal } = (this.#request = new AbortController());
-    this.#loading = fetch(url, { signal, headers: { "HX-Request": "true" } })
-      .then((response) => (response.ok ? response.text() : ""))
-      .catch(() => "")
-      .then((html) => {
-        if (signal.aborted) return;
-        [this.#loading, this.#moved] = [null, false];
-        this.#list.replaceChildren(parse(html));
-        this.#list.hidden = !this.#list.children.length;
-        this.#select(0);
-      });
+    this.#loading = optionsAt(url, signal).then((options) => {
+      if (signal.aborted) return;
+      [this.#loading, this.#moved] = [null, false];
+      this.#list.replaceChildren(...(options ?? []));
+      this.#list.hidden = !this.#list.children.length;
+      this.#select(0);
+    });
     return this.#loading;
+  }
+
+  /** Puts what an option stands for in its place. @param {HTMLElement} option @param {string} url */
+  async expand(option, url) {
+    const options = await optionsAt(url);
+    if (!options || !option.isConnected) return;
+    const index = [...this.#list.children].indexOf(option);
+    // One may have moved up a page since, and be listed already.
+    option.replaceWith(...options.filter(({ id }) => id === option.id || !document.getElementById(id)));
+    this.#moved = true;
+    this.#select(index);
   }
 
   /** For options that come later. @param {HTMLElement[]} options @param {string} [before] A selector. */

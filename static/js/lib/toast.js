@@ -1,8 +1,13 @@
 import { on, one } from "./dom.js";
+import { isAttended } from "./presence.js";
+
+const LEAST_SECONDS = 8;
+const CHARACTERS_A_SECOND = 15;
 
 const toast = one("#toast");
 /** @type {(() => void) | undefined} */
 let tryAgain;
+let countdown = 0;
 
 /**
  * @param {string} text
@@ -12,10 +17,23 @@ export function showToast(text, again) {
   tryAgain = again;
   one("[data-text]", toast).textContent = text;
   one("[data-again]", toast).hidden = !again;
+  // Below the header, which a banner may have pushed down.
+  toast.style.top = `${Math.max(50, document.querySelector("#view > header")?.getBoundingClientRect().bottom ?? 0) + 10}px`;
   toast.hidden = false;
+  clearInterval(countdown);
+  if (!again) leaveAfter(Math.max(LEAST_SECONDS, text.length / CHARACTERS_A_SECOND));
+}
+
+/** @param {number} seconds Only those count in which it could be read, and is not being pointed at. */
+function leaveAfter(seconds) {
+  countdown = setInterval(() => {
+    const isHeld = toast.matches(":hover, :focus-within") || document.querySelector("dialog[open]");
+    if (!document.hidden && isAttended() && !isHeld && --seconds <= 0) hideToast();
+  }, 1000);
 }
 
 export function hideToast() {
+  clearInterval(countdown);
   toast.hidden = true;
 }
 

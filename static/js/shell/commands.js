@@ -32,7 +32,10 @@ const query = one("input", palette);
 
 /** @param {(url: string) => void} go */
 export function startCommands(go) {
-  const results = new Listbox(query, one("ul", palette), ({ dataset }) => {
+  /** @type {Listbox} */
+  const results = new Listbox(query, one("ul", palette), (option) => {
+    const { dataset } = option;
+    if (dataset.more) return void results.expand(option, dataset.more);
     palette.close();
     if (dataset.go) go(dataset.go);
     else if (dataset.command) run(dataset.command);

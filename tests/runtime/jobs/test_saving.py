@@ -45,7 +45,7 @@ def test_a_save_is_noticed_as_an_edit_and_its_text_is_stored_nowhere_else(projec
 
 
 def test_an_edit_from_outside_changes_the_main_checkouts_count_of_lines(project):
-    project.worker_host.start_worker(folders=0.05)
+    project.worker_host.start_worker({"folders": 0.05})
     main, _ = project.worker_host.repository.worktrees.get_or_create(path=str(project.folder))
     for lines in (1, 2):
         write_files(project.folder, {"mine": "line\n" * lines})

@@ -74,7 +74,7 @@ def test_a_missing_folder_is_named_and_retry_works_once_it_is_back(
     folder.rmdir()
     message = chat.send("one")
     chat.wait_until_at_rest()
-    assert f"the folder {folder} is gone" in chat.messages[0].cause
+    assert f"the folder {folder} was gone" in chat.messages[0].cause
 
     folder.mkdir()
     chat.retry(message)
@@ -93,7 +93,7 @@ def test_a_running_agent_gets_no_message_once_its_folder_is_gone(
     chat.send("one")
     chat.wait_until_at_rest()
     assert (chat.states, puppets.received) == (["rejected"], [])
-    assert f"{folder} is gone" in chat.messages[0].cause
+    assert f"{folder} was gone" in chat.messages[0].cause
 
 
 @pytest.mark.parametrize("script", ["#!/bin/sh\nexit 3", "not a program"])
