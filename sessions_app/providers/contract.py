@@ -106,12 +106,22 @@ class Adapter(Protocol):
 class Prompt:
     ref: str  # what the agent's own transcript knows it by
     text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class UsersCommand:
+    """What the user ran with "!" in the agent's own terminal. The agent has its output."""
+
+    text: str
+    output: str
+    exit_code: int | None = None  # not every agent records it
 
 
 @dataclass(frozen=True)
 class Recorded:
     at: str  # in ISO 8601; empty if it is not known
-    what: Prompt | Event
+    what: Prompt | UsersCommand | Event
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """Rewind, fork and import, through the whole product with the real Claude Code and Codex."""
 
 import itertools
+import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from orca_web.platform.text import HIDDEN
+from tests.support.images import png
 from tests.support.model_api.model_script import Text, ToolUse, echo, steps
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, wait_until
-from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE
-from tests.support.repositories import make_repository
+from tests.support.providers.agents import CLAUDE, CODEX, DUMMY_KEY, OPENCODE
+from tests.support.repositories import make_repository, write_files
 from tests.support.site import Site
 
 IN_A_TERMINAL = {"claude": ["--print"], "codex": ["exec", "--sandbox=danger-full-access"]}
@@ -171,3 +175,50 @@ def test_a_conversation_from_a_terminal_is_imported_once_and_goes_on(site, agent
     command = command.replace(str(agent.program), no_worker) + " back"
     subprocess.run(["sh", "-c", command], env=environment, stdin=subprocess.DEVNULL, check=True)
     assert site.model.requests[-1].user_texts[-2:] == ["what now?", "back"]
+
+
+def test_what_was_run_and_pasted_in_claudes_terminal_is_imported(site, tmp_path):
+    home, repository = site.product.folder / CLAUDE.name, make_repository(tmp_path / "shop")
+    (tmp_path / "a.png").write_bytes(png())
+    settings = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]},
+        "projects": {str(repository): {"hasTrustDialogAccepted": True}},
+    }
+    write_files(home, {".claude/.claude.json": json.dumps(settings)})
+    environment = CLAUDE.environment(home, site.model.url) | {"LANG": "C.UTF-8"}
+
+    def tmux(*words):
+        command = ["tmux", "-S", tmp_path / "tmux", "-f", os.devnull, *words]
+        return subprocess.check_output(command, cwd=repository, env=environment, text=True)
+
+    def press(*keys, until):
+        tmux("send-keys", *keys)
+        wait_until(lambda: until in tmux("capture-pane", "-p"), until)
+
+    def saved():
+        return any("You said: [Image" in each.read_text() for each in home.rglob("*.jsonl"))
+
+    tmux("new-session", "-d", CLAUDE.program, "--permission-mode=default")
+    try:
+        press("", until="for shortcuts")
+        press("!", until="shell mode")
+        press(f"echo '<a&b>' {DUMMY_KEY}", until=DUMMY_KEY)
+        press("Enter", until="You said")
+        tmux("set-buffer", tmp_path / "a.png", ";", "paste-buffer", "-p")
+        press("", until="[Image #1]")
+        press("Enter", until="You said: [Image")
+        wait_until(saved, "the transcript")
+    finally:
+        tmux("kill-server")
+
+    repository_id = site.post("/repos", path=str(repository))["id"]
+    [found] = site.get(f"/repos/{repository_id}/conversations")["conversations"]
+    which = {"agent": CLAUDE.name, "conversation": found["id"]}
+    chat = site.post(f"/repos/{repository_id}/imports", **which)["chat"]
+    command, _answer, prompt, *_rest = site.get(f"/chats/{chat}/items")["items"]
+    assert command["kind"] == "command"
+    assert command["text"] == f"echo '<a&b>' {HIDDEN}\n<a&b> {HIDDEN}"
+    assert len(site.get(f"/messages/{prompt['message']}")["attachments"]) == 1
+    site.converse(chat, "what now?")
+    assert site.model.requests[-1].last_user_text == "what now?"  # without the output once more

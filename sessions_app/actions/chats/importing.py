@@ -10,22 +10,25 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from orca_web.platform.english import _
+from orca_web.platform.text import redact, without_escapes
 from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.controls import add_chat, require_agent, warn_of_sandboxed_code
 from sessions_app.actions.chats.delivery import add_message
-from sessions_app.actions.chats.journal import add_item, add_notice
+from sessions_app.actions.chats.journal import STORED_CHARACTERS, add_item, add_notice
 from sessions_app.actions.chats.rewinding import continue_from
 from sessions_app.actions.ledger import operation, record
 from sessions_app.actions.provider import recording, turns
 from sessions_app.actions.transaction import changing
 from sessions_app.actions.worktrees.repositories import find_repository
-from sessions_app.models import Chat, Conversation, HostJob, Item, Operation
-from sessions_app.providers.contract import Prompt, Recorded
+from sessions_app.models import Attachment, Chat, Conversation, FullText, HostJob, Item, Operation
+from sessions_app.providers.contract import Prompt, Recorded, UsersCommand
 from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import JobAnswer, serialize_job
+from sessions_app.rules.attachments import image_type
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import NotFound, Refusal
+from sessions_app.rules.shell_commands import LONGEST_OUTPUT, end_of
 
 
 @operation
@@ -60,6 +63,8 @@ def store_batch(job: HostJob, batch: Sequence[Recorded]) -> None:
             at, last_seq = _moment(recorded.at), chat.last_seq
             if isinstance(recorded.what, Prompt):
                 store_prompt(chat, recorded.what, job.arguments["conversation"], at)
+            elif isinstance(recorded.what, UsersCommand):
+                _store_command(chat, recorded.what)
             else:
                 recording.record(chat, recorded.what)
             chat.items.filter(seq__gt=last_seq).update(created_at=at)
@@ -87,7 +92,23 @@ def store_prompt(chat: Chat, prompt: Prompt, conversation_id: str, at: datetime)
         agent_ref=prompt.ref,
         accepted_at=at,
     )
+    for image in prompt.images:
+        name = f"image.{image_type(image.content).removeprefix('image/') or 'bin'}"
+        message.attachments.add(Attachment.objects.store(name, image.content))
     add_item(chat, Item.Kind.USER, text=prompt.text, message=message)
+
+
+def _store_command(chat: Chat, command: UsersCommand) -> None:
+    """It gets no `ShellCommand`, since there is nothing left to stop or to send."""
+    whole = without_escapes(command.output).rstrip()[-STORED_CHARACTERS:]
+    output = end_of(whole, LONGEST_OUTPUT)
+    data: dict[str, object] = {"imported": True, "author": "", "error": "", "output": output}
+    data |= {"exit_code": command.exit_code, "is_clipped": output != whole}
+    data["clipped"] = ["output"] if output != whole else []
+    state = Item.State.FAILED if command.exit_code else Item.State.DONE
+    item = add_item(chat, Item.Kind.COMMAND, state=state, text=redact(command.text, []), data=data)
+    if output != whole:
+        FullText.objects.create(item=item, field="output", text=whole)
 
 
 def _moment(written: str) -> datetime:

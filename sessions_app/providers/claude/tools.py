@@ -76,7 +76,7 @@ def describe_result(name: str, block: Json, details: object) -> ToolFinished:
         case {"structuredPatch": list(patch)}:
             diff = "".join(hunks.hunk(p["oldStart"], p["newStart"], p["lines"]) for p in patch)
             return ToolFinished(key, output, failed, diff=diff)
-    return ToolFinished(key, output, failed, images=tuple(filter(None, map(_image, parts))))
+    return ToolFinished(key, output, failed, images=tuple(filter(None, map(image_of, parts))))
 
 
 def _todo(entry: object) -> Todo | None:
@@ -86,7 +86,7 @@ def _todo(entry: object) -> Todo | None:
     return None
 
 
-def _image(part: Json) -> Image | None:
+def image_of(part: Json) -> Image | None:
     match part:
         case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
             return Image.decoded(media_type, data)

@@ -7,7 +7,6 @@ and only grows. If it went on without the sandbox, the folder is made anew from 
 
 import json
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
@@ -18,12 +17,19 @@ from typing import BinaryIO
 
 from sessions_app.providers import sandboxed
 from sessions_app.providers.codex import databases, harmless
-from sessions_app.providers.codex.home import about, codex_home, locked, rollouts
+from sessions_app.providers.codex.home import (
+    ARCHIVED,
+    ID,
+    about,
+    base_of,
+    codex_home,
+    locked,
+    rollouts,
+)
 from sessions_app.providers.contract import MALFORMED, Environment, Json, Launch
 
 SESSIONS, DATABASES = "sessions", "databases"  # all that a sandbox sees of a thread's folder
 NEW, FORK = "new-", "fork-"  # before the mark of the process, until the thread's id is known
-ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 DATED = f"{SESSIONS}/[0-9][0-9][0-9][0-9]/[0-9][0-9]/[0-9][0-9]/rollout-{'[0-9T-]' * 19}"
 LONGEST_LINE = 64 * 2**20
 
@@ -190,14 +196,17 @@ def _copy_in(rollout: Path, folder: Path, environment: Environment) -> Path:
     waiting: list[tuple[Path, int | None]] = [(rollout, None)]
     while waiting:
         source, size = waiting.pop()
-        if not (copy := folder / source.relative_to(home)).exists():
+        name = source.relative_to(home)
+        if name.parent.name == ARCHIVED:  # which the sandbox does not see
+            name = Path(SESSIONS, *name.name.partition("T")[0].split("-")[1:], name.name)
+        if not (copy := folder / name).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
             if size is not None:
                 os.truncate(copy, min(size, copy.stat().st_size))
             match about(source).get("history_base"):
-                case {"thread_id": str(base), "end_byte_offset": int(end)} if ID.fullmatch(base):
-                    waiting += [(each, end) for each in rollouts(environment, base)]
+                case {"end_byte_offset": int(end)} as base if found := base_of(base, environment):
+                    waiting.append((found, end))
     return folder / rollout.relative_to(home)
 
 

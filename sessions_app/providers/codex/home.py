@@ -8,6 +8,7 @@ home waits 30 seconds and exits.
 import fcntl
 import glob
 import os
+import re
 import sqlite3
 import tomllib
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from pathlib import Path
 from sessions_app.providers import files
 from sessions_app.providers.contract import Environment, Json, Launch
 
+ARCHIVED = "archived_sessions"
+ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 LEASED = "SELECT 1 FROM backfill_state WHERE status = 'running'"
 RELEASE = "UPDATE backfill_state SET status = 'pending' WHERE status = 'running'"
 
@@ -25,10 +28,20 @@ def codex_home(environment: Environment) -> Path:
     return files.agent_home(environment, "CODEX_HOME", ".codex")
 
 
-def rollouts(environment: Environment, thread_id: str = "") -> list[Path]:
+def rollouts(
+    environment: Environment, thread_id: str = "", *, archived_too: bool = False
+) -> list[Path]:
     home = codex_home(environment)
     name = f"*{glob.escape(thread_id)}*" if thread_id else "*"
-    return list(home.glob(f"sessions/*/*/*/rollout-{name}.jsonl"))
+    folders = ["sessions/*/*/*", *([ARCHIVED] if archived_too else [])]
+    return [each for folder in folders for each in home.glob(f"{folder}/rollout-{name}.jsonl")]
+
+
+def base_of(history_base: Json, environment: Environment) -> Path | None:
+    """The rollout that another builds on. A thread's later ones add an id of their own to its."""
+    named = str(history_base.get("thread_id"))
+    found = rollouts(environment, named, archived_too=True) if ID.fullmatch(named) else []
+    return next((each for each in found if each.stem.endswith(named)), None)
 
 
 def about(rollout: Path) -> Json:

@@ -1,5 +1,6 @@
 """Jobs that go back, in the files or in an agent's own conversation, and importing one."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from itertools import islice
@@ -17,7 +18,7 @@ from sessions_app.git.snapshots.taking import Snapshot
 from sessions_app.git.trees import some_of
 from sessions_app.models import Chat, Worktree
 from sessions_app.processes.handshake import start_once
-from sessions_app.providers.contract import History, Launch, Prompt
+from sessions_app.providers.contract import History, Launch, Prompt, Recorded, UsersCommand
 from sessions_app.queries import steps
 from sessions_app.rules.agents import AgentState
 from sessions_app.rules.refusals import Refusal
@@ -91,19 +92,24 @@ def _keep(work: Work, now: Snapshot, target: Moment, **more: object) -> None:
 
 def import_conversation(work: Work) -> None:
     agent = _chat(work).profile
-    environment, secrets = agent.environment(work.context.environment), Secrets((), agent.secrets)
+    environment = agent.environment(work.context.environment)
     recorded = _history(work).read(work["conversation"], environment, Path(work.worktree.path))
     remaining = islice(recorded, work.job.result.get("stored", 0), None)
     while batch := list(islice(remaining, IMPORT_BATCH)):
-        for at, each in enumerate(batch):
-            if isinstance(each.what, Prompt):
-                prompt = Prompt(each.what.ref, hide(each.what.text, agent.secrets))
-                batch[at] = replace(each, what=prompt)
-            else:
-                batch[at] = replace(each, what=secrets.kept_from(each.what))
-        importing.store_batch(work.job, batch)
+        importing.store_batch(work.job, [_without_secrets(each, agent.secrets) for each in batch])
         work.pause(0)
     importing.finish_import(work.job)
+
+
+def _without_secrets(recorded: Recorded, secrets: Sequence[str]) -> Recorded:
+    match what := recorded.what:
+        case Prompt():
+            what = replace(what, text=hide(what.text, secrets))
+        case UsersCommand():
+            what = replace(what, text=hide(what.text, secrets), output=hide(what.output, secrets))
+        case _:
+            what = Secrets((), secrets).kept_from(what)
+    return replace(recorded, what=what)
 
 
 def _copy_conversation(work: Work) -> None:
