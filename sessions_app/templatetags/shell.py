@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import escape
+from django.utils.html import conditional_escape, escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
@@ -13,19 +13,19 @@ from sessions_app.actions.chats.options import mode_summaries
 from sessions_app.queries.budgets import dollars
 from sessions_app.queries.usage import Total
 from sessions_app.web.chat import ansi as _ansi
-from sessions_app.web.chat import markdown as _markdown
+from sessions_app.web.chat import bidi, remembered
 from sessions_app.web.chat.file_links import FileLinks
 
 register = template.Library()
 
 LONGEST_SUBJECT = 1000
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?", re.MULTILINE | re.DOTALL)
+FENCED_OR_QUOTED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 
 
 @register.filter
 def markdown(text: str, link_root: str = "") -> SafeString:
-    return _markdown.render_remembering(text, FileLinks(link_root) if link_root else None)
+    return remembered.render(text, FileLinks(link_root) if link_root else None)
 
 
 @register.filter
@@ -71,6 +71,11 @@ def ansi(output: str, link_root: str = "") -> SafeString:
 
 
 @register.filter
+def as_code(text: str) -> SafeString:
+    return bidi.in_code(conditional_escape(text))
+
+
+@register.filter
 def code_spans(text: str) -> SafeString:
     """Plain text in which only `backticks` mean anything."""
     return mark_safe(re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)))
@@ -79,7 +84,14 @@ def code_spans(text: str) -> SafeString:
 @register.filter
 def code_blocks(text: str) -> SafeString:
     """Plain text in which only fenced code means anything."""
-    return mark_safe(FENCED.sub(r"<code>\2</code>", escape(text)))
+    return mark_safe(FENCED_OR_QUOTED.sub(_as_written, escape(text)))
+
+
+def _as_written(found: re.Match[str]) -> str:
+    if found[2]:
+        return f"<code>{bidi.in_code(found[2])}</code>"
+    # Among words that run from right to left, `--force` would read as `force--`.
+    return f'<bdi dir="ltr">{found[0]}</bdi>' if bidi.LETTER.search(found.string) else found[0]
 
 
 @register.filter

@@ -15,6 +15,10 @@ declare const Idiomorph: {
   ): void;
 };
 
+// In the worker that makes figures.
+declare function importScripts(address: string): void;
+declare const katex: any, mermaid: any;
+
 // xterm.js and its add-ons, on a terminal's own page.
 type Xterm = any;
 declare const Terminal: any, FitAddon: any, Unicode11Addon: any, WebLinksAddon: any;

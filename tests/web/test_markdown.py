@@ -1,12 +1,17 @@
+import itertools
+import math
 import re
+from collections import OrderedDict
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from django.utils import translation
+from django.utils.html import strip_tags
+from markdown_it.token import Token
 
-from sessions_app.web.chat import markdown
-from sessions_app.web.live.text import LiveText
+from sessions_app.web.chat import highlighting, markdown, remembered
+from sessions_app.web.chat.file_links import FileLinks
+from tests.support.hard_texts import HARD, LONG_BLOCKS
 
 VOID = {"br", "hr", "input"}
 
@@ -46,6 +51,8 @@ class Outline(HTMLParser):
         '[a](https://example.com/"onmouseover="alert(1))',
         "- [ ] <input autofocus onfocus=alert(1)>",
         "| a |\n| :-: |\n| <b style=x> |",
+        "\\(<img src=x>\\) $$<script>$$\n\n```mermaid\n</code><img src=x>\n```",
+        "> " * 50 + "<img src=x>",
     ],
 )
 def test_an_agents_text_can_neither_run_nor_load_anything(text):
@@ -65,49 +72,79 @@ def test_tables_task_lists_and_code_are_drawn():
 
 def test_a_file_name_is_not_taken_for_a_web_address():
     html = markdown.render("See setup.py and https://example.com/a")
-    assert Outline(html).attributes[0] == ("href", "https://example.com/a")
+    assert re.findall('href="(.*?)"', html) == ["https://example.com/a"]
 
 
-PIECES = [
-    "word",
-    " ",
-    "\n",
-    "\n\n",
-    "- ",
-    "1. ",
-    "2",
-    "> ",
-    "# ",
-    "```\n",
-    "    ",
-    "---",
-    "| a | b |\n",
-    "| - | - |\n",
-    "\r\n",
-]
+def test_the_code_of_a_text_is_never_changed_by_its_colours():
+    code = "$ make\n\ufeffno line break follows\n"
+    for language in ("console", "python", "robotframework", "no-such-language"):
+        html = markdown.render(f"```{language}\n\ufeff{code}```")
+        assert strip_tags(html) == f"Copy\ufeff{code}"
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25), st.randoms())
-def test_a_page_fed_in_any_order_shows_what_the_whole_text_would(pieces, random):
-    deltas = [(len("".join(pieces[:at])), piece) for at, piece in enumerate(pieces)]
-    if random.random() < 0.5:
-        deltas = random.sample(deltas * 2, len(deltas) * 2)
-    live, page = LiveText(), []
-    live.drawn_whole(seq=1)
-    for offset, piece in deltas:
-        live.merge(offset, piece)
-        if live.behind:
-            update = live.advance()
-            page[update["keep"] :] = Outline(update["html"]).blocks
-    assert page == Outline(markdown.render("".join(pieces))).blocks
+@pytest.fixture
+def drawings(monkeypatch):
+    """The texts that are drawn, with nothing remembered at first."""
+    texts, render = [], markdown.render
+    monkeypatch.setattr(markdown, "render", lambda *args: texts.append(args[0]) or render(*args))
+    monkeypatch.setattr(remembered, "_drawn", OrderedDict())
+    monkeypatch.setattr(remembered, "_bytes", 0)
+    return texts
 
 
-def test_finished_blocks_are_not_sent_again():
-    live = LiveText()
-    live.drawn_whole(seq=1)
-    live.merge(0, "First.\n\nSecond.\n\nThi")
-    live.advance()
-    live.merge(len(live.text), "rd.")
-    update = live.advance()
-    assert (update["keep"], update["html"]) == (1, "<p>Second.</p>\n<p>Third.</p>\n")
+def test_long_answers_are_drawn_once_for_each_language(drawings):
+    answers = [f"Answer {number}. " + "Word. " * 3400 for number in range(15)]
+    for language in ("en", "en", "de", "de", "en"):
+        with translation.override(language):
+            assert all(text[:9] in remembered.render(text, FileLinks("/a")) for text in answers)
+    assert drawings == answers * 2
+
+
+def test_what_was_shown_longest_ago_is_forgotten_first(drawings, monkeypatch):
+    monkeypatch.setattr(remembered, "MOST_BYTES", 50_000)
+    for letter in "abacab":
+        remembered.render(letter * 10_000)
+    assert [text[0] for text in drawings] == list("abcb")
+
+
+@pytest.mark.parametrize("kind", HARD)
+def test_the_work_of_any_text_is_bounded(kind, monkeypatch):
+    """At a fiftieth of the allowance, and by the count of steps alone."""
+    monkeypatch.setattr(markdown, "STEPS", 2000)
+    monkeypatch.setattr(markdown, "SECONDS", math.inf)
+    monkeypatch.setattr(highlighting, "SECONDS", 0)
+    made, make = itertools.count(1), Token.__init__
+    monkeypatch.setattr(Token, "__init__", lambda *args: next(made) and make(*args))
+    blocks, _end = markdown.draw(HARD[kind](200_000), FileLinks("/a"))
+    html = "".join(block.html for block in blocks)
+    assert next(made) < 6000
+    assert html.count("<") < 4000
+    assert len(html) < 400_000
+
+
+@pytest.mark.parametrize(
+    "costly", ["[" * 300_000, "- a\n" * 60_000, "*a* " * 40_000, "- " * 30 + "deep"], ids=len
+)
+def test_what_is_too_much_to_format_is_all_shown_plain(costly, monkeypatch):
+    monkeypatch.setattr(markdown, "STEPS", 2000)
+    formatted, note, rest = markdown.render(f"# Top\r\n\r\n{costly}\n\nEnd <b>").partition(
+        "The rest is shown as plain text, because it is too much to format."
+    )
+    assert note
+    assert formatted.startswith("<h1>Top</h1>")
+    assert re.sub("<.*?>", "", rest) == f"{costly}\n\nEnd &lt;b&gt;"
+
+
+def test_the_clock_ends_colouring_and_then_formatting(monkeypatch):
+    text = "```python\nreturn 1\n```"
+    monkeypatch.setattr(highlighting, "SECONDS", -1)
+    assert "<code>return 1\n</code>" in markdown.render(text)
+    monkeypatch.setattr(markdown, "SECONDS", -1)
+    assert markdown.render(text) == markdown.plain(text)
+
+
+def test_a_table_or_a_list_of_a_hundred_kilobytes_is_within_the_allowance(monkeypatch):
+    monkeypatch.setattr(markdown, "SECONDS", math.inf)
+    for kind in ("table", "list"):
+        text = LONG_BLOCKS[kind](100_000)
+        assert markdown.draw(text)[1] == len(text)

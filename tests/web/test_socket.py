@@ -81,12 +81,14 @@ async def test_streamed_text_waits_at_a_gap_for_the_database(chat, claim, page):
         delta = news | {"offset": offset, "text": text}
         await get_channel_layer().group_send(notifications.chat_group(chat.id), delta)
 
+    html = "<p>aa</p>"
+
     async def streams_to(whole):
-        shown = ""
-        while shown != whole:
+        nonlocal html
+        while html != f"<p>{whole}</p>":
             [text] = (await page.frame_with("texts"))["texts"]
-            shown = text["html"].strip().removeprefix("<p>").removesuffix("</p>")
-            assert whole.startswith(shown)
+            html = html[: text["same"]] + text["html"]
+            assert whole.startswith(html.removeprefix("<p>").removesuffix("</p>"))
 
     await streams_to("aabbcc")
     await in_thread(records.hear, claim, TextSoFar("k", "assistant", "aabbccdd"))
@@ -103,7 +105,7 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     await get_channel_layer().group_send(
         notifications.chat_group(chat.id), news | {"offset": 4, "text": ""}
     )
-    assert "aabb" in (await page.frame_with("texts"))["texts"][0]["html"]
+    assert "bb</p>" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
 async def test_a_text_that_begins_while_its_fold_is_drawn_reaches_the_page(
@@ -179,7 +181,7 @@ async def test_a_large_frame_comes_in_pieces_that_daphne_accepts(chat, claim, pa
     text = "🐋" * 700_000
     await answer(claim, "large", text)
     await page.watch(chat)
-    assert text in "".join((await page.frame_with("blocks"))["blocks"].values())
+    assert "".join((await page.frame_with("blocks"))["blocks"].values()).count("🐋") == len(text)
     assert max(len(piece.encode()) for piece in page.pieces) < DAPHNE_LIMIT
 
 

@@ -17,6 +17,7 @@ from pygments.token import STANDARD_TYPES
 from pygments.util import ClassNotFound
 
 from sessions_app.rules.hunks import HUNK_HEADER
+from sessions_app.web.chat import bidi
 
 WORD = re.compile(r"\w+|\s+|.")
 KINDS = {"+": "add", "-": "del"}
@@ -160,7 +161,7 @@ def _draw_line(line: Line, side: str, show_ending: bool = False) -> str:
     return (
         f'<div class="line {line.kind} {side}" data-line="{number}">'
         f'<button tabindex="-1">{line.old if side == "old" else line.new}</button>'
-        f"<code{ending}>{code}</code></div>"
+        f"<code{ending}>{bidi.in_code(code)}</code></div>"
     )
 
 

@@ -7,6 +7,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from orca_web.platform.text import ESCAPE
+from sessions_app.web.chat import bidi
 
 COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 STYLES = {1: "bold", 2: "faint", 3: "italic", 4: "underline"}
@@ -29,7 +30,7 @@ def render(output: str, as_html: Callable[[str], str] = escape) -> SafeString:
             if look and text
             else as_html(text)
         )
-    return SafeString("".join(html))
+    return bidi.in_code("".join(html))
 
 
 def _apply(look: dict[str, str], codes: Iterator[int]) -> None:

@@ -241,7 +241,8 @@ class ShellConsumer(AsyncWebsocketConsumer):
                 if not self._framer.reader_is_behind:
                     await self._send_what_is_due()
                     chats_at = (watch.due_at for watch in self._watches if watch.stale)
-                    due = min(self._heartbeat_at, self._feed_at, *chats_at)
+                    texts_at = (watch.text_due_at for watch in self._watches)
+                    due = min(self._heartbeat_at, self._feed_at, *chats_at, *texts_at)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(due - time.monotonic()):
                         await self._nudge.wait()
@@ -290,7 +291,7 @@ class ShellConsumer(AsyncWebsocketConsumer):
         if watch.stale and began >= watch.due_at:
             watch.stale = False
             frame |= await _off_loop(watch.catch_up)
-        if watch.text_behind:
+        if time.monotonic() >= watch.text_due_at:
             frame |= await asyncio.to_thread(watch.stream)
         if frame:
             await self._framer.send({"type": "chat", **_position(watch), **frame})

@@ -8,7 +8,7 @@ from typing import Any
 
 from orca_web.platform.version import __version__
 
-PROTOCOL = 1
+PROTOCOL = 2
 # A page that sees another value reloads itself, since its scripts are out of date.
 RELEASE = f"{PROTOCOL}/{__version__}"
 

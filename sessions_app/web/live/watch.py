@@ -1,5 +1,7 @@
 """What one page has been shown of one chat, and so what it needs next."""
 
+import math
+import time
 from collections import defaultdict
 from uuid import UUID
 
@@ -50,8 +52,8 @@ class Watch:
         self._texts: defaultdict[str, LiveText] = defaultdict(LiveText)
 
     @property
-    def text_behind(self) -> bool:
-        return any(text.behind for text in self._texts.values())
+    def text_due_at(self) -> float:
+        return min((text.due_at for text in self._texts.values()), default=math.inf)
 
     def catch_up(self) -> Frame:
         # Read before the items, so that a change in between is sent again, and never missed.
@@ -81,7 +83,9 @@ class Watch:
         self.deltas.clear()
 
     def stream(self) -> Frame:
-        texts = [text.advance(self._links) for text in self._texts.values() if text.behind]
+        now = time.monotonic()
+        due = [text for text in self._texts.values() if text.due_at <= now]
+        texts = [update for text in due if (update := text.advance(now, self._links))]
         return {"texts": texts} if texts else {}
 
     def _has_alerts(self, chat: Chat) -> bool:

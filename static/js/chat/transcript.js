@@ -1,7 +1,10 @@
 /** Putting what the server drew into the transcript. */
 import { showTimes } from "../lib/clock.js";
-import { morph, one, parse } from "../lib/dom.js";
+import { morph, one, parse, patch } from "../lib/dom.js";
 import { continueFold, restoreFolds } from "./folds.js";
+
+/** The HTML of each text's last update, which the next one builds on. @type {WeakMap<Element, string>} */
+const streamed = new WeakMap();
 
 export class Transcript {
   #chat;
@@ -64,13 +67,13 @@ export class Transcript {
     return true;
   }
 
-  /** @param {{seq: number, keep: number, html: string}} text All but its first `keep` blocks. */
-  #stream({ seq, keep, html }) {
+  /** @param {{seq: number, keep: number, same: number, html: string}} text All but its first `keep` blocks. */
+  #stream({ seq, keep, same, html }) {
     const prose = document.getElementById(`${this.#prefix}text-${seq}`);
-    if (!prose) return;
-    const fresh = [...parse(html).children];
-    const old = [...prose.children].slice(keep);
-    fresh.forEach((block, at) => (old[at] ? morph(old[at], block, "outerHTML") : prose.append(block)));
-    for (const extra of old.slice(fresh.length)) extra.remove();
+    const before = (prose && streamed.get(prose)) ?? "";
+    if (!prose || before.length < same) return;
+    const whole = before.slice(0, same) + html;
+    streamed.set(prose, whole);
+    patch(prose, [...prose.childNodes].slice(keep), parse(whole));
   }
 }

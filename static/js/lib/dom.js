@@ -57,15 +57,48 @@ export function morph(old, fresh, morphStyle) {
  * @param {Node} fresh
  */
 function beforeNodeMorphed(old, fresh) {
-  // Replacing a text node's value would drop a selection inside it; appending does not.
-  if (old instanceof Text && fresh instanceof Text && fresh.data.startsWith(old.data)) {
-    old.appendData(fresh.data.slice(old.length));
+  if (grow(old, fresh)) return false;
+  if (old instanceof Element && fresh instanceof Element && old.matches(".prose") && fresh.matches(".prose") && old.id === fresh.id) {
+    patch(old, [...old.childNodes], fresh);
     return false;
   }
   // The server sends these empty, and they are filled apart from what surrounds them.
   if (old instanceof Element && fresh instanceof Element && old.matches("[data-kept]") && old.id === fresh.id) return false;
   // A card that is drawn again keeps the answer that the user is in the middle of.
   return !(old instanceof Element && old.matches("input, textarea, [data-answer] select") && old.isEqualNode(fresh));
+}
+
+/**
+ * A morph for Markdown, which only ever changes in place. Idiomorph's search for moved nodes would
+ * take a long list seconds.
+ * @param {Element} parent
+ * @param {ChildNode[]} olds Its last children, which are to look like those of `freshParent`.
+ * @param {Node} freshParent
+ */
+export function patch(parent, olds, freshParent) {
+  const fresh = [...freshParent.childNodes];
+  fresh.forEach((node, at) => {
+    const old = olds[at];
+    if (!old) return parent.append(node);
+    if (old.isEqualNode(node) || grow(old, node)) return;
+    // A figure is drawn when it joins the page.
+    const stays = old instanceof Element && !old.matches("orca-formula, orca-diagram") && isSameTag(old, node);
+    if (stays) patch(old, [...old.childNodes], node);
+    else old.replaceWith(node);
+  });
+  for (const extra of olds.slice(fresh.length)) extra.remove();
+}
+
+/** Replacing a text would drop a selection inside it; appending does not. @param {Node} old @param {Node} fresh */
+function grow(old, fresh) {
+  const grows = old instanceof Text && fresh instanceof Text && fresh.data.startsWith(old.data);
+  if (grows) old.appendData(fresh.data.slice(old.length));
+  return grows;
+}
+
+/** With the same attributes. @param {Element} old @param {Node} fresh */
+function isSameTag(old, fresh) {
+  return old.cloneNode().isEqualNode(fresh.cloneNode());
 }
 
 /**

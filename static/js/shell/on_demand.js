@@ -54,6 +54,14 @@ on("click", ".prose a[href^='http://localhost:'], .prose a[href^='http://127.0.0
   await (await orSayIncomplete(import("../workbench/addresses.js")))?.visit(link.getAttribute("href") ?? "");
 });
 
+for (const name of ["orca-formula", "orca-diagram"]) {
+  customElements.define(name, class extends HTMLElement {
+    async connectedCallback() {
+      (await orSayIncomplete(import("../figures/figures.js")))?.draw(this);
+    }
+  });
+}
+
 /** @type {typeof import("../board/board.js") | undefined} */
 export let board;
 

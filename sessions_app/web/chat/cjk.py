@@ -1,0 +1,56 @@
+"""Markdown in Chinese, Japanese and Korean, which put no space where its rules expect one."""
+
+import re
+from collections.abc import Callable
+
+from linkify_it import LinkifyIt
+from linkify_it.main import Match
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis, strikethrough
+
+UNSPACED = "\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff9f\U00020000-\U0003ffff"
+HANGUL = "\u1100-\u11ff\u3130-\u318f\uac00-\ud7af"
+CHARACTER = re.compile(f"[{UNSPACED}{HANGUL}]")
+JOINED = re.compile(f"[{UNSPACED}]{{2}}")
+LANGUAGES = {"ja": "[\u3041-\u30fa]", "ko": f"[{HANGUL}]", "zh": "[\u4e00-\u9fff]"}
+MARKS = re.compile(r"\*+|_+|~+")
+# Up to a space, a full-width punctuation mark, or the end of bold text.
+ADDRESS = re.compile(r"(?:(?!\*\*)[^\s\u3001\u3002\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]){,8000}")
+
+Rule = Callable[[StateInline, bool], bool]
+
+
+def cjk(parser: MarkdownIt) -> None:
+    parser.inline.ruler.at("emphasis", _without_spaces(emphasis.tokenize))
+    parser.inline.ruler.at("strikethrough", _without_spaces(strikethrough.tokenize))
+    parser.linkify = _Addresses()
+
+
+def language(text: str) -> str:
+    """Japanese has its own shapes for the characters that it shares, and Korean its own breaks."""
+    return next((name for name, letter in LANGUAGES.items() if re.search(letter, text)), "")
+
+
+def _without_spaces(rule: Rule) -> Rule:
+    """CommonMark ends no emphasis between punctuation and a letter, as in `**粗体。**后`."""
+
+    def tokenize(state: StateInline, silent: bool) -> bool:
+        start, known = state.pos, len(state.delimiters)
+        if silent or not (marks := MARKS.match(state.src, start, state.posMax)):
+            return False
+        state.env["allowance"].spend(len(marks[0]))  # each becomes a token
+        if not rule(state, silent):
+            return False
+        before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+        if marks[0][0] != "_" and CHARACTER.search(before + after):
+            for delimiter in state.delimiters[known:]:
+                delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+        return True
+
+    return tokenize
+
+
+class _Addresses(LinkifyIt):  # type: ignore[misc]
+    def match_at_start(self, text: str) -> Match | None:
+        address = ADDRESS.match(text)
+        return super().match_at_start(address[0] if address else text)

@@ -1,0 +1,45 @@
+"""Code in colour, for as long as that is quick."""
+
+from functools import lru_cache
+from html import escape
+from itertools import groupby
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import STANDARD_TYPES
+from pygments.util import ClassNotFound
+
+from sessions_app.web.chat.allowance import Allowance
+
+LONGEST_LINE = 1000  # characters
+SECONDS = 0.4  # after which the rest of a text's code has no colour
+UNSTYLED = ("n", "nn", "nx", "p", "o", "w", "err")  # names, punctuation, operators and the like
+
+
+def highlighted(code: str, language: str, allowance: Allowance) -> str:
+    is_ordinary = max(map(len, code.split("\n"))) <= LONGEST_LINE
+    if not language or not is_ordinary or allowance.has_taken(SECONDS):
+        return escape(code)
+    if not (lexer := _lexer(language.lower())):
+        return escape(code)
+    pieces = []
+    for kind, text in lexer.get_tokens(code):
+        if allowance.has_taken(SECONDS):
+            return escape(code)
+        style = STANDARD_TYPES.get(kind, "")
+        pieces.append(("" if style in UNSTYLED else style, text))
+    if "".join(text for _style, text in pieces) != code:  # some lexers drop what they cannot read
+        return escape(code)
+    html = []
+    for style, run in groupby(pieces, lambda piece: piece[0]):
+        text = escape("".join(piece[1] for piece in run))
+        html.append(f'<span class="{style}">{text}</span>' if style else text)
+    return "".join(html)
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
