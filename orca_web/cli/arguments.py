@@ -44,11 +44,11 @@ def _parser() -> ArgumentParser:
 
     web = command("web", "run only the web process", address, data)
     web.add_argument("--supervised-socket", type=int, help=SUPPRESS)
-    web.add_argument("--prepare", action="store_true", help=SUPPRESS)
 
     worker = command("worker", "run only a worker", data)
     worker.add_argument("--capacity", metavar="N", help="chats at once (default: no limit)")
     worker.add_argument("--supervised", action="store_true", help=SUPPRESS)
+    worker.add_argument("--prepare", action="store_true", help=SUPPRESS)
 
     client = ArgumentParser(add_help=False, parents=[data])
     client.add_argument("--json", action="store_true", help="print one JSON value")

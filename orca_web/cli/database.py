@@ -43,7 +43,6 @@ def set_up_django(config: Config) -> None:
 
 def settle_in() -> None:
     """Once the code is loaded. The collector passes over that from now on, and so can run often."""
-    gc.collect()
     gc.freeze()
     gc.set_threshold(2000)
 

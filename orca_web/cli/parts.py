@@ -1,6 +1,6 @@
 """The processes that `serve` runs.
 
-They are started together, to load their code while the first web process migrates the database.
+They are started together, to load their code while the first worker migrates the database.
 Each then waits in `wait_for_release` until `serve` calls `release`.
 """
 
@@ -74,24 +74,10 @@ class WebPart(Part):
         super().__init__(environment)
         # serve keeps the socket open, so that during a restart requests wait instead of failing.
         self._descriptor = listener.fileno()
-        self._prepared = False
 
     def start(self) -> None:
-        options = [f"--supervised-socket={self._descriptor}"] + ["--prepare"] * (not self._prepared)
-        output = None if self._prepared else subprocess.PIPE
-        self._spawn(*ORCA_WEB, "web", *options, pass_fds=[self._descriptor], stdout=output)
-
-    def wait_until_prepared(self) -> str:
-        """Its first start migrates the database, and gives the first user's token."""
-        assert self.process.stdout
-        with self.process.stdout as output:
-            token = output.readline().decode().strip()
-        if not token and self.process.wait() < 0:
-            raise CommandFailed("The migration of the database was killed. Start Orca again.")
-        if not token:
-            sys.exit(1)  # it has said why
-        self._prepared = True
-        return token
+        option = f"--supervised-socket={self._descriptor}"
+        self._spawn(*ORCA_WEB, "web", option, pass_fds=[self._descriptor])
 
 
 class WorkerPart(Part):
@@ -100,12 +86,28 @@ class WorkerPart(Part):
     def __init__(self, environment: Mapping[str, str], data: DataFolder) -> None:
         super().__init__(environment)
         self._data = data
+        self._prepared = False
 
     def start(self) -> None:
-        # Its log goes to stderr; stdout has only Celery's remarks on shutting down.
-        self._spawn(*ORCA_WEB, "worker", "--supervised", stdout=subprocess.DEVNULL)
+        options = ["--supervised"] + ["--prepare"] * (not self._prepared)
+        # Its log goes to stderr; after the token, stdout has only Celery's remarks on stopping.
+        output = subprocess.DEVNULL if self._prepared else subprocess.PIPE
+        self._spawn(*ORCA_WEB, "worker", *options, stdout=output)
         self.heartbeat = self._data.heartbeat(self.process.pid)
         self._watchdog = Watchdog(self.heartbeat)
+
+    def wait_until_prepared(self) -> str:
+        """Its first start migrates the database, and gives the first user's token."""
+        assert self.process.stdout
+        with self.process.stdout as output:
+            token = output.readline().decode().strip()
+        if not token and (code := self.process.wait()) < 0:
+            how = signal.strsignal(-code)
+            raise CommandFailed(f"{self.label} ended ({how}) while starting. Start Orca again.")
+        if not token:
+            sys.exit(1)  # it has said why
+        self._prepared = True
+        return token
 
     def is_frozen(self) -> bool:
         return self._watchdog.has_expired(time.monotonic())

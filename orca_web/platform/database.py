@@ -1,5 +1,11 @@
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import iter_modules
+
+from django.apps import apps
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 
 def give_back_connection() -> None:
@@ -9,8 +15,27 @@ def give_back_connection() -> None:
 
 
 def needs_migration() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+    return not known_migrations() <= applied_migrations()
+
+
+def known_migrations() -> frozenset[tuple[str, str]]:
+    """Each with its app. By the names of their files, which would stay in memory if imported."""
+    packages = {app.label: f"{app.name}.migrations" for app in apps.get_app_configs()}
+    return _unsquashed(
+        (app, file.name)
+        for app, package in packages.items()
+        if find_spec(package)
+        for file in iter_modules(import_module(package).__path__)
+    )
+
+
+def applied_migrations() -> frozenset[tuple[str, str]]:
+    return _unsquashed(MigrationRecorder(connection).applied_migrations())
+
+
+def _unsquashed(migrations: Iterable[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    """A database that has had all that a squashed migration replaces need not name it too."""
+    return frozenset((app, name) for app, name in migrations if "_squashed_" not in name)
 
 
 def refers_to_nothing(error: Exception) -> bool:

@@ -4,17 +4,15 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from importlib import import_module
-from pkgutil import iter_modules
 from uuid import UUID
 
-from django.db import connection, transaction
-from django.db.migrations.recorder import MigrationRecorder
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from typing_extensions import TypedDict
 
+from orca_web.platform import database
 from orca_web.platform.english import _
 from orca_web.platform.prepared import PresentTime, prepared_ids
 from orca_web.platform.version import __version__
@@ -50,15 +48,12 @@ class Vitals:
     provider_memory: dict[str, int] = field(default_factory=dict)
 
 
-def known_migrations() -> frozenset[str]:
-    """By the names of their files, since a worker would keep them in memory once imported."""
-    folders = {app: import_module(f"{app}.migrations").__path__ for app in APPS}
-    return _unsquashed((app, file.name) for app in APPS for file in iter_modules(folders[app]))
+def known_migrations() -> frozenset[tuple[str, str]]:
+    return _ours(database.known_migrations())
 
 
-def _unsquashed(migrations: Iterable[tuple[str, str]]) -> frozenset[str]:
-    """A database that has had all that a squashed migration replaces need not name it too."""
-    return frozenset(f"{app}.{name}" for app, name in migrations if "_squashed_" not in name)
+def _ours(migrations: Iterable[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    return frozenset((app, name) for app, name in migrations if app in APPS)
 
 
 @transaction.atomic
@@ -87,11 +82,12 @@ def register(
 
 
 @transaction.atomic
-def beat(worker_id: UUID, migrations: frozenset[str], vitals: Vitals | None = None) -> str:
+def beat(
+    worker_id: UUID, migrations: frozenset[tuple[str, str]], vitals: Vitals | None = None
+) -> str:
     """Extend the worker's leases. Returns why it must take no more, if it must not."""
-    applied = MigrationRecorder(connection).migration_qs.filter(app__in=APPS)
     incompatibility = ""
-    if _unsquashed(applied.values_list("app", "name")) != migrations:
+    if _ours(database.applied_migrations()) != migrations:
         incompatibility = _(
             "The worker runs Orca %(version)s, which does not match the database. "
             "Install one version everywhere, run `orca-web manage migrate`, and restart it."

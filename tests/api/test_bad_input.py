@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 import pytest
 from django.db import connection
 
+from orca_web.platform import disk
 from orca_web.urls import api as ninja
 from sessions_app.models import Message, Operation
 from sessions_app.providers import events
@@ -190,7 +191,8 @@ def test_the_longest_message_fits_even_when_every_character_is_escaped(api, chat
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite has a size to set.")
-def test_a_full_disk_refuses_the_send_and_stores_nothing(transactional_db, api, chat):
+def test_a_full_disk_refuses_the_send_and_stores_nothing(transactional_db, api, chat, monkeypatch):
+    monkeypatch.setattr(disk, "_refused_until", 0.0)  # or the next test's worker would remember it
     route, body = f"/chats/{chat.id}/messages", {"text": "x" * 1_000_000, "op_id": "full"}
     with connection.cursor() as cursor:
         cursor.execute("VACUUM")  # or pages that earlier tests freed would make room

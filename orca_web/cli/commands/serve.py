@@ -54,7 +54,7 @@ def run(config: Config, arguments: Namespace) -> NoReturn:
             running.callback(stop, part)  # undone last to first: web, worker, Redis
         monitor = ProcessMonitor(parts, reaper)
 
-        token = web.wait_until_prepared()
+        token = worker.wait_until_prepared()
         if redis_program:
             monitor.wait_until(lambda: is_listening(config.data.redis_socket))
         for part in parts:

@@ -1,31 +1,25 @@
 """`orca-web web`: daphne, on a socket that is already listening."""
 
 import socket
+import sys
 from argparse import Namespace
 from importlib import import_module
 
 from channels.routing import get_default_application
 from django.conf import settings
-from django.core.management import call_command
 
 from orca_web.cli.address import listen, sign_in_link
 from orca_web.cli.checks import check_running_redis
 from orca_web.cli.database import check_migrated, reaching_database, set_up_django, settle_in
 from orca_web.cli.parts import wait_for_release
 from orca_web.platform.config import Config
-from orca_web.platform.database import needs_migration
 
 
 def run(config: Config, arguments: Namespace) -> int:
     set_up_django(config)
-    from orca_web.access.tokens import ensure_first_user, ensure_terminal_token
-
-    if arguments.prepare:
-        with reaching_database(config):
-            if needs_migration():  # even with nothing to do, migrate is slow
-                call_command("migrate", interactive=False, verbosity=0)
-            ensure_terminal_token()
-            print(ensure_first_user(), flush=True)
+    # TLS is a proxy's job. Twisted and autobahn do without this, and would load 5 MB with it.
+    sys.modules["OpenSSL"] = None  # type: ignore[assignment]
+    from orca_web.access.tokens import ensure_first_user
     from orca_web.server import serve
 
     application = get_default_application()

@@ -3,9 +3,14 @@ from typing import cast
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 from ninja import Field, Schema
+from ninja.params.models import ParamModel
 from pydantic import ConfigDict
 
 from sessions_app.actions.ledger import Requester
+
+# Each route has about three models, and building all their validators was a sixth of a start.
+for base in (Schema, ParamModel):
+    base.model_config["defer_build"] = True
 
 
 class Change(Schema):
