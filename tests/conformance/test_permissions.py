@@ -99,7 +99,7 @@ def test_the_docs_have_this_table():
             usual if usual == own else f"{usual} ({PRESETS[name].label}: {own})"
             for usual, own in zip(rows[row], cells.split(), strict=True)
         ]
-    assert table_in("agents.md", "The agent tries to") == (
+    assert table_in("permissions.md", "The agent tries to") == (
         [permission_modes()[mode] for mode in MODES],
         [[row, *cells] for row, cells in rows.items()],
     )
@@ -110,7 +110,7 @@ def test_the_picker_says_of_each_mode_what_the_docs_say():
     context = {"modes": modes, "chat": {"id": "any"}}
     picker = render_to_string("chat/controls.html", context)
     offered = re.findall(r'<option [^>]*title="The agent (.*?)\."[^>]*>(.*?)<', picker)
-    _, documented = table_in("using.md", "Permission mode")
+    _, documented = table_in("permissions.md", "Permission mode")
     documented[0][0] = documented[0][0].replace("[Sandbox](sandbox.md)", "Sandbox")
     assert [[label, words] for words, label in offered] == documented
     assert list(mode_summaries()) == list(modes) == ["sandbox", *MODES]
