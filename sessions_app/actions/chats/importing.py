@@ -7,6 +7,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from orca_web.platform.english import _
@@ -60,7 +61,7 @@ def store_batch(job: HostJob, batch: Sequence[Recorded]) -> None:
     assert job.chat_id
     with changing(job.chat_id) as chat:
         for recorded in batch:
-            at, last_seq = _moment(recorded.at), chat.last_seq
+            at, last_seq, now = _moment(recorded.at), chat.last_seq, timezone.now()
             if isinstance(recorded.what, Prompt):
                 store_prompt(chat, recorded.what, job.arguments["conversation"], at)
             elif isinstance(recorded.what, UsersCommand):
@@ -68,7 +69,7 @@ def store_batch(job: HostJob, batch: Sequence[Recorded]) -> None:
             else:
                 recording.record(chat, recorded.what)
             chat.items.filter(seq__gt=last_seq).update(created_at=at)
-            chat.items.filter(seq=chat.last_seq).update(updated_at=at)
+            chat.items.filter(revision=chat.revision, updated_at__gte=now).update(updated_at=at)
         jobs.note(job, stored=job.result.get("stored", 0) + len(batch))
 
 
@@ -76,6 +77,8 @@ def finish_import(job: HostJob) -> None:
     assert job.chat_id
     with changing(job.chat_id) as chat:
         turns.interrupt_work(chat)
+        # Or a call that never ended would seem to have run until now.
+        chat.items.filter(state=Item.State.INTERRUPTED).update(updated_at=F("created_at"))
         continue_from(chat, job.arguments["conversation"])
         add_notice(chat, _("Imported from %(agent)s.") % {"agent": chat.profile.protocol.label})
         warn_of_sandboxed_code(chat)

@@ -10,7 +10,7 @@ from sessions_app.providers import files
 from sessions_app.providers.claude.carrying import carry_out, forget
 from sessions_app.providers.claude.keeping import bring_back, exists, keep, let_go, transcripts
 from sessions_app.providers.claude.replay import Replay
-from sessions_app.providers.claude.transcript import Tree, texts_of, typed
+from sessions_app.providers.claude.transcript import Tree, has_attachment, texts_of, typed
 from sessions_app.providers.contract import (
     Environment,
     History,
@@ -97,4 +97,6 @@ def _opening(transcript: Path, wanted: Callable[[str], bool]) -> tuple[str, str]
             if not texts_of(entry)[-1].startswith(("<command-name>", "<bash-input>")):
                 return folder, text
             command = command or text.replace("<bash-input>", "!").removesuffix("</bash-input>")
+        elif has_attachment(entry):
+            command = command or "[image]"
     return (folder, command) if command else None

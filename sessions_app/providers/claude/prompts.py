@@ -10,6 +10,8 @@ from sessions_app.providers.events import Image
 
 MENTION = re.compile(r'(?<![\x21-\x7e])@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000})(?!\S))')
 PUNCTUATION = ".,;:!?)]}'…、。？！"  # noqa: RUF001
+# Each try asks the disk, on the loop that every chat shares.
+MOST_MENTIONS, LONGEST_PUNCTUATION = 500, 5
 
 
 def prompt_content(text: str, attachments: Sequence[Image | Path]) -> str | list[Json]:
@@ -28,7 +30,7 @@ def with_exact_mentions(text: str, folder: Path) -> str:
     def respelled(found: re.Match[str]) -> str:
         written = found[1] or found[2]
         shortest = len(written if found[1] else written.rstrip(PUNCTUATION))
-        for end in range(len(written), max(shortest - 1, 0), -1):
+        for end in range(len(written), shortest - 1, -1)[:LONGEST_PUNCTUATION]:
             name = written[:end]
             if name.strip("./") and os.path.lexists(folder / name):
                 # Without quotes, it stops at the last ASCII letter or digit: "@café" is "caf".
@@ -36,7 +38,7 @@ def with_exact_mentions(text: str, folder: Path) -> str:
                 return _mention(name) + written[end:] if cut_short or "#" in name else found[0]
         return found[0]
 
-    return MENTION.sub(respelled, text)
+    return MENTION.sub(respelled, text, count=MOST_MENTIONS)
 
 
 def _mention(path: str) -> str:

@@ -112,6 +112,12 @@ def typed(entry: Json) -> str:
     return ""
 
 
+def has_attachment(entry: Json) -> bool:
+    with suppress(*MALFORMED):
+        return not entry.get("isMeta") and any("source" in block for block in blocks_of(entry))
+    return False
+
+
 def _link(entry: Json, place: int, previous: str) -> _Link:
     parent, reply = str(entry["parentUuid"] or ""), ""
     follows = [parent or entry.get("logicalParentUuid")]
@@ -120,6 +126,7 @@ def _link(entry: Json, place: int, previous: str) -> _Link:
             follows.append(last_kept)
         case {"type": "assistant", "message": {"id": str(reply)}}:
             pass
-    begins_branch = bool(typed(entry) or entry.get("origin") or entry.get("isCompactSummary"))
+    said = typed(entry) or has_attachment(entry)
+    begins_branch = bool(said or entry.get("origin") or entry.get("isCompactSummary"))
     named = tuple(str(each) for each in follows if each)
     return _Link(place, parent, named, previous, reply, begins_branch)

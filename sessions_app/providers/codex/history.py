@@ -77,9 +77,12 @@ def _thread(thread_id: str, environment: Environment) -> Thread:
 
 
 def _first_prompt(thread: Thread) -> str:
+    wordless = ""
     for entry in thread.written('"event_msg"'):
         with suppress(*MALFORMED):
             item = entry["payload"].get("item") or item_of_older(entry["payload"])
-            if item["type"] == "UserMessage" and (words := words_of(item)):
-                return words
-    return ""
+            if item["type"] == "UserMessage":
+                if words := words_of(item):
+                    return words
+                wordless = "[image]"
+    return wordless

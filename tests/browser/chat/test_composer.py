@@ -147,10 +147,11 @@ def test_slash_completes_the_agents_commands_and_compact_and_clear_work(site, sh
 
 
 def test_at_completes_a_file_which_the_agent_then_reads(site, shell):
-    (site.folder_of(shell.chat_id) / "my notes.txt").write_text("the-secret-word")
-    shell.composer.press_sequentially("See @note")
-    shell.page.get_by_role("option", name="my notes.txt").click()
-    expect(shell.composer).to_have_value('See @"my notes.txt" ')
+    (site.folder_of(shell.chat_id) / "my c#notes.txt").write_text("the-secret-word")
+    for typed in ("See @note", 'and @"my c'):
+        shell.composer.press_sequentially(typed)
+        shell.page.get_by_role("option", name="my c#notes.txt").click()
+    expect(shell.composer).to_have_value('See @"my c#notes.txt" and @"my c#notes.txt" ')
     shell.composer.press("Enter")
     shell.wait_for_answer("You said")
     assert "the-secret-word" in json.dumps(site.model.requests[-1].body)
