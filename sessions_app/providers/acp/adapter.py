@@ -45,7 +45,11 @@ class AcpAdapter:
         self._approvals = Approvals(launch.folder, launch.permission_mode)
         self._options = Options(self._peer, self._approvals)
         self._content = Content(launch.folder)
-        self._turns = Turns(self._peer, lambda: self._withdraw_all() + self._content.end_turn())
+        self._turns = Turns(
+            self._peer,
+            lambda: self._withdraw_all() + self._content.end_turn(),
+            lambda blocks: opencode.reworded(blocks, self._commands) if self._is_opencode else [],
+        )
         self._open_requests: dict[str, Request] = {}
         self._held: dict[str, Callable[[], list[Output]]] = {}  # cards yet to open, by their call
         self._is_opencode = opencode.is_started_by(launch)
@@ -68,7 +72,6 @@ class AcpAdapter:
     ) -> list[Output]:
         # The protocol has no system prompt.
         text, self._instructions = "\n\n".join(filter(None, [self._instructions, text])), ""
-        text = opencode.as_prompt(text, self._commands) if self._is_opencode else text
         blocks = _blocks(text, attachments)
         between_turns = [] if self._turns.running else self._content.finish_text()
         return between_turns + self._turns.send(message_id, blocks)

@@ -8,7 +8,7 @@ from pathlib import Path
 from orca_web.platform.english import _
 from sessions_app.providers.acp import opencode_launcher
 from sessions_app.providers.acp.opencode_launcher import Rule
-from sessions_app.providers.contract import Launch, Output
+from sessions_app.providers.contract import Json, Launch, Output
 from sessions_app.providers.events import Command, Notice
 from sessions_app.providers.files import agent_home
 from sessions_app.providers.our_tools import SERVER
@@ -55,11 +55,18 @@ def warnings(launch: Launch) -> list[Output]:
     return [Notice("without-plugins", WITHOUT_PLUGINS, warning=True)] if exposed else []
 
 
-def as_prompt(text: str, commands: Sequence[Command]) -> str:
-    """OpenCode drops, without a word, a message that begins with "/" and is no command of its."""
+def reworded(blocks: list[Json], commands: Sequence[Command]) -> list[Json]:
+    """OpenCode drops, without a word, a message that begins with "/" and is no command of its.
+
+    For such a message, this gives one that it will take. Its list of commands can come after the
+    first message, so we know only afterwards.
+    """
+    text = blocks[0].get("text", "") if blocks else ""
     word = next(iter(text.split(maxsplit=1)), "")
-    known = {f"/{each.name}" for each in commands}
-    return f"Message: {text}" if known and word.startswith("/") and word not in known else text
+    known = {"", COMPACT.name, *(each.name for each in commands)}
+    if not word.startswith("/") or word[1:] in known:
+        return []
+    return [{"type": "text", "text": f"Message: {text}"}, *blocks[1:]]
 
 
 def command(launch: Launch) -> list[str]:

@@ -7,6 +7,7 @@ has it, and the prompt's reply ends the turn.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from orca_web.platform.english import _
 from sessions_app.providers.contract import Json, Output
@@ -41,9 +42,15 @@ class _Message:
 
 
 class Turns:
-    def __init__(self, peer: Peer, close_content: Callable[[], list[Output]]) -> None:
+    def __init__(
+        self,
+        peer: Peer,
+        close_content: Callable[[], list[Output]],
+        reworded: Callable[[list[Json]], list[Json]],  # only for a prompt that the agent drops
+    ) -> None:
         self._peer = peer
         self._close_content = close_content
+        self._reworded = reworded
         self.session = ""
         self.running = False
         self.stopping = False
@@ -123,10 +130,13 @@ class Turns:
     def _prompt(self, message: _Message) -> list[Output]:
         self.running, self._unacknowledged = True, message.id
         params = {"sessionId": self.session, "prompt": message.blocks}
-        return [self._peer.ask("session/prompt", params, self._replied)]
+        return [self._peer.ask("session/prompt", params, partial(self._replied, message))]
 
-    def _replied(self, reply: Reply) -> list[Output]:
+    def _replied(self, message: _Message, reply: Reply) -> list[Output]:
         reason = str(reply.result.get("stopReason"))
+        silent = self._unacknowledged and reason == "end_turn" and not self.stopping
+        if silent and (blocks := self._reworded(message.blocks)):
+            return self._prompt(replace(message, blocks=blocks))
         if self._tokens == (0, 0) and reply.result.get("usage"):
             self.count(reply.result["usage"])
         self.running = False

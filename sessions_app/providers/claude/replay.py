@@ -106,7 +106,7 @@ class Replay:
         earlier, self._compacted = self._without_output(), False
         if text.startswith("<bash-input>"):
             self._command = _inside("bash-input", text)
-            return earlier
+            return [*earlier]
         # Only a message that began a turn is a place to go back to.
         return [*earlier, Prompt(entry["uuid"] if entry["type"] == "user" else "", text, images)]
 

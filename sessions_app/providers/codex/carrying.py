@@ -204,9 +204,9 @@ def _copy_in(rollout: Path, folder: Path, environment: Environment) -> Path:
             shutil.copyfile(source, copy)
             if size is not None:
                 os.truncate(copy, min(size, copy.stat().st_size))
-            match about(source).get("history_base"):
-                case {"end_byte_offset": int(end)} as base if found := base_of(base, environment):
-                    waiting.append((found, end))
+            base = about(source).get("history_base")
+            if isinstance(base, dict) and isinstance(end := base.get("end_byte_offset"), int):
+                waiting += [(found, end)] if (found := base_of(base, environment)) else []
     return folder / rollout.relative_to(home)
 
 
