@@ -4,6 +4,7 @@ from email.header import decode_header, make_header
 
 import pytest
 from django.contrib.auth.models import User
+from django.utils import translation
 
 from sessions_app.actions import alerts, posting, receivers
 from sessions_app.actions.chats import viewings
@@ -277,3 +278,13 @@ def test_a_bad_address_is_refused_with_its_cause(api, body, cause):
 def test_keys_that_are_no_browsers_are_refused(api, push_service, keys):
     body = push_service.subscription | {"keys": push_service.subscription["keys"] | keys}
     assert refusal_of(api.call("POST", "/push-subscriptions", body)) == (422, "bad_keys")
+
+
+def test_an_alert_is_in_the_language_of_whoever_gets_it(hooked, let_pass):
+    Receiver.objects.update(language="ja")
+    happens()
+    let_pass(seconds=3)
+    with translation.override("ja"):
+        words = translation.gettext("Needs your approval")
+    assert not words.isascii()
+    assert [(got["event"], got["text"]) for got in hooked.news] == [("approval", words)]

@@ -15,3 +15,9 @@ def path_of(language, folder=None):
 @cache
 def catalogue(language):
     return polib.pofile(str(path_of(language)))
+
+
+def said_in(language, english):
+    words = catalogue(language).find(english).msgstr
+    assert words not in ("", english)
+    return words

@@ -4,23 +4,15 @@ import re
 
 import pytest
 from django.conf import settings
-from django.utils import translation
 from django.utils.html import strip_tags
 
 from sessions_app.actions.chats.journal import add_notice
 from sessions_app.models import Chat, Worker
-from tests.languages.catalogues import catalogue
+from tests.languages.catalogues import catalogue, said_in
 from tests.team.full_repository import every_row
 from tests.team.test_every_route import walk
 
 JAPANESE = re.compile("[\u3040-\u30ff]")
-
-
-def said_in(language, english):
-    with translation.override(language):
-        words = translation.gettext(english)
-    assert words != english
-    return words
 
 
 def language_of(client, wish):

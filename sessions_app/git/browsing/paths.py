@@ -85,9 +85,8 @@ def naming(path: str) -> Iterator[None]:
     try:
         yield
     except PermissionError:
-        raise GitError(
-            "no_permission", f"The user that runs Orca may not do that to {path}."
-        ) from None
+        words = _("The user that runs Orca may not do that to %(path)s.")
+        raise GitError("no_permission", words % {"path": path}) from None
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
             raise GitError(MISSING, _("There is no file %(path)s.") % {"path": path}) from None

@@ -17,6 +17,7 @@ from pathlib import Path
 from django.db import connection
 
 from orca_web.platform.database import give_back_connection
+from orca_web.platform.english import _
 from sessions_app.actions.worktrees.inheriting import has_sandboxed_code
 from sessions_app.git.errors import GitError
 from sessions_app.git.programs import STAND_INS
@@ -83,7 +84,7 @@ class _Guard:
         cleanup = self._cleanup
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="orca-hooks-")))
         if not os.access(program := STAND_INS / "program", os.X_OK):  # git would skip every hook
-            raise GitError("git_not_started", f"{program} must be executable.")
+            raise GitError("git_not_started", _("%(path)s must be executable.") % {"path": program})
         for name in (*hooks.HOOKS, FILTER):
             (folder / name).symlink_to(program)
         (nowhere := folder / "nowhere").mkdir()

@@ -7,7 +7,8 @@ from http import HTTPStatus
 from urllib.parse import parse_qsl
 
 import h11
-from django.http import parse_cookie
+from django.http import HttpRequest, parse_cookie
+from django.utils.translation import get_language_from_request
 
 from sessions_app.web.previews.headers import decoded, encoded
 
@@ -54,6 +55,12 @@ class Browser:
         self.headers = decoded(request.headers)
         self.named = dict(self.headers)
         self.cookies = parse_cookie("; ".join(v for name, v in self.headers if name == "cookie"))
+
+    @property
+    def language(self) -> str:
+        request = HttpRequest()
+        request.META["HTTP_ACCEPT_LANGUAGE"] = self.named.get("accept-language", "")
+        return get_language_from_request(request)
 
     @property
     def wants_page(self) -> bool:

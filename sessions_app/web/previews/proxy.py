@@ -192,7 +192,7 @@ class _Visit:
         policy += "style-src 'unsafe-inline'"
         if held:
             policy += f"; frame-ancestors {source_of(held.shell)}"
-        with translation.override(held.language if held else "en"):
+        with translation.override(held.language if held else browser.language):
             notice = render_to_string("workbench/preview_notice.html", context)
         await browser.answer(
             STATUS_OF[why],
