@@ -70,6 +70,8 @@ def _python(project: Project) -> Guess:
     python = "python3"  # a check has .venv/bin first on its PATH
     if "uv.lock" in paths or table_in(about, "tool", "uv"):
         python = "uv run python"
+        if "pytest" in _names_in(table_in(about, "dependency-groups").get("dev")):
+            more = []
         setup = [" --extra ".join(["uv sync", *extras]), *(f"uv pip install {m}" for m in more)]
     elif "poetry.lock" in paths or table_in(about, "tool", "poetry"):
         setup = ["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"]
@@ -85,6 +87,11 @@ def _python(project: Project) -> Guess:
     check = [f"{python} {tests}"] if any(map(PYTHON_TEST.search, paths)) else []
     run = {"server": '.venv/bin/python manage.py runserver "${PORT:-8000}"'} if is_django else {}
     return Guess(setup, check, run)
+
+
+def _names_in(requirements: object) -> list[str]:
+    listed = requirements if isinstance(requirements, list) else []
+    return [re.split(r"[^\w.-]", str(each))[0] for each in listed]
 
 
 def _node(project: Project) -> Guess:

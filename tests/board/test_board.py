@@ -189,6 +189,20 @@ def test_work_whose_worktree_could_not_be_made_needs_you(client):
     assert (work["group"], work["note"]) == ("needs_you", "The disk is full.")
 
 
+def test_work_whose_setup_failed_says_so(client):
+    chat = make_work("Unsent")
+    records.send(chat)
+    turn_back_messages(Chat.objects.all(), "The setup command ended with status 2.")
+    assert "The setup command ended with status 2." in drawn(client, chat.worktree)
+
+
+def test_each_repository_that_has_commands_to_suggest_has_its_card(client):
+    for name in ("shop", "site"):
+        make_work(name, records.make_repository(name))
+    Repository.objects.update(suggested={"values": {"check_command": "make test"}})
+    assert re.findall("Use these commands for (\\w+)", client.get("/").text) == ["shop", "site"]
+
+
 def test_the_sidebar_gives_a_worktree_with_one_chat_one_row(client):
     chat = make_work("Work", conflicts=["a.txt"])
     sidebar = client.get(chat.get_absolute_url()).context["feed"]

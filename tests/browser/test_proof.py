@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.shell.test_everywhere import serious_faults
+from tests.support.product import wait_until
 from tests.support.providers.agents import CODEX
 from tests.support.repositories import commit, write_files
 from tests.support.reviewing import use_repository
@@ -32,12 +33,13 @@ def test_suggested_commands_wait_for_a_click_and_a_file_waits_for_another(site, 
 
     shell = open_shell(chat)
     shell.page.goto(f"{site.product.url}/?worktree={site.get(route)['worktrees'][0]['id']}")
-    card = shell.page.locator("#suggestion")
+    card = shell.page.locator(".suggestion")
     expect(card).to_contain_text("make test")
     assert serious_faults(shell) == []
     shell.button("Accept").click()
     expect(card).to_have_count(0)
     assert site.get(route)["check_command"] == "make test"
+    wait_until((site.folder_of(chat) / "installed").exists, "the setup of work that had begun")
     assert not (site.repository / "installed").exists()  # the user's own checkout is left alone
 
     shell.go_to_chat("Before")
@@ -84,9 +86,9 @@ def test_a_task_gets_a_check_at_its_approval_and_its_changed_test_is_put_to_the_
     shell, worktree = open_shell(chat), site.get(f"/chats/{chat}")["worktree"]
     page, dock = shell.page, shell.page.locator("#task-dock")
     shell.send("/task Lower the limit to 5")
-    expect(page.locator("#suggestion")).to_contain_text("has no check", timeout=60_000)
+    expect(page.locator(".suggestion")).to_contain_text("has no check", timeout=60_000)
     shell.button("Accept").click()
-    expect(page.locator("#suggestion")).to_have_count(0)
+    expect(page.locator(".suggestion")).to_have_count(0)
     shell.button("Approve plan").click()
 
     expect(dock).to_contain_text("fails the earlier ones", timeout=120_000)

@@ -17,6 +17,10 @@ PROJECTS = {
         {"pyproject.toml": EXTRAS, "uv.lock": "", **TEST},
         ("uv sync --extra test\nuv pip install pytest", "uv run python -m pytest"),
     ),
+    "uv, which installs pytest itself": (
+        {"pyproject.toml": '[dependency-groups]\ndev = ["pytest>=8"]\n', "uv.lock": "", **TEST},
+        ("uv sync", "uv run python -m pytest"),
+    ),
     "poetry": (
         {"pyproject.toml": "[tool.poetry]\nname = 'a'\n", **TEST},
         (

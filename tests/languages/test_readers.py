@@ -75,7 +75,8 @@ def test_no_page_has_an_english_message_and_nothing_is_stored_in_the_readers_lan
     for _method, route, response in walk(full_repo, client, ["GET", "POST"], admin=False):
         is_page = not (route.startswith(("api/", "metrics")) or response.streaming)
         if is_page or response.status_code >= 400:
-            text = response.content.decode(errors="replace")
+            is_json = "json" in response.get("Content-Type", "")
+            text = str(response.json()) if is_json else response.content.decode(errors="replace")
             text = strip_tags(re.sub(r'(?s)<details class="[^"]*prompt.*?</details>', "", text))
             translated_pages += bool(JAPANESE.search(text))
             left |= {each: route for each in phrases if each in text}

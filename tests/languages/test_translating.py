@@ -28,7 +28,7 @@ def test_every_message_is_known_again_whatever_fills_its_gaps(language):
     for message in translating._messages():
         n = 1 if message.form == message.singular else 7
         values = {
-            name: n if kind != "s" else "E: 42" if name in NESTED else chance.choice(NAMES)
+            name: n if kind != "s" else "E42" if name in NESTED else chance.choice(NAMES)
             for name, kind in PLACEHOLDER.findall(message.form)
         }
         wanted = gettext(message.singular)
@@ -43,7 +43,7 @@ def test_every_message_is_known_again_whatever_fills_its_gaps(language):
 
 def test_a_cause_is_translated_within_its_problem_and_a_name_is_not():
     problem = problems.folder_gone(PRESETS["claude"], "Stopped")
-    cause = gettext("the folder %(folder)s is gone.") % {"folder": "Stopped"}
+    cause = gettext("the folder %(folder)s was gone.") % {"folder": "Stopped"}
     message = gettext("%(agent)s could not start: %(cause)s") % {"agent": "Claude", "cause": cause}
     assert translated(problem.text) == f"{message}\n{gettext(problem.remedy)}"
     assert "could not" not in translated(problem.text)

@@ -19,8 +19,9 @@ from review_app.rules.landings import MOST_ROUNDS, Obstacle
 from review_app.rules.states import NodeState, Pause, Phase, ReviewState, Verdict
 from review_app.web.board.work import Work
 from review_app.web.checks import address_of
-from sessions_app.models import Request, Stoppage, Worktree
+from sessions_app.models import Chat, Request, Stoppage, Worktree
 from sessions_app.queries.serializers import shown_state
+from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import Status, Supervision
 from sessions_app.web.shell.feed import Row
 
@@ -91,7 +92,8 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
         return _of_stoppage(chat.stoppage, live)
     if live.mark == Status.ERROR:
         problem = shown_state(chat)[1]
-        note = problem.message if problem else work.worktree.error or live.label.capitalize()
+        note = problem.message if problem else work.worktree.error or _why_unsent(chat)
+        note = note or live.label.capitalize()
     elif request and work.only_staff_answer:
         note = _("Only staff can answer it, since its agent is outside the sandbox")
     elif request and _is_shown_whole(request):
@@ -100,7 +102,8 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
         note, words = _about_request(request)
         page += f"?at={request.item.seq}"
     elif task and task.pause_reason:
-        note = translated(wording.pause(task.pause_reason))
+        unsent = _why_unsent(chat) if task.pause_reason == Pause.AGENT_FAILED else ""
+        note = unsent or translated(wording.pause(task.pause_reason))
         if task.pause_reason == Pause.TESTS_CHANGED:
             button = Button("open", _("See the change"), href=page)
             return Standing(Stage.NEEDS_YOU, live.mark, _("changed tests"), note, (button,))
@@ -110,6 +113,11 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
         note = _("Its review is waiting for you")
     button = Button("open", words, href=page)
     return Standing(Stage.NEEDS_YOU, live.mark, live.label, _short(note), (button,))
+
+
+def _why_unsent(chat: Chat) -> str:
+    last = chat.messages.order_by("-number").values_list("state", "cause").first()
+    return last[1] if last and last[0] == MessageState.REJECTED else ""
 
 
 def _of_stoppage(stoppage: Stoppage, live: Row) -> Standing:

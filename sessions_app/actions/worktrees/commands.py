@@ -16,7 +16,7 @@ from sessions_app.actions.worktrees import domains
 from sessions_app.actions.worktrees.repositories import find_repository, set_up_later
 from sessions_app.git.names import branch_prefix
 from sessions_app.git.suggesting import Suggestion
-from sessions_app.models import Operation, Repository, Worktree
+from sessions_app.models import Chat, Operation, Repository, Worktree
 from sessions_app.queries import host_calls, sandbox_policy
 from sessions_app.queries.serializers import RepositoryAnswer, serialize_repository
 from sessions_app.rules.domains import checked_list, merged
@@ -49,7 +49,7 @@ def change_repository(
     if domains_shown is not None:
         both = merged(domains_shown, changes["allowed_domains"], repository.allowed_domains)
         changes["allowed_domains"] = _checked("allowed_domains", both)
-    return _save(asked, repository, changes, set_up)
+    return _save(asked, repository, changes, [set_up])
 
 
 def read_suggestion(repository: Repository) -> Suggestion:
@@ -69,7 +69,7 @@ def accept_suggestion(
     unsandboxed_checks: bool = False,
     worktree_id: UUID | None = None,
 ) -> RepositoryAnswer:
-    """The worktree, if one is named, is set up unless it has been before."""
+    """The worktree that is named, and work that began with no setup command, are then set up."""
     repository = find_repository(repository_id)
     suggestion = read_suggestion(repository)
     if digest not in (None, suggestion.digest):
@@ -80,7 +80,9 @@ def accept_suggestion(
     changes = repository.suggested_changes
     changes |= {"unsandboxed_checks": True} if unsandboxed_checks else {}
     changes |= {"suggested": repository.suggested, "answered_suggestion": suggestion.digest}
-    return _save(asked, repository, changes, worktree_id)
+    begun = Chat.objects.listed().filter(worktree__repository=repository, archived_at=None)
+    bare = [] if repository.setup_command else begun.values_list("worktree", flat=True)
+    return _save(asked, repository, changes, [worktree_id, *bare])
 
 
 @operation
@@ -109,9 +111,12 @@ def _checked(name: str, given: Any) -> Any:
 
 
 def _save(
-    asked: Operation, repository: Repository, changes: dict[str, Any], set_up: UUID | None = None
+    asked: Operation,
+    repository: Repository,
+    changes: dict[str, Any],
+    set_up: Collection[UUID | None] = (),
 ) -> RepositoryAnswer:
-    """The worktree that `set_up` names is set up, unless it has been before."""
+    """The worktrees that `set_up` names are set up, unless they have been before."""
     if "allowed_domains" in changes:
         domains.check_change(asked, repository, changes["allowed_domains"])
     changed = {name for name, value in changes.items() if value != vars(repository)[name]}
@@ -143,7 +148,7 @@ def _save(
             domains.tell_workers(repository)
         if "sandbox_required" in changed:
             _confine_services(repository)
-        bare = repository.worktrees.filter(id__in=[set_up], state=Worktree.State.READY)
+        bare = repository.worktrees.filter(id__in=set_up, state=Worktree.State.READY)
         for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
             set_up_later(worktree)
         _announce(repository)
