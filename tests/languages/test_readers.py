@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from django.conf import settings
 from django.utils.html import strip_tags
 
 from sessions_app.actions.chats.journal import add_notice
@@ -67,7 +66,7 @@ def test_no_page_has_an_english_message_and_nothing_is_stored_in_the_readers_lan
 ):
     Worker.objects.update(heartbeat_at="2020-01-01T00:00Z")  # so that nothing waits for one
     client = person("staff").client
-    client.cookies[settings.LANGUAGE_COOKIE_NAME] = "ja"
+    client.defaults["HTTP_ACCEPT_LANGUAGE"] = "ja"
     pieces = (re.split(r"%\(?\w*\)?[sd]|{\w*}|<.*?>|`|['“”]", e.msgid) for e in catalogue("ja"))
     phrases = {each.strip() for parts in pieces for each in parts if len(each.split()) > 2}
     phrases = {each for each in phrases if not any(each in e.msgstr for e in catalogue("ja"))}
