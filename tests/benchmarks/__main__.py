@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.benchmarks import (
     board,
     chatting,
+    comparison,
     crowd,
     files,
     footprint,
@@ -25,6 +26,7 @@ from tests.support.repositories import ISOLATED
 PARTS = {
     "chatting": chatting.measure,
     "pages": pages.measure,
+    "comparison": comparison.measure,
     "footprint": footprint.measure,
     "crowd": crowd.measure,
     "worktrees": worktrees.measure,

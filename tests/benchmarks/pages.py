@@ -46,7 +46,7 @@ def measure(folder: Path) -> None:
         shell.page.reload()
 
         def move_to(chat: str, pressed: int = 0) -> float:
-            time.sleep(0.4)  # less than the second after which a view starts its agent
+            time.sleep(0.4)
             return shell.page.evaluate(MOVE, [chat, pressed])
 
         for how, pressed in (("Switch chats of 10 turns, by key", 0), ("  by mouse", PRESSED)):
