@@ -7,6 +7,7 @@ import { setServerTime, showElapsed, showTimes } from "../lib/clock.js";
 import { startCommands } from "./commands.js";
 import { startDialogs } from "../lib/dialogs.js";
 import { one, titleOf, word } from "../lib/dom.js";
+import { focusView, keepFocus } from "./focus.js";
 import { Link } from "../lib/link.js";
 import { startNavigation } from "./navigation.js";
 import { board, followBoard, offerSide, resumeEditing, side, tendPlainView } from "./on_demand.js";
@@ -45,6 +46,7 @@ const link = new Link(document.body.dataset.release ?? "", {
     else if (frame.type === "board") board?.show(frame.html);
     else chatView()?.receive(frame);
     side?.follow();
+    keepFocus();
     if (frame.type === "feed" || frame.regions) noteWhatIsShown();
   },
   gap() {
@@ -86,6 +88,7 @@ function mount(element, asked = false) {
   markRows();
   noteWhatIsShown();
   if (!view) showTimes(element);
+  if (!view && asked && !document.querySelector("dialog[open]")) focusView();
   void tendPlainView();
 }
 

@@ -32,4 +32,8 @@ on("click", "[data-drawer]", () => {
   if (open) requestAnimationFrame(() => one("#sidebar a").focus());
 });
 matchMedia("(max-width: 760px)").addEventListener("change", closeDrawer);
-document.addEventListener("keydown", ({ key }) => key === "Escape" && closeDrawer());
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape" || !document.body.hasAttribute("data-drawer-open") || document.querySelector("dialog[open]")) return;
+  closeDrawer();
+  one(".drawer-button").focus();
+});

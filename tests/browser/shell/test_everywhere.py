@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.demo import story
 from tests.support.model_api.model_script import HttpError, Text, Thinking, ToolUse, steps
+from tests.support.races import refuse
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 # What a page lacks when it is not served from localhost or over HTTPS.
@@ -108,6 +109,85 @@ def test_tab_reaches_an_approval(busy_chat, open_shell):
         shell.page.keyboard.press("Shift+Tab")
         reached.append(shell.page.evaluate("document.activeElement.textContent"))
     assert {"Withdraw", "Deny", "Allow"} <= set(reached)
+
+
+FOCUSED = """() => {
+  const focused = document.activeElement;
+  const ring = (each) => getComputedStyle(each).outlineStyle !== "none";
+  const isMarked = ring(focused) || focused.matches("textarea, .grip, body");
+  const isSeen = focused.checkVisibility({ opacityProperty: true });
+  return [focused.ariaLabel ?? focused.textContent.trim(), isMarked && isSeen];
+}"""
+
+
+def press_by_keyboard(shell, name, keys="Tab"):
+    """Every stop on the way shows that it has the focus."""
+    for _ in range(80):
+        shell.page.keyboard.press(keys)
+        words, is_marked = shell.page.evaluate(FOCUSED)
+        assert is_marked, words
+        if words.startswith(name):
+            return shell.page.keyboard.press("Enter")
+    raise AssertionError(f"{keys} never reaches {name}.")
+
+
+def test_work_goes_from_a_prompt_to_its_landing_by_keyboard_alone(site, open_shell):
+    site.parts["by keys"] = steps(ToolUse("Write", {"file_path": "k", "content": "1"}), Text("Ok."))
+    shell = open_shell(site.new_chat())
+    page, keys = shell.page, shell.page.keyboard
+    expect(shell.composer).to_be_focused()
+    keys.type("by keys\n")
+    expect(shell.button("Allow")).to_be_enabled()
+    press_by_keyboard(shell, "Allow", "Shift+Tab")
+    shell.wait_for_answer("Ok.")
+    expect(shell.composer).to_be_focused()
+
+    press_by_keyboard(shell, "Chat menu", "Shift+Tab")
+    press_by_keyboard(shell, "Rename")
+    expect(shell.dialog.get_by_label("Title")).to_be_focused()
+    keys.press("Escape")
+    expect(shell.button("Chat menu")).to_be_focused()
+
+    press_by_keyboard(shell, "Changes", "Shift+Tab")
+    expect(shell.button("Commit…")).to_be_visible()
+    press_by_keyboard(shell, "Commit…")
+    expect(shell.dialog.get_by_label("Commit message")).to_be_focused()
+    keys.type("By keys")
+    keys.press("Control+Enter")
+    expect(page.locator("#changes")).to_contain_text("1 commit to merge")
+    expect(shell.button("Commit…")).to_be_focused()
+    press_by_keyboard(shell, "Land…", "Shift+Tab")
+    expect(shell.dialog.get_by_role("button", name="Land", exact=True)).to_be_visible()
+    press_by_keyboard(shell, "Land")
+    expect(shell.dialog).to_contain_text("Landed")
+    expect(page.locator("#dialog:focus-within")).to_be_visible()
+    keys.press("Escape")
+    expect(page.locator("#side:focus-within")).to_be_visible()
+    assert (site.repository / "k").exists()
+
+    shell.run_in_palette("usage and budgets")
+    expect(page.get_by_role("heading", name="Usage", exact=True)).to_be_focused()
+    press_by_keyboard(shell, "Skip the sidebar", "Shift+Tab")
+    expect(page.get_by_role("heading", name="Usage", exact=True)).to_be_focused()
+
+
+def test_a_refusal_leaves_with_its_cause_and_a_toast_by_itself(site, open_shell):
+    chat = site.new_chat()
+    site.product.api.patch(f"/chats/{chat}", json={"archived": True}).raise_for_status()
+    shell = open_shell(chat, lambda page: page.clock.install(), **PHONE)
+    page, toast = shell.page, shell.page.locator("#toast")
+    shell.composer.fill("Still there?")
+    shell.button("Send").tap()
+    expect(page.locator("#composer-error")).to_contain_text("This chat is archived")
+    page.route("**/api/v1/chats/*", lambda route: refuse(route, "Not now."), times=1)
+    shell.button("Restore").tap()
+    expect(toast).to_contain_text("Not now.")
+    header = page.locator("#view > header").bounding_box()
+    assert toast.bounding_box()["y"] > header["y"] + header["height"]
+    page.clock.run_for(8000)
+    expect(toast).to_be_hidden()
+    shell.button("Restore").press("Enter")  # a second tap so soon would be a double one
+    expect(page.get_by_text("This chat is archived")).to_have_count(0)
 
 
 def test_it_works_without_what_plain_http_lacks(site, open_shell):
