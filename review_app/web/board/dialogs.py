@@ -34,7 +34,8 @@ def archive(request: HttpRequest, archived: bool) -> HttpResponse:
     def act(requester: Requester, _typed: Typed) -> HttpResponse | None:
         left = tidying.archive_work(requester, worktrees, chats, archived)["left"]
         count = len(worktrees) + len(chats) - len(left)
-        return _report(request, _("Archived %d.") % count, left) if left else None
+        words = _("Archived %d.") % count if count else _("Nothing was archived.")
+        return _report(request, words, left) if left else None
 
     def facts() -> Typed:
         return {
