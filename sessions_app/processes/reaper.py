@@ -20,7 +20,7 @@ WAITING = 'last="[]"; while read -r line; do last=$line; done; exec "$@" "$last"
 
 class Reaper:
     def __init__(self, mark: str, grace: float) -> None:
-        self._mark = mark
+        self._mark, self._grace = mark, grace
         waiting = ["/bin/sh", "-c", WAITING, "reaper"]
         self._command = [*waiting, sys.executable, "-P", "-m", __name__, mark, str(grace)]
         self._lock = threading.Lock()
@@ -44,7 +44,10 @@ class Reaper:
         """End whatever still bears the mark, and wait until that is done."""
         OFFSPRING.listeners.remove(self._tell)
         self._tell()
+        # Here, which spares starting another Python. The shell stands by until this is done.
+        end_tree(self._mark, OFFSPRING.roots(self._mark), self._grace)
         with self._lock:
+            self._process.kill()
             self._process.communicate()
 
     def _tell(self) -> None:

@@ -85,15 +85,22 @@ def test_a_killed_agents_commands_end_though_no_environment_can_be_read(
     wait_until(lambda: not OFFSPRING.roots(mark), "its sessions to be forgotten")
 
 
-def test_the_reaper_ends_them_too(tmp_path, mark, stranger):
+@pytest.mark.parametrize("parent_dies", [False, True])
+def test_the_reaper_ends_them_too(tmp_path, mark, stranger, parent_dies):
     os.mkfifo(tmp_path / "go")
     reaper = Reaper(mark, grace=0)
     how = {"cwd": tmp_path, "env": {}, "stdin": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen([sys.executable, "-c", AGENT], **how) as agent:
         OFFSPRING.follow(f"{mark}_chat", Root.of(agent.pid))
         command = orphaned_command(tmp_path, mark)
-        reaper.close()
+        if parent_dies:
+            reaper._tell()
+            reaper._process.communicate()  # all that it knows of a death is the end of its pipe
+        else:
+            reaper.close()
         assert (agent.wait(), is_gone(command)) == (-signal.SIGKILL, True)
+    if parent_dies:
+        reaper.close()
 
 
 def test_the_tool_server_looks_up_no_name(monkeypatch):
