@@ -42,6 +42,8 @@ export function parse(html) {
   return template.content;
 }
 
+const SPINNER = ".dot.working, .dot.starting";
+
 /**
  * Make `old` look like `fresh`, keeping focus, selection and scroll where they are.
  * @param {Element} old
@@ -61,6 +63,10 @@ function beforeNodeMorphed(old, fresh) {
   if (old instanceof Element && fresh instanceof Element && old.matches(".prose") && fresh.matches(".prose") && old.id === fresh.id) {
     patch(old, [...old.childNodes], fresh);
     return false;
+  }
+  // WebKit would go on turning the tick that a spinner becomes.
+  if (old instanceof Element && fresh instanceof Element && old.matches(SPINNER) && !fresh.matches(SPINNER)) {
+    for (const animation of old.getAnimations()) animation.cancel();
   }
   // The server sends these empty, and they are filled apart from what surrounds them.
   if (old instanceof Element && fresh instanceof Element && old.matches("[data-kept]") && old.id === fresh.id) return false;
