@@ -1,20 +1,30 @@
+import os
+
 import pytest
 
-from tests.support.browser import Shell, chromium
+from tests.support.browser import Shell, chromium, firefox
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, claude_settings
 from tests.support.repositories import make_repository
 from tests.support.site import Site
 
 
-# Not for the session: while Playwright runs, its event loop would upset other modules' tests.
-@pytest.fixture(scope="module")
+def module_or_session(fixture_name, config):
+    """`-m firefox` picks a test or two from each of many modules, so those share what they start.
+
+    Otherwise, while Playwright runs, its event loop would upset other modules' tests.
+    """
+    return "session" if config.option.markexpr == "firefox" else "module"
+
+
+@pytest.fixture(scope=module_or_session)
 def browser():
-    with chromium() as running:
+    launch = {"chromium": chromium, "firefox": firefox}[os.environ.get("TEST_BROWSER", "chromium")]
+    with launch() as running:
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope=module_or_session)
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with ScriptedModel() as model:

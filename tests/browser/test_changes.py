@@ -31,6 +31,7 @@ def folder(site, shell):
     return site.folder_of(shell.chat_id)
 
 
+@pytest.mark.firefox
 def test_from_a_prompt_to_a_merged_branch(site, open_shell):
     shell = open_shell()
     shell.make_worktree("Limit sign-in")

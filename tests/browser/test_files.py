@@ -156,6 +156,7 @@ def test_files_are_reached_from_an_answer_the_tree_and_the_palette(site, shell, 
     files.is_at("src/deep/tax.js", 1)
 
 
+@pytest.mark.firefox
 def test_an_edit_outlasts_everything_and_is_saved_over_nobodys_work(site, shell, folder):
     page, files, cart = shell.page, Files(shell), folder / "src/cart.py"
     files.open("src/cart.py", 2)

@@ -152,6 +152,7 @@ def test_tabs_links_pasting_and_the_selection(site, shell):
     expect(terminal.dock).to_be_hidden()
 
 
+@pytest.mark.firefox
 def test_no_key_is_lost_as_it_opens_and_places_count_from_its_folder(site, shell):
     terminal, page, held = ShownTerminal(shell), shell.page, []
     folder = site.folder_of(shell.chat_id)

@@ -1,7 +1,9 @@
-"""Chromium, and the shell as a person works it."""
+"""Chromium and Firefox, and the shell as a person works it."""
 
+import os
 import re
 import shutil
+import tempfile
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -14,6 +16,21 @@ QUIET = [
     "--disable-component-update",
     "--disable-quic",
 ]
+# Besides Playwright's own, which turn off updates, telemetry and the like.
+FIREFOX_PREFERENCES = {
+    "network.captive-portal-service.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "dom.push.connection.enabled": False,
+    "browser.region.network.url": "",
+    # Over WebDriver BiDi, Playwright cannot emulate these.
+    "ui.prefersReducedMotion": 1,
+    "ui.primaryPointerCapabilities": 6,  # a mouse: fine, and able to hover
+    "ui.allPointerCapabilities": 6,
+    "dom.ipc.processPrelaunch.enabled": False,  # spare processes, started after each test
+}
+# Firefox does not pass these on with its console.
+REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
+  console.error(`${event.effectiveDirective} blocked ${event.blockedURI} in ${event.sourceFile}`))"""
 # What Chromium itself prints for a refusal or a server that is down. The page handles those.
 NETWORK_NOISE = re.compile(
     r"Failed to load resource: (net::|.* status of (401|404|409|413|422|429|503))"
@@ -29,6 +46,21 @@ def chromium(*flags):
         # The first takes far less CPU time. With neither, Playwright uses its own.
         program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         yield playwright.chromium.launch(executable_path=program, args=[*QUIET, *flags])
+
+
+@contextmanager
+def firefox():
+    """The stock Firefox, driven over WebDriver BiDi, with a fresh home and profile."""
+    # With neither, Playwright looks where Firefox is usually installed, and fails if it is not.
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+        yield playwright.firefox.launch(
+            channel="moz-firefox",
+            executable_path=program,
+            firefox_user_prefs=FIREFOX_PREFERENCES,
+            # Without the last, a release ignores the preference for its settings server.
+            env={"PATH": os.environ["PATH"], "HOME": home, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},
+        )
 
 
 class Shell:
@@ -50,7 +82,10 @@ class Shell:
         """`prepare` gets the page before anything is loaded, to set up routes or scripts."""
         options.setdefault("viewport", {"width": 1440, "height": 900})
         options.setdefault("reduced_motion", "reduce")  # a spinner drawn in software takes a core
-        shell = cls(browser.new_context(**options).new_page())
+        context = browser.new_context(**options)
+        if browser.browser_type.name == "firefox":
+            context.add_init_script(REPORT_VIOLATIONS)
+        shell = cls(context.new_page())
         if prepare:
             prepare(shell.page)
         shell.page.goto(link)

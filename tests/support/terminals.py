@@ -28,7 +28,10 @@ class ShownTerminal:
         return self
 
     def run(self, line):
-        self.page.keyboard.insert_text(line)
+        if self.page.context.browser.browser_type.name == "firefox":
+            self.page.keyboard.type(line)  # there Playwright only imitates an insertion
+        else:
+            self.page.keyboard.insert_text(line)
         self.page.keyboard.press("Enter")
 
     def shows(self, text):

@@ -4,6 +4,7 @@ import re
 from functools import partial
 from uuid import UUID
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.benchmarks.seeding import database_of
@@ -15,8 +16,9 @@ from tests.support.races import until
 GIVE_FILE = """(target, [type, name, content]) => {
   const data = new DataTransfer();
   data.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], name));
-  const options = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
-  target.dispatchEvent(new (type === "paste" ? ClipboardEvent : DragEvent)(type, options));
+  // Firefox leaves the files out of a ClipboardEvent that a script makes.
+  const event = new Event(type, { bubbles: true, cancelable: true });
+  target.dispatchEvent(Object.assign(event, { clipboardData: data, dataTransfer: data }));
 }"""
 
 
@@ -24,6 +26,7 @@ def give_file(shell, how, name, content):
     shell.composer.evaluate(GIVE_FILE, [how, name, base64.b64encode(content).decode()])
 
 
+@pytest.mark.firefox
 def test_only_a_plain_enter_sends(site, shell):
     shell.composer.press_sequentially("one")
     shell.composer.press("Shift+Enter")
@@ -171,6 +174,7 @@ def test_up_recalls_earlier_prompts_and_never_replaces_typing(site, open_shell):
     shell.wait_for_answer("You said: mine")
 
 
+@pytest.mark.firefox
 def test_files_that_are_picked_pasted_or_dropped_reach_the_model(site, shell, tmp_path):
     (tmp_path / "picked é.txt").write_text("picked-content")
     with shell.page.expect_file_chooser() as chooser:

@@ -77,6 +77,7 @@ def test_a_note_is_kept_and_goes_to_the_composer_if_its_card_is_withdrawn(
     expect(shell.composer).to_have_value("but skip step 3")
 
 
+@pytest.mark.firefox
 def test_a_dialog_keeps_its_fields_until_they_are_submitted(site, a, shell):
     for name in ("one.txt", "two.txt"):
         (site.folder_of(a.id) / name).write_text(name)

@@ -253,6 +253,7 @@ def test_a_reload_with_a_request_in_flight_asks_and_does_not_repeat(arrived, a, 
     assert (len(sends.routes), a.sent()) == (1, [text] * arrived)
 
 
+@pytest.mark.firefox
 def test_a_duplicated_tab_does_not_take_over_a_request_in_flight(a, shell):
     sends = Held(shell.page, SEND)
     shell.send("mine")
@@ -298,6 +299,7 @@ def test_a_closed_tabs_prompt_that_did_arrive_leaves_no_row_in_another(a, open_s
     expect(staying.composer).to_have_value("")
 
 
+@pytest.mark.firefox
 def test_drafts_and_folds_outlast_a_reload_and_never_reach_the_server(site, a, b, wired):
     shell, wire = wired
     site.parts["look"] = steps(ToolUse("Bash", {"command": "ls"}), Text("Looked."))

@@ -1,5 +1,6 @@
 """Approvals, questions and plans."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.demo import story
@@ -17,6 +18,7 @@ def then_report(call):
     return lambda request: report(request) if request.tool_results else call
 
 
+@pytest.mark.firefox
 def test_an_approval_outlasts_a_reload_and_one_tab_settles_it_in_all(site, shell):
     site.parts["touch"] = steps(TOUCH, Text("Touched."))
     shell.send("touch")

@@ -98,6 +98,7 @@ def test_a_double_click_on_withdraw_takes_one_message(chat, open_shell, told_by)
     assert writes == []
 
 
+@pytest.mark.firefox
 def test_the_keys_that_end_ime_input_in_safari_do_nothing_else(site, chat, open_shell):
     site.parts["ask"] = steps(command("git init other"), Text("Done."))
     (site.folder_of(chat.id) / "new.txt").write_text("A line\n")

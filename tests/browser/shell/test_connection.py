@@ -111,6 +111,7 @@ def test_a_frame_of_several_megabytes_arrives_whole(site, open_shell):
     assert "+" * 15 in "".join(marks)
 
 
+@pytest.mark.firefox
 def test_offline_the_page_says_so_claims_no_work_and_then_catches_up(chat, open_wired):
     shell, wire = open_wired(stop_clock)  # a closed socket must show with no timer's help
     shell.page.emulate_media(reduced_motion="no-preference")

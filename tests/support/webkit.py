@@ -1,0 +1,86 @@
+"""WebKitGTK, which has Safari's engine. Playwright drives only its own build, so Selenium does."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+
+from selenium import webdriver
+from selenium.common import WebDriverException
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from tests.support.browser import PATIENCE
+
+# WebDriver shows no console, and can run this only once a page has loaded.
+LISTEN_FOR_FAULTS = """
+  const note = (fault) => (sessionStorage.faults = `${sessionStorage.faults ?? ""}${fault}\\n`);
+  addEventListener("error", (event) => note(event.message));
+  addEventListener("unhandledrejection", (event) => note(event.reason));
+  addEventListener("securitypolicyviolation", (event) => note(`Blocked ${event.blockedURI}`));
+  console.error = note;"""
+
+
+@contextmanager
+def _screen():
+    """WebKitGTK has no headless mode. Gives the name of an X display that nobody sees."""
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "unix", "-screen", "0", "1600x1100x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f":{server.stdout.readline().strip()}"
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def webkit():
+    """A window with a fresh home. Leaving fails on any script error or CSP violation."""
+    program = shutil.which("WebKitWebDriver")
+    assert program, "This test needs WebKitWebDriver on PATH. Install webkit2gtk-driver."
+    with tempfile.TemporaryDirectory() as home, _screen() as display:
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "DISPLAY": display,
+            "WEBKIT_DISABLE_COMPOSITING_MODE": "1",  # with no GPU, it takes a core
+        }
+        service = webdriver.WebKitGTKService(program, env=environment)
+        with webdriver.WebKitGTK(service=service) as driver:
+            driver.set_window_size(1440, 950)
+            yield Window(driver)
+            assert driver.execute_script("return sessionStorage.faults") is None
+
+
+class Window:
+    """Each step waits until it can be taken, since the page may replace an element at any time."""
+
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, link):
+        self.driver.get(link)
+        self.driver.execute_script(LISTEN_FOR_FAULTS)
+
+    def reload(self):
+        self.open(self.driver.current_url)
+
+    def see(self, selector, text=""):
+        return self._act(selector, lambda element: None, lambda shown: text in shown)
+
+    def click(self, selector, text=None):
+        self._act(selector, lambda element: element.click(), lambda shown: text in (None, shown))
+
+    def type(self, selector, *keys):
+        self._act(selector, lambda element: element.send_keys(*keys), lambda shown: True)
+
+    def _act(self, selector, action, fits):
+        def attempt(driver):
+            for element in driver.find_elements(By.CSS_SELECTOR, selector):
+                if element.is_displayed() and element.is_enabled() and fits(element.text.strip()):
+                    action(element)
+                    return element
+            return None
+
+        wait = WebDriverWait(self.driver, PATIENCE / 1000, 0.2, [WebDriverException])
+        return wait.until(attempt, f"Gave up waiting for {selector}.")
