@@ -30,7 +30,7 @@ FIREFOX_PREFERENCES = {
 }
 # Firefox does not pass these on with its console.
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
-  console.error(`${event.effectiveDirective} blocked ${event.blockedURI} in ${event.sourceFile}`))"""
+  console.error(`${event.effectiveDirective} blocked ${event.blockedURI}`))"""
 # What Chromium itself prints for a refusal or a server that is down. The page handles those.
 NETWORK_NOISE = re.compile(
     r"Failed to load resource: (net::|.* status of (401|404|409|413|422|429|503))"
