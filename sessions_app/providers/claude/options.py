@@ -47,7 +47,9 @@ class Options:
         return tuple(
             Model(
                 model["value"],
-                (model.get("displayName") or model["value"]).replace("(recommended)", "model"),
+                _("Default model")
+                if model["value"] == "default"
+                else model.get("displayName") or model["value"],
                 tuple(model.get("supportedEffortLevels") or ()),
             )
             for model in offered
