@@ -7,7 +7,7 @@ from tests.support.browser import Shell
 from tests.support.installs import install_from_git, install_from_wheel
 from tests.support.model_api.model_script import Pause, Text, ToolUse, echo, steps
 from tests.support.model_api.scripted_model import ScriptedModel
-from tests.support.product import ORCA_WEB, Product, claude_settings
+from tests.support.product import Product, claude_settings
 from tests.support.repositories import git, make_repository
 
 
@@ -22,18 +22,8 @@ def repository(tmp_path):
     return make_repository(tmp_path / "my shop", {"greeting.txt": "Hello\n"})
 
 
-@pytest.mark.parametrize(
-    "install",
-    [
-        lambda folder: ORCA_WEB,
-        install_from_wheel,
-        install_from_git,
-    ],
-    ids=["checkout", "wheel", "git"],
-)
-def test_from_the_printed_link_to_a_change_in_a_worktree(
-    install, browser, model, repository, tmp_path
-):
+@pytest.mark.parametrize("install", [install_from_wheel, install_from_git], ids=["wheel", "git"])
+def test_from_the_printed_link_to_landed_work(install, browser, model, repository, tmp_path):
     midway = Pause()
     model.script = steps(
         ToolUse("Read", {"file_path": "greeting.txt"}),
@@ -61,7 +51,16 @@ def test_from_the_printed_link_to_a_change_in_a_worktree(
         assert (worktree / "greeting.txt").read_text() == "Ahoy\n"
         assert git(worktree, "branch", "--show-current") == "greet-sailors"
         assert (repository / "greeting.txt").read_text() == "Hello\n"
+
+        shell.button("Land").click()
+        shell.dialog.get_by_role("button", name="Land", exact=True).click()
+        expect(shell.dialog).to_contain_text("Remove the worktree…")
+        assert git(repository, "show", "main:greeting.txt") == "Ahoy"
         shell.close()
+
+        french = Shell.open(browser, product.link, locale="fr-FR")
+        expect(french.button("Paramètres")).to_be_visible()
+        french.close()
 
 
 def test_a_reload_and_a_restart_lose_nothing(browser, model, repository, tmp_path):
