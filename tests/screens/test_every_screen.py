@@ -88,7 +88,7 @@ def see_pages(tour, scenery, drawn_earlier):
     }
     for name, html in drawn_earlier.items():
         tour.page.route(
-            f"**/{name}",
+            f"{tour.url}/{name}",
             lambda route, _request, html=html: route.fulfill(body=html, content_type="text/html"),
         )
         pages[name] = f"/{name}"
