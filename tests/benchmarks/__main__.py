@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import (
+    answers,
     board,
     chatting,
     comparison,
@@ -27,6 +28,7 @@ PARTS = {
     "chatting": chatting.measure,
     "pages": pages.measure,
     "comparison": comparison.measure,
+    "answers": answers.measure,
     "footprint": footprint.measure,
     "crowd": crowd.measure,
     "worktrees": worktrees.measure,

@@ -18,6 +18,7 @@ MARKS = ["[", "![", "[a](", "[a](<", '[a](b "', "*", "*a ", "*a* ", "~", "`a` ",
 ADDRESSES = ["http://a.b ", "http://", "http://a.b/(", "http://a.", "a.py:1 ", "`a/b.py:1` ", "a/"]
 MATHS = ["$", "$a ", "$a$ ", "\\(", "\\(a\\) ", "\\[a", "$$a"]
 SCRIPTS = ["a", "字", "**字。**字", "א a ", "\u202e", "`\u202e`", "😀", "e\u0301\u0301\u0301"]
+SLOW_TO_SHAPE = ["\\\\", "\u0628", "\u05d01 ", "\u0301"]
 LINES = ["a\n", "a\n\n", "\n", "- a\n", "- [ ] a\n", "# a\n", "---\n", "> a\nb\n", "$$a\n"]
 
 HARD = {
@@ -25,6 +26,11 @@ HARD = {
     **{f"paragraphs of {unit!a}": in_paragraphs(unit) for unit in MARKS + ADDRESSES + MATHS},
     **{f"paragraphs of {unit!a}": in_paragraphs(unit) for unit in SCRIPTS},
     **{f"lines of {unit!a}": repeated(unit) for unit in LINES},
+    **{f"short paragraphs of {unit!a}": repeated(unit * 300 + "\n\n") for unit in SLOW_TO_SHAPE},
+    **{f"lines of {unit!a} in code": in_fences("", unit * 20 + "\n") for unit in SLOW_TO_SHAPE},
+    "rules in a quote": repeated("> ---\n" * 2000 + "\n"),
+    "paragraphs in a quote": repeated("> a\n>\n" * 2000 + "\n"),
+    "code spans": repeated("`a` " * 2000 + "\n\n"),
     "nested quotes": repeated("> " * 15 + "a\nb\n"),
     "nested lists": repeated("- " * 15 + "a\n"),
     "quotes without end": in_paragraphs("> "),

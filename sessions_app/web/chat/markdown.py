@@ -18,7 +18,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.tasklists import tasklists_plugin
 
 from sessions_app.web.chat import bidi, cjk
-from sessions_app.web.chat.allowance import Allowance, Spent, metered
+from sessions_app.web.chat.allowance import Allowance, Spent, metered, steps_to_lay_out
 from sessions_app.web.chat.file_links import HAS_A_LINE, FileLinks
 from sessions_app.web.chat.highlighting import highlighted
 from sessions_app.web.chat.maths import CLOSERS, maths
@@ -27,7 +27,7 @@ LINK_SCHEMES = ("http://", "https://", "mailto:")
 LONGEST_FORMATTED = 200_000  # characters
 LONGEST_COLOURED = 50_000  # about a tenth of a second
 STEPS, SECONDS = 100_000, 0.6  # finding the blocks may take half of each
-FIGURE_STEPS = 40  # and one for each character: the browser has the work of these
+LINK_STEPS, BLOCK_STEPS, FIGURE_STEPS = 5, 20, 40  # for the browser, as is a step for each tag
 PLAIN_PIECE = re.compile(r".{1,4000}(?:\Z|\n)|.{4000}", re.S)
 SAMPLE = 1000  # the characters of a block that decide its direction and language
 FIGURES = {"math": "formula", "mermaid": "diagram"}
@@ -94,10 +94,12 @@ def _top_level(tokens: list[Token]) -> Iterator[tuple[int, list[Token]]]:
 
 
 def _draw_block(tokens: list[Token], env: dict[str, Any]) -> str:
-    env["allowance"].spend()
+    env["allowance"].spend(BLOCK_STEPS + sum(map(steps_to_lay_out, tokens)))
     _parser.core.process(StateCore("", _parser, env, tokens))
     _mark_script(tokens)
-    return str(_parser.renderer.render(tokens, _parser.options, env)).rstrip()
+    html = str(_parser.renderer.render(tokens, _parser.options, env)).rstrip()
+    env["allowance"].spend(html.count("<"))
+    return html
 
 
 def _mark_script(tokens: list[Token]) -> None:
@@ -118,7 +120,7 @@ def _mark_script(tokens: list[Token]) -> None:
 
 
 def _code(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    env["allowance"].spend(10)
+    env["allowance"].spend(BLOCK_STEPS)
     token, language = tokens[at], ""
     first, last = token.map or (0, 0)
     # One that is still open may be growing, and is not drawn in full at every word.
@@ -141,7 +143,7 @@ def _copyable(html: str) -> str:
 
 def _in_order(code: str, env: Any) -> str:
     marked = bidi.in_code(code)
-    env["allowance"].spend((len(marked) - len(code)) // 20)
+    env["allowance"].spend((len(marked) - len(code)) // 5)
     return marked
 
 
@@ -159,7 +161,9 @@ def _break(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, e
 
 
 def _anchor(address: str, env: Any) -> str:
-    env["allowance"].spend(5 + len(address) // 20)  # many links may refer to one long address
+    env["allowance"].spend(
+        LINK_STEPS + len(address) // 20
+    )  # many links may refer to one long address
     # Any other address would run script, or point into Orca itself.
     if address.lower().startswith(LINK_SCHEMES):
         return format_html('<a href="{}" target="_blank" rel="noopener noreferrer">', address)
@@ -182,7 +186,7 @@ def _text(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, en
     text = tokens[at].content
     if HAS_A_LINE.search(text) and env["links"] and not env.get("in_link"):
         linked = str(env["links"].in_text(text))
-        env["allowance"].spend(5 * linked.count("</a>"))
+        env["allowance"].spend(LINK_STEPS * linked.count("</a>"))
         return linked
     return escapeHtml(text)
 
@@ -190,6 +194,7 @@ def _text(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, en
 def _span(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
     code = f"<code>{_in_order(escapeHtml(tokens[at].content), env)}</code>"
     tag = env["links"] and not env.get("in_link") and env["links"].for_code(tokens[at].content)
+    env["allowance"].spend(LINK_STEPS if tag else 1)
     return f"{tag}{code}</a>" if tag else code
 
 

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.benchmarks.seeding import add_answers
 from tests.support.images import png
 from tests.support.model_api.model_script import HttpError, Pause, Text, Thinking, ToolUse, steps
 
@@ -150,6 +151,28 @@ def test_the_view_follows_only_from_the_bottom_and_each_chat_keeps_its_place(sit
 
     jump.click()
     expect(shell.log.get_by_text("Paragraph 79.")).to_be_in_viewport()
+
+
+def test_long_answers_are_laid_out_only_when_near_and_the_reader_keeps_the_place(site, open_shell):
+    answers = [[f"Answer {n}, {paragraph * 4}" for paragraph in PARAGRAPHS] for n in range(4)]
+    site.new_chat("Aside")
+    chat = site.new_chat("Long")
+    texts = ["\n\n".join(each.replace("\n", "") for each in answer) for answer in answers]
+    add_answers(site.product, chat, texts, indexed=True)
+    shell = open_shell(chat)
+    expect(shell.log.get_by_text("Answer 3, Paragraph 79.")).to_be_in_viewport()
+    is_laid_out = "paragraph => paragraph.checkVisibility({contentVisibilityAuto: true})"
+    reading = shell.log.get_by_text("Answer 1, Paragraph 75.")
+    assert not reading.evaluate(is_laid_out)
+
+    reading.evaluate("paragraph => paragraph.scrollIntoView()")
+    expect(shell.page.get_by_role("button", name="Jump to latest")).to_be_visible()
+    expect(reading).to_be_in_viewport()
+    place = top_of(reading)
+    shell.go_to_chat("Aside")
+    shell.go_to_chat("Long")
+    expect(reading).to_be_in_viewport()
+    assert abs(top_of(reading) - place) <= 1
 
 
 def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reader(site, open_shell):

@@ -315,7 +315,7 @@ export class OpenFile {
   }
 
   async #prose() {
-    const prose = Object.assign(document.createElement("div"), { className: "prose", dir: "auto" });
+    const prose = Object.assign(document.createElement("div"), { className: "prose", dir: "ltr" });
     prose.append(await drawn(addressOf(this.#worktree, "prose", { path: this.path })));
     return prose;
   }
