@@ -13,6 +13,7 @@ from sessions_app.actions import jobs
 from sessions_app.actions.chats.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
 from sessions_app.models import Chat, Lease, Message, Repository, Worker
 from sessions_app.providers import events
+from sessions_app.web.chat import transcript
 from sessions_app.web.chat.transcript import PAGE_BLOCKS
 from sessions_app.web.shell import feed
 from tests.support import records
@@ -84,6 +85,18 @@ def test_pages_of_a_long_chat_join_up_without_a_gap_or_a_repeat(client, chat, cl
         pages.insert(0, client.get(earlier[1]).text)
     assert len(pages) == 3
     assert re.findall(r"line-\d+\.", "".join(pages)) == said
+
+
+def test_long_answers_come_a_few_to_a_page_unless_one_is_sought(client, chat, claim):
+    said = [f"line-{number}." for number in range(15)]
+    hear(claim, *(events.TextFinished(text, "assistant", text + " word" * 4000) for text in said))
+    pages = [view(client, chat).text]
+    while earlier := re.search(r'data-earlier="\d+" hx-get="([^"]+)"', pages[0]):
+        pages.insert(0, client.get(earlier[1]).text)
+    assert [page.count('class="answer"') for page in pages] == [4, 5, 5, 1]
+    assert re.findall(r"line-\d+\.", "".join(pages)) == said
+    reaching = transcript.page(chat, reaching=5)
+    assert (min(reaching.blocks), reaching.earlier) == (5, 5)
 
 
 def test_an_endless_run_of_tools_is_split_into_folds_of_bounded_size(client, chat, claim):

@@ -129,16 +129,17 @@ def _code(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, en
     if figure := "formula" if token.type == "formula_block" else FIGURES.get(language):
         env["allowance"].spend(FIGURE_STEPS + len(token.content))
         code = _in_order(escapeHtml(token.content), env)
-        return _copyable(f'<orca-{figure} class="display"><code>{code}</code></orca-{figure}>')
+        html = f'<orca-{figure} class="display"><code>{code}</code></orca-{figure}>'
+        return _copyable(html, "code figure")
     if len(token.content) > env["coloured"]:
         language = ""
     code = _in_order(highlighted(token.content, language, env["allowance"]), env)
     return _copyable(f'<pre tabindex="0"><code>{code}</code></pre>')
 
 
-def _copyable(html: str) -> str:
+def _copyable(html: str, classes: str = "code") -> str:
     button = f'<button type="button" class="copy" data-copy>{escape(_("Copy"))}</button>'
-    return f'<div class="code">{button}{html}</div>'
+    return f'<div class="{classes}">{button}{html}</div>'
 
 
 def _in_order(code: str, env: Any) -> str:

@@ -12,6 +12,8 @@ from sessions_app.models import Chat, HostJob, Item, Message
 from sessions_app.web.chat.folds import fold_of
 
 PAGE_BLOCKS = 40
+# Characters of the agent's text at which a page ends early: the latest page, and one before it.
+LATEST_TEXT, EARLIER_TEXT = 20_000, 100_000
 MOST_TO_REACH = 500  # blocks; the page asks for the rest itself
 LAST_POSSIBLE = 2**31 - 1
 MESSAGE_PREVIEW = 4000  # characters
@@ -35,9 +37,18 @@ def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) 
     numbers = list(latest_first.values_list("block", flat=True).distinct()[: size + 1])
     shown = numbers[:size]
     items = list(_with_details(chat).filter(block__range=(shown[-1], shown[0]))) if shown else []
-    return replace(
-        _draw(chat, items, {}, whole=reaching), earlier=shown[-1] if len(numbers) > size else None
-    )
+    items = _until_enough(items, EARLIER_TEXT if before else LATEST_TEXT, reaching or LAST_POSSIBLE)
+    earlier = items[0].block if items and items[0].block > numbers[-1] else None
+    return replace(_draw(chat, items, {}, whole=reaching), earlier=earlier)
+
+
+def _until_enough(items: list[Item], characters: int, reaching: int) -> list[Item]:
+    """The latest blocks, so that a chat of long answers opens as quickly as any other."""
+    for last in reversed(items):
+        characters -= 0 if last.message else len(last.text)
+        if characters <= 0 and last.block <= reaching:
+            return [item for item in items if item.block >= last.block]
+    return items
 
 
 def draw_blocks(

@@ -70,7 +70,6 @@ export class Reading {
     const scroller = this.#scroller;
     const block = this.#place && document.getElementById(`b${this.#place.block}`);
     if (this.#place && block) {
-      block.style.contentVisibility = "visible"; // a place inside it needs its true height
       if (this.#sought) this.#reveal(block, this.#place);
       const drift = this.#topOf(block) - this.#place.top;
       if (Math.abs(drift) >= 1) scroller.scrollTop += drift;

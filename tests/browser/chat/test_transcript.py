@@ -153,18 +153,18 @@ def test_the_view_follows_only_from_the_bottom_and_each_chat_keeps_its_place(sit
     expect(shell.log.get_by_text("Paragraph 79.")).to_be_in_viewport()
 
 
-def test_long_answers_are_laid_out_only_when_near_and_the_reader_keeps_the_place(site, open_shell):
-    answers = [[f"Answer {n}, {paragraph * 4}" for paragraph in PARAGRAPHS] for n in range(4)]
+def test_long_answers_load_as_the_reader_comes_to_them_and_keep_the_place(site, open_shell):
+    answers = [[f"Answer {n}, {paragraph * 20}" for paragraph in PARAGRAPHS] for n in range(4)]
     site.new_chat("Aside")
     chat = site.new_chat("Long")
     texts = ["\n\n".join(each.replace("\n", "") for each in answer) for answer in answers]
     add_answers(site.product, chat, texts, indexed=True)
     shell = open_shell(chat)
     expect(shell.log.get_by_text("Answer 3, Paragraph 79.")).to_be_in_viewport()
-    is_laid_out = "paragraph => paragraph.checkVisibility({contentVisibilityAuto: true})"
     reading = shell.log.get_by_text("Answer 1, Paragraph 75.")
-    assert not reading.evaluate(is_laid_out)
+    expect(shell.log.locator(".answer")).to_have_count(1)
 
+    shell.log.evaluate("log => log.scrollTo(0, 0)")
     reading.evaluate("paragraph => paragraph.scrollIntoView()")
     expect(shell.page.get_by_role("button", name="Jump to latest")).to_be_visible()
     expect(reading).to_be_in_viewport()
