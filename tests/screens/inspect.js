@@ -21,13 +21,20 @@ function lengthenWords(part) {
   return () => before.forEach((data, text) => (text.data = data));
 }
 
+/** A row that is packed to its end spills to the left, which `scrollWidth` does not count. */
+function excess(box) {
+  const first = box.matches(".row") && getComputedStyle(box).justifyContent.endsWith("end") && box.firstElementChild;
+  const toTheLeft = first?.offsetWidth ? box.getBoundingClientRect().left - first.getBoundingClientRect().left : 0;
+  return Math.max(box.scrollWidth - box.clientWidth, toTheLeft);
+}
+
 /** The boxes whose content is wider than they are, and that neither scroll nor shorten it on purpose. */
 function overflowing(part) {
-  const spills = (box) => box.clientWidth > 1 && box.scrollWidth > box.clientWidth + 1 && box.checkVisibility({ visibilityProperty: true });
+  const spills = (box) => box.clientWidth > 1 && excess(box) > 1 && box.checkVisibility({ visibilityProperty: true });
   const onPurpose = (box) => box.closest(SCROLLED) || getComputedStyle(box).textOverflow === "ellipsis";
   const found = [part, ...part.querySelectorAll("*")].filter((box) => spills(box) && !onPurpose(box));
   const innermost = found.filter((box) => !found.some((other) => other !== box && box.contains(other)));
-  return innermost.map((box) => `${box.scrollWidth - box.clientWidth} px too wide: ${box.outerHTML.replace(/\s+/g, " ").slice(0, 200)}`);
+  return innermost.map((box) => `${excess(box)} px too wide: ${box.outerHTML.replace(/\s+/g, " ").slice(0, 200)}`);
 }
 
 window.inspect = async (part) => {

@@ -39,6 +39,11 @@ LINES_OF_PICKERS = """() => {
   const shown = [...document.querySelectorAll("#composer select:not([hidden])")];
   return shown.filter((picker, at) => !at || picker.offsetLeft <= shown[at - 1].offsetLeft).length;
 }"""
+FIRST_FILE_IS_IN_LINE = """() => {
+  const boxOf = (part) => document.querySelector(`#changes .file ${part}`)?.getBoundingClientRect();
+  const isSingle = boxOf(".line")?.height === 20 && boxOf(".line button").height === 20;
+  return isSingle && boxOf("summary .ok").right < boxOf(".tools").left;
+}"""
 OPEN_DIALOG = """([method, address, values]) => {
   const dialog = document.getElementById("dialog");
   dialog.close();
@@ -96,7 +101,7 @@ def see_pages(tour, scenery, drawn_earlier):
         tour.go(address.format(**scenery.ids))
         tour.inspect(name, "body" if name in WITH_THEIR_OWN_FRAME else "main")
     tour.go(f"/?repository={scenery.repository.id}")
-    tour.page.get_by_label("Model").select_option("opus")
+    tour.page.locator("[name=model]").select_option("opus")
     tour.inspect("pickers", "#composer", once="[name=effort]")
     assert tour.page.evaluate(LINES_OF_PICKERS) <= 2
 
@@ -124,7 +129,7 @@ def see_chats(tour, scenery):
     if page.locator(".drawer-button").is_visible():
         page.locator(".drawer-button").click()
         tour.inspect("drawer", "#sidebar")
-    page.get_by_role("button", name="Settings", exact=True).click()
+    page.locator("button[data-command=settings]").click()
     tour.inspect("settings", "#settings")
 
 
@@ -141,8 +146,7 @@ def see_panels(tour, scenery):
     page.get_by_role("treeitem").filter(has_text="notes").click()
     tour.inspect("open file", "#side", once=".opened :is(.prose, .ace_line)")
     page.locator("#changes-tab").click()
-    line = page.locator("#changes .line", has_text="import time")
-    assert [each.bounding_box()["height"] for each in (line, line.locator("button"))] == [20, 20]
+    page.wait_for_function(FIRST_FILE_IS_IN_LINE)
     page.locator("#worktree-menu-button").click()
     tour.inspect("worktree menu", "#worktree-menu")
     page.keyboard.press("Escape")

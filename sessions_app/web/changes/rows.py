@@ -14,7 +14,7 @@ from sessions_app.rules import images
 MOST_OPEN_FILES, MOST_OPEN_LINES, LONGEST_OPEN_FILE = 20, 1500, 400
 ROW = (
     '<div class="file" data-path="{path}" data-blobs="{blobs}" data-mark="{mark}"><details{open}>'
-    '<summary class="row" title="{path}">'
+    '<summary class="row" title="{path}" data-tools="{words}" data-tick="{tick}">'
     '<span class="status {status}" role="img" aria-label="{label}">{letter}</span>'
     '<span class="clip folder dim">{folder}</span><span class="clip">{name}</span>'
     '<span class="end dim clip">{note}</span>{counts}</summary></details>'
@@ -30,9 +30,10 @@ def draw(files: list[ChangedFile], *, may_open: bool, may_discard: bool) -> Safe
         "renamed": (_("Renamed"), "R"),
     }
     button = '<button class="link quiet" {}>{}</button>'
-    opener = format_html(button, "data-open-whole", _("Open")) if may_open else ""
-    discard = format_html(button, "data-discard", _("Discard")) if may_discard else ""
-    viewed = format_html('<label><input type="checkbox">{}</label>', _("Viewed"))
+    opens, discards, tick = _("Open") * may_open, _("Discard") * may_discard, _("Viewed")
+    opener = opens and format_html(button, "data-open-whole", opens)
+    discard = discards and format_html(button, "data-discard", discards)
+    viewed = format_html('<label><input type="checkbox">{}</label>', tick)
     rows, open_files, open_lines = [], 0, 0
     for file in files:
         size, blobs, mark = file.added + file.removed, _blobs(file), _mark(file)
@@ -55,6 +56,8 @@ def draw(files: list[ChangedFile], *, may_open: bool, may_discard: bool) -> Safe
                 name=name,
                 note=_note(file),
                 counts=_counts(file),
+                words=f"{opens * is_file} {discards}".strip(),
+                tick=tick,
                 tools=mark_safe(opener * is_file + discard + viewed * bool(mark)),
             )
         )
