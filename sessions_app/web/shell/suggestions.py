@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from heapq import merge
 from itertools import islice
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -105,7 +106,7 @@ def palette(request: HttpRequest) -> HttpResponse:
     places = places.exclude(state=Worktree.State.FAILED)
     worktrees = {w.id: (w, f"{w.repository} / {w}") for w in places.order_by("-created_at")}
     chats = Chat.objects.listed().filter(worktree__in=places).order_by("-last_activity_at")
-    placed = (
+    placed: Iterator[dict[str, Any]] = (
         {**chat, "place": worktrees.get(chat["worktree"], (None, ""))[1]}
         for chat in chats.values("id", "title", "worktree", "archived_at").iterator()
     )
