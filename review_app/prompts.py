@@ -1,28 +1,17 @@
 """What the supervisor says to the agents. The words are in `templates/prompts`."""
 
 import re
-from functools import cache
 from typing import Any
 
-from django.conf import settings
-from django.template import Context, Engine
-
+from orca_web.platform.prompts import render_prompt
 from orca_web.platform.text import fenced, without_mentions
 from review_app.models import Check, Fault, Review, Task
 from review_app.rules import plan
 from review_app.rules.states import DECIDING, Phase, Purpose, ReviewState, Verdict
 
 
-@cache
-def _engine() -> Engine:
-    """Apart from the pages' own, whose libraries a worker has no use for."""
-    return Engine(dirs=[str(settings.PROMPTS_DIR)], autoescape=False)
-
-
 def render(name: str, **context: Any) -> str:
-    template = _engine().get_template(f"{name}.txt")
-    text = template.render(Context(context, autoescape=False, use_l10n=False))
-    return re.sub(r"\n{3,}", "\n\n", text).strip()
+    return re.sub(r"\n{3,}", "\n\n", render_prompt(name, context)).strip()
 
 
 def next_action(task: Task) -> str:

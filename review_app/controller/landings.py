@@ -11,7 +11,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.urls import reverse
 from django.utils import timezone
 
 from orca_web.platform.english import _
@@ -223,7 +222,7 @@ def _lock_job(landing: Landing) -> None:
 def _tell(landing: Landing, words: str, *, needs_user: bool) -> None:
     worktree, event = landing.worktree, AlertEvent.NOT_LANDED if needs_user else AlertEvent.LANDED
     if not (chat := owning_chat(worktree)):
-        alert(worktree.repository, event, str(worktree), reverse("new_chat"))
+        alert(worktree.repository, event, str(worktree), "/")  # the board
     else:
         alert_of_chat(chat, event)
         transaction.on_commit(partial(_add_notice, chat.id, words, needs_user), robust=True)

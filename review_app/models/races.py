@@ -5,7 +5,6 @@ from typing import Self
 
 from django.db import models
 from django.db.models import F, Q
-from django.urls import reverse
 from django.utils import timezone
 
 from review_app.models.checks import Check
@@ -55,7 +54,7 @@ class Race(models.Model):
         return title_from(self.objective)
 
     def get_absolute_url(self) -> str:
-        return reverse("race", args=[self.id])
+        return f"/races/{self.id}"  # a worker asks too, and `reverse` would load every view
 
     @property
     def objective(self) -> str:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Self
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -134,7 +133,7 @@ class Chat(models.Model):
         return self.title or _("New chat")
 
     def get_absolute_url(self) -> str:
-        return reverse("chat", args=[self.id])
+        return f"/chats/{self.id}"  # a worker asks too, and `reverse` would load every view
 
     @cached_property
     def profile(self) -> Agent:

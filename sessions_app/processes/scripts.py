@@ -3,12 +3,15 @@
 `sh -e` is not enough. It passes over a failure before `&&` or `|`, and one after `!`.
 """
 
+from __future__ import annotations
+
 import re
 import shutil
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 PRELUDE = (
     "set -e -o pipefail; shopt -s inherit_errexit 2>/dev/null || :; "
@@ -63,6 +66,9 @@ def parts_of_command(command: str) -> set[str]:
 
 
 def _parsed(command: str) -> Node:
+    import tree_sitter_bash  # late: they take memory, and only a check needs them
+    from tree_sitter import Language, Parser
+
     return Parser(Language(tree_sitter_bash.language())).parse(command.encode()).root_node
 
 

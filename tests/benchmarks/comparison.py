@@ -19,6 +19,7 @@ from tests.support.product import wait_until
 
 STARTS, CHATS, SWITCHES = 5, 20, 20
 SETTLING, STAY = 10, 1.5  # seconds: before memory is read, and in each chat that is clicked through
+WITH_AN_AGENT = "Memory after those turns"  # no target, since Claude Code's own is not ours to cut
 FIELD = "#composer textarea, [role=textbox][aria-label=Prompt]"
 
 # The field may come with the HTML, and is of no use until the page's scripts have run.
@@ -81,7 +82,7 @@ def measure(folder: Path) -> None:
 
 def _compare(what: str, theirs: float, ours: float, unit: str = "ms") -> None:
     row(f"{what}: OpenCode", theirs, unit=unit)
-    row("  Orca", ours, theirs, unit)
+    row("  Orca", ours, None if what == WITH_AN_AGENT else theirs, unit)
 
 
 def _chatting(rival, script: Script) -> Figures:
@@ -106,7 +107,7 @@ def _chatting(rival, script: Script) -> Figures:
     assert len(lags) == DELTAS, len(lags)
     yield "A delta to the DOM, p50", median(lags), "ms"
     yield "A delta to the DOM, p95", p95(lags), "ms"
-    yield "Memory after those turns", _megabytes(rival), "MB"
+    yield WITH_AN_AGENT, _megabytes(rival), "MB"
 
 
 def _switching(rival) -> Figures:

@@ -1,5 +1,7 @@
 """Celery's wakes, with the sweep that would make up for them turned off."""
 
+import psutil
+
 from tests.cli.commands import orca_web_after
 from tests.support.product import Product, wait_until
 from tests.support.repositories import make_repository
@@ -34,3 +36,11 @@ def test_a_job_a_message_and_a_review_each_reach_the_worker(tmp_path):
         wait_until(
             lambda: product.api.get(reviews).json()["jobs"][0]["state"] == "failed", "its fault"
         )
+
+        # Those failures called for alerts, whose links must not have brought in the web side.
+        if psutil.LINUX:
+            web, worker = (
+                "pydantic_core" in str(psutil.Process(pid).memory_maps())
+                for pid in product.pids()[1:3]
+            )
+            assert (web, worker) == (True, False)

@@ -5,9 +5,11 @@ from uuid import uuid4
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from review_app.models import Race
 from sessions_app.access import Access
 from sessions_app.actions import jobs
 from sessions_app.actions.chats.journal import BLOCK_SIZE, PREVIEW_CHARACTERS
@@ -269,3 +271,10 @@ def test_forks_and_the_terminal_are_offered_only_if_the_agent_has_them(client, a
     assert "Rewind to here" in shown
     for control in ("Fork…", "Fork from here", "Continue in a terminal…"):
         assert (control in shown) == offered
+
+
+def test_the_addresses_that_a_worker_writes_by_hand_are_those_of_the_pages():
+    id_ = uuid4()
+    assert Chat(id=id_).get_absolute_url() == reverse("chat", args=[id_])
+    assert Race(id=id_).get_absolute_url() == reverse("race", args=[id_])
+    assert (reverse("new_chat"), reverse("automations")) == ("/", "/automations")

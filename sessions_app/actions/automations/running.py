@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 
 from django.db import transaction
 from django.db.models import Max, Q
-from django.urls import reverse
 from django.utils import timezone
 
 from orca_web.platform.english import _
@@ -81,7 +80,7 @@ def run_failed(job: HostJob, cause: str) -> None:
     last = automation.runs.order_by("id").last()
     _add_run(automation, due_at, RunOutcome.FAILED, cause=cause)
     if not (last and last.cause == cause):  # or a phone would ring every hour of the night
-        alert(automation.repository, AlertEvent.FAILED, str(automation), reverse("automations"))
+        alert(automation.repository, AlertEvent.FAILED, str(automation), "/automations")
 
 
 @operation

@@ -8,9 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import Max
-from django.template.loader import render_to_string
 from django.utils import timezone
 
+from orca_web.platform.prompts import render_prompt
 from orca_web.platform.text import fenced, without_mentions
 from sessions_app.actions.chats.journal import redraw
 from sessions_app.models import Chat, Item, Message, ShellCommand
@@ -45,7 +45,7 @@ def attach_commands(chat: Chat, message: Message) -> None:
     redraw(chat, command__in=commands)
     share = MOST_OUTPUT_WITH_A_MESSAGE // len(commands)
     told = {"commands": [_as_told(command.item, share) for command in commands]}
-    message.context = without_mentions(render_to_string("prompts/shell_commands.txt", told)) + "\n"
+    message.context = without_mentions(render_prompt("shell_commands", told)) + "\n"
 
 
 def detach_commands(chat: Chat, message: Message) -> None:

@@ -7,11 +7,11 @@ from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.template.loader import render_to_string
 from django.utils import timezone
 from typing_extensions import TypedDict
 
 from orca_web.platform.english import _
+from orca_web.platform.prompts import render_prompt
 from sessions_app.access import Access
 from sessions_app.actions.chats import messages, prompting, stoppages
 from sessions_app.actions.chats.delivery import save_message
@@ -110,7 +110,7 @@ def _go_on(user: User, chat: Chat, stoppage: Stoppage) -> None:
         messages.send_again(chat, Operation(user=user, op_id=str(uuid4())), again)
     clear_problem(chat)
     if not supervisor().go_on(chat) and stoppage.cut_a_turn and not again:
-        prompting.prompt(chat, render_to_string("prompts/go_on.txt").strip())
+        prompting.prompt(chat, render_prompt("go_on").strip())
     # They take their places behind what carries on the turn that they were waiting for.
     for message in chat.messages.queued().filter(id__in=stoppage.held):
         chat.last_message_number += 1

@@ -1,7 +1,6 @@
 """Telling an agent what was said before it took a chat over. It runs inside a change."""
 
-from django.template.loader import render_to_string
-
+from orca_web.platform.prompts import render_prompt
 from orca_web.platform.text import without_mentions
 from sessions_app.models import Chat, Item, Message
 from sessions_app.rules.messages import MessageState
@@ -47,7 +46,7 @@ def _recap(chat: Chat) -> str:
         latest.append(said)
         first = None if item == first else first
     told = {"first": first and _said(first), "latest": latest[::-1], "cut": room < 0}
-    return render_to_string("prompts/recap.txt", told)
+    return render_prompt("recap", told)
 
 
 def _said(item: Item) -> tuple[str, str]:
