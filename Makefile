@@ -37,7 +37,7 @@ bench:
 	@$(OUTSIDE_MAKE) .venv/bin/python -m tests.benchmarks $(ARGS)
 
 lint:
-	@bash .ci/setup lint messages
+	@bash .ci/setup lint
 	@$(OUTSIDE_MAKE) bash .ci/lint
 
 messages:
