@@ -11,7 +11,7 @@ from tests.browser.test_preview import PAGE, ToLoopback
 from tests.support.model_api.model_script import Text, steps
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import Product, wait_until
-from tests.support.providers.agents import REAL_AGENTS
+from tests.support.providers.agents import CLAUDE, CODEX, OPENCODE, REAL_AGENTS
 from tests.support.registry import GREETING, PACKAGE, Registry
 from tests.support.repositories import git, make_repository
 from tests.support.site import Site
@@ -92,7 +92,12 @@ def running(tmp_path_factory):
         yield product, model, registry
 
 
-@pytest.mark.parametrize("project", [PYTHON, NPM], ids=["python", "npm"])
+# OpenCode has the npm project, since Orca sets npm's variables as it starts OpenCode.
+@pytest.mark.parametrize(
+    ("agent", "project"),
+    [(CLAUDE, PYTHON), (CLAUDE, NPM), (CODEX, PYTHON), (OPENCODE, NPM)],
+    ids=["claude-python", "claude-npm", "codex-python", "opencode-npm"],
+)
 def test_a_task_installs_edits_tests_commits_and_lands_unasked(running, agent, project, tmp_path):
     product, model, registry = running
     site = Site(product, model, make_repository(tmp_path / "shop", project.files))

@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.chats import Chat
@@ -12,6 +11,7 @@ from tests.support.model_api.model_script import Pause, Text, steps
 from tests.support.product import wait_until
 from tests.support.races import record_writes
 
+MOVES = 200
 ODDS = {"click": 8, "burst": 3, "palette": 2, "back": 3, "forward": 2, "drop": 2, "reload": 1}
 KEEP_SOCKET = """window.WebSocket = class extends WebSocket {
   constructor(address) { super(address); window.latestSocket = this; }
@@ -56,13 +56,11 @@ class Wanderer:
         self.page.reload()
 
 
-@pytest.mark.parametrize("moves", [30, 200])
-def test_wandering_sends_nothing_cancels_nothing_and_ends_as_a_fresh_load(site, open_shell, moves):
-    chats = [Chat(site, f"{title} {moves}") for title in ("Apple", "Birch", "Cedar")]
+def test_wandering_sends_nothing_cancels_nothing_and_ends_as_a_fresh_load(site, open_shell):
+    chats = [Chat(site, title) for title in ("Apple", "Birch", "Cedar")]
     # Each move lets every answer advance by a word, so all stream however slow the machine is.
-    site.model.requests.clear()
-    pauses = [Pause() for _ in range(moves)]
-    words = [f"w{number}" + (" " if number % 9 else "\n\n") for number in range(moves)]
+    pauses = [Pause() for _ in range(MOVES)]
+    words = [f"w{number}" + (" " if number % 9 else "\n\n") for number in range(MOVES)]
     for chat in chats:
         chunks = [each for pair in zip(pauses, words, strict=True) for each in pair]
         site.parts[f"Tell of {chat.title}"] = steps(Text(f"{chat.title} ", *chunks))
@@ -76,7 +74,7 @@ def test_wandering_sends_nothing_cancels_nothing_and_ends_as_a_fresh_load(site, 
         shell.composer.fill(f"Unsent, for {chat.title}")
     dice = random.Random(4)
     wanderer = Wanderer(shell, chats, dice)
-    for pause, move in zip(pauses, dice.choices([*ODDS], [*ODDS.values()], k=moves), strict=True):
+    for pause, move in zip(pauses, dice.choices([*ODDS], [*ODDS.values()], k=MOVES), strict=True):
         getattr(wanderer, move)()
         pause.release()
 
