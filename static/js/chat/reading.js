@@ -70,9 +70,12 @@ export class Reading {
     const scroller = this.#scroller;
     const block = this.#place && document.getElementById(`b${this.#place.block}`);
     if (this.#place && block) {
-      if (this.#sought) this.#reveal(block, this.#place);
+      const isSought = Boolean(this.#sought);
+      if (isSought) this.#reveal(block, this.#place);
       const drift = this.#topOf(block) - this.#place.top;
       if (Math.abs(drift) >= 1) scroller.scrollTop += drift;
+      // Whoever was led to a waiting request wants to see what comes after their answer.
+      if (isSought && block.contains(this.#lastRequest() ?? null) && this.#atEnd()) this.#place = null;
     } else {
       // A place that is not loaded yet: showing the top asks for the page before.
       scroller.scrollTop = this.#place && scroller.querySelector(`${OWN}[data-earlier]`) ? 0 : scroller.scrollHeight;

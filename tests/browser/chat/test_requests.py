@@ -99,6 +99,15 @@ def test_a_question_needs_an_answer_and_passes_it_on(site, shell):
     shell.wait_for_answer("In Redis")
 
 
+def test_a_chat_that_was_opened_at_its_request_follows_what_comes_next(site, shell):
+    site.parts["touch"] = steps(TOUCH, Text("A line.\n\n" * 60, "The end."))
+    shell.send("touch")
+    block = shell.log.locator("[data-block]:has(.request), .request[data-block]").last
+    shell.page.goto(f"{shell.page.url}?at={block.get_attribute('data-block')}")
+    shell.button("Allow").click()
+    expect(shell.log.get_by_text("The end.")).to_be_in_viewport()
+
+
 def test_approving_a_plan_moves_the_chat_on_to_accepting_edits(site, open_shell):
     site.parts["plan"] = story.plan
     shell = open_shell(site.new_chat(permission_mode="plan"))
