@@ -195,6 +195,10 @@ def test_work_whose_setup_failed_says_so(client):
     turn_back_messages(Chat.objects.all(), "The setup command ended with status 2.")
     assert "The setup command ended with status 2." in drawn(client, chat.worktree)
 
+    Chat.objects.update(unread=False)
+    Outlook.objects.update(changed_files=0)
+    assert listed(client)["Unsent"]["note"] == "Its last message was not sent"
+
 
 def test_each_repository_that_has_commands_to_suggest_has_its_card(client):
     for name in ("shop", "site"):

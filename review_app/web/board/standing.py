@@ -243,6 +243,8 @@ def _at_rest(work: Work) -> Standing:
         note = _short(pull.why_user_is_needed)
         return Standing(Stage.NEEDS_YOU, Status.NEEDS_INPUT, str(pull), note)
     if not work.has_changes:
+        if work.live and work.live.unsent:
+            return Standing(Stage.IDLE, "idle", "", _("Its last message was not sent"))
         if work.live and work.live.chat.unread:
             return Standing(Stage.IDLE, "unread", "", _("Finished, and not read yet"))
         return Standing(Stage.IDLE, "idle", "", "" if work.in_place else _("No changes"))

@@ -42,6 +42,7 @@ class Row:
     label: str  # what the mark means
     needs_you: bool
     has_news: bool = False
+    unsent: bool = False  # its last message
 
 
 class Overview:
@@ -80,7 +81,8 @@ def rows(access: Access) -> list[Row]:
         may_act = access.may(Role.OPERATE, c.repository)
         goes_on = not row.needs_you and (c.waiting or row.mark in (Status.WORKING, "starting"))
         has_news = c.unread and not goes_on
-        found.append(replace(row, needs_you=row.needs_you and may_act, has_news=has_news))
+        needs_you = row.needs_you and may_act
+        found.append(replace(row, needs_you=needs_you, has_news=has_news, unsent=c.unsent))
     return found
 
 
