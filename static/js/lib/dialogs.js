@@ -67,7 +67,11 @@ on("htmx:afterSwap", "#dialog", (_dialog, event) => {
   if (event.target !== dialog) return;
   // A long form's refusal would lie out of sight, as if the button had done nothing.
   if (dialog.open) dialog.querySelector(".error")?.scrollIntoView({ block: "center" });
-  else dialog.showModal();
+  else {
+    dialog.showModal();
+    // Focusing the button that sticks to its foot would scroll its title away.
+    if (document.activeElement?.matches("form.form > .row:last-child *")) dialog.scrollTop = 0;
+  }
 });
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
