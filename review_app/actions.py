@@ -14,6 +14,7 @@ from orca_web.platform.english import _
 from review_app import prompts
 from review_app.controller import change_review, commands
 from review_app.controller.checks import add_users_check
+from review_app.controller.landings import owning_chat
 from review_app.controller.transaction import latest_task
 from review_app.models import Check, RepositorySettings, Review, Task, settings_of
 from review_app.rules.commands import Command
@@ -127,6 +128,24 @@ def latest_check(worktree: Worktree) -> Check | None:
     """Whether a user or a review ran it."""
     runs = worktree.checks.filter(purpose=Purpose.CHECK).exclude(state=CheckState.CANCELLED)
     return runs.order_by("id").last()
+
+
+def failure_to_send(worktree: Worktree) -> Check | None:
+    """A review's checks reach the agent with its findings."""
+    check = latest_check(worktree)
+    return check if check and check.failed and not (check.review_id or check.is_outdated) else None
+
+
+@operation
+def send_failure(asked: Operation, worktree_id: UUID) -> MessageAnswer:
+    worktree = usable(find_worktree(worktree_id))
+    if not (check := failure_to_send(worktree)):
+        raise Refusal("no_failure", _("The check has not failed on the files as they are now."))
+    if not (owner := owning_chat(worktree, to_prompt=True)):
+        raise Refusal("no_chat", _("This worktree has no chat that Orca can send it to."))
+    with changing(owner.id) as chat:
+        message = enqueue(chat, asked, prompts.failure(check), [])
+        return record(asked, serialize_message(message), chat)
 
 
 def read_settings(repository_id: UUID) -> SettingsAnswer:

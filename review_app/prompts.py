@@ -71,4 +71,12 @@ def objection(review: Review, unproved: list[plan.Criterion]) -> str:
 def _failed_runs(review: Review) -> list[tuple[Check, str]]:
     runs = review.checks.filter(purpose__in=DECIDING)
     runs = runs.exclude(purpose=Purpose.CHECK) if review.check_waived else runs
-    return [(run, fenced(run.plain_tail) if run.tail else "") for run in runs if run.failed]
+    return [_with_output(run) for run in runs if run.failed]
+
+
+def failure(check: Check) -> str:
+    return without_mentions(render("check_failure", failed_runs=[_with_output(check)]))
+
+
+def _with_output(run: Check) -> tuple[Check, str]:
+    return run, fenced(run.plain_tail) if run.tail else ""

@@ -30,9 +30,10 @@ from sessions_app.models.choices import move_rows
 from sessions_app.queries import sandbox_policy
 from sessions_app.rules.alerts import AlertEvent
 from sessions_app.rules.jobs import CANCELLED
-from sessions_app.rules.messages import Origin
+from sessions_app.rules.messages import Origin, title_from
 from sessions_app.rules.refusals import NotFound, Refusal
 
+LONGEST_SUBJECT = 120
 IN = "review_app.landing."
 # The user's hooks may run twice, which is a smaller harm than an entry that is dropped.
 OF_AN_ENTRY = {"resumable": True, "kept": False, "on_failure": f"{__name__}.entry_job_failed"}
@@ -93,14 +94,17 @@ def lands_locally(worktree: Worktree) -> bool:
 
 def drafted_message(worktree: Worktree) -> str:
     """For a commit of all its work: what the user first asked for since it last landed."""
-    if landed := worktree.landings.filter(state=LandingState.LANDED).order_by("ended_at").last():
-        asked = Message.objects.filter(chat__worktree=worktree, origin=Origin.USER)
-        since = asked.filter(accepted_at__gt=landed.ended_at).exclude(text="")
-        if message := since.order_by("accepted_at").first():
-            return str(message)
+    asked = Message.objects.filter(chat__worktree=worktree, origin=Origin.USER).exclude(text="")
+    texts = asked.order_by("accepted_at").values_list("text", flat=True)
+    landed = worktree.landings.filter(state=LandingState.LANDED).order_by("ended_at").last()
+    if landed and (text := texts.filter(accepted_at__gt=landed.ended_at).first()):
+        return title_from(text, LONGEST_SUBJECT)
     chats = worktree.chats.listed().exclude(title="").order_by("created_at")
-    titles = chats.values_list("title", flat=True)
-    return titles.first() or _("Work on %(branch)s") % {"branch": worktree}
+    title = chats.values_list("title", flat=True).first() or ""
+    first = (texts.first() or "").removeprefix("/task")
+    if title == title_from(first):  # which was cut short to fit the sidebar
+        title = title_from(first, LONGEST_SUBJECT)
+    return title or _("Work on %(branch)s") % {"branch": worktree}
 
 
 def owning_chat(worktree: Worktree, *, to_prompt: bool = False) -> Chat | None:

@@ -6,6 +6,7 @@ unexpected ends it: the next turn that completes begins it again.
 """
 
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -34,9 +35,11 @@ State = FollowUp.State
 class _Halt(Exception):
     """It goes no further with these files. The user is told why, unless they can see it."""
 
-    def __init__(self, why: str = "", news: AlertEvent | None = AlertEvent.NEEDS_YOU) -> None:
+    def __init__(
+        self, why: str = "", news: AlertEvent | None = AlertEvent.NEEDS_YOU, **data: Any
+    ) -> None:
         super().__init__(why)
-        self.news = news
+        self.news, self.data = news, data
 
 
 def turn_completed(chat: Chat) -> bool:
@@ -82,7 +85,7 @@ def reconcile(chat_id: UUID) -> None:
         except _Halt as halt:
             _end(follow_up, settled=True)
             if str(halt):
-                add_notice(chat, str(halt), warning=True)
+                add_notice(chat, str(halt), warning=True, **halt.data)
                 call_for_attention(chat, None)
             if halt.news:
                 alert_of_chat(chat, halt.news)
@@ -157,7 +160,8 @@ def _has_passed_the_check(worktree: Worktree, now: Files) -> bool:
             checks.add_users_check(worktree, files=now.pinned)
         return False
     if not check.succeeded:
-        fails = _Halt(_("The check fails on these changes."), AlertEvent.CHECK_FAILED)
+        which = {"worktree": str(worktree.id), "number": check.number}
+        fails = _Halt(_("The check fails on these changes."), AlertEvent.CHECK_FAILED, check=which)
         raise fails if check.failed else _Halt(news=AlertEvent.FINISHED)
     return True
 

@@ -145,6 +145,13 @@ def read_check(request: HttpRequest, worktree_id: UUID) -> CheckAnswer:
     raise NotFound(_("No check has run in this worktree."))
 
 
+@router.post("/worktrees/{worktree_id}/check/send-failure", response=MessageAnswer)
+@requires(Need.OPERATE)
+def send_failure(request: HttpRequest, worktree_id: UUID, body: Change = NO_BODY) -> MessageAnswer:
+    """Gives the end of the latest check's output to the worktree's latest chat."""
+    return actions.send_failure(body.requester(request), worktree_id)
+
+
 @router.get("/repos/{repository_id}/review-settings", response=SettingsAnswer)
 @requires(Need.VIEW)
 def read_review_settings(request: HttpRequest, repository_id: UUID) -> SettingsAnswer:

@@ -48,6 +48,7 @@ def draw_check(request: HttpRequest, check: Check, **instead: object) -> HttpRes
         "goes_on": check.unfinished or job,
         "job": job if operates else None,
         "may_repeat": operates and not check.review,
+        "may_send": operates and check.failed and check == actions.failure_to_send(check.worktree),
     }
     return render(request, "reviews/check.html", context | instead)
 

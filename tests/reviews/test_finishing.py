@@ -71,6 +71,34 @@ def test_the_check_runs_once_for_each_set_of_files_and_calls_no_model(chat):
     assert (Review.objects.count(), is_at_rest(chat)) == (0, True)
 
 
+def test_a_failed_check_leads_to_its_output_and_can_be_sent_to_the_agent(chat, client):
+    choose(chat, "check")
+    finish(chat, {"app.sh": "echo It broke; exit 1\n"})
+    worktree = chat.primary.chat.worktree_id
+    output, send = f"/dialogs/checks/{worktree}/1", f"/worktrees/{worktree}/check/send-failure"
+    client.force_login(chat.requester.user)
+    assert f'data-dialog="{output}"' in client.get(chat.primary.chat.get_absolute_url()).text
+    assert send in client.get(output).text
+
+    sent = actions.send_failure(chat.requester, worktree)["text"]
+    assert "`sh app.sh`, did not succeed (exit 1)" in sent
+    assert "It broke" in sent
+
+    chat.configure(check_command="sh other.sh")
+    assert send not in client.get(output).text
+    with refused("no_failure"):
+        actions.send_failure(chat.requester, worktree)
+
+
+def test_a_commit_is_named_by_more_than_the_sidebar_has_room_for(chat):
+    asked = "Make urljoin() drop the whitespace at the end of the last part"
+    chat.say(asked)
+    assert chat.primary.chat.title.endswith("last…")
+    assert landings.drafted_message(chat.primary.chat.worktree) == asked
+    controls.update_chat(chat.requester, chat.primary.chat.id, title="Trim it")
+    assert landings.drafted_message(chat.primary.chat.worktree) == "Trim it"
+
+
 def test_the_user_is_alerted_once_to_what_came_of_each_turn(chat):
     Receiver.objects.create(user=chat.requester.user, format="json")
     choose(chat, "check")

@@ -63,12 +63,13 @@ def store_clipped(chat: Chat, item: Item, fields: Mapping[str, str]) -> None:
     save_item(chat, item)
 
 
-def add_notice(chat: Chat, text: str, *, warning: bool = False, key: str = "") -> None:
+def add_notice(chat: Chat, text: str, *, warning: bool = False, key: str = "", **data: Any) -> None:
+    data["warning"] = warning
     if key and (earlier := find_item(chat, key)):
-        earlier.text, earlier.data = text, {"warning": warning}
+        earlier.text, earlier.data = text, data
         save_item(chat, earlier)
     else:
-        add_item(chat, Item.Kind.STATUS, text=text, key=key, data={"warning": warning})
+        add_item(chat, Item.Kind.STATUS, text=text, key=key, data=data)
 
 
 def report_problem(
