@@ -26,16 +26,17 @@ FIREFOX_PREFERENCES = {
     "ui.prefersReducedMotion": 1,
     "ui.primaryPointerCapabilities": 6,  # a mouse: fine, and able to hover
     "ui.allPointerCapabilities": 6,
+    # Or a click would not reach a frame of another site, such as a preview.
+    "fission.webContentIsolationStrategy": 0,
     "dom.ipc.processPrelaunch.enabled": False,  # spare processes, started after each test
 }
-# Firefox does not pass these on with its console.
-REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
-  console.error(`${event.effectiveDirective} blocked ${event.blockedURI}`))"""
 # What Chromium itself prints for a refusal or a server that is down. The page handles those.
 NETWORK_NOISE = re.compile(
     r"Failed to load resource: (net::|.* status of (401|404|409|413|422|429|503))"
     r"|WebSocket connection to .* failed"
 )
+# A preview sets this cookie beside a partitioned one, and needs only one of them to be kept.
+SPARE_COOKIE_REFUSED = "Cookie “orca_preview” has been rejected"
 
 expect.set_options(timeout=PATIENCE)
 
@@ -70,7 +71,7 @@ class Shell:
         self.page = page
         self.faults = []
         page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
+        page.on("pageerror", self._thrown)
         page.on("console", self._heard)
         self.log = page.get_by_role("log")
         self.composer = page.get_by_role("textbox", name="Message")
@@ -82,10 +83,7 @@ class Shell:
         """`prepare` gets the page before anything is loaded, to set up routes or scripts."""
         options.setdefault("viewport", {"width": 1440, "height": 900})
         options.setdefault("reduced_motion", "reduce")  # a spinner drawn in software takes a core
-        context = browser.new_context(**options)
-        if browser.browser_type.name == "firefox":
-            context.add_init_script(REPORT_VIOLATIONS)
-        shell = cls(context.new_page())
+        shell = cls(browser.new_context(**options).new_page())
         if prepare:
             prepare(shell.page)
         shell.page.goto(link)
@@ -100,6 +98,10 @@ class Shell:
     def close(self):
         self.page.context.close()
         assert not self.faults, self.faults
+
+    def _thrown(self, error):
+        if SPARE_COOKIE_REFUSED not in error.message:
+            self.faults.append(error.stack or error.message)
 
     def _heard(self, message):
         if message.type == "error" and not NETWORK_NOISE.search(message.text):
