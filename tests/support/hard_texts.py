@@ -46,6 +46,8 @@ HARD = {
     "dense Python": in_fences("python", "1," * 400 + "\n"),
     "words as Java": in_fences("java", "a\n"),
     "open comments in C": in_fences("c", "/* a(\n"),
+    "blank lines in C": repeated("```c\nx" + "\n" * 40_000 + "!\n```\n"),
+    "open comments in ANTLR": in_fences("antlr-java", "/*\n"),
     "open tags in HTML": in_fences("html", "<script>\n"),
     "controls in code": in_fences("", "\u202e\n"),
     "formulas": repeated("$$\n\\frac{a}{b}\n$$\n"),

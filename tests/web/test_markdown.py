@@ -82,6 +82,12 @@ def test_the_code_of_a_text_is_never_changed_by_its_colours():
         assert strip_tags(html) == f"Copy\ufeff{code}"
 
 
+def test_code_that_would_stall_its_lexer_has_no_colours():
+    for language, code in [("c", "int" + "\n" * 200), ("antlr-java", "/* a */"), ("c", "1" * 1001)]:
+        assert "<span" not in markdown.render(f"```{language}\n{code}\n```")
+    assert "<span" in markdown.render("```c\nint\n\n```")
+
+
 @pytest.fixture
 def drawings(monkeypatch):
     """The texts that are drawn, with nothing remembered at first."""

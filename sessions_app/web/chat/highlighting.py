@@ -1,5 +1,6 @@
 """Code in colour, for as long as that is quick."""
 
+import re
 from functools import lru_cache
 from html import escape
 from itertools import groupby
@@ -12,12 +13,15 @@ from pygments.util import ClassNotFound
 from sessions_app.web.chat.allowance import Allowance
 
 LONGEST_LINE = 1000  # characters
-SECONDS = 0.4  # after which the rest of a text's code has no colour
+# One match of a lexer's pattern cannot be interrupted, so what is known to stall one is kept away.
+LONG_GAP = re.compile(r"[\s*]{150}")
+STALLING = re.compile("antlr|ragel|lasso|cfc|psql")
+SECONDS = 0.3  # after which the rest of a text's code has no colour
 UNSTYLED = ("n", "nn", "nx", "p", "o", "w", "err")  # names, punctuation, operators and the like
 
 
 def highlighted(code: str, language: str, allowance: Allowance) -> str:
-    is_ordinary = max(map(len, code.split("\n"))) <= LONGEST_LINE
+    is_ordinary = max(map(len, code.split("\n"))) <= LONGEST_LINE and not LONG_GAP.search(code)
     if not language or not is_ordinary or allowance.has_taken(SECONDS):
         return escape(code)
     if not (lexer := _lexer(language.lower())):
@@ -40,6 +44,7 @@ def highlighted(code: str, language: str, allowance: Allowance) -> str:
 @lru_cache(maxsize=256)
 def _lexer(language: str) -> Lexer | None:
     try:
-        return get_lexer_by_name(language, stripnl=False)
+        lexer = get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return None
+    return None if STALLING.search(lexer.aliases[0]) else lexer

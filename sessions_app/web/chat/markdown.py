@@ -120,9 +120,9 @@ def _mark_script(tokens: list[Token]) -> None:
 
 
 def _code(self: RendererHTML, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    env["allowance"].spend(BLOCK_STEPS)
     token, language = tokens[at], ""
     first, last = token.map or (0, 0)
+    env["allowance"].spend(BLOCK_STEPS + 2 * (last - first))
     # One that is still open may be growing, and is not drawn in full at every word.
     if token.content.endswith("\n") and last - first == token.content.count("\n") + 2:
         language = token.info.strip().partition(" ")[0].lower()

@@ -13,7 +13,9 @@ from sessions_app.web.chat.file_links import FileLinks
 MOST_BYTES = 16_000_000
 BYTES_OF_AN_ENTRY = 300  # beside its text and its HTML
 
-_drawn: OrderedDict[tuple[str, FileLinks | None, str], tuple[SafeString, int]] = OrderedDict()
+_drawn: OrderedDict[tuple[str, FileLinks | None, str | None], tuple[SafeString, int]] = (
+    OrderedDict()
+)
 _bytes = 0
 _lock = threading.Lock()
 

@@ -71,8 +71,8 @@ class LiveText:
 
     def _begin(self) -> None:
         self._shown = self._settled = self._rewritten = 0  # characters
-        self._kept = 0  # blocks
-        self._html = ""  # of the blocks after those, as far as the page has it
+        self._kept: int = 0  # blocks
+        self._html: str = ""  # of the blocks after those, as far as the page has it
         self._is_plain = False
         self._rests_until = self._gathers_until = 0.0
 
