@@ -31,6 +31,7 @@ HARD = {
     "rules in a quote": repeated("> ---\n" * 2000 + "\n"),
     "paragraphs in a quote": repeated("> a\n>\n" * 2000 + "\n"),
     "code spans": repeated("`a` " * 2000 + "\n\n"),
+    "mail addresses": repeated("mailto:a@b.cd mailto:" * 180 + "\n\n"),
     "nested quotes": repeated("> " * 15 + "a\nb\n"),
     "nested lists": repeated("- " * 15 + "a\n"),
     "quotes without end": in_paragraphs("> "),

@@ -71,8 +71,12 @@ def test_tables_task_lists_and_code_are_drawn():
 
 
 def test_a_file_name_is_not_taken_for_a_web_address():
-    html = markdown.render("See setup.py and https://example.com/a")
-    assert re.findall('href="(.*?)"', html) == ["https://example.com/a"]
+    html = markdown.render("See setup.py, a@b.com, https://a.com/a, _https://b.com_ mailto:a@c.com")
+    assert re.findall('href="(.*?)"', html) == [
+        "https://a.com/a",
+        "https://b.com",
+        "mailto:a@c.com",
+    ]
 
 
 def test_the_code_of_a_text_is_never_changed_by_its_colours():

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable
 
-from linkify_it import LinkifyIt
-from linkify_it.main import Match
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 
@@ -14,8 +12,6 @@ CHARACTER = re.compile(f"[{UNSPACED}{HANGUL}]")
 JOINED = re.compile(f"[{UNSPACED}]{{2}}")
 LANGUAGES = {"ja": "[\u3041-\u30fa]", "ko": f"[{HANGUL}]", "zh": "[\u4e00-\u9fff]"}
 MARKS = re.compile(r"\*+|_+|~+")
-# Up to a space, a full-width punctuation mark, or the end of bold text.
-ADDRESS = re.compile(r"(?:(?!\*\*)[^\s\u3001\u3002\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]){,8000}")
 
 Rule = Callable[[StateInline, bool], bool]
 
@@ -23,7 +19,6 @@ Rule = Callable[[StateInline, bool], bool]
 def cjk(parser: MarkdownIt) -> None:
     parser.inline.ruler.at("emphasis", _without_spaces(emphasis.tokenize))
     parser.inline.ruler.at("strikethrough", _without_spaces(strikethrough.tokenize))
-    parser.linkify = _Addresses()
 
 
 def language(text: str) -> str:
@@ -48,9 +43,3 @@ def _without_spaces(rule: Rule) -> Rule:
         return True
 
     return tokenize
-
-
-class _Addresses(LinkifyIt):  # type: ignore[misc]
-    def match_at_start(self, text: str) -> Match | None:
-        address = ADDRESS.match(text)
-        return super().match_at_start(address[0] if address else text)

@@ -18,6 +18,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.tasklists import tasklists_plugin
 
 from sessions_app.web.chat import bidi, cjk
+from sessions_app.web.chat.addresses import Addresses
 from sessions_app.web.chat.allowance import Allowance, Spent, metered, steps_to_lay_out
 from sessions_app.web.chat.file_links import HAS_A_LINE, FileLinks
 from sessions_app.web.chat.highlighting import highlighted
@@ -34,8 +35,8 @@ FIGURES = {"math": "formula", "mermaid": "diagram"}
 
 _parser = MarkdownIt("gfm-like", {"html": False})
 _parser.use(metered).use(tasklists_plugin).use(maths).use(cjk.cjk)
-# `draw` finds the blocks itself. Only an address with "://" is a link: "setup.py" is no site.
-_parser.core.ruler.disable(["normalize", "block", "linkify"])
+_parser.linkify = Addresses()
+_parser.core.ruler.disable(["normalize", "block"])  # `draw` finds the blocks itself
 
 
 @dataclass(frozen=True)

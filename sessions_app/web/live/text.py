@@ -24,6 +24,13 @@ class LiveText:
         self._early: dict[int, str] = {}
         self._begin()
 
+    def _begin(self) -> None:
+        self._shown = self._settled = self._rewritten = 0  # characters
+        self._kept = 0  # blocks
+        self._html = ""  # of the blocks after those, as far as the page has it
+        self._is_plain = False
+        self._rests_until = self._gathers_until = 0.0
+
     @property
     def due_at(self) -> float:
         if self.seq is None or self._shown == len(self.text):
@@ -68,13 +75,6 @@ class LiveText:
         self._html, self._is_plain = html, end < len(rest)
         self._settle(*((len(blocks), end) if self._is_plain else _final_part(rest, blocks)))
         return update
-
-    def _begin(self) -> None:
-        self._shown = self._settled = self._rewritten = 0  # characters
-        self._kept: int = 0  # blocks
-        self._html: str = ""  # of the blocks after those, as far as the page has it
-        self._is_plain = False
-        self._rests_until = self._gathers_until = 0.0
 
     def _settle(self, blocks: int, length: int) -> None:
         self._settled += length
