@@ -172,9 +172,9 @@ def end(landing: Landing, how: LandingMove, **fields: Any) -> bool:
     elif job:
         jobs.fail(job, landing.code, landing.reason)
     elif how is LandingMove.LAND:
-        words = _("Landed on “%(base)s” as %(commit)s. %(warning)s")
-        about = {"base": landing.base, "commit": landing.commit[:10], "warning": landing.reason}
-        _tell(landing, (words % about).strip(), needs_user=False)
+        words = _("Landed on “%(base)s” as %(commit)s.")
+        about = {"base": landing.base, "commit": landing.commit[:10]}
+        _tell(landing, f"{words % about} {landing.reason}".strip(), needs_user=False)
     return True
 
 
