@@ -14,6 +14,7 @@ from django.utils.module_loading import import_string
 
 from orca_web.platform.english import _
 from orca_web.platform.outages import DATABASE_OUTAGES
+from sessions_app import job_kinds
 from sessions_app.actions import jobs
 from sessions_app.actions.job_queue import begin_try
 from sessions_app.git.command import on_behalf_of
@@ -51,6 +52,8 @@ def _attempt(work: Work) -> tuple[str, str] | None:
     try:
         if job.tries > 1 and not kind.resumable:
             removal.put_back_after_setup(work)
+            if job.kind == job_kinds.SETUP:  # its cause is shown under the messages that waited
+                return "interrupted", _("Orca stopped before the setup command had finished.")
             return "interrupted", _(
                 "Orca stopped while this was running. It may have been done in part."
             )

@@ -69,8 +69,8 @@ on("htmx:afterSwap", "#dialog", (_dialog, event) => {
   if (dialog.open) dialog.querySelector(".error")?.scrollIntoView({ block: "center" });
   else {
     dialog.showModal();
-    // Focusing the button that sticks to its foot would scroll its title away.
-    if (document.activeElement?.matches("form.form > .row:last-child *")) dialog.scrollTop = 0;
+    // Focusing a button at its foot would scroll its title away, and what it has to say.
+    if (document.activeElement?.matches("button")) dialog.scrollTop = 0;
   }
 });
 

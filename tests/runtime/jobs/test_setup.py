@@ -79,6 +79,7 @@ def test_one_that_a_kill_cut_short_is_not_run_again(begin, worker_host):
         "interrupted",
         "ran\n",
     )
+    assert "before the setup command had finished" in HostJob.objects.listed().get().error
 
 
 def test_a_job_needs_a_worker_and_a_repeated_request_makes_no_second_one(project, worker_host):
