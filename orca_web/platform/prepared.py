@@ -15,8 +15,8 @@ class PresentTime(Expression):
 
     output_field = DateTimeField()
 
-    def as_sql(self, compiler: object, connection: object) -> tuple[str, list[Any]]:
-        return "%s", [self]
+    def as_sql(self, compiler: object, connection: object) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
 
 
 def prepared_ids(build: Callable[..., QuerySet[Any, Any]]) -> Callable[..., list[UUID]]:
