@@ -108,6 +108,18 @@ async def test_word_that_more_text_is_stored_has_it_read(chat, claim, page, monk
     assert "bb</p>" in (await page.frame_with("texts"))["texts"][0]["html"]
 
 
+async def test_the_last_word_of_a_long_block_needs_no_other_news(chat, claim, page, monkeypatch):
+    monkeypatch.setattr(consumer, "HEARTBEAT", 3600)
+    await in_thread(records.hear, claim, TextSoFar("k", "assistant", "word " * 1000))
+    await page.watch(chat)
+    await page.frame_with("texts")
+    news = {"type": "text.streamed", "chat": str(chat.id), "key": item_key(claim.fence, "k")}
+    await get_channel_layer().group_send(
+        notifications.chat_group(chat.id), news | {"offset": 5000, "text": "end"}
+    )
+    assert (await page.frame_with("texts"))["texts"][0]["html"] == " end</p>"
+
+
 async def test_a_text_that_begins_while_its_fold_is_drawn_reaches_the_page(
     chat, claim, page, monkeypatch
 ):

@@ -9,7 +9,7 @@ import { all, parse, word } from "../lib/dom.js";
 import { Workshop } from "./workshop.js";
 
 const LONGEST_FORMULA = 5000; // characters
-const LONGEST_TYPESET = 500_000; // characters of HTML; a macro can make much out of little
+const MOST_GROWTH = 300; // characters of HTML for each of the source; only a macro makes more
 const LONGEST_REASON = 400;
 const SMALLEST_SCALE = 0.7; // a diagram that is wider still is scrolled
 const DARK = matchMedia("(prefers-color-scheme: dark)");
@@ -72,7 +72,7 @@ async function typeset(figure, workshop) {
   const source = written.slice(opener.length, written.length - opener.length);
   const styles = (formulaStyles ??= loadFormulaStyles());
   const [{ markup }, sheet] = await Promise.all([workshop.make({ source, displayMode: figure.matches(".display") }), styles]);
-  if (markup.length > LONGEST_TYPESET) throw new Error(word("figureTooLarge"));
+  if (markup.length > MOST_GROWTH * (written.length + 30)) throw new Error(word("figureTooLarge"));
   // Our Content-Security-Policy allows no style attribute, but lets a script set a style.
   const drawn = part("span", "drawn", parse(markup.replaceAll(' style="', ' data-style="')));
   for (const styled of all("[data-style]", drawn)) styled.style.cssText = styled.dataset.style ?? "";

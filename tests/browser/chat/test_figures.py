@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.benchmarks.seeding import add_answers
 from tests.support.browser import PHONE
 from tests.support.fresh_load import expect_same_as_fresh_load
 from tests.support.model_api.model_script import Pause, Text, steps
@@ -115,3 +116,14 @@ def test_right_to_left_text_and_the_code_beside_it_are_in_order(site, open_shell
     expect_from_left_to_right(shell.log.locator(".bubble"), "English", "?")
     for title in (shell.page.locator("h1"), shell.sidebar.locator("a.chat", has_text="API")):
         expect_from_left_to_right(title, "!", "API", "תקן")
+
+
+def test_a_figure_that_is_too_large_or_has_no_library_shows_its_source(site, open_shell):
+    chat, growing = site.new_chat(), r"\(\def\a{" + "x" * 100 + "}" + r"\a" * 300 + r"\)"
+    text = f"{growing} $y$\n\n```math\n{'a+' * 3000}\n```\n\n```mermaid\n{DIAGRAM}```"
+    add_answers(site.product, chat, [text], indexed=True)
+    shell = open_shell(chat, lambda page: page.context.route("**/mermaid*", lambda r: r.abort()))
+    expect(shell.log.get_by_text("It is too large.")).to_have_count(2)
+    expect(shell.log.locator(".katex")).to_have_count(1)
+    expect(shell.log).to_contain_text("could not be drawn. Reload the page to try again.")
+    expect(shell.log.get_by_text("click A")).to_be_visible()
