@@ -60,3 +60,10 @@ def test_revealed_lines_stay_text_and_leave_a_gap_for_the_rest():
         *[("18", "&lt;b&gt;"), ("19", "&lt;b&gt;")],
         *[("19", ""), ("20", "")],
     ]
+
+
+def test_what_would_stall_a_lexer_is_shown_without_colour():
+    code = "@@ -0,0 +1 @@\n+int a;\n"
+    assert 'class="kt"' in draw(code, "a.c", split=False)
+    html = draw(code + "+\n" * 200 + "+x\n", "a.c", split=False)
+    assert ("int a;" in html, 'class="kt"' in html) == (True, False)

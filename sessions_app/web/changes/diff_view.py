@@ -18,6 +18,7 @@ from pygments.util import ClassNotFound
 
 from sessions_app.rules.hunks import HUNK_HEADER
 from sessions_app.web.chat import bidi
+from sessions_app.web.chat.highlighting import might_stall
 
 WORD = re.compile(r"\w+|\s+|.")
 KINDS = {"+": "add", "-": "del"}
@@ -167,6 +168,8 @@ def _draw_line(line: Line, side: str, show_ending: bool = False) -> str:
 
 def _highlight(lines: list[Line], lexer: Lexer) -> None:
     text = "".join(f"{line.text}\n" for line in lines)
+    if might_stall(lexer, text):
+        return
     styles = [""] * len(text)
     for start, kind, value in lexer.get_tokens_unprocessed(text):
         style = STANDARD_TYPES.get(kind, "")

@@ -20,11 +20,17 @@ SECONDS = 0.3  # after which the rest of a text's code has no colour
 UNSTYLED = ("n", "nn", "nx", "p", "o", "w", "err")  # names, punctuation, operators and the like
 
 
+def might_stall(lexer: Lexer, code: str) -> bool:
+    has_long_line = max(map(len, code.split("\n"))) > LONGEST_LINE
+    return has_long_line or bool(
+        STALLING.search(" ".join(lexer.aliases[:1])) or LONG_GAP.search(code)
+    )
+
+
 def highlighted(code: str, language: str, allowance: Allowance) -> str:
-    is_ordinary = max(map(len, code.split("\n"))) <= LONGEST_LINE and not LONG_GAP.search(code)
-    if not language or not is_ordinary or allowance.has_taken(SECONDS):
+    if not language or allowance.has_taken(SECONDS):
         return escape(code)
-    if not (lexer := _lexer(language.lower())):
+    if not (lexer := _lexer(language.lower())) or might_stall(lexer, code):
         return escape(code)
     pieces = []
     for kind, text in lexer.get_tokens(code):
@@ -44,7 +50,6 @@ def highlighted(code: str, language: str, allowance: Allowance) -> str:
 @lru_cache(maxsize=256)
 def _lexer(language: str) -> Lexer | None:
     try:
-        lexer = get_lexer_by_name(language, stripnl=False)
+        return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return None
-    return None if STALLING.search(lexer.aliases[0]) else lexer
