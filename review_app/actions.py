@@ -16,7 +16,7 @@ from review_app.controller import change_review, commands
 from review_app.controller.checks import add_users_check
 from review_app.controller.landings import owning_chat
 from review_app.controller.transaction import latest_task
-from review_app.models import Check, RepositorySettings, Review, Task, settings_of
+from review_app.models import Check, FollowUp, RepositorySettings, Review, Task, settings_of
 from review_app.rules.commands import Command
 from review_app.rules.states import UNDER_WAY, CheckState, Purpose, ReviewKind
 from review_app.serializers import ReviewSummary, TaskAnswer, serialize_review, serialize_task
@@ -145,6 +145,8 @@ def send_failure(asked: Operation, worktree_id: UUID) -> MessageAnswer:
         raise Refusal("no_chat", _("This worktree has no chat that Orca can send it to."))
     with changing(owner.id) as chat:
         message = enqueue(chat, asked, prompts.failure(check), [])
+        # So that the check runs again, even if the agent changes only ignored files.
+        FollowUp.objects.filter(chat__worktree=worktree).update(settled="")
         return record(asked, serialize_message(message), chat)
 
 

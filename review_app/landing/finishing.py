@@ -136,7 +136,7 @@ def _advance(chat: Chat, follow_up: FollowUp, now: Files) -> None:
     follow_up.files_identity = now.identity
     if FollowUp.objects.filter(chat__worktree=worktree, settled=now.identity).exists():
         raise _Halt(news=AlertEvent.FINISHED)
-    if worktree.repository.check_command and not _has_passed_the_check(worktree, now):
+    if worktree.repository.check_command and not _has_passed_the_check(chat, now):
         return
     if worktree.when_done == WhenDone.CHECK:
         raise _Halt(news=AlertEvent.READY)
@@ -149,12 +149,15 @@ def _advance(chat: Chat, follow_up: FollowUp, now: Files) -> None:
         raise _Halt(news=AlertEvent.READY)
 
 
-def _has_passed_the_check(worktree: Worktree, now: Files) -> bool:
-    repository = worktree.repository
+def _has_passed_the_check(chat: Chat, now: Files) -> bool:
+    worktree, repository = chat.worktree, chat.worktree.repository
     if trouble := checks.why_not_run(repository, now):
         raise _Halt(trouble)
     same = {"files_identity": now.identity, "argv": checks.in_bash(repository.check_command)}
     check = worktree.checks.filter(purpose=Purpose.CHECK, **same).order_by("id").last()
+    failed_at = check.ended_at if check and check.failed else None
+    if failed_at and chat.turns.filter(started_at__gt=failed_at).exists():
+        check = None  # the fix may lie outside the files, as with a missing package
     if check is None or check.unfinished:
         if check is None:
             checks.add_users_check(worktree, files=now.pinned)

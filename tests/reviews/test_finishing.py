@@ -83,7 +83,12 @@ def test_a_failed_check_leads_to_its_output_and_can_be_sent_to_the_agent(chat, c
     sent = actions.send_failure(chat.requester, worktree)["text"]
     assert "`sh app.sh`, did not succeed (exit 1)" in sent
     assert "It broke" in sent
+    chat.primary.begin().end()
+    run_checks(chat)
+    assert own_checks() == [1, 1]  # though no file has changed
 
+    output = f"/dialogs/checks/{worktree}/2"
+    assert send in client.get(output).text
     chat.configure(check_command="sh other.sh")
     assert send not in client.get(output).text
     with refused("no_failure"):
