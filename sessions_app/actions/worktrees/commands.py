@@ -148,7 +148,7 @@ def _save(
             domains.tell_workers(repository)
         if "sandbox_required" in changed:
             _confine_services(repository)
-        bare = repository.worktrees.filter(id__in=set_up, state=Worktree.State.READY)
+        bare = repository.worktrees.filter(id__in=filter(None, set_up), state=Worktree.State.READY)
         for worktree in bare.exclude(path=repository.path).exclude(jobs__kind=job_kinds.SETUP):
             set_up_later(worktree)
         _announce(repository)
