@@ -19,7 +19,7 @@ from review_app.rules.landings import MOST_ROUNDS, Obstacle
 from review_app.rules.states import NodeState, Pause, Phase, ReviewState, Verdict
 from review_app.web.board.work import Work
 from review_app.web.checks import address_of
-from sessions_app.models import Chat, Request, Stoppage, Worktree
+from sessions_app.models import Chat, Repository, Request, Stoppage, Worktree
 from sessions_app.queries.serializers import shown_state
 from sessions_app.rules.messages import MessageState
 from sessions_app.rules.status import Status, Supervision
@@ -70,7 +70,7 @@ def standing_of(work: Work) -> Standing:
     if live and live.mark in (Status.NEEDS_INPUT, Status.ERROR):
         return _of_waiting_chat(work, live)
     if work.landing:
-        return _of_landing(work.landing)
+        return _of_landing(work.landing, work.repository)
     if work.is_archived:
         return Standing(Stage.ARCHIVED, "idle", "", _("Landed") if work.has_landed else "")
     return _at_work(work) or _at_rest(work)
@@ -161,7 +161,7 @@ def _about_request(request: Request) -> tuple[str, str]:
     return _("Needs your approval: %s") % request.item.text, _("See the request")
 
 
-def _of_landing(landing: Landing) -> Standing:
+def _of_landing(landing: Landing, repository: Repository) -> Standing:
     dialog = reverse("landing", args=[landing.id])
     cancel = reverse("api:cancel_landing", args=[landing.id])
     take_out = Button(f"cancel-{landing.id}", _("Take out"), post=cancel)
@@ -176,6 +176,8 @@ def _of_landing(landing: Landing) -> Standing:
         note = _("Merging")
         if check := landing.last_check:
             words, since = _("Running <code>{}</code> on the merged files"), check.started_at
+            if repository.setup_command:
+                words = _("Setting up the merged files, then running <code>{}</code>")
             note = format_html(words, truncatechars(str(check), 60))
         buttons = (Button("landing", _("Output"), dialog),)
     elif landing.state == Landing.State.WITH_AGENT:
