@@ -84,7 +84,8 @@ def test_wandering_sends_nothing_cancels_nothing_and_ends_as_a_fresh_load(site, 
     expect_same_as_fresh_load(shell)
     for chat in chats:
         chat.visit(shell)
-        expect(shell.log.locator(".answer")).to_have_text([f"{chat.title} {''.join(words)}"])
+        whole = f"{chat.title} {''.join(words)}"
+        expect(shell.log.locator(".answer")).to_have_text([whole], use_inner_text=True)
         expect(shell.composer).to_have_value(f"Unsent, for {chat.title}")
         assert [item["state"] for item in chat.items() if item["kind"] == "turn"] == ["done"]
     assert writes == []
