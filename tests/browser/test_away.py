@@ -98,7 +98,7 @@ def test_a_phone_signs_in_is_alerted_and_answers(browser, site, open_shell):
         assert (manifest["errors"], json.loads(manifest["data"])["display"]) == ([], "standalone")
 
         registrations = []
-        devtools.on("ServiceWorker.workerRegistrationUpdated", registrations.append)
+        devtools.on("ServiceWorker.workerRegistrationUpdated", lambda e: registrations.append(e))
         devtools.send("ServiceWorker.enable")
         in_sidebar(phone, "Alerts")
         phone.button("Alert this device").click()
