@@ -17,6 +17,7 @@ from tests.support.browser import chromium
 from tests.support.model_api.scripted_model import ScriptedModel
 from tests.support.product import wait_until
 
+PRESS = 80  # ms, as in a click by hand
 STARTS, CHATS, SWITCHES = 5, 20, 20
 SETTLING, STAY = 10, 1.5  # seconds: before memory is read, and in each chat that is clicked through
 WITH_AN_AGENT = "Memory after those turns"  # no target, since Claude Code's own is not ours to cut
@@ -28,9 +29,9 @@ NOTE_WHEN_USABLE = f"""addEventListener("DOMContentLoaded", function look() {{
   else requestAnimationFrame(look);
 }})"""
 
-# From a click on a chat's link until these words are laid out. The press takes no time, so that
-# neither page gains by loading early. A real pointer would meet Close on OpenCode's narrow tabs.
-SWITCH = """([chat, words]) => new Promise((resolve, reject) => {
+# From the start of a press on a chat's link until these words are laid out. A real pointer would
+# meet Close on OpenCode's narrow tabs.
+SWITCH = """([chat, words, press]) => new Promise(async (resolve, reject) => {
   const link = document.querySelector(`a[href$="${chat}"]`);
   const began = performance.now();
   const observer = new MutationObserver(() => {
@@ -43,6 +44,7 @@ SWITCH = """([chat, words]) => new Promise((resolve, reject) => {
   observer.observe(document.body, anyChange);
   setTimeout(() => reject(new Error(`“${words}” never came.`)), 30_000);
   for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+    if (press && type === "pointerup") await new Promise((done) => setTimeout(done, press));
     const how = { pointerType: "mouse", detail: 1, bubbles: true, cancelable: true };
     link.dispatchEvent(new PointerEvent(type, how));
   }
@@ -125,8 +127,8 @@ def _switching(rival) -> Figures:
     _usable_at(page)
     time.sleep(SETTLING)
 
-    def switch(chat: str, stay: float) -> float:
-        took = page.evaluate(SWITCH, [chat, last_words[chat]])
+    def switch(chat: str, stay: float, press: int = 0) -> float:
+        took = page.evaluate(SWITCH, [chat, last_words[chat], press])
         time.sleep(stay)
         return took
 
@@ -135,6 +137,8 @@ def _switching(rival) -> Figures:
     yield "Memory then", _megabytes(rival), "MB"
     pair = [*last_words][:2]
     yield "Switch between two chats", median(switch(chat, 0.5) for chat in pair * SWITCHES), "ms"
+    by_hand = median(switch(chat, 0.5, PRESS) for chat in pair * SWITCHES)
+    yield f"The same, with the button held for {PRESS} ms", by_hand, "ms"
 
 
 def _usable_at(page) -> float:
