@@ -2,7 +2,8 @@
 
 from django import template
 
-from orca_web.platform.translating import translated
+from orca_web.platform.translating import translated, translated_label
 
 register = template.Library()
 register.filter(translated)
+register.filter(translated_label)

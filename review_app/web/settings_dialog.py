@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.amounts import in_digits
 from orca_web.platform.review_settings import FIELDS, parsed, wanted
+from orca_web.platform.translating import translated
 from review_app import actions
 from sessions_app.access import Need, requires
 from sessions_app.actions.ledger import Requester
@@ -46,7 +47,9 @@ class SettingsForm(forms.Form):
                 if typed[name]:
                     parsed(name, typed[name])
             except ValueError:
-                self.add_error(name, _("This must be %(wanted)s.") % {"wanted": wanted(name)})
+                self.add_error(
+                    name, _("This must be %(wanted)s.") % {"wanted": translated(wanted(name))}
+                )
         if not typed.get("agent") and (typed.get("model") or typed.get("effort")):
             self.add_error("agent", _("Choose the reviewer that this model or effort is for."))
         for name in list(self.errors)[:1]:

@@ -45,7 +45,7 @@ def in_words(budget: Budget) -> str:
     usd = budget.usd and f"${in_digits(budget.usd)}"
     tokens = budget.tokens and _("%(n)s tokens") % {"n": f"{budget.tokens:,}"}
     if usd and tokens:
-        return _("%(dollars)s or %(tokens)s") % {"dollars": usd, "tokens": tokens}
+        return _("%(dollars)s or %(n)s tokens") % {"dollars": usd, "n": f"{budget.tokens:,}"}
     return usd or tokens or ""
 
 

@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import partial
 
 from django import template
 from django.utils import timezone
@@ -19,6 +20,7 @@ from sessions_app.web.chat.file_links import FileLinks
 register = template.Library()
 
 LONGEST_SUBJECT = 1000
+MOST_MARKED = 8000  # characters of a message; each fence that is never closed searches them all
 HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 FENCED_OR_QUOTED = re.compile(r"^(`{3,})[^`\n]*\n(.*?\n)\1$\n?|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 
@@ -84,14 +86,16 @@ def code_spans(text: str) -> SafeString:
 @register.filter
 def code_blocks(text: str) -> SafeString:
     """Plain text in which only fenced code means anything."""
-    return mark_safe(FENCED_OR_QUOTED.sub(_as_written, escape(text)))
+    marked, rest = escape(text[:MOST_MARKED]), escape(text[MOST_MARKED:])
+    as_written = partial(_as_written, right_to_left=bool(bidi.LETTER.search(marked)))
+    return mark_safe(FENCED_OR_QUOTED.sub(as_written, marked) + rest)
 
 
-def _as_written(found: re.Match[str]) -> str:
+def _as_written(found: re.Match[str], right_to_left: bool) -> str:
     if found[2]:
         return f"<code>{bidi.in_code(found[2])}</code>"
     # Among words that run from right to left, `--force` would read as `force--`.
-    return f'<bdi dir="ltr">{found[0]}</bdi>' if bidi.LETTER.search(found.string) else found[0]
+    return f'<bdi dir="ltr">{found[0]}</bdi>' if right_to_left else found[0]
 
 
 @register.filter

@@ -5,6 +5,7 @@ import { Link } from "../../static/js/lib/link.js";
 test("tries to reconnect grow apart, up to a bound, and start over once the server is back", (t) => {
   const sockets = [];
   globalThis.location = { origin: "http://localhost" };
+  globalThis.document = { documentElement: { lang: "en" } };
   globalThis.WebSocket = class {
     constructor() {
       sockets.push(this);

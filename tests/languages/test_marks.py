@@ -49,7 +49,7 @@ class Words(HTMLParser):
 
 
 def test_no_template_has_a_word_outside_a_translation():
-    found = {each.name: Words(each.read_text()).found for each in TEMPLATES}
+    found = {str(each): Words(each.read_text()).found for each in TEMPLATES}
     assert {name: words for name, words in found.items() if words} == {}
 
 

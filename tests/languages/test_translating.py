@@ -7,7 +7,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 
 from orca_web.platform import translating
-from orca_web.platform.translating import NESTED, PLACEHOLDER, translated
+from orca_web.platform.translating import NESTED, PLACEHOLDER, translated, translated_label
 from sessions_app.git.trees import some_of
 from sessions_app.providers.registry import PRESETS
 from sessions_app.queries import problems
@@ -77,3 +77,41 @@ def test_long_output_is_kept_whole_and_english_is_left_alone():
     assert translated(output).endswith(output[translating.LONGEST :])
     with translation.override("en"):
         assert translated("Stop that first.") == "Stop that first."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x 1.2.3 commits were taken back.",
+        "Done. ... commits were taken back. ",
+        "9" * 3900 + " commits were taken back.",
+        "`a` " * 1000,
+        "a, line 1: " * 300,
+    ],
+)
+def test_words_that_nearly_match_raise_nothing(text):
+    assert text.strip()[:3] in translated(text)
+
+
+@pytest.mark.parametrize("cause", ["pass --force or --yes", "Remove node_modules"])
+def test_a_programs_words_are_not_taken_for_a_label(cause):
+    said = "The turn failed: %(cause)s"
+    assert translated(said % {"cause": cause}) == gettext(said) % {"cause": cause}
+
+
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        "git commit -m 'docs and 3 more",
+        "this or that",
+        "x is not text, so it cannot be shown. rm y",
+    ],
+)
+def test_what_an_approval_would_allow_is_quoted_as_it_is(quoted):
+    for said in (
+        "Commands that match “%(pattern)s”, until the agent restarts",
+        "%(tool)s of “%(pattern)s”, until the agent restarts",
+        "Access to the files in %(path)s, until the agent restarts",
+    ):
+        values = {"pattern": quoted, "path": quoted, "tool": "Read"}
+        assert translated_label(said % values) == gettext(said) % values != said % values

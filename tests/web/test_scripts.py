@@ -80,3 +80,14 @@ def test_strings_in_code_stay_in_their_order_and_a_sentence_stays_whole():
 def test_backticks_in_a_message_are_set_apart_only_among_right_to_left_words():
     assert code_blocks("הרץ `--force`") == 'הרץ <bdi dir="ltr">`--force`</bdi>'
     assert code_blocks("run `--force`") == "run `--force`"
+
+
+def test_the_asterisks_of_patterns_stay_among_chinese_words():
+    assert "删除*.pyc和*.log文件" in render("删除*.pyc和*.log文件")
+
+
+def test_a_long_message_is_marked_only_at_its_beginning_and_kept_whole():
+    text = "שלום `<a>` " * 10_000
+    drawn = code_blocks(text)
+    assert 100 < drawn.count("<bdi") < 1000
+    assert html.unescape(strip_tags(drawn)) == text

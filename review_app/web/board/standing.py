@@ -99,8 +99,10 @@ def _of_waiting_chat(work: Work, live: Row) -> Standing:
     elif request and _is_shown_whole(request):
         return _of_approval(request, live)
     elif request:
-        note, words = _about_request(request)
-        page += f"?at={request.item.seq}"
+        note, words = _about_request(request)  # the agent's words, which are never translated
+        button = Button("open", words, href=f"{page}?at={request.item.seq}")
+        note = truncatechars(note, LONGEST_NOTE)
+        return Standing(Stage.NEEDS_YOU, live.mark, live.label, note, (button,))
     elif task and task.pause_reason:
         unsent = _why_unsent(chat) if task.pause_reason == Pause.AGENT_FAILED else ""
         note = unsent or translated(wording.pause(task.pause_reason))

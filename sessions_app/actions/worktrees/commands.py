@@ -69,7 +69,7 @@ def accept_suggestion(
     unsandboxed_checks: bool = False,
     worktree_id: UUID | None = None,
 ) -> RepositoryAnswer:
-    """The worktree that is named, and work that began with no setup command, are then set up."""
+    """The worktree that is named, and idle work that began with no setup, are then set up."""
     repository = find_repository(repository_id)
     suggestion = read_suggestion(repository)
     if digest not in (None, suggestion.digest):
@@ -81,7 +81,11 @@ def accept_suggestion(
     changes |= {"unsandboxed_checks": True} if unsandboxed_checks else {}
     changes |= {"suggested": repository.suggested, "answered_suggestion": suggestion.digest}
     begun = Chat.objects.listed().filter(worktree__repository=repository, archived_at=None)
-    bare = [] if repository.setup_command else begun.values_list("worktree", flat=True)
+    # Not under an agent, whose own install it could undo.
+    idle = {each.worktree_id for each in begun} - {
+        each.worktree_id for each in begun if each.in_turn
+    }
+    bare = set() if repository.setup_command else idle
     return _save(asked, repository, changes, [worktree_id, *bare])
 
 

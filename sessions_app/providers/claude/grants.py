@@ -10,7 +10,7 @@ from sessions_app.providers.contract import Json
 from sessions_app.providers.events import ToolCall
 from sessions_app.rules.approvals import Rule, RuleKind
 
-HOW_LONG = _("%(grant)s, until the agent restarts")
+FILES_IN = _("Access to the files in %(path)s, until the agent restarts")
 
 
 def grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
@@ -28,14 +28,11 @@ def grants(request: Json, folder: Path) -> list[tuple[str, Json]]:
                 found += [(_rule_words(rule), update | {"rules": [rule]}) for rule in rules]
             case {"type": "addDirectories", "directories": paths}:
                 found += [
-                    (
-                        _("Access to the files in %(path)s") % {"path": path},
-                        update | {"directories": [path]},
-                    )
+                    (FILES_IN % {"path": path}, update | {"directories": [path]})
                     for path in paths
                     if not Path(path).is_relative_to(folder.resolve())
                 ]
-    return [(HOW_LONG % {"grant": words.replace("\n", "\\n")}, update) for words, update in found]
+    return [(words.replace("\n", "\\n"), update) for words, update in found]
 
 
 def rule_for(request: Json, call: ToolCall) -> Rule | None:
@@ -55,7 +52,12 @@ def rule_for(request: Json, call: ToolCall) -> Rule | None:
 def _rule_words(rule: dict[str, str]) -> str:
     tool, pattern = rule["toolName"], rule.get("ruleContent")
     if not pattern:
-        return _("Every use of %(tool)s") % {"tool": tool}
+        return _("Every use of %(tool)s, until the agent restarts") % {"tool": tool}
     if tool == "Bash":
-        return _("Commands that match “%(pattern)s”") % {"pattern": pattern}
-    return _("%(tool)s of “%(pattern)s”") % {"tool": tool, "pattern": pattern}
+        return _("Commands that match “%(pattern)s”, until the agent restarts") % {
+            "pattern": pattern
+        }
+    return _("%(tool)s of “%(pattern)s”, until the agent restarts") % {
+        "tool": tool,
+        "pattern": pattern,
+    }

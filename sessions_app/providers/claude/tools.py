@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from orca_web.platform.english import _
 from sessions_app.providers import hunks
 from sessions_app.providers.contract import Json
 from sessions_app.providers.events import Image, Todo, ToolCall, ToolFinished, ToolKind
@@ -72,7 +71,7 @@ def describe_result(name: str, block: Json, details: object) -> ToolFinished:
             return ToolFinished(key, output[stated.end() :], failed, int(stated[1]))
     match details:
         case {"status": "async_launched"}:  # the text is instructions meant for the model alone
-            return ToolFinished(key, _("Running in the background."))
+            return ToolFinished(key, "Running in the background.")
         case {"structuredPatch": list(patch)}:
             diff = "".join(hunks.hunk(p["oldStart"], p["newStart"], p["lines"]) for p in patch)
             return ToolFinished(key, output, failed, diff=diff)

@@ -37,7 +37,8 @@ def _without_spaces(rule: Rule) -> Rule:
         if not rule(state, silent):
             return False
         before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
-        if marks[0][0] != "_" and CHARACTER.search(before + after):
+        # A lone asterisk may be a pattern's, as in `删除*.pyc和*.log`.
+        if marks[0][:2] in ("**", "~~") and CHARACTER.search(before + after):
             for delimiter in state.delimiters[known:]:
                 delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
         return True

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from orca_web.platform.environment import without_ours
 from orca_web.platform.text import fenced
+from orca_web.platform.translating import translated
 from sessions_app.models import Chat, Host, Item, Request
 from sessions_app.providers.terminal import TerminalStart, terminal_start
 from sessions_app.queries import host_calls, serializers
@@ -17,6 +18,7 @@ from sessions_app.rules.messages import MessageState
 from sessions_app.rules.refusals import Refusal, Unavailable
 
 FORMAT_VERSION = 1
+OURS = (Item.Kind.STATUS, Item.Kind.TURN)
 USERS_OWN = (Item.Kind.USER, Item.Kind.COMMAND)
 
 
@@ -100,10 +102,10 @@ def _markdown_of(item: Item) -> str:
         status = item.data["exit_code"]
         outcome = _state_of(item) if status is None else _("exit %(code)s") % {"code": status}
         session = fenced(f"$ {item.text}\n{item.data['output']}", "console")
-        return f"{session}\n\n*({item.data['error'] or outcome})*"
+        return f"{session}\n\n*({translated(item.data['error'] or '') or outcome})*"
     if item.kind == Item.Kind.ASSISTANT:
         return item.text
-    lines = item.text.splitlines()
+    lines = (translated(item.text) if item.kind in OURS else item.text).splitlines()
     if item.kind == Item.Kind.REQUEST:
         given = [answer for each in item.request.answers.values() for answer in each]
         lines += ["", f"*{'; '.join(given) or _fate_of_request(item)}*"]

@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
 from orca_web.platform.text import HIDDEN, storable
-from orca_web.platform.translating import translated
+from orca_web.platform.translating import translated_label
 from sessions_app.access import Access, Need, access_of, requires
 from sessions_app.models import Chat, Message, ShellCommand, Worktree
 from sessions_app.queries import catalogs, host_calls, hosts, search
@@ -59,11 +59,11 @@ def commands(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     typed = _typed(request).casefold()
     offered = {c["name"]: c["description"] for c in reported}
     ours = supervisor().commands()
-    offered |= {name: translated(does) for name, does in ours.items()}
+    offered |= ours
     # Claude Code also reports commands that are for its own use, such as `__remote-workflow`.
     names = [name for name in offered if typed in name.casefold() and not name.startswith("__")]
     names.sort(key=lambda name: (not name.startswith(typed), name != typed, name not in ours, name))
-    rows = [(f"/{name}", f"/{name}", offered[name]) for name in names]
+    rows = [(f"/{name}", f"/{name}", translated_label(offered[name])) for name in names]
     return render(request, "chat/completions.html", {"completions": rows})
 
 
