@@ -27,6 +27,7 @@ ROUTES = {
         *_each("dialogs/messages/{message_id}", "/text /rewind"),
         "api/v1/requests/{request_id}/answer",
         "api/v1/worktree-jobs/{job_id}/undo",
+        TREE + "/check/send-failure",
         "dialogs/chats/{chat_id}/objective",
     ],
     CHOOSES_A_MODE: [
