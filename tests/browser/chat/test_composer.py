@@ -77,6 +77,7 @@ def test_queued_messages_can_be_edited_and_withdrawn_and_wait_after_a_stop(site,
     shell.send("second")
     queue.filter(has_text="second").get_by_role("button", name="Withdraw").click()
     expect(shell.composer).to_have_value("second")
+    expect(queue).to_have_count(1)  # a click is ignored while the rows move
     queue.filter(has_text="first").get_by_role("button", name="Edit").click()
     shell.dialog.get_by_label("Text").fill("first,\nreworded")
     shell.page.keyboard.press("Control+Enter")

@@ -93,7 +93,7 @@ def test_a_lost_last_frame_is_noticed_with_no_reconnection(chat, open_wired):
 def test_a_frame_of_several_megabytes_arrives_whole(site, open_shell):
     # Each quotation mark is drawn as six characters, so the frame is large and the text is not.
     line, count = '"' * 99 + "é\n", 6000
-    site.parts["dump"] = steps(Text(f"```\n{line * count}```\n\nDumped."))
+    site.parts["dump"] = steps(Text(f"{line * count}Dumped."))
     marks = []
 
     def note(piece):
@@ -105,9 +105,11 @@ def test_a_frame_of_several_megabytes_arrives_whole(site, open_shell):
 
     shell = open_shell(site.new_chat(), listen)
     shell.send("dump")
-    expect(shell.log.locator(".answer[data-state=done] p")).to_have_text("Dumped.")
+    answer = shell.log.locator(".answer[data-state=done]")
+    expect(answer.locator(".unformatted > div > div").last).to_contain_text("Dumped.")
     shell.wait_for_status("idle")
-    assert shell.log.locator(".answer code").text_content() == line * count
+    shown = answer.text_content()
+    assert (shown.count('"'), shown.count("é")) == (99 * count, count)
     assert "+" * 15 in "".join(marks)
 
 
