@@ -57,7 +57,7 @@ BAD_COPIES = [
     ("one_message_per_op_id", {"number": 99, "state": "delivered"}),
     ("one_message_in_flight", {"number": 99, "op_id": "another"}),
     ("one_row_per_repository", {}),
-    ("one_worktree_per_folder", {}),
+    ("one_worktree_per_folder", {"port": 10_001}),
     ("one_worktree_per_port", {"path": "/another"}),
     ("one_terminal_per_service", {}),
     ("one_row_per_approval", {}),
