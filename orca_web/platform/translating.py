@@ -18,18 +18,7 @@ PLACEHOLDER = re.compile(r"%\((\w+)\)([sdg])")
 # These hold a message in their turn. Any other holds a name, which is never translated.
 NESTED = frozenset(
     {"allowance", "allowed", "amount", "cause", "limits", "phase", "problem", "reason"}
-    | {
-        "remedy",
-        "result",
-        "so",
-        "status",
-        "tokens",
-        "waiting",
-        "warning",
-        "weekday",
-        "where",
-        "why",
-    }
+    | {"remedy", "result", "so", "status", "waiting", "weekday", "where", "why"}
 )
 LISTS = frozenset({"files", "names", "paths"})  # which may end in "and 3 more"
 SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|$)\s*", re.MULTILINE)

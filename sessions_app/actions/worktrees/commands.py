@@ -82,10 +82,8 @@ def accept_suggestion(
     changes |= {"suggested": repository.suggested, "answered_suggestion": suggestion.digest}
     begun = Chat.objects.listed().filter(worktree__repository=repository, archived_at=None)
     # Not under an agent, whose own install it could undo.
-    idle = {each.worktree_id for each in begun} - {
-        each.worktree_id for each in begun if each.in_turn
-    }
-    bare = set() if repository.setup_command else idle
+    busy = {each.worktree_id for each in begun if each.in_turn}
+    bare = set() if repository.setup_command else {each.worktree_id for each in begun} - busy
     return _save(asked, repository, changes, [worktree_id, *bare])
 
 
