@@ -34,16 +34,17 @@ def test_a_repository_is_added_and_a_change_is_asked_for_allowed_seen_and_landed
         webkit() as window,
     ):
         window.open(product.link)
-        window.driver.set_window_size(500, 950)
+        window.resize(500)
         window.see(".drawer-button")
-        window.driver.set_window_size(1440, 950)
+        window.resize(1440)
         window.type("[name=path]", str(repository))
         window.click("button", "Add")
         window.type(COMPOSER, "Change the greeting")
+        window.see_typed(COMPOSER, "Change the greeting")
         window.reload()
-        window.see("nav", "Connected")
+        window.see_typed(COMPOSER, "Change the greeting")
         window.type(COMPOSER, Keys.ENTER)
-        window.click("a", "Open the chat")
+        window.click("[data-progress] a", "Open the chat")
 
         window.see(".request .diff .add", "Ahoy")
         window.click("[role=log] button[value=allow]")

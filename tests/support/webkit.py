@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 
+import pytest
 from selenium import webdriver
-from selenium.common import WebDriverException
+from selenium.common import TimeoutException, WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -15,11 +16,13 @@ from tests.support.browser import PATIENCE
 
 # WebDriver shows no console, and can run this only once a page has loaded.
 LISTEN_FOR_FAULTS = """
-  const note = (fault) => (sessionStorage.faults = `${sessionStorage.faults ?? ""}${fault}\\n`);
+  window.faults = [];
+  const note = (fault) => faults.push(String(fault));
   addEventListener("error", (event) => note(event.message));
   addEventListener("unhandledrejection", (event) => note(event.reason));
   addEventListener("securitypolicyviolation", (event) => note(`Blocked ${event.blockedURI}`));
   console.error = note;"""
+IS_NEWLY_LOADED = "return !window.faults && document.readyState === 'complete'"
 
 
 @contextmanager
@@ -47,9 +50,9 @@ def webkit():
         }
         service = webdriver.WebKitGTKService(program, env=environment)
         with webdriver.WebKitGTK(service=service) as driver:
-            driver.set_window_size(1440, 950)
-            yield Window(driver)
-            assert driver.execute_script("return sessionStorage.faults") is None
+            window = Window(driver)
+            yield window
+            window.check_for_faults()
 
 
 class Window:
@@ -59,11 +62,32 @@ class Window:
         self.driver = driver
 
     def open(self, link):
+        """The driver may answer while the page before is still there."""
         self.driver.get(link)
+        self._until(lambda driver: driver.execute_script(IS_NEWLY_LOADED), link)
         self.driver.execute_script(LISTEN_FOR_FAULTS)
 
     def reload(self):
+        self.check_for_faults()
         self.open(self.driver.current_url)
+
+    def check_for_faults(self):
+        faults = self.driver.execute_script("return faults")
+        assert not faults, faults
+
+    def resize(self, width):
+        """With no window manager, a request for a size is sometimes lost."""
+
+        def attempt(driver):
+            driver.set_window_size(width + 1, 950)
+            driver.set_window_size(width, 950)
+            return driver.execute_script("return innerWidth") == width
+
+        self._until(attempt, f"a width of {width}")
+
+    def see_typed(self, selector, text):
+        field = self.see(selector)
+        self._until(lambda _: field.get_property("value") == text, f"“{text}” in {selector}")
 
     def see(self, selector, text=""):
         return self._act(selector, lambda element: None, lambda shown: text in shown)
@@ -82,5 +106,12 @@ class Window:
                     return element
             return None
 
+        return self._until(attempt, selector)
+
+    def _until(self, attempt, what):
         wait = WebDriverWait(self.driver, PATIENCE / 1000, 0.2, [WebDriverException])
-        return wait.until(attempt, f"Gave up waiting for {selector}.")
+        try:
+            return wait.until(attempt)
+        except TimeoutException:
+            shown = self.driver.find_element(By.TAG_NAME, "body").text
+            pytest.fail(f"Gave up waiting for {what}. The page shows:\n{shown}")
