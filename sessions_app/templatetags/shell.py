@@ -5,7 +5,7 @@ from functools import partial
 
 from django import template
 from django.utils import timezone
-from django.utils.html import conditional_escape, escape
+from django.utils.html import conditional_escape, escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
@@ -106,6 +106,12 @@ def duration(seconds: float) -> str:
     if minutes:
         return _("%(minutes)d m %(seconds)d s") % {"minutes": minutes, "seconds": rest}
     return _("%(seconds)s s") % {"seconds": f"{seconds:.1f}" if seconds < 10 else rest}
+
+
+@register.filter
+def exact_time(moment: datetime) -> SafeString:
+    """The browser fills it in, in its own zone."""
+    return format_html('<time datetime="{}" data-clock="exact"></time>', moment.isoformat())
 
 
 @register.filter

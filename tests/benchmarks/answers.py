@@ -48,7 +48,7 @@ class Visitor:
             self.page.locator(f"#chat-{each}").wait_for(state="attached")
             time.sleep(0.3)
             before = self._clocks()
-            self.page.evaluate(MOVE, [each, 0])
+            self.page.evaluate(MOVE, each)
             self.page.evaluate(PAINTED)
         wait, web, page = (1000 * (b - a) for a, b in zip(before, self._clocks(), strict=True))
         return wait, web, page

@@ -10,15 +10,10 @@ from tests.benchmarks.rows import row
 from tests.benchmarks.seeding import add_answers, copy_chat
 
 RUNS = 15
-PRESSED = 80  # ms for which a hand holds the mouse's button down
 
 # From the click until the new view is in the page, laid out and scrolled.
-MOVE = """async ([chat, pressed]) => {
+MOVE = """(chat) => {
   const link = document.getElementById(`chat-${chat}`);
-  if (pressed) {
-    link.dispatchEvent(new PointerEvent("pointerdown", { pointerType: "mouse", bubbles: true }));
-    await new Promise((resolve) => setTimeout(resolve, pressed));
-  }
   const { promise, resolve } = Promise.withResolvers();
   const began = performance.now();
   const observer = new MutationObserver(() => {
@@ -45,15 +40,14 @@ def measure(folder: Path) -> None:
             add_answers(site.product, chat, texts, indexed=True)
         shell.page.reload()
 
-        def move_to(chat: str, pressed: int = 0) -> float:
+        def move_to(chat: str) -> float:
             time.sleep(0.4)
-            return shell.page.evaluate(MOVE, [chat, pressed])
+            return shell.page.evaluate(MOVE, chat)
 
-        for how, pressed in (("Switch chats of 10 turns, by key", 0), ("  by mouse", PRESSED)):
-            row(how, median(move_to(chat, pressed) for chat in ordinary * RUNS), 70)
+        row("Switch chats of 10 turns", median(move_to(chat) for chat in ordinary * RUNS), 70)
         times = [[move_to(chat) for chat in long.values()] for _ in range(RUNS)]
         shorter, longer = map(median, zip(*times, strict=True))
-        row("Open a chat of 10,000 items, by key", shorter, 120)
+        row("Open a chat of 10,000 items", shorter, 120)
         row("  of 100,000", longer, shorter * 1.2)
         row("  of 10,000 for the first time, run once", times[0][0])
 

@@ -3,10 +3,9 @@
 import socket
 import sys
 from argparse import Namespace
-from importlib import import_module
 
 from channels.routing import get_default_application
-from django.conf import settings
+from django.urls import reverse
 
 from orca_web.cli.address import listen, sign_in_link
 from orca_web.cli.checks import check_running_redis
@@ -23,7 +22,7 @@ def run(config: Config, arguments: Namespace) -> int:
     from orca_web.server import serve
 
     application = get_default_application()
-    import_module(settings.ROOT_URLCONF)  # while the worker starts, and not at the first request
+    reverse("login")  # loads the views and their index now, and not at the first request
     settle_in()
     if arguments.supervised_socket is None:
         check_running_redis(config)

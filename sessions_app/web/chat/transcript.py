@@ -11,8 +11,9 @@ from sessions_app.actions.chats.journal import in_last_block
 from sessions_app.models import Chat, HostJob, Item, Message
 from sessions_app.web.chat.folds import fold_of
 
-PAGE_BLOCKS = 40
-# Characters of the agent's text at which a page ends early: the latest page, and one before it.
+# The latest page is kept small, since the user waits for it.
+LATEST_BLOCKS, PAGE_BLOCKS = 20, 40
+# Characters of the agent's text at which a page ends early.
 LATEST_TEXT, EARLIER_TEXT = 20_000, 100_000
 MOST_TO_REACH = 500  # blocks; the page asks for the rest itself
 LAST_POSSIBLE = 2**31 - 1
@@ -29,7 +30,7 @@ class Page:
 def page(chat: Chat, before: int | None = None, *, reaching: int | None = None) -> Page:
     """A page that is to reach a block may be longer than usual."""
     last = min(before - 1, LAST_POSSIBLE) if before else LAST_POSSIBLE
-    size = PAGE_BLOCKS
+    size = PAGE_BLOCKS if before else LATEST_BLOCKS
     if reaching:
         between = chat.shown_items.filter(block__range=(reaching, last), block=F("seq"))
         size += min(between.count(), MOST_TO_REACH)

@@ -33,11 +33,6 @@ export class Transitions {
     this.#stage = stage;
   }
 
-  /** True also of a load that is no longer wanted. */
-  get loading() {
-    return this.#loading !== null;
-  }
-
   get wanted() {
     return this.#wanted;
   }

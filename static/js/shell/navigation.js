@@ -19,17 +19,12 @@ const here = () => location.pathname + location.search;
 export function startNavigation(show, wish) {
   /** @type {string | null} */
   let wished = null;
-  /** What began to load when the mouse's button went down. @type {{url: string, view: Promise<HTMLElement>} | null} */
-  let early = null;
   const transitions = new Transitions(gate, here(), {
-    load(url) {
-      const begun = early;
-      early = null;
-      return begun?.url === url ? begun.view : load(url);
-    },
+    load,
     commit(url, view) {
       const asked = url !== here();
       if (asked) history.pushState(null, "", url);
+      document.body.removeAttribute("data-moving"); // now, so that the view is laid out only once
       show(view, asked);
     },
     fail(url) {
@@ -45,14 +40,12 @@ export function startNavigation(show, wish) {
     },
   });
 
-  on("pointerdown", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
-    const url = link.pathname + link.search;
-    if (event.pointerType !== "mouse" || !isPlain(link, event) || gate.closed || transitions.loading || url === here()) return;
-    early = { url, view: load(url) };
-    early.view.catch(() => {}); // the click reports it, if one comes
+  // The sidebar's rows answer the press, as a browser's tabs do. The click then changes nothing.
+  on("mousedown", `#feed :is(${OUR_LINKS})`, (/** @type {HTMLAnchorElement} */ link, event) => {
+    if (!isPlain(link, event) || event.detail > 1) return;
+    event.preventDefault(); // or the link would take the focus from what is typed next
+    transitions.want(link.pathname + link.search);
   });
-  // Only this press's click may use it, and that comes before any timer.
-  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => setTimeout(() => (early = null)));
   on("click", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
     if (!isPlain(link, event)) return;
     event.preventDefault();

@@ -175,6 +175,19 @@ def test_long_answers_load_as_the_reader_comes_to_them_and_keep_the_place(site, 
     assert abs(top_of(reading) - place) <= 1
 
 
+def test_code_out_of_sight_takes_the_room_that_it_will_need(site, open_shell):
+    chat = site.new_chat()
+    blocks = [f"Part {n}.\n\n```python\n" + f"x = {n}\n" * n + "```" for n in range(1, 31)]
+    add_answers(site.product, chat, ["\n\n".join(blocks)], indexed=True)
+    shell = open_shell(chat)
+    expect(shell.log.get_by_text("Part 30.")).to_be_in_viewport()
+    first, height = shell.log.locator("pre > code").first, "log => log.scrollHeight"
+    assert not first.evaluate("code => code.checkVisibility({contentVisibilityAuto: true})")
+    foreseen = shell.log.evaluate(height)
+    shell.log.locator("pre").evaluate_all("all => all.forEach((pre) => (pre.style.cssText = ''))")
+    assert abs(shell.log.evaluate(height) - foreseen) <= 5
+
+
 def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reader(site, open_shell):
     site.parts["many"] = steps(*([Text(f"Step {n}."), READ] for n in range(30)), Text("The end."))
     chat = site.new_chat()
@@ -194,7 +207,7 @@ def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reade
 
     with shell.page.expect_request("**/earlier/*"):
         shell.log.evaluate("log => log.scrollTo(0, 0)")
-    reading = shell.log.get_by_text("Step 15.")
+    reading = shell.log.get_by_text("Step 25.")
     place = top_of(reading)
     held[0].continue_()
     expect(shell.log.get_by_text("Step 0.")).to_have_count(1)

@@ -197,14 +197,18 @@ def test_a_draft_is_there_once_after_coming_back_from_another_page(site, shell):
     expect(shell.composer).to_have_value("once")
 
 
-def test_a_press_begins_the_load_and_only_the_click_moves(chats, shell):
+def test_a_press_moves_and_its_release_changes_nothing(chats, shell):
     a, b, _ = chats
     loads = Held(shell.page, CHAT_PAGE)
     shell.page.locator(f"#chat-{b.id}").hover()
     shell.page.mouse.down()
+    shell.page.keyboard.type("for ")
+    loads.next().continue_()
+    b.expect_on(shell)
+    shell.page.mouse.up()
+    shell.page.keyboard.type("Birch")
+    expect(shell.composer).to_have_value("for Birch")
+    assert loaded(loads) == [b.id]
+    shell.page.go_back()
     loads.next().continue_()
     a.expect_on(shell)
-    expect(shell.page.locator("body")).not_to_have_attribute("data-moving", "")
-    shell.page.mouse.up()
-    b.expect_on(shell)
-    assert loaded(loads) == [b.id]
