@@ -13,16 +13,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import STANDARD_TYPES
 from pygments.util import ClassNotFound
 
 from sessions_app.rules.hunks import HUNK_HEADER
 from sessions_app.web.chat import bidi
-from sessions_app.web.chat.highlighting import might_stall
+from sessions_app.web.chat.highlighting import might_stall, style_of
 
 WORD = re.compile(r"\w+|\s+|.")
 KINDS = {"+": "add", "-": "del"}
-UNSTYLED = ("n", "p", "o", "w")  # Pygments' names, punctuation, operators and white space
 # Past these, lines are shown plain: both jobs are slow, and the second is quadratic.
 MOST_DECORATED = 150_000  # characters of a file
 LONGEST_DECORATED = 500  # characters of a line
@@ -172,8 +170,7 @@ def _highlight(lines: list[Line], lexer: Lexer) -> None:
         return
     styles = [""] * len(text)
     for start, kind, value in lexer.get_tokens_unprocessed(text):
-        style = STANDARD_TYPES.get(kind, "")
-        styles[start : start + len(value)] = ["" if style in UNSTYLED else style] * len(value)
+        styles[start : start + len(value)] = [style_of(kind)] * len(value)
     at = 0
     for line in lines:
         line.styles, at = styles[at : at + len(line.text)], at + len(line.text) + 1

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import STANDARD_TYPES
+from pygments.token import STANDARD_TYPES, _TokenType
 from pygments.util import ClassNotFound
 
 from sessions_app.web.chat.allowance import Allowance
@@ -27,6 +27,12 @@ def might_stall(lexer: Lexer, code: str) -> bool:
     )
 
 
+def style_of(kind: _TokenType) -> str:
+    """The CSS class of a kind of token, if it has a colour."""
+    style = STANDARD_TYPES.get(kind, "")
+    return "" if style in UNSTYLED else style
+
+
 def highlighted(code: str, language: str, allowance: Allowance) -> str:
     if not language or allowance.has_taken(SECONDS):
         return escape(code)
@@ -36,8 +42,7 @@ def highlighted(code: str, language: str, allowance: Allowance) -> str:
     for kind, text in lexer.get_tokens(code):
         if allowance.has_taken(SECONDS):
             return escape(code)
-        style = STANDARD_TYPES.get(kind, "")
-        pieces.append(("" if style in UNSTYLED else style, text))
+        pieces.append((style_of(kind), text))
     if "".join(text for _style, text in pieces) != code:  # some lexers drop what they cannot read
         return escape(code)
     html = []
