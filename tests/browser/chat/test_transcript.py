@@ -189,7 +189,8 @@ def test_code_out_of_sight_takes_the_room_that_it_will_need(site, open_shell):
 
 
 def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reader(site, open_shell):
-    site.parts["many"] = steps(*([Text(f"Step {n}."), READ] for n in range(30)), Text("The end."))
+    tall = ([Text(f"Step {n}.\n\nOne.\n\nTwo."), READ] for n in range(30))
+    site.parts["many"] = steps(*tall, Text("The end."))
     chat = site.new_chat()
     site.converse(chat, "many")
     held = []
