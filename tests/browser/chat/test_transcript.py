@@ -198,7 +198,7 @@ def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reade
         chat, lambda page: page.route("**/earlier/*", lambda route: held.append(route))
     )
     expect(shell.log.get_by_text("The end.")).to_be_in_viewport()
-    expect(shell.log.get_by_text("Step 0.")).to_have_count(0)
+    expect(shell.log.get_by_text("Step 5.")).to_have_count(0)
 
     last_fold = shell.log.locator(".fold > summary").last
     place = top_of(last_fold)
@@ -211,7 +211,7 @@ def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reade
     reading = shell.log.get_by_text("Step 25.")
     place = top_of(reading)
     held[0].continue_()
-    expect(shell.log.get_by_text("Step 0.")).to_have_count(1)
+    expect(shell.log.get_by_text("Step 5.")).to_have_count(1)
     assert abs(top_of(reading) - place) <= 1
 
 
