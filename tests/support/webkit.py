@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import pytest
 from selenium import webdriver
 from selenium.common import TimeoutException, WebDriverException
-from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.support.browser import PATIENCE
@@ -22,6 +21,10 @@ LISTEN_FOR_FAULTS = """
   addEventListener("unhandledrejection", (event) => note(event.reason));
   addEventListener("securitypolicyviolation", (event) => note(`Blocked ${event.blockedURI}`));
   console.error = note;"""
+# The driver's own ways to tell an element's text, and whether it is shown, throw on some pages.
+USABLE = """return [...document.querySelectorAll(arguments[0])]
+  .filter((each) => each.checkVisibility({ visibilityProperty: true }) && !each.disabled)
+  .map((each) => [each, each.innerText.trim()])"""
 IS_NEWLY_LOADED = "return !window.faults && document.readyState === 'complete'"
 
 
@@ -100,8 +103,8 @@ class Window:
 
     def _act(self, selector, action, fits):
         def attempt(driver):
-            for element in driver.find_elements(By.CSS_SELECTOR, selector):
-                if element.is_displayed() and element.is_enabled() and fits(element.text.strip()):
+            for element, text in driver.execute_script(USABLE, selector):
+                if fits(text):
                     action(element)
                     return element
             return None
@@ -113,5 +116,5 @@ class Window:
         try:
             return wait.until(attempt)
         except TimeoutException:
-            shown = self.driver.find_element(By.TAG_NAME, "body").text
+            shown = self.driver.execute_script("return document.body.innerText")
             pytest.fail(f"Gave up waiting for {what}. The page shows:\n{shown}")
