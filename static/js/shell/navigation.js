@@ -41,10 +41,12 @@ export function startNavigation(show, wish) {
   });
 
   // The sidebar's rows answer the press, as a browser's tabs do. The click then changes nothing.
-  on("mousedown", `#feed :is(${OUR_LINKS})`, (/** @type {HTMLAnchorElement} */ link, event) => {
-    if (!isPlain(link, event) || event.detail > 1) return;
-    event.preventDefault(); // or the link would take the focus from what is typed next
-    transitions.want(link.pathname + link.search);
+  // Not so in the drawer: until the click closes that, the new view could not take the focus.
+  on("mousedown", `body:not([data-drawer-open]) #feed :is(${OUR_LINKS})`, (/** @type {HTMLAnchorElement} */ link, event) => {
+    if (!isPlain(link, event)) return;
+    const again = event.detail > 1;
+    if (!again) transitions.want(link.pathname + link.search);
+    if (again || gate.closed) event.preventDefault(); // or the link would take the focus from what is typed next
   });
   on("click", OUR_LINKS, (/** @type {HTMLAnchorElement} */ link, event) => {
     if (!isPlain(link, event)) return;

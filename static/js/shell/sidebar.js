@@ -14,7 +14,8 @@ export function showFeed(html) {
 /** Add what only the browser knows. @param {ParentNode} [within] */
 export function markRows(within = feed) {
   for (const link of all("a.chat, a.worktree, #to-board", within)) {
-    const here = link.getAttribute("href") === location.pathname + location.search;
+    // A chat's query only says where in it to begin.
+    const here = link.getAttribute("href") === location.pathname + (link.matches(".chat") ? "" : location.search);
     if (here) link.setAttribute("aria-current", "page");
     else link.removeAttribute("aria-current");
     link.toggleAttribute("data-unsent", drafts.cameBack(link.id.replace("chat-", "")));

@@ -104,6 +104,7 @@ def test_a_chat_that_was_opened_at_its_request_follows_what_comes_next(site, she
     shell.send("touch")
     block = shell.log.locator("[data-block]:has(.request), .request[data-block]").last
     shell.page.goto(f"{shell.page.url}?at={block.get_attribute('data-block')}")
+    expect(shell.page.locator(f"#chat-{shell.chat_id}")).to_have_attribute("aria-current", "page")
     shell.button("Allow").click()
     expect(shell.log.get_by_text("The end.")).to_be_in_viewport()
 

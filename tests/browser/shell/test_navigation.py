@@ -212,3 +212,17 @@ def test_a_press_moves_and_its_release_changes_nothing(chats, shell):
     shell.page.go_back()
     loads.next().continue_()
     a.expect_on(shell)
+
+    shell.page.locator(f"#chat-{b.id}").dblclick()
+    shell.page.keyboard.type(", twice")
+    loads.last().continue_()
+    expect(shell.composer).to_have_value("for Birch, twice")
+    shell.composer.blur()
+    b.click(shell)
+    expect(shell.composer).to_be_focused()
+
+    shell.page.set_viewport_size({"width": 600, "height": 800})
+    shell.button("Show chats").click()
+    shell.page.locator(f"#chat-{a.id}").click(delay=300)
+    a.expect_on(shell)
+    expect(shell.composer).to_be_focused()
