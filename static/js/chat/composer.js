@@ -103,6 +103,7 @@ export class Composer {
     const shown = JSON.stringify([attached, arriving, arriving.map(isUploading)]);
     if (shown === this.#chipsShown) return;
     this.#chipsShown = shown;
+    const grows = attached.length + arriving.length > this.#chips.childElementCount;
     this.#chips.replaceChildren(
       ...attached.map(({ id, name, image, element }) =>
         this.#chip(name, () => drafts.detach(this.key, id), image ? `/attachments/${id}` : "", element?.comment),
@@ -111,6 +112,7 @@ export class Composer {
         this.#chip(`${file.name} · ${word(isUploading(file) ? "uploading" : "notUploaded")}`, () => endUpload(this.key, file), ""),
       ),
     );
+    if (grows) this.#chips.scrollTop = this.#chips.scrollHeight;
   }
 
   /**

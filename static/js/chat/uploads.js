@@ -60,7 +60,10 @@ export function endUpload(key, { opId }, attachment) {
  */
 function begin(key, arriving) {
   const stop = new AbortController();
-  const done = send(arriving.opId, stop.signal)
+  // One after another, since a message has its files in the order in which they were stored.
+  const earlier = drafts.arriving(key).map(({ opId }) => uploads.get(opId)?.done);
+  const done = Promise.allSettled(earlier)
+    .then(() => send(arriving.opId, stop.signal))
     .then((attachment) => endUpload(key, arriving, attachment))
     .catch((error) => {
       if (stop.signal.aborted) return;

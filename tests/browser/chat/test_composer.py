@@ -11,7 +11,7 @@ from tests.benchmarks.seeding import database_of
 from tests.support.images import png
 from tests.support.model_api.model_script import Pause, Text, steps
 from tests.support.product import wait_until
-from tests.support.races import until
+from tests.support.races import Held, until
 
 GIVE_FILE = """(target, [type, name, content]) => {
   const data = new DataTransfer();
@@ -196,6 +196,28 @@ def test_files_that_are_picked_pasted_or_dropped_reach_the_model(site, shell, tm
     assert '"media_type": "image/png"' in sent
     expect(shell.log.get_by_role("img", name="pasted.png")).to_have_js_property("naturalWidth", 8)
     assert [path.name for path in site.folder_of(shell.chat_id).glob("[!.]*")] == ["README.md"]
+
+
+def test_files_keep_their_order_though_the_first_is_slow_and_leave_room_to_send(shell):
+    uploads = Held(shell.page, "/api/v1/attachments")
+    for name in ("before.png", "after.png"):
+        give_file(shell, "drop", name, png())
+    first = uploads.last()
+    for route in uploads.routes[1:]:
+        with shell.page.expect_response("**/attachments"):
+            route.continue_()
+    first.continue_()
+    shell.send("Compare them")
+    shell.wait_for_answer("You said")
+    names = shell.log.locator("img").evaluate_all("all => all.map((image) => image.alt)")
+    assert names == ["before.png", "after.png"]
+
+    shell.page.set_viewport_size({"width": 390, "height": 400})
+    for number in range(10):
+        give_file(shell, "drop", f"a file with a rather long name {number}.txt", b"text")
+    last = shell.page.get_by_text("a file with a rather long name 9.txt", exact=True)
+    expect(last).to_be_in_viewport()
+    expect(shell.button("Send")).to_be_in_viewport()
 
 
 def test_a_file_over_the_limit_is_refused_by_name_and_the_draft_stays(shell, tmp_path):
