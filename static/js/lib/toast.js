@@ -15,6 +15,7 @@ let countdown = 0;
  */
 export function showToast(text, again) {
   tryAgain = again;
+  toast.classList.remove("good");
   one("[data-text]", toast).textContent = text;
   one("[data-again]", toast).hidden = !again;
   // Below the header, which a banner may have pushed down.
@@ -22,6 +23,12 @@ export function showToast(text, again) {
   toast.hidden = false;
   clearInterval(countdown);
   if (!again) leaveAfter(Math.max(LEAST_SECONDS, text.length / CHARACTERS_A_SECOND));
+}
+
+/** Any other toast looks like an error. @param {string} text */
+export function showGoodNews(text) {
+  showToast(text);
+  toast.classList.add("good");
 }
 
 /** @param {number} seconds Only those count in which it could be read, and is not being pointed at. */

@@ -2,7 +2,7 @@
 import { newId } from "../lib/api.js";
 import { one } from "../lib/dom.js";
 import { boundedStorage, drafts } from "../lib/state.js";
-import { showToast } from "../lib/toast.js";
+import { showGoodNews, showToast } from "../lib/toast.js";
 import { ROOMY } from "../panels/panels.js";
 
 /** @typedef {{address: string, selector: string, text: string, html: string, comment: string}} Commented */
@@ -82,6 +82,6 @@ export class ElementComment {
     drafts.attach(key, { id: newId(), image: false, ...pick });
     this.#form.reset();
     if (ROOMY.matches) one("#composer textarea", view).focus();
-    else showToast(added);
+    else showGoodNews(added);
   }
 }
