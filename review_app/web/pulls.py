@@ -185,6 +185,6 @@ def _show(request: HttpRequest, worktree_id: UUID, refusal: str = "") -> HttpRes
     stamp = hashlib.blake2s(drawn.encode(), digest_size=8).hexdigest()
     if request.GET.get("stamp") == stamp:
         return HttpResponse(status=204)  # so that what is unfolded or selected stays so
-    return render(
-        request, "pulls/dialog.html", context | {"drawn": drawn, "stamp": stamp, "refusal": refusal}
-    )
+    # After one of its own buttons, the reader keeps their place.
+    context |= {"drawn": drawn, "stamp": stamp, "refusal": refusal, "pressed": "do" in request.POST}
+    return render(request, "pulls/dialog.html", context)

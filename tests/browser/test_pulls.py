@@ -78,6 +78,8 @@ def test_an_issue_becomes_a_pull_request_that_goes_from_draft_to_merged(site, gi
     shell.button("Refresh").click()
     expect(dialog).to_contain_text("Round it, <b>please</b>.")
     expect(dialog.get_by_role("listitem")).to_contain_text("failed")
+    expect(page.locator(".htmx-settling")).to_have_count(0)
+    expect(shell.button("Refresh")).to_be_focused()
     close()
     expect(row).to_contain_text("Draft ✕ CI 1 new comment")
     expect(page.locator("#group-needs_you")).to_contain_text("A check fails on GitHub")

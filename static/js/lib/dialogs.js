@@ -64,15 +64,23 @@ on("htmx:beforeOnLoad", "form[data-op-id]", (form, { detail }) => {
 });
 
 on("htmx:afterSwap", "#dialog", (_dialog, event) => {
-  if (event.target !== dialog) return;
-  // A long form's refusal would lie out of sight, as if the button had done nothing.
-  if (dialog.open) dialog.querySelector(".error")?.scrollIntoView({ block: "center" });
-  else {
-    dialog.showModal();
-    // Focusing a button at its foot would scroll its title away, and what it has to say.
-    if (document.activeElement?.matches("button")) dialog.scrollTop = 0;
-  }
+  if (event.target !== dialog || dialog.open) return;
+  dialog.showModal();
+  showTitle();
 });
+
+// Only by now has htmx focused what has `autofocus`, which scrolls to that.
+on("htmx:afterSettle", "#dialog", (_dialog, event) => {
+  if (event.target !== dialog) return;
+  showTitle();
+  // A long form's refusal would lie out of sight, as if the button had done nothing.
+  if (event.detail.requestConfig?.verb === "post") dialog.querySelector(".error")?.scrollIntoView({ block: "center" });
+});
+
+/** Focusing a button at its foot scrolls its title away, and what it has to say. */
+function showTitle() {
+  if (document.activeElement?.matches("button[autofocus]")) dialog.scrollTop = 0;
+}
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
   on(failure, "button, form, #dialog", (element, { target, detail: { xhr } }) => {
