@@ -55,6 +55,7 @@ on("click", "button[data-post], button[data-patch]", async (button) => {
   const fields = { ...JSON.parse(body), ...(text && { text, op_id: opId }) };
   if (post && "gated" in button.dataset && !(await mayGo(button))) return;
   const answer = await act(post ? "POST" : "PATCH", post ?? patch ?? "", fields);
+  button.dispatchEvent(new Event("acted", { bubbles: true }));
   if (!answer || givesBack === undefined) return;
   for (const message of (answer.withdrawn ?? [answer]).reverse()) drafts.giveBack(message.chat, message);
 });

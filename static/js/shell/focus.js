@@ -9,7 +9,7 @@ let looking = 0;
 addEventListener("keydown", () => (byKeyboard = true), true);
 addEventListener("pointerdown", () => ([byKeyboard, last] = [false, null]), true);
 on("focusin", "#sidebar *, main *, #toast *", (element) => (last = { element, inSide: Boolean(element.closest("#side")) }));
-for (const type of ["close", "click", "htmx:afterSwap"]) document.addEventListener(type, keepFocus, true);
+for (const type of ["close", "click", "htmx:afterSwap", "polled"]) document.addEventListener(type, keepFocus, true);
 on("click", "[data-skip]", focusView);
 
 /** Call it after any change. It looks once whoever made that has had their own chance to move the focus. */
