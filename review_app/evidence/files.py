@@ -159,6 +159,14 @@ def described(change: changes.ChangedFile) -> str:
     return f"{change.status} +{change.added} -{change.removed} {change.path}{was}"
 
 
+def read_described(line: str) -> changes.ChangedFile:
+    status, added, removed, path = line.split(" ", 3)
+    old_path = ""
+    if status == "renamed":
+        path, _was, old_path = path.removesuffix(")").rpartition(" (was ")
+    return changes.ChangedFile(path, status, int(added), -int(removed), old_path)
+
+
 def hunks_of(
     store: Store, change: changes.ChangedFile, *, whole_functions: bool = False
 ) -> str | None:

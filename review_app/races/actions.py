@@ -76,6 +76,7 @@ def start_race(
     # By lot, and with no agent's name, since the judge sees letters and may see folders.
     letters = random.sample(LETTERS[: len(chosen)], len(chosen))
     names = [f"{repository.branch_prefix}{short_name(text)}-{each.lower()}" for each in letters]
+    labels = [options.get("model", agent.label) for agent, options in chosen]
     with new_worktrees(repository, names, terms.base, made_up=True) as worktrees:
         times = {"time_limit": terms.time_limit, "patience": terms.patience}
         made = repository.races.create(text=text, **times)
@@ -83,7 +84,9 @@ def start_race(
             for (agent, options), letter, worktree in zip(chosen, letters, worktrees, strict=True):
                 with controls.new_chat(asked.user, worktree, agent.name, options) as chat:
                     race.entrants.create(chat=chat, letter=letter)
-                    chat.title = f"{options.get('model', agent.label)} · {race}"
+                    label = options.get("model", agent.label)
+                    who = f"{label} {letter}" if labels.count(label) > 1 else label
+                    chat.title = f"{who} · {race}"
                     words = _("This is entrant %(letter)s of a race.") % {"letter": letter}
                     add_item(chat, Item.Kind.STATUS, text=words, data={"race": str(race.id)})
                     if terms.approves_plans:

@@ -1,5 +1,6 @@
 """A race's page, which fetches its body again every few seconds, and the dialog to start one."""
 
+from itertools import cycle
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +12,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from review_app.controller.landings import lands_locally
+from review_app.evidence.files import read_described
 from review_app.models import Entrant, Race, Trial
 from review_app.races import actions
 from review_app.races.serializers import serialize_entrant
@@ -23,6 +25,7 @@ from sessions_app.actions.ledger import Requester
 from sessions_app.models import Chat, Repository, Role, Spend, all_agents
 from sessions_app.queries import usage
 from sessions_app.rules.refusals import NotFound
+from sessions_app.web.shell.composer import lately_used
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 from sessions_app.web.shell.pages import in_shell, refused
 
@@ -95,17 +98,16 @@ def start(request: HttpRequest) -> HttpResponse:
 
     with_git = Repository.objects.exclude(kind="folder").order_by("created_at")
     recent = access.limit(Chat.objects.listed(), "worktree__repository")
-    used = recent.order_by("-last_activity_at").values_list("agent", "worktree__repository")[:50]
-    likely = dict.fromkeys([*(agent for agent, _in in used if agent in agents), *agents])
+    likely, repository = lately_used(request)
     reported = recent.filter(catalog__has_key="models").order_by("-last_activity_at")
     models = reported.values_list("catalog__models", flat=True)
     context = {
         "models": [(a, models.filter(agent=name).first() or []) for name, a in agents.items()],
-        "repo": str(used[0][1]) if used else "",
+        "repo": repository,
         "repositories": access.limit(with_git, "id", Role.OPERATE),
         "agents": agents.values(),
         "modes": permission_modes(),
-        **dict(zip(("agent0", "agent1"), likely, strict=False)),
+        **dict(zip(("agent0", "agent1"), cycle(likely))),
     }
     return dialog(request, "races/start.html", RaceForm, act, dict, **context)
 
@@ -120,6 +122,7 @@ def _column(entrant: Entrant) -> dict[str, Any]:
     return {
         "it": entrant,
         "facts": facts,
+        "files": map(read_described, facts["files"][:10]),
         "check_url": check and address_of(check),
         "trials": entrant.trials.select_related("tests_of", "run"),
         "may_land": entrant.may_rank and not facts["outdated"] and lands_locally(worktree),

@@ -148,7 +148,7 @@ def run_gh(
             _("“gh” had no answer within %(seconds)s seconds.") % {"seconds": f"{seconds:g}"},
         ) from None
     if result.returncode:
-        failure = GitError("gh_failed", f"“gh” failed: {result.stderr}")
+        failure = GitError("gh_failed", _("“gh” failed: %(cause)s") % {"cause": result.stderr})
         failure.printed = result.stdout
         raise failure
     return result.stdout

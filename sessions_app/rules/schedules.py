@@ -44,6 +44,7 @@ EXPLANATIONS = (
     *(_("At %(time)s every day"), _("At %(time)s on %(weekday)s"), _("Monday through Friday")),
     *(_("Monday"), _("Tuesday"), _("Wednesday"), _("Thursday"), _("Friday"), _("Saturday")),
     *(_("Sunday"), _("the first day of every month"), _("At the start of every hour")),
+    *(_("the last day of every month"), _("Every minute"), _("At minute %(n)d of every hour")),
 )
 UP_TO_SUNDAY = re.compile(r"-sun\b(?=\S*$)", re.I)  # which cron takes for the first day
 

@@ -87,7 +87,7 @@ def test_one_fails_the_check_and_one_hangs_and_the_third_ranks_first_and_lands(s
 
     expect(winner).to_contain_text("Rank 1", timeout=90_000)
     expect(page.locator(".entrant").first).to_contain_text("Codex")
-    for words in (FINDING, "calc.sh:1", "double() { add $1 $1; }", "tokens"):
+    for words in (FINDING, "calc.sh:1", "double() { add $1 $1; }", "M calc.sh +1", "tokens"):
         expect(winner).to_contain_text(words)
     expect(hung).to_contain_text("The race did not wait for it")
     expect(shell.button("Keep and land")).to_have_count(1)

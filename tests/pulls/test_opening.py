@@ -36,6 +36,11 @@ def test_githubs_reason_is_shown_and_one_that_exists_is_linked(shop):
         shop.open()
     assert (shop.pull.number, shop.pull.title) == (1, "Totals")
 
+    write_files(shop.folder, {"notes": "x"})
+    with refused("already_open", "#1"):
+        shop.open("commit")
+    assert git(shop.folder, "status", "--short") == "?? notes"
+
 
 def test_one_opened_elsewhere_is_found_but_not_a_forks_or_an_old_one_of_the_same_name(shop):
     Repository.objects.update(lands_by="pull_request")

@@ -27,6 +27,7 @@ def test_a_refusal_names_its_cause_and_starts_nothing(track):
         ({"patience_seconds": 0}, "patience_seconds"),
     ]:
         assert cause in refusal(**body)
+    assert client.get("/dialogs/race").text.count('value="claude" selected') == 2
     typed = {"repo": track.repository.id, "text": "Keep these words", "agent0": "claude"}
     dialog = client.post("/dialogs/race", typed).text
     assert "from 2 to 5" in dialog
@@ -36,7 +37,8 @@ def test_a_refusal_names_its_cause_and_starts_nothing(track):
     assert not any(each.objects.exists() for each in (Race, Chat, Worktree))
 
     Repository.objects.update(kind="git")
-    track.enter()
+    titles = {each.row.chat.title for each in track.enter("claude", "claude")}
+    assert titles == {"Claude A · Add double", "Claude B · Add double"}
     assert "no entrant" in refusal(f"races/{track.id}/keep", chat=str(uuid4()))
     assert "chat" in refusal(f"races/{track.id}/keep")
     assert "no such race" in refusal(f"races/{uuid4()}/judge")

@@ -84,6 +84,8 @@ def test_with_none_that_passes_no_judge_is_asked_until_one_is_mended(track):
     broken, idle = track.run(BROKEN, {})
     assert (track.outcome, track.race.judge) == (("finished", "none_good_enough"), None)
     assert "No entrant passed the check." in track.page()
+    in_french = track.client().get(f"/races/{track.id}?body", headers={"Accept-Language": "fr"})
+    assert "Aucun" in in_french.text.partition('id="race-summary"')[2].partition("</div>")[0]
     assert "It finished with no changes." in track.page()
     assert (broken.shown["check_succeeded"], idle.shown["check_succeeded"]) == (False, None)
 

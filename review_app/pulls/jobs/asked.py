@@ -32,6 +32,10 @@ from sessions_app.runtime.jobs.work import Work
 def open_pull_request(work: Work) -> None:
     worktree, branch, title, body = work.worktree, work["branch"], work["title"], work["body"]
     options = work.job.arguments.get("options", ())
+    # From a second tab, say. GitHub would refuse too, but only after the commit and the push.
+    if pull := PullRequest.objects.filter(worktree=worktree, branch=branch, state="open").first():
+        words = _("This branch already has the open pull request %(pull)s.")
+        raise Refusal("already_open", words % {"pull": pull})
     if "commit" in options and uncommitted(worktree.path):
         run_gh(worktree.path, "--version")  # so that nothing is committed if it is missing
         committing.commit(worktree.path, branch, title, None, work.is_cancelled)

@@ -27,7 +27,7 @@ from sessions_app.rules import schedules
 from sessions_app.rules.refusals import BadInput
 from sessions_app.web.away.budget_fields import BudgetFields
 from sessions_app.web.away.zones import zone_of
-from sessions_app.web.shell.composer import when_done_labels
+from sessions_app.web.shell.composer import lately_used, when_done_labels
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 from sessions_app.web.shell.pages import in_shell
 
@@ -84,7 +84,8 @@ def create(request: HttpRequest) -> HttpResponse:
         return reverse("automations")
 
     usual = {"schedule": "0 9 * * mon-fri", "timezone": zone_of(request)}
-    return _form(request, act, repositories=_choices(request), **usual)
+    agents, usual["repo"] = lately_used(request)
+    return _form(request, act, repositories=_choices(request), agent=agents[0], **usual)
 
 
 @requires(Need.OPERATE)

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
@@ -16,7 +17,7 @@ from sessions_app.actions.chats.options import (
     permission_modes,
     sandboxed_code_warning,
 )
-from sessions_app.models import Chat, Preference, Repository, Role, Worktree, all_agents
+from sessions_app.models import Chat, Preference, Repository, Role, Turn, Worktree, all_agents
 from sessions_app.rules.worktrees import WhenDone
 from sessions_app.web.shell.feed import Place
 
@@ -100,6 +101,20 @@ def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) 
         "sandboxed_code_warning": sandboxed_code_warning(),
         "endings": when_done_labels(),
     }
+
+
+def lately_used(request: HttpRequest) -> tuple[list[str], str]:
+    """The agents and the repository for a form to begin with.
+
+    An agent that has never taken a turn may not be installed, so it is only the last resort.
+    """
+    agents = all_agents()
+    chats = access_of(request).limit(Chat.objects.listed(), "worktree__repository")
+    chats = chats.filter(Exists(Turn.objects.filter(chat=OuterRef("id"))), agent__in=agents)
+    used = chats.order_by("-last_activity_at").values_list("agent", "worktree__repository")[:50]
+    if not used:
+        return [next(iter(agents))], ""
+    return list(dict.fromkeys(agent for agent, _in in used)), str(used[0][1])
 
 
 def _offer(place: Place, usual: dict[str, str], staff: bool) -> Offer:
