@@ -1,16 +1,10 @@
 /** Putting what the server drew into the transcript. */
 import { showTimes } from "../lib/clock.js";
-import { all, morph, one, parse, patch } from "../lib/dom.js";
+import { morph, one, parse, patch } from "../lib/dom.js";
 import { continueFold, restoreFolds } from "./folds.js";
 
 /** The HTML of each text's last update, which the next one builds on. @type {WeakMap<Element, string>} */
 const streamed = new WeakMap();
-
-/** Coloured code is most of a long answer's layout. It never wraps, so its height is known without. @param {HTMLElement} code */
-function layOutWhenNear(code) {
-  const lines = (code.textContent ?? "").replace(/\n$/, "").split("\n").length;
-  Object.assign(code.style, { contentVisibility: "auto", containIntrinsicHeight: `auto ${lines}lh` });
-}
 
 export class Transcript {
   #chat;
@@ -25,7 +19,6 @@ export class Transcript {
     this.#chat = chat;
     this.#prefix = view.dataset.prefix ?? "";
     this.#blocks = one("[data-blocks]", view);
-    all(".answer:not([data-state=open]) .code > pre", view).forEach(layOutWhenNear);
   }
 
   /** Add what only the browser knows. @template {ParentNode} P @param {P} drawn */

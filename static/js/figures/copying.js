@@ -13,7 +13,6 @@ document.addEventListener("copy", (event) => {
     figure.replaceWith(Object.assign(source, { textContent: figure.textContent }));
   }
   for (const button of all("button", copy)) button.remove();
-  for (const code of all("pre", copy)) code.removeAttribute("style"); // or it would wait to be near the screen
   document.body.append(copy); // only what is laid out has its line breaks
   event.clipboardData.setData("text/plain", copy.innerText);
   event.clipboardData.setData("text/html", copy.innerHTML);

@@ -175,23 +175,6 @@ def test_long_answers_load_as_the_reader_comes_to_them_and_keep_the_place(site, 
     assert abs(top_of(reading) - place) <= 1
 
 
-def test_code_out_of_sight_takes_the_room_that_it_will_need_and_is_copied(site, open_shell):
-    chat = site.new_chat()
-    blocks = [f"Part {n}.\n\n```python\n" + f"x = {n}\n" * n + "```" for n in range(1, 31)]
-    add_answers(site.product, chat, ["\n\n".join([*blocks, r"So \(x\)."])], indexed=True)
-    shell = open_shell(chat, permissions=["clipboard-read", "clipboard-write"])
-    expect(shell.log.get_by_text("Part 30.")).to_be_in_viewport()
-    first, height = shell.log.locator("pre > code").first, "log => log.scrollHeight"
-    assert not first.evaluate("code => code.checkVisibility({contentVisibilityAuto: true})")
-    expect(shell.log.locator(".katex")).to_be_visible()
-    foreseen = shell.log.evaluate(height)
-    shell.log.locator(".answer").select_text()  # with a formula, so that the page does the copying
-    shell.page.keyboard.press("Control+c")
-    assert shell.page.evaluate("navigator.clipboard.readText()").count("x = ") == sum(range(31))
-    shell.log.locator("pre").evaluate_all("all => all.forEach((pre) => (pre.style.cssText = ''))")
-    assert abs(shell.log.evaluate(height) - foreseen) <= 5
-
-
 def test_earlier_items_load_on_scroll_and_neither_they_nor_a_fold_move_the_reader(site, open_shell):
     tall = ([Text(f"Step {n}.\n\nOne.\n\nTwo."), READ] for n in range(30))
     site.parts["many"] = steps(*tall, Text("The end."))
