@@ -15,7 +15,7 @@ from django_htmx.http import trigger_client_event
 from review_app.models import PullRequest
 from review_app.pulls import actions, drafting
 from review_app.pulls.store import find_pull_request, held_until
-from review_app.rules.pulls import MOST_ROUNDS, FeedbackKind, FeedbackState, read_number
+from review_app.rules.pulls import MOST_ROUNDS, FeedbackKind, FeedbackState, PullState, read_number
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.jobs import outcome_of
 from sessions_app.actions.ledger import Requester
@@ -54,7 +54,7 @@ def open_one(request: HttpRequest, worktree_id: UUID) -> HttpResponse:
     worktree = find_worktree(worktree_id)
     if (
         request.method == "GET"
-        and PullRequest.objects.filter(worktree=worktree, state="open").exists()
+        and PullRequest.objects.filter(worktree=worktree, state=PullState.OPEN).exists()
     ):
         return _show(request, worktree_id)
 

@@ -22,10 +22,10 @@ from review_app.web.checks import address_of, draw_check
 from sessions_app.access import Need, access_of, requires
 from sessions_app.actions.chats.options import permission_modes
 from sessions_app.actions.ledger import Requester
-from sessions_app.models import Chat, Repository, Role, Spend, all_agents
+from sessions_app.models import Repository, Role, Spend, all_agents
 from sessions_app.queries import usage
 from sessions_app.rules.refusals import NotFound
-from sessions_app.web.shell.composer import lately_used
+from sessions_app.web.shell.composer import lately_used, reported_models
 from sessions_app.web.shell.dialogs import Prose, Typed, dialog
 from sessions_app.web.shell.pages import in_shell, refused
 
@@ -97,12 +97,9 @@ def start(request: HttpRequest) -> HttpResponse:
         return reverse("race", args=[race["id"]])
 
     with_git = Repository.objects.exclude(kind="folder").order_by("created_at")
-    recent = access.limit(Chat.objects.listed(), "worktree__repository")
     likely, repository = lately_used(request)
-    reported = recent.filter(catalog__has_key="models").order_by("-last_activity_at")
-    models = reported.values_list("catalog__models", flat=True)
     context = {
-        "models": [(a, models.filter(agent=name).first() or []) for name, a in agents.items()],
+        "models": [(a, reported_models(request, name)) for name, a in agents.items()],
         "repo": repository,
         "repositories": access.limit(with_git, "id", Role.OPERATE),
         "agents": agents.values(),

@@ -15,7 +15,7 @@ from review_app.github.pulls import Pull
 from review_app.models import PullRequest
 from review_app.pulls import drafting, store
 from review_app.pulls.jobs import watching
-from review_app.rules.pulls import FeedbackKind, FeedbackMove, Result
+from review_app.rules.pulls import FeedbackKind, FeedbackMove, PullState, Result
 from sessions_app.actions import jobs
 from sessions_app.git.changes import uncommitted
 from sessions_app.git.command import run_gh
@@ -33,7 +33,8 @@ def open_pull_request(work: Work) -> None:
     worktree, branch, title, body = work.worktree, work["branch"], work["title"], work["body"]
     options = work.job.arguments.get("options", ())
     # From a second tab, say. GitHub would refuse too, but only after the commit and the push.
-    if pull := PullRequest.objects.filter(worktree=worktree, branch=branch, state="open").first():
+    pulls = PullRequest.objects.filter(worktree=worktree, branch=branch)
+    if pull := pulls.filter(state=PullState.OPEN).first():
         words = _("This branch already has the open pull request %(pull)s.")
         raise Refusal("already_open", words % {"pull": pull})
     if "commit" in options and uncommitted(worktree.path):

@@ -89,18 +89,21 @@ def context(request: HttpRequest, places: list[Place], chosen: Worktree | None) 
     asked_for = [id_ for id_ in offers if str(id_) == request.GET.get("repository")]
     liked: list[Any] = [chosen.repository_id] if chosen else [*asked_for, latest, *offers]
     offer = next((offers[id_] for id_ in liked if id_ in offers), None)
-    # As each agent reported them the last time that it ran; this chat has none yet.
-    reported = recent.filter(catalog__has_key="models").values_list("catalog__models", flat=True)
     return {
         "offers": offers.values(),
         "offer": offer,
-        "agents": [
-            (a, *_choices(reported.filter(agent=n).first() or [])) for n, a in agents.items()
-        ],
+        "agents": [(a, *_choices(reported_models(request, n))) for n, a in agents.items()],
         "modes": permission_modes(),
         "sandboxed_code_warning": sandboxed_code_warning(),
         "endings": when_done_labels(),
     }
+
+
+def reported_models(request: HttpRequest, agent: str) -> list[dict[str, Any]]:
+    """As the agent reported them the last time that it ran, since a new chat has none yet."""
+    chats = access_of(request).limit(Chat.objects.listed(), "worktree__repository")
+    chats = chats.filter(agent=agent, catalog__has_key="models").order_by("-last_activity_at")
+    return chats.values_list("catalog__models", flat=True).first() or []
 
 
 def lately_used(request: HttpRequest) -> tuple[list[str], str]:
