@@ -85,7 +85,7 @@ def test_pages_of_a_long_chat_join_up_without_a_gap_or_a_repeat(client, chat, cl
     pages = [view(client, chat).text]
     while earlier := re.search(r'data-earlier="\d+" hx-get="([^"]+)"', pages[0]):
         pages.insert(0, client.get(earlier[1]).text)
-    assert len(pages) == 3
+    assert [page.count('class="answer"') for page in pages] == [25, 40, 20]
     assert re.findall(r"line-\d+\.", "".join(pages)) == said
 
 
